@@ -1,0 +1,1 @@
+"""A reproducible benchmarking and regression lab for deep-learning layers."""

@@ -1,0 +1,86 @@
+"""Attention, as torch.nn.functional.scaled_dot_product_attention."""
+
+import re
+from itertools import zip_longest
+
+from layerlab.cases import values as kinds
+from layerlab.cases.ops.base import Op, Param, Plan, Shape, Tensor, Values, by_name, require, require_fraction
+from layerlab.cases.values import shape_text
+
+
+def _parse_mask(text: str) -> str | None:
+    found = re.fullmatch(r"(none|full|causal)|(window|padding)\s*:\s*(\d{1,18})", text.lower())
+    if not found:
+        raise ValueError("expected full, causal, window:N or padding:N")
+    return None if found[1] == "none" else found[1] or f"{found[2]}:{int(found[3])}"
+
+
+def _plan(values: Values) -> Plan:
+    query, key = values["query"], values["key"]
+    value = values["value"] or key
+    for name, shape in (("query", query), ("key", key), ("value", value)):
+        require(len(shape) >= 2, name, f"{name} must be batch x heads x length x head size")
+    require(query[-1] == key[-1], "key", f"query has head size {query[-1]}, but key has {key[-1]}")
+    require(key[-2] == value[-2], "value", f"key has length {key[-2]}, but value has {value[-2]}")
+    require_fraction(values, "dropout_p")
+    require(
+        not (values["mask"] and values["is_causal"]),
+        "mask",
+        "torch takes either a mask or is_causal=true, not both",
+    )
+    require(
+        values["cudnn"] or values["sdpa_backend"] != "cudnn",
+        "sdpa_backend",
+        "sdpa_backend=cudnn contradicts cudnn=false",
+    )
+
+    batch = query[:-2]
+    for name, shape in (("key", key), ("value", value)):
+        batch = _broadcast(batch, _served_heads(values, name, shape), name)
+    tensors = {"key": Tensor(key), "value": Tensor(value)}
+    if values["mask"]:
+        tensors["mask"] = Tensor((query[-2], key[-2]), differentiable=False, fill=values["mask"])
+    args = {name: values[name] for name in ("is_causal", "dropout_p", "scale", "enable_gqa")}
+    return Plan(args, tensors, {"output": (*batch, query[-2], value[-1])})
+
+
+def _served_heads(values: Values, name: str, shape: Shape) -> Shape:
+    """The leading dimensions of a key or value, once each head is repeated for its group."""
+    query = values["query"]
+    if not values["enable_gqa"]:
+        return shape[:-2]
+    require(min(len(query), len(shape)) >= 3, "enable_gqa", "enable_gqa needs tensors with a heads dimension")
+    require(query[-3] % shape[-3] == 0, name, f"{name}'s {shape[-3]} heads do not divide query's {query[-3]}")
+    return (*shape[:-3], query[-3])
+
+
+def _broadcast(batch: Shape, other: Shape, name: str) -> Shape:
+    pairs = list(zip_longest(reversed(batch), reversed(other), fillvalue=1))
+    unequal = [place for place, (a, b) in enumerate(pairs) if a != b and 1 not in (a, b)]
+    require(
+        not unequal,
+        name,
+        f"{name}'s batch and heads ({shape_text(other)}) do not match query's ({shape_text(batch)})"
+        + (". For grouped heads, set enable_gqa=true" if unequal == [0] and batch[-1] % other[-1] == 0 else ""),
+    )
+    return tuple(max(pair) for pair in reversed(pairs))
+
+
+OPS = [
+    Op(
+        "sdpa",
+        "sdpa",
+        by_name(
+            Param("query", kinds.SHAPE, required=True),
+            Param("key", kinds.SHAPE, required=True),
+            Param("value", kinds.SHAPE, implied=True),
+            Param("mask", kinds.Kind(_parse_mask)),
+            Param("is_causal", kinds.BOOLEAN, False),
+            Param("dropout_p", kinds.NUMBER, 0.0),
+            Param("scale", kinds.NUMBER),
+            Param("enable_gqa", kinds.BOOLEAN, False),
+        ),
+        ("query", "key", "value", "mask"),
+        _plan,
+    )
+]

@@ -1,0 +1,108 @@
+"""What describes an op: its parameters, and a plan that applies its rules and gives its shapes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from layerlab.cases.values import Kind
+
+Shape = tuple[int, ...]
+Values = Mapping[str, Any]
+
+
+class Invalid(Exception):
+    """A case breaks a documented rule. `key` is the one to change."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    kind: Kind
+    default: Any = None
+    required: bool = False
+    per_dimension: bool = False  # one value stands for the same value in every dimension
+    implied: bool = False  # follows from other keys when left out
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor that the lab makes, with the values that it has unless the case says otherwise."""
+
+    shape: Shape
+    mean: float = 0.0
+    std: float = 1.0
+    key: str | None = None  # the name under which it takes attributes, where that is not its own
+    differentiable: bool = True
+    dtype_of: str | None = None  # the tensor whose dtype it follows
+    fill: str | None = None  # a pattern of booleans, instead of hashed values
+
+
+@dataclass(frozen=True)
+class Plan:
+    args: dict[str, Any]  # for the op's call and reference in the worker
+    tensors: dict[str, Tensor]  # all but the op's input
+    outputs: dict[str, Shape]
+    state: dict[str, Shape] = field(default_factory=dict)  # outputs that take no gradient
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    family: str  # its name in the worker
+    params: dict[str, Param]
+    tensors: tuple[str, ...]  # those that take attributes; the first is the input
+    plan: Callable[[Values], Plan]  # from every parameter and setting; raises Invalid
+    float32_parameters: bool = False  # may keep float32 parameters beside a narrower input
+
+    @property
+    def input(self) -> str:
+        return self.tensors[0]
+
+
+def by_name(*params: Param) -> dict[str, Param]:
+    return {param.name: param for param in params}
+
+
+def require(holds: object, key: str, message: str) -> None:
+    if not holds:
+        raise Invalid(key, message)
+
+
+def require_at_least(values: Values, minimum: int, *keys: str) -> None:
+    for key in keys:
+        value = values[key]
+        lowest = min(value) if isinstance(value, tuple) else value
+        require(lowest >= minimum, key, f"{key} must be at least {minimum}, not {lowest}")
+
+
+def require_rank(shape: Shape, ranks: tuple[int, ...], meaning: str, key: str = "input") -> None:
+    require(len(shape) in ranks, key, f"{key} has {len(shape)} dimensions, but must be {meaning}")
+
+
+def require_fraction(values: Values, key: str) -> None:
+    require(0 <= values[key] <= 1, key, f"{key} must be between 0 and 1, not {values[key]:g}")
+
+
+def implied_size(values: Values, key: str, actual: int, meaning: str) -> int:
+    """A size that follows from the input, checked where the case gives it."""
+    require(
+        values[key] in (None, actual),
+        key,
+        f"{key} is {values[key]}, but the input has {actual} {meaning}. "
+        f"Set {key}={actual}, or give the layer an input with {values[key]} {meaning}",
+    )
+    return actual
+
+
+def per_dimension(values: Values, key: str, dimensions: int) -> tuple[Any, ...]:
+    given = values[key]
+    require(
+        len(given) in (1, dimensions),
+        key,
+        f"{key} has {len(given)} values for {dimensions} spatial dimensions; give one for all, or one each",
+    )
+    return given * (dimensions // len(given))

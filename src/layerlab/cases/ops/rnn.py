@@ -1,0 +1,119 @@
+"""Recurrent layers, as torch.nn.RNN, LSTM and GRU."""
+
+from functools import partial
+
+from layerlab.cases import values as kinds
+from layerlab.cases.ops.base import (
+    Op,
+    Param,
+    Plan,
+    Tensor,
+    Values,
+    by_name,
+    implied_size,
+    require,
+    require_at_least,
+    require_fraction,
+    require_rank,
+)
+
+GATES = {"rnn": 1, "gru": 3, "lstm": 4}
+MAX_LAYERS = 1000
+
+
+def _plan(values: Values, cell: str) -> Plan:
+    shape = values["input"]
+    order = "batch x steps" if values["batch_first"] else "steps x batch"
+    require_rank(shape, (2, 3), f"{order} x features, or steps x features")
+    implied_size(values, "input_size", shape[-1], "features")
+    require_at_least(values, 1, "hidden_size", "num_layers")
+    require(values["num_layers"] <= MAX_LAYERS, "num_layers", f"num_layers is over the limit of {MAX_LAYERS}")
+    require_fraction(values, "dropout")
+    hidden, projection = values["hidden_size"], values.get("proj_size", 0)
+    require(0 <= projection < hidden, "proj_size", f"proj_size must be from 0 to {hidden - 1}, below hidden_size")
+
+    batch_first = values["batch_first"] and len(shape) == 3
+    steps, *batch = (shape[1], shape[0]) if batch_first else shape[:-1]
+    _check_lengths(values, steps, batch)
+
+    directions, width = 1 + values["bidirectional"], projection or hidden
+    states = {"h": (values["num_layers"] * directions, *batch, width)}
+    if cell == "lstm":
+        states["c"] = (*states["h"][:-1], hidden)
+    tensors = _weights(values, GATES[cell] * hidden, directions, width)
+    if values["hx"]:
+        tensors |= {f"{name}_0": Tensor(state, std=0.5) for name, state in states.items()}
+    args = {
+        "cell": values.get("nonlinearity", cell),
+        "batch_first": batch_first,
+        "dropout": values["dropout"] if values["num_layers"] > 1 else 0.0,
+        "proj_size": projection,
+        **{k: values[k] for k in ("hidden_size", "num_layers", "bias", "bidirectional", "lengths", "training")},
+    }
+    outputs = {"output": (*shape[:-1], directions * width)} | {f"{n}_n": s for n, s in states.items()}
+    return Plan(args, tensors, outputs)
+
+
+def _check_lengths(values: Values, steps: int, batch: list[int]) -> None:
+    lengths = values["lengths"]
+    if lengths is None:
+        return
+    require(batch, "lengths", "lengths needs an input with a batch dimension")
+    require(
+        len(lengths) == batch[0],
+        "lengths",
+        f"lengths has {len(lengths)} values, but the input is a batch of {batch[0]} sequences",
+    )
+    require(
+        max(lengths) <= steps,
+        "lengths",
+        f"a length of {max(lengths)} is longer than the input's {steps} steps. Shorten it, or pad the input",
+    )
+    require(min(lengths) >= 1, "lengths", f"torch cannot pack a sequence of length {min(lengths)}; drop it")
+
+
+def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str, Tensor]:
+    """Under torch's names, with the spread of torch's own initialisation."""
+    hidden, tensors = values["hidden_size"], {}
+    for layer in range(values["num_layers"]):
+        features = directions * width if layer else values["input"][-1]
+        shapes: dict[str, tuple[int, ...]] = {"weight_ih": (rows, features), "weight_hh": (rows, width)}
+        if values["bias"]:
+            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
+        if width != hidden:
+            shapes["weight_hr"] = (width, hidden)
+        for suffix in ("", "_reverse")[:directions]:
+            for name, shape in shapes.items():
+                tensors[f"{name}_l{layer}{suffix}"] = Tensor(shape, std=(3 * hidden) ** -0.5, key=name[:-3])
+    return tensors
+
+
+def _op(cell: str, *own: Param) -> Op:
+    params = by_name(
+        Param("input", kinds.SHAPE, required=True),
+        Param("input_size", kinds.INTEGER, implied=True),
+        Param("hidden_size", kinds.INTEGER, required=True),
+        Param("num_layers", kinds.INTEGER, 1),
+        *own,
+        Param("bias", kinds.BOOLEAN, True),
+        Param("batch_first", kinds.BOOLEAN, False),
+        Param("dropout", kinds.NUMBER, 0.0),
+        Param("bidirectional", kinds.BOOLEAN, False),
+        Param("hx", kinds.BOOLEAN, False),
+        Param("lengths", kinds.LIST),
+    )
+    states = ("c_0", "grad_c_n") if cell == "lstm" else ()
+    return Op(
+        cell,
+        "rnn",
+        params,
+        ("input", "weight", "bias", "h_0", "grad_h_n", *states),
+        partial(_plan, cell=cell),
+    )
+
+
+OPS = [
+    _op("rnn", Param("nonlinearity", kinds.choice("tanh", "relu"), "tanh")),
+    _op("lstm", Param("proj_size", kinds.INTEGER, 0)),
+    _op("gru"),
+]

@@ -1,0 +1,147 @@
+"""Reads suites: YAML files of cases, with matrices to expand."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from layerlab import yamlfile
+from layerlab.cases.case import Case
+from layerlab.cases.layer import layer_keys
+from layerlab.cases.ops import OPS
+from layerlab.cases.text import Draft, Mistake, Typed, build_case, find_op, normal_key, parse_case, split
+from layerlab.errors import LabError, suggest
+from layerlab.folder import YAML_SUFFIXES, Folder
+from layerlab.yamlfile import Node
+
+MAX_CASES = 100_000
+
+
+@dataclass
+class Reading:
+    """The distinct cases that were read, and every mistake that was met."""
+
+    cases: dict[str, Case] = field(default_factory=dict)
+    mistakes: list[str] = field(default_factory=list)
+
+    def add(self, case: Case) -> None:
+        known = self.cases.setdefault(case.id, case)
+        if known is not case:
+            self.cases[case.id] = replace(known, name=known.name or case.name, uses=case.uses | known.uses)
+
+
+def read_cases(arguments: Iterable[str], folder: Folder) -> Reading:
+    """Each argument is a case's text form, a suite file, or the name of a suite under benchmarks/."""
+    reading = Reading()
+    for argument in arguments:
+        path = _suite_path(argument, folder)
+        if path:
+            _read_suite(path, reading)
+            continue
+        try:
+            reading.add(parse_case(argument))
+        except Mistake as mistake:
+            reading.mistakes.append(str(mistake))
+    return reading
+
+
+def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
+    """As `read_cases`, but any mistake is an error."""
+    reading = read_cases(arguments, folder)
+    if reading.mistakes:
+        raise LabError("\n".join(reading.mistakes))
+    return list(reading.cases.values())
+
+
+def _suite_path(argument: str, folder: Folder) -> Path | None:
+    is_yaml = argument.lower().endswith(YAML_SUFFIXES)
+    if not is_yaml and ("=" in argument or argument.lower() in OPS):
+        return None
+    path = Path(argument) if folder.root == Path.cwd() else folder.root / argument
+    if is_yaml or "/" in argument:
+        return path
+    suites = {name.lower(): file for name, file in folder.yaml_files("benchmarks").items()}
+    if argument.lower() in suites:
+        return suites[argument.lower()]
+    if " " in argument:
+        return None
+    if path.is_file():
+        return path
+    raise LabError(f"'{argument}' is neither a case, a file nor a suite's name. {suggest(argument, suites)}")
+
+
+def _read_suite(path: Path, reading: Reading) -> None:
+    root = yamlfile.read(path)
+    top = {"cases": root} if isinstance(root.value, list) else root.fields("a suite", {"description", "cases"})
+    entries = top["cases"].items("cases") if "cases" in top else []
+    if not entries:
+        raise LabError("the suite has no cases; list them under 'cases:'", root.place)
+    total = 0
+    for entry in entries:
+        total += math.prod(len(values) for values in _matrix(entry).values())
+        if total > MAX_CASES:
+            raise LabError(f"the suite expands to more than the limit of {MAX_CASES:,} cases", entry.place)
+    for entry in entries:
+        try:
+            for case in _expand(entry):
+                reading.add(case)
+        except LabError as mistake:
+            reading.mistakes.append(str(mistake))
+
+
+def _matrix(entry: Node) -> dict[str, list[Node]]:
+    node = entry.mapping("a case").get("matrix") if isinstance(entry.value, dict) else None
+    return {key: values.items(key) for key, values in node.mapping("matrix").items()} if node else {}
+
+
+def _expand(entry: Node) -> Iterator[Case]:
+    keys = {"case": entry} if isinstance(entry.value, str) else entry.mapping("a case")
+    name = keys.pop("name").text("name") if "name" in keys else None
+    uses = _uses(keys.pop("uses")) if "uses" in keys else {}
+    matrix = _matrix(entry)
+    for key, values in matrix.items():
+        if not values:
+            raise Mistake(f"the matrix has no values for '{key}'", keys["matrix"].place)
+    keys.pop("matrix", None)
+    for chosen in itertools.product(*matrix.values()):
+        case = build_case(_drafts(keys | dict(zip(matrix, chosen, strict=True)), entry.place))
+        yield replace(case, name=name, uses=uses)
+
+
+def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
+    """The layers of `case` or `op`, with the entry's other keys laid over them."""
+    if ("case" in keys) == ("op" in keys):
+        raise Mistake("a case needs either 'op', or 'case' with its text form", place)
+    if "case" in keys:
+        drafts = split(keys["case"].text("case"), keys["case"].place)
+    else:
+        drafts = [Draft(find_op(keys["op"].text("op"), keys["op"].place), (), place)]
+    for key, node in keys.items():
+        if key in ("case", "op"):
+            continue
+        for pair in _pairs(normal_key(key), node):
+            index = _owner(drafts, pair.key)
+            kept = [other for other in drafts[index].pairs if normal_key(other.key) != pair.key]
+            drafts[index] = replace(drafts[index], pairs=(*kept, pair))
+    return drafts
+
+
+def _pairs(key: str, node: Node) -> list[Typed]:
+    """A list is a shape; a mapping holds a tensor's attributes."""
+    if isinstance(node.value, dict):
+        return [pair for name, value in node.mapping(key).items() for pair in _pairs(f"{key}.{name}", value)]
+    return [Typed(key, ",".join(item.text(f"each value of {key}") for item in node.items(key)), node.place)]
+
+
+def _owner(drafts: list[Draft], key: str) -> int:
+    """The first layer that was given the key, or else the first that takes it."""
+    given = [i for i, draft in enumerate(drafts) if any(normal_key(p.key) == key for p in draft.pairs)]
+    taking = [i for i, draft in enumerate(drafts) if key in layer_keys(draft.op.name)]
+    return (given or taking or [0])[0]
+
+
+def _uses(node: Node) -> dict[str, int]:
+    if not isinstance(node.value, dict) or not all(n.text("uses").isdecimal() for n in node.value.values()):
+        raise Mistake("uses must map each module's name to its number of calls", node.place)
+    return {module: int(calls.text("uses")) for module, calls in node.value.items()}

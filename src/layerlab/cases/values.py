@@ -1,0 +1,113 @@
+"""The kinds of value that a key can take: how each is read, and its one written form."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from layerlab.errors import suggest
+
+
+@dataclass(frozen=True)
+class Kind:
+    parse: Callable[[str], Any]  # raises ValueError with the cause
+    write: Callable[[Any], str] = str
+
+
+def _integer(text: str) -> int:
+    if not re.fullmatch(r"[+-]?\d[\d_]{0,17}", text, re.ASCII):
+        raise ValueError("expected a whole number")
+    return int(text.replace("_", ""))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(re.sub(r"^([+-]?)\.(nan|inf)$", r"\1\2", text.lower())) + 0.0  # -0.0 becomes 0.0
+    except ValueError:
+        raise ValueError("expected a number, such as 0.5 or 1e-5") from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := _number(text)):
+        raise ValueError("expected a finite number")
+    return value
+
+
+def _write_number(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _several(one: Kind, separator: str, example: str) -> Kind:
+    def parse(text: str) -> tuple[Any, ...]:
+        inner = re.sub(r"^torch\.size", "", text.lower()).strip("[]() ,")
+        try:
+            return tuple(one.parse(part) for part in re.split(r"\s*[x\u00d7,;]\s*|\s+", inner))
+        except ValueError:
+            raise ValueError(f"expected {example}") from None
+
+    return Kind(parse, lambda values: separator.join(map(one.write, values)))
+
+
+def at_least(minimum: int, kind: Kind) -> Kind:
+    def parse(text: str) -> Any:
+        value = kind.parse(text)
+        if (min(value) if isinstance(value, tuple) else value) < minimum:
+            raise ValueError(f"must be at least {minimum}")
+        return value
+
+    return Kind(parse, kind.write)
+
+
+def choice(*names: str, aliases: Mapping[str, str] | None = None) -> Kind:
+    spellings = {name.replace("-", "_"): name for name in names} | dict(aliases or {})
+
+    def parse(text: str) -> str:
+        word = text.lower().removeprefix("torch.").replace("-", "_")
+        if word not in spellings:
+            raise ValueError(f"unknown value. {suggest(word, names)}")
+        return spellings[word]
+
+    return Kind(parse)
+
+
+_TRUTH = choice(
+    "true",
+    "false",
+    aliases=dict.fromkeys(["yes", "on", "1"], "true") | dict.fromkeys(["no", "off", "0"], "false"),
+)
+_DTYPE_ALIASES = {
+    **dict.fromkeys(["fp32", "f32", "float"], "float32"),
+    **dict.fromkeys(["fp16", "f16", "half"], "float16"),
+    **dict.fromkeys(["fp64", "f64", "double"], "float64"),
+    "bf16": "bfloat16",
+}
+BYTES_PER_ELEMENT = {"float32": 4, "float16": 2, "bfloat16": 2, "float64": 8, "bool": 1}
+
+BOOLEAN = Kind(lambda text: _TRUTH.parse(text) == "true", lambda value: str(value).lower())
+INTEGER = Kind(_integer)
+NUMBER = Kind(_finite, _write_number)
+ANY_NUMBER = Kind(_number, _write_number)
+INTEGERS = _several(INTEGER, "x", "whole numbers, such as 3 or 1x3x3")
+NUMBERS = _several(NUMBER, "x", "numbers, such as 2 or 1.5x2")
+LIST = _several(INTEGER, ",", "whole numbers, such as 6,4,2")
+SHAPE = at_least(1, _several(INTEGER, "x", "a shape, such as 2x3x32x32"))
+DTYPE = choice("float32", "float16", "bfloat16", "float64", aliases=_DTYPE_ALIASES)
+MASK_DTYPE = choice(*BYTES_PER_ELEMENT, aliases=_DTYPE_ALIASES)
+AUTOCAST = choice(
+    "off",
+    "float16",
+    "bfloat16",
+    aliases={alias: name for alias, name in _DTYPE_ALIASES.items() if "16" in name}
+    | dict.fromkeys(["false", "no", "none"], "off"),
+)
+LAYOUT = choice(
+    "contiguous",
+    "channels_last",
+    aliases=dict.fromkeys(["nchw", "ncdhw", "contiguous_format", "channels_first"], "contiguous")
+    | dict.fromkeys(["nhwc", "ndhwc", "channels_last_3d"], "channels_last"),
+)
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return INTEGERS.write(shape)

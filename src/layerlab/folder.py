@@ -1,0 +1,48 @@
+"""Where things are in a lab folder, and the shipped files that stand in for those it lacks."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+def shipped() -> Path:
+    """The folder that holds the shipped benchmarks/, envs/, workflows/ and site/."""
+    package = Path(__file__).resolve().parent
+    in_wheel = package / "_shipped"
+    return in_wheel if in_wheel.is_dir() else package.parents[1]
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path = field(default_factory=Path.cwd)
+
+    @property
+    def config(self) -> Path:
+        return self.root / os.environ.get("LAYERLAB_CONFIG", "lab.yaml")
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def build(self) -> Path:
+        return self.root / "build"
+
+    @property
+    def environments(self) -> Path:
+        return self.root / os.environ.get("LAYERLAB_ENVS", "build/envs")
+
+    def search_path(self, name: str) -> list[Path]:
+        """The lab folder's own copy of a shipped folder, then the shipped one."""
+        return [self.root / name, shipped() / name]
+
+    def yaml_files(self, name: str) -> dict[str, Path]:
+        """The YAML files of a shipped folder by their stems. The lab folder's own copy wins."""
+        return {
+            path.stem: path
+            for directory in reversed(self.search_path(name))
+            for path in sorted(directory.glob("*"))
+            if path.suffix.lower() in YAML_SUFFIXES
+        }

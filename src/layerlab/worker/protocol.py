@@ -1,0 +1,72 @@
+"""What the lab and a worker say to each other: one JSON object a line. Imports no torch.
+
+The lab sends a request. The warm parent forks a worker for it, passes on the worker's replies, and
+ends with an `Ended`. A worker runs its tasks in order, and leaves after one that may have damaged it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Optional, TypedDict
+
+Status = Literal["pass", "invalid", "unsupported", "error", "crash", "wrong", "timeout", "out_of_memory", "skipped"]
+Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
+Checked = Literal["full", "partial", "none"]
+Device = Literal["cpu", "cuda"]
+
+# A worker carries on after these; after anything else its memory or CUDA context is suspect.
+HARMLESS = ("pass", "unsupported", "skipped")
+DEFAULT_TIMEOUT_SECONDS = 120.0
+CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
+
+Shape = tuple[int, ...]
+Strides = Optional[Shape]
+
+
+class TensorSpec(TypedDict):
+    shape: Shape
+    dtype: str
+    mean: float
+    std: float
+    channels_last: bool
+    strides: Strides
+    offset: int
+    requires_grad: bool
+    fill: str | None
+
+
+class LayerSpec(TypedDict):
+    op: str
+    family: str
+    input: str  # the name of the tensor that flows in; only the first layer makes it
+    args: dict[str, Any]
+    tensors: dict[str, TensorSpec]
+    outputs: dict[str, Shape]
+    gradients: dict[str, TensorSpec]  # those that flow into outputs from outside the chain
+
+
+class Job(TypedDict):
+    settings: dict[str, Any]
+    layers: list[LayerSpec]
+
+
+class Task(TypedDict):
+    job: Job
+    check: bool
+    timer: Literal["any", "profiler"] | None  # None: do not time
+
+
+class Request(TypedDict, total=False):
+    do: Literal["probe", "run"]
+    timeout: float  # seconds for each phase
+    tasks: list[Task]
+    device: Device
+    gpu: str | None  # for CUDA_VISIBLE_DEVICES
+    cores: list[int]
+
+
+class Ended(TypedDict):
+    code: int  # the exit status, or minus the signal
+    phase: Phase
+    timed_out: bool
+    oom_killed: bool
+    log: str
