@@ -1,0 +1,1 @@
+"""Stacks and series: their files, locks and builds, and checking what they loaded."""

@@ -1,0 +1,80 @@
+"""Builds a pinned stack from its locks. Only a finished build leaves a stamp."""
+
+import logging
+import platform
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from layerlab.errors import StackError
+from layerlab.folder import Folder
+from layerlab.stacks import conda, locks, pip
+from layerlab.stacks.model import Stack
+
+log = logging.getLogger(__name__)
+
+
+def prefix(stack: Stack, folder: Folder) -> Path:
+    return folder.environments / stack.name
+
+
+def is_built(stack: Stack, folder: Folder) -> bool:
+    if not stack.pinned:
+        return True
+    stamp = _stamp(stack, folder)
+    return stamp.exists() and stamp.read_text() == _stamp_text(stack, folder)
+
+
+def build(stack: Stack, folder: Folder) -> None:
+    """Builds the stack unless it is built."""
+    if is_built(stack, folder):
+        return
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise StackError("locks are for Linux on x86-64; name an existing interpreter instead", stack.name)
+    target, texts = prefix(stack, folder), locks.read_locks(stack)
+    with _exclusive(stack, folder):
+        if is_built(stack, folder):
+            return
+        _erase(stack, folder)
+        try:
+            log.info("Building %s: %d packages, downloaded once", stack.name, len(locks.pins(stack)))
+            if "conda" in texts:
+                conda.install(texts["conda"], target)
+            else:
+                pip.create(target, stack.recipe.python_version)
+            if "pip" in texts:
+                pip.install(locks.lock_path(stack, "pip"), target)
+        except StackError as error:
+            raise StackError(f"the build failed: {error}", stack.name) from None
+        _stamp(stack, folder).write_text(_stamp_text(stack, folder))
+        log.info("Built %s", stack.name)
+
+
+def remove(stack: Stack, folder: Folder) -> bool:
+    """Deletes a build, whole or partial, and says whether there was one."""
+    if not stack.pinned or not prefix(stack, folder).exists():
+        return False
+    with _exclusive(stack, folder):
+        _erase(stack, folder)
+    return True
+
+
+def _erase(stack: Stack, folder: Folder) -> None:
+    _stamp(stack, folder).unlink(missing_ok=True)
+    if prefix(stack, folder).exists():
+        shutil.rmtree(prefix(stack, folder))
+
+
+def _stamp(stack: Stack, folder: Folder) -> Path:
+    return prefix(stack, folder) / ".layerlab-built"
+
+
+def _stamp_text(stack: Stack, folder: Folder) -> str:
+    """An environment has its own path written into it, so one that was moved is not built."""
+    return f"{locks.lock_digest(stack)} {prefix(stack, folder).resolve()}\n"
+
+
+def _exclusive(stack: Stack, folder: Folder) -> FileLock:
+    folder.environments.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder.environments / f".{stack.name}.lock")

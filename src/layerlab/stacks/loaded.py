@@ -1,0 +1,91 @@
+"""What a stack really loaded, and whether that is what it should have."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pydantic import BaseModel
+
+from layerlab.digest import digest
+from layerlab.stacks import locks
+from layerlab.stacks.model import Stack
+
+# For each library that tells its version: the package that pins it, and how many numbers the two share.
+_PINNED_BY = {
+    "torch": (r"(py)?torch", 3),
+    "cuda": (r"nvidia-cuda-runtime(-cu\d+)?", 2),
+    "cudnn": (r"nvidia-cudnn-cu\d+", 3),
+    "cublas": (r"nvidia-cublas(-cu\d+)?", 3),
+}
+
+
+class Probe(BaseModel):
+    """A stack's own account of itself, from a process that has imported torch."""
+
+    versions: dict[str, str]  # asked of the loaded libraries
+    libraries: dict[str, int]  # sizes by path
+    packages: dict[str, str]
+    prefix: str
+    torch_folder: str
+    import_path: list[str]
+    variables: dict[str, str] = {}  # the environment variables that steer the libraries
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Leaves paths out, so that the same stack in another place keeps its results."""
+        files = sorted((os.path.basename(path), size) for path, size in self.libraries.items())
+        return digest([self.versions, files, self.packages, self.variables])
+
+
+def broken_pins(stack: Stack, probe: Probe) -> list[str]:
+    """How a built stack differs from its locks."""
+    reasons = foreign_libraries([probe.torch_folder, *probe.libraries], probe)
+    for name, pin in locks.pins(stack).items():
+        found = probe.packages.get(f"conda:{name}", "").partition(" ")[0] or probe.packages.get(name)
+        if found != pin:
+            reasons.append(f"{name} is pinned at {pin}, but {found or 'nothing'} is installed")
+    for library, pin in library_pins(stack).items():
+        found, release = probe.versions.get(library), _release(pin)[: _PINNED_BY[library][1]]
+        if _release(found or "")[: len(release)] != release:
+            reasons.append(f"{library} is pinned at {pin}, but {found or 'none'} was loaded")
+    return reasons
+
+
+def library_pins(stack: Stack) -> dict[str, str]:
+    pins = locks.pins(stack)
+    return {
+        library: version
+        for library, (pattern, _) in _PINNED_BY.items()
+        for name, version in pins.items()
+        if re.fullmatch(pattern, name)
+    }
+
+
+def foreign_libraries(paths: Iterable[str], probe: Probe) -> list[str]:
+    foreign = [path for path in paths if not PurePosixPath(path).is_relative_to(probe.prefix)]
+    if not foreign:
+        return []
+    return [f"it loaded {', '.join(foreign)} from outside the stack (see LD_PRELOAD and LD_LIBRARY_PATH)"]
+
+
+def mixed_cudnn(paths: Iterable[str]) -> list[str]:
+    """A warning if cuDNN's parts come from several installs. A spare libcudnn.so alone does no harm."""
+    cudnn = [path for path in map(PurePosixPath, paths) if path.name.startswith("libcudnn")]
+    parts = [path for path in cudnn if path.name.startswith("libcudnn_")]
+    installs = {_install(path) for path in parts}
+    fronts = {_install(path) for path in cudnn if path not in parts}
+    if parts and not fronts & installs:
+        installs |= fronts
+    if len(installs) < 2:
+        return []
+    return [f"cuDNN is mixed from {' and '.join(sorted(installs))}, which can itself cause failures"]
+
+
+def _install(path: PurePosixPath) -> str:
+    return f"{path.parent}/libcudnn*.so{path.name.partition('.so')[2]}"
+
+
+def _release(version: str) -> list[str]:
+    return re.findall(r"\d+", version)

@@ -1,0 +1,100 @@
+"""What a stack is, and how its files are read."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, BeforeValidator, model_validator
+
+from layerlab import yamlfile
+from layerlab.errors import LabError
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]*")
+
+Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Command = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
+
+
+class Recipe(BaseModel, frozen=True):
+    """Either packages to pin and build, or an interpreter that already exists."""
+
+    conda: Texts = []
+    pip: Texts = []
+    overrides: Texts = []  # pip requirements that win over torch's own `==` pins
+    python_version: str = "3.11"  # of a stack built from pip packages alone
+    python: str | None = None
+    cudnn: str | None = None
+    env: dict[str, str] = {}
+    launcher: Command = []
+
+    @model_validator(mode="after")
+    def _is_pinned_or_existing(self) -> Self:
+        if bool(self.conda or self.pip) == bool(self.python):
+            raise ValueError("give either 'python' (an existing interpreter), or 'conda' or 'pip' packages")
+        if self.cudnn and not self.python:
+            raise ValueError("'cudnn' goes with 'python'; a built stack pins its cuDNN under 'overrides'")
+        return self
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    recipe: Recipe
+    home: Path  # the folder of its file: locks and relative paths are found from here
+    file: str | None = field(default=None, compare=False)  # if it is known by its file, not by its name
+
+    @property
+    def pinned(self) -> bool:
+        return self.recipe.python is None
+
+    def path(self, text: str) -> Path:
+        """Symbolic links are kept, because a virtual environment's python is one."""
+        return self.home.absolute() / Path(text).expanduser()
+
+
+def checked_name(name: str, place: str) -> str:
+    if not NAME.fullmatch(name):
+        raise LabError(f"the name '{name}' may hold only letters, digits and . _ + -", place)
+    return name
+
+
+def read_stacks(path: Path) -> list[Stack]:
+    """The stacks of a series file, in order, or the one stack of a stack file."""
+    root = yamlfile.read(path)
+    shared = root.fields("a stack or series file", {*Recipe.model_fields, "description", "name", "stacks"})
+    shared.pop("description", None)
+    name = shared.pop("name").text("name") if "name" in shared else re.sub(r"[^\w.+-]+", "-", path.stem)
+    if "stacks" not in shared:
+        return [_stack(name, shared, root.place, path)]
+
+    listed = shared.pop("stacks")
+    stacks: dict[str, Stack] = {}
+    for entry in listed.items("stacks"):
+        own = {"version": entry}
+        if not isinstance(entry.value, str):
+            own = entry.fields("a stack", {*Recipe.model_fields, "name", "version"})
+        if not own.keys() & {"name", "version"}:
+            raise LabError("a stack of a series needs a 'version' or a 'name'", entry.place)
+        version = own.pop("version").text("version") if "version" in own else ""
+        label = own.pop("name").text("name") if "name" in own else f"{name}-{version}"
+        if label in stacks:
+            raise LabError(f"the stack '{label}' is listed twice", entry.place)
+        keys = {key: _with_version(node, version) for key, node in (shared | own).items()}
+        stacks[label] = _stack(label, keys, entry.place, path)
+    if not stacks:
+        raise LabError("the series lists no stacks", listed.place)
+    return list(stacks.values())
+
+
+def _stack(name: str, keys: dict[str, yamlfile.Node], place: str, path: Path) -> Stack:
+    return Stack(checked_name(name, place), yamlfile.Node(keys, place).model(Recipe, "a stack"), path.parent)
+
+
+def _with_version(node: yamlfile.Node, version: str) -> yamlfile.Node:
+    if isinstance(node.value, str):
+        return yamlfile.Node(node.value.replace("{version}", version), node.place)
+    if isinstance(node.value, list):
+        return yamlfile.Node([_with_version(item, version) for item in node.value], node.place)
+    return yamlfile.Node({key: _with_version(item, version) for key, item in node.value.items()}, node.place)

@@ -1,0 +1,50 @@
+"""Solves and installs Python packages with uv."""
+
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from pathlib import Path
+
+from layerlab.errors import StackError
+
+PLATFORM = "x86_64-manylinux_2_28"
+
+
+def solve(requirements: list[str], overrides: list[str], python_version: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted, forced, lock = (Path(scratch, name) for name in ("wanted.in", "forced.in", "lock.txt"))
+        wanted.write_text("\n".join(requirements))
+        forced.write_text("\n".join(overrides))
+        _uv(
+            *("pip", "compile", wanted, "--output-file", lock, "--quiet"),
+            *(("--override", forced) if overrides else ()),
+            *("--python-version", python_version, "--python-platform", PLATFORM),
+            *("--generate-hashes", "--no-header", "--no-annotate"),
+        )
+        return lock.read_text()
+
+
+def create(prefix: Path, python_version: str) -> None:
+    _uv("venv", "--no-project", "--quiet", "--python", python_version, prefix)
+
+
+def install(lock: Path, prefix: Path) -> None:
+    # Not `sync`, which would remove what a conda lock has put there.
+    _uv("pip", "install", "--python", prefix / "bin/python", "--require-hashes", "--no-deps", "-r", lock)
+
+
+def _uv(*arguments: str | Path) -> None:
+    """Runs uv, passing its progress on and keeping its last words for the error."""
+    from uv import find_uv_bin
+
+    last: deque[str] = deque(maxlen=12)
+    with subprocess.Popen(
+        [find_uv_bin(), *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        for line in process.stdout or ():
+            last.append(line)
+            if line.startswith(("Downloading", " Downloaded", "Installed")):
+                sys.stderr.write(f"  {line.lstrip()}")
+    if process.returncode:
+        raise StackError(f"uv failed:\n{''.join(last).rstrip()}")
