@@ -1,0 +1,128 @@
+"""Runs a case as a torch program would."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any
+
+import torch
+
+from ..device import Device
+from ..ops import OPS
+from ..ops.base import Tensors
+from ..progress import Progress
+from ..protocol import Job
+from ..reference import Observed
+from .base import Backend
+
+Outputs = list[tuple[torch.Tensor, ...]]  # by layer
+
+
+class TorchBackend(Backend):
+    def __init__(self, job: Job, device: Device) -> None:
+        super().__init__(job, device)
+        self.functions = [
+            OPS[layer["family"]].make(tensors, **layer["args"]) for layer, tensors in zip(self.layers, self.tensors)
+        ]
+        self.input = self.tensors[0][self.layers[0]["input"]]
+        self.leaves = [tensor for tensors in self.tensors for tensor in tensors.values() if tensor.requires_grad]
+        self.incoming: dict[tuple[int, int], torch.Tensor] = {}  # by layer and output
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def first_call(self, progress: Progress) -> list[Observed]:
+        observed = self._first_eager_call(progress)
+        return self._first_replay(progress) if self.settings["cuda_graph"] else observed
+
+    def call(self) -> object:
+        return self.graph.replay() if self.graph else self.call_without_graph()
+
+    def call_without_graph(self) -> object:
+        outputs = self._forward()
+        return self._backward(outputs, self.leaves) if self.incoming else outputs
+
+    def _first_eager_call(self, progress: Progress) -> list[Observed]:
+        before = self._snapshot()
+        self.poison([math.prod(shape) for layer in self.layers for shape in layer["outputs"].values()], self.input)
+        with progress.timed("forward"):
+            outputs = self._forward()
+        if self.settings["pass"] == "forward":
+            return self._observed(before, outputs, {})
+        self.incoming = {
+            (index, place): self.incoming_gradient(index, name, output)
+            for index, layer in enumerate(self.layers)
+            for place, (name, output) in enumerate(zip(layer["outputs"], outputs[index]))
+            if name in layer["gradients"] and output.requires_grad
+        }
+        self.poison([leaf.numel() for leaf in self.leaves], self.input)
+        with progress.timed("backward"):
+            gradients = self._all_gradients(outputs)
+        return self._observed(before, outputs, gradients)
+
+    def _first_replay(self, progress: Progress) -> list[Observed]:
+        """What is checked is what the graph computes."""
+        progress.enter("build")
+        stream = torch.cuda.Stream()
+        with torch.cuda.stream(stream):
+            self.call_without_graph()  # handles and workspaces for a stream cannot be made in a capture
+        self.device.synchronize()
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph, stream=stream):
+            outputs = self._forward()
+            gradients = self._all_gradients(outputs) if self.incoming else {}
+        before = self._snapshot()
+        progress.enter(self.settings["pass"])
+        self.graph.replay()
+        return self._observed(before, outputs, gradients)
+
+    def _forward(self) -> Outputs:
+        flowing, outputs = self.input, []
+        with self._autocast():
+            for function in self.functions:
+                result = function(flowing)
+                outputs.append(result if isinstance(result, tuple) else (result,))
+                flowing = outputs[-1][0]
+        return outputs
+
+    def _autocast(self) -> Any:
+        if self.settings["autocast"] == "off":
+            return contextlib.nullcontext()
+        dtype = getattr(torch, self.settings["autocast"])
+        return torch.autocast(self.device.kind, dtype, cache_enabled=not self.settings["cuda_graph"])
+
+    def _backward(self, outputs: Outputs, wanted: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        ends = [outputs[index][place] for index, place in self.incoming]
+        return torch.autograd.grad(ends, wanted, list(self.incoming.values()))
+
+    def _all_gradients(self, outputs: Outputs) -> dict[int, torch.Tensor]:
+        """By id(), for the leaves and for what flows between layers."""
+        wanted = self.leaves + [layer[0] for layer in outputs[:-1] if layer[0].requires_grad]
+        return dict(zip(map(id, wanted), self._backward(outputs, wanted)))
+
+    def _snapshot(self) -> list[Tensors]:
+        """Copies of the tensors that a call updates in place."""
+        return [
+            {name: tensor.clone() for name, tensor in tensors.items() if f"new_{name}" in layer["outputs"]}
+            for layer, tensors in zip(self.layers, self.tensors)
+        ]
+
+    def _observed(self, before: list[Tensors], outputs: Outputs, gradients: dict[int, Any]) -> list[Observed]:
+        observed = []
+        for index, layer in enumerate(self.layers):
+            given = {layer["input"]: outputs[index - 1][0] if index else self.input, **self.tensors[index]}
+            made = dict(zip(layer["outputs"], outputs[index]))
+            incoming = {
+                name: self.incoming.get((index, place), gradients.get(id(output)))
+                for place, (name, output) in enumerate(made.items())
+            }
+            observed.append(
+                Observed(
+                    OPS[layer["family"]],
+                    layer["args"],
+                    {**{name: tensor.detach() for name, tensor in given.items()}, **before[index]},
+                    {name: t.clone() if name.startswith("new_") else t.detach() for name, t in made.items()},
+                    {name: gradient for name, gradient in incoming.items() if gradient is not None},
+                    {name: gradients[id(tensor)] for name, tensor in given.items() if id(tensor) in gradients},
+                )
+            )
+        return observed

@@ -1,0 +1,43 @@
+"""Gives an exception its status."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from typing import Any
+
+from .protocol import Phase, Status
+
+MAX_MESSAGE_CHARACTERS = 1500
+
+_STATUS_BY_TEXT: list[tuple[Status, str]] = [
+    ("out_of_memory", r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED|ALLOCATION_FAILED"),
+    (
+        "crash",
+        r"illegal memory access|illegal instruction|misaligned address|device-side assert"
+        r"|unspecified launch failure|launch timed out|hardware stack error|invalid program counter"
+        r"|invalid address space|uncorrectable ECC",
+    ),
+    (
+        "unsupported",
+        r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
+        r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
+        r"|32.?bit.?index|does not have a deterministic implementation",
+    ),
+]
+
+
+def describe(error: Exception, phase: Phase) -> dict[str, Any]:
+    text = message(error)
+    status = "out_of_memory" if isinstance(error, MemoryError) else classify(text)
+    if phase == "check" and status != "crash":
+        status, text = "skipped", f"it ran, but the reference could not be computed: {text}"
+    return {"status": status, "phase": phase, "message": text, "traceback": traceback.format_exc(limit=-3)}
+
+
+def classify(text: str) -> Status:
+    return next((status for status, signs in _STATUS_BY_TEXT if re.search(signs, text, re.I)), "error")
+
+
+def message(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip()[:MAX_MESSAGE_CHARACTERS]

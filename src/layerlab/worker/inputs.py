@@ -1,0 +1,81 @@
+"""Makes a case's tensors from a hash of seed and index, so that every stack gets the same bits.
+
+Only integer arithmetic and single IEEE operations are used: torch's generators, and the last bit of
+its logarithms, differ between releases and devices.
+"""
+
+from __future__ import annotations
+
+import math
+import zlib
+
+import torch
+
+from .protocol import TensorSpec
+
+CHUNK_ELEMENTS = {"cpu": 2**16, "cuda": 2**24}
+
+# SplitMix64's constants, as signed 64-bit integers.
+_STEP = 0x9E3779B97F4A7C15 - 2**64
+_MIXERS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
+_SPREAD_OF_FOUR_INT16 = 2**16 / math.sqrt(3)
+
+
+def make(spec: TensorSpec, name: str, seed: int, device: str, dtype: torch.dtype = None) -> torch.Tensor:
+    dtype = dtype or getattr(torch, spec["dtype"])
+    shape, strides, offset = spec["shape"], spec["strides"], spec["offset"]
+    if spec["fill"]:
+        tensor = mask(spec["fill"], shape[0], shape[1], dtype, device)
+    else:
+        stream = zlib.crc32(f"{seed} {name}".encode())
+        tensor = hashed(math.prod(shape), stream, spec["mean"], spec["std"], dtype, device).view(*shape)
+    if spec["channels_last"]:
+        tensor = tensor.to(memory_format=torch.channels_last if len(shape) == 4 else torch.channels_last_3d)
+    if strides or offset:
+        tensor = restride(tensor, strides or tensor.stride(), offset)
+    return tensor.detach().requires_grad_(spec["requires_grad"])
+
+
+def hashed(count: int, stream: int, mean: float, std: float, dtype: torch.dtype, device: str) -> torch.Tensor:
+    """Bell-shaped values within 3.5 standard deviations: each is the sum of four 16-bit parts of a hash."""
+    values = torch.empty(count, dtype=dtype, device=device)
+    for start in range(0, count, CHUNK_ELEMENTS[device]):
+        stop = min(start + CHUNK_ELEMENTS[device], count)
+        bits = torch.arange(start, stop, device=device).add_(stream << 31).mul_(_STEP)
+        for shift, factor in _MIXERS:
+            bits.bitwise_xor_((bits >> shift).bitwise_and_(2 ** (64 - shift) - 1)).mul_(factor)
+        a, b, c, d = bits.view(torch.int16).view(-1, 4).unbind(1)
+        # The parts average -1/2. Whole numbers are exact in float64, in any order.
+        exact = a.double().add_(b).add_(c).add_(d).add_(2).mul_(std / _SPREAD_OF_FOUR_INT16).add_(mean)
+        values[start:stop] = exact if dtype == torch.float64 else exact.float()
+    return values
+
+
+def mask(fill: str, rows: int, columns: int, dtype: torch.dtype, device: str) -> torch.Tensor:
+    """True, or 0 in an additive mask, where a query may see a key."""
+    kind, _, number = fill.partition(":")
+    i, j = torch.arange(rows, device=device)[:, None], torch.arange(columns, device=device)
+    keep = torch.ones(rows, columns, dtype=torch.bool, device=device)
+    if kind in ("causal", "window"):
+        keep &= j <= i
+    if kind == "window":
+        keep &= j > i - int(number)
+    if kind == "padding":
+        keep &= j < columns - int(number)
+    if dtype == torch.bool:
+        return keep
+    return torch.zeros(rows, columns, dtype=dtype, device=device).masked_fill_(~keep, -math.inf)
+
+
+def restride(tensor: torch.Tensor, strides: tuple[int, ...], offset: int) -> torch.Tensor:
+    """A view with these strides. Values keep their places, unless the strides make elements overlap."""
+    span = offset + 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, strides))
+    storage = tensor.new_zeros(span)
+    view = storage.as_strided(tensor.shape, strides, offset)
+    reach = 1
+    for stride, size in sorted(zip(strides, tensor.shape)):
+        if size > 1 and stride < reach:
+            storage[:] = tensor.flatten().repeat(-(-span // tensor.numel()))[:span]
+            return view
+        reach += (size - 1) * stride
+    return view.copy_(tensor)

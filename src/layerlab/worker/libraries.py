@@ -1,0 +1,110 @@
+"""Puts another cuDNN under torch, and finds out which libraries a process has really loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import os
+import platform
+import re
+import sys
+from importlib import metadata
+from typing import Any
+
+from .protocol import CUDNN_FOLDER_VARIABLE
+
+# The libraries that decide what a layer computes. The driver's belong to the machine.
+_TRACKED = re.compile(
+    r"lib(torch_cpu|torch_cuda|cudnn|cublas|cudart|nvrtc|mkl_core|dnnl|openblas|nvinfer|tensorrt_rtx)[^/]*\.so"
+)
+_CUDNN_PARTS = ("graph", "ops", "engines_precompiled", "engines_runtime_compiled", "heuristic", "cnn", "adv")
+# Each makes cuDNN 9 or 8 load one of its parts as it would for a layer, and none needs a GPU.
+_CUDNN_LOADERS = ("Graph", "Ops", "Cnn", "Adv", "OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain", "AdvInfer")
+# Read before torch is imported, which adds temporary folders to it.
+_IMPORT_PATH = [os.path.abspath(entry) for entry in sys.path]
+
+
+def preload_cudnn() -> None:
+    """Before torch is imported. The loader then takes these for any library of the same name."""
+    folder = os.environ.get(CUDNN_FOLDER_VARIABLE)
+    if not folder:
+        return
+    found = glob.glob(os.path.join(glob.escape(folder), "libcudnn*.so.9"))
+    if not any(path.endswith("/libcudnn.so.9") for path in found):
+        sys.exit(f"the cuDNN folder {folder} holds no libcudnn.so.9")
+    # Those that others need come first, so that no part is looked for elsewhere.
+    order = {f"libcudnn_{part}.so.9": rank for rank, part in enumerate(_CUDNN_PARTS)}
+    for path in sorted(found, key=lambda path: order.get(os.path.basename(path), len(order))):
+        ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+
+
+def loaded() -> list[str]:
+    with open("/proc/self/maps", errors="replace") as maps:
+        paths = {line[line.index("/") : -1] for line in maps if " r-xp " in line and "/" in line}
+    return sorted(path for path in paths if _TRACKED.match(os.path.basename(path)))
+
+
+def cudnn() -> ctypes.CDLL | None:
+    """The cuDNN that torch's calls reach: the first one loaded under its name."""
+    for name in ("libcudnn.so.9", "libcudnn.so.8"):
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
+    return None
+
+
+def probe() -> dict[str, Any]:
+    """Describes this stack. Needs no GPU, but may touch CUDA, so it runs in a worker."""
+    import torch
+
+    versions = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    if torch.version.cuda:
+        versions["cuda"] = torch.version.cuda
+    versions.update(_cudnn_version())
+    versions.update(_cublas_version())
+    onednn = re.search(r"(?:MKL-DNN|oneDNN) v([\d.]+)", torch.__config__.show())
+    if onednn:
+        versions["onednn"] = onednn[1]
+    paths = loaded()
+    return {
+        "versions": versions,
+        "libraries": {path: os.path.getsize(path) for path in paths},
+        "packages": _packages(),
+        "prefix": os.path.realpath(sys.prefix),
+        "torch_folder": os.path.realpath(os.path.dirname(torch.__file__)),
+        "import_path": _IMPORT_PATH,
+    }
+
+
+def _cudnn_version() -> dict[str, str]:
+    library = cudnn()
+    if library is None:
+        return {}
+    for part in _CUDNN_LOADERS:
+        if hasattr(library, f"cudnn{part}VersionCheck"):
+            getattr(library, f"cudnn{part}VersionCheck")()
+    number = library.cudnnGetVersion()
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return {"cudnn": f"{major}.{rest // 100}.{rest % 100}"}
+
+
+def _cublas_version() -> dict[str, str]:
+    for path in loaded():
+        if os.path.basename(path).startswith("libcublas.so"):
+            parts = [ctypes.c_int() for _ in range(3)]
+            for index, part in enumerate(parts):
+                ctypes.CDLL(path).cublasGetProperty(index, ctypes.byref(part))
+            return {"cublas": ".".join(str(part.value) for part in parts)}
+    return {}
+
+
+def _packages() -> dict[str, str]:
+    """Python distributions, and under `conda:` the packages of a conda environment with their builds."""
+    packages: dict[str, str] = {}
+    for distribution in metadata.distributions(path=_IMPORT_PATH):
+        if name := distribution.metadata["Name"]:
+            packages.setdefault(re.sub(r"[-_.]+", "-", name).lower(), distribution.version)
+    for path in glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta", "*-*-*.json")):
+        name, version, build = os.path.basename(path)[: -len(".json")].rsplit("-", 2)
+        packages[f"conda:{name}"] = f"{version} {build}"
+    return packages

@@ -1,0 +1,86 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ..rounding import Exact
+from .base import ALL, DROPOUT, Function, Index, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes
+
+
+def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
+    key, value, mask = t["key"], t["value"], t.get("mask")
+    newer: dict[str, Any] = {}
+    for name, given, since in (("scale", scale, "2.1"), ("enable_gqa", enable_gqa or None, "2.5")):
+        if given is not None:
+            if torch.__version__ < since:
+                raise NotImplementedError(f"attention takes {name} only from torch {since} on")
+            newer[name] = given
+    return lambda query: F.scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, **newer)
+
+
+def sdpa_reference(
+    r: Exact, t: Tensors, is_causal: bool, scale: float | None, enable_gqa: bool, first_row: int = 0, **_: Any
+) -> Results:
+    query, key, value = t["query"], t["key"], t["value"]
+    if enable_gqa:
+        heads = torch.arange(query.shape[-3], device=query.device)
+        key, value = (x.index_select(-3, heads * x.shape[-3] // len(heads)) for x in (key, value))
+    scale = query.shape[-1] ** -0.5 if scale is None else scale
+    scores = r.stored_unless_fused(r.stored_unless_fused(query * scale) @ key.transpose(-1, -2))
+    if is_causal:
+        rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
+        scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
+    if "mask" in t:
+        scores = scores.masked_fill(~visible(t["mask"]), -math.inf)
+    weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
+    mixed = r.stored(weights) @ value
+    # Kernels take the softmax's gradient from the rounded output, which leaves a residue where the
+    # gradients of a row should cancel. Rounding the divisor for each element does the same.
+    return (mixed / r.stored(weights.sum(-1, keepdim=True).expand_as(mixed)),)
+
+
+def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Iterator[Tile]:
+    *batch, length, width = shapes["output"]
+    keys, size = shapes["key"][-2:]
+    cost = keys + (size + width) * (1 + keys // length)
+    for *box, rows in boxes([*batch, length], elements // cost):
+        pieces = [box]
+        if enable_gqa and box[-1] != slice(0, batch[-1]):  # a run of heads may cut through a group
+            pieces = [[*box[:-1], slice(head, head + 1)] for head in range(box[-1].start, box[-1].stop)]
+        for piece in pieces:
+            index = {name: _serving(piece, batch, shapes[name]) for name in ("query", "key", "value")}
+            index.update(query=(*index["query"], rows), output=(*piece, rows), mask=(rows, ALL))
+            yield Tile(index, {"first_row": rows.start})
+
+
+def sdpa_uncompared(t: Tensors, dropout_p: float, **_: Any) -> Uncompared:
+    if dropout_p:
+        return DROPOUT
+    blind = ~visible(t["mask"]).any(-1, keepdim=True) if "mask" in t else None
+    if blind is None or not blind.any():
+        return None, {}
+    reason = "fully masked rows, and gradients that they feed, are not compared: releases differ on purpose"
+    return reason, {"output": blind, "grad_query": blind, "grad_key": blind.any(), "grad_value": blind.any()}
+
+
+def visible(mask: torch.Tensor) -> torch.Tensor:
+    return mask if mask.dtype == torch.bool else mask > -math.inf
+
+
+def _serving(box: list[slice], batch: list[int], shape: tuple[int, ...]) -> Index:
+    """The samples and heads of a tensor, broadcast or grouped, that a box of the output reads."""
+    own = shape[:-2]
+    skipped = len(batch) - len(own)
+    return tuple(
+        slice(part.start * size // whole, -(-part.stop * size // whole))
+        for part, whole, size in zip(box[skipped:], batch[skipped:], own)
+    )
+
+
+OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared)}

@@ -1,0 +1,62 @@
+"""What describes an op in the worker.
+
+`make(t, **args)` returns the layer as a function of its input. `reference(r, t, **args)` spells out
+the same maths with elementwise ops, indexing, sums and float64 matmul, and marks through `r` where a
+healthy kernel may round. `t` holds the tensors by name.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Optional
+
+import torch
+
+Tensors = dict[str, torch.Tensor]
+Shapes = dict[str, tuple[int, ...]]
+Index = tuple[slice, ...]
+Function = Callable[[torch.Tensor], Any]
+Results = tuple[torch.Tensor, ...]
+# Why, and by result which elements are left out; None where the op has no one right answer at all.
+Uncompared = tuple[Optional[str], Optional[Tensors]]
+
+ALL = slice(None)
+DROPOUT: Uncompared = ("with dropout, values are only checked to be finite", None)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A smaller problem whose outputs are a box of the whole's. A tensor with no index is taken whole."""
+
+    index: dict[str, Index]
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+def all_compared(t: Tensors, **_: Any) -> Uncompared:
+    return None, {}
+
+
+@dataclass(frozen=True)
+class Op:
+    make: Callable[..., Function]
+    reference: Callable[..., Results]
+    tiles: Callable[..., Iterator[Tile]]  # (shapes, elements, **args); their outputs partition the whole
+    tf32_switches: tuple[str, ...] = ()  # the settings that let it use TF32
+    uncompared: Callable[..., Uncompared] = all_compared
+
+
+def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:
+    """Partitions a shape into boxes of at most this many elements (or one), cutting early dimensions first."""
+    steps = [min(size, max(1, elements // math.prod(shape[dim + 1 :]))) for dim, size in enumerate(shape)]
+    for starts in itertools.product(*(range(0, size, step) for size, step in zip(shape, steps))):
+        yield tuple(slice(start, min(start + step, size)) for start, step, size in zip(starts, steps, shape))
+
+
+def leading_tiles(shapes: Shapes, elements: int, leading: int) -> Iterator[Tile]:
+    """For an op that treats each index of the input's first dimensions apart."""
+    cost = math.prod(shapes["input"][leading:]) + math.prod(shapes["output"][leading:])
+    for box in boxes(shapes["input"][:leading], elements // cost):
+        yield Tile({"input": box, "output": box})

@@ -1,0 +1,100 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ..rounding import Exact
+from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes, leading_tiles
+
+
+def batch_norm(t: Tensors, training: bool, momentum: float, eps: float) -> Function:
+    mean, variance, weight, bias = (t.get(name) for name in ("running_mean", "running_var", "weight", "bias"))
+    updated = (mean, variance) if training and mean is not None else ()
+    return lambda x: (F.batch_norm(x, mean, variance, weight, bias, training, momentum, eps), *updated)
+
+
+def batch_norm_reference(r: Exact, t: Tensors, training: bool, momentum: float, eps: float) -> Results:
+    x = t["input"]
+    by_channel = (-1, *[1] * (x.dim() - 2))
+    if training:
+        mean, variance = moments(x, [0, *range(2, x.dim())])
+    else:
+        mean, variance = t["running_mean"].view(by_channel), t["running_var"].view(by_channel)
+    y = affine(r, normalized(r, x, mean, variance, eps), t, by_channel)
+    if not training or "running_mean" not in t:
+        return (y,)
+    count = x.numel() // x.shape[1]
+    new = {"running_mean": mean, "running_var": variance * (count / (count - 1))}
+    return y, *((1 - momentum) * r.stored(t[name]) + momentum * r.stored(new[name].flatten()) for name in new)
+
+
+def batch_norm_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
+    channels = shapes["input"][1]
+    for box in boxes([channels], elements * channels // math.prod(shapes["input"])):
+        yield Tile({name: (ALL, *box) if name in ("input", "output") else box for name in shapes})
+
+
+def group_norm(t: Tensors, num_groups: int, eps: float) -> Function:
+    weight, bias = t.get("weight"), t.get("bias")
+    return lambda x: F.group_norm(x, num_groups, weight, bias, eps)
+
+
+def group_norm_reference(r: Exact, t: Tensors, num_groups: int, eps: float) -> Results:
+    x = t["input"]
+    groups = x.reshape(len(x), num_groups, -1)
+    y = normalized(r, groups, *moments(groups, [2]), eps).view(x.shape)
+    return (affine(r, y, t, (-1, *[1] * (x.dim() - 2))),)
+
+
+def group_norm_tiles(shapes: Shapes, elements: int, num_groups: int, **_: Any) -> Iterator[Tile]:
+    batch, channels, *size = shapes["input"]
+    width = channels // num_groups
+    for samples, groups in boxes([batch, num_groups], elements // (width * math.prod(size))):
+        own = slice(groups.start * width, groups.stop * width)
+        index = {name: (samples, own) if name in ("input", "output") else (own,) for name in shapes}
+        yield Tile(dict(index), {"num_groups": groups.stop - groups.start})
+
+
+def layer_norm(t: Tensors, normalized_shape: list[int], eps: float) -> Function:
+    weight, bias = t.get("weight"), t.get("bias")
+    return lambda x: F.layer_norm(x, normalized_shape, weight, bias, eps)
+
+
+def layer_norm_reference(r: Exact, t: Tensors, normalized_shape: list[int], eps: float) -> Results:
+    x = t["input"]
+    y = normalized(r, x, *moments(x, list(range(-len(normalized_shape), 0))), eps)
+    return (affine(r, y, t, tuple(normalized_shape)),)
+
+
+def layer_norm_tiles(shapes: Shapes, elements: int, normalized_shape: list[int], **_: Any) -> Iterator[Tile]:
+    return leading_tiles(shapes, elements, len(shapes["input"]) - len(normalized_shape))
+
+
+def moments(x: torch.Tensor, dims: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    count = math.prod(x.shape[dim] for dim in dims)
+    mean = x.sum(dims, keepdim=True) / count
+    return mean, (x - mean).square().sum(dims, keepdim=True) / count
+
+
+def normalized(r: Exact, x: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor, eps: float) -> torch.Tensor:
+    """Some kernels keep the mean and the inverse deviation in the input's dtype."""
+    return (x - r.stored(mean)) * r.stored((variance + eps) ** -0.5)
+
+
+def affine(r: Exact, y: torch.Tensor, t: Tensors, shape: tuple[int, ...]) -> torch.Tensor:
+    if "weight" in t:
+        y = r.stored(y * t["weight"].view(shape))
+    return y + t["bias"].view(shape) if "bias" in t else y
+
+
+OPS = {
+    "batch_norm": Op(batch_norm, batch_norm_reference, batch_norm_tiles),
+    "group_norm": Op(group_norm, group_norm_reference, group_norm_tiles),
+    "layer_norm": Op(layer_norm, layer_norm_reference, layer_norm_tiles),
+}

@@ -1,0 +1,127 @@
+"""Recurrent layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from ..rounding import Exact
+from .base import ALL, DROPOUT, Function, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes
+
+VALUES_PER_UNIT = 8  # what a step keeps for each hidden unit
+
+
+def rnn(t: Tensors, cell: str, lengths: list[int] | None, training: bool, proj_size: int, **options: Any) -> Function:
+    """Through torch's module, which lays the weights out for cuDNN. Its parameters replace those in `t`."""
+    own = {"lstm": {"proj_size": proj_size}, "gru": {}}.get(cell, {"nonlinearity": cell})
+    kind = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}.get(cell, torch.nn.RNN)
+    first = t["weight_ih_l0"]
+    module = kind(first.shape[1], **options, **own, device=first.device, dtype=first.dtype).train(training)
+    for name, parameter in module.named_parameters():
+        parameter.detach().copy_(t[name].detach())
+        t[name] = parameter.requires_grad_(t[name].requires_grad)
+    state = (t["h_0"], t["c_0"]) if "c_0" in t else t.get("h_0")
+    batch_first = options["batch_first"]
+    is_sorted = lengths is not None and lengths == sorted(lengths, reverse=True)
+
+    def call(x: torch.Tensor) -> Results:
+        if lengths is None:
+            y, last = module(x, state)
+        else:
+            packed, last = module(pack_padded_sequence(x, lengths, batch_first, is_sorted), state)
+            y = pad_packed_sequence(packed, batch_first, total_length=x.shape[batch_first])[0]
+        return (y, *last) if cell == "lstm" else (y, last)
+
+    return call
+
+
+def rnn_reference(
+    r: Exact,
+    t: Tensors,
+    cell: str,
+    hidden_size: int,
+    num_layers: int,
+    bidirectional: bool,
+    batch_first: bool,
+    lengths: list[int] | None,
+    **_: Any,
+) -> Results:
+    x = t["input"].transpose(0, 1) if batch_first else t["input"]
+    live = None
+    if lengths is not None:
+        live = torch.arange(len(x), device=x.device).view(-1, 1, 1) < torch.tensor(lengths).to(x.device)[:, None]
+    finals: list[Results] = []
+    for layer in range(num_layers):
+        directions = []
+        for suffix in (f"_l{layer}", f"_l{layer}_reverse")[: 1 + bidirectional]:
+            w = {name[: -len(suffix)]: tensor for name, tensor in t.items() if name.endswith(suffix)}
+            h = t["h_0"][len(finals)] if "h_0" in t else x.new_zeros(*x.shape[1:-1], w["weight_hh"].shape[1])
+            c = t["c_0"][len(finals)] if "c_0" in t else x.new_zeros(*x.shape[1:-1], hidden_size)
+            y, h, c = sweep(r, cell, x, h, c, w, live, reverse=suffix.endswith("reverse"))
+            directions.append(y)
+            finals.append((h, c) if cell == "lstm" else (h,))
+        x = torch.cat(directions, -1)
+    return x.transpose(0, 1) if batch_first else x, *map(torch.stack, zip(*finals))
+
+
+def sweep(
+    r: Exact,
+    cell: str,
+    x: torch.Tensor,
+    h: torch.Tensor,
+    c: torch.Tensor,
+    w: Tensors,
+    live: torch.Tensor | None,
+    reverse: bool,
+) -> Results:
+    """One layer in one direction. Past its length, a sequence keeps its state and puts out zeros."""
+    from_input = r.stored(x @ w["weight_ih"].t() + w.get("bias_ih", 0)).unbind()
+    recurrent = r.scattered(w["weight_hh"], len(x)).t()
+    outputs = []
+    for time in reversed(range(len(x))) if reverse else range(len(x)):
+        new_h, new_c = step(r, cell, from_input[time], r.stored(h @ recurrent + w.get("bias_hh", 0)), h, c)
+        if "weight_hr" in w:
+            new_h = r.stored(new_h @ w["weight_hr"].t())
+        if live is not None:
+            new_h, new_c = torch.where(live[time], new_h, h), torch.where(live[time], new_c, c)
+        h, c = new_h, new_c
+        outputs.append(h)
+    y = torch.stack(outputs[::-1] if reverse else outputs)
+    return y if live is None else y.masked_fill(~live, 0), h, c
+
+
+def step(r: Exact, cell: str, a: torch.Tensor, b: torch.Tensor, h: torch.Tensor, c: torch.Tensor) -> Results:
+    """`a` and `b` are the gates' shares from the input and from the state."""
+    if cell == "lstm":
+        gates = (a + b).chunk(4, -1)
+        keep_new, keep_old, show = (r.stored(gates[index].sigmoid()) for index in (0, 1, 3))
+        c = r.stored(keep_old * c + keep_new * r.stored(gates[2].tanh()))
+        return r.stored(show * c.tanh()), c
+    if cell == "gru":
+        (a_reset, a_update, a_new), (b_reset, b_update, b_new) = a.chunk(3, -1), b.chunk(3, -1)
+        reset, update = r.stored((a_reset + b_reset).sigmoid()), r.stored((a_update + b_update).sigmoid())
+        new = r.stored((a_new + reset * b_new).tanh())
+        return r.stored(new + update * (h - new)), c
+    return r.stored(r.relu(a + b) if cell == "relu" else (a + b).tanh()), c
+
+
+def rnn_tiles(shapes: Shapes, elements: int, batch_first: bool, **args: Any) -> Iterator[Tile]:
+    if len(shapes["input"]) == 2:
+        yield Tile({})
+        return
+    steps, batch = shapes["input"][batch_first], shapes["input"][not batch_first]
+    width = args["hidden_size"] * args["num_layers"] * (1 + args["bidirectional"])
+    for (own,) in boxes([batch], elements // (steps * (VALUES_PER_UNIT * width + shapes["input"][-1]))):
+        index = dict.fromkeys(("input", "output"), (own,) if batch_first else (ALL, own))
+        index.update(dict.fromkeys(("h_0", "c_0", "h_n", "c_n"), (ALL, own)))
+        yield Tile(dict(index), {"lengths": args["lengths"] and args["lengths"][own]})
+
+
+def rnn_uncompared(t: Tensors, dropout: float, training: bool, **_: Any) -> Uncompared:
+    return DROPOUT if dropout and training else (None, {})
+
+
+OPS = {"rnn": Op(rnn, rnn_reference, rnn_tiles, ("tf32", "matmul_tf32"), rnn_uncompared)}

@@ -1,0 +1,122 @@
+"""What rounding alone does to a case: its reference, with each stored value nudged by a rounding error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+# Relative errors of one rounding. TF32 may truncate, which doubles its error.
+HALF_UNITS = {torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
+TF32_UNIT = 2.0**-10
+# float32 and float64 results come from several roundings, and from sums of up to a million terms.
+ROUNDINGS_IN_A_VALUE = 8
+ROUNDINGS_IN_A_SUM = 256
+FLOAT16_UNDERFLOW = 2.0**-25
+PARTIAL_SUM = 0.25  # the typical error of one addition, beside the largest error of the total
+KINK_WIDTH = 8  # units within which a value may land on either side of zero
+
+
+@dataclass(frozen=True)
+class Precision:
+    wide: float  # of a value that kernels keep in float32 or better
+    stored: float  # of a value in the case's own precision
+    summed: float  # of a sum in float32 or better
+    underflow: float = 0.0  # an absolute error
+
+    @property
+    def result(self) -> float:
+        return max(self.stored, self.summed)
+
+    @classmethod
+    def of(cls, dtypes: set[torch.dtype], tf32: bool) -> Precision:
+        unit = 2.0**-53 if dtypes == {torch.float64} else 2.0**-24
+        units = [unit * ROUNDINGS_IN_A_VALUE, *(HALF_UNITS.get(dtype, 0.0) for dtype in dtypes)]
+        if tf32 and dtypes == {torch.float32}:
+            units.append(TF32_UNIT)
+        underflow = FLOAT16_UNDERFLOW if torch.float16 in dtypes else 0.0
+        return cls(units[0], max(units), unit * ROUNDINGS_IN_A_SUM, underflow)
+
+
+class Exact:
+    """A reference marks where a healthy kernel may round. Here nothing is rounded."""
+
+    def given(self, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """An input, which had this dtype."""
+        return x
+
+    def wide(self, x: torch.Tensor) -> torch.Tensor:
+        """A value that stays in float32 or better."""
+        return x
+
+    def stored(self, x: torch.Tensor) -> torch.Tensor:
+        """A value, and its gradient, that may be kept in the case's precision."""
+        return x
+
+    def stored_unless_fused(self, x: torch.Tensor) -> torch.Tensor:
+        return x
+
+    def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
+        """A value whose gradient may be added up term by term in the case's precision."""
+        return x
+
+    def result(self, x: torch.Tensor) -> torch.Tensor:
+        return x
+
+    def relu(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.where(x <= 0, x.new_zeros(()), x)
+
+
+class Rounded(Exact):
+    """Draws new rounding errors at every use, the same ones on every run."""
+
+    def __init__(self, precision: Precision, fused: bool, device: str) -> None:
+        self.precision, self.fused = precision, fused
+        self.generator = torch.Generator(device).manual_seed(0)
+
+    def given(self, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        is_narrowed = HALF_UNITS.get(dtype, 0.0) < self.precision.stored  # by autocast or TF32
+        return self.stored(x) if is_narrowed else self.wide(x)
+
+    def wide(self, x: torch.Tensor) -> torch.Tensor:
+        return _Nudge.apply(x, self, self.precision.wide, self.precision.wide, 0.0)
+
+    def stored(self, x: torch.Tensor) -> torch.Tensor:
+        return _Nudge.apply(x, self, self.precision.stored, self.precision.stored, self.precision.underflow)
+
+    def stored_unless_fused(self, x: torch.Tensor) -> torch.Tensor:
+        forward = self.precision.wide if self.fused else self.precision.stored
+        return _Nudge.apply(x, self, forward, self.precision.stored, self.precision.underflow)
+
+    def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
+        return _Nudge.apply(x, self, 0.0, self.precision.stored * terms**0.5 * PARTIAL_SUM, 0.0)
+
+    def result(self, x: torch.Tensor) -> torch.Tensor:
+        return _Nudge.apply(x, self, self.precision.result, self.precision.result, self.precision.underflow)
+
+    def relu(self, x: torch.Tensor) -> torch.Tensor:
+        """Where rounding decides the sign, the gradient takes the other side."""
+        value = x.detach()
+        unsure = value.abs() < KINK_WIDTH * self.precision.result * value.square().mean().sqrt()
+        return super().relu(value) + (x - value) * ((value > 0) ^ unsure)
+
+    def nudged(self, x: torch.Tensor, unit: float, underflow: float) -> torch.Tensor:
+        x = x * self._uniform(x).mul_(unit).add_(1)
+        return x.add_(self._uniform(x), alpha=underflow) if underflow else x
+
+    def _uniform(self, like: torch.Tensor) -> torch.Tensor:
+        return like.new_empty(like.shape).uniform_(-1, 1, generator=self.generator)
+
+
+class _Nudge(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, x: torch.Tensor, rounded: Rounded, forward: float, backward: float, underflow: float
+    ) -> torch.Tensor:
+        context.rounded, context.errors = rounded, (backward, underflow)
+        return rounded.nudged(x, forward, underflow)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[Any, ...]:
+        return context.rounded.nudged(gradient, *context.errors), None, None, None, None

@@ -1,0 +1,44 @@
+"""What a forked worker does with its request."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import failures, libraries
+from .device import Device
+from .measure import measure
+from .progress import Progress
+from .protocol import HARMLESS, Request
+
+
+def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
+    if request["do"] == "probe":
+        send({"probe": libraries.probe()})
+        return
+    os.sched_setaffinity(0, request["cores"])
+    if request["gpu"]:
+        os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
+    if request["tasks"][0]["job"]["settings"]["deterministic"]:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # torch demands it; read once
+    try:
+        device = Device(request["device"], len(request["cores"]))
+    except Exception as error:
+        send({"no_device": failures.message(error)})
+        return
+
+    for task in request["tasks"]:
+        started = time.time()
+        progress = Progress(send, device)
+        outcome: dict[str, Any] = {}
+        try:
+            measure(task, device, progress, outcome)
+        except Exception as error:
+            outcome.update(failures.describe(error, progress.phase))
+        outcome.update(libraries=libraries.loaded(), started=started, duration=time.time() - started)
+        send({"outcome": outcome})
+        if outcome["status"] not in HARMLESS:
+            return
+        device.tidy()

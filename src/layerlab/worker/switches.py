@@ -1,0 +1,41 @@
+"""Sets every torch switch that a case names, because torch's defaults change between releases."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .device import Device
+
+_ATTENTION = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
+# `sdpa_backend=auto` is this release's own choice, so it is read before any case changes it.
+_ON_BY_DEFAULT = {
+    name: getattr(torch.backends.cuda, f"{switch}_sdp_enabled")()
+    for name, switch in _ATTENTION.items()
+    if hasattr(torch.backends.cuda, f"{switch}_sdp_enabled")
+}
+
+
+def apply(settings: dict[str, Any]) -> None:
+    torch.backends.cudnn.enabled = settings["cudnn"]
+    torch.backends.cudnn.benchmark = settings["cudnn_benchmark"]
+    torch.backends.cudnn.deterministic = settings["deterministic"]
+    torch.backends.cudnn.allow_tf32 = settings["tf32"]
+    torch.backends.cuda.matmul.allow_tf32 = settings["matmul_tf32"]
+    torch.backends.mkldnn.enabled = settings["onednn"]
+    torch.use_deterministic_algorithms(settings["deterministic"])
+    torch.set_num_threads(settings["threads"])
+    torch.manual_seed(settings["seed"] % 2**63)  # for dropout; inputs do not come from torch's generator
+
+    wanted = settings["sdpa_backend"]
+    if wanted not in ("auto", *_ON_BY_DEFAULT):
+        raise NotImplementedError(f"torch {torch.__version__} has no {wanted} attention")
+    for name, default in _ON_BY_DEFAULT.items():
+        on = default and (settings["cudnn"] or name != "cudnn") if wanted == "auto" else name == wanted
+        getattr(torch.backends.cuda, f"enable_{_ATTENTION[name]}_sdp")(on)
+
+
+def free_for_reference(device: Device) -> None:
+    torch.use_deterministic_algorithms(False)
+    torch.set_num_threads(device.cores)
