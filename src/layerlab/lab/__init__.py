@@ -1,0 +1,1 @@
+"""Plan, run what is missing, confirm: the one loop that commands and workflow rules call."""

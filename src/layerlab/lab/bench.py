@@ -1,0 +1,135 @@
+"""Gets stacks ready, and keeps their warm parents for as long as they are needed."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from layerlab.cases.case import Case
+from layerlab.errors import StackError
+from layerlab.folder import Folder
+from layerlab.results.history import History
+from layerlab.results.records import Machine, StackRecord
+from layerlab.results.store import Store
+from layerlab.runner import leases, machine, probing
+from layerlab.runner.parent import Parent
+from layerlab.runner.supervisor import Supervisor
+from layerlab.runner.target import Target, make_target
+from layerlab.stacks import build
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Stack
+from layerlab.verdicts.findings import Side
+from layerlab.verdicts.series import Course
+from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
+
+log = logging.getLogger(__name__)
+
+GPU_JOB_CORES = 2  # autograd launches the backward pass from a thread of its own
+
+
+@dataclass(frozen=True)
+class Options:
+    device: Device | None = None
+    timeout: float = DEFAULT_TIMEOUT_SECONDS
+
+
+class Bench:
+    """A stack that cannot be used is noted in `refused`, and the others carry on."""
+
+    def __init__(self, folder: Folder, options: Options | None = None, store: Store | None = None) -> None:
+        self.folder, self.options = folder, options or Options()
+        self.store = store or Store(folder.results)
+        self.targets: dict[str, Target] = {}
+        self.refused: dict[str, str] = {}
+        self._parents: dict[str, Parent] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._parents:
+            self._parents.popitem()[1].close()
+
+    def prepare(self, stacks: Sequence[Stack]) -> list[Target]:
+        """Builds and probes those that need it."""
+        for stack in self._unprepared(stacks):
+            with self.guard(stack):
+                build.build(stack, self.folder)
+                if not probing.recall(stack, self.folder):
+                    self._parent(stack)
+        for stack in self._unprepared(stacks):
+            with self.guard(stack):
+                target = make_target(stack, self.probe(stack), self.options.device)
+                self._record(StackRecord(stack=stack.name, probe=target.probe, machine=target.machine))
+                self.targets[stack.name] = target
+        return [self.targets[stack.name] for stack in stacks if stack.name in self.targets]
+
+    def recall(self, stack: Stack) -> bool:
+        """Makes a stack a target if that takes no building, probing or recording."""
+        with contextlib.suppress(StackError):
+            if build.is_built(stack, self.folder) and (probe := probing.recall(stack, self.folder)):
+                target = make_target(stack, probe, self.options.device)
+                if self._is_recorded(StackRecord(stack=stack.name, probe=probe, machine=target.machine)):
+                    self.targets[stack.name] = target
+        return stack.name in self.targets
+
+    def probe(self, stack: Stack, afresh: bool = False) -> Probe:
+        remembered = None if afresh else probing.recall(stack, self.folder)
+        return remembered or probing.ask(self._parent(stack), self.folder)
+
+    def history(self, case: Case, target: Target) -> History | None:
+        return self.store.history(case.id, target.probe.fingerprint, target.machine)
+
+    def course(self, case: Case, stacks: Sequence[Stack]) -> Course:
+        return Course(case, [self._side(case, stack.name) for stack in stacks])
+
+    @contextlib.contextmanager
+    def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:
+        """Supervisors by stack that share one GPU and the same cores, with every import finished."""
+        cores = max([GPU_JOB_CORES if on.gpu else 1, *(case.setting("threads") for case in cases)])
+        with leases.lease(cores, machine.cards(on)) as held:
+            self.store.refresh()
+            for target in targets:
+                with self.guard(target.stack):
+                    self._parent(target.stack)
+            supervisors = {}
+            for target in targets:
+                if parent := self._parents.get(target.stack.name):
+                    with self.guard(target.stack):
+                        parent.wait_until_ready()
+                        supervisors[target.stack.name] = Supervisor(
+                            target, parent, held, self.store.run, self.options.timeout
+                        )
+            yield supervisors
+
+    @contextlib.contextmanager
+    def guard(self, stack: Stack) -> Iterator[None]:
+        try:
+            yield
+        except StackError as error:
+            log.error("%s", error)
+            self.refused[stack.name] = str(error).removeprefix(f"{stack.name}: ")
+            self._record(StackRecord(stack=stack.name, refused=self.refused[stack.name]))
+            if parent := self._parents.pop(stack.name, None):
+                parent.close()
+
+    def _side(self, case: Case, name: str) -> Side:
+        history = self.history(case, self.targets[name]) if name in self.targets else None
+        return Side(name, history, self.refused[name]) if name in self.refused else Side(name, history)
+
+    def _unprepared(self, stacks: Sequence[Stack]) -> list[Stack]:
+        return [stack for stack in stacks if stack.name not in self.targets.keys() | self.refused.keys()]
+
+    def _parent(self, stack: Stack) -> Parent:
+        if stack.name not in self._parents:
+            self._parents[stack.name] = Parent(stack, self.folder)
+        return self._parents[stack.name]
+
+    def _record(self, record: StackRecord) -> None:
+        if not self._is_recorded(record):
+            self.store.append(record)
+
+    def _is_recorded(self, record: StackRecord) -> bool:
+        last = next((known for known in reversed(self.store.stacks) if known.stack == record.stack), None)
+        return last is not None and last.model_dump(exclude={"recorded"}) == record.model_dump(exclude={"recorded"})

@@ -1,0 +1,67 @@
+"""Reads lab.yaml: which suites run on which series."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from layerlab import yamlfile
+from layerlab.cases.case import Case
+from layerlab.cases.suite import load_cases
+from layerlab.errors import LabError
+from layerlab.folder import Folder
+from layerlab.lab.bench import Options
+from layerlab.runner import gpus
+from layerlab.stacks.catalog import Catalog
+from layerlab.stacks.model import Stack, Texts, checked_name
+from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
+
+
+class _Entry(BaseModel):
+    suites: Texts = Field(min_length=1)
+    stacks: Texts = []
+    when: Literal["always", "gpu", "no_gpu"] = "always"
+    device: Device | None = None
+    timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
+
+    @field_validator("when", "device", mode="before")
+    @classmethod
+    def _ignore_case(cls, value: object) -> object:
+        return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    stacks: list[Stack]
+    cases: list[Case]
+    options: Options
+    when: str
+
+    @property
+    def runs_here(self) -> bool:
+        return self.when == "always" or (self.when == "gpu") == bool(gpus.visible())
+
+
+def read_config(folder: Folder) -> list[Series]:
+    root = yamlfile.read(folder.config)
+    listed = root.fields(folder.config.name, {"series"}).get("series")
+    if listed is None or not listed.value:
+        raise LabError("nothing is listed under 'series:'", root.place)
+    catalog, series = Catalog(folder), []
+    for name, node in listed.mapping("series").items():
+        entry = node.model(_Entry, f"the series '{name}'")
+        try:
+            stacks, cases = catalog.resolve_all(entry.stacks or [name]), load_cases(entry.suites, folder)
+        except LabError as error:
+            raise LabError(str(error), node.place) from None
+        series.append(
+            Series(
+                checked_name(name, node.place),
+                stacks,
+                cases,
+                Options(entry.device, entry.timeout),
+                entry.when,
+            )
+        )
+    return series

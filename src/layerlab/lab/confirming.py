@@ -1,0 +1,84 @@
+"""Gathers the evidence that findings still need, in fresh processes that take turns."""
+
+import itertools
+import random
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from layerlab.cases.case import Case
+from layerlab.lab.bench import Bench
+from layerlab.lab.screening import Watcher, unwatched
+from layerlab.runner.supervisor import Supervisor
+from layerlab.stacks.model import Stack
+from layerlab.verdicts.findings import Need
+
+# Starting a process costs little on a CPU, but more than a case does on a GPU. There, cases share a
+# round, in an order that is drawn anew each time and is the same on both sides.
+CASES_PER_PROCESS = {"cpu": 1, "cuda": 50}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    need: Need
+    stacks: tuple[str, str]
+
+
+def wanted(
+    bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack], timing: bool = True
+) -> dict[Wanted, list[Case]]:
+    work: dict[Wanted, list[Case]] = defaultdict(list)
+    for case in cases:
+        needs: dict[tuple[str, str], list[Need]] = defaultdict(list)
+        for finding in bench.course(case, stacks).findings:
+            pair = finding.old.stack, finding.new.stack
+            if finding.need and (timing or finding.metric == "status") and not bench.refused.keys() & pair:
+                needs[pair].append(finding.need)
+        for pair, several in needs.items():
+            need = Need(several[0].purpose, any(n.alone for n in several), any(n.by_profiler for n in several))
+            work[Wanted(need, pair)].append(case)
+    return work
+
+
+def confirm(
+    bench: Bench,
+    cases: Sequence[Case],
+    stacks: Sequence[Stack],
+    timing: bool = True,
+    watch: Watcher = unwatched,
+) -> None:
+    """Without `timing`, only changes of status are confirmed."""
+    while work := wanted(bench, cases, stacks, timing):
+        targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
+        machine, suspects = targets[0].machine, _cases(work)
+        with bench.lease(machine, [t for t in targets if t.machine.id == machine.id], suspects) as supervisors:
+            for turn in itertools.count():
+                work = wanted(bench, _cases(work), stacks, timing)
+                work = {item: listed for item, listed in work.items() if supervisors.keys() >= set(item.stacks)}
+                watch("confirming", len(suspects) - len(_cases(work)), len(suspects))
+                if not work:
+                    break
+                for item, listed in work.items():
+                    # Which side goes first alternates, so that a drift favours neither.
+                    sides = [supervisors[name] for name in item.stacks[:: -1 if turn % 2 else 1]]
+                    for batch in _batches(listed, 1 if item.need.alone else CASES_PER_PROCESS[machine.device]):
+                        _take_turns(bench, sides, batch, item.need)
+
+
+def _cases(work: dict[Wanted, list[Case]]) -> list[Case]:
+    return list(dict.fromkeys(case for listed in work.values() for case in listed))
+
+
+def _batches(cases: list[Case], size: int) -> list[list[Case]]:
+    shuffled = random.sample(cases, len(cases))
+    return [shuffled[start : start + size] for start in range(0, len(cases), size)]
+
+
+def _take_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need) -> None:
+    round = secrets.token_hex(6) if need.purpose == "round" else None
+    for side in sides:
+        if side.target.stack.name not in bench.refused:
+            with bench.guard(side.target.stack):
+                for result in side.measure(cases, need.purpose, round, need.by_profiler):
+                    bench.store.append(result)

@@ -1,0 +1,1 @@
+"""The result record, and the store that keeps it."""

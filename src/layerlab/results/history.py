@@ -1,0 +1,62 @@
+"""What is now known of one case on one stack on one machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from layerlab.results.records import Result
+
+FLAKY_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class History:
+    """The latest screening, and what has confirmed it since."""
+
+    screen: Result
+    later: Sequence[Result] = ()
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> "History | None":
+        """From results in the order in which they were recorded."""
+        screens = [index for index, result in enumerate(results) if result.purpose == "screen"]
+        return cls(results[screens[-1]], results[screens[-1] + 1 :]) if screens else None
+
+    @cached_property
+    def repeats(self) -> list[Result]:
+        return [result for result in self.later if result.purpose == "repeat"]
+
+    @cached_property
+    def rounds(self) -> dict[str, Result]:
+        return {result.round: result for result in self.later if result.round}
+
+    @cached_property
+    def runs(self) -> list[Result]:
+        """Those that tell a status. A round is not checked, so it tells one only by failing."""
+        return [
+            result
+            for result in (self.screen, *self.later)
+            if result.failed or (result.status == "pass" and result.purpose != "round")
+        ]
+
+    @cached_property
+    def failures(self) -> list[Result]:
+        return [result for result in self.runs if result.failed]
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < len(self.failures) < len(self.runs)
+
+    @property
+    def result(self) -> Result:
+        """The one that speaks for it: the last failure, since that ran alone, or else the screening."""
+        return self.failures[-1] if self.failures else self.screen
+
+    @property
+    def word(self) -> str:
+        return "flaky" if self.is_flaky else self.result.status
+
+    @property
+    def needs_repeat(self) -> bool:
+        """Every failure is run again alone; one that comes and goes, several times."""
+        return bool(self.failures) and len(self.repeats) < (FLAKY_REPEATS if self.is_flaky else 1)

@@ -1,0 +1,135 @@
+"""What is stored. Fields may be added with defaults; any other change needs a new FORMAT and a migration."""
+
+import statistics
+import time
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from layerlab.digest import digest
+from layerlab.stacks.loaded import Probe
+from layerlab.worker.protocol import Checked, Device, Phase, Status
+
+FORMAT = 1
+METHOD = 1  # raised when inputs, the check or the timer change enough to make old results stale
+
+FAILING: tuple[Status, ...] = ("wrong", "crash", "error", "timeout", "out_of_memory", "unsupported")
+
+# screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.
+# round: timed next to the other stacks of a comparison, to confirm a change in time or memory.
+Purpose = Literal["screen", "repeat", "round"]
+
+
+class Machine(BaseModel, frozen=True):
+    """A class of hardware. On a CPU stack the GPU plays no part."""
+
+    cpu: str
+    gpu: str | None = None  # with its MIG profile, if any
+    power_limit_watts: int | None = None
+    driver: str | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return digest([self.cpu, self.gpu, self.power_limit_watts, self.driver])
+
+    @property
+    def device(self) -> Device:
+        return "cuda" if self.gpu else "cpu"
+
+    def __str__(self) -> str:
+        power = f", {self.power_limit_watts} W" if self.power_limit_watts else ""
+        return f"{self.gpu}{power}, driver {self.driver}, {self.cpu}" if self.gpu else self.cpu
+
+
+class Card(BaseModel):
+    """The state of the GPU as a case ended."""
+
+    uuid: str
+    sm_mhz: int | None = None
+    memory_mhz: int | None = None
+    throttled: list[str] = []
+    other_processes: int = 0
+
+
+class Timing(BaseModel):
+    timer: Literal["events", "profiler", "clock"]
+    stopped: Literal["tight", "budget", "limit"]
+    device_samples: list[float] = Field(min_length=1)  # seconds
+    host_samples: list[float] = []
+    retaken: int = 0
+    disturbed: list[str] = []
+
+
+class WrongValues(BaseModel):
+    tensor: str
+    count: int
+    of: int
+    not_finite: int
+    bounds: list[tuple[int, int]]  # the first and last wrong index in each dimension
+    index: list[int]
+    seen: str
+    expected: str
+    tolerance: float
+
+
+class Record(BaseModel):
+    format: Literal[1] = 1
+    recorded: float = Field(default_factory=time.time)
+    stack: str  # only a label: the fingerprint identifies it
+
+
+class StackRecord(Record):
+    """What a stack's name stood for from this time on, or why it could not be used."""
+
+    kind: Literal["stack"] = "stack"
+    probe: Probe | None = None
+    machine: Machine | None = None
+    refused: str | None = None
+
+
+class Result(Record):
+    kind: Literal["result"] = "result"
+    case: str
+    case_id: str
+    fingerprint: str
+    machine: Machine
+    method: int = METHOD
+    run: str
+    purpose: Purpose = "screen"
+    round: str | None = None  # shared by the results that were timed next to each other
+    fresh: bool = False  # no other case had run in its process
+
+    status: Status
+    phase: Phase = "set-up"
+    checked: Checked = "none"
+    message: str = ""
+    notes: list[str] = []
+    warnings: list[str] = []
+    log: str = ""
+
+    errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
+    wrong: list[WrongValues] = []
+    timing: Timing | None = None
+    first_call_time: float | None = None
+    peak_memory: int | None = None
+    backend: str | None = None
+    kernels: list[str] = []
+    versions: dict[str, str] = {}
+    libraries: list[str] = []
+    card: Card | None = None
+    started: float | None = None  # when the worker began this case
+    duration: float | None = None
+    time_limit: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILING
+
+    @property
+    def device_time(self) -> float | None:
+        return statistics.median(self.timing.device_samples) if self.timing else None
+
+    @property
+    def host_time(self) -> float | None:
+        return statistics.median(self.timing.host_samples) if self.timing and self.timing.host_samples else None

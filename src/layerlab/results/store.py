@@ -1,0 +1,107 @@
+"""An append-only store: JSON lines under results/, one file for each writer.
+
+A record counts once its newline is written, so a kill at any moment loses at most the line in hand.
+"""
+
+import json
+import logging
+import secrets
+import time
+from bisect import insort
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from layerlab.errors import LabError
+from layerlab.results.history import History
+from layerlab.results.records import FORMAT, METHOD, Machine, Result, StackRecord
+
+log = logging.getLogger(__name__)
+
+_RECORD: TypeAdapter[Result | StackRecord] = TypeAdapter(Annotated[Result | StackRecord, Field(discriminator="kind")])
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.run = _new_name()
+        self.stacks: list[StackRecord] = []  # oldest first
+        self._results: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
+        self._read: dict[Path, tuple[int, int]] = {}  # bytes and lines
+        self._own = folder / f"{self.run}.jsonl"
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in what other writers have added."""
+        for path in self.files():
+            if path != self._own:
+                self._read_new_lines(path)
+
+    def files(self) -> list[Path]:
+        return sorted(self.folder.rglob("*.jsonl"))
+
+    def append(self, record: Result | StackRecord) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._own.open("ab") as file:
+                file.write(record.model_dump_json().encode() + b"\n")
+        except OSError as error:
+            raise LabError(f"cannot store a result: {error.strerror}. Earlier ones are safe", str(self._own)) from None
+        self._index(record)
+
+    def history(self, case_id: str, fingerprint: str, machine: Machine) -> History | None:
+        return History.of(self._results.get((case_id, fingerprint, machine.id), ()))
+
+    def results(self) -> list[Result]:
+        """All that were measured by the current method, oldest first."""
+        return sorted((r for results in self._results.values() for r in results), key=lambda r: r.recorded)
+
+    def _index(self, record: Result | StackRecord) -> None:
+        if isinstance(record, StackRecord):
+            insort(self.stacks, record, key=lambda r: r.recorded)
+        elif record.method == METHOD:
+            insort(
+                self._results[record.case_id, record.fingerprint, record.machine.id],
+                record,
+                key=lambda r: r.recorded,
+            )
+
+    def _read_new_lines(self, path: Path) -> None:
+        offset, number = self._read.get(path, (0, 0))
+        try:
+            with path.open("rb") as file:
+                file.seek(offset)
+                *lines, _unfinished = file.read().split(b"\n")
+        except OSError as error:
+            raise LabError(f"cannot be read: {error.strerror}", str(path)) from None
+        damaged = []
+        for line in lines:
+            offset, number = offset + len(line) + 1, number + 1
+            try:
+                self._index(_RECORD.validate_json(line))
+            except ValidationError:
+                _refuse_newer_format(line, f"{path}:{number}")
+                damaged += [number] if line.strip() else []
+        if damaged:
+            log.warning(
+                "%s:%d: passing over %d damaged line(s); their cases run again",
+                path,
+                damaged[0],
+                len(damaged),
+            )
+        self._read[path] = offset, number
+
+
+def _refuse_newer_format(line: bytes, place: str) -> None:
+    try:
+        is_newer = json.loads(line)["format"] > FORMAT
+    except (ValueError, TypeError, KeyError):
+        return
+    if is_newer:
+        raise LabError("this was written by a newer layerlab; upgrade to read it", place)
+
+
+def _new_name() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"

@@ -1,0 +1,73 @@
+"""Keeps timing jobs off each other's GPUs and cores, with file locks that die with their process."""
+
+import contextlib
+import logging
+import os
+import random
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from layerlab.runner.gpus import Gpu
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Lease:
+    cores: list[int]
+    gpu: Gpu | None
+
+
+@contextlib.contextmanager
+def lease(core_count: int, gpus: Sequence[Gpu]) -> Iterator[Lease]:
+    """Waits for that many physical cores (or all that there are), and for one of `gpus` if any are given."""
+    cores = physical_cores()
+    wanted = min(core_count, len(cores))
+    by_name = {gpu.uuid: gpu for gpu in gpus}
+    has_waited = False
+    while True:
+        # All or nothing, so that two jobs never wait for each other.
+        with contextlib.ExitStack() as held:
+            own_gpus = _take(list(by_name), min(1, len(gpus)), held)
+            own_cores = _take(list(cores), wanted, held) if own_gpus or not gpus else []
+            if len(own_cores) == wanted:
+                yield Lease([cores[name] for name in own_cores], by_name[own_gpus[0]] if gpus else None)
+                return
+        if not has_waited:
+            log.info("Waiting for another layerlab job to free %s", "a GPU or cores" if gpus else "its cores")
+            has_waited = True
+        time.sleep(POLL_SECONDS * random.uniform(0.5, 1.5))
+
+
+def _take(names: list[str], count: int, held: contextlib.ExitStack) -> list[str]:
+    taken: list[str] = []
+    for name in names:
+        if len(taken) < count:
+            with contextlib.suppress(Timeout):
+                held.enter_context(FileLock(_lock_folder() / f"{name}.lock", timeout=0, mode=0o666))
+                taken.append(name)
+    return taken
+
+
+def physical_cores() -> dict[str, int]:
+    """One logical CPU of each, last first: the first cores take most interrupts."""
+    cores = {}
+    for cpu in sorted(os.sched_getaffinity(0), reverse=True):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores[f"core-{siblings.read_text().strip() if siblings.exists() else cpu}"] = cpu
+    return cores
+
+
+def _lock_folder() -> Path:
+    """One for all users and lab folders of a host, so not under TMPDIR."""
+    folder = Path(os.environ.get("LAYERLAB_LOCKS", "/tmp/layerlab-locks"))
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    return folder

@@ -1,0 +1,106 @@
+"""The lab's end of a stack's warm parent."""
+
+import contextlib
+import json
+import subprocess
+import threading
+from collections.abc import Iterator
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import IO, Any, cast
+
+from layerlab.errors import StackError
+from layerlab.folder import Folder
+from layerlab.stacks import launch
+from layerlab.stacks.model import Stack
+from layerlab.worker.protocol import Request
+
+START_SECONDS = 600  # a launcher may have an image to pull
+EXIT_SECONDS = 10
+LOG_TAIL_BYTES = 2000
+
+
+class Parent:
+    """Starts at once and imports torch in the background, so that several can warm up together."""
+
+    def __init__(self, stack: Stack, folder: Folder) -> None:
+        self.stack = stack
+        command = launch.command(stack, folder)
+        try:
+            # In a session of its own, so that Ctrl-C reaches only the lab. It leaves when its input closes.
+            self.process = subprocess.Popen(
+                [*command, "-c", _worker_files()["layerlab_worker/bootstrap.py"]],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=launch.environment(stack),
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise StackError(f"cannot start {command[0]}: {error.strerror}", stack.name) from None
+        self._requests = cast(IO[bytes], self.process.stdin)
+        self._replies = cast(IO[bytes], self.process.stdout)
+        self._log = b""
+        self._log_reader = threading.Thread(target=self._keep_log, daemon=True)
+        self._log_reader.start()
+        self._is_ready = False
+        self._send(_worker_files())
+
+    def wait_until_ready(self) -> None:
+        if self._is_ready:
+            return
+        limit = threading.Timer(START_SECONDS, self.process.kill)
+        limit.start()
+        try:
+            # A launcher's banner may come first.
+            self._is_ready = any(line.rstrip().endswith(b'{"ready": true}') for line in self._replies)
+        finally:
+            limit.cancel()
+        if not self._is_ready:
+            raise self._gone("it cannot import torch")
+
+    def ask(self, request: Request) -> Iterator[dict[str, Any]]:
+        """The replies of one fresh worker. The last holds `ended`."""
+        self.wait_until_ready()
+        self._send(request)
+        for line in self._replies:
+            if not line.endswith(b"\n"):
+                break
+            reply = json.loads(line)
+            yield reply
+            if "ended" in reply:
+                return
+        raise self._gone("its process was stopped")
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._requests.close()
+        try:
+            self.process.wait(EXIT_SECONDS if self._is_ready else 0.1)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        self._replies.close()
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the missing reply says so, with the log
+            self._requests.write(json.dumps(message).encode() + b"\n")
+            self._requests.flush()
+
+    def _keep_log(self) -> None:
+        with cast(IO[bytes], self.process.stderr) as stream:
+            for line in iter(lambda: stream.readline(LOG_TAIL_BYTES), b""):
+                self._log = (self._log + line)[-LOG_TAIL_BYTES:]
+
+    def _gone(self, what: str) -> StackError:
+        self.close()
+        self._log_reader.join(1)
+        last = self._log.decode(errors="replace").strip().splitlines()[-1:]
+        return StackError(": ".join([f"{what} (exit status {self.process.returncode})", *last]), self.stack.name)
+
+
+@cache
+def _worker_files() -> dict[str, str]:
+    root = Path(str(resources.files("layerlab.worker")))
+    return {f"layerlab_worker/{path.relative_to(root)}": path.read_text("utf-8") for path in root.rglob("*.py")}

@@ -1,0 +1,124 @@
+"""Runs cases in workers, and turns whatever happens to them into results."""
+
+import signal
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import Any
+
+from layerlab.cases.case import Case
+from layerlab.errors import StackError
+from layerlab.results.records import Card, Purpose, Result
+from layerlab.runner import gpus
+from layerlab.runner.leases import Lease
+from layerlab.runner.parent import Parent
+from layerlab.runner.target import Target, refuse
+from layerlab.stacks import loaded
+from layerlab.worker.protocol import HARMLESS, Ended, Request, Task
+
+MAX_CASES_PER_WORKER = 500
+_SENT_BY_SOMEONE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    target: Target
+    parent: Parent
+    lease: Lease
+    run: str
+    timeout: float
+
+    def measure(
+        self, cases: Sequence[Case], purpose: Purpose, round: str | None = None, by_profiler: bool = False
+    ) -> Iterator[Result]:
+        """One result for each case, from a fresh worker that is replaced whenever a case may have harmed it."""
+        stamp = {"purpose": purpose, "round": round, "time_limit": self.timeout}
+        waiting = deque(sorted(cases, key=_process_state))
+        while waiting:
+            state = _process_state(waiting[0])
+            alike = takewhile(lambda case: _process_state(case) == state, waiting)  # noqa: B023
+            tasks = [_task(case, purpose, by_profiler) for case in islice(alike, MAX_CASES_PER_WORKER)]
+            for index, fields in enumerate(self._one_worker(tasks)):
+                yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
+
+    def _one_worker(self, tasks: list[Task]) -> Iterator[dict[str, Any]]:
+        gpu = self.lease.gpu
+        request: Request = {
+            "do": "run",
+            "timeout": self.timeout,
+            "tasks": tasks,
+            "device": self.target.machine.device,
+            "gpu": gpu.uuid if gpu else None,
+            "cores": self.lease.cores,
+        }
+        before = gpu.state(own_processes=0) if gpu else None
+        owed = len(tasks)
+        for reply in self.parent.ask(request):
+            if "no_device" in reply:
+                raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
+            if "outcome" in reply:
+                owed = owed - 1 if reply["outcome"]["status"] in HARMLESS else 0
+                yield self._fields(reply["outcome"], reply["log"], before)
+            elif owed:
+                yield self._fields(self._death(reply["ended"]), reply["ended"]["log"], before)
+
+    def _fields(self, outcome: dict[str, Any], log: str, before: Card | None) -> dict[str, Any]:
+        stack, probe = self.target.stack, self.target.probe
+        libraries = outcome.setdefault("libraries", sorted(probe.libraries))
+        if stack.pinned:
+            refuse(stack, loaded.foreign_libraries(libraries, probe))
+        outcome.update(warnings=loaded.mixed_cudnn(libraries), log=log + outcome.pop("traceback", ""))
+        if self.lease.gpu and before:
+            outcome["card"] = card = self.lease.gpu.state(own_processes=1)
+            # The worker may have left already, which would hide one other process.
+            card.other_processes = max(card.other_processes, before.other_processes)
+            if "timing" in outcome:
+                outcome["timing"]["disturbed"] += gpus.disturbances(card, self.lease.gpu.default_mhz)
+        return outcome
+
+    def _death(self, ended: Ended) -> dict[str, Any]:
+        code = ended["code"]
+        if ended["timed_out"]:
+            status, message = "timeout", f"still running after {self.timeout:g} s"
+        elif ended["oom_killed"]:
+            status, message = "out_of_memory", "killed by the system for lack of memory"
+            if ended["phase"] == "check":
+                status, message = "skipped", f"it ran, but computing the reference was {message}"
+        elif -code in _SENT_BY_SOMEONE:
+            name = signal.Signals(-code).name
+            raise StackError(f"its worker was stopped by {name}; run again to resume", self.target.stack.name)
+        elif code < 0:
+            status, message = "crash", f"{signal.strsignal(-code)} (signal {-code})"
+        else:
+            status, message = "crash", f"the process exited with status {code}"
+        return {"status": status, "phase": ended["phase"], "message": message}
+
+
+def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
+    """A result with its key filled in."""
+    return Result(
+        case=case.text,
+        case_id=case.id,
+        stack=target.stack.name,
+        fingerprint=target.probe.fingerprint,
+        machine=target.machine,
+        versions=target.probe.versions,
+        run=run,
+        **fields,
+    )
+
+
+def _process_state(case: Case) -> tuple[bool, bool]:
+    """Cases that differ in this cannot share a process.
+
+    torch keeps the cuDNN plan that it chose for a shape whether or not it benchmarked for it, and
+    reads cuBLAS's deterministic workspace setting once.
+    """
+    return case.setting("cudnn_benchmark"), case.setting("deterministic")
+
+
+def _task(case: Case, purpose: Purpose, by_profiler: bool) -> Task:
+    if purpose == "repeat":
+        return {"job": case.job, "check": True, "timer": None}
+    return {"job": case.job, "check": purpose == "screen", "timer": "profiler" if by_profiler else "any"}

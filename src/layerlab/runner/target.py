@@ -1,0 +1,39 @@
+"""A stack that is ready to run cases on this machine."""
+
+from dataclasses import dataclass
+
+from layerlab.errors import StackError
+from layerlab.results.records import Machine
+from layerlab.runner import gpus, machine
+from layerlab.stacks import loaded
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Stack
+from layerlab.worker.protocol import Device
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    stack: Stack
+    probe: Probe
+    machine: Machine
+
+
+def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
+    """A CUDA stack runs on the GPU unless the CPU is asked for. Raises StackError."""
+    if stack.pinned:
+        refuse(stack, loaded.broken_pins(stack, probe))
+    has_cuda = "cuda" in probe.versions
+    if device == "cuda" and not has_cuda:
+        raise StackError("its torch was built without CUDA, so it cannot run on a GPU", stack.name)
+    if device == "cpu" or not has_cuda:
+        return Target(stack, probe, machine.describe(None))
+    if not gpus.visible():
+        raise StackError(
+            "it is a CUDA stack, and no NVIDIA GPU is visible. To use the CPU, give --device cpu", stack.name
+        )
+    return Target(stack, probe, machine.describe(gpus.visible()[0]))
+
+
+def refuse(stack: Stack, reasons: list[str]) -> None:
+    if reasons:
+        raise StackError(f"refused, because {'; '.join(reasons)}", stack.name)

@@ -1,0 +1,1 @@
+"""Statistics, findings and version ranges: pure functions of results."""

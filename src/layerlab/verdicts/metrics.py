@@ -1,0 +1,46 @@
+"""What is compared between two passing results, and how large a change must be to count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from layerlab import units
+from layerlab.results.records import Result
+from layerlab.worker.protocol import Device
+
+MetricName = Literal["status", "device_time", "host_time", "first_call_time", "memory"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: MetricName
+    label: str
+    read: Callable[[Result], float | None]
+    factor: dict[Device, float]  # a change must be at least this factor,
+    least: dict[Device, float]  # and at least this much, in seconds or bytes
+    show: Callable[[float], str] = units.seconds
+
+
+def _both(value: float) -> dict[Device, float]:
+    return {"cuda": value, "cpu": value}
+
+
+def _first_call_extra(result: Result) -> float | None:
+    """Less a warm call, so that a slower kernel is not reported twice."""
+    if result.first_call_time is None or result.device_time is None:
+        return None
+    return max(0.0, result.first_call_time - result.device_time)
+
+
+DEVICE_TIME = Metric(
+    "device_time",
+    "device time",
+    lambda r: r.device_time,
+    {"cuda": 1.05, "cpu": 1.25},
+    {"cuda": 1e-6, "cpu": 10e-6},
+)
+HOST_TIME = Metric("host_time", "host time", lambda r: r.host_time, _both(1.5), _both(30e-6))
+FIRST_CALL = Metric("first_call_time", "extra time of the first call", _first_call_extra, _both(2), _both(0.2))
+MEMORY = Metric("memory", "peak memory", lambda r: r.peak_memory, _both(1.1), _both(2**20), units.size)
+
+METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, MEMORY)}

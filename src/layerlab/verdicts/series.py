@@ -1,0 +1,67 @@
+"""One case along a series: its findings from stack to stack, and the ranges in which it fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from layerlab.cases.case import Case
+from layerlab.verdicts.findings import Finding, Side, compare
+
+
+@dataclass(frozen=True)
+class Range:
+    """Neighbouring stacks on which a case fails. None means that the series ends first."""
+
+    last_good: str | None
+    first_bad: str
+    fixed_in: str | None
+
+    def __str__(self) -> str:
+        start = f"broke in {self.first_bad}" if self.last_good else f"already failing in {self.first_bad}"
+        return f"{start}, " + (f"fixed in {self.fixed_in}" if self.fixed_in else "not fixed")
+
+
+@dataclass(frozen=True)
+class Course:
+    case: Case
+    sides: Sequence[Side]
+
+    @cached_property
+    def ran(self) -> list[Side]:
+        return [side for side in self.sides if side.history and side.history.runs]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Between neighbours, passing over stacks on which the case was not run.
+
+        Times are also compared across a failing stretch, so that a fix that costs speed shows.
+        """
+        if len(self.ran) < 2:
+            return compare(self.case, self.sides[0], self.sides[-1]) if len(self.sides) > 1 else []
+        found = []
+        last_good = None
+        for old, new in pairwise(self.ran):
+            found += compare(self.case, old, new)
+            if _passes(old):
+                last_good = old
+            elif last_good and _passes(new):
+                found += [f for f in compare(self.case, last_good, new) if f.verdict != "same"]
+        return found
+
+    @cached_property
+    def ranges(self) -> list[Range]:
+        """From the stacks on which the case passes or fails steadily. Empty until its changes are confirmed."""
+        if any(finding.need and finding.metric == "status" for finding in self.findings):
+            return []
+        steady = [side for side in self.ran if side.history and not side.history.is_flaky]
+        ranges = []
+        for index, side in enumerate(steady):
+            if not _passes(side) and (index == 0 or _passes(steady[index - 1])):
+                fixed_in = next((later.stack for later in steady[index:] if _passes(later)), None)
+                ranges.append(Range(steady[index - 1].stack if index else None, side.stack, fixed_in))
+        return ranges
+
+
+def _passes(side: Side) -> bool:
+    return side.history is not None and not side.history.failures
