@@ -1,0 +1,36 @@
+"""The command line: the only code that prints or exits.
+
+Commands import the heavy parts of the lab when they run, so that `--help` and `validate` answer at once.
+"""
+
+import sys
+
+import typer
+
+from layerlab.cli import compare, run, stacks, step, terminal, validate
+from layerlab.errors import LabError
+
+app = typer.Typer(
+    help="Find which version of torch, CUDA or cuDNN broke or slowed a layer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(validate.validate)
+app.command()(run.run)
+app.command()(compare.compare)
+app.add_typer(stacks.app, name="stacks")
+app.add_typer(step.app, name="step", hidden=True)
+
+
+def main() -> None:
+    terminal.show_logs()
+    try:
+        app(prog_name="layerlab")
+    except LabError as error:
+        terminal.complain(str(error))
+        sys.exit(terminal.BAD_USAGE)
+    except OSError as error:
+        terminal.complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(terminal.BAD_USAGE)

@@ -1,0 +1,114 @@
+"""`layerlab run`"""
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from layerlab import units
+from layerlab.cases.suite import load_cases
+from layerlab.cli import terminal
+from layerlab.cli.terminal import AgainOption, DeviceOption, StrictOption, TimeoutOption, out, word
+from layerlab.folder import Folder
+from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
+
+if TYPE_CHECKING:
+    from layerlab.cases.case import Case
+    from layerlab.verdicts.findings import Side
+    from layerlab.verdicts.series import Course
+
+
+def run(
+    cases: Annotated[list[str], typer.Argument(metavar="CASE|SUITE...", help="A text form, a file or a suite's name.")],
+    stack: Annotated[
+        list[str],
+        typer.Option("--stack", "-s", help="A stack, a series, a stack file or a Python interpreter. Repeatable."),
+    ],
+    again: AgainOption = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each result as a line of JSON.")] = False,
+    device: DeviceOption = None,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
+    strict: StrictOption = False,
+) -> None:
+    """Run cases on stacks, and say where each broke and where it was fixed."""
+    from layerlab.lab import confirming, screening
+    from layerlab.lab.bench import Bench, Options
+    from layerlab.report.summary import warnings, words
+    from layerlab.stacks.catalog import Catalog
+
+    folder = Folder()
+    wanted, stacks = load_cases(cases, folder), Catalog(folder).resolve_all(stack)
+    with Bench(folder, Options(device, timeout)) as bench, terminal.progress() as watch:
+        targets = bench.prepare(stacks) if any(not case.problem for case in wanted) else []
+        screening.screen(bench, wanted, targets, again, watch)
+        confirming.confirm(bench, wanted, stacks, timing=False, watch=watch)
+    courses = [bench.course(case, stacks) for case in wanted]
+
+    statuses = Counter(_word(course.case, side) for course in courses for side in course.sides)
+    for course in courses:
+        if as_json:
+            print(*(json.dumps(_record(course.case, side)) for side in course.sides), sep="\n")
+        else:
+            _print_course(course)
+    for warning in warnings(side for course in courses for side in course.sides):
+        terminal.err.print(f"warning: {warning}")
+    if not as_json:
+        tally = ", ".join(f"{number:,} {words(status)}" for status, number in statuses.most_common())
+        out.print(f"{units.count(statuses.total(), 'result')}: {tally}.")
+    found = bool(statuses.keys() - {"pass", "skipped"})
+    raise typer.Exit(terminal.exit_code(found, statuses["pass"], statuses.total(), strict))
+
+
+def _word(case: "Case", side: "Side") -> str:
+    return "invalid" if case.problem else side.history.word if side.history else "skipped"
+
+
+def _record(case: "Case", side: "Side") -> dict[str, Any]:
+    asked = {"case": case.text, "name": case.name, "stack": side.stack}
+    if side.history is None:
+        return asked | {
+            "status": _word(case, side),
+            "message": case.problem.message if case.problem else side.absence,
+        }
+    result = side.history.result
+    derived = {
+        "flaky": side.history.is_flaky,
+        "device_time": result.device_time,
+        "host_time": result.host_time,
+    }
+    return asked | {"status": result.status} | result.model_dump(mode="json", exclude=set(asked)) | derived
+
+
+def _print_course(course: "Course") -> None:
+    out.print(terminal.title(course.case), style="bold")
+    if problem := course.case.problem:
+        out.print(
+            "  ",
+            word("invalid", 8),
+            (f"{problem.place}: " if problem.place else "") + problem.message,
+            sep="",
+        )
+        return
+    width = max(len(side.stack) for side in course.sides) + 2
+    for side in course.sides:
+        out.print(f"  {side.stack:{width}}", word(_word(course.case, side)), _evidence(side), sep="")
+    if len(course.ran) > 1:
+        for failing in course.ranges:
+            out.print(f"  → {failing}")
+
+
+def _evidence(side: "Side") -> str:
+    if side.history is None:
+        return side.absence.partition("\n")[0]
+    history, result = side.history, side.history.result
+    if result.status != "pass":
+        rate = f"{len(history.failures)} of {len(history.runs)} runs: {result.status} " if history.is_flaky else ""
+        phase = "" if result.status in ("wrong", "skipped") else f"in {result.phase}: "
+        return rate + phase + result.message.partition("\n")[0]
+    figures = [
+        units.seconds(result.device_time or 0),
+        units.size(result.peak_memory or 0),
+        result.backend or "",
+    ]
+    return "; ".join([", ".join(figures), *result.notes, *(result.timing.disturbed if result.timing else ())])

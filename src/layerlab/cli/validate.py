@@ -1,0 +1,32 @@
+"""`layerlab validate`"""
+
+from typing import Annotated
+
+import typer
+
+from layerlab import units
+from layerlab.cases.suite import read_cases
+from layerlab.cases.values import shape_text
+from layerlab.cli.terminal import FOUND, WORD_WIDTH, out, title, word
+from layerlab.folder import Folder
+
+MAX_LISTED = 10  # more valid cases than this are only counted
+
+
+def validate(
+    cases: Annotated[list[str], typer.Argument(metavar="CASE|SUITE...", help="A text form, a file or a suite's name.")],
+) -> None:
+    """Check cases without any stack, and say what is wrong with them."""
+    reading = read_cases(cases, Folder())
+    valid = [case for case in reading.cases.values() if not case.problem]
+    for case in valid if len(valid) <= MAX_LISTED else ():
+        out.print(word("valid") + f"{title(case)} → {shape_text(case.job['layers'][-1]['outputs']['output'])}")
+    for case in reading.cases.values():
+        if problem := case.problem:
+            out.print(word("invalid") + title(case))
+            out.print(" " * WORD_WIDTH + (f"{problem.place}: " if problem.place else "") + problem.message)
+    for mistake in reading.mistakes:
+        out.print(word("invalid") + mistake)
+    total = len(reading.cases) + len(reading.mistakes)
+    out.print(f"{units.count(total, 'case')}: {len(valid):,} valid, {total - len(valid):,} invalid.")
+    raise typer.Exit(FOUND if len(valid) < total else 0)

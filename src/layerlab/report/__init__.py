@@ -1,0 +1,1 @@
+"""Views of the store: the site, the asv export, and the formats of a comparison."""

@@ -1,0 +1,110 @@
+"""A comparison as JSON, CSV, Markdown or JUnit. Users' text stays text in each."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from layerlab.report.summary import Summary, by_severity, detail, notable, warnings, words
+from layerlab.verdicts.findings import Finding, Side
+
+
+def as_json(old: str, new: str, findings: Sequence[Finding]) -> str:
+    summary = Summary.of(findings)
+    head = {
+        "old": old,
+        "new": new,
+        "verdict": summary.sentence,
+        **asdict(summary),
+        "warnings": _warnings(findings),
+    }
+    return json.dumps({"summary": head, "findings": [_row(f) for f in by_severity(findings)]}, indent=2)
+
+
+def as_csv(old: str, new: str, findings: Sequence[Finding]) -> str:
+    rows = [_row(finding) for finding in by_severity(findings)]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _no_formula(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().rstrip("\n")
+
+
+def as_markdown(old: str, new: str, findings: Sequence[Finding]) -> str:
+    summary = Summary.of(findings)
+    lines = [f"### {_plain(old)} → {_plain(new)}", "", f"**{summary.sentence}** {summary.tally}."]
+    lines += [f"\nWarning: {_plain(warning)}" for warning in _warnings(findings)]
+    if shown := notable(findings):
+        lines += ["", "| verdict | case | evidence |", "|---|---|---|"]
+    for finding in shown:
+        name = f"{_plain(finding.case.name)}<br>" if finding.case.name else ""
+        code = finding.case.text.replace("|", r"\|")
+        lines.append(f"| {words(finding.verdict)} | {name}`{code}` | {_plain(detail(finding))} |")
+    return "\n".join(lines)
+
+
+def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
+    """A test for each case: failed if it regressed, skipped if it is unclear or was failing before."""
+    suite = ElementTree.Element("testsuite", name=_xml(f"{old} to {new}"))
+    tests: dict[str, ElementTree.Element] = {}
+    for finding in sorted(by_severity(findings), key=lambda finding: not finding.is_regression):
+        if finding.case.id in tests:
+            continue
+        name = _xml(finding.case.name or finding.case.layers[0].op.name)
+        tests[finding.case.id] = test = ElementTree.SubElement(
+            suite, "testcase", classname=name, name=finding.case.text
+        )
+        if finding.is_regression or finding.verdict in ("unclear", "still_failing", "flaky"):
+            message = _xml(f"{words(finding.verdict)}: {detail(finding)}")
+            ElementTree.SubElement(test, "failure" if finding.is_regression else "skipped", message=message)
+    for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
+        suite.set(attribute, str(len(suite.findall(path))))
+    ElementTree.indent(suite)
+    return ElementTree.tostring(suite, encoding="unicode")
+
+
+FORMATS: dict[str, Callable[[str, str, Sequence[Finding]], str]] = {
+    "markdown": as_markdown,
+    "junit": as_junit,
+    "csv": as_csv,
+    "json": as_json,
+}
+
+
+def _row(finding: Finding) -> dict[str, Any]:
+    change = finding.change
+    return {
+        "case": finding.case.text,
+        "name": finding.case.name,
+        "verdict": finding.verdict,
+        "metric": finding.metric,
+        "regression": finding.is_regression,
+        "old_status": _status(finding.old),
+        "new_status": _status(finding.new),
+        **{key: change and getattr(change, key) for key in ("old", "new", "ratio", "low", "high", "rounds")},
+        "evidence": detail(finding),
+    }
+
+
+def _status(side: Side) -> str | None:
+    return side.history.result.status if side.history else None
+
+
+def _warnings(findings: Sequence[Finding]) -> list[str]:
+    return warnings(side for finding in findings for side in (finding.old, finding.new))
+
+
+def _no_formula(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~#@$])", r"\\\1", " ".join(text.split()))
+
+
+def _xml(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", " ", text)

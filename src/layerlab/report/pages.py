@@ -1,0 +1,26 @@
+"""Whether the published pages still show what the store and the lab's files hold."""
+
+from layerlab.digest import digest
+from layerlab.lab.steps import Steps
+
+PAGES_MARKER = "build/steps/pages.state"
+
+
+def state(steps: Steps) -> str:
+    templates = [path for folder in steps.folder.search_path("site") for path in sorted(folder.glob("*"))]
+    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in [*steps.store.files(), *templates]]
+    shown = [
+        (
+            series.name,
+            [stack.name for stack in series.stacks],
+            [(case.id, case.name) for case in series.cases],
+        )
+        for series in steps.configured
+    ]
+    return digest([files, shown])
+
+
+def remove_stale_marker(steps: Steps) -> None:
+    marker = steps.folder.root / PAGES_MARKER
+    if marker.exists() and marker.read_text() != state(steps):
+        marker.unlink()

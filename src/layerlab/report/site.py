@@ -1,0 +1,61 @@
+"""Builds the static site. Python decides and formats; the templates only lay out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from layerlab import units
+from layerlab.folder import Folder
+from layerlab.report.summary import detail, notable, rerun_command, words
+from layerlab.report.views import View
+from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.series import Course
+
+
+@dataclass(frozen=True)
+class Row:
+    """A case, with its findings in the order of the series."""
+
+    course: Course
+    worst: Finding
+    findings: list[Finding]
+
+
+def build_site(views: Sequence[View], folder: Folder) -> Path:
+    templates = Environment(
+        loader=FileSystemLoader(folder.search_path("site")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(words=words, detail=detail, rows=rows, cell=_cell, count=units.count)
+    page = folder.build / "site/index.html"
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(templates.get_template("index.html").render(views=views, rerun=rerun_command), "utf-8")
+    return page
+
+
+def rows(view: View) -> list[Row]:
+    """The cases in which something changed or is unsettled, the most severe first."""
+    courses = {course.case: course for course in view.courses}
+    found: dict[str, Row] = {}
+    for worst in notable(view.findings):
+        course = courses[worst.case]
+        if worst.case.id not in found:
+            changes = [finding for finding in course.findings if finding.verdict not in ("same", "still_failing")]
+            found[worst.case.id] = Row(course, worst, changes if worst in changes else [worst, *changes])
+    return list(found.values())
+
+
+def _cell(side: Side) -> dict[str, str]:
+    if side.history is None:
+        return {"status": "not_run", "time": "", "note": side.absence}
+    result = side.history.result
+    return {
+        "status": side.history.word,
+        "time": units.seconds(result.device_time) if result.device_time else "",
+        "note": " ".join(filter(None, [result.message, *result.notes])),
+    }

@@ -1,0 +1,110 @@
+"""Findings in words and numbers, the same for every page and format."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from layerlab import units
+from layerlab.cases.case import Case
+from layerlab.results.records import FAILING
+from layerlab.stacks.model import Stack
+from layerlab.verdicts.findings import VERDICTS, Finding, Side
+from layerlab.verdicts.metrics import METRICS
+
+NOT_COMPARED = "not_compared"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each case is counted once, under its most severe verdict."""
+
+    cases: int
+    counts: dict[str, int]
+    regressions: int  # cases
+    partly_checked: int
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Summary":
+        ordered = by_severity(findings)
+        worst = {finding.case: finding for finding in reversed(ordered)}
+        counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
+        return cls(
+            len(worst),
+            {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
+            len({finding.case for finding in ordered if finding.is_regression}),
+            len({f.case for f in ordered if f.new.history and f.new.history.result.checked == "partial"}),
+        )
+
+    @property
+    def not_compared(self) -> int:
+        return self.counts.get(NOT_COMPARED, 0)
+
+    @property
+    def sentence(self) -> str:
+        compared = self.cases - self.not_compared
+        if not compared:
+            return "Nothing was established: no case could be compared."
+        found = f"{self.regressions:,} regressed" if self.regressions else "no regression"
+        caveats = {
+            "still failing": self.counts.get("still_failing", 0),
+            "unclear": self.counts.get("unclear", 0),
+            "only partly checked": self.partly_checked,
+            "more could not be compared": self.not_compared,
+        }
+        rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
+        return f"{units.count(compared, 'case')} compared: {found}{rest}."
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[object, ...]:
+        history, ratio = finding.new.history, finding.change.ratio if finding.change else 1
+        failure = FAILING.index(history.result.status) if history and history.failures else 0
+        metric = list(METRICS).index(finding.metric) if finding.metric in METRICS else 0
+        return (
+            not finding.compared,
+            VERDICTS.index(finding.verdict),
+            failure,
+            metric,
+            -max(ratio, 1 / ratio),
+            finding.case.text,
+        )
+
+    return sorted(findings, key=rank)
+
+
+def notable(findings: Iterable[Finding]) -> list[Finding]:
+    return by_severity(finding for finding in findings if finding.verdict != "same")
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def detail(finding: Finding) -> str:
+    """The evidence in a line. A ratio never stands without its values and its interval."""
+    parts = [finding.reason] if finding.reason else []
+    if change := finding.change:
+        metric = METRICS[finding.metric]
+        parts.append(
+            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {change.ratio:.2f}x "
+            f"({change.low:.2f} to {change.high:.2f}, {change.rounds} rounds)"
+        )
+    old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
+    if old and new and old != new:
+        parts.append(f"backend {old} → {new}")
+    return "; ".join(parts)
+
+
+def warnings(sides: Iterable[Side]) -> list[str]:
+    found = (f"{s.stack}: {warning}" for s in sides if s.history for warning in s.history.result.warnings)
+    return list(dict.fromkeys(found))
+
+
+def rerun_command(case: Case, stacks: Sequence[Stack]) -> str:
+    arguments = dict.fromkeys(stack.file or stack.name for stack in stacks)
+    return shlex.join(["layerlab", "run", case.text, *(word for name in arguments for word in ("-s", name)), "--again"])

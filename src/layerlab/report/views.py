@@ -1,0 +1,84 @@
+"""Arranges the store by series and machine. Needs none of the stacks, so it works on copied results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from layerlab.lab.config import Series
+from layerlab.report.summary import Summary, warnings
+from layerlab.results.records import Machine, StackRecord
+from layerlab.results.store import Store
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Stack
+from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.series import Course
+
+
+@dataclass(frozen=True)
+class Column:
+    stack: Stack
+    probe: Probe | None  # what the name last stood for on this machine
+    refused: str | None
+
+
+@dataclass(frozen=True)
+class View:
+    """One series on one machine. Without a machine, none of its stacks could be used."""
+
+    series: Series
+    machine: Machine | None
+    columns: list[Column]
+    courses: list[Course]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [finding for course in self.courses for finding in course.findings]
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.of(self.findings)
+
+    @property
+    def sentence(self) -> str:
+        if len(self.columns) > 1:
+            return self.summary.sentence
+        ran = [side.history for course in self.courses for side in course.ran if side.history]
+        failing = sum(bool(history.failures) for history in ran)
+        return (
+            f"One stack, so nothing to compare: {len(ran):,} of {len(self.courses):,} cases ran, {failing:,} failing."
+        )
+
+    @property
+    def has_run(self) -> bool:
+        return any(course.ran for course in self.courses)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        refusals = [f"{c.stack.name} could not be used: {c.refused}" for c in self.columns if c.refused]
+        return refusals + warnings(side for course in self.courses for side in course.sides)
+
+
+def views(configured: Sequence[Series], store: Store) -> list[View]:
+    found = []
+    for series in configured:
+        names = {stack.name for stack in series.stacks}
+        records = [record for record in store.stacks if record.stack in names]
+        machines = {record.machine.id: record.machine for record in reversed(records) if record.machine}
+        if series.options.device:
+            machines = {key: machine for key, machine in machines.items() if machine.device == series.options.device}
+        found += [_view(series, machine, records, store) for machine in machines.values()]
+        if not machines and series.runs_here:
+            found.append(_view(series, None, records, store))
+    return found
+
+
+def _view(series: Series, machine: Machine | None, records: list[StackRecord], store: Store) -> View:
+    refusals = {record.stack: record.refused for record in records}
+    probes = {r.stack: r.probe for r in records if machine and r.machine and r.machine.id == machine.id}
+    columns = [Column(stack, probes.get(stack.name), refusals.get(stack.name)) for stack in series.stacks]
+
+    def side(case_id: str, column: Column) -> Side:
+        history = store.history(case_id, column.probe.fingerprint, machine) if column.probe and machine else None
+        return Side(column.stack.name, history, "it could not be used" if column.refused else Side.absence)
+
+    return View(series, machine, columns, [Course(c, [side(c.id, col) for col in columns]) for c in series.cases])

@@ -1,0 +1,96 @@
+# Each rule is one call into the package. Results go to the store, which is no rule's output because
+# Snakemake erases outputs; the outputs are markers.
+import subprocess
+import sys
+
+from layerlab.errors import LabError
+from layerlab.folder import Folder
+from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, Steps
+from layerlab.report import pages
+
+PYTHON = sys.executable
+
+try:
+    steps = Steps(Folder())
+    if workflow.is_main_process:
+        steps.remove_stale_markers()
+        pages.remove_stale_marker(steps)
+except LabError as error:
+    sys.exit(f"error: {error}")
+
+# This only counts jobs. Which GPU and cores a job gets is settled by its lease.
+workflow.global_resources.setdefault("gpu", max(1, steps.gpu_count))
+
+
+wildcard_constraints:
+    stack="[^/]+",
+    series="[^/]+",
+    shard=r"\d+",
+
+
+localrules:
+    stack,
+    site,
+    asv,
+
+
+# Build a stack from its locks, and find out what it loads.
+rule stack:
+    output:
+        touch(STACK_MARKER),
+    shell:
+        "{PYTHON:q} -m layerlab step stack {wildcards.stack:q}"
+
+
+# Run some cases on all stacks of a series. It waits for every build, since a build disturbs timing.
+rule shard:
+    input:
+        steps.stack_markers(),
+    output:
+        touch(SHARD_MARKER),
+    threads: lambda wildcards: steps.threads_wanted(wildcards.series)
+    resources:
+        gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
+    shell:
+        "{PYTHON:q} -m layerlab step shard {wildcards.series:q} {wildcards.shard}"
+
+
+# Repeat what seems to have changed, in fresh processes that take turns.
+rule confirm:
+    input:
+        lambda wildcards: steps.shard_markers(wildcards.series),
+    output:
+        touch(CONFIRM_MARKER),
+    threads: lambda wildcards: steps.threads_wanted(wildcards.series)
+    resources:
+        gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
+    shell:
+        "{PYTHON:q} -m layerlab step confirm {wildcards.series:q}"
+
+
+# List the findings.
+rule site:
+    input:
+        expand(CONFIRM_MARKER, series=steps.series),
+    output:
+        page="build/site/index.html",
+        state=pages.PAGES_MARKER,
+    shell:
+        "{PYTHON:q} -m layerlab step site"
+
+
+# Publish the history. asv's plugin exports the store first.
+rule asv:
+    input:
+        rules.site.output.state,
+    output:
+        "build/asv/index.json",
+    log:
+        "build/logs/asv.log",
+    shell:
+        "{PYTHON:q} -m asv publish > {log:q} 2>&1"
+
+
+onsuccess:
+    if code := subprocess.call([PYTHON, "-m", "layerlab", "step", "summary"]):
+        sys.exit(code)
