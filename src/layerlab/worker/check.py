@@ -140,10 +140,12 @@ class _Piece:
         origin = [sum(index[dim].start or 0 for index in self.where if dim < len(index)) for dim in range(len(shape))]
         tally.wrong += int(bad.sum())
         tally.not_finite += int(errors.isinf().sum())
+        seen, expected = self.seen[tuple(local)].item(), self.reference[tuple(local)].item()
+        digits = next((n for n in range(4, 17) if f"{seen:.{n - 1}g}" != f"{expected:.{n - 1}g}"), 17)
         tally.example = tally.example or {
             "index": [start + place for start, place in zip(origin, local)],
-            "seen": f"{self.seen[tuple(local)].item():.6g}",
-            "expected": f"{self.reference[tuple(local)].item():.6g}",
+            "seen": f"{seen:.{digits}g}",
+            "expected": f"{expected:.{digits}g}",
             "tolerance": float(self.row_tolerance[first // errors.shape[1]]),
         }
         bounds = []

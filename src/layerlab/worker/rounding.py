@@ -64,6 +64,12 @@ class Exact:
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return x
 
+    def tanh(self, x: torch.Tensor) -> torch.Tensor:
+        return x.tanh()
+
+    def sigmoid(self, x: torch.Tensor) -> torch.Tensor:
+        return x.sigmoid()
+
     def relu(self, x: torch.Tensor) -> torch.Tensor:
         return torch.where(x <= 0, x.new_zeros(()), x)
 
@@ -95,11 +101,20 @@ class Rounded(Exact):
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return _Nudge.apply(x, self, self.precision.result, self.precision.result, self.precision.underflow)
 
+    def tanh(self, x: torch.Tensor) -> torch.Tensor:
+        """Kernels take the slope from the rounded result, which shows where the curve is flat."""
+        y = self.stored(x.detach().tanh())
+        return _with_slope(y, x, 1 - y * y)
+
+    def sigmoid(self, x: torch.Tensor) -> torch.Tensor:
+        y = self.stored(x.detach().sigmoid())
+        return _with_slope(y, x, y * (1 - y))
+
     def relu(self, x: torch.Tensor) -> torch.Tensor:
         """Where rounding decides the sign, the gradient takes the other side."""
         value = x.detach()
         unsure = value.abs() < KINK_WIDTH * self.precision.result * value.square().mean().sqrt()
-        return super().relu(value) + (x - value) * ((value > 0) ^ unsure)
+        return _with_slope(super().relu(value), x, (value > 0) ^ unsure)
 
     def nudged(self, x: torch.Tensor, unit: float, underflow: float) -> torch.Tensor:
         x = x * self._uniform(x).mul_(unit).add_(1)
@@ -107,6 +122,10 @@ class Rounded(Exact):
 
     def _uniform(self, like: torch.Tensor) -> torch.Tensor:
         return like.new_empty(like.shape).uniform_(-1, 1, generator=self.generator)
+
+
+def _with_slope(value: torch.Tensor, x: torch.Tensor, slope: torch.Tensor) -> torch.Tensor:
+    return value + (x - x.detach()) * slope
 
 
 class _Nudge(torch.autograd.Function):

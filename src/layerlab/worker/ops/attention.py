@@ -16,10 +16,10 @@ from .base import ALL, DROPOUT, Function, Index, Op, Results, Shapes, Tensors, T
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
     key, value, mask = t["key"], t["value"], t.get("mask")
     newer: dict[str, Any] = {}
-    for name, given, since in (("scale", scale, "2.1"), ("enable_gqa", enable_gqa or None, "2.5")):
+    for name, given, since in (("scale", scale, 1), ("enable_gqa", enable_gqa or None, 5)):
         if given is not None:
-            if torch.__version__ < since:
-                raise NotImplementedError(f"attention takes {name} only from torch {since} on")
+            if [int(part) for part in torch.__version__.split(".")[:2]] < [2, since]:
+                raise NotImplementedError(f"attention takes {name} only from torch 2.{since} on")
             newer[name] = given
     return lambda query: F.scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, **newer)
 

@@ -23,7 +23,7 @@ def batch_norm_reference(r: Exact, t: Tensors, training: bool, momentum: float, 
     x = t["input"]
     by_channel = (-1, *[1] * (x.dim() - 2))
     if training:
-        mean, variance = moments(x, [0, *range(2, x.dim())])
+        mean, variance = moments(r, x, [0, *range(2, x.dim())])
     else:
         mean, variance = t["running_mean"].view(by_channel), t["running_var"].view(by_channel)
     y = affine(r, normalized(r, x, mean, variance, eps), t, by_channel)
@@ -48,7 +48,7 @@ def group_norm(t: Tensors, num_groups: int, eps: float) -> Function:
 def group_norm_reference(r: Exact, t: Tensors, num_groups: int, eps: float) -> Results:
     x = t["input"]
     groups = x.reshape(len(x), num_groups, -1)
-    y = normalized(r, groups, *moments(groups, [2]), eps).view(x.shape)
+    y = normalized(r, groups, *moments(r, groups, [2]), eps).view(x.shape)
     return (affine(r, y, t, (-1, *[1] * (x.dim() - 2))),)
 
 
@@ -68,7 +68,7 @@ def layer_norm(t: Tensors, normalized_shape: list[int], eps: float) -> Function:
 
 def layer_norm_reference(r: Exact, t: Tensors, normalized_shape: list[int], eps: float) -> Results:
     x = t["input"]
-    y = normalized(r, x, *moments(x, list(range(-len(normalized_shape), 0))), eps)
+    y = normalized(r, x, *moments(r, x, list(range(-len(normalized_shape), 0))), eps)
     return (affine(r, y, t, tuple(normalized_shape)),)
 
 
@@ -76,10 +76,11 @@ def layer_norm_tiles(shapes: Shapes, elements: int, normalized_shape: list[int],
     return leading_tiles(shapes, elements, len(shapes["input"]) - len(normalized_shape))
 
 
-def moments(x: torch.Tensor, dims: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+def moments(r: Exact, x: torch.Tensor, dims: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
     count = math.prod(x.shape[dim] for dim in dims)
     mean = x.sum(dims, keepdim=True) / count
-    return mean, (x - mean).square().sum(dims, keepdim=True) / count
+    # The variance does not change with the mean, so that gradient is left out, as it is in kernels.
+    return mean, (x - r.stored(mean.detach())).square().sum(dims, keepdim=True) / count
 
 
 def normalized(r: Exact, x: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor, eps: float) -> torch.Tensor:

@@ -97,15 +97,15 @@ def step(r: Exact, cell: str, a: torch.Tensor, b: torch.Tensor, h: torch.Tensor,
     """`a` and `b` are the gates' shares from the input and from the state."""
     if cell == "lstm":
         gates = (a + b).chunk(4, -1)
-        keep_new, keep_old, show = (r.stored(gates[index].sigmoid()) for index in (0, 1, 3))
-        c = r.stored(keep_old * c + keep_new * r.stored(gates[2].tanh()))
-        return r.stored(show * c.tanh()), c
+        keep_new, keep_old, show = (r.sigmoid(gates[index]) for index in (0, 1, 3))
+        c = r.stored(keep_old * c + keep_new * r.tanh(gates[2]))
+        return r.stored(show * r.tanh(c)), c
     if cell == "gru":
         (a_reset, a_update, a_new), (b_reset, b_update, b_new) = a.chunk(3, -1), b.chunk(3, -1)
-        reset, update = r.stored((a_reset + b_reset).sigmoid()), r.stored((a_update + b_update).sigmoid())
-        new = r.stored((a_new + reset * b_new).tanh())
+        reset, update = r.sigmoid(a_reset + b_reset), r.sigmoid(a_update + b_update)
+        new = r.tanh(a_new + reset * b_new)
         return r.stored(new + update * (h - new)), c
-    return r.stored(r.relu(a + b) if cell == "relu" else (a + b).tanh()), c
+    return r.stored(r.relu(a + b) if cell == "relu" else r.tanh(a + b)), c
 
 
 def rnn_tiles(shapes: Shapes, elements: int, batch_first: bool, **args: Any) -> Iterator[Tile]:

@@ -1,0 +1,124 @@
+"""Seeded random cases of every op. Many break a rule, on purpose."""
+
+from layerlab.cases.text import parse_case
+
+
+def shape(sizes):
+    return "x".join(map(str, sizes))
+
+
+def some(rng, **options):
+    """Each option is left out half of the time."""
+    return {key: rng.choice(values) for key, values in options.items() if rng.random() < 0.5}
+
+
+def per_dimension(rng, dimensions, low, high):
+    count = rng.choice([1, dimensions]) if rng.random() < 0.97 else dimensions + 1
+    return shape(rng.randint(low, high) for _ in range(count))
+
+
+def conv(rng, op):
+    n, groups = int(op[-2]), rng.choice([1, 1, 2, 3])
+    batch = [rng.randint(1, 3)] if rng.random() < 0.9 else []
+    channels = [groups * rng.randint(1, 4) + (rng.random() < 0.04) for _ in range(2)]
+    keys = {
+        "input": shape([*batch, channels[0], *(rng.randint(1, 24 // n) for _ in range(n))]),
+        "out_channels": channels[1],
+        "kernel_size": per_dimension(rng, n, 1, 4),
+        "groups": groups,
+    } | some(
+        rng,
+        stride=[per_dimension(rng, n, 1, 3)],
+        padding=[per_dimension(rng, n, 0, 3)] * 4 + ([] if "transpose" in op else ["same"]),
+        dilation=[per_dimension(rng, n, 1, 2)],
+        bias=[False],
+        in_channels=[channels[0]] * 9 + [channels[0] + groups],
+    )
+    if "transpose" in op:
+        return keys | some(rng, output_padding=[per_dimension(rng, n, 0, 1)])
+    return keys | some(rng, padding_mode=["zeros", "reflect", "replicate", "circular"])
+
+
+def recurrent(rng, op):
+    steps, batch, features = rng.randint(1, 9), rng.randint(1, 4), rng.randint(1, 20)
+    keys = {"hidden_size": rng.randint(1, 24)} | some(
+        rng,
+        num_layers=[1, 2, 3],
+        bidirectional=[True],
+        batch_first=[True],
+        bias=[False],
+        hx=[True],
+        input_size=[features] * 9 + [features + 1],
+        **{"lstm": {"proj_size": [0, 2, 5]}, "rnn": {"nonlinearity": ["relu"]}, "gru": {}}[op],
+    )
+    if rng.random() < 0.1:
+        return keys | {"input": shape([steps, features])}
+    lengths = ",".join(str(rng.randint(rng.random() < 0.95, steps)) for _ in range(batch))
+    sizes = [batch, steps] if keys.get("batch_first") else [steps, batch]
+    return keys | {"input": shape([*sizes, features])} | some(rng, lengths=[lengths])
+
+
+def sdpa(rng, op):
+    batch, heads, size = rng.randint(1, 3), rng.choice([1, 2, 4, 6]), rng.choice([4, 8, 24, 64])
+    key = [rng.choice([batch] * 5 + [1, 2]), rng.choice([heads] * 4 + [1, 2, 3]), rng.randint(1, 70)]
+    skipped = rng.choice([0] * 6 + [1, 2])
+    keys = {
+        "query": shape([batch, heads, rng.randint(1, 70), size][skipped:]),
+        "key": shape([*key, size + (rng.random() < 0.04)][skipped:]),
+    } | some(rng, value=[shape([*key, rng.choice([size, 16])][skipped:])], scale=[0.3], enable_gqa=[True])
+    hiding = [{}, {"is_causal": True}, *({"mask": m} for m in ("full", "causal", "window:5", "padding:3"))]
+    return keys | rng.choice(hiding)
+
+
+def linear(rng, op):
+    sizes = [rng.randint(1, 40) for _ in range(rng.randint(1, 3))]
+    keys = {"input": shape(sizes), "out_features": rng.randint(1, 70)}
+    return keys | some(rng, bias=[False], in_features=[sizes[-1]] * 4 + [3])
+
+
+def norm(rng, op):
+    sizes = [rng.randint(1, 4), rng.choice([1, 4, 6, 12]), *(rng.randint(1, 9) for _ in range(rng.randint(0, 3)))]
+    keys = {"input": shape(sizes)} | some(rng, eps=[1e-3])
+    if op == "batch_norm":
+        options = {"training": [False], "track_running_stats": [False], "momentum": [0.5], "affine": [False]}
+        return keys | some(rng, num_features=[sizes[1]] * 6 + [5], **options)
+    if op == "group_norm":
+        return keys | {"num_groups": rng.randint(1, 4)} | some(rng, affine=[False])
+    normalized = [shape(sizes[-2:]), shape(sizes[-1:]), shape(sizes), shape(sizes[:1])]
+    return keys | some(rng, normalized_shape=normalized, elementwise_affine=[False], bias=[False])
+
+
+def interpolate(rng, op):
+    n = rng.choice([1, 2, 2, 3])
+    smooth = [["linear"], ["bilinear", "bicubic"], ["trilinear"]][n - 1]
+    mode = rng.choice(["nearest", "nearest-exact", "area", *smooth * 3, "bilinear"])
+    keys = {"input": shape([rng.randint(1, 2), rng.randint(1, 5), *(rng.randint(1, 30 // n) for _ in range(n))])}
+    scales = shape(rng.choice([0.3, 0.5, 1, 1.5, 1.7, 2, 3]) for _ in range(rng.choice([1, n])))
+    keys |= rng.choice([{"size": per_dimension(rng, n, 1, 40 // n)}, {"scale_factor": scales}])
+    if mode in smooth or rng.random() < 0.1:
+        keys |= some(rng, align_corners=[True, False], antialias=[n == 2 or rng.random() < 0.1])
+    return keys | {"mode": mode} | some(rng, recompute_scale_factor=["scale_factor" in keys or rng.random() < 0.1])
+
+
+GENERATORS = {
+    **{f"{family}{n}d": conv for family in ("conv", "conv_transpose") for n in (1, 2, 3)},
+    **dict.fromkeys(["rnn", "lstm", "gru"], recurrent),
+    **dict.fromkeys(["batch_norm", "group_norm", "layer_norm"], norm),
+    "sdpa": sdpa,
+    "linear": linear,
+    "interpolate": interpolate,
+}
+
+
+def as_text(op, keys):
+    return " ".join([op, *(f"{key}={value}" for key, value in keys.items())])
+
+
+def valid_cases(rng, op, count, **settings):
+    """Each setting is drawn from its list of values."""
+    found = {}
+    while len(found) < count:
+        keys = GENERATORS[op](rng, op) | {key: rng.choice(values) for key, values in settings.items()}
+        if not (case := parse_case(as_text(op, keys))).problem:
+            found[case.id] = case
+    return list(found.values())
