@@ -119,7 +119,7 @@ class Result(Record):
     libraries: list[str] = []
     card: Card | None = None
     started: float | None = None  # when the worker began this case
-    duration: float | None = None
+    seconds: dict[Phase, float] = {}  # wall time in each phase
     time_limit: float | None = None
 
     @property

@@ -24,7 +24,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
         device.warm_cudnn()
     backend = BACKENDS[settings["backend"]](job, device)
     observed = backend.first_call(progress)
-    outcome["first_call_time"] = sum(progress.seconds.values())
+    outcome["first_call_time"] = progress.first_call_seconds
 
     progress.enter("timing")
     seen = trace(backend.call_without_graph, device)

@@ -1,4 +1,4 @@
-"""Tells the parent each phase as it starts, so that a crash or a hang has one."""
+"""Tells the parent each phase as it starts, so that a crash or a hang has one, and times the phases."""
 
 from __future__ import annotations
 
@@ -15,18 +15,27 @@ class Progress:
     def __init__(self, send: Callable[[dict[str, Any]], object], device: Device) -> None:
         self.send, self.device = send, device
         self.phase: Phase = "set-up"
-        self.seconds: dict[Phase, float] = {}
+        self.first_call_seconds = 0.0
+        self._spent: dict[Phase, float] = {}
+        self._since = time.perf_counter()
 
     def enter(self, phase: Phase) -> None:
         """Also restarts the time limit. Waits first, because CUDA reports a fault late."""
         self.device.synchronize()
+        self.spent()
         self.phase = phase
         self.send({"phase": phase})
 
     @contextmanager
-    def timed(self, phase: Phase) -> Iterator[None]:
+    def first_call(self, phase: Phase) -> Iterator[None]:
         self.enter(phase)
         start = time.perf_counter()
         yield
         self.device.synchronize()
-        self.seconds[phase] = time.perf_counter() - start
+        self.first_call_seconds += time.perf_counter() - start
+
+    def spent(self) -> dict[Phase, float]:
+        """Wall time in each phase so far."""
+        since, self._since = self._since, time.perf_counter()
+        self._spent[self.phase] = round(self._spent.get(self.phase, 0) + self._since - since, 6)
+        return self._spent

@@ -37,7 +37,7 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
             measure(task, device, progress, outcome)
         except Exception as error:
             outcome.update(failures.describe(error, progress.phase))
-        outcome.update(libraries=libraries.loaded(), started=started, duration=time.time() - started)
+        outcome.update(libraries=libraries.loaded(), started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:
             return

@@ -28,7 +28,7 @@ class Backend(ABC):
 
     @abstractmethod
     def first_call(self, progress: Progress) -> list[Observed]:
-        """Runs the case once, with each phase under `progress.timed`."""
+        """Runs the case once, with each phase under `progress.first_call`."""
 
     @abstractmethod
     def call(self) -> object:

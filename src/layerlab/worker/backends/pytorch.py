@@ -44,7 +44,7 @@ class TorchBackend(Backend):
     def _first_eager_call(self, progress: Progress) -> list[Observed]:
         before = self._snapshot()
         self.poison([math.prod(shape) for layer in self.layers for shape in layer["outputs"].values()], self.input)
-        with progress.timed("forward"):
+        with progress.first_call("forward"):
             outputs = self._forward()
         if self.settings["pass"] == "forward":
             return self._observed(before, outputs, {})
@@ -55,7 +55,7 @@ class TorchBackend(Backend):
             if name in layer["gradients"] and output.requires_grad
         }
         self.poison([leaf.numel() for leaf in self.leaves], self.input)
-        with progress.timed("backward"):
+        with progress.first_call("backward"):
             gradients = self._all_gradients(outputs)
         return self._observed(before, outputs, gradients)
 
