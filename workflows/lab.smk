@@ -13,8 +13,7 @@ PYTHON = sys.executable
 try:
     steps = Steps(Folder())
     if workflow.is_main_process:
-        steps.remove_stale_markers()
-        pages.remove_stale_marker(steps)
+        pages.remove_stale_markers(steps)
 except LabError as error:
     sys.exit(f"error: {error}")
 

@@ -5,7 +5,6 @@ step that has work again is removed before Snakemake looks.
 """
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -68,20 +67,25 @@ class Steps:
             bench.prepare(series.stacks)
             confirming.confirm(bench, series.cases, series.stacks, watch=watch)
 
-    def remove_stale_markers(self) -> None:
-        for series in self.series.values():
-            for marker in self._stale(series):
-                Path(self.folder.root, marker).unlink(missing_ok=True)
+    def remove_stale_markers(self) -> bool:
+        """Says whether any step has work."""
+        stale = [marker for series in self.series.values() for marker in self._stale(series)]
+        for marker in stale:
+            Path(self.folder.root, marker).unlink(missing_ok=True)
+        return bool(stale)
 
-    def _stale(self, series: Series) -> Iterator[str]:
+    def _stale(self, series: Series) -> list[str]:
+        """With the steps that follow, since Snakemake does not remake the input of an output that exists."""
         bench = Bench(self.folder, series.options, self.store)
-        unknown = [stack for stack in series.stacks if not bench.recall(stack)]
-        yield from (STACK_MARKER.format(stack=_slug(stack)) for stack in unknown)
-        for marker, cases in zip(self.shard_markers(series.name), _shards(series), strict=True):
-            if unknown or any(screening.missing(bench, cases, target) for target in bench.targets.values()):
-                yield marker
-        if confirming.wanted(bench, series.cases, series.stacks):
-            yield CONFIRM_MARKER.format(series=series.name)
+        unknown = [STACK_MARKER.format(stack=_slug(stack)) for stack in series.stacks if not bench.recall(stack)]
+        shards = [
+            marker
+            for marker, cases in zip(self.shard_markers(series.name), _shards(series), strict=True)
+            if unknown or any(screening.missing(bench, cases, target) for target in bench.targets.values())
+        ]
+        if shards or confirming.wanted(bench, series.cases, series.stacks):
+            return [*unknown, *shards, CONFIRM_MARKER.format(series=series.name)]
+        return []
 
     def _named(self, name: str) -> Series:
         if name not in self.series:

@@ -20,7 +20,8 @@ def state(steps: Steps) -> str:
     return digest([files, shown])
 
 
-def remove_stale_marker(steps: Steps) -> None:
+def remove_stale_markers(steps: Steps) -> None:
+    """Those of the steps, and then that of the pages."""
     marker = steps.folder.root / PAGES_MARKER
-    if marker.exists() and marker.read_text() != state(steps):
-        marker.unlink()
+    if steps.remove_stale_markers() or (marker.exists() and marker.read_text() != state(steps)):
+        marker.unlink(missing_ok=True)

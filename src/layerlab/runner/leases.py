@@ -34,10 +34,9 @@ def lease(core_count: int, gpus: Sequence[Gpu]) -> Iterator[Lease]:
     while True:
         # All or nothing, so that two jobs never wait for each other.
         with contextlib.ExitStack() as held:
-            own_gpus = _take(list(by_name), min(1, len(gpus)), held)
-            own_cores = _take(list(cores), wanted, held) if own_gpus or not gpus else []
-            if len(own_cores) == wanted:
-                yield Lease([cores[name] for name in own_cores], by_name[own_gpus[0]] if gpus else None)
+            gpu = next((by_name[name] for name in _take(list(by_name), 1, held)), None)
+            if (gpu or not gpus) and len(own := _take(list(cores), wanted, held)) == wanted:
+                yield Lease([cores[name] for name in own], gpu)
                 return
         if not has_waited:
             log.info("Waiting for another layerlab job to free %s", "a GPU or cores" if gpus else "its cores")
