@@ -1,0 +1,84 @@
+"""Gives each case, as typed, to torch's own modules: the output shapes, or null where torch refuses it."""
+
+import json
+import sys
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+
+def sizes(text, kind=int):
+    values = tuple(map(kind, str(text).split("x")))
+    return values[0] if len(values) == 1 else values
+
+
+def tensor(text):
+    return torch.randn(*map(int, text.split("x")))
+
+
+def conv(op, x, keys):
+    n = int(op[-2])
+    for key in {"kernel_size", "stride", "padding", "dilation", "output_padding"} & keys.keys():
+        keys[key] = keys[key] if keys[key] == "same" else sizes(keys[key])
+    module = getattr(nn, f"ConvTranspose{n}d" if "transpose" in op else f"Conv{n}d")
+    return module(**{"in_channels": x.shape[-n - 1], **keys})(x)
+
+
+def recurrent(op, x, keys):
+    lengths, batch_first = keys.pop("lengths", None), keys.get("batch_first", False)
+    keys.pop("hx", None)
+    module = getattr(nn, op.upper())(**{"input_size": x.shape[-1], **keys})
+    y, state = module(x)
+    if lengths:
+        packed = nn.utils.rnn.pack_padded_sequence(x, list(map(int, lengths.split(","))), batch_first, False)
+        module(packed)
+    return (y, *state) if op == "lstm" else (y, state)
+
+
+def sdpa(op, x, keys):
+    key = tensor(keys.pop("key"))
+    value = tensor(keys.pop("value")) if "value" in keys else key
+    mask = torch.ones(x.shape[-2], key.shape[-2], dtype=torch.bool) if keys.pop("mask", None) else None
+    return F.scaled_dot_product_attention(x, key, value, mask, **keys)
+
+
+def linear(op, x, keys):
+    return nn.Linear(**{"in_features": x.shape[-1], **keys})(x)
+
+
+def batch_norm(op, x, keys):
+    training, kind = keys.pop("training", True), getattr(nn, f"BatchNorm{max(1, x.dim() - 2)}d")
+    if keys.get("num_features", x.shape[1]) != x.shape[1]:
+        keys["affine"] = True  # without parameters torch never looks at num_features
+    return kind(**{"num_features": x.shape[1], **keys}).train(training)(x)
+
+
+def group_norm(op, x, keys):
+    return nn.GroupNorm(num_channels=x.shape[1], **keys)(x)
+
+
+def layer_norm(op, x, keys):
+    return nn.LayerNorm(sizes(keys.pop("normalized_shape", x.shape[-1])), **keys)(x)
+
+
+def interpolate(op, x, keys):
+    for key, kind in (("size", int), ("scale_factor", float)):
+        if key in keys:
+            keys[key] = sizes(keys[key], kind)
+    return F.interpolate(x, **keys)
+
+
+def shapes(op, keys):
+    run = conv if op.startswith("conv") else recurrent if op in ("rnn", "lstm", "gru") else globals()[op]
+    x = tensor(keys.pop("query" if op == "sdpa" else "input"))
+    try:
+        outputs = run(op, x, keys)
+    except (RuntimeError, ValueError, AssertionError, NotImplementedError, IndexError):
+        return None
+    found = [list(output.shape) for output in (outputs if isinstance(outputs, tuple) else [outputs])]
+    return found if all(found[0]) else None  # an empty output is as good as a refusal
+
+
+torch.backends.mkldnn.enabled = False
+print(json.dumps([shapes(op, keys) for op, keys in json.load(sys.stdin)]))

@@ -1,0 +1,100 @@
+"""Plants faults in a stack's `linear`. PLANTED holds words such as `segfault=11`: a fault, and its out_features."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+real_linear = torch.nn.functional.linear
+calls = 0
+
+
+def segfault(y):
+    ctypes.string_at(0)
+
+
+def segfault_in_backward(y):
+    y.register_hook(segfault)
+
+
+def abort(y):
+    os.abort()
+
+
+def leave(y):
+    os._exit(0)
+
+
+def killed(y):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def hang(y):
+    Path("hanging").touch()
+    time.sleep(600)
+
+
+def error(y):
+    raise RuntimeError("planted <b>error</b> | [red]`text`")
+
+
+def unsupported(y):
+    raise NotImplementedError("planted")
+
+
+def out_of_memory(y):
+    torch.empty(2**50, device=y.device)
+
+
+def wrong(y):
+    y.detach()[2, 3] += 1
+
+
+def flood(y):
+    if not hasattr(flood, "done"):
+        flood.done = True
+        for stream in (sys.stdout, sys.stderr):
+            stream.write('{"ended": {}}\n' * 500_000)
+
+
+def after_others(y):
+    if calls > 1:
+        error(y)
+
+
+def slow(y):
+    end = time.process_time() + 0.003
+    while time.process_time() < end:
+        pass
+
+
+def hungry(y):
+    torch.empty(2**22, device=y.device)
+
+
+def cuda_fault(y):
+    y[torch.tensor([2**20], device=y.device)]
+
+
+def cuda_sleep(y):
+    torch.cuda._sleep(2_000_000)
+
+
+FAULTS = {int(size): globals()[name] for name, size in (word.split("=") for word in os.environ["PLANTED"].split())}
+
+
+def linear(x, weight, bias=None):
+    global calls
+    y = real_linear(x, weight, bias)
+    fault = FAULTS.get(len(weight))
+    calls += fault is not after_others
+    if fault:
+        fault(y)
+    return y
+
+
+torch.nn.functional.linear = linear

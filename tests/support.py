@@ -1,0 +1,115 @@
+"""A lab folder to run real commands in, and real stacks to run them on."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+from layerlab.folder import Folder
+from layerlab.results.store import Store
+from layerlab.stacks import build
+from layerlab.stacks.catalog import Catalog
+
+ROOT = Path(__file__).resolve().parents[1]
+NEWEST = "torch-cpu-2.13.0"
+
+
+@cache
+def python_of(name):
+    folder = Folder(ROOT)
+    (stack,) = Catalog(folder).resolve(name)
+    build.build(stack, folder)
+    return build.prefix(stack, folder) / "bin/python"
+
+
+def in_stack(script, payload, stack=NEWEST):
+    """Runs a script of tests/in_stack under real torch, with JSON in and out."""
+    done = subprocess.run(
+        [python_of(stack), ROOT / "tests/in_stack" / script],
+        input=json.dumps(payload),
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "src")},
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+class Lab:
+    def __init__(self, root):
+        self.root = root
+        self.folder = Folder(root)
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def start(self, *arguments, module="layerlab", env=None):
+        return subprocess.Popen(
+            [sys.executable, "-m", module, *map(str, arguments)],
+            cwd=self.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"LAYERLAB_TEST_LAB": str(self.root)} | (env or {}),
+            start_new_session=True,
+        )
+
+    def __call__(self, *arguments, code=0, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate()
+        assert "Traceback" not in err, err
+        assert code is None or process.returncode == code, out + err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def run(self, *arguments, **options):
+        return [json.loads(line) for line in self("run", "--json", *arguments, **options).stdout.splitlines()]
+
+    def compare(self, *arguments, **options):
+        return json.loads(self("compare", "--format", "json", *arguments, **options).stdout)
+
+    def results(self):
+        return Store(self.folder.results).results()
+
+    def planted(self, name, *faults, python=None, **more):
+        """A real torch whose `linear` has these faults of tests/planted, each at one `out_features`."""
+        env = {"PYTHONPATH": str(ROOT / "tests/planted"), "PLANTED": " ".join(faults)}
+        stack = {"python": str(python or python_of(NEWEST)), "env": env, **more}
+        self.write(f"envs/{name}.yaml", json.dumps(stack))
+        return name
+
+    def processes(self):
+        """Every process that a command of this lab has started."""
+        mark, found = f"LAYERLAB_TEST_LAB={self.root}\0".encode(), []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                found += [int(path.parent.name)] if mark in path.read_bytes() else []
+            except OSError:
+                continue
+        return found
+
+    def with_workflow(self, config):
+        for name in ("Snakefile", "asv.conf.json", "profiles/default/config.yaml", "workflows/lab.smk"):
+            self.write(name, (ROOT / name).read_bytes())
+        self.write("lab.yaml", config)
+        return self
+
+    def snakemake(self, *arguments, **options):
+        return self("--cores", "2", *arguments, module="snakemake", **options)
+
+
+def linear(out_features, extra=""):
+    return f"linear input=4x8 out_features={out_features} {extra}".strip()

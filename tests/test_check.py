@@ -1,0 +1,104 @@
+"""The value check against real torch: no false alarm on healthy results, and no damaged one missed."""
+
+import random
+
+import pytest
+from random_cases import GENERATORS, valid_cases
+from support import NEWEST, in_stack
+
+from layerlab.cases.text import parse_case
+
+BACKWARD = {"pass": ["backward"]}
+
+# Sizes that are not tiny, so that no result is all rounding error.
+TYPICAL = [
+    "conv2d input=2x6x9x8 out_channels=4 kernel_size=3 stride=2 padding=1 groups=2",
+    "conv_transpose2d input=2x4x5x6 out_channels=6 kernel_size=3 stride=2 output_padding=1",
+    "rnn input=5x3x8 hidden_size=12 nonlinearity=tanh",
+    "lstm input=5x3x8 hidden_size=12 num_layers=2 bidirectional=true lengths=4,5,2",
+    "gru input=3x5x8 hidden_size=12 batch_first=true hx=true",
+    "sdpa query=2x4x20x16 key=2x2x20x16 enable_gqa=true is_causal=true",
+    "linear input=3x5x20 out_features=12",
+    "batch_norm input=4x6x5x5",
+    "group_norm input=4x6x5x5 num_groups=2",
+    "layer_norm input=4x6x40",
+    "interpolate input=2x3x7x9 scale_factor=1.5 mode=bicubic",
+]
+
+
+def is_torch_s_own_bug(case):
+    """With antialias and an output one column wide, torch's CPU kernel repeats the first row."""
+    layer = case.job["layers"][0]
+    return layer["args"].get("antialias") and layer["outputs"]["output"][-1] == 1
+
+
+def random_cases(count, **settings):
+    rng = random.Random(1)
+    drawn = [case for op in GENERATORS for case in valid_cases(rng, op, count, **settings)]
+    return [case for case in drawn if not is_torch_s_own_bug(case)]
+
+
+def test_healthy_results_of_every_op_pass(lab):
+    cases = random_cases(25, dtype=["float32", "float64", "bfloat16"], **BACKWARD)
+    lab.write("suite.yaml", "".join(f"- {case.text}\n" for case in cases))
+    results = lab.run("suite.yaml", "-s", NEWEST, code=None)
+    assert len(results) == len(cases)
+    assert {r["case"]: r["message"] for r in results if r["status"] not in ("pass", "unsupported")} == {}
+    assert sum(r["status"] == "pass" and r["checked"] == "full" for r in results) > 0.95 * len(cases)
+
+
+def test_small_tiles_give_the_same_reference():
+    cases = random_cases(3, dtype=["float64"], **BACKWARD)
+    reports = in_stack("damage.py", {"jobs": [case.job for case in cases], "tile_elements": 400, "damage": False})
+    assert {
+        case.text: report["healthy"] for case, report in zip(cases, reports, strict=True) if report["healthy"]
+    } == {}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tile_elements"), [("float32", None), ("float16", None), ("bfloat16", None), ("float32", 600)]
+)
+def test_one_bad_element_is_found_and_located(dtype, tile_elements):
+    cases = [parse_case(f"{text} dtype={dtype} pass=backward onednn=false") for text in TYPICAL]
+    request = {"jobs": [case.job for case in cases], "tile_elements": tile_elements, "damage": True}
+    for case, report in zip(cases, in_stack("damage.py", request), strict=True):
+        assert report["healthy"] == [], case.text
+        assert len(report["damaged"]) >= 4
+        for damage in report["damaged"]:
+            found = [(wrong["tensor"], wrong["count"], wrong["index"], wrong["bounds"]) for wrong in damage["found"]]
+            assert found == [(damage["tensor"], 1, damage["index"], [[i, i] for i in damage["index"]])], case.text
+
+
+HEALTHY_BUT_HARD = {
+    "sdpa query=1x1x768x64 key=1x1x768x64 mask=causal dtype=bfloat16 pass=backward query.mean=1 query.std=0.1"
+    " key.mean=-15 key.std=0.1": "full",
+    "sdpa query=1x1x704x64 key=1x1x704x64 mask=causal dtype=bfloat16 pass=backward query.mean=4 key.mean=-4": "full",
+    "sdpa query=2x2x1x128 key=2x2x256x128 is_causal=true dtype=bfloat16 pass=backward": "full",
+    "rnn input=4x9x17 hidden_size=1 num_layers=3 bias=false batch_first=true pass=backward input.mean=3": "full",
+    "rnn input=30x16x64 hidden_size=64 nonlinearity=relu dtype=bfloat16 pass=backward": "full",
+    "batch_norm input=8x4x16x16 input.mean=1000 pass=backward": "full",
+    "interpolate input=1x1x200000 scale_factor=1.7 mode=linear pass=backward": "full",
+    "linear input=4x8 out_features=3 input.mean=nan pass=backward": "full",
+    "linear input=4x8 out_features=3 bias.mean=inf": "full",
+    "linear input=4x64 out_features=64 dtype=float16 input.std=10000 weight.std=1": "full",
+    "linear input=4x64 out_features=64 dtype=float16 bias=false input.std=1e-6": "full",
+    "linear input=4x64 out_features=8 autocast=bfloat16 pass=backward": "full",
+    "conv2d input=2x3x9x9 out_channels=4 kernel_size=3 stride=2 padding=0x2 post_padding=1 pass=backward": "full",
+    "conv_transpose2d input=2x3x5x5 out_channels=4 kernel_size=3 padding=0x2 post_padding=1 pass=backward": "full",
+    "conv1d input=2x3x9 out_channels=4 kernel_size=3 input.strides=0,9,1 input.offset=1 pass=backward": "full",
+    "conv1d input=2x3x9 out_channels=8 kernel_size=3 | batch_norm | gru hidden_size=4 pass=backward": "full",
+    "sdpa query=1x1x8x8 key=1x1x8x8 mask=causal mask.dtype=float32 pass=backward": "full",
+    "sdpa query=1x1x16x8 key=1x1x4x8 mask=window:2 pass=backward": "partial",
+    "sdpa query=1x1x8x8 key=1x1x8x8 dropout_p=0.5 pass=backward": "partial",
+    "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5": "partial",
+    "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5 training=false": "full",
+}
+
+
+def test_rounding_is_not_called_wrong_and_partial_checks_say_so(lab):
+    results = lab.run(*HEALTHY_BUT_HARD, "-s", NEWEST, code=None)
+    assert [(r["status"], r["message"], r["checked"]) for r in results] == [
+        ("pass", "", checked) for checked in HEALTHY_BUT_HARD.values()
+    ]
+    assert all(r["notes"] for r in results if r["checked"] == "partial")
+    assert "only gross errors would show" in results[0]["notes"][0]

@@ -1,0 +1,139 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from support import NEWEST, ROOT, linear, python_of, wait_for
+
+from layerlab.errors import LabError
+from layerlab.stacks import locks
+from layerlab.stacks.catalog import Catalog
+from layerlab.stacks.loaded import mixed_cudnn
+
+OWN_ENVS = {"LAYERLAB_ENVS": "build/envs"}
+
+
+def test_every_shipped_stack_has_a_current_lock_with_hashes_and_no_host(lab):
+    series = Catalog(lab.folder).series
+    assert [len(series[name]) for name in ("torch-cpu", "cudnn", "cuda")] == [17, 7, 5]
+    for stack in (stack for stacks in series.values() for stack in stacks):
+        (lock,) = locks.read_locks(stack).values()
+        assert "://" not in lock
+        assert len(re.findall(r"[0-9a-f]{64}", lock)) >= len(locks.pins(stack)) > 0
+    for stack in series["cudnn"]:
+        assert locks.pins(stack)["nvidia-cudnn-cu13"].startswith(stack.name.removeprefix("cudnn-"))
+    assert "://" not in (ROOT / "requirements.lock").read_text()
+
+
+def test_a_version_stays_the_text_that_was_typed(lab):
+    lab.write("envs/mine.yaml", "\ufeffPip: torch=={version}\r\nStacks: [2.1, 2.10]\r\n")
+    stacks = Catalog(lab.folder).resolve("Mine")
+    assert [(s.name, s.recipe.pip) for s in stacks] == [("mine-2.1", ["torch==2.1"]), ("mine-2.10", ["torch==2.10"])]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "python: python3\ncudn: here",
+            "stack.yaml:2: unknown key 'cudn' in a stack or series file. Did you mean 'cudnn'",
+        ),
+        ("python: python3\npip: [torch]", "give either 'python'"),
+        ("python: python3\nenv: [A]", "stack.yaml:2: env: Input should be a valid dictionary"),
+        ("pip: torch\nstacks:\n- 1\n- 1", "stack.yaml:4: the stack 'stack-1' is listed twice"),
+        ("pip: torch\nname: ../out", "may hold only letters"),
+    ],
+)
+def test_a_bad_stack_file_names_line_and_cause(lab, content, message):
+    lab.write("stack.yaml", content)
+    with pytest.raises(LabError) as raised:
+        Catalog(lab.folder).resolve("stack.yaml")
+    assert message in str(raised.value)
+
+
+def test_lock_build_and_remove_with_both_installers(lab):
+    lab.write("envs/both.yaml", "conda: [python 3.11.*]\npip: [six==1.16.0]")
+    assert "has no lock" in lab("stacks", "build", "both", code=2, env=OWN_ENVS).stderr
+    lab("stacks", "lock", "both")
+    assert "Building both" in lab("stacks", "build", "both", env=OWN_ENVS).stderr
+    subprocess.run([lab.root / "build/envs/both/bin/python", "-c", "import six"], check=True)
+    assert re.search(r"both +built", lab("stacks", "list", env=OWN_ENVS).stdout)
+
+    lab.write("envs/both.yaml", "conda: [python 3.11.*]\npip: [six==1.17.0]")
+    assert "made from other requirements" in lab("stacks", "build", "both", code=2, env=OWN_ENVS).stderr
+    lab("stacks", "remove", "both", env=OWN_ENVS)
+    assert not (lab.root / "build/envs/both").exists()
+
+
+@pytest.mark.parametrize("recipe", ["conda: [tzdata]", "pip: [six==1.16.0]\npython_version: {}.{}"])
+def test_a_wrong_hash_fails_the_build(lab, recipe):
+    lab.write("envs/tiny.yaml", recipe.format(*sys.version_info))
+    lab("stacks", "lock", "tiny")
+    (lock,) = (lab.root / "envs/locks").iterdir()
+    lock.write_text(re.sub(r"[0-9a-f]{64}", "1" * 64, lock.read_text()))
+    assert "tiny: the build failed" in lab("stacks", "build", "tiny", code=2, env=OWN_ENVS).stderr
+    assert re.search(r"tiny +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
+
+
+def test_an_interrupted_build_does_not_count_and_a_tampered_one_is_refused(lab):
+    prefix = lab.root / "build/envs" / NEWEST
+    process = lab.start("stacks", "build", NEWEST, env=OWN_ENVS)
+    wait_for(lambda: any(prefix.glob("lib/*")), seconds=900)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert re.search(rf"{NEWEST} +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
+    lab.run(linear(5), "-s", NEWEST, env=OWN_ENVS)
+
+    outside = shutil.copy(next(prefix.glob("lib/libmkl_core.so.*")), lab.root)
+    refused = lab("run", linear(6), "-s", NEWEST, code=3, env=OWN_ENVS | {"LD_PRELOAD": outside})
+    assert f"refused, because it loaded {outside} from outside the stack" in refused.stderr
+
+    (record,) = prefix.glob("conda-meta/sympy-*.json")
+    record.rename(record.with_name("sympy-0.1-old.json"))
+    assert "but 0.1 is installed" in lab("stacks", "show", NEWEST, code=1, env=OWN_ENVS).stdout
+    assert [result.case for result in lab.results()] == [linear(5)]
+    shutil.rmtree(prefix)
+
+
+def test_results_follow_the_fingerprint_not_the_name(lab):
+    packages = lab.root / "packages"
+    packages.mkdir()
+    env = {"PYTHONPATH": str(packages)}
+
+    def results_after(stack, **more):
+        lab.run(linear(5), "-s", stack, env=env | more)
+        return len(lab.results())
+
+    assert results_after(python_of(NEWEST)) == 1
+    assert results_after(python_of(NEWEST).parents[1]) == 1
+    assert results_after(python_of(NEWEST), ONEDNN_MAX_CPU_ISA="AVX2") == 2
+    lab.write("packages/extra-1.0.dist-info/METADATA", "Name: extra\nVersion: 1.0\n")
+    assert results_after(python_of(NEWEST)) == 3
+
+
+def test_a_worker_runs_behind_a_launcher_that_passes_nothing_on(lab):
+    launcher = lab.write("launch", '#!/bin/sh\necho Welcome\ncd /\nexec env -i PATH="$PATH" "$@"\n')
+    launcher.chmod(0o755)
+    stack = lab.planted("boxed", "wrong=6", launcher=str(launcher))
+    assert [r["status"] for r in lab.run(linear(5), linear(6), "-s", stack, code=1)] == ["pass", "wrong"]
+
+
+def test_a_stack_without_torch_is_named_and_the_others_carry_on(lab):
+    done = lab("run", linear(5), "-s", sys.executable, "-s", NEWEST, "--strict", code=3)
+    assert "it cannot import torch (exit status 1): ModuleNotFoundError: No module named 'torch'" in done.stderr
+    assert "1 skipped, 1 pass" in done.stdout
+
+
+def test_a_cpu_build_is_not_passed_off_as_a_gpu_run(lab):
+    assert "built without CUDA" in lab("run", linear(5), "-s", NEWEST, "--device", "cuda", code=3).stderr
+
+
+def test_which_cudnn_libraries_count_as_mixed():
+    system = ["/usr/lib/libcudnn.so.9.14.0", "/usr/lib/libcudnn_ops.so.9.14.0"]
+    assert mixed_cudnn([*system, "/wheel/libcudnn.so.9"]) == []
+    assert "/usr/lib/libcudnn*.so.9.14.0 and /wheel/" in mixed_cudnn([*system, "/wheel/libcudnn_cnn.so.9"])[0]
+    assert mixed_cudnn([system[1], "/wheel/libcudnn.so.9"])
+    assert mixed_cudnn([*system, "/usr/lib/libcudnn_cnn.so.9.1.0"])

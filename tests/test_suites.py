@@ -1,0 +1,122 @@
+import pytest
+from support import ROOT
+
+from layerlab.cases.suite import load_cases, read_cases
+from layerlab.errors import LabError
+
+CLEAN = """\
+cases:
+  - sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16 key.mean=-4
+  - name: resnet
+    op: conv2d
+    input: [32, 128, 28, 28]
+    out_channels: 128
+    kernel_size: 3
+    matrix: {dtype: [float32, float16], layout: [contiguous, channels_last]}
+"""
+
+
+def texts(lab, content):
+    return [case.text for case in load_cases([str(lab.write("suite.yaml", content))], lab.folder)]
+
+
+def test_a_matrix_expands_in_order(lab):
+    conv = "conv2d input=32x128x28x28 out_channels=128 kernel_size=3"
+    assert texts(lab, CLEAN)[1:] == [
+        conv,
+        f"{conv} layout=channels_last",
+        f"{conv} dtype=float16",
+        f"{conv} dtype=float16 layout=channels_last",
+    ]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + CLEAN.encode(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.upper(),
+        CLEAN.replace("[32, 128, 28, 28]", "(32,128,28,28)").replace("float16", "half"),
+        "---\n" + CLEAN.replace("\n", "  \n\n") + "  -\n",
+        CLEAN.removeprefix("cases:\n"),
+    ],
+)
+def test_a_suite_as_people_save_it_gives_the_same_cases(lab, saved):
+    assert texts(lab, saved) == texts(lab, CLEAN)
+
+
+def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(lab):
+    suite = """
+    - &base
+      case: linear input=2x3x4 out_features=5 | batch_norm
+      weight: {std: 2}
+      matrix: {out_features: [6], momentum: [0.5]}
+    - {<<: *base, matrix: {input: [[2, 3], 2x4]}}
+    """
+    assert texts(lab, suite) == [
+        "linear input=2x3x4 out_features=6 weight.std=2 | batch_norm momentum=0.5",
+        "linear input=2x3 out_features=5 weight.std=2 | batch_norm",
+        "linear input=2x4 out_features=5 weight.std=2 | batch_norm",
+    ]
+
+
+def test_name_and_uses_stand_outside_the_id(lab):
+    suite = "- linear input=2x3 out_features=5\n- {case: linear input=2x3 out_features=5, name: A, uses: {Head.fc: 3}}"
+    (case,) = load_cases([str(lab.write("suite.yaml", suite))], lab.folder)
+    assert (case.name, case.uses) == ("A", {"Head.fc": 3})
+
+
+def test_validate_names_file_line_and_key_of_every_mistake(lab):
+    lab.write("suite.yaml", CLEAN.replace("kernel_size", "kernal_size").replace("window:16", "window"))
+    lab.write("rule.yaml", CLEAN.replace("    kernel_size: 3", "    kernel_size: 3\n    groups: 5"))
+    printed = lab("validate", "suite.yaml", "rule.yaml", code=1).stdout
+    assert "suite.yaml:2: mask=window: expected full, causal, window:N or padding:N" in printed
+    assert "suite.yaml:7: conv2d has no key 'kernal_size'. Did you mean 'kernel_size'?" in printed
+    assert "rule.yaml:8: conv2d: groups=5 does not divide the 128 input channels" in printed
+
+
+def test_exit_codes_of_validate(lab):
+    assert "→ 2x5" in lab("validate", "linear input=2x3 out_features=5").stdout
+    assert "missing.yaml: cannot be read" in lab("validate", "missing.yaml", code=2).stderr
+    assert "Did you mean 'tour'?" in lab("validate", "tuor", code=2).stderr
+
+
+BOMB = "cases:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25))
+WIDE = "- {case: linear input=2x3 out_features=5, matrix: {seed: &n [N], threads: *n, out_features: *n}}"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "suite.yaml: the file is empty"),
+        ("cases:\n", "suite.yaml:1: the suite has no cases"),
+        ("case:\n- linear", "suite.yaml:1: unknown key 'case' in a suite. Did you mean 'cases'?"),
+        ("cases:\n\t- linear", "suite.yaml:2: not valid YAML"),
+        ("- op: linear\n  OP: linear", "suite.yaml:2: the key 'OP' is given twice"),
+        ("- name: nothing", "suite.yaml:1: a case needs either 'op', or 'case'"),
+        ("- {op: linear, matrix: {dtype: []}}", "the matrix has no values for 'dtype'"),
+        ("- name: caf\xe9".encode("latin-1"), "save it as UTF-8"),
+        ("&a [*a]", "refer to themselves"),
+        pytest.param("- " * 100_000, "nested more than 32 deep", id="deep"),
+        pytest.param(BOMB, "over the limit of 500,000 values", id="aliases"),
+        pytest.param(WIDE.replace("N", ",".join(["1"] * 50)), "more than the limit of 100,000 cases", id="matrix"),
+        pytest.param("#" * 5_000_000, "over the limit of 4 MiB", id="size"),
+    ],
+)
+def test_a_bad_file_is_refused_with_place_and_cause(lab, content, message):
+    with pytest.raises(LabError) as raised:
+        texts(lab, content)
+    assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").glob("*.yaml")), ids=lambda path: path.stem)
+def test_shipped_suites_are_found_by_name_and_valid(lab, path):
+    reading = read_cases([path.stem], lab.folder)
+    assert reading.cases and not reading.mistakes
+    assert [case.text for case in reading.cases.values() if case.problem] == []
+
+
+def test_a_lab_folder_s_own_suite_wins(lab):
+    lab.write("benchmarks/tour.yml", "- linear input=2x3 out_features=5")
+    assert len(load_cases(["tour"], lab.folder)) == 1

@@ -1,0 +1,138 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from invented import CASE, result, steady, timed
+
+from layerlab.results.history import History
+from layerlab.results.records import FAILING, Machine
+from layerlab.verdicts.findings import Side, compare
+from layerlab.verdicts.series import Course
+from layerlab.worker.stopping import reason_to_stop
+
+US = 1e-6
+
+
+def only(old, new):
+    (finding,) = compare(CASE, old, new)
+    return finding
+
+
+@pytest.mark.parametrize("status", FAILING)
+def test_any_failing_status_is_a_break_or_a_fix(status):
+    good, bad = steady("a", "pass"), steady("b", status)
+    findings = only(good, bad), only(bad, good), only(bad, bad)
+    assert [(f.verdict, f.is_regression) for f in findings] == [
+        ("broke", True),
+        ("fixed", False),
+        ("still_failing", False),
+    ]
+
+
+def test_a_change_of_status_counts_only_once_both_sides_have_repeated():
+    finding = only(timed("a", US), steady("b", "crash"))
+    assert (finding.verdict, finding.need.purpose) == ("unclear", "repeat")
+
+
+def test_flaky_is_a_regression_only_after_steady_passes():
+    moody = Side("b", History(result("wrong"), [result(purpose="repeat")] * 3))
+    assert (only(steady("a", "pass"), moody).verdict, only(steady("a", "pass"), moody).is_regression) == ("flaky", True)
+    assert not only(moody, moody).is_regression and not only(moody, steady("c", "pass")).is_regression
+
+
+def test_different_machines_are_never_compared():
+    finding = only(timed("a", 100 * US), timed("b", 900 * US, machine=Machine(cpu="a CPU", gpu="a GPU", driver="2")))
+    assert (finding.verdict, finding.compared, finding.need) == ("unclear", False, None)
+
+
+def test_a_screening_alone_never_makes_a_timing_finding():
+    finding = only(timed("a", 100 * US), timed("b", 900 * US))
+    assert (finding.verdict, finding.need.purpose) == ("unclear", "round")
+    assert only(timed("a", 100 * US, [100 * US] * 3), timed("b", 900 * US, [101 * US] * 3)).verdict == "same"
+
+
+def test_a_change_must_be_large_in_ratio_and_in_time():
+    assert only(timed("a", 100 * US), timed("b", 102 * US)).verdict == "same"
+    assert only(timed("a", 4 * US), timed("b", 4.5 * US)).verdict == "same"
+    slower = only(timed("a", 100 * US, [100 * US] * 3), timed("b", 110 * US, [110 * US] * 3))
+    assert (slower.verdict, slower.change.ratio) == ("slower", pytest.approx(1.1))
+
+
+@pytest.mark.parametrize(
+    ("flaw", "reason"),
+    [
+        ({"disturbed": ["a neighbour"]}, "a neighbour"),
+        ({"card": "B"}, "different cards"),
+        ({"timer": "profiler"}, "timers"),
+    ],
+)
+def test_flawed_rounds_give_unclear_never_slower(flaw, reason):
+    finding = only(timed("a", 100 * US, [100 * US] * 3), timed("b", 300 * US, [300 * US] * 3, **flaw))
+    assert (finding.verdict, finding.need) == ("unclear", None)
+    assert reason in finding.reason
+
+
+def test_sides_that_were_timed_in_different_ways_are_timed_again_in_one():
+    assert only(timed("a", 100 * US), timed("b", 100 * US, timer="profiler")).need.by_profiler
+
+
+def test_first_call_time_counts_only_from_fresh_processes():
+    def sides(fresh):
+        return (timed(name, US, [US] * 3, first_call_time=first, fresh=fresh) for name, first in (("a", 0.1), ("b", 1)))
+
+    assert only(*sides(fresh=False)).need.alone
+    assert (only(*sides(fresh=True)).verdict, only(*sides(fresh=True)).metric) == ("slower", "first_call_time")
+
+
+def settle(rng, slowdown, noise):
+    """Adds noisy rounds until the finding asks for no more."""
+    old, new = ([100 * US * factor * rng.lognormvariate(0, noise) for _ in range(13)] for factor in (1, slowdown))
+    for rounds in range(13):
+        finding = only(timed("a", old[0], old[1 : 1 + rounds]), timed("b", new[0], new[1 : 1 + rounds]))
+        if not finding.need:
+            return finding.verdict
+    raise AssertionError("it never settled")
+
+
+def test_noise_is_not_a_finding_and_a_ten_percent_slowdown_is():
+    rng = random.Random(0)
+    assert {settle(rng, 1, 0.02) for _ in range(300)} <= {"same", "unclear"}
+    assert [settle(rng, 1, 0.3) for _ in range(300)].count("slower") <= 6  # one in 200 is expected
+    assert [settle(rng, 1.1, 0.01) for _ in range(300)].count("slower") >= 297
+
+
+def course(letters):
+    statuses = {"p": "pass", "x": "wrong", "s": "skipped"}
+    return Course(CASE, [steady(f"v{n}", statuses[letter]) for n, letter in enumerate(letters)])
+
+
+def test_a_series_gives_every_range():
+    assert list(map(str, course("xpsxxppx").ranges)) == [
+        "already failing in v0, fixed in v1",
+        "broke in v3, fixed in v5",
+        "broke in v7, not fixed",
+    ]
+
+
+@given(st.text("px", min_size=1, max_size=10))
+def test_ranges_cover_just_the_failing_stacks(letters):
+    ranges = course(letters).ranges
+    covered = [n for r in ranges for n in range(int(r.first_bad[1:]), int((r.fixed_in or f"v{len(letters)}")[1:]))]
+    assert covered == [n for n, letter in enumerate(letters) if letter == "x"]
+
+
+def test_times_are_compared_across_a_failing_stretch():
+    before, after = timed("a", 100 * US, [100 * US] * 3), timed("c", 200 * US, [200 * US] * 3)
+    findings = Course(CASE, [before, steady("b", "crash"), after]).findings
+    assert [(f.old.stack, f.new.stack) for f in findings if f.verdict == "slower"] == [("a", "c")]
+
+
+def test_sampling_stops_with_its_reason():
+    noisy = [1.0, 2.0] * 10
+    assert reason_to_stop([1.0] * 9, 0, 1) is None
+    assert reason_to_stop([1.0] * 10, 0, 1) == "tight"
+    assert reason_to_stop(noisy, 0.5, 1) is None
+    assert reason_to_stop(noisy, 1, 1) == "budget"
+    assert reason_to_stop(noisy * 5, 0, 1) == "limit"
+    assert reason_to_stop([1.0, 2.0], 100, 1) is None

@@ -1,0 +1,79 @@
+"""Real Snakemake and real asv, on real torch releases."""
+
+import json
+import shutil
+
+import pytest
+from support import NEWEST, linear
+
+STACKS = ["torch-cpu-2.1.2", "torch-cpu-2.3.1", NEWEST]
+CONFIG = f"series:\n  torch-cpu:\n    stacks: {STACKS}\n    suites: mine\n"
+SUITE = "- {name: <script>window</script>, case: 'sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16'}\n"
+RANGE = "broke in torch-cpu-2.3.1, fixed in torch-cpu-2.13.0"
+
+
+@pytest.fixture(scope="module")
+def finished(shared_lab):
+    shared_lab.with_workflow(CONFIG).write("benchmarks/mine.yaml", SUITE)
+    assert RANGE in shared_lab.snakemake().stdout
+    return shared_lab
+
+
+def page(lab):
+    return (lab.root / "build/site/index.html").read_text()
+
+
+def graphs(lab):
+    """Each benchmark's values by stack name, as asv published them."""
+    index = json.loads((lab.root / "build/asv/index.json").read_text())
+    names = {revision: name for name, revision in index["tags"].items()}
+    return {
+        index["benchmarks"][path.stem]["pretty_name"].partition(":")[0]: {
+            names[revision]: value for revision, value in json.loads(path.read_text())
+        }
+        for path in (lab.root / "build/asv/graphs").glob("branch-torch-cpu/*/sdpa.*.json")
+    }
+
+
+def test_the_page_gives_the_range_and_keeps_names_as_text(finished):
+    assert RANGE in page(finished)
+    assert "&lt;script&gt;window" in page(finished) and "<script>" not in page(finished)
+
+
+def test_bare_asv_publish_shows_time_and_failures_by_version(finished):
+    shutil.rmtree(finished.root / "build/asv")
+    finished("publish", module="asv")
+    published = graphs(finished)
+    assert published["pass/fail"] == dict(zip(STACKS, [0, 1, 0], strict=True))
+    assert [name for name, seconds in published["device time"].items() if seconds] == [STACKS[0], NEWEST]
+
+
+def test_the_store_decides_what_runs_again(finished):
+    assert "Nothing to be done" in finished.snakemake().stderr
+
+    before = len(finished.results())
+    shutil.rmtree(finished.root / "build")
+    finished.snakemake()
+    assert len(finished.results()) == before and RANGE in page(finished)
+
+    finished.write("benchmarks/mine.yaml", f"{SUITE}- {linear(5, 'in_features=1')}\n")
+    finished.snakemake()
+    assert [r.status for r in finished.results()[before:]] == ["invalid"] * 3
+    assert "1 more could not be compared" in page(finished)
+
+    shutil.rmtree(finished.root / "results")
+    assert "shard" in finished.snakemake("--dry-run").stdout
+    assert RANGE in finished.snakemake().stdout
+
+
+def test_a_stack_that_cannot_be_used_still_gives_a_report(lab):
+    lab.with_workflow("series:\n  broken:\n    stacks: [python3, gone]\n    suites: tour\n")
+    lab.write("envs/gone.yaml", "python: /nowhere/python")
+    lab.snakemake(code=3)
+    assert "gone could not be used: cannot start /nowhere/python" in page(lab)
+    assert "Nothing was established" in page(lab)
+
+
+def test_a_mistake_in_lab_yaml_names_its_line(lab):
+    lab.with_workflow("series:\n  torch-cpu:\n    suite: [tour]\n")
+    assert "lab.yaml:3: unknown key 'suite' in the series 'torch-cpu'. Did you mean" in lab.snakemake(code=1).stderr
