@@ -77,12 +77,12 @@ def test_sides_that_were_timed_in_different_ways_are_timed_again_in_one():
     assert only(timed("a", 100 * US), timed("b", 100 * US, timer="profiler")).need.by_profiler
 
 
-def test_first_call_time_counts_only_from_fresh_processes():
-    def sides(fresh):
-        return (timed(name, US, [US] * 3, first_call_time=first, fresh=fresh) for name, first in (("a", 0.1), ("b", 1)))
+def test_first_call_time_counts_only_from_cold_starts():
+    def sides(cold):
+        return (timed(name, US, [US] * 3, first_call_time=first, cold=cold) for name, first in (("a", 0.1), ("b", 1)))
 
-    assert only(*sides(fresh=False)).need.alone
-    assert (only(*sides(fresh=True)).verdict, only(*sides(fresh=True)).metric) == ("slower", "first_call_time")
+    assert only(*sides(cold=False)).need.is_alone
+    assert (only(*sides(cold=True)).verdict, only(*sides(cold=True)).metric) == ("slower", "first_call_time")
 
 
 def settle(rng, slowdown, noise):

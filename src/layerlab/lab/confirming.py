@@ -36,7 +36,7 @@ def wanted(
             if finding.need and (timing or finding.metric == "status") and not bench.refused.keys() & pair:
                 needs[pair].append(finding.need)
         for pair, several in needs.items():
-            need = Need(several[0].purpose, any(n.alone for n in several), any(n.by_profiler for n in several))
+            need = Need(several[0].purpose, any(n.cold for n in several), any(n.by_profiler for n in several))
             work[Wanted(need, pair)].append(case)
     return work
 
@@ -62,7 +62,7 @@ def confirm(
                 for item, listed in work.items():
                     # Which side goes first alternates, so that a drift favours neither.
                     sides = [supervisors[name] for name in item.stacks[:: -1 if turn % 2 else 1]]
-                    for batch in _batches(listed, 1 if item.need.alone else CASES_PER_PROCESS[machine.device]):
+                    for batch in _batches(listed, 1 if item.need.is_alone else CASES_PER_PROCESS[machine.device]):
                         _take_turns(bench, sides, batch, item.need)
 
 
@@ -80,5 +80,5 @@ def _take_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: 
     for side in sides:
         if side.target.stack.name not in bench.refused:
             with bench.guard(side.target.stack):
-                for result in side.measure(cases, need.purpose, round, need.by_profiler):
+                for result in side.measure(cases, need.purpose, round, need.by_profiler, need.cold):
                     bench.store.append(result)

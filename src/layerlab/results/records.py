@@ -99,6 +99,7 @@ class Result(Record):
     purpose: Purpose = "screen"
     round: str | None = None  # shared by the results that were timed next to each other
     fresh: bool = False  # no other case had run in its process
+    cold: bool = False  # and the driver's cache of compiled kernels was off
 
     status: Status
     phase: Phase = "set-up"

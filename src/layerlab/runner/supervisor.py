@@ -30,19 +30,19 @@ class Supervisor:
     timeout: float
 
     def measure(
-        self, cases: Sequence[Case], purpose: Purpose, round: str | None = None, by_profiler: bool = False
+        self, cases: Sequence[Case], purpose: Purpose, round: str | None = None, by_profiler: bool = False, cold: bool = False
     ) -> Iterator[Result]:
         """One result for each case, from a fresh worker that is replaced whenever a case may have harmed it."""
-        stamp = {"purpose": purpose, "round": round, "time_limit": self.timeout}
+        stamp = {"purpose": purpose, "round": round, "cold": cold, "time_limit": self.timeout}
         waiting = deque(sorted(cases, key=_process_state))
         while waiting:
             state = _process_state(waiting[0])
             alike = takewhile(lambda case: _process_state(case) == state, waiting)  # noqa: B023
             tasks = [_task(case, purpose, by_profiler) for case in islice(alike, MAX_CASES_PER_WORKER)]
-            for index, fields in enumerate(self._one_worker(tasks)):
+            for index, fields in enumerate(self._one_worker(tasks, cold)):
                 yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
 
-    def _one_worker(self, tasks: list[Task]) -> Iterator[dict[str, Any]]:
+    def _one_worker(self, tasks: list[Task], cold: bool) -> Iterator[dict[str, Any]]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -51,6 +51,7 @@ class Supervisor:
             "device": self.target.machine.device,
             "gpu": gpu.uuid if gpu else None,
             "cores": self.lease.cores,
+            "cold": cold,
         }
         before = gpu.state(own_processes=0) if gpu else None
         owed = len(tasks)

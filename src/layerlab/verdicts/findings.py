@@ -36,8 +36,12 @@ class Need:
     """More evidence: a repeat on each side, or a round of timing."""
 
     purpose: Literal["repeat", "round"]
-    alone: bool = False
+    cold: bool = False  # with nothing loaded or compiled by an earlier case or run
     by_profiler: bool = False
+
+    @property
+    def is_alone(self) -> bool:
+        return self.cold or self.purpose == "repeat"
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def _status_finding(case: Case, old: Side, new: Side, a: History, b: History) ->
     finding = partial(Finding, case, old, new, metric="status")
     differ = bool(a.failures) != bool(b.failures)
     if a.needs_repeat or b.needs_repeat or (differ and min(len(a.repeats), len(b.repeats)) < CONFIRMING_REPEATS):
-        return finding("unclear", reason=f"{a.word}, then {b.word}; not confirmed yet", need=Need("repeat", alone=True))
+        return finding("unclear", reason=f"{a.word}, then {b.word}; not confirmed yet", need=Need("repeat"))
     for side, history in ((new, b), (old, a)):
         if history.is_flaky:
             rate = f"{len(history.failures)} of {len(history.runs)} runs on {side.stack}"
@@ -115,7 +119,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     unclear = replace(same, verdict="unclear", metric=metric.name)
     rounds = [(result, b.rounds[key]) for key, result in a.rounds.items() if key in b.rounds]
     if metric is FIRST_CALL:  # what ran before decides how much is left to load and compile
-        rounds = [pair for pair in rounds if pair[0].fresh and pair[1].fresh]
+        rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
     flaws = [_flaw(metric, *pair) for pair in rounds]
     values = [
         (metric.read(x) or 0, metric.read(y) or 0) for (x, y), flaw in zip(rounds, flaws, strict=True) if not flaw
@@ -134,7 +138,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     is_hopeless = len(flaws) >= LOOKS[0] and not values
     if len(values) < LOOKS[-1] and len(rounds) < MAX_ROUNDS and not is_hopeless:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
-        need = Need("round", alone=metric is FIRST_CALL, by_profiler=len(timers) > 1)
+        need = Need("round", cold=metric is FIRST_CALL, by_profiler=len(timers) > 1)
         return replace(unclear, reason=f"{metric.label} is not confirmed yet", change=change, need=need)
     too_noisy = f"{metric.label} varies too much to tell"
     return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)

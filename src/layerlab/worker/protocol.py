@@ -62,6 +62,7 @@ class Request(TypedDict, total=False):
     device: Device
     gpu: str | None  # for CUDA_VISIBLE_DEVICES
     cores: list[int]
+    cold: bool  # without the driver's cache of compiled kernels
 
 
 class Ended(TypedDict):

@@ -21,6 +21,8 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
     os.sched_setaffinity(0, request["cores"])
     if request["gpu"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
+    if request["cold"]:
+        os.environ["CUDA_CACHE_DISABLE"] = "1"
     if request["tasks"][0]["job"]["settings"]["deterministic"]:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # torch demands it; read once
     try:
