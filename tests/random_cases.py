@@ -82,10 +82,14 @@ def norm(rng, op):
     if op == "batch_norm":
         options = {"training": [False], "track_running_stats": [False], "momentum": [0.5], "affine": [False]}
         return keys | some(rng, num_features=[sizes[1]] * 6 + [5], **options)
+    if op == "instance_norm":
+        options = {"training": [False], "track_running_stats": [True], "momentum": [0.5], "affine": [True]}
+        return keys | {"input": shape([*sizes, rng.randint(1, 6)][:5])} | some(rng, **options)
     if op == "group_norm":
         return keys | {"num_groups": rng.randint(1, 4)} | some(rng, affine=[False])
     normalized = [shape(sizes[-2:]), shape(sizes[-1:]), shape(sizes), shape(sizes[:1])]
-    return keys | some(rng, normalized_shape=normalized, elementwise_affine=[False], bias=[False])
+    own = {"bias": [False]} if op == "layer_norm" else {}
+    return keys | some(rng, normalized_shape=normalized, elementwise_affine=[False], **own)
 
 
 def interpolate(rng, op):
@@ -100,13 +104,81 @@ def interpolate(rng, op):
     return keys | {"mode": mode} | some(rng, recompute_scale_factor=["scale_factor" in keys or rng.random() < 0.1])
 
 
+def pool(rng, op):
+    n = int(op[-2])
+    sizes = [rng.randint(1, 3), rng.randint(1, 5), *(rng.randint(1, 24 // n) for _ in range(n))]
+    own = {"dilation": [per_dimension(rng, n, 1, 2)]}
+    if op.startswith("avg"):
+        own = {"count_include_pad": [False]} | ({"divisor_override": [3]} if n > 1 else {})
+    return {"input": shape(sizes[rng.random() < 0.1 :]), "kernel_size": per_dimension(rng, n, 1, 5)} | some(
+        rng, stride=[per_dimension(rng, n, 1, 3)], padding=[per_dimension(rng, n, 0, 2)], ceil_mode=[True], **own
+    )
+
+
+def near(rng, sizes):
+    """Mostly the same sizes; now and then one of them is 1, or one more."""
+    return [rng.choice([size] * 12 + [1, 1, size + 1]) for size in sizes]
+
+
+def glue(rng, op):
+    sizes = [rng.randint(1, 9) for _ in range(rng.randint(3 if op == "center_crop" else 1, 4))]
+    keys, dim = {"input": shape(sizes)}, rng.randint(-len(sizes), len(sizes))
+    if op == "add":
+        return keys | some(rng, other=[shape(near(rng, sizes)[rng.randrange(len(sizes)) :])])
+    if op == "cat":
+        other = near(rng, sizes)
+        other[dim % len(sizes)] = rng.randint(1, 9)
+        return keys | {"other": shape(other), "dim": dim}
+    if op == "center_crop":
+        return keys | {"size": shape(rng.randint(1, size + 1) for size in sizes[2:])}
+    return keys | (some(rng, dim=[dim]) if op == "softmax" else {})
+
+
+def matmul(rng, op):
+    batch, (rows, inner, columns) = [rng.randint(1, 3), rng.randint(1, 4)], (rng.randint(1, 40) for _ in range(3))
+    left, right = [*batch, rows, inner], [*near(rng, [*batch, inner]), columns]
+    return {
+        "input": shape(left[rng.randrange(4) :]),
+        "other": shape(right[rng.randrange(3) :] if rng.random() < 0.9 else [inner]),
+    }
+
+
+def grid_sample(rng, op):
+    n, batch = rng.choice([2, 2, 3]), rng.randint(1, 3)
+    sizes, points = ([rng.randint(1, 24 // n) for _ in range(n)] for _ in range(2))
+    return {
+        "input": shape([batch, rng.randint(1, 4), *sizes]),
+        "grid": shape([batch + (rng.random() < 0.05), *points, n + (rng.random() < 0.05)]),
+    } | some(rng, mode=["nearest", "bicubic"], padding_mode=["border", "reflection"], align_corners=[True])
+
+
+def ctc_loss(rng, op):
+    steps, batch, classes = rng.randint(8, 40), rng.randint(1, 4), rng.randint(2, 30)
+    longest = steps if rng.random() < 0.1 else steps // 4
+    return {
+        "input": shape([steps, batch, classes]),
+        "target_lengths": ",".join(str(rng.randint(0, longest)) for _ in range(rng.choice([1, batch]))),
+    } | some(
+        rng,
+        input_lengths=[",".join(str(rng.randint(steps // 2, steps + 1)) for _ in range(batch))],
+        blank=[classes - 1, 1, 1, classes],
+        reduction=["sum", "none"],
+        zero_infinity=[True],
+    )
+
+
 GENERATORS = {
     **{f"{family}{n}d": conv for family in ("conv", "conv_transpose") for n in (1, 2, 3)},
     **dict.fromkeys(["rnn", "lstm", "gru"], recurrent),
-    **dict.fromkeys(["batch_norm", "group_norm", "layer_norm"], norm),
+    **dict.fromkeys(["batch_norm", "group_norm", "layer_norm", "instance_norm", "rms_norm"], norm),
     "sdpa": sdpa,
     "linear": linear,
     "interpolate": interpolate,
+    **{f"{family}{n}d": pool for family in ("max_pool", "avg_pool") for n in (1, 2, 3)},
+    **dict.fromkeys(["relu", "softmax", "add", "cat", "center_crop"], glue),
+    "matmul": matmul,
+    "grid_sample": grid_sample,
+    "ctc_loss": ctc_loss,
 }
 
 

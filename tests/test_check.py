@@ -23,6 +23,17 @@ TYPICAL = [
     "group_norm input=4x6x5x5 num_groups=2",
     "layer_norm input=4x6x40",
     "interpolate input=2x3x7x9 scale_factor=1.5 mode=bicubic",
+    "instance_norm input=4x6x5x5 affine=true track_running_stats=true",
+    "rms_norm input=4x6x40",
+    "max_pool2d input=2x3x9x8 kernel_size=3 stride=2 padding=1",
+    "avg_pool2d input=2x3x9x8 kernel_size=3 stride=2 padding=1 ceil_mode=true",
+    "matmul input=2x1x9x20 other=3x20x12",
+    "softmax input=4x6x40 dim=1",
+    "relu input=4x6x40",
+    "add input=4x6x40 other=6x1",
+    "cat input=4x6x40 other=4x2x40",
+    "center_crop input=2x3x9x8 size=4x5",
+    "grid_sample input=2x3x7x9 grid=2x5x6x2 mode=bicubic",
 ]
 
 

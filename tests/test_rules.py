@@ -26,7 +26,7 @@ def our_shapes(text):
 @pytest.mark.parametrize("op", GENERATORS)
 def test_rules_and_output_shapes_agree_with_torch(answers, op):
     torch_says = {as_text(op, keys): shapes for (name, keys), shapes in answers if name == op}
-    assert None in torch_says.values() and any(torch_says.values())
+    assert (op == "relu" or None in torch_says.values()) and any(torch_says.values())
     assert {text: shapes for text, shapes in torch_says.items() if our_shapes(text) != shapes} == {}
 
 

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+RECURRENT = ("rnn", "lstm", "gru")
+
 
 def sizes(text, kind=int):
     values = tuple(map(kind, str(text).split("x")))
@@ -69,8 +71,59 @@ def interpolate(op, x, keys):
     return F.interpolate(x, **keys)
 
 
+def instance_norm(op, x, keys):
+    training = keys.pop("training", True)
+    return getattr(nn, f"InstanceNorm{x.dim() - 2}d")(x.shape[1], **keys).train(training)(x)
+
+
+def rms_norm(op, x, keys):
+    return nn.RMSNorm(sizes(keys.pop("normalized_shape", x.shape[-1])), **keys)(x)
+
+
+def pool(op, x, keys):
+    keys |= {key: sizes(keys[key]) for key in {"kernel_size", "stride", "padding", "dilation"} & keys.keys()}
+    return getattr(nn, f"{op[:3].title()}Pool{op[-2:]}")(**keys)(x.requires_grad_())
+
+
+def relu(op, x, keys):
+    return x.relu()
+
+
+def softmax(op, x, keys):
+    return x.softmax(keys.get("dim", -1))
+
+
+def add(op, x, keys):
+    return x + (tensor(keys["other"]) if keys else x)
+
+
+def cat(op, x, keys):
+    return torch.cat([x, tensor(keys["other"])], keys["dim"])
+
+
+def center_crop(op, x, keys):
+    for dim, size in enumerate(map(int, keys["size"].split("x")), 2):
+        x = x.narrow(dim, (x.shape[dim] - size) // 2, size)
+    return x
+
+
+def matmul(op, x, keys):
+    return x @ tensor(keys["other"])
+
+
+def grid_sample(op, x, keys):
+    return F.grid_sample(x, tensor(keys.pop("grid")), **{"align_corners": False, **keys})
+
+
+def ctc_loss(op, x, keys):
+    steps, batch, _ = x.shape
+    given = (keys.pop("input_lengths", str(steps)), keys.pop("target_lengths"))
+    inputs, targets = (torch.tensor(list(map(int, text.split(",")))).expand(batch) for text in given)
+    return nn.CTCLoss(**keys)(x.log_softmax(2), torch.ones(batch, steps, dtype=torch.long), inputs, targets)
+
+
 def shapes(op, keys):
-    run = conv if op.startswith("conv") else recurrent if op in ("rnn", "lstm", "gru") else globals()[op]
+    run = conv if "conv" in op else pool if "pool" in op else recurrent if op in RECURRENT else globals()[op]
     x = tensor(keys.pop("query" if op == "sdpa" else "input"))
     try:
         outputs = run(op, x, keys)

@@ -49,9 +49,12 @@ def bytes_needed(job: Job) -> int:
 
 def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec], last: bool) -> LayerSpec:
     op = layer.op
-    values = settings | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
+    values = (
+        settings | {"anyway": False} | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
+    )
     if earlier:
         flowing = earlier[-1]["outputs"]["output"]
+        require(flowing, op.input, "the layer before puts out a single number, which no layer takes")
         require(
             values[op.input] in (None, flowing),
             op.input,

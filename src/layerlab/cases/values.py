@@ -110,4 +110,4 @@ LAYOUT = choice(
 
 
 def shape_text(shape: tuple[int, ...]) -> str:
-    return INTEGERS.write(shape)
+    return INTEGERS.write(shape) or "a single number"

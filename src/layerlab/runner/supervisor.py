@@ -30,7 +30,12 @@ class Supervisor:
     timeout: float
 
     def measure(
-        self, cases: Sequence[Case], purpose: Purpose, round: str | None = None, by_profiler: bool = False, cold: bool = False
+        self,
+        cases: Sequence[Case],
+        purpose: Purpose,
+        round: str | None = None,
+        by_profiler: bool = False,
+        cold: bool = False,
     ) -> Iterator[Result]:
         """One result for each case, from a fresh worker that is replaced whenever a case may have harmed it."""
         stamp = {"purpose": purpose, "round": round, "cold": cold, "time_limit": self.timeout}

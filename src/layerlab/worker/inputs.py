@@ -28,7 +28,7 @@ def make(spec: TensorSpec, name: str, seed: int, device: str, dtype: torch.dtype
         tensor = mask(spec["fill"], shape[0], shape[1], dtype, device)
     else:
         stream = zlib.crc32(f"{seed} {name}".encode())
-        tensor = hashed(math.prod(shape), stream, spec["mean"], spec["std"], dtype, device).view(*shape)
+        tensor = hashed(math.prod(shape), stream, spec["mean"], spec["std"], dtype, device).view(tuple(shape))
     if spec["channels_last"]:
         tensor = tensor.to(memory_format=torch.channels_last if len(shape) == 4 else torch.channels_last_3d)
     if strides or offset:

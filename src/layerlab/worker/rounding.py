@@ -73,6 +73,10 @@ class Exact:
     def relu(self, x: torch.Tensor) -> torch.Tensor:
         return torch.where(x <= 0, x.new_zeros(()), x)
 
+    def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
+        """A value, worked out from numbers of this scale, at whose whole numbers a result jumps."""
+        return x
+
 
 class Rounded(Exact):
     """Draws new rounding errors at every use, the same ones on every run."""
@@ -115,6 +119,12 @@ class Rounded(Exact):
         value = x.detach()
         unsure = value.abs() < KINK_WIDTH * self.precision.result * value.square().mean().sqrt()
         return _with_slope(super().relu(value), x, (value > 0) ^ unsure)
+
+    def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
+        """Where rounding decides the side of a whole number, it takes the other one, or either if it is on it."""
+        gap, width = x.detach().round() - x.detach(), self.precision.stored * scale
+        moved = torch.where(gap == 0, self._uniform(x) * width, 2 * gap)
+        return x + moved * (gap.abs() < width)
 
     def nudged(self, x: torch.Tensor, unit: float, underflow: float) -> torch.Tensor:
         x = x * self._uniform(x).mul_(unit).add_(1)

@@ -1,10 +1,21 @@
 """Attention, as torch.nn.functional.scaled_dot_product_attention."""
 
 import re
-from itertools import zip_longest
 
 from layerlab.cases import values as kinds
-from layerlab.cases.ops.base import Op, Param, Plan, Shape, Tensor, Values, by_name, require, require_fraction
+from layerlab.cases.ops.base import (
+    Op,
+    Param,
+    Plan,
+    Shape,
+    Tensor,
+    Values,
+    broadcast,
+    by_name,
+    library_rule,
+    require,
+    require_fraction,
+)
 from layerlab.cases.values import shape_text
 
 
@@ -20,10 +31,11 @@ def _plan(values: Values) -> Plan:
     value = values["value"] or key
     for name, shape in (("query", query), ("key", key), ("value", value)):
         require(len(shape) >= 2, name, f"{name} must be batch x heads x length x head size")
-    require(query[-1] == key[-1], "key", f"query has head size {query[-1]}, but key has {key[-1]}")
-    require(key[-2] == value[-2], "value", f"key has length {key[-2]}, but value has {value[-2]}")
+    library_rule(values, query[-1] == key[-1], "key", f"query has head size {query[-1]}, but key has {key[-1]}")
+    library_rule(values, key[-2] == value[-2], "value", f"key has length {key[-2]}, but value has {value[-2]}")
     require_fraction(values, "dropout_p")
-    require(
+    library_rule(
+        values,
         not (values["mask"] and values["is_causal"]),
         "mask",
         "torch takes either a mask or is_causal=true, not both",
@@ -36,7 +48,7 @@ def _plan(values: Values) -> Plan:
 
     batch = query[:-2]
     for name, shape in (("key", key), ("value", value)):
-        batch = _broadcast(batch, _served_heads(values, name, shape), name)
+        batch = _broadcast(values, batch, _served_heads(values, name, shape), name)
     tensors = {"key": Tensor(key), "value": Tensor(value)}
     if values["mask"]:
         tensors["mask"] = Tensor((query[-2], key[-2]), differentiable=False, fill=values["mask"])
@@ -50,20 +62,22 @@ def _served_heads(values: Values, name: str, shape: Shape) -> Shape:
     if not values["enable_gqa"]:
         return shape[:-2]
     require(min(len(query), len(shape)) >= 3, "enable_gqa", "enable_gqa needs tensors with a heads dimension")
-    require(query[-3] % shape[-3] == 0, name, f"{name}'s {shape[-3]} heads do not divide query's {query[-3]}")
+    library_rule(
+        values, query[-3] % shape[-3] == 0, name, f"{name}'s {shape[-3]} heads do not divide query's {query[-3]}"
+    )
     return (*shape[:-3], query[-3])
 
 
-def _broadcast(batch: Shape, other: Shape, name: str) -> Shape:
-    pairs = list(zip_longest(reversed(batch), reversed(other), fillvalue=1))
-    unequal = [place for place, (a, b) in enumerate(pairs) if a != b and 1 not in (a, b)]
-    require(
+def _broadcast(values: Values, batch: Shape, other: Shape, name: str) -> Shape:
+    both, unequal = broadcast(batch, other)
+    library_rule(
+        values,
         not unequal,
         name,
         f"{name}'s batch and heads ({shape_text(other)}) do not match query's ({shape_text(batch)})"
         + (". For grouped heads, set enable_gqa=true" if unequal == [0] and batch[-1] % other[-1] == 0 else ""),
     )
-    return tuple(max(pair) for pair in reversed(pairs))
+    return both
 
 
 OPS = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from layerlab.cases.values import Kind
@@ -39,6 +40,7 @@ class Tensor:
     differentiable: bool = True
     dtype_of: str | None = None  # the tensor whose dtype it follows
     fill: str | None = None  # a pattern of booleans, instead of hashed values
+    dtype: str | None = None  # where it is not the case's
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Op:
     tensors: tuple[str, ...]  # those that take attributes; the first is the input
     plan: Callable[[Values], Plan]  # from every parameter and setting; raises Invalid
     float32_parameters: bool = False  # may keep float32 parameters beside a narrower input
+    is_model: bool = False  # brings its own inputs and dtypes, and stands alone
 
     @property
     def input(self) -> str:
@@ -70,6 +73,11 @@ def by_name(*params: Param) -> dict[str, Param]:
 def require(holds: object, key: str, message: str) -> None:
     if not holds:
         raise Invalid(key, message)
+
+
+def library_rule(values: Values, holds: object, key: str, message: str) -> None:
+    """A rule that `run --anyway` lets a case break, because the library can be called just as it asks."""
+    require(holds or values["anyway"], key, message)
 
 
 def require_at_least(values: Values, minimum: int, *keys: str) -> None:
@@ -89,13 +97,28 @@ def require_fraction(values: Values, key: str) -> None:
 
 def implied_size(values: Values, key: str, actual: int, meaning: str) -> int:
     """A size that follows from the input, checked where the case gives it."""
-    require(
+    library_rule(
+        values,
         values[key] in (None, actual),
         key,
         f"{key} is {values[key]}, but the input has {actual} {meaning}. "
         f"Set {key}={actual}, or give the layer an input with {values[key]} {meaning}",
     )
-    return actual
+    return values[key] or actual
+
+
+def dimension(values: Values, key: str) -> int:
+    """One of the input's, counted from the start."""
+    rank = len(values["input"])
+    require(-rank <= values[key] < rank, key, f"{key} must be from {-rank} to {rank - 1} for this input")
+    return values[key] % rank
+
+
+def broadcast(first: Shape, second: Shape) -> tuple[Shape, list[int]]:
+    """The shape that both stretch to, and the places, counted from the end, where they do not."""
+    pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
+    unequal = [place for place, (a, b) in enumerate(pairs) if a != b and 1 not in (a, b)]
+    return tuple(max(pair) for pair in reversed(pairs)), unequal
 
 
 def per_dimension(values: Values, key: str, dimensions: int) -> tuple[Any, ...]:

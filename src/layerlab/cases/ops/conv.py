@@ -13,6 +13,7 @@ from layerlab.cases.ops.base import (
     Values,
     by_name,
     implied_size,
+    library_rule,
     per_dimension,
     require,
     require_at_least,
@@ -43,7 +44,7 @@ def _plan(values: Values, dimensions: int, transposed: bool) -> Plan:
     require_at_least(values, 1, "out_channels", "kernel_size", "stride", "dilation", "groups")
     out_channels, groups = values["out_channels"], values["groups"]
     for name, number in (("input channels", channels), ("out_channels", out_channels)):
-        require(number % groups == 0, "groups", f"groups={groups} does not divide the {number} {name}")
+        library_rule(values, number % groups == 0, "groups", f"groups={groups} does not divide the {number} {name}")
 
     kernel, stride, dilation = (per_dimension(values, k, dimensions) for k in ("kernel_size", "stride", "dilation"))
     span = tuple(d * (k - 1) + 1 for d, k in zip(dilation, kernel, strict=True))
@@ -62,13 +63,16 @@ def _plan(values: Values, dimensions: int, transposed: bool) -> Plan:
             (n - 1) * s + reach + extra - b - a
             for n, s, reach, extra, b, a in zip(size, stride, span, args["output_padding"], before, after, strict=True)
         )
-        require(min(out_size) >= 1, "padding", f"the padding leaves no output: its size is {shape_text(out_size)}")
+        library_rule(
+            values, min(out_size) >= 1, "padding", f"the padding leaves no output: its size is {shape_text(out_size)}"
+        )
     else:
         args["padding_mode"] = _padding_mode(values, size, before, after)
         weight = (out_channels, channels // groups, *kernel)
         padded = tuple(map(sum, zip(size, before, after, strict=True)))
         out_size = tuple((n - reach) // s + 1 for n, reach, s in zip(padded, span, stride, strict=True))
-        require(
+        library_rule(
+            values,
             min(out_size) >= 1,
             "kernel_size",
             f"the kernel spans {shape_text(span)}, more than the padded input's {shape_text(padded)}. "
@@ -76,7 +80,7 @@ def _plan(values: Values, dimensions: int, transposed: bool) -> Plan:
         )
 
     # Scaled so that outputs have a spread near 1, well inside float16's range.
-    tensors = {"weight": Tensor(weight, std=(channels // groups * math.prod(kernel)) ** -0.5)}
+    tensors = {"weight": Tensor(weight, std=max(1, channels // groups * math.prod(kernel)) ** -0.5)}
     if values["bias"]:
         tensors["bias"] = Tensor((out_channels,))
     return Plan(args, tensors, {"output": (*values["input"][: -dimensions - 1], out_channels, *out_size)})
@@ -98,7 +102,8 @@ def _padding(values: Values, span: Shape, stride: Shape) -> tuple[Shape, Shape]:
 def _output_padding(values: Values, stride: Shape, dilation: Shape) -> Shape:
     require_at_least(values, 0, "output_padding")
     extra = per_dimension(values, "output_padding", len(stride))
-    require(
+    library_rule(
+        values,
         all(e < max(s, d) for e, s, d in zip(extra, stride, dilation, strict=True)),
         "output_padding",
         f"output_padding ({shape_text(extra)}) must be smaller than stride ({shape_text(stride)}) "
@@ -111,7 +116,8 @@ def _padding_mode(values: Values, size: Shape, before: Shape, after: Shape) -> s
     mode = values["padding_mode"]
     if mode in ("reflect", "circular"):
         most = tuple(n - (mode == "reflect") for n in size)
-        require(
+        library_rule(
+            values,
             all(max(b, a) <= limit for b, a, limit in zip(before, after, most, strict=True)),
             "padding",
             f"padding_mode={mode} can pad an input of {shape_text(size)} by {shape_text(most)} at most",

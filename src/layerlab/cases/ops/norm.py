@@ -1,4 +1,4 @@
-"""Normalisation layers, as torch.nn.BatchNormNd, GroupNorm and LayerNorm."""
+"""Normalisation layers, as torch.nn.BatchNormNd, InstanceNormNd, GroupNorm, LayerNorm and RMSNorm."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from layerlab.cases.ops.base import (
     Values,
     by_name,
     implied_size,
+    library_rule,
     require,
     require_at_least,
     require_rank,
@@ -32,20 +33,39 @@ def _batch_norm(values: Values) -> Plan:
     require_rank(shape, (2, 3, 4, 5), "batch x channels, then up to three spatial sizes")
     channels = implied_size(values, "num_features", shape[1], "channels")
     from_batch = values["training"] or not values["track_running_stats"]
-    require(
+    library_rule(
+        values,
         not from_batch or math.prod(shape) > channels,
         "input",
         "batch statistics need more than one value per channel. Use a larger batch, or training=false",
     )
+    return _with_running_statistics(values, channels, from_batch)
+
+
+def _instance_norm(values: Values) -> Plan:
+    shape = values["input"]
+    require_rank(shape, (3, 4, 5), "batch x channels, then one to three spatial sizes")
+    channels = implied_size(values, "num_features", shape[1], "channels")
+    from_input = values["training"] or not values["track_running_stats"]
+    library_rule(
+        values,
+        not from_input or math.prod(shape[2:]) > 1,
+        "input",
+        "instance statistics need more than one value per sample and channel. Use a larger input",
+    )
+    return _with_running_statistics(values, channels, from_input)
+
+
+def _with_running_statistics(values: Values, channels: int, from_input: bool) -> Plan:
     require(values["eps"] > 0, "eps", "eps must be above 0")
     tensors, state = _affine((channels,), values["affine"]), {}
     if values["track_running_stats"]:
         tensors["running_mean"] = Tensor((channels,), std=0.25, differentiable=False, dtype_of="weight")
         tensors["running_var"] = Tensor((channels,), 1.0, 0.1, differentiable=False, dtype_of="weight")
-        if from_batch:
+        if from_input:
             state = {"new_running_mean": (channels,), "new_running_var": (channels,)}
-    args = {"training": from_batch, "momentum": values["momentum"], "eps": values["eps"]}
-    return Plan(args, tensors, {"output": shape}, dict(state))
+    args = {"training": from_input, "momentum": values["momentum"], "eps": values["eps"]}
+    return Plan(args, tensors, {"output": values["input"]}, dict(state))
 
 
 def _group_norm(values: Values) -> Plan:
@@ -54,8 +74,10 @@ def _group_norm(values: Values) -> Plan:
     channels = implied_size(values, "num_channels", shape[1], "channels")
     require_at_least(values, 1, "num_groups")
     require_at_least(values, 0, "eps")
-    require(channels % groups == 0, "num_groups", f"num_groups={groups} does not divide the {channels} channels")
-    require(math.prod(shape) > groups, "input", "a batch of one needs more than one value per group")
+    library_rule(
+        values, channels % groups == 0, "num_groups", f"num_groups={groups} does not divide the {channels} channels"
+    )
+    library_rule(values, math.prod(shape) > groups, "input", "a batch of one needs more than one value per group")
     args = {"num_groups": groups, "eps": values["eps"]}
     return Plan(args, _affine((channels,), values["affine"]), {"output": shape})
 
@@ -63,7 +85,8 @@ def _group_norm(values: Values) -> Plan:
 def _layer_norm(values: Values) -> Plan:
     shape = values["input"]
     normalized = values["normalized_shape"] or shape[-1:]
-    require(
+    library_rule(
+        values,
         shape[-len(normalized) :] == normalized,
         "normalized_shape",
         f"normalized_shape is {shape_text(normalized)}, but the input ({shape_text(shape)}) does not end in it",
@@ -73,23 +96,32 @@ def _layer_norm(values: Values) -> Plan:
     return Plan({"normalized_shape": normalized, "eps": values["eps"]}, tensors, {"output": shape})
 
 
-def _op(name: str, plan: Callable[[Values], Plan], *own: Param, buffers: tuple[str, ...] = ()) -> Op:
+def _rms_norm(values: Values) -> Plan:
+    """torch's default for eps differs between releases, so the newer one is always passed."""
+    eps = values["eps"] if values["eps"] is not None else 2.0**-52 if values["dtype"] == "float64" else 2.0**-23
+    return _layer_norm({**values, "eps": eps, "bias": False})
+
+
+def _op(name: str, plan: Callable[[Values], Plan], *own: Param, tensors: tuple[str, ...] = ("weight", "bias")) -> Op:
     params = by_name(Param("input", kinds.SHAPE, required=True), *own)
-    return Op(name, name, params, ("input", "weight", "bias", *buffers), plan, float32_parameters=True)
+    return Op(name, name, params, ("input", *tensors), plan, float32_parameters=True)
 
 
 _EPS = Param("eps", kinds.NUMBER, 1e-5)
 
 OPS = [
-    _op(
-        "batch_norm",
-        _batch_norm,
-        Param("num_features", kinds.INTEGER, implied=True),
-        _EPS,
-        Param("momentum", kinds.NUMBER, 0.1),
-        Param("affine", kinds.BOOLEAN, True),
-        Param("track_running_stats", kinds.BOOLEAN, True),
-        buffers=("running_mean", "running_var"),
+    *(
+        _op(
+            name,
+            plan,
+            Param("num_features", kinds.INTEGER, implied=True),
+            _EPS,
+            Param("momentum", kinds.NUMBER, 0.1),
+            Param("affine", kinds.BOOLEAN, name == "batch_norm"),
+            Param("track_running_stats", kinds.BOOLEAN, name == "batch_norm"),
+            tensors=("weight", "bias", "running_mean", "running_var"),
+        )
+        for name, plan in (("batch_norm", _batch_norm), ("instance_norm", _instance_norm))
     ),
     _op(
         "group_norm",
@@ -106,5 +138,13 @@ OPS = [
         _EPS,
         Param("elementwise_affine", kinds.BOOLEAN, True),
         Param("bias", kinds.BOOLEAN, True),
+    ),
+    _op(
+        "rms_norm",
+        _rms_norm,
+        Param("normalized_shape", kinds.SHAPE, implied=True),
+        Param("eps", kinds.NUMBER, implied=True),
+        Param("elementwise_affine", kinds.BOOLEAN, True),
+        tensors=("weight",),
     ),
 ]

@@ -1,8 +1,7 @@
 """Every op family by name."""
 
-from . import attention, conv, interpolate, linear, norm, rnn
+from . import attention, conv, ctc, glue, grid_sample, interpolate, linear, norm, pool, rnn
 from .base import Op
 
-OPS: dict[str, Op] = {
-    name: op for family in (attention, conv, interpolate, linear, norm, rnn) for name, op in family.OPS.items()
-}
+_FAMILIES = (attention, conv, ctc, glue, grid_sample, interpolate, linear, norm, pool, rnn)
+OPS: dict[str, Op] = {name: op for family in _FAMILIES for name, op in family.OPS.items()}

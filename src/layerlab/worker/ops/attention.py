@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from ..rounding import Exact
-from .base import ALL, DROPOUT, Function, Index, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes
+from .base import ALL, DROPOUT, Function, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes, needs_torch, serving
 
 
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
@@ -18,8 +18,7 @@ def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, ena
     newer: dict[str, Any] = {}
     for name, given, since in (("scale", scale, 1), ("enable_gqa", enable_gqa or None, 5)):
         if given is not None:
-            if [int(part) for part in torch.__version__.split(".")[:2]] < [2, since]:
-                raise NotImplementedError(f"attention takes {name} only from torch 2.{since} on")
+            needs_torch(since, f"attention takes {name}")
             newer[name] = given
     return lambda query: F.scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, **newer)
 
@@ -54,7 +53,7 @@ def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Ite
         if enable_gqa and box[-1] != slice(0, batch[-1]):  # a run of heads may cut through a group
             pieces = [[*box[:-1], slice(head, head + 1)] for head in range(box[-1].start, box[-1].stop)]
         for piece in pieces:
-            index = {name: _serving(piece, batch, shapes[name]) for name in ("query", "key", "value")}
+            index = {name: serving(piece, batch, shapes[name][:-2]) for name in ("query", "key", "value")}
             index.update(query=(*index["query"], rows), output=(*piece, rows), mask=(rows, ALL))
             yield Tile(index, {"first_row": rows.start})
 
@@ -71,16 +70,6 @@ def sdpa_uncompared(t: Tensors, dropout_p: float, **_: Any) -> Uncompared:
 
 def visible(mask: torch.Tensor) -> torch.Tensor:
     return mask if mask.dtype == torch.bool else mask > -math.inf
-
-
-def _serving(box: list[slice], batch: list[int], shape: tuple[int, ...]) -> Index:
-    """The samples and heads of a tensor, broadcast or grouped, that a box of the output reads."""
-    own = shape[:-2]
-    skipped = len(batch) - len(own)
-    return tuple(
-        slice(part.start * size // whole, -(-part.stop * size // whole))
-        for part, whole, size in zip(box[skipped:], batch[skipped:], own)
-    )
 
 
 OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared)}

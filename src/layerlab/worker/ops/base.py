@@ -60,3 +60,28 @@ def leading_tiles(shapes: Shapes, elements: int, leading: int) -> Iterator[Tile]
     cost = math.prod(shapes["input"][leading:]) + math.prod(shapes["output"][leading:])
     for box in boxes(shapes["input"][:leading], elements // cost):
         yield Tile({"input": box, "output": box})
+
+
+def tiles_across(shapes: Shapes, elements: int, dim: int) -> Iterator[Tile]:
+    """For an op that works along one dimension, and treats each index of the others apart."""
+    output = shapes["output"]
+    for box in boxes((*output[:dim], *output[dim + 1 :]), elements // (2 * output[dim])):
+        yield Tile(dict.fromkeys(shapes, (*box[:dim], ALL, *box[dim:])))
+
+
+def one_tile(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
+    yield Tile({})
+
+
+def serving(box: Sequence[slice], whole: Sequence[int], own: Sequence[int]) -> Index:
+    """The part of a broadcast or grouped tensor that a box of the whole reads."""
+    skipped = len(whole) - len(own)
+    return tuple(
+        slice(part.start * size // length, -(-part.stop * size // length))
+        for part, length, size in zip(box[skipped:], whole[skipped:], own)
+    )
+
+
+def needs_torch(minor: int, what: str) -> None:
+    if [int(part) for part in torch.__version__.split(".")[:2]] < [2, minor]:
+        raise NotImplementedError(f"{what} only from torch 2.{minor} on")

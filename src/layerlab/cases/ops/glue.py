@@ -1,0 +1,93 @@
+"""What stands between the layers of a chain: relu, softmax, add, cat and center_crop."""
+
+from collections.abc import Callable
+
+from layerlab.cases import values as kinds
+from layerlab.cases.ops.base import (
+    Op,
+    Param,
+    Plan,
+    Tensor,
+    Values,
+    broadcast,
+    by_name,
+    dimension,
+    library_rule,
+    per_dimension,
+    require,
+    require_at_least,
+)
+from layerlab.cases.values import shape_text
+
+
+def _relu(values: Values) -> Plan:
+    return Plan({}, {}, {"output": values["input"]})
+
+
+def _softmax(values: Values) -> Plan:
+    return Plan({"dim": dimension(values, "dim")}, {}, {"output": values["input"]})
+
+
+def _add(values: Values) -> Plan:
+    shape = values["input"]
+    other = values["other"] or shape
+    output, unequal = broadcast(shape, other)
+    library_rule(
+        values,
+        not unequal,
+        "other",
+        f"cannot add other ({shape_text(other)}) to an input of {shape_text(shape)}. "
+        "Counted from the end, their sizes must be equal or 1",
+    )
+    return Plan({}, {"other": Tensor(other)}, {"output": output})
+
+
+def _cat(values: Values) -> Plan:
+    shape, other, dim = values["input"], values["other"], dimension(values, "dim")
+    require(
+        len(other) == len(shape),
+        "other",
+        f"other ({shape_text(other)}) must have as many dimensions as the input ({shape_text(shape)})",
+    )
+    fitting = (*shape[:dim], other[dim], *shape[dim + 1 :])
+    can_crop = dim < 2 and other[:2] == fitting[:2] and all(a >= b for a, b in zip(shape[2:], other[2:], strict=True))
+    library_rule(
+        values,
+        other == fitting,
+        "other",
+        f"cannot join the input ({shape_text(shape)}) and other ({shape_text(other)}) along dimension {dim}: "
+        "all their other sizes must be equal. "
+        + (f"Crop the input first with center_crop size={shape_text(other[2:])}, or set" if can_crop else "Set")
+        + f" other={shape_text(fitting)}",
+    )
+    output = (*shape[:dim], shape[dim] + other[dim], *shape[dim + 1 :])
+    return Plan({"dim": dim}, {"other": Tensor(other)}, {"output": output})
+
+
+def _center_crop(values: Values) -> Plan:
+    shape = values["input"]
+    require(len(shape) >= 3, "input", "input must be batch x channels, then one or more spatial sizes")
+    require_at_least(values, 1, "size")
+    size = per_dimension(values, "size", len(shape) - 2)
+    require(
+        all(new <= old for new, old in zip(size, shape[2:], strict=True)),
+        "size",
+        f"cannot crop {shape_text(size)} out of an input that is only {shape_text(shape[2:])}. "
+        f"Set size to {shape_text(shape[2:])} or less, or make the input larger",
+    )
+    start = tuple((old - new) // 2 for new, old in zip(size, shape[2:], strict=True))
+    return Plan({"start": start, "size": size}, {}, {"output": (*shape[:2], *size)})
+
+
+def _op(name: str, plan: Callable[[Values], Plan], *own: Param) -> Op:
+    params = by_name(Param("input", kinds.SHAPE, required=True), *own)
+    return Op(name, name, params, tuple(key for key in ("input", "other") if key in params), plan)
+
+
+OPS = [
+    _op("relu", _relu),
+    _op("softmax", _softmax, Param("dim", kinds.INTEGER, -1, implied=True)),
+    _op("add", _add, Param("other", kinds.SHAPE, implied=True)),
+    _op("cat", _cat, Param("other", kinds.SHAPE, required=True), Param("dim", kinds.INTEGER, 1, implied=True)),
+    _op("center_crop", _center_crop, Param("size", kinds.INTEGERS, required=True, per_dimension=True)),
+]

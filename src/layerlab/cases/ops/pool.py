@@ -1,0 +1,76 @@
+"""Pooling, as torch.nn.MaxPoolNd and AvgPoolNd."""
+
+from functools import partial
+
+from layerlab.cases import values as kinds
+from layerlab.cases.ops.base import (
+    Op,
+    Param,
+    Plan,
+    Values,
+    by_name,
+    library_rule,
+    per_dimension,
+    require,
+    require_at_least,
+)
+from layerlab.cases.ops.conv import spatial_size
+from layerlab.cases.values import shape_text
+
+
+def _plan(values: Values, dimensions: int, family: str) -> Plan:
+    size = spatial_size(values["input"], dimensions)
+    values = {"dilation": (1,), "divisor_override": None, **values, "stride": values["stride"] or values["kernel_size"]}
+    require_at_least(values, 1, "kernel_size", "stride", "dilation")
+    require_at_least(values, 0, "padding")
+    args = {key: per_dimension(values, key, dimensions) for key in ("kernel_size", "stride", "padding", "dilation")}
+    kernel, stride, padding, dilation = args.values()
+    library_rule(
+        values,
+        all(2 * p <= k for p, k in zip(padding, kernel, strict=True)),
+        "padding",
+        f"padding ({shape_text(padding)}) may be at most half of kernel_size ({shape_text(kernel)})",
+    )
+    span = tuple(d * (k - 1) + 1 for d, k in zip(dilation, kernel, strict=True))
+    out_size = tuple(_windows(*one, values["ceil_mode"]) for one in zip(size, span, stride, padding, strict=True))
+    # torch's 3-D average alone does not count the padding in.
+    fits = (family, dimensions) != ("avg_pool", 3) or all(k <= n for k, n in zip(kernel, size, strict=True))
+    library_rule(
+        values,
+        min(out_size) >= 1 and fits,
+        "kernel_size",
+        f"the window spans {shape_text(span)}, too much for an input of {shape_text(size)}. "
+        "Use a smaller window or a larger input",
+    )
+    own = {"ceil_mode": values["ceil_mode"]}
+    if family == "avg_pool":
+        require(values["divisor_override"] != 0, "divisor_override", "divisor_override must not be 0")
+        del args["dilation"]
+        own |= {key: values[key] for key in ("count_include_pad", "divisor_override")}
+    return Plan(args | own, {}, {"output": (*values["input"][:-dimensions], *out_size)})
+
+
+def _windows(size: int, span: int, stride: int, padding: int, ceil_mode: bool) -> int:
+    """With ceil_mode a last window may hang over the end, but must not start in the padding."""
+    count = (size + 2 * padding - span + (stride - 1) * ceil_mode) // stride + 1
+    return count - (ceil_mode and (count - 1) * stride >= size + padding)
+
+
+def _op(family: str, dimensions: int) -> Op:
+    own = [Param("dilation", kinds.INTEGERS, (1,), per_dimension=True)]
+    if family == "avg_pool":
+        own = [Param("count_include_pad", kinds.BOOLEAN, True)]
+        own += [Param("divisor_override", kinds.INTEGER)] if dimensions > 1 else []
+    params = by_name(
+        Param("input", kinds.SHAPE, required=True),
+        Param("kernel_size", kinds.INTEGERS, required=True, per_dimension=True),
+        Param("stride", kinds.INTEGERS, per_dimension=True, implied=True),
+        Param("padding", kinds.INTEGERS, (0,), per_dimension=True),
+        Param("ceil_mode", kinds.BOOLEAN, False),
+        *own,
+    )
+    plan = partial(_plan, dimensions=dimensions, family=family)
+    return Op(f"{family}{dimensions}d", family, params, ("input",), plan)
+
+
+OPS = [_op(family, dimensions) for family in ("max_pool", "avg_pool") for dimensions in (1, 2, 3)]

@@ -1,0 +1,87 @@
+"""What stands between the layers of a chain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..rounding import Exact
+from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes, leading_tiles, serving, tiles_across
+
+
+def relu(t: Tensors) -> Function:
+    return lambda x: torch.relu(x)
+
+
+def relu_reference(r: Exact, t: Tensors) -> Results:
+    x = t["input"]
+    return (torch.where(x <= 0, x.new_zeros(()), x),)
+
+
+def relu_tiles(shapes: Shapes, elements: int) -> Iterator[Tile]:
+    return leading_tiles(shapes, elements, len(shapes["input"]))
+
+
+def softmax(t: Tensors, dim: int) -> Function:
+    return lambda x: torch.softmax(x, dim)
+
+
+def softmax_reference(r: Exact, t: Tensors, dim: int) -> Results:
+    x = t["input"]
+    weights = (x - x.detach().amax(dim, keepdim=True)).exp()
+    # Kernels take the gradient from the rounded output. Rounding each element's divisor does the same.
+    return (weights / r.stored(weights.sum(dim, keepdim=True).expand_as(x)),)
+
+
+def add(t: Tensors) -> Function:
+    other = t["other"]
+    return lambda x: torch.add(x, other)
+
+
+def add_reference(r: Exact, t: Tensors) -> Results:
+    return (t["input"] + t["other"],)
+
+
+def add_tiles(shapes: Shapes, elements: int) -> Iterator[Tile]:
+    for box in boxes(shapes["output"], elements // 2):
+        yield Tile({name: serving(box, shapes["output"], shape) for name, shape in shapes.items()})
+
+
+def cat(t: Tensors, dim: int) -> Function:
+    other = t["other"]
+    return lambda x: torch.cat([x, other], dim)
+
+
+def cat_reference(r: Exact, t: Tensors, dim: int) -> Results:
+    x, other = t["input"], t["other"]
+    y = x.new_zeros(*x.shape[:dim], x.shape[dim] + other.shape[dim], *x.shape[dim + 1 :])
+    y[(*[ALL] * dim, slice(x.shape[dim]))] = x
+    y[(*[ALL] * dim, slice(x.shape[dim], None))] = other
+    return (y,)
+
+
+def center_crop(t: Tensors, start: list[int], size: list[int]) -> Function:
+    crop = (..., *(slice(first, first + length) for first, length in zip(start, size)))
+    return lambda x: x[crop]
+
+
+def center_crop_reference(r: Exact, t: Tensors, start: list[int], size: list[int]) -> Results:
+    x = t["input"]
+    for dim, (first, length) in enumerate(zip(start, size), 2):
+        x = x.index_select(dim, torch.arange(first, first + length, device=x.device))
+    return (x,)
+
+
+def center_crop_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
+    return leading_tiles(shapes, elements, 2)
+
+
+OPS = {
+    "relu": Op(relu, relu_reference, relu_tiles),
+    "softmax": Op(softmax, softmax_reference, tiles_across),
+    "add": Op(add, add_reference, add_tiles),
+    "cat": Op(cat, cat_reference, tiles_across),
+    "center_crop": Op(center_crop, center_crop_reference, center_crop_tiles),
+}

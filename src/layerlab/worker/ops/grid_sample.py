@@ -1,0 +1,75 @@
+"""Sampling an input at the places that a grid gives."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ..rounding import Exact
+from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes
+from .interpolate import cubic_kernel
+
+Tap = tuple[torch.Tensor, Any]  # a place in one dimension, and its weight
+MAX_TAPS = 16
+
+
+def grid_sample(t: Tensors, **options: Any) -> Function:
+    grid = t["grid"]
+    return lambda x: F.grid_sample(x, grid, **options)
+
+
+def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, align_corners: bool) -> Results:
+    x, grid = t["input"], t["grid"]
+    sizes, points = x.shape[2:], grid.flatten(1, -2)
+    x = r.scattered(x, points.shape[1]).flatten(2)  # any number of points may fall on one place
+    by_dimension = [
+        taps(r, coordinate, size, mode, padding_mode, align_corners)
+        for coordinate, size in zip(reversed(points.unbind(-1)), sizes)
+    ]
+    y = 0 * points.sum(-1)[:, None]  # with mode=nearest, the grid's gradient is zero
+    for corner in itertools.product(*by_dimension):
+        weight = torch.ones_like(points[..., 0])
+        index = torch.zeros_like(weight, dtype=torch.int64)
+        for (place, share), size in zip(corner, sizes):
+            index = index * size + place.long().clamp(0, size - 1)
+            weight = weight * share * ((place >= 0) & (place < size))
+        y = y + r.stored(x.gather(2, index[:, None].expand(-1, x.shape[1], -1)) * weight[:, None])
+    return (y.unflatten(2, grid.shape[1:-1]),)
+
+
+def taps(r: Exact, coordinate: torch.Tensor, size: int, mode: str, padding_mode: str, align: bool) -> list[Tap]:
+    """torch's kernels work out places in the input's own dtype."""
+    place = r.stored((coordinate + 1) / 2 * (size - align)) - (0 if align else 0.5)
+    if mode == "nearest":
+        place = r.across_step(place.detach() + 0.5, size) - 0.5
+        return [(brought_in(place, size, padding_mode, align).round(), 1.0)]
+    if mode == "bicubic":
+        around = [place.detach().floor() + step for step in range(-1, 3)]
+        return [(brought_in(p, size, padding_mode, align), r.stored(cubic_kernel(p - place, -0.75))) for p in around]
+    place = brought_in(r.across_step(place, size), size, padding_mode, align)
+    low = place.detach().floor()
+    return [(low, low + 1 - place), (low + 1, place - low)]
+
+
+def brought_in(place: torch.Tensor, size: int, padding_mode: str, align: bool) -> torch.Tensor:
+    if padding_mode == "reflection" and size > 1:
+        edge, span = (0.0, size - 1) if align else (-0.5, size)
+        place = edge + span - ((place - edge) % (2 * span) - span).abs()
+    if padding_mode == "zeros":
+        return place
+    return torch.where((place > 0) & (place < size - 1), place, place.detach().clamp(0, size - 1))
+
+
+def grid_sample_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
+    batch, channels, *size = shapes["output"]
+    cost = MAX_TAPS * channels + math.prod(shapes["input"][1:]) // math.prod(size)
+    for samples, *places in boxes([batch, *size], elements // cost):
+        yield Tile({"input": (samples,), "grid": (samples, *places), "output": (samples, ALL, *places)})
+
+
+OPS = {"grid_sample": Op(grid_sample, grid_sample_reference, grid_sample_tiles)}
