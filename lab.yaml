@@ -8,3 +8,10 @@ series:
     when: gpu
     stacks: [cudnn-9.14.0, cudnn-9.19.0]
     suites: [tour]
+  # LAYERLAB_SERIES=tensorrt-rtx make report
+  tensorrt-rtx:
+    when: asked
+    suites: [reports]
+  tensorrt:
+    when: asked
+    suites: [reports, tensorrt]

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,9 @@ settings.load_profile("seeded")
 # Real releases are built once, and shared with `make report`.
 os.environ.setdefault("LAYERLAB_ENVS", str(ROOT / "build/envs"))
 os.environ.pop("LAYERLAB_CONFIG", None)
+os.environ.pop("LAYERLAB_SERIES", None)
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

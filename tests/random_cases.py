@@ -58,6 +58,18 @@ def recurrent(rng, op):
     return keys | {"input": shape([*sizes, features])} | some(rng, lengths=[lengths])
 
 
+def recurrent_in_cudnn(rng, op):
+    """Many break one of cuDNN's rules on lengths."""
+    keys = recurrent(rng, op) | {"backend": "cudnn"}
+    keys |= some(rng, sequence_layout=["batch_major", "packed"], math_type=["tensor_op", "allow_conversion", "fma"])
+    if keys.get("sequence_layout") != "packed":
+        return keys | {"padded_io": rng.random() < 0.8} | some(rng, padding_fill=[-1, 0.5])
+    if "lengths" in keys and rng.random() < 0.7:
+        steps = keys["input"].split("x")[keys.get("batch_first", False)]
+        keys["lengths"] = ",".join([steps, *sorted(keys["lengths"].split(","), reverse=True)[1:]])
+    return keys | some(rng, padded_io=[True])
+
+
 def sdpa(rng, op):
     batch, heads, size = rng.randint(1, 3), rng.choice([1, 2, 4, 6]), rng.choice([4, 8, 24, 64])
     key = [rng.choice([batch] * 5 + [1, 2]), rng.choice([heads] * 4 + [1, 2, 3]), rng.randint(1, 70)]
@@ -186,11 +198,11 @@ def as_text(op, keys):
     return " ".join([op, *(f"{key}={value}" for key, value in keys.items())])
 
 
-def valid_cases(rng, op, count, **settings):
+def valid_cases(rng, op, count, generate=None, **settings):
     """Each setting is drawn from its list of values."""
     found = {}
     while len(found) < count:
-        keys = GENERATORS[op](rng, op) | {key: rng.choice(values) for key, values in settings.items()}
+        keys = (generate or GENERATORS[op])(rng, op) | {key: rng.choice(values) for key, values in settings.items()}
         if not (case := parse_case(as_text(op, keys))).problem:
             found[case.id] = case
     return list(found.values())

@@ -1,11 +1,13 @@
 """A case, in the one form that gives it its text and its id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from layerlab.cases.backends import all_settings
 from layerlab.cases.job import InvalidCase, make_job
+from layerlab.cases.known import KnownFailure
 from layerlab.cases.layer import Layer, layer_keys, write
 from layerlab.cases.settings import SETTINGS
 from layerlab.digest import digest
@@ -28,6 +30,8 @@ class Case:
     problem: Problem | None = None
     name: str | None = None
     uses: dict[str, int] = field(default_factory=dict)  # calls by module
+    known: tuple[KnownFailure, ...] = ()
+    ignored: Problem | None = None  # the rule that it breaks, if it is to be run anyway
 
     @cached_property
     def text(self) -> str:
@@ -43,21 +47,47 @@ class Case:
 
     @cached_property
     def id(self) -> str:
-        return digest([[[layer.op.name, layer.written()] for layer in self.layers], write(self.settings, SETTINGS)])
+        parts = [[[layer.op.name, layer.identity()] for layer in self.layers], write(self.settings, SETTINGS)]
+        return digest([*parts, "anyway"] if self.ignored else parts)
 
     @cached_property
     def job(self) -> Job:
-        """Only a valid case has one."""
-        return make_job(self.layers, self.settings)
+        """Only a case without a problem has one."""
+        return make_job(self.layers, self.settings, anyway=self.ignored is not None)
 
     def setting(self, name: str) -> Any:
-        return self.settings.get(name, SETTINGS[name].default)
+        return self._settings[name]
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return all_settings(self.layers, self.settings)
+
+    def anyway(self) -> "Case":
+        """The case that calls the library in spite of the problem. It has an id, and so results, of its own."""
+        if not self.problem:
+            return self
+        try:
+            make_job(self.layers, self.settings, anyway=True)
+        except InvalidCase as error:
+            message = f"{error}. No call can be made from this, even with --anyway"
+            return replace(self, problem=replace(self.problem, message=message))
+        return replace(self, problem=None, ignored=self.problem)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and self.id == other.id
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+def telling_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
+    """Those that differ from the defaults, and do not follow from the rest."""
+    settings = {key: value for key, value in given.items() if value != SETTINGS[key].default}
+    whole = all_settings(layers, settings)
+    for key in list(settings):
+        if all_settings(layers, rest := {k: v for k, v in settings.items() if k != key}) == whole:
+            settings = rest
+    return settings
 
 
 def without_defaults(layer: Layer) -> Layer:

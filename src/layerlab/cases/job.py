@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from layerlab.cases.backends import all_settings, check_backend
 from layerlab.cases.layer import Layer
-from layerlab.cases.ops.base import Invalid, Shape, Tensor, require
-from layerlab.cases.settings import ATTRIBUTES, SETTINGS
+from layerlab.cases.ops.base import Invalid, Shape, Tensor, library_rule, require
+from layerlab.cases.settings import ATTRIBUTES
 from layerlab.cases.values import BYTES_PER_ELEMENT, shape_text
 from layerlab.worker.protocol import Job, LayerSpec, TensorSpec
 
@@ -20,13 +21,14 @@ class InvalidCase(Exception):
         self.layer, self.key = layer, key
 
 
-def make_job(layers: Sequence[Layer], given: dict[str, Any]) -> Job:
-    """Raises InvalidCase at the first rule that is broken."""
-    settings = {name: given.get(name, param.default) for name, param in SETTINGS.items()}
+def make_job(layers: Sequence[Layer], given: dict[str, Any], anyway: bool = False) -> Job:
+    """Raises InvalidCase at the first rule that is broken. With `anyway`, libraries are left to apply their own."""
+    settings = all_settings(layers, given) | {"anyway": anyway}
     specs: list[LayerSpec] = []
     for index, layer in enumerate(layers):
         last = index == len(layers) - 1
         try:
+            check_backend(layer, settings, chained=len(layers) > 1)
             specs.append(_layer_spec(layer, settings, specs, last))
             if last:
                 _check_whole(specs, settings)
@@ -41,7 +43,7 @@ def bytes_needed(job: Job) -> int:
     total = 0
     for layer in job["layers"]:
         for spec in layer["tensors"].values():
-            total += math.prod(spec["shape"]) * BYTES_PER_ELEMENT[spec["dtype"]] * (1 + spec["requires_grad"])
+            total += math.prod(spec["shape"]) * BYTES_PER_ELEMENT.get(spec["dtype"], 1) * (1 + spec["requires_grad"])
         outputs = sum(math.prod(shape) for shape in layer["outputs"].values())
         total += outputs * BYTES_PER_ELEMENT[job["settings"]["dtype"]] * (1 + bool(layer["gradients"]))
     return total
@@ -49,9 +51,7 @@ def bytes_needed(job: Job) -> int:
 
 def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec], last: bool) -> LayerSpec:
     op = layer.op
-    values = (
-        settings | {"anyway": False} | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
-    )
+    values = settings | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
     if earlier:
         flowing = earlier[-1]["outputs"]["output"]
         require(flowing, op.input, "the layer before puts out a single number, which no layer takes")
@@ -64,29 +64,31 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
         values[op.input] = flowing
     plan = op.plan(values)
 
-    made = plan.tensors if earlier else {op.input: Tensor(values[op.input]), **plan.tensors}
+    made = plan.tensors if earlier or op.is_model else {op.input: Tensor(values[op.input]), **plan.tensors}
     tensors = {name: _tensor_spec(name, tensor, layer.given, settings) for name, tensor in made.items()}
-    for name, shape in plan.outputs.items():
+    # A case that is run anyway may have no output at all.
+    outputs = {name: tuple(max(1, size) for size in shape) for name, shape in plan.outputs.items()}
+    for name, shape in outputs.items():
         _check_size(op.input, name, shape)
     gradients = {}
     if settings["pass"] == "backward":
         gradients = {
             name: _tensor_spec(f"grad_{name}", Tensor(shape, differentiable=False), layer.given, settings)
-            for name, shape in plan.outputs.items()
+            for name, shape in outputs.items()
             if last or name != "output"
         }
     spec: LayerSpec = {
         "op": op.name,
         "family": op.family,
-        "input": op.input,
+        "input": next(iter(tensors)) if op.is_model else op.input,
         "args": plan.args,
         "tensors": tensors,
-        "outputs": plan.outputs | plan.state,
+        "outputs": outputs | plan.state,
         "gradients": gradients,
     }
-    if settings["autocast"] == "off":
+    if settings["autocast"] == "off" and not op.is_model:
         first = (earlier or [spec])[0]
-        _check_dtypes(layer, tensors, first["tensors"][first["input"]]["dtype"])
+        _check_dtypes(layer, values, tensors, first["tensors"][first["input"]]["dtype"])
     return spec
 
 
@@ -120,7 +122,7 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
     default_dtype = "bool" if tensor.fill else given.get(f"{tensor.dtype_of}.dtype", settings["dtype"])
     return {
         "shape": shape,
-        "dtype": own.get("dtype", default_dtype),
+        "dtype": own.get("dtype", tensor.dtype or default_dtype),
         "mean": own.get("mean", tensor.mean),
         "std": own.get("std", tensor.std),
         "channels_last": own.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
@@ -132,6 +134,7 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
 
 
 def _check_size(key: str, name: str, shape: Shape) -> None:
+    require(min(shape, default=1) >= 1, key, f"{name} would be empty")
     require(len(shape) <= MAX_DIMENSIONS, key, f"{name} is over the limit of {MAX_DIMENSIONS} dimensions")
     require(
         math.prod(shape) <= MAX_ELEMENTS,
@@ -140,12 +143,13 @@ def _check_size(key: str, name: str, shape: Shape) -> None:
     )
 
 
-def _check_dtypes(layer: Layer, tensors: dict[str, TensorSpec], flowing: str) -> None:
+def _check_dtypes(layer: Layer, values: dict[str, Any], tensors: dict[str, TensorSpec], flowing: str) -> None:
     for name, spec in tensors.items():
         allowed = {flowing, "bool"}
         if flowing != "float64" and (layer.op.float32_parameters or spec["fill"]):
             allowed.add("float32")
-        require(
+        library_rule(
+            values,
             spec["dtype"] in allowed,
             f"{name}.dtype" if f"{name}.dtype" in layer.given else f"{layer.op.input}.dtype",
             f"{name} is {spec['dtype']}, but the {layer.op.input} is {flowing}. "

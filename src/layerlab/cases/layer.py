@@ -18,6 +18,11 @@ class Layer:
     def written(self) -> dict[str, str]:
         return write(self.given, layer_keys(self.op.name))
 
+    def identity(self) -> dict[str, str]:
+        """As written, but with a file known by its content."""
+        keys = layer_keys(self.op.name)
+        return {key: (keys[key].kind.identify or keys[key].kind.write)(value) for key, value in self.given.items()}
+
 
 @cache
 def layer_keys(op_name: str) -> dict[str, Param]:

@@ -8,7 +8,9 @@ SETTINGS = by_name(
     Param("dtype", kinds.DTYPE, "float32"),
     Param("layout", kinds.LAYOUT, "contiguous"),
     Param("pass", kinds.choice("forward", "backward", aliases={"fwd": "forward", "bwd": "backward"}), "forward"),
-    Param("backend", kinds.choice("torch"), "torch"),
+    Param(
+        "backend", kinds.choice("torch", "cudnn", "tensorrt", aliases={"pytorch": "torch", "trt": "tensorrt"}), "torch"
+    ),
     Param("autocast", kinds.AUTOCAST, "off"),
     Param("training", kinds.BOOLEAN, True),
     Param("tf32", kinds.BOOLEAN, True),
@@ -26,6 +28,8 @@ SETTINGS = by_name(
         "auto",
     ),
     Param("cuda_graph", kinds.BOOLEAN, False),
+    Param("workspace", kinds.BYTES),
+    Param("compute_capability", kinds.CAPABILITY),
     Param("threads", kinds.at_least(1, kinds.INTEGER), 1),
     Param("seed", kinds.at_least(0, kinds.INTEGER), 0),
     Param("device", kinds.choice("any", "cpu", "cuda", aliases={"gpu": "cuda"}), "any"),

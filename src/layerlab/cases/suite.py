@@ -5,9 +5,11 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from layerlab import yamlfile
 from layerlab.cases.case import Case
+from layerlab.cases.known import read_known
 from layerlab.cases.layer import layer_keys
 from layerlab.cases.ops import OPS
 from layerlab.cases.text import Draft, Mistake, Typed, build_case, find_op, normal_key, parse_case, split
@@ -16,6 +18,7 @@ from layerlab.folder import YAML_SUFFIXES, Folder
 from layerlab.yamlfile import Node
 
 MAX_CASES = 100_000
+KNOWN_KEYS = ("known_failure", "known_failures", "known")
 
 
 @dataclass
@@ -26,9 +29,14 @@ class Reading:
     mistakes: list[str] = field(default_factory=list)
 
     def add(self, case: Case) -> None:
-        known = self.cases.setdefault(case.id, case)
-        if known is not case:
-            self.cases[case.id] = replace(known, name=known.name or case.name, uses=case.uses | known.uses)
+        first = self.cases.setdefault(case.id, case)
+        if first is not case:
+            self.cases[case.id] = replace(
+                first,
+                name=first.name or case.name,
+                uses=case.uses | first.uses,
+                known=tuple(dict.fromkeys(first.known + case.known)),
+            )
 
 
 def read_cases(arguments: Iterable[str], folder: Folder) -> Reading:
@@ -84,7 +92,7 @@ def _read_suite(path: Path, reading: Reading) -> None:
             raise LabError(f"the suite expands to more than the limit of {MAX_CASES:,} cases", entry.place)
     for entry in entries:
         try:
-            for case in _expand(entry):
+            for case in _expand(entry, path.parent):
                 reading.add(case)
         except LabError as mistake:
             reading.mistakes.append(str(mistake))
@@ -95,18 +103,19 @@ def _matrix(entry: Node) -> dict[str, list[Node]]:
     return {key: values.items(key) for key, values in node.mapping("matrix").items()} if node else {}
 
 
-def _expand(entry: Node) -> Iterator[Case]:
+def _expand(entry: Node, home: Path) -> Iterator[Case]:
     keys = {"case": entry} if isinstance(entry.value, str) else entry.mapping("a case")
     name = keys.pop("name").text("name") if "name" in keys else None
     uses = _uses(keys.pop("uses")) if "uses" in keys else {}
+    known = tuple(one for key in list(keys) if normal_key(key) in KNOWN_KEYS for one in read_known(keys.pop(key)))
     matrix = _matrix(entry)
     for key, values in matrix.items():
         if not values:
             raise Mistake(f"the matrix has no values for '{key}'", keys["matrix"].place)
     keys.pop("matrix", None)
     for chosen in itertools.product(*matrix.values()):
-        case = build_case(_drafts(keys | dict(zip(matrix, chosen, strict=True)), entry.place))
-        yield replace(case, name=name, uses=uses)
+        case = build_case(_drafts(keys | dict(zip(matrix, chosen, strict=True)), entry.place), home)
+        yield replace(case, name=name, uses=uses, known=known)
 
 
 def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
@@ -128,7 +137,10 @@ def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
 
 
 def _pairs(key: str, node: Node) -> list[Typed]:
-    """A list is a shape; a mapping holds a tensor's attributes."""
+    """A list is a shape; a mapping holds a tensor's attributes, or the shapes of a model's inputs."""
+    if isinstance(node.value, dict) and key == "shapes":
+        named = (f"{quote(name)}:{pair.value}" for name, shape in node.value.items() for pair in _pairs(name, shape))
+        return [Typed(key, ",".join(named), node.place)]
     if isinstance(node.value, dict):
         return [pair for name, value in node.mapping(key).items() for pair in _pairs(f"{key}.{name}", value)]
     return [Typed(key, ",".join(item.text(f"each value of {key}") for item in node.items(key)), node.place)]

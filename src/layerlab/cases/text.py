@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from layerlab.cases.case import Case, Problem, shortest_form, without_defaults
+from layerlab.cases.case import Case, Problem, shortest_form, telling_settings, without_defaults
 from layerlab.cases.job import InvalidCase
 from layerlab.cases.layer import Layer, layer_keys
 from layerlab.cases.ops import ALIASES, OPS
 from layerlab.cases.ops.base import Op, Param
+from layerlab.cases.ops.model import PATH, from_home
 from layerlab.cases.settings import SETTINGS
 from layerlab.errors import LabError, suggest
 
@@ -75,7 +77,8 @@ def normal_key(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def build_case(drafts: Sequence[Draft]) -> Case:
+def build_case(drafts: Sequence[Draft], home: Path = Path()) -> Case:
+    """Relative paths start from `home`."""
     settings: dict[str, Any] = {}
     given: list[dict[str, Any]] = [{} for _ in drafts]
     places: dict[tuple[int | None, str], str | None] = {}
@@ -89,14 +92,14 @@ def build_case(drafts: Sequence[Draft]) -> Case:
                 raise Mistake(f"{key}: only a chain's first layer makes its {draft.op.input}", pair.place)
             owner = None if key in SETTINGS else len(drafts) - 1 if key.startswith("grad_output.") else index
             target = settings if owner is None else given[owner]
-            value = _parse_value(keys[key], pair)
+            value = _parse_value(keys[key], pair, home)
             if repr(target.setdefault(key, value)) != repr(value):
                 raise Mistake(f"{key} is given twice, with different values", pair.place)
             places[owner, key] = pair.place
         _require_keys(draft, given[index], first=index == 0)
 
-    settings = {key: value for key, value in settings.items() if value != SETTINGS[key].default}
     layers = tuple(without_defaults(Layer(d.op, keys)) for d, keys in zip(drafts, given, strict=True))
+    settings = telling_settings(layers, settings)
     try:
         return Case(shortest_form(layers, settings), settings)
     except InvalidCase as error:
@@ -104,12 +107,12 @@ def build_case(drafts: Sequence[Draft]) -> Case:
         return Case(layers, settings, Problem(str(error), error.key, place))
 
 
-def _parse_value(param: Param, pair: Typed) -> Any:
+def _parse_value(param: Param, pair: Typed, home: Path) -> Any:
     text = pair.value.strip().rstrip(",;").strip("\"'")
     if text.lower() in ("none", "null") and param.default is None and not param.required:
         return None
     try:
-        return param.kind.parse(text)
+        return param.kind.parse(from_home(text, home) if param.kind is PATH else text)
     except ValueError as error:
         raise Mistake(f"{param.name}={text}: {error}", pair.place) from None
 

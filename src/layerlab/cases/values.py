@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from layerlab.errors import suggest
@@ -13,6 +14,7 @@ from layerlab.errors import suggest
 class Kind:
     parse: Callable[[str], Any]  # raises ValueError with the cause
     write: Callable[[Any], str] = str
+    identify: Callable[[Any], str] | None = None  # for a case's id, where the written form will not do
 
 
 def _integer(text: str) -> int:
@@ -38,6 +40,28 @@ def _write_number(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
+def _bytes(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d{1,9})?)\s*(?:([kmgt])i?b?|b?)", text.lower(), re.ASCII)
+    if not found:
+        raise ValueError("expected a size, such as 8GiB or 512MiB")
+    size = int(Fraction(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    if size >= 2**50:
+        raise ValueError("over the limit of 1024 TiB")
+    return size
+
+
+def _write_bytes(size: int) -> str:
+    power = max(power for power in range(5) if power == 0 or (size and size % 1024**power == 0))
+    return f"{size >> 10 * power}{('', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
+def _capability(text: str) -> str:
+    found = re.fullmatch(r"(?:sm_?)?([1-9]\d?)\.?(\d)", text.lower(), re.ASCII)
+    if not found:
+        raise ValueError("expected a compute capability, such as 8.6")
+    return f"{found[1]}.{found[2]}"
+
+
 def _several(one: Kind, separator: str, example: str) -> Kind:
     def parse(text: str) -> tuple[Any, ...]:
         inner = re.sub(r"^torch\.size", "", text.lower()).strip("[]() ,")
@@ -59,11 +83,11 @@ def at_least(minimum: int, kind: Kind) -> Kind:
     return Kind(parse, kind.write)
 
 
-def choice(*names: str, aliases: Mapping[str, str] | None = None) -> Kind:
+def choice(*names: str, aliases: Mapping[str, str] | None = None, prefix: str = "torch.") -> Kind:
     spellings = {name.replace("-", "_"): name for name in names} | dict(aliases or {})
 
     def parse(text: str) -> str:
-        word = text.lower().removeprefix("torch.").replace("-", "_")
+        word = text.lower().removeprefix(prefix).replace("-", "_")
         if word not in spellings:
             raise ValueError(f"unknown value. {suggest(word, names)}")
         return spellings[word]
@@ -88,6 +112,8 @@ BOOLEAN = Kind(lambda text: _TRUTH.parse(text) == "true", lambda value: str(valu
 INTEGER = Kind(_integer)
 NUMBER = Kind(_finite, _write_number)
 ANY_NUMBER = Kind(_number, _write_number)
+BYTES = Kind(_bytes, _write_bytes)
+CAPABILITY = Kind(_capability)
 INTEGERS = _several(INTEGER, "x", "whole numbers, such as 3 or 1x3x3")
 NUMBERS = _several(NUMBER, "x", "numbers, such as 2 or 1.5x2")
 LIST = _several(INTEGER, ",", "whole numbers, such as 6,4,2")

@@ -11,7 +11,7 @@ from layerlab.cli import compare, run, stacks, step, terminal, validate
 from layerlab.errors import LabError
 
 app = typer.Typer(
-    help="Find which version of torch, CUDA or cuDNN broke or slowed a layer.",
+    help="Find which version of torch, CUDA, cuDNN or TensorRT broke or slowed a layer.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

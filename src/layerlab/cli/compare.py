@@ -33,11 +33,11 @@ def compare(
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
     strict: StrictOption = False,
 ) -> None:
-    """Find what an upgrade breaks, slows or fixes. Exits with 1 on a regression."""
+    """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
     from layerlab.lab import confirming, screening
     from layerlab.lab.bench import Bench, Options
     from layerlab.report.formats import FORMATS
-    from layerlab.report.summary import Summary, notable, warnings
+    from layerlab.report.summary import Summary, notable, warnings_of
     from layerlab.stacks.catalog import Catalog
 
     folder = Folder()
@@ -54,13 +54,13 @@ def compare(
         terminal.err.print(f"warning: {old} and {new} are the same stack, and share their results")
     if format == "table":
         terminal.print_findings(notable(findings))
-        for warning in warnings(side for finding in findings for side in (finding.old, finding.new)):
+        for warning in warnings_of(findings):
             out.print(f"warning: {warning}")
         out.print(f"{stacks[0].name} → {stacks[1].name}: {summary.tally}.")
         out.print(summary.sentence, style="bold")
     else:
         print(FORMATS[format](stacks[0].name, stacks[1].name, findings))
-    compared = summary.cases - summary.not_compared
+    compared = summary.cases - summary.not_compared - summary.only_built
     raise typer.Exit(terminal.exit_code(summary.regressions > 0, compared, summary.cases, strict))
 
 

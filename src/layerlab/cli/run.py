@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from layerlab.verdicts.series import Course
 
 
+KNOWN, ONLY_BUILT = "known to fail", "built but not run"
+
+
 def run(
     cases: Annotated[list[str], typer.Argument(metavar="CASE|SUITE...", help="A text form, a file or a suite's name.")],
     stack: Annotated[
@@ -26,6 +29,9 @@ def run(
         typer.Option("--stack", "-s", help="A stack, a series, a stack file or a Python interpreter. Repeatable."),
     ],
     again: AgainOption = False,
+    anyway: Annotated[
+        bool, typer.Option("--anyway", help="Run invalid cases too, to see how each stack reacts.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print each result as a line of JSON.")] = False,
     device: DeviceOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
@@ -39,32 +45,44 @@ def run(
 
     folder = Folder()
     wanted, stacks = load_cases(cases, folder), Catalog(folder).resolve_all(stack)
+    if anyway:
+        wanted = [case.anyway() for case in wanted]
     with Bench(folder, Options(device, timeout)) as bench, terminal.progress() as watch:
         targets = bench.prepare(stacks) if any(not case.problem for case in wanted) else []
         screening.screen(bench, wanted, targets, again, watch)
         confirming.confirm(bench, wanted, stacks, timing=False, watch=watch)
     courses = [bench.course(case, stacks) for case in wanted]
 
-    statuses = Counter(_word(course.case, side) for course in courses for side in course.sides)
+    statuses = Counter(_outcome(course.case, side) for course in courses for side in course.sides)
     for course in courses:
         if as_json:
             print(*(json.dumps(_record(course.case, side)) for side in course.sides), sep="\n")
         else:
             _print_course(course)
-    for warning in warnings(side for course in courses for side in course.sides):
+    for warning in warnings(courses):
         terminal.err.print(f"warning: {warning}")
     if not as_json:
         tally = ", ".join(f"{number:,} {words(status)}" for status, number in statuses.most_common())
         out.print(f"{units.count(statuses.total(), 'result')}: {tally}.")
-    found = bool(statuses.keys() - {"pass", "skipped"})
-    raise typer.Exit(terminal.exit_code(found, statuses["pass"], statuses.total(), strict))
+    found = bool(statuses.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
+    raise typer.Exit(terminal.exit_code(found, statuses["pass"] + statuses[KNOWN], statuses.total(), strict))
 
 
 def _word(case: "Case", side: "Side") -> str:
     return "invalid" if case.problem else side.history.word if side.history else "skipped"
 
 
+def _outcome(case: "Case", side: "Side") -> str:
+    from layerlab.verdicts.known import known_failure
+
+    if known_failure(case, side.history):
+        return KNOWN
+    return ONLY_BUILT if side.history and side.history.only_built and not case.problem else _word(case, side)
+
+
 def _record(case: "Case", side: "Side") -> dict[str, Any]:
+    from layerlab.verdicts.known import known_failure, unexpected_pass
+
     asked = {"case": case.text, "name": case.name, "stack": side.stack}
     if side.history is None:
         return asked | {
@@ -72,7 +90,10 @@ def _record(case: "Case", side: "Side") -> dict[str, Any]:
             "message": case.problem.message if case.problem else side.absence,
         }
     result = side.history.result
+    known = known_failure(case, side.history)
     derived = {
+        "known": known and str(known),
+        "unexpected_pass": unexpected_pass(case, side.history) is not None,
         "flaky": side.history.is_flaky,
         "device_time": result.device_time,
         "host_time": result.host_time,
@@ -81,34 +102,42 @@ def _record(case: "Case", side: "Side") -> dict[str, Any]:
 
 
 def _print_course(course: "Course") -> None:
+    from layerlab.verdicts.known import known_failure
+
     out.print(terminal.title(course.case), style="bold")
-    if problem := course.case.problem:
+    if problem := course.case.problem or course.case.ignored:
         out.print(
             "  ",
             word("invalid", 8),
             (f"{problem.place}: " if problem.place else "") + problem.message,
             sep="",
         )
+    if course.case.problem:
         return
     width = max(len(side.stack) for side in course.sides) + 2
     for side in course.sides:
         out.print(f"  {side.stack:{width}}", word(_word(course.case, side)), _evidence(side), sep="")
-    if len(course.ran) > 1:
+        if known := known_failure(course.case, side.history):
+            out.print(f"  {'':{width}}", word("known"), str(known), sep="")
+    if len(course.ran) > 1 and not course.case.ignored:
         for failing in course.ranges:
             out.print(f"  → {failing}")
 
 
 def _evidence(side: "Side") -> str:
+    from layerlab.report.summary import build_figures
+
     if side.history is None:
         return side.absence.partition("\n")[0]
     history, result = side.history, side.history.result
+    built = [build_figures(result.build)] if result.build and result.build.passed else []
     if result.status != "pass":
         rate = f"{len(history.failures)} of {len(history.runs)} runs: {result.status} " if history.is_flaky else ""
-        phase = "" if result.status in ("wrong", "skipped") else f"in {result.phase}: "
-        return rate + phase + result.message.partition("\n")[0]
+        phase = "" if result.status in ("wrong", "skipped", "invalid") else f"in {result.phase}: "
+        return "; ".join([rate + phase + result.message.partition("\n")[0], *built])
     figures = [
         units.seconds(result.device_time or 0),
         units.size(result.peak_memory or 0),
         result.backend or "",
     ]
-    return "; ".join([", ".join(figures), *result.notes, *(result.timing.disturbed if result.timing else ())])
+    return "; ".join([", ".join(figures), *built, *result.notes, *(result.timing.disturbed if result.timing else ())])

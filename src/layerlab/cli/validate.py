@@ -20,7 +20,8 @@ def validate(
     reading = read_cases(cases, Folder())
     valid = [case for case in reading.cases.values() if not case.problem]
     for case in valid if len(valid) <= MAX_LISTED else ():
-        out.print(word("valid") + f"{title(case)} → {shape_text(case.job['layers'][-1]['outputs']['output'])}")
+        output = case.job["layers"][-1]["outputs"].get("output")  # a model's are known only once it is built
+        out.print(word("valid") + title(case) + ("" if output is None else f" → {shape_text(output)}"))
     for case in reading.cases.values():
         if problem := case.problem:
             out.print(word("invalid") + title(case))

@@ -1,5 +1,6 @@
 """Reads lab.yaml: which suites run on which series."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 from layerlab import yamlfile
 from layerlab.cases.case import Case
 from layerlab.cases.suite import load_cases
-from layerlab.errors import LabError
+from layerlab.errors import LabError, suggest
 from layerlab.folder import Folder
 from layerlab.lab.bench import Options
 from layerlab.runner import gpus
@@ -16,11 +17,13 @@ from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.model import Stack, Texts, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
+SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
+
 
 class _Entry(BaseModel):
     suites: Texts = Field(min_length=1)
     stacks: Texts = []
-    when: Literal["always", "gpu", "no_gpu"] = "always"
+    when: Literal["always", "gpu", "no_gpu", "asked"] = "always"
     device: Device | None = None
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
 
@@ -40,7 +43,9 @@ class Series:
 
     @property
     def runs_here(self) -> bool:
-        return self.when == "always" or (self.when == "gpu") == bool(gpus.visible())
+        if asked := _asked():
+            return self.name.lower() in asked
+        return self.when == "always" or self.when == ("gpu" if gpus.visible() else "no_gpu")
 
 
 def read_config(folder: Folder) -> list[Series]:
@@ -64,4 +69,12 @@ def read_config(folder: Folder) -> list[Series]:
                 entry.when,
             )
         )
+    names = [one.name.lower() for one in series]
+    for name in _asked():
+        if name not in names:
+            raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, names)}", SERIES_VARIABLE)
     return series
+
+
+def _asked() -> list[str]:
+    return os.environ.get(SERIES_VARIABLE, "").lower().replace(",", " ").split()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from layerlab.cases.case import Case
 from layerlab.lab.bench import Bench
-from layerlab.runner.machine import why_not
+from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.worker.protocol import Status
@@ -65,7 +65,7 @@ def _settled(case: Case, target: Target) -> tuple[Status, str] | None:
     """The result of a case that is not to be run."""
     if case.problem:
         return "invalid", case.problem.message
-    reason = why_not(case, target.machine)
+    reason = why_not(case, target)
     return ("skipped", reason) if reason else None
 
 

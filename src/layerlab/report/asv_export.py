@@ -39,6 +39,15 @@ class _Kind:
     unit: str
     title: str
     read: Callable[[History], float | None]
+    applies: Callable[[History], bool] = lambda history: history.got_past_build or not history.result.build
+
+
+def _has_build(history: History) -> bool:
+    return history.result.build is not None
+
+
+def _build_fails(history: History) -> float:
+    return float(any(run.build and not run.build.passed for run in history.runs))
 
 
 # asv takes a rise for a regression, so failing is 1.
@@ -52,6 +61,8 @@ _KINDS = (
         "peak memory",
         lambda h: None if h.failures else h.result.peak_memory,
     ),
+    _Kind("track_build_failing", "track", "failing (1) or passing (0)", "build pass/fail", _build_fails, _has_build),
+    _Kind("time_build", "time", "seconds", "build time", lambda h: h.result.build_time, _has_build),
 )
 
 
@@ -74,12 +85,13 @@ def export(views: Sequence[View], folder: Path) -> list[Commit]:
             continue
         rows: dict[str, dict[str, Any]] = defaultdict(dict)
         for course in view.courses:
-            for kind in _KINDS if course.ran else ():
+            for kind in _KINDS:
                 name = f"{course.case.layers[0].op.name}.{kind.prefix}_{_identifier(course.case)}"
-                benchmarks[name] = _benchmark(name, course.case, kind)
-                for side in course.ran:
-                    value = kind.read(side.history) if side.history else None
-                    rows[side.stack][name] = [None if value is None else [value], [], VERSION]
+                for side in course.sides:
+                    if side.history and side.history.runs and kind.applies(side.history):
+                        benchmarks.setdefault(name, _benchmark(name, course.case, kind))
+                        value = kind.read(side.history)
+                        rows[side.stack][name] = [None if value is None else [value], [], VERSION]
         machine = _machine_name(view.machine)
         _write(
             folder / machine / "machine.json",

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
-from layerlab.report.summary import Summary, by_severity, detail, notable, warnings, words
+from layerlab.report.summary import Summary, by_severity, detail, notable, warnings_of, words
 from layerlab.verdicts.findings import Finding, Side
 
 
@@ -20,7 +20,7 @@ def as_json(old: str, new: str, findings: Sequence[Finding]) -> str:
         "new": new,
         "verdict": summary.sentence,
         **asdict(summary),
-        "warnings": _warnings(findings),
+        "warnings": warnings_of(findings),
     }
     return json.dumps({"summary": head, "findings": [_row(f) for f in by_severity(findings)]}, indent=2)
 
@@ -37,7 +37,7 @@ def as_csv(old: str, new: str, findings: Sequence[Finding]) -> str:
 def as_markdown(old: str, new: str, findings: Sequence[Finding]) -> str:
     summary = Summary.of(findings)
     lines = [f"### {_plain(old)} → {_plain(new)}", "", f"**{summary.sentence}** {summary.tally}."]
-    lines += [f"\nWarning: {_plain(warning)}" for warning in _warnings(findings)]
+    lines += [f"\nWarning: {_plain(warning)}" for warning in warnings_of(findings)]
     if shown := notable(findings):
         lines += ["", "| verdict | case | evidence |", "|---|---|---|"]
     for finding in shown:
@@ -48,7 +48,7 @@ def as_markdown(old: str, new: str, findings: Sequence[Finding]) -> str:
 
 
 def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
-    """A test for each case: failed if it regressed, skipped if it is unclear or was failing before."""
+    """A test for each case: failed if it regressed, skipped if it is unclear, not run or known to fail."""
     suite = ElementTree.Element("testsuite", name=_xml(f"{old} to {new}"))
     tests: dict[str, ElementTree.Element] = {}
     for finding in sorted(by_severity(findings), key=lambda finding: not finding.is_regression):
@@ -58,7 +58,8 @@ def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
         tests[finding.case.id] = test = ElementTree.SubElement(
             suite, "testcase", classname=name, name=finding.case.text
         )
-        if finding.is_regression or finding.verdict in ("unclear", "still_failing", "flaky"):
+        only_built = finding.new.history and finding.new.history.only_built
+        if finding.is_worse or only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
             message = _xml(f"{words(finding.verdict)}: {detail(finding)}")
             ElementTree.SubElement(test, "failure" if finding.is_regression else "skipped", message=message)
     for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
@@ -83,6 +84,7 @@ def _row(finding: Finding) -> dict[str, Any]:
         "verdict": finding.verdict,
         "metric": finding.metric,
         "regression": finding.is_regression,
+        "known": finding.known and str(finding.known),
         "old_status": _status(finding.old),
         "new_status": _status(finding.new),
         **{key: change and getattr(change, key) for key in ("old", "new", "ratio", "low", "high", "rounds")},
@@ -92,10 +94,6 @@ def _row(finding: Finding) -> dict[str, Any]:
 
 def _status(side: Side) -> str | None:
     return side.history.result.status if side.history else None
-
-
-def _warnings(findings: Sequence[Finding]) -> list[str]:
-    return warnings(side for finding in findings for side in (finding.old, finding.new))
 
 
 def _no_formula(value: object) -> object:

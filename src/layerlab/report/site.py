@@ -7,10 +7,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from layerlab import units
+from layerlab.cases.case import Case
+from layerlab.cases.known import KnownFailure
 from layerlab.folder import Folder
 from layerlab.report.summary import detail, notable, rerun_command, words
 from layerlab.report.views import View
 from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.series import Course
 
 
@@ -23,6 +26,14 @@ class Row:
     findings: list[Finding]
 
 
+@dataclass(frozen=True)
+class Cell:
+    status: str
+    figures: str = ""
+    note: str = ""
+    known: KnownFailure | None = None
+
+
 def build_site(views: Sequence[View], folder: Folder) -> Path:
     templates = Environment(
         loader=FileSystemLoader(folder.search_path("site")),
@@ -31,7 +42,9 @@ def build_site(views: Sequence[View], folder: Folder) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(words=words, detail=detail, rows=rows, cell=_cell, count=units.count)
+    templates.filters.update(
+        words=words, detail=detail, rows=rows, builds=_builds, cell=_cell, build_cell=_build_cell, count=units.count
+    )
     page = folder.build / "site/index.html"
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(templates.get_template("index.html").render(views=views, rerun=rerun_command), "utf-8")
@@ -50,12 +63,21 @@ def rows(view: View) -> list[Row]:
     return list(found.values())
 
 
-def _cell(side: Side) -> dict[str, str]:
+def _builds(view: View) -> list[Course]:
+    return [course for course in view.courses if any(s.history and s.history.result.build for s in course.sides)]
+
+
+def _cell(side: Side, case: Case) -> Cell:
     if side.history is None:
-        return {"status": "not_run", "time": "", "note": side.absence}
+        return Cell("not_run", note=side.absence)
     result = side.history.result
-    return {
-        "status": side.history.word,
-        "time": units.seconds(result.device_time) if result.device_time else "",
-        "note": " ".join(filter(None, [result.message, *result.notes])),
-    }
+    figures = units.seconds(result.device_time) if result.device_time else ""
+    note = " ".join(filter(None, [result.message, *result.notes]))
+    return Cell(side.history.word, figures, note, known_failure(case, side.history))
+
+
+def _build_cell(side: Side, case: Case) -> Cell:
+    build = side.history.result.build if side.history else None
+    if build and build.passed and side.history and not side.history.is_flaky:
+        return Cell("built", units.seconds(build.seconds or 0), f"engine {units.size(build.engine_bytes or 0)}")
+    return _cell(side, case)

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 from layerlab import units
 from layerlab.cases.case import Case
-from layerlab.results.records import FAILING
+from layerlab.results.records import Build
 from layerlab.stacks.model import Stack
-from layerlab.verdicts.findings import VERDICTS, Finding, Side
+from layerlab.verdicts.findings import VERDICTS, Finding
+from layerlab.verdicts.known import unexpected_pass
 from layerlab.verdicts.metrics import METRICS
+from layerlab.verdicts.series import Course
+from layerlab.worker.protocol import FAILING
 
 NOT_COMPARED = "not_compared"
 
@@ -22,7 +25,9 @@ class Summary:
     cases: int
     counts: dict[str, int]
     regressions: int  # cases
+    known: int  # cases that broke just as their suite says
     partly_checked: int
+    only_built: int
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
@@ -33,7 +38,9 @@ class Summary:
             len(worst),
             {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
             len({finding.case for finding in ordered if finding.is_regression}),
+            len({finding.case for finding in ordered if finding.is_worse and finding.known}),
             len({f.case for f in ordered if f.new.history and f.new.history.result.checked == "partial"}),
+            len({f.case for f in ordered if f.compared and f.new.history and f.new.history.only_built}),
         )
 
     @property
@@ -45,11 +52,19 @@ class Summary:
         compared = self.cases - self.not_compared
         if not compared:
             return "Nothing was established: no case could be compared."
-        found = f"{self.regressions:,} regressed" if self.regressions else "no regression"
+        found = (
+            f"{self.regressions:,} regressed"
+            if self.regressions
+            else "no new regression"
+            if self.known
+            else "no regression"
+        )
         caveats = {
+            "broke as known": self.known,
             "still failing": self.counts.get("still_failing", 0),
             "unclear": self.counts.get("unclear", 0),
             "only partly checked": self.partly_checked,
+            "only built, not run": self.only_built,
             "more could not be compared": self.not_compared,
         }
         rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
@@ -68,6 +83,7 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
         return (
             not finding.compared,
             VERDICTS.index(finding.verdict),
+            finding.known is not None,
             failure,
             metric,
             -max(ratio, 1 / ratio),
@@ -97,12 +113,28 @@ def detail(finding: Finding) -> str:
     old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
     if old and new and old != new:
         parts.append(f"backend {old} → {new}")
+    if finding.new.history and finding.new.history.only_built and finding.compared:
+        parts.append(finding.new.history.result.message)
+    if finding.known:
+        parts.append(f"known for {finding.known}")
     return "; ".join(parts)
 
 
-def warnings(sides: Iterable[Side]) -> list[str]:
-    found = (f"{s.stack}: {warning}" for s in sides if s.history for warning in s.history.result.warnings)
+def build_figures(build: Build) -> str:
+    return f"build {units.seconds(build.seconds or 0)}, engine {units.size(build.engine_bytes or 0)}"
+
+
+def warnings(courses: Iterable[Course]) -> list[str]:
+    found = []
+    for case, side in ((course.case, side) for course in courses for side in course.sides):
+        found += [f"{side.stack}: {warning}" for warning in side.history.result.warnings] if side.history else []
+        if known := unexpected_pass(case, side.history):
+            found.append(f"{side.stack}: unexpected pass of {case.name or case.text}, a known failure of {known}")
     return list(dict.fromkeys(found))
+
+
+def warnings_of(findings: Iterable[Finding]) -> list[str]:
+    return warnings(Course(finding.case, [finding.old, finding.new]) for finding in findings)
 
 
 def rerun_command(case: Case, stacks: Sequence[Stack]) -> str:

@@ -44,8 +44,10 @@ class View:
             return self.summary.sentence
         ran = [side.history for course in self.courses for side in course.ran if side.history]
         failing = sum(bool(history.failures) for history in ran)
+        built = sum(history.only_built for history in ran)
         return (
-            f"One stack, so nothing to compare: {len(ran):,} of {len(self.courses):,} cases ran, {failing:,} failing."
+            f"One stack, so nothing to compare: {len(ran) - built:,} of {len(self.courses):,} cases ran, "
+            f"{failing:,} failing" + (f"; {built:,} only built, not run." if built else ".")
         )
 
     @property
@@ -55,7 +57,7 @@ class View:
     @cached_property
     def warnings(self) -> list[str]:
         refusals = [f"{c.stack.name} could not be used: {c.refused}" for c in self.columns if c.refused]
-        return refusals + warnings(side for course in self.courses for side in course.sides)
+        return refusals + warnings(self.courses)
 
 
 def views(configured: Sequence[Series], store: Store) -> list[View]:

@@ -36,7 +36,7 @@ class History:
         return [
             result
             for result in (self.screen, *self.later)
-            if result.failed or (result.status == "pass" and result.purpose != "round")
+            if result.failed or ((result.status == "pass" or result.only_built) and result.purpose != "round")
         ]
 
     @cached_property
@@ -46,6 +46,15 @@ class History:
     @property
     def is_flaky(self) -> bool:
         return 0 < len(self.failures) < len(self.runs)
+
+    @property
+    def only_built(self) -> bool:
+        return self.result.only_built
+
+    @property
+    def got_past_build(self) -> bool:
+        """Whether it says anything of how the case runs."""
+        return any(not run.only_built and run.phase not in ("set-up", "build") for run in self.runs)
 
     @property
     def result(self) -> Result:

@@ -9,12 +9,10 @@ from pydantic import BaseModel, Field
 
 from layerlab.digest import digest
 from layerlab.stacks.loaded import Probe
-from layerlab.worker.protocol import Checked, Device, Phase, Status
+from layerlab.worker.protocol import FAILING, Checked, Device, Phase, Status
 
 FORMAT = 1
 METHOD = 1  # raised when inputs, the check or the timer change enough to make old results stale
-
-FAILING: tuple[Status, ...] = ("wrong", "crash", "error", "timeout", "out_of_memory", "unsupported")
 
 # screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.
 # round: timed next to the other stacks of a comparison, to confirm a change in time or memory.
@@ -73,6 +71,15 @@ class WrongValues(BaseModel):
     tolerance: float
 
 
+class Build(BaseModel):
+    """Of a TensorRT engine. The builder's log is the result's."""
+
+    passed: bool
+    seconds: float | None = None
+    engine_bytes: int | None = None
+    tactics: list[str] = []  # the kind and the tactic of each of the engine's layers
+
+
 class Record(BaseModel):
     format: Literal[1] = 1
     recorded: float = Field(default_factory=time.time)
@@ -108,9 +115,11 @@ class Result(Record):
     notes: list[str] = []
     warnings: list[str] = []
     log: str = ""
+    broken_rule: str | None = None  # of a case that was run anyway
 
     errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
     wrong: list[WrongValues] = []
+    build: Build | None = None
     timing: Timing | None = None
     first_call_time: float | None = None
     peak_memory: int | None = None
@@ -126,6 +135,15 @@ class Result(Record):
     @property
     def failed(self) -> bool:
         return self.status in FAILING
+
+    @property
+    def only_built(self) -> bool:
+        """Its engine was built, and could not be run and checked here."""
+        return self.status == "skipped" and self.build is not None and self.build.passed
+
+    @property
+    def build_time(self) -> float | None:
+        return self.build.seconds if self.build else None
 
     @property
     def device_time(self) -> float | None:

@@ -1,16 +1,12 @@
-"""Which class of hardware this is, and which cases it can run."""
+"""Which class of hardware this is."""
 
-import os
 import platform
 import re
 from functools import cache
 from pathlib import Path
 
-from layerlab import units
-from layerlab.cases.case import Case
-from layerlab.cases.job import bytes_needed
 from layerlab.results.records import Machine
-from layerlab.runner import gpus, leases
+from layerlab.runner import gpus
 from layerlab.runner.gpus import Gpu
 
 
@@ -23,22 +19,6 @@ def describe(gpu: Gpu | None) -> Machine:
 def cards(machine: Machine) -> list[Gpu]:
     """The visible GPUs of this class."""
     return [gpu for gpu in gpus.visible() if describe(gpu).id == machine.id]
-
-
-def why_not(case: Case, machine: Machine) -> str | None:
-    """The reason why a valid case cannot run here, if there is one."""
-    if case.setting("device") not in ("any", machine.device):
-        return f"it asks for device={case.setting('device')}, and this stack runs on {machine.device}"
-    if case.setting("cuda_graph") and not machine.gpu:
-        return "cuda_graph=true needs a GPU"
-    if case.setting("sdpa_backend") in ("cudnn", "efficient") and not machine.gpu:
-        return f"sdpa_backend={case.setting('sdpa_backend')} needs a GPU"
-    if case.setting("threads") > 1 and case.setting("threads") > (cores := len(leases.physical_cores())):
-        return f"it asks for {case.setting('threads')} threads, and this job may use {units.count(cores, 'core')}"
-    memory = cards(machine)[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if memory and (needed := bytes_needed(case.job)) > memory:
-        return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"
-    return None
 
 
 @cache

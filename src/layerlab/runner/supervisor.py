@@ -59,15 +59,19 @@ class Supervisor:
             "cold": cold,
         }
         before = gpu.state(own_processes=0) if gpu else None
-        owed = len(tasks)
+        owed, build, log = len(tasks), None, ""
         for reply in self.parent.ask(request):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
-            if "outcome" in reply:
+            log += reply.get("ended", reply)["log"]
+            if "build" in reply:
+                build = reply["build"]
+            elif "outcome" in reply:
                 owed = owed - 1 if reply["outcome"]["status"] in HARMLESS else 0
-                yield self._fields(reply["outcome"], reply["log"], before)
+                yield self._fields(reply["outcome"] | {"build": build}, log, before)
+                build, log = None, ""
             elif owed:
-                yield self._fields(self._death(reply["ended"]), reply["ended"]["log"], before)
+                yield self._fields(self._death(reply["ended"]) | {"build": build}, log, before)
 
     def _fields(self, outcome: dict[str, Any], log: str, before: Card | None) -> dict[str, Any]:
         stack, probe = self.target.stack, self.target.probe
@@ -111,17 +115,18 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
         machine=target.machine,
         versions=target.probe.versions,
         run=run,
+        broken_rule=case.ignored.message if case.ignored else None,
         **fields,
     )
 
 
-def _process_state(case: Case) -> tuple[bool, bool]:
+def _process_state(case: Case) -> tuple[bool, ...]:
     """Cases that differ in this cannot share a process.
 
     torch keeps the cuDNN plan that it chose for a shape whether or not it benchmarked for it, and
-    reads cuBLAS's deterministic workspace setting once.
+    reads cuBLAS's deterministic workspace setting once. TensorRT moves its process to another stream.
     """
-    return case.setting("cudnn_benchmark"), case.setting("deterministic")
+    return case.setting("cudnn_benchmark"), case.setting("deterministic"), case.setting("backend") == "tensorrt"
 
 
 def _task(case: Case, purpose: Purpose, by_profiler: bool) -> Task:

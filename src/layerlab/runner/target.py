@@ -16,10 +16,11 @@ class Target:
     stack: Stack
     probe: Probe
     machine: Machine
+    only_builds: bool = False  # a CUDA stack without its GPU
 
 
 def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
-    """A CUDA stack runs on the GPU unless the CPU is asked for. Raises StackError."""
+    """A CUDA stack runs on the GPU unless the CPU is asked for. Only TensorRT-RTX builds without one."""
     if stack.pinned:
         refuse(stack, loaded.broken_pins(stack, probe))
     has_cuda = "cuda" in probe.versions
@@ -27,6 +28,8 @@ def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
         raise StackError("its torch was built without CUDA, so it cannot run on a GPU", stack.name)
     if device == "cpu" or not has_cuda:
         return Target(stack, probe, machine.describe(None))
+    if not gpus.visible() and device is None and "tensorrt-rtx" in probe.versions:
+        return Target(stack, probe, machine.describe(None), only_builds=True)
     if not gpus.visible():
         raise StackError(
             "it is a CUDA stack, and no NVIDIA GPU is visible. To use the CPU, give --device cpu", stack.name

@@ -18,6 +18,8 @@ _PINNED_BY = {
     "cuda": (r"nvidia-cuda-runtime(-cu\d+)?", 2),
     "cudnn": (r"nvidia-cudnn-cu\d+", 3),
     "cublas": (r"nvidia-cublas(-cu\d+)?", 3),
+    "tensorrt": (r"tensorrt(-cu\d+)?-libs", 3),
+    "tensorrt-rtx": (r"tensorrt-rtx-cu\d+-libs", 3),
 }
 
 

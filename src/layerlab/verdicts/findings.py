@@ -6,10 +6,12 @@ from functools import partial
 from typing import Literal, get_args
 
 from layerlab.cases.case import Case
+from layerlab.cases.known import KnownFailure
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.verdicts import statistics
-from layerlab.verdicts.metrics import DEVICE_TIME, FIRST_CALL, MEMORY, METRICS, Metric, MetricName
+from layerlab.verdicts.known import known_failure
+from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, MEMORY, METRICS, Metric, MetricName
 from layerlab.verdicts.statistics import LOOKS, Change
 
 # Most severe first.
@@ -64,7 +66,16 @@ class Finding:
     compared: bool = True  # False if a side was not run, or ran on another machine
 
     @property
+    def known(self) -> KnownFailure | None:
+        return known_failure(self.case, self.new.history)
+
+    @property
     def is_regression(self) -> bool:
+        """A new one: a known failure does not count."""
+        return self.is_worse and not self.known
+
+    @property
+    def is_worse(self) -> bool:
         if self.verdict == "flaky":
             return self.old.history is not None and not self.old.history.failures
         return self.verdict in ("broke", "slower", "more_memory")
@@ -83,9 +94,12 @@ def compare(case: Case, old: Side, new: Side) -> list[Finding]:
     if a.screen.machine.id != b.screen.machine.id:
         why = f"they ran on different machines: {a.screen.machine}, and {b.screen.machine}"
         return [finding("unclear", "status", why, compared=False)]
+    for side, built, other in ((old, a, b), (new, b, a)):
+        if built.only_built and other.got_past_build:
+            return [finding("unclear", "status", f"on {side.stack}: {built.result.message}", compared=False)]
     if a.failures or b.failures:
         return [_status_finding(case, old, new, a, b)]
-    same = finding("same", "device_time")
+    same = finding("same", "build_time" if b.only_built else "device_time")
     changed = [found for metric in METRICS.values() if (found := _metric_finding(same, metric, a, b))]
     return changed or [same]
 
@@ -118,7 +132,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         return None
     unclear = replace(same, verdict="unclear", metric=metric.name)
     rounds = [(result, b.rounds[key]) for key, result in a.rounds.items() if key in b.rounds]
-    if metric is FIRST_CALL:  # what ran before decides how much is left to load and compile
+    if metric.cold:
         rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
     flaws = [_flaw(metric, *pair) for pair in rounds]
     values = [
@@ -138,7 +152,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     is_hopeless = len(flaws) >= LOOKS[0] and not values
     if len(values) < LOOKS[-1] and len(rounds) < MAX_ROUNDS and not is_hopeless:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
-        need = Need("round", cold=metric is FIRST_CALL, by_profiler=len(timers) > 1)
+        need = Need("round", cold=metric.cold, by_profiler=len(timers) > 1)
         return replace(unclear, reason=f"{metric.label} is not confirmed yet", change=change, need=need)
     too_noisy = f"{metric.label} varies too much to tell"
     return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)
@@ -158,6 +172,8 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
 
 def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
     """Why these two results cannot be compared."""
+    if metric is BUILD_TIME and old.build_time and new.build_time:
+        return None
     if not old.timing or not new.timing or metric.read(old) is None or metric.read(new) is None:
         return f"{metric.label} could not be measured again"
     if metric is MEMORY:

@@ -8,7 +8,7 @@ from layerlab import units
 from layerlab.results.records import Result
 from layerlab.worker.protocol import Device
 
-MetricName = Literal["status", "device_time", "host_time", "first_call_time", "memory"]
+MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Metric:
     factor: dict[Device, float]  # a change must be at least this factor,
     least: dict[Device, float]  # and at least this much, in seconds or bytes
     show: Callable[[float], str] = units.seconds
+    cold: bool = False  # what ran before decides how much is left to load and compile
 
 
 def _both(value: float) -> dict[Device, float]:
@@ -40,7 +41,10 @@ DEVICE_TIME = Metric(
     {"cuda": 1e-6, "cpu": 10e-6},
 )
 HOST_TIME = Metric("host_time", "host time", lambda r: r.host_time, _both(1.5), _both(30e-6))
-FIRST_CALL = Metric("first_call_time", "extra time of the first call", _first_call_extra, _both(2), _both(0.2))
+FIRST_CALL = Metric(
+    "first_call_time", "extra time of the first call", _first_call_extra, _both(2), _both(0.2), cold=True
+)
+BUILD_TIME = Metric("build_time", "build time", lambda r: r.build_time, _both(1.5), _both(0.5), cold=True)
 MEMORY = Metric("memory", "peak memory", lambda r: r.peak_memory, _both(1.1), _both(2**20), units.size)
 
-METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, MEMORY)}
+METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, BUILD_TIME, MEMORY)}

@@ -29,7 +29,10 @@ class Course:
 
     @cached_property
     def ran(self) -> list[Side]:
-        return [side for side in self.sides if side.history and side.history.runs]
+        """A stack that only built the case counts while no other got further."""
+        found = [(side, side.history) for side in self.sides if side.history and side.history.runs]
+        further = any(history.got_past_build for _, history in found)
+        return [side for side, history in found if not (further and history.only_built)]
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -49,7 +49,10 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
         notes += [reason] if reason else []
         dtypes = {t.dtype for t in (*layer.tensors.values(), *layer.outputs.values()) if t.is_floating_point()}
         tf32 = device.has_tf32 and any(settings[switch] for switch in layer.op.tf32_switches)
-        rounded = Rounded(Precision.of(dtypes, tf32), fused, device.kind)
+        precision = Precision.of(dtypes, tf32, layer.least_unit)
+        if layer.tolerance is not None:
+            precision = Precision(0.0, 0.0, layer.tolerance / MARGIN)
+        rounded = Rounded(precision, fused, device.kind)
         for part in parts(layer, device.tile_elements()):
             _check_part(layer, part, uncompared, rounded, device.tile_elements(), own)
         tallies.update({f"layer {number} {name}" if len(layers) > 1 else name: t for name, t in own.items()})
@@ -75,13 +78,13 @@ def _check_part(
             skip = seen.isfinite() | ~reference.isfinite()
         else:
             skip = uncompared[name].expand(results[name].shape)[index] if name in uncompared else None
-        for box in boxes(reference.shape, tile_elements // 4):
+        for box in boxes(reference.shape, tile_elements // 4) if reference.numel() else ():
             where = (index, box)
             pieces.append(_Piece(name, where, seen[box], reference[box], None if skip is None else skip[box]))
             pieces[-1].measure(rounded.precision)
 
     doubtful = [piece for piece in pieces if piece.is_doubtful()]
-    for _ in range(MAX_DRAWS):
+    for _ in range(MAX_DRAWS if layer.tolerance is None else 0):
         if not doubtful:
             break
         drawn = part.compute(rounded)

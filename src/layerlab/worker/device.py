@@ -16,6 +16,7 @@ class Device:
     def __init__(self, kind: str, cores: int) -> None:
         self.kind, self.cores = kind, cores
         self.is_gpu = kind == "cuda"
+        self.capability = "{}.{}".format(*torch.cuda.get_device_capability()) if self.is_gpu else None
         self.has_tf32 = self.is_gpu and torch.cuda.get_device_capability()[0] >= 8
         self._cudnn_is_warm = False
         torch.ones(1, device=kind)
@@ -23,6 +24,15 @@ class Device:
     def synchronize(self) -> None:
         if self.is_gpu:
             torch.cuda.synchronize()
+
+    def use_own_stream(self) -> int:
+        """Leaves the default stream for good, and gives the new one's handle."""
+        if not self.is_gpu:
+            return 0
+        self.synchronize()
+        if torch.cuda.current_stream() == torch.cuda.default_stream():
+            torch.cuda.set_stream(torch.cuda.Stream())
+        return torch.cuda.current_stream().cuda_stream
 
     def memory(self) -> int:
         if self.is_gpu:

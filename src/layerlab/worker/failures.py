@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 from .protocol import Phase, Status
@@ -22,12 +23,30 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         "unsupported",
         r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
         r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
-        r"|32.?bit.?index|does not have a deterministic implementation",
+        r"|32.?bit.?index|does not have a deterministic implementation"
+        r"|could not find any implementation",
     ),
 ]
 
 
+class NotRun(Exception):
+    """An engine was built, and cannot be run here."""
+
+
+class WrongShape(Exception):
+    pass
+
+
+def require_shape(what: str, seen: Sequence[int], expected: Sequence[int]) -> None:
+    if list(seen) != list(expected):
+        raise WrongShape(f"{what} has shape {list(seen)}, not {list(expected)}")
+
+
 def describe(error: Exception, phase: Phase) -> dict[str, Any]:
+    if isinstance(error, NotRun):
+        return {"status": "skipped", "phase": "build", "message": str(error)}
+    if isinstance(error, WrongShape):
+        return {"status": "wrong", "phase": phase, "message": str(error)}
     text = message(error)
     status = "out_of_memory" if isinstance(error, MemoryError) else classify(text)
     if phase == "check" and status != "crash":

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import glob
+import importlib
+import importlib.util
 import os
 import platform
 import re
@@ -16,11 +18,13 @@ from .protocol import CUDNN_FOLDER_VARIABLE
 
 # The libraries that decide what a layer computes. The driver's belong to the machine.
 _TRACKED = re.compile(
-    r"lib(torch_cpu|torch_cuda|cudnn|cublas|cudart|nvrtc|mkl_core|dnnl|openblas|nvinfer|tensorrt_rtx)[^/]*\.so"
+    r"lib(torch_cpu|torch_cuda|cudnn|cublas|cudart|nvrtc|mkl_core|dnnl|openblas|nvinfer|nvonnxparser|tensorrt)[^/]*\.so"
 )
 _CUDNN_PARTS = ("graph", "ops", "engines_precompiled", "engines_runtime_compiled", "heuristic", "cnn", "adv")
 # Each makes cuDNN 9 or 8 load one of its parts as it would for a layer, and none needs a GPU.
 _CUDNN_LOADERS = ("Graph", "Ops", "Cnn", "Adv", "OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain", "AdvInfer")
+# The first that a stack has is its TensorRT. The bindings load the libraries of their own wheel.
+_TENSORRT_MODULES = ("tensorrt", "tensorrt_bindings", "tensorrt_rtx", "tensorrt_rtx_bindings")
 # Read before torch is imported, which adds temporary folders to it.
 _IMPORT_PATH = [os.path.abspath(entry) for entry in sys.path]
 
@@ -53,6 +57,11 @@ def cudnn() -> ctypes.CDLL | None:
     return None
 
 
+def tensorrt() -> Any:
+    """Imported only in a worker, since it may touch CUDA."""
+    return importlib.import_module(_tensorrt_module() or "tensorrt")
+
+
 def probe() -> dict[str, Any]:
     """Describes this stack. Needs no GPU, but may touch CUDA, so it runs in a worker."""
     import torch
@@ -65,11 +74,14 @@ def probe() -> dict[str, Any]:
     onednn = re.search(r"(?:MKL-DNN|oneDNN) v([\d.]+)", torch.__config__.show())
     if onednn:
         versions["onednn"] = onednn[1]
-    paths = loaded()
+    versions.update(_tensorrt_version())
+    packages, paths = _packages(), loaded()
+    if reference := packages.get("onnxruntime") or packages.get("onnxruntime-gpu"):
+        versions["onnxruntime"] = reference
     return {
         "versions": versions,
         "libraries": {path: os.path.getsize(path) for path in paths},
-        "packages": _packages(),
+        "packages": packages,
         "prefix": os.path.realpath(sys.prefix),
         "torch_folder": os.path.realpath(os.path.dirname(torch.__file__)),
         "import_path": _IMPORT_PATH,
@@ -96,6 +108,28 @@ def _cublas_version() -> dict[str, str]:
                 ctypes.CDLL(path).cublasGetProperty(index, ctypes.byref(part))
             return {"cublas": ".".join(str(part.value) for part in parts)}
     return {}
+
+
+def _tensorrt_module() -> str | None:
+    """A folder of that name with no code in it does not count."""
+    return next((name for name in _TENSORRT_MODULES if getattr(importlib.util.find_spec(name), "origin", None)), None)
+
+
+def _tensorrt_version() -> dict[str, str]:
+    module = _tensorrt_module()
+    if module is None:
+        return {}
+    name = "tensorrt-rtx" if "rtx" in module else "tensorrt"
+    try:
+        version = tensorrt().__version__
+    except Exception:  # the stack's other cases still run, and TensorRT's show the error
+        return {name: "unknown"}
+    for path in loaded():
+        if re.match(r"lib(nvinfer|tensorrt_rtx)\.so", os.path.basename(path)):
+            number = ctypes.CDLL(path).getInferLibVersion()
+            major, rest = divmod(number, 10000 if number >= 10000 else 1000)
+            version = f"{major}.{rest // 100}.{rest % 100}"
+    return {name: version}
 
 
 def _packages() -> dict[str, str]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from . import switches
 from .backends import BACKENDS
+from .backends.base import Backend
 from .check import check
 from .device import Device
+from .failures import WrongShape
 from .progress import Progress
-from .protocol import Job, Task
-from .reference import Observed
+from .protocol import Task
 from .timing import measure_time
 from .trace import trace
 
@@ -20,23 +22,26 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     job = task["job"]
     settings = job["settings"]
     switches.apply(settings)
-    if settings["cudnn"]:
+    if settings["cudnn"] and settings["backend"] != "tensorrt":
         device.warm_cudnn()
     backend = BACKENDS[settings["backend"]](job, device)
+    if settings["anyway"]:
+        outcome.update(status="invalid", message=_let_through(backend, progress), phase=progress.phase)
+        return
     observed = backend.first_call(progress)
     outcome["first_call_time"] = progress.first_call_seconds
 
     progress.enter("timing")
     seen = trace(backend.call_without_graph, device)
-    outcome.update(kernels=seen.kernels, backend=seen.backend, peak_memory=seen.peak_memory)
+    name = backend.name or seen.backend
+    outcome.update(kernels=seen.kernels, backend=name, peak_memory=seen.peak_memory + backend.held_memory)
 
     if task["check"]:
         progress.enter("check")
         switches.free_for_reference(device)
-        if not (problem := _wrong_shape(job, observed)):
-            outcome.update(check(observed, settings, "math" not in seen.backend, device))
-        if problem or outcome["wrong"]:
-            outcome.update(status="wrong", phase="check", message=problem or _in_words(outcome["wrong"]))
+        outcome.update(check(observed, settings, "math" not in name and name != "tensorrt", device))
+        if outcome["wrong"]:
+            outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"]))
             return
         switches.apply(settings)
     del observed
@@ -47,12 +52,11 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     outcome.update(status="pass", phase=progress.phase)
 
 
-def _wrong_shape(job: Job, observed: list[Observed]) -> str | None:
-    for spec, layer in zip(job["layers"], observed):
-        for name, output in layer.outputs.items():
-            if list(output.shape) != list(spec["outputs"][name]):
-                return f"{spec['op']}'s {name} has shape {list(output.shape)}, not {list(spec['outputs'][name])}"
-    return None
+def _let_through(backend: Backend, progress: Progress) -> str:
+    """Calls a case that breaks a rule, and so has no right values or shapes. A refusal is raised."""
+    with contextlib.suppress(WrongShape):
+        backend.first_call(progress)
+    return "the library raised no error; there are no right values to check it against"
 
 
 def _in_words(wrong: list[dict[str, Any]]) -> str:

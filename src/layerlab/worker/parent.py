@@ -102,7 +102,7 @@ class _Worker:
                 *lines, pending = (pending + chunk).split(b"\n")
                 for reply in map(json.loads, lines):
                     deadline = time.monotonic() + self.timeout
-                    self.phase = reply.get("phase", "set-up")
+                    self.phase = "set-up" if "outcome" in reply else reply.get("phase", self.phase)
                     if "phase" not in reply:
                         send({**reply, "log": self._take_log()})
         return False

@@ -34,6 +34,10 @@ class Progress:
         self.device.synchronize()
         self.first_call_seconds += time.perf_counter() - start
 
+    def built(self, **build: Any) -> None:
+        """Sent at once, so that it outlives a crash."""
+        self.send({"build": build})
+
     def spent(self) -> dict[Phase, float]:
         """Wall time in each phase so far."""
         since, self._since = self._since, time.perf_counter()

@@ -13,6 +13,10 @@ Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
 Checked = Literal["full", "partial", "none"]
 Device = Literal["cpu", "cuda"]
 
+FAILING: tuple[Status, ...] = ("wrong", "crash", "error", "timeout", "out_of_memory", "unsupported")
+# Those whose versions a stack reports.
+LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt", "tensorrt-rtx", "onnxruntime")
+
 # A worker carries on after these; after anything else its memory or CUDA context is suspect.
 HARMLESS = ("pass", "unsupported", "skipped")
 DEFAULT_TIMEOUT_SECONDS = 120.0

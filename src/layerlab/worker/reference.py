@@ -23,6 +23,8 @@ class Observed:
     outputs: Tensors
     incoming: Tensors = field(default_factory=dict)  # gradients, by output
     gradients: Tensors = field(default_factory=dict)  # by tensor
+    least_unit: float = 0.0  # the relative error of rounding, where the backend may use less than the dtype has
+    tolerance: float | None = None  # of each result's largest value, in place of what rounding explains
 
     def results(self) -> Tensors:
         return {**self.outputs, **{f"grad_{name}": value for name, value in self.gradients.items()}}

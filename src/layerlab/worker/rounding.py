@@ -30,12 +30,12 @@ class Precision:
         return max(self.stored, self.summed)
 
     @classmethod
-    def of(cls, dtypes: set[torch.dtype], tf32: bool) -> Precision:
+    def of(cls, dtypes: set[torch.dtype], tf32: bool, least_unit: float = 0.0) -> Precision:
         unit = 2.0**-53 if dtypes == {torch.float64} else 2.0**-24
-        units = [unit * ROUNDINGS_IN_A_VALUE, *(HALF_UNITS.get(dtype, 0.0) for dtype in dtypes)]
+        units = [unit * ROUNDINGS_IN_A_VALUE, least_unit, *(HALF_UNITS.get(dtype, 0.0) for dtype in dtypes)]
         if tf32 and dtypes == {torch.float32}:
             units.append(TF32_UNIT)
-        underflow = FLOAT16_UNDERFLOW if torch.float16 in dtypes else 0.0
+        underflow = FLOAT16_UNDERFLOW if torch.float16 in dtypes or least_unit else 0.0
         return cls(units[0], max(units), unit * ROUNDINGS_IN_A_SUM, underflow)
 
 

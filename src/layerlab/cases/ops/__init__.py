@@ -1,9 +1,9 @@
 """Every op by name."""
 
-from layerlab.cases.ops import attention, conv, ctc, glue, grid_sample, interpolate, linear, norm, pool, rnn
+from layerlab.cases.ops import attention, conv, ctc, glue, grid_sample, interpolate, linear, model, norm, pool, rnn
 from layerlab.cases.ops.base import Op
 
-_FAMILIES = (conv, rnn, attention, linear, norm, pool, interpolate, grid_sample, ctc, glue)
+_FAMILIES = (conv, rnn, attention, linear, norm, pool, interpolate, grid_sample, ctc, glue, model)
 OPS: dict[str, Op] = {op.name: op for family in _FAMILIES for op in family.OPS}
 
 # The names of torch's modules and functions, in lower case.

@@ -16,6 +16,7 @@ from layerlab.cases.ops.base import (
     require_fraction,
     require_rank,
 )
+from layerlab.cases.ops.sequences import CUDNN_PARAMS, sequence_args
 
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 MAX_LAYERS = 1000
@@ -34,7 +35,7 @@ def _plan(values: Values, cell: str) -> Plan:
 
     batch_first = values["batch_first"] and len(shape) == 3
     steps, *batch = (shape[1], shape[0]) if batch_first else shape[:-1]
-    _check_lengths(values, steps, batch)
+    own = sequence_args(values, steps, batch)
 
     directions, width = 1 + values["bidirectional"], projection or hidden
     states = {"h": (values["num_layers"] * directions, *batch, width)}
@@ -51,32 +52,14 @@ def _plan(values: Values, cell: str) -> Plan:
         **{k: values[k] for k in ("hidden_size", "num_layers", "bias", "bidirectional", "lengths", "training")},
     }
     outputs = {"output": (*shape[:-1], directions * width)} | {f"{n}_n": s for n, s in states.items()}
-    return Plan(args, tensors, outputs)
-
-
-def _check_lengths(values: Values, steps: int, batch: list[int]) -> None:
-    lengths = values["lengths"]
-    if lengths is None:
-        return
-    require(batch, "lengths", "lengths needs an input with a batch dimension")
-    require(
-        len(lengths) == batch[0],
-        "lengths",
-        f"lengths has {len(lengths)} values, but the input is a batch of {batch[0]} sequences",
-    )
-    require(
-        max(lengths) <= steps,
-        "lengths",
-        f"a length of {max(lengths)} is longer than the input's {steps} steps. Shorten it, or pad the input",
-    )
-    require(min(lengths) >= 1, "lengths", f"torch cannot pack a sequence of length {min(lengths)}; drop it")
+    return Plan(args | own, tensors, outputs)
 
 
 def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str, Tensor]:
     """Under torch's names, with the spread of torch's own initialisation."""
     hidden, tensors = values["hidden_size"], {}
     for layer in range(values["num_layers"]):
-        features = directions * width if layer else values["input"][-1]
+        features = directions * width if layer else values["input_size"] or values["input"][-1]
         shapes: dict[str, tuple[int, ...]] = {"weight_ih": (rows, features), "weight_hh": (rows, width)}
         if values["bias"]:
             shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
@@ -101,6 +84,7 @@ def _op(cell: str, *own: Param) -> Op:
         Param("bidirectional", kinds.BOOLEAN, False),
         Param("hx", kinds.BOOLEAN, False),
         Param("lengths", kinds.LIST),
+        *CUDNN_PARAMS,
     )
     states = ("c_0", "grad_c_n") if cell == "lstm" else ()
     return Op(

@@ -16,6 +16,9 @@ from ..reference import Observed
 
 
 class Backend(ABC):
+    name: str | None = None  # None: the profiler tells what torch chose
+    held_memory = 0  # bytes that it keeps from call to call, where torch would ask for them in each
+
     def __init__(self, job: Job, device: Device) -> None:
         self.layers, self.settings, self.device = job["layers"], job["settings"], device
         self.tensors: list[Tensors] = [

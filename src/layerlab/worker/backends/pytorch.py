@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ..device import Device
+from ..failures import require_shape
 from ..ops import OPS
 from ..ops.base import Tensors
 from ..progress import Progress
@@ -46,6 +47,9 @@ class TorchBackend(Backend):
         self.poison([math.prod(shape) for layer in self.layers for shape in layer["outputs"].values()], self.input)
         with progress.first_call("forward"):
             outputs = self._forward()
+        for layer, made in zip(self.layers, outputs):
+            for (name, shape), output in zip(layer["outputs"].items(), made):
+                require_shape(f"{layer['op']}'s {name}", output.shape, shape)
         if self.settings["pass"] == "forward":
             return self._observed(before, outputs, {})
         self.incoming = {

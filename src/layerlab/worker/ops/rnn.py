@@ -47,6 +47,7 @@ def rnn_reference(
     bidirectional: bool,
     batch_first: bool,
     lengths: list[int] | None,
+    padding_fill: float = 0.0,
     **_: Any,
 ) -> Results:
     x = t["input"].transpose(0, 1) if batch_first else t["input"]
@@ -64,6 +65,8 @@ def rnn_reference(
             directions.append(y)
             finals.append((h, c) if cell == "lstm" else (h,))
         x = torch.cat(directions, -1)
+    if live is not None:
+        x = x.masked_fill(~live, padding_fill)
     return x.transpose(0, 1) if batch_first else x, *map(torch.stack, zip(*finals))
 
 

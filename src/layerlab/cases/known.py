@@ -1,0 +1,80 @@
+"""Known failures: what a suite says about the versions on which a case fails."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_args
+
+from layerlab.cases.values import BOOLEAN, Kind, choice
+from layerlab.errors import LabError, suggest
+from layerlab.worker.protocol import FAILING, LIBRARIES, Phase
+from layerlab.yamlfile import Node
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    ranges: "tuple[tuple[str, SpecifierSet], ...]"  # by library; all must hold
+    link: str | None = None
+    statuses: tuple[str, ...] = FAILING
+    phase: str | None = None
+    always: bool = True  # False where it depends on the hardware, so that a pass is no surprise
+
+    def covers(self, versions: Mapping[str, str]) -> bool:
+        """A build's own ending, as in 2.3.1.post100 or 2.11.0+cu130, is left out."""
+        releases = {name: found[0] for name, text in versions.items() if (found := re.match(r"\d+(\.\d+)*", text))}
+        return all(library in releases and wanted.contains(releases[library]) for library, wanted in self.ranges)
+
+    def __str__(self) -> str:
+        where = " with ".join(f"{library} {_ordered(wanted)}".strip() for library, wanted in self.ranges)
+        return f"{where}, {self.link}" if self.link else where
+
+
+def read_known(node: Node) -> tuple[KnownFailure, ...]:
+    """One mapping, or a list of them."""
+    return tuple(map(_known, node.value if isinstance(node.value, list) else [node]))
+
+
+def _known(node: Node) -> KnownFailure:
+    keys = node.fields("a known failure", {"versions", "link", "status", "phase", "always"})
+    if "versions" not in keys or not keys["versions"].value:
+        raise LabError("a known failure needs its versions, as in 'versions: torch >=2.3, <2.4.1'", node.place)
+    link = keys["link"].text("link") if "link" in keys else None
+    if link is not None and not re.fullmatch(r"https?://[^\s<>\"]+", link, re.IGNORECASE):
+        raise LabError("link must be a web address that starts with https://", keys["link"].place)
+    ranges = tuple(map(_range, keys["versions"].items("versions")))
+    statuses = (
+        tuple(_parsed(choice(*FAILING), "status", one) for one in keys["status"].items("status"))
+        if "status" in keys
+        else ()
+    )
+    phase = _parsed(choice(*get_args(Phase)), "phase", keys["phase"]) if "phase" in keys else None
+    always = _parsed(BOOLEAN, "always", keys["always"]) if "always" in keys else True
+    return KnownFailure(ranges, link, statuses or FAILING, phase, always)
+
+
+def _parsed(kind: Kind, key: str, node: Node) -> Any:
+    try:
+        return kind.parse(node.text(key))
+    except ValueError as error:
+        raise LabError(f"{key}: {error}", node.place) from None
+
+
+def _range(node: Node) -> "tuple[str, SpecifierSet]":
+    """As in a requirements file. A bare `cudnn 9.14` is every 9.14 release."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    name, wanted = re.split(r"(?![\w-])", node.text("versions"), maxsplit=1)
+    library, wanted = name.lower().replace("_", "-"), wanted.strip()
+    if library not in LIBRARIES:
+        raise LabError(f"versions must start with a library's name. {suggest(library, LIBRARIES)}", node.place)
+    try:
+        return library, SpecifierSet(f"=={wanted.removesuffix('.*')}.*" if wanted[:1].isdigit() else wanted)
+    except InvalidSpecifier:
+        raise LabError(f"'{wanted}' is not a range of versions such as >=2.3, <2.4.1", node.place) from None
+
+
+def _ordered(wanted: "SpecifierSet") -> str:
+    return ", ".join(sorted(map(str, wanted), reverse=True))

@@ -1,0 +1,129 @@
+"""A whole ONNX model."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from layerlab.cases import values as kinds
+from layerlab.cases.model_file import ModelFile, Port, read_model
+from layerlab.cases.ops.base import Op, Param, Plan, Shape, Tensor, Values, by_name, require
+from layerlab.cases.values import shape_text
+from layerlab.errors import suggest
+
+# Of an output's largest value. TF32 and float16 both round to about 0.001, and a deep model adds that up.
+DEFAULT_TOLERANCE = 0.01
+FLOATS = ("float32", "float16")
+INTEGERS = ("int64", "int32", "int8", "uint8", "bool")
+
+Named = tuple[tuple[str, Shape], ...]  # an empty name stands for the only dynamic input
+
+
+def _escaped(text: str) -> str:
+    """As in a URL, so that the text form holds no spaces, bars or markup."""
+    return re.sub(r"[^\w./:+@~-]", lambda found: quote(found[0], errors="surrogateescape"), text)
+
+
+def from_home(text: str, home: Path) -> str:
+    return text if text.startswith("~") else os.path.join(_escaped(str(home)), text)
+
+
+def _write_path(model: ModelFile) -> str:
+    path = Path(os.path.normpath(model.path))
+    return _escaped(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+
+def _parse_shapes(text: str) -> Named:
+    items = [item.rpartition(":") for item in re.split(r"\s*[,;]\s*(?=[^,;]*:)", text)]
+    shapes = {unquote(name.strip()): kinds.SHAPE.parse(shape.strip()) for name, _, shape in items}
+    if len(shapes) < len(items):
+        raise ValueError("an input is named twice")
+    return tuple(sorted(shapes.items()))
+
+
+def _write_shapes(shapes: Named) -> str:
+    return ",".join(f"{_escaped(name)}:{shape_text(shape)}".removeprefix(":") for name, shape in shapes)
+
+
+def _plan(values: Values) -> Plan:
+    model: ModelFile = values["path"]
+    given = dict(values["shapes"] or ())
+    if "" in given:
+        open_ended = [name for name, port in model.inputs.items() if not _is_fixed(port)] or list(model.inputs)
+        require(len(open_ended) == 1, "shapes", f"name the input, as in shapes=NAME:SHAPE. {_inputs_text(model)}")
+        given[open_ended[0]] = given.pop("")
+    for name in given:
+        require(name in model.inputs, "shapes", f"the model has no input '{name}'. {suggest(name, model.inputs)}")
+    require(model.inputs, "path", "the model has no inputs")
+    require(values["tolerance"] > 0, "tolerance", "tolerance must be above 0")
+
+    tensors, bound = {}, dict[str, int]()
+    for name, port in model.inputs.items():
+        require(
+            port.dtype in FLOATS + INTEGERS,
+            "path",
+            f"the input '{name}' is {port.dtype}; layerlab can feed only {', '.join(FLOATS + INTEGERS)}",
+        )
+        require(
+            name in given or _is_fixed(port),
+            "shapes",
+            f"the input '{name}' has dynamic sizes. Give them, as in shapes={_example(name, port)}. "
+            + _inputs_text(model),
+        )
+        shape = given.get(name) or tuple(map(int, port.shape or ()))
+        _bind(name, port, shape, bound)
+        # A one is a valid token, index and mask.
+        numbers = Tensor(shape, key="input", dtype=port.dtype)
+        tensors[name] = numbers if port.dtype in FLOATS else Tensor(shape, 1, 0, key="integers", dtype=port.dtype)
+    return Plan({"path": str(model.path), "tolerance": values["tolerance"]}, tensors, {})
+
+
+def _bind(name: str, port: Port, shape: Shape, bound: dict[str, int]) -> None:
+    declared = shape if port.shape is None else port.shape
+    require(
+        len(declared) == len(shape) and all(isinstance(a, str) or a == b for a, b in zip(declared, shape, strict=True)),
+        "shapes",
+        f"the input '{name}' is {_port_text(port)} in the model, which {shape_text(shape)} does not fit",
+    )
+    for symbol, size in zip(declared, shape, strict=True):
+        if isinstance(symbol, str) and symbol != "?":
+            first = bound.setdefault(symbol, size)
+            require(first == size, "shapes", f"the model's size '{symbol}' is given both as {first} and as {size}")
+
+
+def _is_fixed(port: Port) -> bool:
+    return port.shape is not None and all(isinstance(size, int) for size in port.shape)
+
+
+def _example(name: str, port: Port) -> str:
+    return _write_shapes(((name, tuple(size if isinstance(size, int) else 1 for size in port.shape or (1,))),))
+
+
+def _port_text(port: Port) -> str:
+    return "of any shape" if port.shape is None else f"[{', '.join(map(str, port.shape))}]"
+
+
+def _inputs_text(model: ModelFile) -> str:
+    return "The model takes " + ", ".join(f"{name} {_port_text(port)}" for name, port in model.inputs.items())
+
+
+PATH = kinds.Kind(
+    lambda text: read_model(Path(unquote(text, errors="surrogateescape")).expanduser()),
+    _write_path,
+    identify=lambda model: model.digest,
+)
+
+OPS = [
+    Op(
+        "onnx",
+        "onnx",
+        by_name(
+            Param("path", PATH, required=True),
+            Param("shapes", kinds.Kind(_parse_shapes, _write_shapes), implied=True),
+            Param("tolerance", kinds.NUMBER, DEFAULT_TOLERANCE),
+        ),
+        ("input",),
+        _plan,
+        is_model=True,
+    )
+]

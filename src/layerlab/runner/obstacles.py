@@ -1,0 +1,44 @@
+"""What keeps a valid case from running on a stack and its machine."""
+
+import os
+
+from layerlab import units
+from layerlab.cases.case import Case
+from layerlab.cases.job import bytes_needed
+from layerlab.runner import leases
+from layerlab.runner.machine import cards
+from layerlab.runner.target import Target
+
+
+def why_not(case: Case, target: Target) -> str | None:
+    """The reason why a valid case cannot run here, if there is one."""
+    machine = target.machine
+    if reason := _lacks_backend(case, target):
+        return reason
+    if case.setting("device") not in ("any", machine.device):
+        return f"it asks for device={case.setting('device')}, and this stack runs on {machine.device}"
+    if case.setting("cuda_graph") and not machine.gpu:
+        return "cuda_graph=true needs a GPU"
+    if case.setting("sdpa_backend") in ("cudnn", "efficient") and not machine.gpu:
+        return f"sdpa_backend={case.setting('sdpa_backend')} needs a GPU"
+    if case.setting("threads") > 1 and case.setting("threads") > (cores := len(leases.physical_cores())):
+        return f"it asks for {case.setting('threads')} threads, and this job may use {units.count(cores, 'core')}"
+    memory = cards(machine)[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if memory and (needed := bytes_needed(case.job)) > memory:
+        return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"
+    return None
+
+
+def _lacks_backend(case: Case, target: Target) -> str | None:
+    backend, versions, has_gpu = case.setting("backend"), target.probe.versions, bool(target.machine.gpu)
+    if backend == "cudnn":
+        return "this stack has no cuDNN" if "cudnn" not in versions else None if has_gpu else "cuDNN needs a GPU"
+    if backend == "torch":
+        return "no GPU is visible. To run this CUDA stack on the CPU, give --device cpu" if target.only_builds else None
+    if "tensorrt-rtx" in versions:
+        return None
+    if "tensorrt" not in versions:
+        return "this stack has no TensorRT; the series tensorrt and tensorrt-rtx have"
+    if case.setting("compute_capability"):
+        return "only TensorRT-RTX takes compute_capability; TensorRT builds for the GPU that it is on"
+    return None if has_gpu else "TensorRT needs a GPU even to build; TensorRT-RTX does not"

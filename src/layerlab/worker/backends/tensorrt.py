@@ -1,0 +1,116 @@
+"""Builds a case into a TensorRT engine, and then, as a phase of its own, runs it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from .. import libraries
+from ..failures import NotRun, require_shape
+from ..ops import whole
+from ..ops.base import Tensors
+from ..progress import Progress
+from ..reference import Observed
+from ..rounding import HALF_UNITS
+from .base import Backend
+from .trt_builder import Builder, Log, capability_name, torch_dtype
+from .trt_layers import LAYERS
+from .trt_network import Network
+
+# A float16 tactic may also add up in float16, which costs about three more bits.
+FLOAT16_UNIT = 8 * HALF_UNITS[torch.float16]
+
+
+class TensorRtBackend(Backend):
+    name = "tensorrt"
+
+    def first_call(self, progress: Progress) -> list[Observed]:
+        self.trt = libraries.tensorrt()
+        self.log = Log(self.trt)
+        progress.enter("build")
+        progress.built(passed=False)
+        builder = Builder(self.settings, self.device.capability, self.log)
+        inputs = self._define(builder)
+        plan = builder.build(progress)
+
+        self.stream = self.device.use_own_stream()  # on the default one, TensorRT waits for the GPU at each call
+        with progress.first_call("forward"):
+            self.engine = self.load(plan)
+            self.context = self.engine.create_execution_context()
+            if self.context is None:
+                raise self.log.failure("TensorRT could not make an execution context")
+            outputs = self._bind(inputs)
+            self.call()
+        scratch = getattr(self.engine, "device_memory_size_v2", None)
+        self.held_memory = sum(x.numel() * x.element_size() for x in outputs.values()) + (
+            self.engine.device_memory_size if scratch is None else scratch
+        )
+        return [self._observed({name: x.clone() for name, x in outputs.items()})]
+
+    def call(self) -> object:
+        if not self.context.execute_async_v3(self.stream):
+            raise self.log.failure("TensorRT could not run the engine")
+        return None
+
+    def load(self, plan: Any) -> Any:
+        capability, wanted = self.device.capability, self.settings["compute_capability"]
+        if capability is None:
+            raise NotRun("built, but not run: that takes a GPU")
+        if wanted not in (None, capability):
+            raise NotRun(f"built, but not run: it is for compute capability {wanted}, and this GPU has {capability}")
+        self.runtime = self.trt.Runtime(self.log.logger)
+        engine = self.runtime.deserialize_cuda_engine(plan)
+        if engine is not None:
+            return engine
+        supported = getattr(self.trt, "ComputeCapability", None)
+        if supported and not hasattr(supported, capability_name(capability)):
+            raise NotRun(f"built, but not run: TensorRT-RTX does not support GPUs of compute capability {capability}")
+        raise self.log.failure("TensorRT could not load the engine")
+
+    def _define(self, builder: Builder) -> Tensors:
+        """Fills the network in, and gives its inputs by name."""
+        first = self.layers[0]
+        if first["family"] == "onnx":
+            builder.parse(first["args"]["path"], self.tensors[0])
+            return self.tensors[0]
+        self.network = network = Network(builder, getattr(torch, self.settings["dtype"]))
+        x = network.input(self.tensors[0][first["input"]])
+        for layer, tensors in zip(self.layers, self.tensors):
+            x = LAYERS[layer["family"]](network, x, tensors, layer["outputs"]["output"], **layer["args"])
+            require_shape(f"{layer['op']}'s output", network.shape(x), layer["outputs"]["output"])
+        network.output(x)
+        return network.inputs
+
+    def _bind(self, inputs: Tensors) -> Tensors:
+        """Gives every input and output its memory, and returns the outputs."""
+        engine, context = self.engine, self.context
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        dtypes = {name: torch_dtype(engine.get_tensor_dtype(name)) for name in names}
+        self.bound: Tensors = {}
+        for name in filter(inputs.__contains__, names):
+            place = "cpu" if engine.is_shape_inference_io(name) else self.device.kind
+            self.bound[name] = inputs[name].to(place, dtypes[name]).contiguous()
+            context.set_input_shape(name, tuple(inputs[name].shape))
+            context.set_tensor_address(name, self.bound[name].data_ptr())
+        outputs = {}
+        for name in [name for name in names if name not in inputs]:
+            shape = tuple(context.get_tensor_shape(name))
+            if -1 in shape:
+                raise NotRun(f"built, but not run: the size of the output '{name}' depends on the data")
+            place = "cpu" if engine.is_shape_inference_io(name) else self.device.kind
+            unwritten = math.nan if dtypes[name].is_floating_point else 0
+            self.bound[name] = outputs[name] = torch.full(shape, unwritten, dtype=dtypes[name], device=place)
+            context.set_tensor_address(name, outputs[name].data_ptr())
+        return outputs
+
+    def _observed(self, outputs: Tensors) -> Observed:
+        first = self.layers[0]
+        if first["family"] == "onnx":
+            op = whole.model(first["args"]["path"], self.tensors[0], outputs)
+            floats = {n: (x if x.is_floating_point() else x.double()).to(self.device.kind) for n, x in outputs.items()}
+            return Observed(op, {}, {}, floats, tolerance=first["args"]["tolerance"])
+        op, args, tensors = whole.chain(self.layers, self.tensors, self.device.tile_elements())
+        least_unit = FLOAT16_UNIT if self.settings["dtype"] == "float16" else 0.0
+        return Observed(op, args, tensors, outputs, least_unit=least_unit)

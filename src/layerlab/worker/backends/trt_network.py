@@ -1,0 +1,102 @@
+"""The steps from which layers are put into a TensorRT network."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..ops.base import Tensors
+from .trt_builder import Builder
+
+Node = Any  # a tensor of the network
+_SAMPLE_MODES = {"zeros": "FILL", "reflect": "REFLECT", "replicate": "CLAMP", "circular": "WRAP"}
+
+
+class Network:
+    def __init__(self, builder: Builder, dtype: torch.dtype) -> None:
+        self.builder, self.trt, self.definition = builder, builder.trt, builder.network
+        self.dtype = dtype  # of the layers that are added next
+        self.inputs: Tensors = {}
+        self._weights: list[torch.Tensor] = []  # TensorRT does not copy them
+
+    def add(self, kind: str, *arguments: Any, **attributes: Any) -> Node:
+        layer = getattr(self.definition, f"add_{kind}")(*arguments)
+        if layer is None:
+            raise self.builder.log.failure(f"TensorRT refused a {kind} layer")
+        for name, value in attributes.items():
+            setattr(layer, name, value)
+        if not self.builder.is_strongly_typed:
+            if kind != "cast":
+                layer.precision = self.builder.dtype(self.dtype)
+            layer.set_output_type(0, self.builder.dtype(self.dtype))
+        return layer.get_output(0)
+
+    def shape(self, x: Node) -> tuple[int, ...]:
+        try:
+            return tuple(x.shape)
+        except (ValueError, RuntimeError):  # it has no shape once a layer before it is in error
+            raise self.builder.log.failure("TensorRT refused the network") from None
+
+    def input(self, tensor: torch.Tensor) -> Node:
+        name = f"input_{len(self.inputs)}"
+        self.inputs[name] = tensor
+        node = self.definition.add_input(name, self.builder.dtype(tensor.dtype), tuple(tensor.shape))
+        if node is None:
+            raise self.builder.log.failure("TensorRT refused an input")
+        return node
+
+    def output(self, x: Node) -> None:
+        x.name = "output"
+        self.definition.mark_output(x)
+        if not self.builder.is_strongly_typed:
+            x.dtype = self.builder.dtype(self.dtype)
+
+    def weights(self, tensor: torch.Tensor | None) -> Any:
+        dtype = self.builder.dtype(self.dtype)
+        if tensor is None:
+            return self.trt.Weights(dtype)
+        self._weights.append(kept := tensor.to("cpu", self.dtype).contiguous())
+        if self.dtype == torch.bfloat16:  # numpy lacks it, and TensorRT 8.6 takes only numpy's arrays
+            return self.trt.Weights(dtype, kept.data_ptr(), kept.numel())
+        return self.trt.Weights(kept.numpy())
+
+    def constant(self, tensor: torch.Tensor, rank: int) -> Node:
+        return self.add("constant", (*[1] * (rank - tensor.dim()), *tensor.shape), self.weights(tensor))
+
+    def reshape(self, x: Node, shape: Sequence[int]) -> Node:
+        return x if self.shape(x) == tuple(shape) else self.add("shuffle", x, reshape_dims=tuple(shape))
+
+    def same_rank(self, *nodes: Node) -> list[Node]:
+        """TensorRT broadcasts only between tensors of one rank."""
+        rank = max(len(self.shape(x)) for x in nodes)
+        return [self.reshape(x, (*[1] * (rank - len(self.shape(x))), *self.shape(x))) for x in nodes]
+
+    def combine(self, operation: str, x: Node, other: Node | torch.Tensor | float) -> Node:
+        if isinstance(other, (torch.Tensor, float)):
+            other = self.constant(torch.as_tensor(other), len(self.shape(x)))
+        return self.add("elementwise", *self.same_rank(x, other), getattr(self.trt.ElementWiseOperation, operation))
+
+    def product(self, left: Node, right: Node, transposed: bool = False) -> Node:
+        left, right = self.same_rank(left, right)
+        operations = self.trt.MatrixOperation
+        second = operations.TRANSPOSE if transposed else operations.NONE
+        return self.add("matrix_multiply", left, operations.NONE, right, second)
+
+    def pad(self, x: Node, before: Sequence[int], after: Sequence[int], mode: str = "zeros") -> Node:
+        """Of the last dimensions. A negative amount crops."""
+        if not any(before) and not any(after):
+            return x
+        shape = self.shape(x)
+        before, after = ((*[0] * (len(shape) - len(side)), *side) for side in (before, after))
+        outside = {"mode": getattr(self.trt.SampleMode, _SAMPLE_MODES[mode])} if max(*before, *after) > 0 else {}
+        size = tuple(map(sum, zip(before, shape, after)))
+        return self.add("slice", x, tuple(-n for n in before), size, (1,) * len(shape), **outside)
+
+    def cast(self, x: Node, dtype: torch.dtype) -> Node:
+        """Later layers are of this dtype too."""
+        if dtype == self.dtype:
+            return x
+        self.dtype = dtype
+        return self.add("cast", x, self.builder.dtype(dtype))
