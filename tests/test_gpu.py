@@ -1,10 +1,14 @@
 """Runs only where LAYERLAB_TEST_CUDA_PYTHON names an interpreter whose torch can use a GPU."""
 
 import os
+import random
 import subprocess
 
 import pytest
+from random_cases import as_text, recurrent_in_cudnn
 from support import linear
+
+from layerlab.cases.text import parse_case
 
 PYTHON = os.environ.get("LAYERLAB_TEST_CUDA_PYTHON")
 
@@ -34,3 +38,21 @@ def test_another_process_on_the_card_marks_the_samples(lab):
         (result,) = lab.run(linear(5), "-s", PYTHON)
         neighbour.communicate(b"\n")
     assert result["timing"]["disturbed"] == ["another process was on the GPU"]
+
+
+def test_cudnn_refuses_just_what_validate_does_and_gets_the_rest_right(lab):
+    rng = random.Random(0)
+    drawn = [(op, recurrent_in_cudnn(rng, op)) for op in ("rnn", "lstm", "gru") for _ in range(20)]
+    cases = [parse_case(as_text(op, keys | {"pass": "backward"})) for op, keys in drawn]
+    cases = [case for case in cases if not case.problem or case.problem.key in ("lengths", "padded_io")]
+    cases = [case for case in cases if not case.anyway().problem]
+    results = lab.run(*(case.text for case in cases), "-s", PYTHON, "--anyway", code=1)
+    assert [result["status"] for result in results] == ["error" if case.problem else "pass" for case in cases]
+    assert all("CUDNN_STATUS_BAD_PARAM: " in result["message"] for result in results if result["broken_rule"])
+    assert {result["backend"] for result in results if result["status"] == "pass"} == {"cudnn"}
+
+
+def test_the_backend_is_the_one_that_ran_not_one_that_torch_only_considered(lab):
+    layers = ("ctc_loss input=20x2x5 target_lengths=3", "gru input=4x2x8 hidden_size=8")
+    results = lab.run(*(f"{layer} cudnn={on}" for layer in layers for on in (True, False)), "-s", PYTHON)
+    assert ["cudnn" in result["backend"] for result in results] == [True, False, True, False]

@@ -1,6 +1,10 @@
-"""Plants faults in a stack's `linear`. PLANTED holds words such as `segfault=11`: a fault, and its out_features."""
+"""Plants faults in a stack's `linear`. PLANTED holds words such as `segfault=11`: a fault, and its out_features.
+
+Where the stack has TensorRT-RTX, the same fault strikes as it builds a network with an output of that width.
+"""
 
 import ctypes
+import importlib.util
 import os
 import signal
 import sys
@@ -98,3 +102,16 @@ def linear(x, weight, bias=None):
 
 
 torch.nn.functional.linear = linear
+
+if importlib.util.find_spec("tensorrt_rtx_bindings"):
+    from tensorrt_rtx_bindings import Builder
+
+    real_build = Builder.build_serialized_network
+
+    def build(builder, network, config):
+        plan = real_build(builder, network, config)
+        if fault := FAULTS.get(network.get_output(0).shape[-1]):
+            fault(None)
+        return plan
+
+    Builder.build_serialized_network = build

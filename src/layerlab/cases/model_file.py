@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from layerlab.digest import digest
+
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit; larger models keep their weights in other files
 
 
@@ -26,34 +28,41 @@ class ModelFile:
 def read_model(path: Path) -> ModelFile:
     """Raises ValueError with the cause."""
     try:
-        stat = path.stat()
-        if stat.st_size > MAX_FILE_BYTES:
+        if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("the file is over ONNX's limit of 2 GiB; save its weights as external data")
-        return _read(path.absolute(), stat.st_mtime_ns, stat.st_size)
+        inputs, weight_files = _parse(*_stamped(path))
+        hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weight_files))]
     except OSError as error:
         raise ValueError(f"cannot read {error.filename}: {error.strerror}") from None
+    return ModelFile(path.absolute(), digest(hashes), inputs)
+
+
+def _stamped(path: Path) -> tuple[Path, int, int]:
+    """A matrix names one file many times, and it is read once."""
+    stat = path.stat()
+    return path.absolute(), stat.st_mtime_ns, stat.st_size
 
 
 @cache
-def _read(path: Path, *_stamp: int) -> ModelFile:
+def _hash(path: Path, *_stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _parse(path: Path, *_stamp: int) -> tuple[dict[str, Port], list[str]]:
     import onnx
     from google.protobuf.message import DecodeError
 
-    content = path.read_bytes()
     try:
-        graph = onnx.load_model_from_string(content).graph
+        graph = onnx.load_model_from_string(path.read_bytes()).graph
     except DecodeError:
         raise ValueError("this is not an ONNX model, or it was cut off") from None
     if not graph.output:
         raise ValueError("this is not an ONNX model: it has no outputs")
-    digest = hashlib.sha256(content)
     external = {entry.value for tensor in _tensors(graph) for entry in tensor.external_data if entry.key == "location"}
-    for name in sorted(external):
-        with (path.parent / name).open("rb") as weights:
-            digest.update(hashlib.file_digest(weights, "sha256").digest())
     constant = {tensor.name for tensor in graph.initializer}
-    inputs = {value.name: _port(value) for value in graph.input if value.name not in constant}
-    return ModelFile(path, digest.hexdigest(), inputs)
+    return {value.name: _port(value) for value in graph.input if value.name not in constant}, sorted(external)
 
 
 def _tensors(graph: Any) -> Iterator[Any]:

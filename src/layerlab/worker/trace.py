@@ -22,6 +22,7 @@ _BACKENDS = (
     ("attention_math", "math"),
     ("mkldnn", "onednn"),
 )
+_ONLY_ASKING = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
 _MATRIX_PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::mv", "aten::addmv"}
 
 
@@ -47,7 +48,7 @@ def trace(call: Callable[[], object], device: Device) -> Trace:
         changes = [event.nbytes() for event in events if event.name() == "[memory]"]
         peak = max(itertools.accumulate(changes, initial=0))
     names = dict.fromkeys(name[:MAX_NAME_CHARACTERS] for name in kernels)
-    return Trace(list(names)[:MAX_KERNELS], len(kernels), _backend(set(ops), device), peak)
+    return Trace(list(names)[:MAX_KERNELS], len(kernels), _backend(set(ops) - _ONLY_ASKING, device), peak)
 
 
 def record(call: Callable[[], object], device: Device) -> list[Any]:

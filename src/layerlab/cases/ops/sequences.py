@@ -72,16 +72,19 @@ def sequence_args(values: Values, steps: int, batch: list[int]) -> dict[str, Any
 def _check_cudnn_lengths(values: Values, lengths: tuple[int, ...], steps: int) -> None:
     layout, listed = values["sequence_layout"], kinds.LIST.write(lengths)
     if layout != "packed":
+        cause = "cuDNN takes the batch_major layout only as padded, even if every sequence is full"
+        if layout == "seq_major":
+            cause = f"the lengths ({listed}) leave padding in the input's {steps} steps, which cuDNN must be told of"
         library_rule(
             values,
-            values["padded_io"] or min(lengths) == steps,
+            values["padded_io"] or (layout == "seq_major" and min(lengths) == steps),
             "padded_io",
-            f"some of the lengths ({listed}) are shorter than the input's {steps} steps, and cuDNN takes such "
-            f"sequences in the {layout} layout only if it is told that they are padded. Turn on padded I/O: "
-            "set padded_io=true (in C, give cudnnSetRNNDescriptor_v8 the flag CUDNN_RNN_PADDED_IO_ENABLED)",
+            f"{cause}. Turn on padded I/O: set padded_io=true "
+            "(in C, give cudnnSetRNNDescriptor_v8 the flag CUDNN_RNN_PADDED_IO_ENABLED)",
         )
         return
     unpacked = "or use sequence_layout=seq_major with padded_io=true"
+    library_rule(values, min(lengths) > 0, "lengths", f"a packed sequence cannot be empty. Drop it, {unpacked}")
     in_order = tuple(sorted(lengths, reverse=True))
     library_rule(
         values,

@@ -123,8 +123,14 @@ def rnn_tiles(shapes: Shapes, elements: int, batch_first: bool, **args: Any) -> 
         yield Tile(dict(index), {"lengths": args["lengths"] and args["lengths"][own]})
 
 
-def rnn_uncompared(t: Tensors, dropout: float, training: bool, **_: Any) -> Uncompared:
-    return DROPOUT if dropout and training else (None, {})
+def rnn_uncompared(t: Tensors, dropout: float, training: bool, lengths: list[int] | None, **_: Any) -> Uncompared:
+    if dropout and training:
+        return DROPOUT
+    if "h_0" not in t or 0 not in (lengths or ()):
+        return None, {}
+    empty = (torch.tensor(lengths) == 0).to(t["h_0"].device)[:, None]
+    reason = "the states of an empty sequence are not compared: cuDNN gives zeros, not the initial state"
+    return reason, dict.fromkeys(("h_n", "c_n", "grad_h_0", "grad_c_0"), empty)
 
 
 OPS = {"rnn": Op(rnn, rnn_reference, rnn_tiles, ("tf32", "matmul_tf32"), rnn_uncompared)}
