@@ -15,6 +15,7 @@ cases:
         - batch_norm input=2x32x14x14
         - instance_norm input=2x32x14x14 affine=true
         - group_norm input=2x32x14x14 num_groups=8
+        - group_norm input=2x32x14x14 num_groups=1
         - layer_norm input=2x64x256
         - rms_norm input=2x64x256
         - linear input=2x64x256 out_features=128 | softmax

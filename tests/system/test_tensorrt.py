@@ -29,9 +29,9 @@ def no_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
-def interpreted(cases, damage=0, timer=None):
+def interpreted(cases, damage=0, timer=None, stack=NEW):
     request = {"jobs": [case.job for case in cases], "damage": damage, "timer": timer}
-    return in_stack("interpreted_engine.py", request, NEW)
+    return in_stack("interpreted_engine.py", request, stack)
 
 
 def test_a_build_that_cannot_be_run_is_said_to_be_just_that(lab):
@@ -84,15 +84,16 @@ def test_what_the_builder_or_the_parser_refuses_carries_their_words(lab):
     cases = ("onnx path=odd.onnx", f"{ASYMMETRIC.replace('8GiB', '1KiB')}", f"{ASYMMETRIC} compute_capability=9.0")
     unparsed, cramped, hopper = lab.run(*cases, "-s", NEW, code=1)
     assert "could not parse the model" in unparsed["message"] and "Odd" in unparsed["message"]
-    assert (cramped["status"], cramped["phase"], cramped["build"]["passed"]) == ("unsupported", "build", False)
+    assert (cramped["status"], cramped["phase"], cramped["build"]["passed"]) == ("out_of_memory", "build", False)
     assert "has no compute capability 9.0" in hopper["message"]
 
 
-def test_the_networks_that_we_build_compute_what_the_reference_does():
+@pytest.mark.parametrize("stack", [OLD, NEW])
+def test_the_networks_that_we_build_compute_what_the_reference_does(stack):
     rng, settings = random.Random(2), {"backend": ["tensorrt"], "dtype": ["float32", "float16"]}
     cases = [case for op in GENERATORS if op not in NOT_TAKEN for case in valid_cases(rng, op, 10, **settings)]
     cases += [case for case in load_cases(["tensorrt"], Folder(ROOT)) if case.setting("dtype") != "bfloat16"]
-    outcomes = dict(zip((case.text for case in cases), interpreted(cases), strict=True))
+    outcomes = dict(zip((case.text for case in cases), interpreted(cases, stack=stack), strict=True))
     failed = {text: found for text, found in outcomes.items() if found["status"] != "pass"}
     assert {text: found["message"] for text, found in failed.items() if found["status"] != "unsupported"} == {}
     assert len(failed) < 0.1 * len(cases)

@@ -12,7 +12,11 @@ from .protocol import Phase, Status
 MAX_MESSAGE_CHARACTERS = 1500
 
 _STATUS_BY_TEXT: list[tuple[Status, str]] = [
-    ("out_of_memory", r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED|ALLOCATION_FAILED"),
+    (
+        "out_of_memory",
+        r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED|ALLOCATION_FAILED"
+        r"|within workspace limit|insufficient workspace",
+    ),
     (
         "crash",
         r"illegal memory access|illegal instruction|misaligned address|device-side assert"

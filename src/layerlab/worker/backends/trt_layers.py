@@ -97,7 +97,9 @@ def group_norm(n: Network, x: Node, t: Tensors, output: Sizes, num_groups: int, 
     x = n.reshape(x, (*output, 1)[: max(3, len(output))])
     axes, by_channel = range(2, len(n.shape(x))), (-1, *[1] * (len(n.shape(x)) - 2))
     weight, bias = _affine(t, [output[1]])
-    if hasattr(n.definition, "add_normalization_v2"):
+    if num_groups == 1:  # to TensorRT, one group means that each channel stands alone
+        y = _scale(n, _normalize(n, x, *_affine({}, n.shape(x)[1:]), [1, *axes], eps), weight, bias)
+    elif hasattr(n.definition, "add_normalization_v2"):
         y = _normalize(n, x, weight.view(by_channel), bias.view(by_channel), axes, eps, num_groups=num_groups)
     else:  # the older layer scales by group, not by channel
         ones, zeros = (plain.view(by_channel) for plain in _affine({}, [num_groups]))
