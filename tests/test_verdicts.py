@@ -102,6 +102,13 @@ def test_noise_is_not_a_finding_and_a_ten_percent_slowdown_is():
     assert [settle(rng, 1.1, 0.01) for _ in range(300)].count("slower") >= 297
 
 
+def test_a_suspicion_that_rounds_do_not_bear_out_is_dropped_but_a_noisy_slowdown_is_not():
+    rounds = [99 * US, 102 * US, 100 * US]
+    assert only(timed("a", 100 * US, [100 * US] * 3), timed("b", 110 * US, rounds)).verdict == "same"
+    rng = random.Random(1)
+    assert [settle(rng, 1.1, 0.02) for _ in range(300)].count("same") <= 10  # screening misses about 7
+
+
 def course(letters):
     statuses = {"p": "pass", "x": "wrong", "s": "skipped"}
     return Course(CASE, [steady(f"v{n}", statuses[letter]) for n, letter in enumerate(letters)])

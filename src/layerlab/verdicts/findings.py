@@ -140,10 +140,10 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     ]
 
     change = None
-    for look in [look for look in LOOKS if look <= len(values)]:
-        change = statistics.estimate(values[:look], limits[1])
-        decision = statistics.decide(change, *limits)
-        if decision == "same":
+    for count in range(LOOKS[0], min(len(values), LOOKS[-1]) + 1):
+        change = statistics.estimate(values[:count], limits[1])
+        decision = statistics.decide(change, *limits) if count in LOOKS else "unclear"
+        if decision == "same" or statistics.is_cleared(change, *limits):
             return None
         if decision != "unclear":
             worse, better = ("more_memory", "less_memory") if metric is MEMORY else ("slower", "faster")

@@ -24,6 +24,7 @@ class Change:
     low: float
     high: float
     rounds: int
+    error: float = 0.0  # the standard error of the ratio's logarithm
 
 
 def threshold(old: float, new: float, factor: float, least: float) -> float:
@@ -34,8 +35,13 @@ def threshold(old: float, new: float, factor: float, least: float) -> float:
 def is_suspect(old: float, new: float, error: float, factor: float, least: float) -> bool:
     """From one value a side, with the relative standard error of their ratio."""
     size = abs(math.log(_positive(new, least) / _positive(old, least)))
-    limit = threshold(old, new, factor, least)
-    return size >= SCREEN_SHARE * limit or size + 2 * error >= limit
+    return _may_reach(size, error, threshold(old, new, factor, least))
+
+
+def is_cleared(change: Change, factor: float, least: float) -> bool:
+    """Whether the rounds pass the test that every unsuspected case passed at screening."""
+    limit = threshold(change.old, change.new, factor, least)
+    return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
 
 
 def relative_error(samples: Sequence[float]) -> float:
@@ -58,7 +64,7 @@ def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
     error = math.sqrt(statistics.variance(winsorized) * (len(logs) - 1) / (len(kept) * (len(kept) - 1)))
     reach = error * float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2))
     old, new = (statistics.median(side) for side in zip(*pairs, strict=True))
-    return Change(old, new, math.exp(centre), math.exp(centre - reach), math.exp(centre + reach), len(logs))
+    return Change(old, new, math.exp(centre), math.exp(centre - reach), math.exp(centre + reach), len(logs), error)
 
 
 def decide(change: Change, factor: float, least: float) -> Decision:
@@ -70,6 +76,10 @@ def decide(change: Change, factor: float, least: float) -> Decision:
     if low > (1 - SLACK) * limit:
         return "up"
     return "down" if high < -(1 - SLACK) * limit else "unclear"
+
+
+def _may_reach(size: float, error: float, limit: float) -> bool:
+    return size >= SCREEN_SHARE * limit or size + 2 * error >= limit
 
 
 def _positive(value: float, least: float) -> float:
