@@ -1,4 +1,4 @@
-description: A few small cases of every op, and some that real releases get wrong
+description: A few small cases of common layers, and some that real releases get wrong
 cases:
   - name: sliding-window-attention
     case: sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16
@@ -24,6 +24,8 @@ cases:
     case: conv_transpose1d input=1x1026x224 out_channels=1 kernel_size=1024 stride=256
   - name: unet-up
     case: conv_transpose2d input=2x64x16x16 out_channels=32 kernel_size=2 stride=2 pass=backward
+  - name: resnet-stem
+    case: conv2d input=2x3x64x64 out_channels=16 kernel_size=7 stride=2 | batch_norm | relu | max_pool2d kernel_size=2
   - name: packed-lstm
     case: lstm input=12x3x32 hidden_size=64 num_layers=2 bidirectional=true lengths=12,7,3 pass=backward
   - name: small-gru

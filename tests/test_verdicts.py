@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invented import CASE, result, steady, timed
 
+from layerlab.report.summary import detail
 from layerlab.results.history import History
-from layerlab.results.records import FAILING, Machine
+from layerlab.results.records import FAILING, Build, Machine
 from layerlab.verdicts.findings import Side, compare
 from layerlab.verdicts.series import Course
 from layerlab.worker.stopping import reason_to_stop
@@ -83,6 +84,34 @@ def test_first_call_time_counts_only_from_cold_starts():
 
     assert only(*sides(cold=False)).need.is_alone
     assert (only(*sides(cold=True)).verdict, only(*sides(cold=True)).metric) == ("slower", "first_call_time")
+
+
+def test_a_ratio_to_almost_nothing_is_given_as_a_bound():
+    def shown(old, new):
+        return detail(only(*(timed("s", US, [US] * 3, first_call_time=first, cold=True) for first in (old, new))))
+
+    assert "5.00 ms → 1.00 s, at least 50.00x" in shown(0.005 + US, 1 + US)
+    assert "at most 0.02x" in shown(1, 0.005) and "1.00 s, 10.00x" in shown(0.1 + US, 1 + US)
+
+
+def built(name, seconds=1.0, rounds=0):
+    fields = {"phase": "build", "build": Build(passed=True, seconds=seconds), "cold": True}
+    later = [result("skipped", purpose="round", round=str(n), **fields) for n in range(rounds)]
+    return Side(
+        name, History(result("skipped", **fields), [*later, *[result("skipped", purpose="repeat", **fields)] * 2])
+    )
+
+
+def test_a_build_alone_fixes_a_failed_build_but_not_a_failed_run():
+    assert only(steady("a", "crash", phase="build"), built("b")).verdict == "fixed"
+    finding = only(steady("a", "wrong", phase="check"), built("b"))
+    assert (finding.verdict, finding.compared) == ("unclear", False)
+
+
+def test_a_slower_build_is_confirmed_by_building_again():
+    assert only(built("a"), built("b", 3)).need.is_alone
+    finding = only(built("a", 1, rounds=3), built("b", 3, rounds=3))
+    assert (finding.verdict, finding.metric) == ("slower", "build_time")
 
 
 def settle(rng, slowdown, noise):

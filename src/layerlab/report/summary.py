@@ -106,8 +106,9 @@ def detail(finding: Finding) -> str:
     parts = [finding.reason] if finding.reason else []
     if change := finding.change:
         metric = METRICS[finding.metric]
+        bound = "" if not change.is_understated else "at least " if change.ratio > 1 else "at most "
         parts.append(
-            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {change.ratio:.2f}x "
+            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {bound}{change.ratio:.2f}x "
             f"({change.low:.2f} to {change.high:.2f}, {change.rounds} rounds)"
         )
     old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))

@@ -25,6 +25,7 @@ class Change:
     high: float
     rounds: int
     error: float = 0.0  # the standard error of the ratio's logarithm
+    is_understated: bool = False  # a value near zero was raised, so the true ratio is further from 1
 
 
 def threshold(old: float, new: float, factor: float, least: float) -> float:
@@ -64,7 +65,8 @@ def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
     error = math.sqrt(statistics.variance(winsorized) * (len(logs) - 1) / (len(kept) * (len(kept) - 1)))
     reach = error * float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2))
     old, new = (statistics.median(side) for side in zip(*pairs, strict=True))
-    return Change(old, new, math.exp(centre), math.exp(centre - reach), math.exp(centre + reach), len(logs), error)
+    ratios = math.exp(centre), math.exp(centre - reach), math.exp(centre + reach)
+    return Change(old, new, *ratios, len(logs), error, _positive(min(old, new), least) > min(old, new))
 
 
 def decide(change: Change, factor: float, least: float) -> Decision:
