@@ -3,7 +3,7 @@
 
 def seconds(value: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
-        if value >= size:
+        if value >= 0.9995 * size:  # or it would round to 1000 of the next unit
             return f"{_three_digits(value / size)} {unit}"
     return f"{_three_digits(value * 1e6)} µs"
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from layerlab import units
 from layerlab.cli import terminal
 from layerlab.cli.terminal import out, word
 from layerlab.folder import Folder
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 MAX_LISTED = 12
+MAX_REASONS = 3
 
 
 @app.command()
@@ -61,7 +63,7 @@ def summary() -> None:
 
 def _print_view(view: "View") -> None:
     from layerlab.report.site import rows
-    from layerlab.report.summary import detail
+    from layerlab.report.summary import detail, left_out
 
     out.print(f"\n{view.series.name}" + (f" on {view.machine}" if view.machine else ""), style="bold")
     listed = rows(view) if view.has_run else []
@@ -72,6 +74,8 @@ def _print_view(view: "View") -> None:
             out.print(" " * terminal.WORD_WIDTH + line, style="dim")
     if len(listed) > MAX_LISTED:
         out.print(f"... and {len(listed) - MAX_LISTED:,} more in the report.")
+    for reason, cases in left_out(view.findings)[:MAX_REASONS]:
+        out.print(word("not_compared") + f"{units.count(len(cases), 'case')}, {reason}")
     for warning in view.warnings:
         out.print(f"warning: {warning}")
     out.print(view.sentence, style="bold")

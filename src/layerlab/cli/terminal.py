@@ -23,7 +23,9 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 _STYLES = {
     **dict.fromkeys(["pass", "valid", "fixed", "faster", "less_memory"], "green"),
-    **dict.fromkeys(["skipped", "unclear", "unsupported", "still_failing", "not_run", "known"], "yellow"),
+    **dict.fromkeys(
+        ["skipped", "unclear", "unsupported", "still_failing", "not_run", "not_compared", "known"], "yellow"
+    ),
 }
 
 

@@ -10,7 +10,7 @@ from layerlab import units
 from layerlab.cases.case import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.folder import Folder
-from layerlab.report.summary import detail, notable, rerun_command, words
+from layerlab.report.summary import detail, left_out, notable, rerun_command, words
 from layerlab.report.views import View
 from layerlab.verdicts.findings import Finding, Side
 from layerlab.verdicts.known import known_failure
@@ -42,9 +42,8 @@ def build_site(views: Sequence[View], folder: Folder) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
-        words=words, detail=detail, rows=rows, builds=_builds, cell=_cell, build_cell=_build_cell, count=units.count
-    )
+    templates.filters.update(words=words, detail=detail, count=units.count, left_out=left_out)
+    templates.filters.update(rows=rows, builds=_builds, cell=_cell, build_cell=_build_cell)
     page = folder.build / "site/index.html"
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(templates.get_template("index.html").render(views=views, rerun=rerun_command), "utf-8")
@@ -55,7 +54,7 @@ def rows(view: View) -> list[Row]:
     """The cases in which something changed or is unsettled, the most severe first."""
     courses = {course.case: course for course in view.courses}
     found: dict[str, Row] = {}
-    for worst in notable(view.findings):
+    for worst in notable(finding for finding in view.findings if finding.compared):
         course = courses[worst.case]
         if worst.case.id not in found:
             changes = [finding for finding in course.findings if finding.verdict not in ("same", "still_failing")]

@@ -97,6 +97,15 @@ def notable(findings: Iterable[Finding]) -> list[Finding]:
     return by_severity(finding for finding in findings if finding.verdict != "same")
 
 
+def left_out(findings: Iterable[Finding]) -> list[tuple[str, list[Case]]]:
+    """The cases that could not be compared, by reason, the commonest first."""
+    cases: dict[str, list[Case]] = {}
+    for finding in findings:
+        if not finding.compared:
+            cases.setdefault(finding.reason, []).append(finding.case)
+    return sorted(cases.items(), key=lambda item: -len(item[1]))
+
+
 def words(name: str) -> str:
     return name.replace("_", " ")
 
