@@ -59,7 +59,13 @@ def test_the_store_decides_what_runs_again(finished):
     finished.write("benchmarks/mine.yaml", f"{SUITE}- {linear(5, 'in_features=1')}\n")
     finished.snakemake()
     assert [r.status for r in finished.results()[before:]] == ["invalid"] * 3
-    assert "1 more could not be compared" in page(finished)
+    assert "1 more could not be compared" in page(finished) and page(finished).count("<article>") == 1
+    assert "<p>invalid: linear: in_features is 1" in page(finished)
+
+    known = SUITE.replace("}", ", known_failure: {versions: torch 2.3}}")
+    finished.write("benchmarks/mine.yaml", f"{known}- {linear(5, 'in_features=1')}\n")
+    finished.snakemake()
+    assert "1 broke as known" in page(finished)
 
     shutil.rmtree(finished.root / "results")
     assert "shard" in finished.snakemake("--dry-run").stdout

@@ -13,7 +13,7 @@ def state(steps: Steps) -> str:
         (
             series.name,
             [stack.name for stack in series.stacks],
-            [(case.id, case.name) for case in series.cases],
+            [(case.id, case.name, repr(case.known)) for case in series.cases],
         )
         for series in steps.configured
     ]
