@@ -95,3 +95,7 @@ def test_what_cannot_run_here_is_skipped_and_never_green(lab):
 )
 def test_bad_usage_exits_with_2(lab, arguments, message):
     assert message in lab(*arguments, code=2).stderr
+
+
+def test_a_terminal_that_has_only_ascii_still_gets_the_answer(lab):
+    assert "4x5" in lab("validate", linear(5), env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -3,7 +3,9 @@
 Commands import the heavy parts of the lab when they run, so that `--help` and `validate` answer at once.
 """
 
+import io
 import sys
+from typing import cast
 
 import typer
 
@@ -25,6 +27,7 @@ app.add_typer(step.app, name="step", hidden=True)
 
 
 def main() -> None:
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for terminals without → and µ
     terminal.show_logs()
     try:
         app(prog_name="layerlab")
