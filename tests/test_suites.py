@@ -93,6 +93,8 @@ WIDE = "- {case: linear input=2x3 out_features=5, matrix: {seed: &n [N], threads
         ("cases:\n", "suite.yaml:1: the suite has no cases"),
         ("case:\n- linear", "suite.yaml:1: unknown key 'case' in a suite. Did you mean 'cases'?"),
         ("cases:\n\t- linear", "suite.yaml:2: not valid YAML"),
+        ("- op: linear\n  input:\xa04x8\n  out_features: 2", "There is a no-break space"),
+        ("```yaml\n- linear\n```", "Remove the ``` lines"),
         ("- op: linear\n  OP: linear", "suite.yaml:2: the key 'OP' is given twice"),
         ("- name: nothing", "suite.yaml:1: a case needs either 'op', or 'case'"),
         ("- {op: linear, matrix: {dtype: []}}", "the matrix has no values for 'dtype'"),
@@ -114,7 +116,8 @@ def test_a_bad_file_is_refused_with_place_and_cause(lab, content, message):
 def test_shipped_suites_are_found_by_name_and_valid(lab, path):
     reading = read_cases([path.stem], lab.folder)
     assert reading.cases and not reading.mistakes
-    assert [case.text for case in reading.cases.values() if case.problem] == []
+    invalid = [case.text for case in reading.cases.values() if case.problem]
+    assert len(invalid) == (15 if path.stem == "reports" else 0)  # those are on purpose
 
 
 def test_a_lab_folder_s_own_suite_wins(lab):

@@ -17,6 +17,12 @@ MAX_FILE_BYTES = 4 * 2**20
 MAX_VALUES = 500_000
 MAX_DEPTH = 32
 
+_HINTS = {
+    b"\t": "Indent with spaces, not tabs",
+    "\xa0".encode(): "There is a no-break space, as web pages have; type a plain one",
+    b"```": "Remove the ``` lines that were copied with it",
+}
+
 Model = TypeVar("Model", bound="BaseModel")
 
 
@@ -81,8 +87,8 @@ def read(path: Path) -> Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        if b"\t" in b"".join(source.splitlines()[line - 1 : line]):
-            cause += ". Indent with spaces, not tabs"
+        nearby = b"".join(source.splitlines()[max(0, line - 2) : line])  # the parser may notice a line late
+        cause += "".join(f". {hint}" for sign, hint in _HINTS.items() if sign in nearby)
         raise LabError(f"not valid YAML: {cause}", f"{path}:{line}") from None
     except yaml.reader.ReaderError as error:
         raise LabError(f"not text ({error.reason}); save it as UTF-8", str(path)) from None
