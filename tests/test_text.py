@@ -24,7 +24,7 @@ EXTRAS = st.fixed_dictionaries(
 
 
 def test_every_op_has_a_generator():
-    assert GENERATORS.keys() == OPS.keys()
+    assert GENERATORS.keys() == {name for name, op in OPS.items() if not op.is_model}
 
 
 @given(st.sampled_from(sorted(OPS)), st.integers(0, 10**9), EXTRAS)
