@@ -17,8 +17,8 @@ small (float[batch, 3, 16, 16] image, float[batch, 8, 1, 1] shift) => (float[bat
 """
 
 
-def model(graph=SMALL, seed=0, **weights):
-    weights = weights or ({"first": (8, 3, 3, 3), "second": (8, 8, 3, 3)} if graph == SMALL else {})
+def model(graph=SMALL, seed=0):
+    weights = {"first": (8, 3, 3, 3), "second": (8, 8, 3, 3)} if graph == SMALL else {}
     made = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17, "custom" : 1]> {graph}')
     for name, shape in weights.items():
         values = (np.arange(np.prod(shape)) * 37 + seed) % 101 / 256 - 0.2

@@ -198,11 +198,11 @@ def as_text(op, keys):
     return " ".join([op, *(f"{key}={value}" for key, value in keys.items())])
 
 
-def valid_cases(rng, op, count, generate=None, **settings):
+def valid_cases(rng, op, count, **settings):
     """Each setting is drawn from its list of values."""
     found = {}
     while len(found) < count:
-        keys = (generate or GENERATORS[op])(rng, op) | {key: rng.choice(values) for key, values in settings.items()}
+        keys = GENERATORS[op](rng, op) | {key: rng.choice(values) for key, values in settings.items()}
         if not (case := parse_case(as_text(op, keys))).problem:
             found[case.id] = case
     return list(found.values())

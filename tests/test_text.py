@@ -27,7 +27,7 @@ def test_every_op_has_a_generator():
     assert GENERATORS.keys() == {name for name, op in OPS.items() if not op.is_model}
 
 
-@given(st.sampled_from(sorted(OPS)), st.integers(0, 10**9), EXTRAS)
+@given(st.sampled_from(sorted(GENERATORS)), st.integers(0, 10**9), EXTRAS)
 def test_the_text_form_parses_back_to_the_same_case(op, seed, extras):
     rng = random.Random(seed)
     keys = list((GENERATORS[op](rng, op) | extras).items())
