@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from layerlab.cases.layer import Layer
-from layerlab.cases.ops.base import require
+from layerlab.cases.ops.base import Invalid, require
 from layerlab.cases.settings import SETTINGS
 
 _EVERYWHERE = {"backend", "seed", "device", "tf32"}
@@ -32,7 +32,7 @@ def check_backend(layer: Layer, settings: dict[str, Any], chained: bool) -> None
     for key, param in SETTINGS.items():
         if key not in _SETTINGS[backend] and settings[key] != param.default:
             remedy = "Set backend=tensorrt" if key in _OF_TENSORRT else "Leave it out"
-            require(False, key, f"backend={backend} does not take {key}={param.kind.write(settings[key])}. {remedy}")
+            raise Invalid(key, f"backend={backend} does not take {key}={param.kind.write(settings[key])}. {remedy}")
     if op.is_model:
         require(backend == "tensorrt" and not chained, "backend", "a model runs alone, with backend=tensorrt")
         require(settings["dtype"] == "float32", "dtype", "a model keeps its own dtypes; export it in the one you want")

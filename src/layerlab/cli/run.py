@@ -77,7 +77,7 @@ def _outcome(case: "Case", side: "Side") -> str:
 
     if known_failure(case, side.history):
         return KNOWN
-    return ONLY_BUILT if side.history and side.history.only_built and not case.problem else _word(case, side)
+    return ONLY_BUILT if side.only_built and not case.problem else _word(case, side)
 
 
 def _record(case: "Case", side: "Side") -> dict[str, Any]:

@@ -85,13 +85,13 @@ def export(views: Sequence[View], folder: Path) -> list[Commit]:
             continue
         rows: dict[str, dict[str, Any]] = defaultdict(dict)
         for course in view.courses:
+            ran = {side.stack: side.history for side in course.sides if side.history and side.history.runs}
             for kind in _KINDS:
-                name = f"{course.case.layers[0].op.name}.{kind.prefix}_{_identifier(course.case)}"
-                for side in course.sides:
-                    if side.history and side.history.runs and kind.applies(side.history):
-                        benchmarks.setdefault(name, _benchmark(name, course.case, kind))
-                        value = kind.read(side.history)
-                        rows[side.stack][name] = [None if value is None else [value], [], VERSION]
+                if values := {stack: kind.read(known) for stack, known in ran.items() if kind.applies(known)}:
+                    name = f"{course.case.layers[0].op.name}.{kind.prefix}_{_identifier(course.case)}"
+                    benchmarks.setdefault(name, _benchmark(name, course.case, kind))
+                    for stack, value in values.items():
+                        rows[stack][name] = [None if value is None else [value], [], VERSION]
         machine = _machine_name(view.machine)
         _write(
             folder / machine / "machine.json",

@@ -58,8 +58,7 @@ def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
         tests[finding.case.id] = test = ElementTree.SubElement(
             suite, "testcase", classname=name, name=finding.case.text
         )
-        only_built = finding.new.history and finding.new.history.only_built
-        if finding.is_worse or only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
+        if finding.is_worse or finding.new.only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
             message = _xml(f"{words(finding.verdict)}: {detail(finding)}")
             ElementTree.SubElement(test, "failure" if finding.is_regression else "skipped", message=message)
     for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):

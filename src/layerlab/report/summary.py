@@ -40,7 +40,7 @@ class Summary:
             len({finding.case for finding in ordered if finding.is_regression}),
             len({finding.case for finding in ordered if finding.is_worse and finding.known}),
             len({f.case for f in ordered if f.new.history and f.new.history.result.checked == "partial"}),
-            len({f.case for f in ordered if f.compared and f.new.history and f.new.history.only_built}),
+            len({f.case for f in ordered if f.compared and f.new.only_built}),
         )
 
     @property

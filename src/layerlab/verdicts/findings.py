@@ -52,6 +52,10 @@ class Side:
     history: History | None
     absence: str = "it has not been run"  # why there is no history
 
+    @property
+    def only_built(self) -> bool:
+        return self.history is not None and self.history.only_built
+
 
 @dataclass(frozen=True)
 class Finding:

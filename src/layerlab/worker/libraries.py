@@ -95,9 +95,7 @@ def _cudnn_version() -> dict[str, str]:
     for part in _CUDNN_LOADERS:
         if hasattr(library, f"cudnn{part}VersionCheck"):
             getattr(library, f"cudnn{part}VersionCheck")()
-    number = library.cudnnGetVersion()
-    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
-    return {"cudnn": f"{major}.{rest // 100}.{rest % 100}"}
+    return {"cudnn": _dotted(library.cudnnGetVersion(), wide_from=9)}
 
 
 def _cublas_version() -> dict[str, str]:
@@ -126,10 +124,14 @@ def _tensorrt_version() -> dict[str, str]:
         return {name: "unknown"}
     for path in loaded():
         if re.match(r"lib(nvinfer|tensorrt_rtx)\.so", os.path.basename(path)):
-            number = ctypes.CDLL(path).getInferLibVersion()
-            major, rest = divmod(number, 10000 if number >= 10000 else 1000)
-            version = f"{major}.{rest // 100}.{rest % 100}"
+            version = _dotted(ctypes.CDLL(path).getInferLibVersion(), wide_from=1)
     return {name: version}
+
+
+def _dotted(number: int, wide_from: int) -> str:
+    """NVIDIA counts a major release as 10,000 from this one on, and as 1,000 in smaller numbers."""
+    major, rest = divmod(number, 10000 if number >= wide_from * 10000 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"
 
 
 def _packages() -> dict[str, str]:

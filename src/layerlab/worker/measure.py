@@ -22,9 +22,10 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     job = task["job"]
     settings = job["settings"]
     switches.apply(settings)
-    if settings["cudnn"] and settings["backend"] != "tensorrt":
+    kind = BACKENDS[settings["backend"]]
+    if settings["cudnn"] and kind.may_use_cudnn:
         device.warm_cudnn()
-    backend = BACKENDS[settings["backend"]](job, device)
+    backend = kind(job, device)
     if settings["anyway"]:
         outcome.update(status="invalid", message=_let_through(backend, progress), phase=progress.phase)
         return
@@ -39,7 +40,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     if task["check"]:
         progress.enter("check")
         switches.free_for_reference(device)
-        outcome.update(check(observed, settings, "math" not in name and name != "tensorrt", device))
+        outcome.update(check(observed, settings, backend.fuses_attention and "math" not in name, device))
         if outcome["wrong"]:
             outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"]))
             return

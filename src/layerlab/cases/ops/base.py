@@ -122,10 +122,11 @@ def broadcast(first: Shape, second: Shape) -> tuple[Shape, list[int]]:
 
 
 def per_dimension(values: Values, key: str, dimensions: int) -> tuple[Any, ...]:
-    given = values[key]
+    return one_each(key, values[key], dimensions, f"{dimensions} spatial dimensions")
+
+
+def one_each(key: str, given: tuple[Any, ...], count: int, counted: str) -> tuple[Any, ...]:
     require(
-        len(given) in (1, dimensions),
-        key,
-        f"{key} has {len(given)} values for {dimensions} spatial dimensions; give one for all, or one each",
+        len(given) in (1, count), key, f"{key} has {len(given)} values for {counted}; give one for all, or one each"
     )
-    return given * (dimensions // len(given))
+    return given * (count // len(given))

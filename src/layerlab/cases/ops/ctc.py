@@ -1,7 +1,7 @@
 """Connectionist temporal classification, as torch.nn.functional.ctc_loss after a log-softmax."""
 
 from layerlab.cases import values as kinds
-from layerlab.cases.ops.base import Op, Param, Plan, Values, by_name, library_rule, require, require_rank
+from layerlab.cases.ops.base import Op, Param, Plan, Values, by_name, library_rule, one_each, require, require_rank
 
 MAX_LABELS = 10**6
 
@@ -15,14 +15,10 @@ def _plan(values: Values) -> Plan:
         "target_lengths",
         f"the targets are over the limit of {MAX_LABELS:,} labels",
     )
-    lengths = {key: values[key] or (steps,) for key in ("input_lengths", "target_lengths")}
-    for key, given in lengths.items():
-        require(
-            len(given) in (1, batch),
-            key,
-            f"{key} has {len(given)} values for a batch of {batch}; give one for all, or one each",
-        )
-        lengths[key] = given * (batch // len(given))
+    lengths = {
+        key: one_each(key, values[key] or (steps,), batch, f"a batch of {batch}")
+        for key in ("input_lengths", "target_lengths")
+    }
     library_rule(
         values,
         (longest := max(lengths["input_lengths"])) <= steps,

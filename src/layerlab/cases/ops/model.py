@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from layerlab.cases import values as kinds
 from layerlab.cases.model_file import ModelFile, Port, read_model
-from layerlab.cases.ops.base import Op, Param, Plan, Shape, Tensor, Values, by_name, require
+from layerlab.cases.ops.base import Invalid, Op, Param, Plan, Shape, Tensor, Values, by_name, require
 from layerlab.cases.values import shape_text
 from layerlab.errors import suggest
 
@@ -53,7 +53,8 @@ def _plan(values: Values) -> Plan:
         require(len(open_ended) == 1, "shapes", f"name the input, as in shapes=NAME:SHAPE. {_inputs_text(model)}")
         given[open_ended[0]] = given.pop("")
     for name in given:
-        require(name in model.inputs, "shapes", f"the model has no input '{name}'. {suggest(name, model.inputs)}")
+        if name not in model.inputs:
+            raise Invalid("shapes", f"the model has no input '{name}'. {suggest(name, model.inputs)}")
     require(model.inputs, "path", "the model has no inputs")
     require(values["tolerance"] > 0, "tolerance", "tolerance must be above 0")
 
@@ -64,12 +65,9 @@ def _plan(values: Values) -> Plan:
             "path",
             f"the input '{name}' is {port.dtype}; layerlab can feed only {', '.join(FLOATS + INTEGERS)}",
         )
-        require(
-            name in given or _is_fixed(port),
-            "shapes",
-            f"the input '{name}' has dynamic sizes. Give them, as in shapes={_example(name, port)}. "
-            + _inputs_text(model),
-        )
+        if name not in given and not _is_fixed(port):
+            remedy = f"Give them, as in shapes={_example(name, port)}. {_inputs_text(model)}"
+            raise Invalid("shapes", f"the input '{name}' has dynamic sizes. {remedy}")
         shape = given.get(name) or tuple(map(int, port.shape or ()))
         _bind(name, port, shape, bound)
         # A one is a valid token, index and mask.

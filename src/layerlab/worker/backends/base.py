@@ -17,6 +17,8 @@ from ..reference import Observed
 
 class Backend(ABC):
     name: str | None = None  # None: the profiler tells what torch chose
+    may_use_cudnn = True
+    fuses_attention = True  # so that its scores stay in float32, unless the profiler shows otherwise
     held_memory = 0  # bytes that it keeps from call to call, where torch would ask for them in each
 
     def __init__(self, job: Job, device: Device) -> None:

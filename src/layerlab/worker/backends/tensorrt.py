@@ -25,6 +25,8 @@ FLOAT16_UNIT = 8 * HALF_UNITS[torch.float16]
 
 class TensorRtBackend(Backend):
     name = "tensorrt"
+    may_use_cudnn = False
+    fuses_attention = False  # only where it can
 
     def first_call(self, progress: Progress) -> list[Observed]:
         self.trt = libraries.tensorrt()

@@ -85,14 +85,14 @@ class Network:
         return self.add("matrix_multiply", left, operations.NONE, right, second)
 
     def pad(self, x: Node, before: Sequence[int], after: Sequence[int], mode: str = "zeros") -> Node:
-        """Of the last dimensions. A negative amount crops."""
+        """Of the last dimensions."""
         if not any(before) and not any(after):
             return x
         shape = self.shape(x)
         before, after = ((*[0] * (len(shape) - len(side)), *side) for side in (before, after))
-        outside = {"mode": getattr(self.trt.SampleMode, _SAMPLE_MODES[mode])} if max(*before, *after) > 0 else {}
+        outside = getattr(self.trt.SampleMode, _SAMPLE_MODES[mode])
         size = tuple(map(sum, zip(before, shape, after)))
-        return self.add("slice", x, tuple(-n for n in before), size, (1,) * len(shape), **outside)
+        return self.add("slice", x, tuple(-n for n in before), size, (1,) * len(shape), mode=outside)
 
     def cast(self, x: Node, dtype: torch.dtype) -> Node:
         """Later layers are of this dtype too."""
