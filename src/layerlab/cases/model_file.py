@@ -30,11 +30,16 @@ def read_model(path: Path) -> ModelFile:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("the file is over ONNX's limit of 2 GiB; save its weights as external data")
-        inputs, weight_files = _parse(*_stamped(path))
-        hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weight_files))]
+        inputs, weights = _parse(*_stamped(path))
+        hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weights))]
     except OSError as error:
         raise ValueError(f"cannot read {error.filename}: {error.strerror}") from None
     return ModelFile(path.absolute(), digest(hashes), inputs)
+
+
+def weight_files(path: Path) -> list[str]:
+    """The files in which a model keeps its weights, relative to its folder."""
+    return _parse(*_stamped(path))[1]
 
 
 def _stamped(path: Path) -> tuple[Path, int, int]:

@@ -9,7 +9,7 @@ from typing import cast
 
 import typer
 
-from layerlab.cli import compare, run, stacks, step, terminal, validate
+from layerlab.cli import compare, run, stacks, step, terminal, triage, validate
 from layerlab.errors import LabError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command()(validate.validate)
 app.command()(run.run)
 app.command()(compare.compare)
+app.command()(triage.triage)
 app.add_typer(stacks.app, name="stacks")
 app.add_typer(step.app, name="step", hidden=True)
 

@@ -22,14 +22,25 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 _STYLES = {
-    **dict.fromkeys(["pass", "valid", "fixed", "faster", "less_memory"], "green"),
+    **dict.fromkeys(["pass", "good", "good?", "valid", "fixed", "faster", "less_memory"], "green"),
     **dict.fromkeys(
-        ["skipped", "unclear", "unsupported", "still_failing", "not_run", "not_compared", "known"], "yellow"
+        [
+            "skipped",
+            "unclear",
+            "unsupported",
+            "still_failing",
+            "not_run",
+            "not_compared",
+            "known",
+            "not run",
+            "passed over",
+        ],
+        "yellow",
     ),
 }
 
 
-def _check_timeout(seconds: float) -> float:
+def check_seconds(seconds: float) -> float:
     if not 0 < seconds <= 1e6:
         raise typer.BadParameter("must be above 0 and at most 1e6")
     return seconds
@@ -40,7 +51,7 @@ DeviceOption = Annotated[
     typer.Option(case_sensitive=False, help="By default, a CUDA stack runs on the GPU and any other on the CPU."),
 ]
 TimeoutOption = Annotated[
-    float, typer.Option(callback=_check_timeout, help="Seconds that each phase of a case may take.")
+    float, typer.Option(callback=check_seconds, help="Seconds that each phase of a case may take.")
 ]
 AgainOption = Annotated[bool, typer.Option("--again", help="Run even what already has a result.")]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with 3 if any case could not be run.")]

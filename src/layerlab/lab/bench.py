@@ -111,8 +111,12 @@ class Bench:
             log.error("%s", error)
             self.refused[stack.name] = str(error).removeprefix(f"{stack.name}: ")
             self._record(StackRecord(stack=stack.name, refused=self.refused[stack.name]))
-            if parent := self._parents.pop(stack.name, None):
-                parent.close()
+            self.release(stack.name)
+
+    def release(self, name: str) -> None:
+        """Ends a stack's warm parent, which holds some hundred megabytes. It starts again when it is needed."""
+        if parent := self._parents.pop(name, None):
+            parent.close()
 
     def _side(self, case: Case, name: str) -> Side:
         history = self.history(case, self.targets[name]) if name in self.targets else None

@@ -17,6 +17,7 @@ from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.model import Stack, Texts, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
+TRIAGE_SECONDS = 300.0
 SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
 
 
@@ -26,6 +27,7 @@ class _Entry(BaseModel):
     when: Literal["always", "gpu", "no_gpu", "asked"] = "always"
     device: Device | None = None
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
+    triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=1e6)
 
     @field_validator("when", "device", mode="before")
     @classmethod
@@ -40,6 +42,7 @@ class Series:
     cases: list[Case]
     options: Options
     when: str
+    triage_budget: float = TRIAGE_SECONDS  # for all its new findings, in each run
 
     @property
     def runs_here(self) -> bool:
@@ -67,6 +70,7 @@ def read_config(folder: Folder) -> list[Series]:
                 cases,
                 Options(entry.device, entry.timeout),
                 entry.when,
+                entry.triage_budget,
             )
         )
     names = [one.name.lower() for one in series]

@@ -10,10 +10,10 @@ from layerlab.cases.case import Case
 from layerlab.results.records import Build
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import VERDICTS, Finding
+from layerlab.verdicts.findings import by_severity as by_severity
 from layerlab.verdicts.known import unexpected_pass
 from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.series import Course
-from layerlab.worker.protocol import FAILING
 
 NOT_COMPARED = "not_compared"
 
@@ -73,24 +73,6 @@ class Summary:
     @property
     def tally(self) -> str:
         return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
-
-
-def by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    def rank(finding: Finding) -> tuple[object, ...]:
-        history, ratio = finding.new.history, finding.change.ratio if finding.change else 1
-        failure = FAILING.index(history.result.status) if history and history.failures else 0
-        metric = list(METRICS).index(finding.metric) if finding.metric in METRICS else 0
-        return (
-            not finding.compared,
-            VERDICTS.index(finding.verdict),
-            finding.known is not None,
-            failure,
-            metric,
-            -max(ratio, 1 / ratio),
-            finding.case.text,
-        )
-
-    return sorted(findings, key=rank)
 
 
 def notable(findings: Iterable[Finding]) -> list[Finding]:

@@ -3,7 +3,7 @@
 import statistics
 import time
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -59,6 +59,13 @@ class Timing(BaseModel):
     disturbed: list[str] = []
 
 
+class Tile(BaseModel):
+    """A part of a large case whose reference was computed on its own."""
+
+    index: dict[str, list[tuple[int | None, int | None]]]  # by tensor: the start and stop in its first dimensions
+    args: dict[str, Any]
+
+
 class WrongValues(BaseModel):
     tensor: str
     count: int
@@ -69,6 +76,8 @@ class WrongValues(BaseModel):
     seen: str
     expected: str
     tolerance: float
+    widest_tolerance: float | None = None  # of any row of the tensor
+    tile: Tile | None = None  # the one that holds `index`
 
 
 class Build(BaseModel):

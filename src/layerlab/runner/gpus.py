@@ -42,6 +42,10 @@ class Gpu:
             other_processes=max(0, len(processes) - own_processes),
         )
 
+    def free_memory(self) -> int | None:
+        memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, self.handle)
+        return memory and memory.free
+
 
 def disturbances(card: Card, default_mhz: int | None) -> list[str]:
     found = ["another process was on the GPU"] if card.other_processes else []

@@ -5,6 +5,7 @@ import os
 from layerlab import units
 from layerlab.cases.case import Case
 from layerlab.cases.job import bytes_needed
+from layerlab.results.records import Machine
 from layerlab.runner import leases
 from layerlab.runner.machine import cards
 from layerlab.runner.target import Target
@@ -23,6 +24,10 @@ def why_not(case: Case, target: Target) -> str | None:
         return f"sdpa_backend={case.setting('sdpa_backend')} needs a GPU"
     if case.setting("threads") > 1 and case.setting("threads") > (cores := len(leases.physical_cores())):
         return f"it asks for {case.setting('threads')} threads, and this job may use {units.count(cores, 'core')}"
+    return lacks_memory(case, machine)
+
+
+def lacks_memory(case: Case, machine: Machine) -> str | None:
     memory = cards(machine)[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if memory and (needed := bytes_needed(case.job)) > memory:
         return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"

@@ -30,7 +30,7 @@ class Parent:
         try:
             # In a session of its own, so that Ctrl-C reaches only the lab. It leaves when its input closes.
             self.process = subprocess.Popen(
-                [*command, "-c", _worker_files()["layerlab_worker/bootstrap.py"]],
+                [*command, "-c", worker_files()["layerlab_worker/bootstrap.py"]],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -45,7 +45,7 @@ class Parent:
         self._log_reader = threading.Thread(target=self._keep_log, daemon=True)
         self._log_reader.start()
         self._is_ready = False
-        self._send(_worker_files())
+        self._send(worker_files())
 
     def wait_until_ready(self) -> None:
         if self._is_ready:
@@ -101,6 +101,6 @@ class Parent:
 
 
 @cache
-def _worker_files() -> dict[str, str]:
+def worker_files() -> dict[str, str]:
     root = Path(str(resources.files("layerlab.worker")))
     return {f"layerlab_worker/{path.relative_to(root)}": path.read_text("utf-8") for path in root.rglob("*.py")}

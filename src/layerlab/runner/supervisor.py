@@ -3,9 +3,9 @@
 import signal
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, Literal
 
 from layerlab.cases.case import Case
 from layerlab.errors import StackError
@@ -19,6 +19,20 @@ from layerlab.worker.protocol import HARMLESS, Ended, Request, Task
 
 MAX_CASES_PER_WORKER = 500
 _SENT_BY_SOMEONE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A way of running a case whose result says nothing of the case as it stands, and so is not for the store."""
+
+    check: bool = True
+    timed: bool = False
+    once: bool = False  # a single call, with no check, profiler or timer
+    cold: bool = False
+    variables: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # by variable: the content of the file that it names
+    rewrite: tuple[int, str] | None = None  # a layer's index, and the lines that stand in for its call
+    log_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,24 @@ class Supervisor:
             for index, fields in enumerate(self._one_worker(tasks, cold)):
                 yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
 
-    def _one_worker(self, tasks: list[Task], cold: bool) -> Iterator[dict[str, Any]]:
+    def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
+        """Results for as many of the cases, in order, as one fresh worker can take."""
+        alike = list(takewhile(lambda case: _process_state(case) == _process_state(cases[0]), cases))
+        timer: Literal["any"] | None = "any" if how.timed else None
+        tasks = [
+            Task(job=case.job, check=how.check, timer=timer, once=how.once, brief=True, rewrite=how.rewrite)
+            for case in alike
+        ]
+        more = Request(variables=how.variables, files=how.files)
+        if how.log_bytes:
+            more["log_bytes"] = how.log_bytes
+        stamp = {"cold": how.cold, "time_limit": self.timeout}
+        return [
+            new_result(alike[index], self.target, self.run, fresh=index == 0, **stamp, **fields)
+            for index, fields in enumerate(self._one_worker(tasks, how.cold, more))
+        ]
+
+    def _one_worker(self, tasks: list[Task], cold: bool, more: Request | None = None) -> Iterator[dict[str, Any]]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -60,7 +91,7 @@ class Supervisor:
         }
         before = gpu.state(own_processes=0) if gpu else None
         owed, build, log = len(tasks), None, ""
-        for reply in self.parent.ask(request):
+        for reply in self.parent.ask(request | (more or Request())):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
             log += reply.get("ended", reply)["log"]

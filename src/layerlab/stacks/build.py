@@ -3,6 +3,7 @@
 import logging
 import platform
 import shutil
+import tempfile
 from pathlib import Path
 
 from filelock import FileLock
@@ -21,7 +22,7 @@ def prefix(stack: Stack, folder: Folder) -> Path:
 
 def is_built(stack: Stack, folder: Folder) -> bool:
     if not stack.pinned:
-        return True
+        return not stack.cudnn_wheel or _wheel_folder(stack.cudnn_wheel, folder).exists()
     stamp = _stamp(stack, folder)
     return stamp.exists() and stamp.read_text() == _stamp_text(stack, folder)
 
@@ -32,6 +33,9 @@ def build(stack: Stack, folder: Folder) -> None:
         return
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise StackError("locks are for Linux on x86-64; name an existing interpreter instead", stack.name)
+    if stack.cudnn_wheel:
+        _fetch(stack, stack.cudnn_wheel, folder)
+        return
     target, texts = prefix(stack, folder), locks.read_locks(stack)
     with _exclusive(stack, folder):
         if is_built(stack, folder):
@@ -51,6 +55,11 @@ def build(stack: Stack, folder: Folder) -> None:
         log.info("Built %s", stack.name)
 
 
+def cudnn_folder(wheel: str, folder: Folder) -> Path:
+    """Where the libraries of a cuDNN wheel are, once it is fetched."""
+    return _wheel_folder(wheel, folder) / "nvidia/cudnn/lib"
+
+
 def remove(stack: Stack, folder: Folder) -> bool:
     """Deletes a build, whole or partial, and says whether there was one."""
     if not stack.pinned or not prefix(stack, folder).exists():
@@ -58,6 +67,23 @@ def remove(stack: Stack, folder: Folder) -> bool:
     with _exclusive(stack, folder):
         _erase(stack, folder)
     return True
+
+
+def _wheel_folder(wheel: str, folder: Folder) -> Path:
+    return folder.environments / "wheels" / wheel.replace("==", "-").removesuffix(".*")
+
+
+def _fetch(stack: Stack, wheel: str, folder: Folder) -> None:
+    target = _wheel_folder(wheel, folder)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        if not target.exists():
+            log.info("Fetching %s into %s", wheel, target)
+            try:
+                pip.unpack(wheel, Path(scratch, "wheel"))
+            except StackError as error:
+                raise StackError(f"cannot fetch {wheel}: {error}", stack.name) from None
+            Path(scratch, "wheel").rename(target)
 
 
 def _erase(stack: Stack, folder: Folder) -> None:

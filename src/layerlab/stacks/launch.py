@@ -47,8 +47,12 @@ def steering_variables(stack: Stack) -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(environment(stack).items())
-        if name in stack.recipe.env or (_STEERING.fullmatch(name) and not _NOT_STEERING.fullmatch(name))
+        if name in stack.recipe.env or is_steering(name)
     }
+
+
+def is_steering(variable: str) -> bool:
+    return bool(_STEERING.fullmatch(variable) and not _NOT_STEERING.fullmatch(variable))
 
 
 def finding_variables(stack: Stack) -> dict[str, str]:

@@ -44,6 +44,7 @@ class Stack:
     recipe: Recipe
     home: Path  # the folder of its file: locks and relative paths are found from here
     file: str | None = field(default=None, compare=False)  # if it is known by its file, not by its name
+    cudnn_wheel: str | None = None  # a requirement, from which the recipe's cuDNN folder is fetched on demand
 
     @property
     def pinned(self) -> bool:

@@ -34,6 +34,14 @@ def install(lock: Path, prefix: Path) -> None:
     _uv("pip", "install", "--python", prefix / "bin/python", "--require-hashes", "--no-deps", "-r", lock)
 
 
+def unpack(requirement: str, target: Path) -> None:
+    """One wheel, without what it depends on, into a folder of its own."""
+    _uv(
+        *("pip", "install", "--python", sys.executable, "--target", target),
+        *("--no-deps", "--only-binary", ":all:", requirement),
+    )
+
+
 def _uv(*arguments: str | Path) -> None:
     """Runs uv, passing its progress on and keeping its last words for the error."""
     from uv import find_uv_bin

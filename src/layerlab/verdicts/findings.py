@@ -1,6 +1,7 @@
 """What changed for one case between two stacks, and what must still be run to be sure."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, get_args
@@ -13,6 +14,7 @@ from layerlab.verdicts import statistics
 from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, MEMORY, METRICS, Metric, MetricName
 from layerlab.verdicts.statistics import LOOKS, Change
+from layerlab.worker.protocol import FAILING
 
 # Most severe first.
 Verdict = Literal[
@@ -106,6 +108,24 @@ def compare(case: Case, old: Side, new: Side) -> list[Finding]:
     same = finding("same", "build_time" if b.only_built else "device_time")
     changed = [found for metric in METRICS.values() if (found := _metric_finding(same, metric, a, b))]
     return changed or [same]
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[object, ...]:
+        history, ratio = finding.new.history, finding.change.ratio if finding.change else 1
+        failure = FAILING.index(history.result.status) if history and history.failures else 0
+        metric = list(METRICS).index(finding.metric) if finding.metric in METRICS else 0
+        return (
+            not finding.compared,
+            VERDICTS.index(finding.verdict),
+            finding.known is not None,
+            failure,
+            metric,
+            -max(ratio, 1 / ratio),
+            finding.case.text,
+        )
+
+    return sorted(findings, key=rank)
 
 
 def _status_finding(case: Case, old: Side, new: Side, a: History, b: History) -> Finding:

@@ -92,7 +92,11 @@ def _check_part(
             piece.allow_for(drawn[piece.name][piece.where[1]])
         doubtful = [piece for piece in doubtful if piece.is_doubtful()]
     for piece in pieces:
-        piece.add_to(tallies[piece.name])
+        tally = tallies[piece.name]
+        piece.add_to(tally)
+        if tally.example and part.tile:
+            cuts = {name: [(cut.start, cut.stop) for cut in box] for name, box in part.tile.index.items()}
+            tally.example.setdefault("tile", {"index": cuts, "args": part.tile.args})
 
 
 @dataclass
@@ -194,6 +198,7 @@ def _summary(tallies: dict[str, Tally], partial: list[str]) -> dict[str, Any]:
                 "of": t.elements,
                 "not_finite": t.not_finite,
                 "bounds": t.bounds,
+                "widest_tolerance": t.tolerance,
             }
             | t.example
             for name, t in tallies.items()

@@ -11,7 +11,7 @@ import zlib
 
 import torch
 
-from .protocol import TensorSpec
+from .protocol import Shape, TensorSpec
 
 CHUNK_ELEMENTS = {"cpu": 2**16, "cuda": 2**24}
 
@@ -27,13 +27,17 @@ def make(spec: TensorSpec, name: str, seed: int, device: str, dtype: torch.dtype
     if spec["fill"]:
         tensor = mask(spec["fill"], shape[0], shape[1], dtype, device)
     else:
-        stream = zlib.crc32(f"{seed} {name}".encode())
-        tensor = hashed(math.prod(shape), stream, spec["mean"], spec["std"], dtype, device).view(tuple(shape))
+        tensor = filled(f"{seed} {name}", shape, dtype, device, spec["mean"], spec["std"])
     if spec["channels_last"]:
         tensor = tensor.to(memory_format=torch.channels_last if len(shape) == 4 else torch.channels_last_3d)
     if strides or offset:
         tensor = restride(tensor, strides or tensor.stride(), offset)
     return tensor.detach().requires_grad_(spec["requires_grad"])
+
+
+def filled(name: str, shape: Shape, dtype: torch.dtype, device: str, mean: float = 0, std: float = 1) -> torch.Tensor:
+    """Like torch.randn, but the same bits on every release."""
+    return hashed(math.prod(shape), zlib.crc32(name.encode()), mean, std, dtype, device).view(tuple(shape))
 
 
 def hashed(count: int, stream: int, mean: float, std: float, dtype: torch.dtype, device: str) -> torch.Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from typing import Any
 
 from . import switches
@@ -14,7 +15,9 @@ from .failures import WrongShape
 from .progress import Progress
 from .protocol import Task
 from .timing import measure_time
-from .trace import trace
+from .trace import gpu_peak, trace
+
+LONG_CALL_SECONDS = 0.5
 
 
 def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
@@ -23,19 +26,30 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     settings = job["settings"]
     switches.apply(settings)
     kind = BACKENDS[settings["backend"]]
-    if settings["cudnn"] and kind.may_use_cudnn:
+    if settings["cudnn"] and kind.may_use_cudnn and not task.get("once"):
         device.warm_cudnn()
     backend = kind(job, device)
+    if rewrite := task.get("rewrite"):
+        backend.rewrite(*rewrite)
     if settings["anyway"]:
         outcome.update(status="invalid", message=_let_through(backend, progress), phase=progress.phase)
         return
     observed = backend.first_call(progress)
     outcome["first_call_time"] = progress.first_call_seconds
 
+    if task.get("once"):
+        outcome.update(status="pass", phase=progress.phase)
+        return
+
     progress.enter("timing")
-    seen = trace(backend.call_without_graph, device)
-    name = backend.name or seen.backend
-    outcome.update(kernels=seen.kernels, backend=name, peak_memory=seen.peak_memory + backend.held_memory)
+    timer = task["timer"]
+    if task.get("brief") and device.is_gpu and (long := _long_call(backend, device)):
+        outcome.update(long)
+        name, timer = backend.name or "", None
+    else:
+        seen = trace(backend.call_without_graph, device)
+        name = backend.name or seen.backend
+        outcome.update(kernels=seen.kernels, backend=name, peak_memory=seen.peak_memory + backend.held_memory)
 
     if task["check"]:
         progress.enter("check")
@@ -47,10 +61,21 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
         switches.apply(settings)
     del observed
 
-    if task["timer"]:
+    if timer:
         progress.enter("timing")
-        outcome["timing"] = measure_time(backend.call, seen.launches, task["timer"], device)
+        outcome["timing"] = measure_time(backend.call, seen.launches, timer, device)
     outcome.update(status="pass", phase=progress.phase)
+
+
+def _long_call(backend: Backend, device: Device) -> dict[str, Any] | None:
+    """Its time and memory, if it is long. The profiler would take many times as long over its launches."""
+    start = time.perf_counter()
+    peak = gpu_peak(backend.call, device)
+    seconds = time.perf_counter() - start
+    if seconds < LONG_CALL_SECONDS:
+        return None
+    timing = {"timer": "clock", "stopped": "budget", "device_samples": [seconds], "disturbed": []}
+    return {"timing": timing, "peak_memory": peak + backend.held_memory}
 
 
 def _let_through(backend: Backend, progress: Progress) -> str:

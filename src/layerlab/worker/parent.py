@@ -54,7 +54,7 @@ class _Worker:
     def __init__(self, request: Request, serve: Callable[..., None], replies: IO[str]) -> None:
         self.timeout = request["timeout"]
         self.phase: Phase = "set-up"
-        self.log = b""
+        self.log, self.log_bytes = bytearray(), request.get("log_bytes", LOG_TAIL_BYTES)
         self.oom_kills = _oom_kills()
         self.said, says = os.pipe()
         self.printed, prints = os.pipe()
@@ -113,11 +113,12 @@ class _Worker:
             chunk = os.read(self.printed, 2**20)
         except BlockingIOError:
             return True
-        self.log = (self.log + chunk)[-LOG_TAIL_BYTES:]
+        self.log += chunk
+        del self.log[: -self.log_bytes]
         return bool(chunk)
 
     def _take_log(self) -> str:
-        log, self.log = self.log, b""
+        log, self.log = self.log, bytearray()
         return log.decode(errors="replace")
 
 

@@ -53,7 +53,15 @@ class Job(TypedDict):
     layers: list[LayerSpec]
 
 
-class Task(TypedDict):
+class _Departures(TypedDict, total=False):
+    """From the usual way of running a case, for an experiment."""
+
+    once: bool  # a single call, with nothing before it and no profiler
+    brief: bool  # a long GPU call is timed by the clock, without the profiler
+    rewrite: tuple[int, str] | None  # a layer's index, and the lines that stand in for its call
+
+
+class Task(_Departures):
     job: Job
     check: bool
     timer: Literal["any", "profiler"] | None  # None: do not time
@@ -67,6 +75,9 @@ class Request(TypedDict, total=False):
     gpu: str | None  # for CUDA_VISIBLE_DEVICES
     cores: list[int]
     cold: bool  # without the driver's cache of compiled kernels
+    variables: dict[str, str]  # set in the worker, before it calls any library
+    files: dict[str, str]  # by variable: the content of a file that it is to name
+    log_bytes: int  # how much to keep of what the worker prints
 
 
 class Ended(TypedDict):

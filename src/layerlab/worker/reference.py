@@ -36,6 +36,7 @@ class Part:
 
     compute: Callable[[Exact], Tensors]
     index: dict[str, Index]
+    tile: Tile | None = None  # where it is one of several
 
 
 def parts(layer: Observed, tile_elements: int) -> Iterator[Part]:
@@ -46,7 +47,7 @@ def parts(layer: Observed, tile_elements: int) -> Iterator[Part]:
         yield Part(partial(_everything, layer, tiles[0]), {})
         return
     for tile in tiles:
-        yield Part(partial(_outputs, layer, tile), tile.index)
+        yield Part(partial(_outputs, layer, tile), tile.index, tile if len(tiles) > 1 else None)
     if layer.gradients:
         yield Part(partial(_gradients, layer, tiles), {})
 

@@ -21,6 +21,11 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
     os.sched_setaffinity(0, request["cores"])
     if request["gpu"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
+    os.environ.update(request.get("variables", {}))
+    for variable, content in request.get("files", {}).items():
+        file = os.memfd_create(variable)  # a container may see none of the lab's folders
+        os.write(file, content.encode())
+        os.environ[variable] = f"/proc/self/fd/{file}"
     if request["cold"]:
         os.environ["CUDA_CACHE_DISABLE"] = "1"
     if request["tasks"][0]["job"]["settings"]["deterministic"]:

@@ -27,12 +27,14 @@ def apply(settings: dict[str, Any]) -> None:
     torch.use_deterministic_algorithms(settings["deterministic"])
     torch.set_num_threads(settings["threads"])
     torch.manual_seed(settings["seed"] % 2**63)  # for dropout; inputs do not come from torch's generator
+    choose_attention(settings["sdpa_backend"], settings["cudnn"])
 
-    wanted = settings["sdpa_backend"]
+
+def choose_attention(wanted: str, cudnn: bool) -> None:
     if wanted not in ("auto", *_ON_BY_DEFAULT):
         raise NotImplementedError(f"torch {torch.__version__} has no {wanted} attention")
     for name, default in _ON_BY_DEFAULT.items():
-        on = default and (settings["cudnn"] or name != "cudnn") if wanted == "auto" else name == wanted
+        on = default and (cudnn or name != "cudnn") if wanted == "auto" else name == wanted
         getattr(torch.backends.cuda, f"enable_{_ATTENTION[name]}_sdp")(on)
 
 

@@ -35,20 +35,25 @@ class Trace:
 
 
 def trace(call: Callable[[], object], device: Device) -> Trace:
+    events: list[Any] = []
     if device.is_gpu:
-        torch.cuda.reset_peak_memory_stats()
-        before = _requested_bytes("current")
-    events = record(call, device)
-    ops = [event.name() for event in events if event.name().startswith("aten::")]
-    if device.is_gpu:
-        kernels = [event.name() for event in events if on_gpu(event)]
-        peak = _requested_bytes("peak") - before
+        peak = gpu_peak(lambda: events.extend(record(call, device)), device)
     else:
-        kernels = ops
+        events = record(call, device)
         changes = [event.nbytes() for event in events if event.name() == "[memory]"]
         peak = max(itertools.accumulate(changes, initial=0))
+    ops = [event.name() for event in events if event.name().startswith("aten::")]
+    kernels = [event.name() for event in events if on_gpu(event)] if device.is_gpu else ops
     names = dict.fromkeys(name[:MAX_NAME_CHARACTERS] for name in kernels)
     return Trace(list(names)[:MAX_KERNELS], len(kernels), _backend(set(ops) - _ONLY_ASKING, device), peak)
+
+
+def gpu_peak(call: Callable[[], object], device: Device) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = _requested_bytes("current")
+    call()
+    device.synchronize()
+    return _requested_bytes("peak") - before
 
 
 def record(call: Callable[[], object], device: Device) -> list[Any]:

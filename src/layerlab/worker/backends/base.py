@@ -43,6 +43,9 @@ class Backend(ABC):
         """Runs it again so that the profiler sees ops and allocations, which a CUDA graph hides."""
         return self.call()
 
+    def rewrite(self, index: int, lines: str) -> None:
+        raise NotImplementedError("only torch's calls can be rewritten")
+
     def incoming_gradient(self, index: int, name: str, output: torch.Tensor) -> torch.Tensor:
         """In the output's dtype, which autocast decides."""
         spec = self.layers[index]["gradients"][name]

@@ -15,6 +15,7 @@ from ..ops.base import Tensors
 from ..progress import Progress
 from ..protocol import Job
 from ..reference import Observed
+from ..rewriting import rewritten
 from .base import Backend
 
 Outputs = list[tuple[torch.Tensor, ...]]  # by layer
@@ -41,6 +42,9 @@ class TorchBackend(Backend):
     def call_without_graph(self) -> object:
         outputs = self._forward()
         return self._backward(outputs, self.leaves) if self.incoming else outputs
+
+    def rewrite(self, index: int, lines: str) -> None:
+        self.functions[index] = rewritten(self.functions[index], self.layers[index], self.tensors[index], lines)
 
     def _first_eager_call(self, progress: Progress) -> list[Observed]:
         before = self._snapshot()

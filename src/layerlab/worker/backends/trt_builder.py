@@ -113,11 +113,15 @@ class Builder:
     def build(self, progress: Progress) -> Any:
         """The serialized engine."""
         start = time.perf_counter()
-        plan = self.builder.build_serialized_network(self.network, self.config)
+        plan = self.serialize()
         seconds = time.perf_counter() - start
+        progress.built(passed=True, seconds=seconds, engine_bytes=plan.nbytes, tactics=self.log.tactics[:MAX_TACTICS])
+        return plan
+
+    def serialize(self) -> Any:
+        plan = self.builder.build_serialized_network(self.network, self.config)
         if plan is None:
             raise self.log.failure("TensorRT could not build the engine")
-        progress.built(passed=True, seconds=seconds, engine_bytes=plan.nbytes, tactics=self.log.tactics[:MAX_TACTICS])
         return plan
 
     def _build_for(self, capability: str) -> None:

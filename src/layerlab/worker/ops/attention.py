@@ -20,7 +20,7 @@ def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, ena
         if given is not None:
             needs_torch(since, f"attention takes {name}")
             newer[name] = given
-    return lambda query: F.scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, **newer)
+    return lambda q, k=key, v=value, m=mask: F.scaled_dot_product_attention(q, k, v, m, dropout_p, is_causal, **newer)
 
 
 def sdpa_reference(

@@ -18,7 +18,7 @@ import torch
 Tensors = dict[str, torch.Tensor]
 Shapes = dict[str, tuple[int, ...]]
 Index = tuple[slice, ...]
-Function = Callable[[torch.Tensor], Any]
+Function = Callable[..., Any]  # of its input; attention and recurrent layers also take what torch's do
 Results = tuple[torch.Tensor, ...]
 # Why, and by result which elements are left out; None where the op has no one right answer at all.
 Uncompared = tuple[Optional[str], Optional[Tensors]]

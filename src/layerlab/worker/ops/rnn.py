@@ -27,7 +27,7 @@ def rnn(t: Tensors, cell: str, lengths: list[int] | None, training: bool, proj_s
     batch_first = options["batch_first"]
     is_sorted = lengths is not None and lengths == sorted(lengths, reverse=True)
 
-    def call(x: torch.Tensor) -> Results:
+    def call(x: torch.Tensor, state: Any = state) -> Results:
         if lengths is None:
             y, last = module(x, state)
         else:

@@ -1,0 +1,55 @@
+"""A stack's own torch on another cuDNN. The libraries are loaded ahead of torch's, so the stack stays as it is."""
+
+import os
+from pathlib import Path
+
+from packaging.version import Version
+
+from layerlab.errors import LabError
+from layerlab.folder import Folder
+from layerlab.stacks import build, launch, loaded
+from layerlab.stacks.catalog import Catalog
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Recipe, Stack
+
+SERIES = "cudnn"  # whose releases are tried
+
+
+def with_releases(stack: Stack, probe: Probe, folder: Folder) -> list[Stack]:
+    """The stack among its like on the releases of the cuDNN series, the oldest first. Each is fetched on demand."""
+    if not _is_cudnn_9(probe):
+        found = f"cuDNN {probe.versions['cudnn']}" if "cudnn" in probe.versions else "no cuDNN"
+        raise LabError(f"--try-cudnn needs a torch that was built for cuDNN 9, and this one has {found}", stack.name)
+    stacks = {probe.versions["cudnn"]: stack}
+    for listed in Catalog(folder).resolve(SERIES):
+        if listed.pinned and (pin := loaded.library_pins(listed).get("cudnn")):
+            release = ".".join(pin.split(".")[:3])
+            wheel = f"nvidia-cudnn-cu{_cuda_major(probe)}=={release}.*"
+            stacks.setdefault(release, _on(stack, release, build.cudnn_folder(wheel, folder), folder, wheel))
+    return [stacks[release] for release in sorted(stacks, key=Version)]
+
+
+def with_cudnn_of(other: Probe, stack: Stack, probe: Probe, folder: Folder) -> Stack | None:
+    """None where the other stack's cuDNN does not fit under this one's torch."""
+    places = [os.path.dirname(path) for path in other.libraries if os.path.basename(path).startswith("libcudnn_graph")]
+    if not (places and _is_cudnn_9(probe) and _is_cudnn_9(other) and _cuda_major(probe) == _cuda_major(other)):
+        return None
+    return _on(stack, other.versions["cudnn"], Path(places[0]), folder)
+
+
+def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str | None = None) -> Stack:
+    recipe = Recipe(
+        python=launch.interpreter(stack, folder),
+        cudnn=str(libraries.absolute()),
+        env=stack.recipe.env,
+        launcher=stack.recipe.launcher,
+    )
+    return Stack(f"{stack.name}+cudnn-{release}", recipe, stack.home, cudnn_wheel=wheel)
+
+
+def _is_cudnn_9(probe: Probe) -> bool:
+    return probe.versions.get("cudnn", "").startswith("9.") and "cuda" in probe.versions
+
+
+def _cuda_major(probe: Probe) -> str:
+    return probe.versions["cuda"].partition(".")[0]

@@ -1,0 +1,49 @@
+"""The workflow's triage: the new findings of a series, the most severe first, within one budget."""
+
+from collections.abc import Sequence
+
+from layerlab.lab.bench import Bench
+from layerlab.lab.config import Series
+from layerlab.triage.budget import Budget
+from layerlab.triage.outcome import Outcome
+from layerlab.verdicts.findings import Finding, by_severity
+
+LEAST_SECONDS = 10  # with less of the budget left, the next finding waits for the next run
+
+
+def outcome_of(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
+    """The latest triage that saw this case and metric on the stack as it is now."""
+    seen = finding.new.history.screen if finding.new.history else None
+    for outcome in reversed(outcomes):
+        if seen and (outcome.case_id, outcome.metric) == (finding.case.id, finding.metric):
+            is_here = outcome.machine is None or outcome.machine.id == seen.machine.id
+            if is_here and any(version.fingerprint == seen.fingerprint for version in outcome.versions):
+                return outcome
+    return None
+
+
+def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[Finding]:
+    """One that ran out of time waits until it has had the whole budget."""
+    if not series.triage_budget:
+        return []
+    findings = (finding for case in series.cases for finding in bench.course(case, series.stacks).findings)
+    found: dict[tuple[str, str], Finding] = {}
+    for finding in by_severity(one for one in findings if one.is_regression):
+        outcome = outcome_of(finding, outcomes)
+        if outcome is None or outcome.interrupted or (outcome.left and outcome.budget < series.triage_budget):
+            found.setdefault((finding.case.id, finding.metric), finding)
+    return list(found.values())
+
+
+def work_off(bench: Bench, series: Series) -> None:
+    from layerlab.triage.outcome import stored
+    from layerlab.triage.stages import Wishes, triage
+
+    bench.prepare(series.stacks)
+    budget = Budget(series.triage_budget)
+    for number, finding in enumerate(waiting(bench, series, stored(bench.folder))):
+        if number and budget.left < LEAST_SECONDS:
+            return
+        wishes = Wishes(budget.left if number else budget.seconds, finding.metric, preferred=finding.new.stack)
+        if triage(bench, finding.case, series.stacks, wishes).interrupted:
+            raise KeyboardInterrupt

@@ -1,0 +1,57 @@
+"""Which stack of a series to run next, and what follows for the others. Sees only states."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from layerlab.triage.outcome import State
+from layerlab.verdicts.series import Range
+
+States = Sequence[State | None]  # None: not run
+
+
+def next_to_explore(states: States, built: Sequence[bool]) -> int | None:
+    """The farthest from any that was run, since bugs come and go. Those that are built come first."""
+    run = [index for index, state in enumerate(states) if state]
+    waiting = [index for index, state in enumerate(states) if not state]
+    return max(waiting, key=lambda i: (built[i], min((abs(i - j) for j in run), default=0), i), default=None)
+
+
+def next_to_narrow(states: States, built: Sequence[bool]) -> int | None:
+    """One that lies between a bad stack and a good one, or between a bad stack and the end of the series."""
+    for before, after in pairwise([-1, *_told(states), len(states)]):
+        sides = {states[index] for index in (before, after) if 0 <= index < len(states)}
+        waiting = [index for index in range(before + 1, after) if not states[index]]
+        is_inner = before >= 0 and after < len(states)
+        if waiting and (sides == {"good", "bad"} if is_inner else sides == {"bad"}):
+            aim = (before + after) / 2 if is_inner else waiting[0] if before < 0 else waiting[-1]
+            return min(waiting, key=lambda index: (not built[index], abs(index - aim)))
+    return None
+
+
+def inferred(states: States) -> dict[int, State | None]:
+    """For those that were not run, between two stacks that agree."""
+    return {
+        index: states[before]
+        for before, after in pairwise(_told(states))
+        for index in range(before + 1, after)
+        if states[before] == states[after] and not states[index]
+    }
+
+
+def ranges(states: States, names: Sequence[str]) -> list[Range]:
+    told, found = _told(states), []
+    for place, index in enumerate(told):
+        if states[index] == "bad" and (place == 0 or states[told[place - 1]] == "good"):
+            fixed_in = next((names[later] for later in told[place:] if states[later] == "good"), None)
+            found.append(Range(names[told[place - 1]] if place else None, names[index], fixed_in))
+    return found
+
+
+def edges(states: States) -> list[tuple[int, int]]:
+    """Neighbours as (bad, good), the latest first."""
+    pairs = [(a, b) if states[a] == "bad" else (b, a) for a, b in pairwise(_told(states)) if states[a] != states[b]]
+    return pairs[::-1]
+
+
+def _told(states: States) -> list[int]:
+    return [index for index, state in enumerate(states) if state in ("good", "bad")]

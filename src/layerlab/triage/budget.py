@@ -1,0 +1,40 @@
+"""The time that a triage may take."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+DEFAULT_SECONDS = 900.0
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Budget:
+    """It is checked between trials, so a stack that is being built is finished."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self._start = seconds, time.monotonic()
+        self._end = self._start + seconds
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
+
+    def check(self) -> None:
+        if self.left <= 0:
+            raise OutOfTime
+
+    def end_now(self) -> None:
+        self._end = self._start
+
+    @contextlib.contextmanager
+    def share(self, fraction: float) -> Iterator[None]:
+        """Keeps the rest of what is left for later stages."""
+        end = self._end
+        self._end -= max(0.0, self.left) * (1 - fraction)
+        try:
+            yield
+        finally:
+            self._end = end

@@ -1,0 +1,125 @@
+"""Writes the folder that goes with a bug report."""
+
+import gzip
+import re
+import shutil
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from layerlab.cases.case import Case
+from layerlab.cases.model_file import weight_files
+from layerlab.folder import Folder
+from layerlab.runner.target import Target
+from layerlab.stacks import launch, locks
+from layerlab.triage import wording
+from layerlab.triage.outcome import Outcome
+from layerlab.triage.privacy import Scrubber
+from layerlab.triage.repro import MODEL_FOLDER, Repro, Subject
+
+LOG_NAME = "cudnn-api.log.gz"
+LOG_TAIL = 1500  # characters of what the failing process printed
+
+# An existing environment may hold private packages, so only these are named.
+_PUBLIC = re.compile(
+    r"(conda:)?(python$|(py|lib)?torch(vision|audio)?$|nvidia-|(lib)?cu(da|dnn|blas)|tensorrt|onnx|numpy$|triton$"
+    r"|mkl|onednn|lib(open)?blas)"
+)
+_OUR_WORDS = ("kind", "state", "blame", "metric", "suspects")  # fields that take only words of a fixed list
+
+
+class Bundle:
+    def __init__(self, path: Path, folder: Folder, targets: dict[str, Target]) -> None:
+        """`targets` are the bad stack and the good one, under those words."""
+        self.path, self.folder, self.targets = path, folder, targets
+        stacks = [(target.probe.prefix, f"${role.upper()}") for role, target in targets.items()]
+        own = [(prefix, word) for prefix, word in stacks if prefix not in ("/usr", "/usr/local")]
+        self.scrub = Scrubber([*own, (str(folder.root), "$LAB"), (str(folder.root.resolve()), "$LAB")])
+        self._beside_script: list[str] = []
+
+    def write_script(self, script: Repro) -> None:
+        for name in {Path(name).parts[0] for name in self._beside_script}:
+            shutil.rmtree(self.path / name)
+        self._beside_script = list(script.files)
+        for name, text in {"repro.py": script.text, **script.files}.items():
+            self._write(name, text)
+
+    def copy_model(self, case: Case) -> None:
+        model = Path(case.job["layers"][0]["args"]["path"])
+        for name in [model.name, *weight_files(model)]:
+            target = self.path / MODEL_FOLDER / name
+            if target.resolve().is_relative_to((self.path / MODEL_FOLDER).resolve()):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(model.parent / name, target)
+
+    def write_log(self, log: str) -> None:
+        (self.path / LOG_NAME).write_bytes(gzip.compress(self.scrub(log).encode()))
+
+    def write_report(self, outcome: Outcome, subject: Subject) -> None:
+        for role, target in self.targets.items():
+            self._write_pins(role, target)
+        for workaround in outcome.workarounds:
+            for name, text in workaround.files.items():
+                self._write(name, text)
+        templates = Environment(
+            loader=FileSystemLoader(self.folder.search_path("site")),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        templates.filters.update(text=_as_text, code=_as_code, block=_as_block, capitalized=wording.capitalized)
+        public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_OUR_WORDS))
+        files = sorted(path.name + "/" * path.is_dir() for path in self.path.iterdir() if path.name != "issue.md")
+        stacks = {role: self._environment(target) for role, target in self.targets.items()}
+        seen = subject.seen
+        texts = {
+            "title": wording.title(outcome, subject),
+            "expected": wording.expected(outcome, subject),
+            "seen": "\n\n".join(filter(None, [subject.symptom, "" if seen.wrong else seen.log[-LOG_TAIL:].strip()])),
+            "kernels": seen.kernels if seen.machine.gpu else [],
+        }
+        page = templates.get_template("issue.md").render(
+            outcome=public, wording=wording, stacks=stacks, files=files, **self.scrub(texts)
+        )
+        self._write("issue.md", page)
+
+    def _environment(self, target: Target) -> dict[str, str]:
+        """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""
+        probe = target.probe
+        variables = {name: value if launch.is_steering(name) else "(set)" for name, value in probe.variables.items()}
+        preloaded = {"cuDNN's libraries": "preloaded ahead of torch's own"} if target.stack.recipe.cudnn else {}
+        return self.scrub({"stack": target.stack.name, **probe.versions, **preloaded, **variables})
+
+    def _write_pins(self, role: str, target: Target) -> None:
+        if target.stack.pinned:
+            for installer, text in locks.read_locks(target.stack).items():
+                self._write(f"pins/{role}.{installer}.txt", self.scrub(text))
+            return
+        packages = {name: version for name, version in sorted(target.probe.packages.items()) if _PUBLIC.match(name)}
+        loaded = ", ".join(f"{name} {version}" for name, version in target.probe.versions.items())
+        lines = [f"# {name} {version}" if ":" in name else f"{name}=={version}" for name, version in packages.items()]
+        self._write(f"pins/{role}.txt", "\n".join([f"# As loaded: {loaded}", *lines, ""]))
+
+    def _write(self, name: str, text: str) -> None:
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+
+
+def _as_text(text: object) -> str:
+    """So that Markdown shows it as it is, in a sentence or a table."""
+    return re.sub(r"[\\`*<>\[\]|&~$@#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", " ".join(str(text).split()))
+
+
+def _as_code(text: str) -> str:
+    fence = _fence(text, 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def _as_block(text: str, language: str = "") -> str:
+    return f"{_fence(text, 3)}{language}\n{text.rstrip()}\n{_fence(text, 3)}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,130 @@
+"""What a triage found, as it is stored and printed. Fields may be added with defaults, as in a result."""
+
+import json
+import logging
+import time
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from layerlab.errors import LabError
+from layerlab.folder import Folder
+from layerlab.results.records import Machine
+from layerlab.verdicts.metrics import MetricName
+from layerlab.verdicts.series import Range
+
+log = logging.getLogger(__name__)
+
+Blame = Literal["config", "install", "memory", "hardware", "limit", "dispatch", "library", "not_reproduced", "unknown"]
+State = Literal["good", "bad", "passed_over"]
+
+
+class Version(BaseModel):
+    stack: str
+    state: State | None = None  # None: it was not run, and nothing follows from its neighbours
+    inferred: bool = False  # from the nearest stacks on both sides, without running it
+    detail: str = ""
+    versions: dict[str, str] = {}
+    fingerprint: str | None = None
+
+
+class Rate(BaseModel):
+    failures: int
+    runs: int
+
+    def __str__(self) -> str:
+        return f"{self.failures} of {self.runs} runs ({self.failures / self.runs:.0%})"
+
+
+class Cost(BaseModel):
+    stack: str
+    device_time: float | None = None
+    peak_memory: int | None = None
+
+
+class Workaround(BaseModel):
+    kind: Literal["setting", "variable", "errata", "split", "pad", "version"]
+    change: str
+    line: str
+    case: str  # as it was run
+    cost: Cost
+    notes: list[str] = []
+    files: dict[str, str] = {}  # that the line names, by their names in the bundle
+
+
+class Proof(BaseModel):
+    """Of repro.py on one stack."""
+
+    stack: str
+    exit_status: int  # or minus the signal
+    output: str
+    as_expected: bool
+
+
+class Outcome(BaseModel):
+    format: Literal[1] = 1
+    recorded: float = Field(default_factory=time.time)
+    case: str
+    case_id: str
+    metric: MetricName = "status"
+    machine: Machine | None = None
+    symptom: str | None = None
+    bad: str | None = None
+    good: str | None = None
+    failure_rate: Rate | None = None  # of a flaky failure
+
+    blame: Blame = "unknown"
+    library: str | None = None  # where one suspect is left
+    suspects: list[str] = []
+    evidence: str = ""
+
+    versions: list[Version] = []
+    ranges: list[Range] = []
+
+    minimal: str | None = None
+    minimal_rate: Rate | None = None
+    neighbour: str | None = None  # the nearest case that passes on the bad stack
+    matters: list[str] = []
+    not_needed: list[str] = []
+
+    workarounds: list[Workaround] = []
+    baseline: Cost | None = None  # what their costs are set against
+    did_not_help: list[str] = []
+
+    bundle: str | None = None
+    proofs: list[Proof] = []
+
+    notes: list[str] = []
+    left: list[str] = []  # what was not finished, and why
+    interrupted: bool = False
+    budget: float = 0.0
+    seconds: dict[str, float] = {}  # by stage
+
+
+def save(outcome: Outcome, path: Path) -> None:
+    """Whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".part")
+    unfinished.write_text(outcome.model_dump_json(indent=1), "utf-8")
+    unfinished.replace(path)
+
+
+def files(folder: Folder) -> list[Path]:
+    return sorted(folder.results.rglob("*.triage.json"))
+
+
+def stored(folder: Folder) -> list[Outcome]:
+    """The oldest first. A bundle is found beside its outcome, wherever the two were copied to."""
+    outcomes = []
+    for path in files(folder):
+        try:
+            outcome = Outcome.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            if any(e["loc"] == ("format",) and json.dumps(e["input"]).isdecimal() for e in error.errors()):
+                raise LabError("this was written by a newer layerlab; upgrade to read it", str(path)) from None
+            log.warning("%s: passing over a damaged triage", path)
+            continue
+        bundle = path.with_name(path.name.removesuffix(".triage.json"))
+        outcomes.append(outcome.model_copy(update={"bundle": str(bundle) if bundle.is_dir() else None}))
+    return sorted(outcomes, key=lambda outcome: outcome.recorded)

@@ -1,0 +1,36 @@
+"""Keeps the user's name, home and folders out of a bundle."""
+
+import getpass
+import re
+import socket
+from collections.abc import Container, Iterable
+from pathlib import Path
+from typing import Any
+
+_WORDS = ("nvidia", "torch", "pytorch", "cuda", "cudnn", "conda", "python", "gpu", "cpu", "user", "test", "layerlab")
+
+
+class Scrubber:
+    def __init__(self, folders: Iterable[tuple[str, str]]) -> None:
+        """`folders` are paths, each with the word that is to stand for it."""
+        named = [*folders, (str(Path.home()), "~"), (str(Path.home().resolve()), "~")]
+        self._folders = sorted({pair for pair in named if len(pair[0]) > 1}, key=lambda pair: -len(pair[0]))
+        self._names = {getpass.getuser(): "USER", socket.gethostname(): "HOST"}
+
+    def __call__(self, value: Any, spare: Container[str] = ()) -> Any:
+        """A text, or any lists and mappings of texts, but for the values under the keys to spare."""
+        if isinstance(value, dict):
+            return {key: one if key in spare else self(one, spare) for key, one in value.items()}
+        if isinstance(value, list | tuple):
+            return [self(one, spare) for one in value]
+        return self._text(value) if isinstance(value, str) else value
+
+    def _text(self, text: str) -> str:
+        for path, word in self._folders:
+            text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w.-])", word, text)
+        for name, word in self._names.items():
+            # A name that is also a word of the report, such as "a" or "nvidia", is replaced only as part of a path.
+            is_word = len(name) < 3 or name.lower() in _WORDS
+            around = (r"(?<=/)", r"(?=/|\s|$)") if is_word else (r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])")
+            text = re.sub(re.escape(name).join(around), word, text)
+        return text

@@ -1,0 +1,114 @@
+"""Runs repro.py as its reader will, in a new interpreter, and picks the shortest script that shows the bug."""
+
+import math
+import re
+import signal
+import subprocess
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from layerlab.runner import leases, machine
+from layerlab.runner.target import Target
+from layerlab.stacks import launch
+from layerlab.triage import repro
+from layerlab.triage.bugs import Bug, Excess, Failure, gist
+from layerlab.triage.outcome import Proof
+from layerlab.triage.repro import Repro, Subject
+from layerlab.triage.source import Excerpt
+
+START_SECONDS = 60  # for Python and torch, on top of the case's own time
+MAX_RUNS = 8  # of the script of a flaky failure
+
+
+def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], None]) -> list[Proof]:
+    """Leaves the script that did best in the bundle."""
+    failed: list[tuple[Repro, list[Proof]]] = []
+    for make in (repro.short, repro.whole):
+        if not (script := make(subject)):
+            continue
+        if isinstance(bug, Excess):  # its gauge is not the lab's, so its limit comes from its own readings
+            write(script)
+            readings = [_reading(_run(bug, target, script, bundle)[1]) for target in (bug.bad, bug.good)]
+            limit = (
+                math.sqrt(readings[0] * max(readings[1], readings[0] / 100)) if min(readings) >= 0 else subject.limit
+            )
+            script = make(replace(subject, limit=limit)) or script
+        write(script)
+        proofs = _proofs(bug, subject, script, bundle)
+        if all(proof.as_expected for proof in proofs):
+            return proofs
+        failed.append((script, proofs))
+    write(failed[0][0])
+    return failed[0][1]
+
+
+def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:
+    def on(target: Target) -> Proof:
+        is_bad = target is bug.bad
+        for _ in range(min(MAX_RUNS, bug.attempts) if is_bad and isinstance(bug, Failure) else 1):
+            code, output = _run(bug, target, script, bundle)
+            if as_expected := _shows(subject, code, output) if is_bad else code == 0:
+                break
+        return Proof(
+            stack=target.stack.name, exit_status=code, output=_last_words(code, output), as_expected=as_expected
+        )
+
+    return [on(target) for target in (bug.bad, bug.good) if target]
+
+
+def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:
+    """The script goes through standard input, since a container may not see the bundle."""
+    bench, budget, stack = bug.trials.bench, bug.trials.budget, target.stack
+    budget.check()
+    excerpt = Excerpt()
+    preload = f"{excerpt.take('libraries', 'preload_cudnn')}()"
+    starter = excerpt.text(
+        f"{preload}\nexec(compile(sys.stdin.read(), 'repro.py', 'exec'), {{'__name__': '__main__'}})"
+    )
+    command = [*launch.command(stack, bench.folder), "-B", "-c", starter]
+    limit = 3 * bench.options.timeout + START_SECONDS
+    with leases.lease(max(2, bug.case.setting("threads")), machine.cards(target.machine)) as held:
+        try:
+            done = subprocess.run(
+                command,
+                input=script.text,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=bundle,
+                env=launch.environment(stack) | ({"CUDA_VISIBLE_DEVICES": held.gpu.uuid} if held.gpu else {}),
+                encoding="utf-8",
+                errors="replace",
+                timeout=min(limit, budget.left + START_SECONDS),
+            )
+        except subprocess.TimeoutExpired:
+            budget.check()
+            return -signal.SIGKILL, f"still running after {limit:g} s"
+    return done.returncode, done.stdout
+
+
+def _shows(subject: Subject, code: int, output: str) -> bool:
+    """Failing is not enough: a script may fail for a fault of its own."""
+    seen = subject.seen
+    if code == 0:
+        return False
+    if subject.metric or seen.status == "wrong":
+        return repro.SIGN in output
+    if seen.status == "timeout":
+        return "Timeout (" in output
+    if not re.match(r"\w+: ", seen.message):  # the process died; a launcher gives a signal as 128 and more
+        return code < 0 or code > 128 or seen.message.endswith(f"status {code}")
+    return any(gist(seen.message.partition(": ")[2]) in gist(line) for line in output.splitlines())
+
+
+def _last_words(code: int, output: str) -> str:
+    if code < 0:
+        return f"{signal.strsignal(-code)} (signal {-code})"
+    lines = output.strip().splitlines() or [""]
+    telling = [line for line in lines if re.match(rf"{repro.SIGN}|{repro.MEASURED}|[\w.]*(Error|Exception): ", line)]
+    return (telling or lines)[-1][:300]
+
+
+def _reading(output: str) -> float:
+    found = re.search(rf"^{repro.MEASURED} (\S+)", output, re.MULTILINE)
+    return float(found[1]) if found else -1.0

@@ -1,0 +1,171 @@
+"""Makes a case smaller while the bug stays on the bad stack and the good stack stays good.
+
+Passes only propose. A proposal has fewer layers, fewer keys or a smaller size, so shrinking ends, and one gate
+takes it or not. `best` is a case that passed the gate, whenever shrinking is stopped.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from layerlab.cases.case import Case
+from layerlab.cases.job import bytes_needed
+from layerlab.triage.bugs import Bug
+from layerlab.triage.edits import Key, edited, keys_of, label, with_layers
+from layerlab.triage.sizes import Axis, Sizes
+
+log = logging.getLogger(__name__)
+
+MAX_GROWTH = 2.5  # in memory, from taking a key out; a wider dtype doubles it
+FREE_BYTES = 2**26  # under which growth does not matter
+MAX_ALIGNMENT = 128
+
+
+@dataclass(frozen=True)
+class Step:
+    """From the minimal case to one without the bug."""
+
+    case: Case
+    what: str
+    axis: Axis | None = None
+
+
+class Shrinker:
+    def __init__(self, bug: Bug) -> None:
+        self.bug, self.best = bug, bug.case
+        self.shares_workers = True
+        self._holds: dict[Case, bool] = {}
+        self._spares: dict[Case, bool] = {}
+
+    def resume_from(self, earlier: Case) -> None:
+        self._take_first([earlier])
+
+    def run(self) -> None:
+        passes = (self._fewer_layers, self._fewer_keys, self._lowest_sizes, self._bisect, self._other_sizes)
+        while any(one() for one in passes):
+            pass
+
+    def run_again_alone(self) -> None:
+        """For a bug that hides once its process has run another case."""
+        self.shares_workers = False
+        self._holds = {case: True for case, holds in self._holds.items() if holds}
+        self.run()
+
+    def steps(self) -> list[Step]:
+        """The smallest changes that make the bug go, the nearest first."""
+        sizes = [
+            Step(case, f"{axis} = {axis.value} (gone at {axis.below})", axis)
+            for axis in Sizes(self.best).axes
+            if axis.below and (case := axis.at(axis.below))
+        ]
+        keys = [Step(case, f"{label(self.best, key)}={keys_of(self.best)[key]}") for key, case in self._without_keys()]
+        steps, named = [], set[object]()
+        for step in [*sizes, *keys]:
+            slots = set(step.axis.slots) if step.axis else set()
+            if self._holds.get(step.case) is False and not (slots and slots <= named):
+                steps.append(step)
+                named |= slots
+        return steps
+
+    def _fewer_layers(self) -> bool:
+        count = len(self.best.layers)
+        alone = [[index] for index in range(count)]
+        without = [[other for other in range(count) if other != index] for index in reversed(range(count))]
+        return count > 1 and self._take_first(with_layers(self.best, kept) for kept in alone + without)
+
+    def _fewer_keys(self) -> bool:
+        return self._take_each(lambda: dict(self._without_keys()))
+
+    def _without_keys(self) -> Iterator[tuple[Key, Case]]:
+        room = max(FREE_BYTES, MAX_GROWTH * bytes_needed(self.best.job))
+        for key in reversed(keys_of(self.best)):
+            case = edited(self.best, {key: None}) if key != (None, "backend") else None
+            if case and bytes_needed(case.job) <= room:
+                yield key, case
+
+    def _lowest_sizes(self) -> bool:
+        return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in Sizes(self.best).axes})
+
+    def _bisect(self) -> bool:
+        """Along the first axis on which one step down keeps the bug."""
+        axes = {case: axis for axis in reversed(Sizes(self.best).axes) if (case := axis.at(axis.below or 0))}
+        while start := self._first(reversed(axes)):
+            axis = axes.pop(start)
+            # The good stack is asked about the end of the search alone, unless that turns out to break it.
+            for gate in (self._has_bug, self._passes_gate):
+                found = _lowest_with(axis, gate) if gate(start) else None
+                if found and self._take_first([found]):
+                    return True
+        return False
+
+    def _other_sizes(self) -> bool:
+        """For a bug that depends on alignment, which a step down hides."""
+        return self._take_first(axis.at(value) for axis in Sizes(self.best).axes for value in _ladder(axis.value))
+
+    def _take_each(self, propose: Callable[[], Mapping[Any, Case | None]]) -> bool:
+        """Goes through the proposals once, each made anew from the best case so far."""
+        start, done = self.best, set[object]()
+        while waiting := {name: case for name, case in propose().items() if name not in done}:
+            if not self._take_first(waiting.values()):
+                break
+            for name, case in waiting.items():
+                done.add(name)
+                if case == self.best:
+                    break
+        return self.best != start
+
+    def _take_first(self, candidates: Iterable[Case | None]) -> bool:
+        waiting = [case for case in candidates if case and case != self.best]
+        while found := self._first(waiting):
+            if self._passes_gate(found):
+                self.best = found
+                log.info("Smaller: %s", found.text)
+                return True
+            waiting = [case for case in waiting if case != found]
+        return False
+
+    def _first(self, candidates: Iterable[Case]) -> Case | None:
+        """That has the bug in a process of its own."""
+        waiting = list(dict.fromkeys(candidates))
+        while waiting := [case for case in waiting if self._holds.get(case) is not False]:
+            if self._holds.get(waiting[0]) or not self.shares_workers:
+                suspect = waiting[0]
+            else:
+                unknown = [case for case in waiting if case not in self._holds]
+                cleared, is_sure = self.bug.cleared_together(unknown)
+                self._holds |= dict.fromkeys(unknown[:cleared], False)
+                if cleared == len(unknown):
+                    continue
+                suspect = unknown[cleared]
+                self._holds |= {suspect: True} if is_sure else {}
+            if self._has_bug(suspect):
+                return suspect
+        return None
+
+    def _has_bug(self, case: Case) -> bool:
+        if case not in self._holds:
+            self._holds[case] = self.bug.holds(case)
+        return self._holds[case]
+
+    def _passes_gate(self, case: Case) -> bool:
+        if self._has_bug(case) and case not in self._spares:
+            self._spares[case] = self.bug.spares_good(case)
+        return self._spares.get(case, False)
+
+
+def _lowest_with(axis: Axis, gate: Callable[[Case], bool]) -> Case | None:
+    """By halving, between the lowest value, which does not pass the gate, and the next below, which does."""
+    low, high = axis.lowest or 0, axis.below or 0
+    while (middle := axis.near((low + high) // 2, low, high)) is not None:
+        case = axis.at(middle)
+        low, high = (low, middle) if case and gate(case) else (middle, high)
+    return axis.at(high)
+
+
+def _ladder(value: int) -> list[int]:
+    """Small and round numbers, and those that keep the value's remainders or its alignment."""
+    powers = [2**n for n in range(1, value.bit_length())]
+    remainders = [value % power + more for power in powers if power >= 8 for more in (0, power)]
+    aligned = [value - power for power in powers if power == 2 or (power <= MAX_ALIGNMENT and value % power == 0)]
+    return sorted({n for n in (3, value // 2, *powers, *remainders, *aligned) if 1 < n < value})

@@ -1,0 +1,133 @@
+"""The sizes of a case, and which of them must change together for it to stay valid."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from layerlab.cases.case import Case
+from layerlab.triage.edits import Key, edited, keys_of, label
+
+MAX_TIED = 3  # sizes, such as a depthwise convolution's channels in, channels out and groups
+MAX_LISTED = 16  # a longer list of lengths only follows the input's sizes
+MAX_PROBES = 128  # for a valid value near a wanted one
+
+_NOT_SIZES = ("dim", "blank", "path")
+_SEPARATOR = re.compile(r"(?<=\d)(x)(?=\d)|([,:])")
+
+Slot = tuple[Key, int]  # and the place among the value's words
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Sizes that have one value, and move as one."""
+
+    sizes: "Sizes"
+    slots: tuple[Slot, ...]
+    value: int
+
+    def at(self, value: int) -> Case | None:
+        return self.sizes.resized(self.slots, value)
+
+    def near(self, wanted: int, low: int, high: int) -> int | None:
+        """A valid value strictly between two others."""
+        values = (wanted + sign * step for step in range(MAX_PROBES) for sign in (1, -1))
+        return next((value for value in values if low < value < high and self.at(value)), None)
+
+    @cached_property
+    def lowest(self) -> int | None:
+        """Of the valid values below its own. Where a rule asks for multiples, it may not be the very lowest."""
+        halves = (self.value >> shift for shift in reversed(range(1, self.value.bit_length())))
+        values = (*range(min(self.value, MAX_PROBES // 4)), *halves, self.value - 1)
+        return next((value for value in values if self.at(value)), None)
+
+    @cached_property
+    def below(self) -> int | None:
+        """The next valid value."""
+        return self.near(self.value - 1, -1, self.value) or self.lowest
+
+    def __str__(self) -> str:
+        return " and ".join(map(self.sizes.name, self.slots))
+
+
+class Sizes:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.words = {key: _words(text) for key, text in _spelled_out(case).items()}
+        self._resized: dict[tuple[tuple[Slot, ...], int], Case | None] = {}
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """Those that have a smaller valid value: the largest first, and of those the widest."""
+        equal: dict[int, list[Slot]] = defaultdict(list)
+        for key, words in self.words.items():
+            if not (key[1].endswith("lengths") and len(words) > 2 * MAX_LISTED):
+                for place, word in enumerate(words):
+                    if word.isdecimal() and int(word):
+                        equal[int(word)].append((key, place))
+        return [axis for value in sorted(equal, reverse=True) for axis in self._axes(value, equal[value])]
+
+    def resized(self, slots: tuple[Slot, ...], value: int) -> Case | None:
+        if (slots, value) not in self._resized:
+            self._resized[slots, value] = self._with(slots, value)
+        return self._resized[slots, value]
+
+    def name(self, slot: Slot) -> str:
+        key, place = slot
+        numbers = [index for index, word in enumerate(self.words[key]) if word.isdecimal()]
+        return label(self.case, key) + (f"[{numbers.index(place)}]" if len(numbers) > 1 else "")
+
+    def _axes(self, value: int, slots: list[Slot]) -> list[Axis]:
+        alone = [Axis(self, (slot,), value) for slot in slots]
+        if value == 1:
+            return [axis for axis in alone if axis.at(0)]
+        aligned: dict[int, list[Slot]] = defaultdict(list)  # the same dimension of several shapes
+        for key, place in slots:
+            aligned[len(self.words[key]) - place].append((key, place))
+        together = [Axis(self, tuple(group), value) for group in (slots, *aligned.values()) if len(group) > 1]
+        found = [axis for axis in dict.fromkeys([*together, *alone]) if axis.lowest is not None]
+        stuck = {axis.slots[0] for axis in alone if axis.lowest != 1 and axis.lowest != 0}
+        for count in range(2, MAX_TIED + 1):
+            for group in combinations(slots, count):
+                if stuck & set(group) and self.resized(group, 1):
+                    found.append(Axis(self, group, value))
+                    stuck -= set(group)
+        return list(dict.fromkeys(found))
+
+    def _with(self, slots: tuple[Slot, ...], value: int) -> Case | None:
+        words = {key: list(own) for key, own in self.words.items()}
+        for key, place in slots:
+            words[key][place] = str(value)
+        changes: dict[Key, str | None] = {key: "".join(own) for key, own in words.items()}
+        if case := edited(self.case, changes):
+            return case
+        # A list with a length for each sequence follows the batch, or the number of steps.
+        lists = {key: list(map(int, own[::2])) for key, own in words.items() if key[1].endswith("lengths")}
+        if not lists or not value:
+            return None
+        fewer = {key: ",".join(map(str, lengths[:value])) for key, lengths in lists.items()}
+        shorter = {key: ",".join(str(min(n, value)) for n in lengths) for key, lengths in lists.items()}
+        return edited(self.case, changes | fewer) or edited(self.case, changes | shorter)
+
+
+def _spelled_out(case: Case) -> dict[Key, str]:
+    """The keys that hold sizes, with one value for each dimension."""
+    found: dict[Key, str] = {}
+    for (index, name), text in keys_of(case).items():
+        if index is None or name in _NOT_SIZES:
+            continue
+        layer = case.layers[index]
+        value, param = layer.given[name], layer.op.params.get(name)
+        first = value[0] if isinstance(value, tuple) else value
+        if isinstance(first, float | bool) or not any(word.isdecimal() for word in _words(text)):
+            continue
+        count = 1
+        if param and param.per_dimension and len(value) == 1 and not name.endswith("lengths"):
+            count = len(case.job["layers"][index]["args"].get(name) or case.job["layers"][index]["args"]["stride"])
+        found[index, name] = "x".join([text] * count)
+    return found
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in _SEPARATOR.split(text) if word]

@@ -1,0 +1,197 @@
+"""Takes one case through the stages of a triage. Whenever it is stopped, it gives what it has."""
+
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from layerlab.cases.case import Case
+from layerlab.cases.text import Mistake, parse_case
+from layerlab.errors import StackError
+from layerlab.lab.bench import Bench
+from layerlab.runner.obstacles import lacks_memory
+from layerlab.stacks.model import Stack
+from layerlab.triage import bisecting, blame, errata, outcome, proving, repro
+from layerlab.triage.budget import DEFAULT_SECONDS, Budget, OutOfTime
+from layerlab.triage.bugs import Bug, Excess, Failure, is_good
+from layerlab.triage.bundle import Bundle
+from layerlab.triage.edits import keys_of
+from layerlab.triage.outcome import Outcome
+from layerlab.triage.repro import Subject
+from layerlab.triage.shrinking import Shrinker, Step
+from layerlab.triage.survey import Survey
+from layerlab.triage.trials import Trials
+from layerlab.triage.workarounds import Workarounds
+from layerlab.verdicts.findings import failure_text
+from layerlab.verdicts.metrics import MetricName
+
+log = logging.getLogger(__name__)
+
+MAX_NEIGHBOURS = 3  # that are checked in full before giving up on one
+
+
+@dataclass(frozen=True)
+class Wishes:
+    budget: float = DEFAULT_SECONDS
+    metric: MetricName | None = None  # None: a failure, or else the largest regression
+    every_version: bool = False
+    preferred: str | None = None  # the stack to work on, if the bug is there
+
+
+def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: Wishes | None = None) -> Outcome:
+    """Stores the outcome under results/triage, beside its bundle. Ctrl-C ends it early, with `interrupted` set."""
+    wishes = wishes or Wishes()
+    if case.problem:
+        return Outcome(case=case.text, case_id=case.id, blame="config", evidence=f"{case.problem.message}.")
+    return _Triage(bench, case, stacks, wishes).run()
+
+
+class _Triage:
+    def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], wishes: Wishes) -> None:
+        self.bench, self.case, self.stacks, self.wishes = bench, case, stacks, wishes
+        self.budget = Budget(wishes.budget)
+        self.survey = Survey(Trials(bench, self.budget), case, stacks, wishes.metric)
+        self.survey.preferred = wishes.preferred
+        self.outcome = Outcome(case=case.text, case_id=case.id, metric=wishes.metric or "status", budget=wishes.budget)
+        name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{case.layers[0].op.name}-{secrets.token_hex(2)}"
+        self.path = bench.folder.results / "triage" / name
+
+    def run(self) -> Outcome:
+        if bug := self._find():
+            verdict = blame.Verdict("unknown", "The experiments that assign blame were not finished.")
+            with self._stage("blame", "assigning blame", share=0.5):
+                verdict = blame.assign(bug, self.survey.edges())
+            minimal, step = (self.case, None) if verdict.blame in ("install", "hardware") else self._shrink(bug)
+            self._blame(blame.with_boundary(verdict, bug, minimal, step) if step else verdict)
+            self._work_around(bug, minimal)
+            self._bundle(bug, minimal)
+        else:
+            self._blame(self._why_no_bug())
+        outcome.save(self.outcome, self.path.with_name(f"{self.path.name}.triage.json"))
+        return self.outcome
+
+    @contextlib.contextmanager
+    def _stage(self, name: str, doing: str, share: float = 1.0) -> Iterator[None]:
+        """Whatever stops a stage is noted, and the next takes over. After Ctrl-C, each stops at its first trial."""
+        start = time.monotonic()
+        if self.budget.left > 0:
+            log.info("%s...", doing.capitalize())
+        try:
+            with self.budget.share(share):
+                yield
+        except KeyboardInterrupt:
+            self.outcome.interrupted = True
+            self.budget.end_now()
+            self.outcome.left.append(f"{doing}: interrupted")
+        except OutOfTime:
+            self.outcome.left.append(f"{doing}: {'interrupted' if self.outcome.interrupted else 'out of time'}")
+        except StackError as error:
+            self.outcome.left.append(f"{doing}: {error}")
+        self.outcome.seconds[name] = round(self.outcome.seconds.get(name, 0) + time.monotonic() - start, 1)
+
+    def _find(self) -> Bug | None:
+        survey, found = self.survey, self.outcome
+        with self._stage("versions", "looking for the bug", share=0.7):
+            survey.explore(self.wishes.every_version)
+        if survey.may_have_excess:
+            with self._stage("versions", "comparing time and memory", share=0.5):
+                survey.find_excess()
+        if survey.bug() and len(self.stacks) > 1:
+            with self._stage("versions", "narrowing the versions", share=0.6):
+                survey.narrow()
+        found.versions, found.notes = survey.table(), survey.notes
+        if bug := survey.bug():
+            found.ranges = bisecting.ranges(survey.states, [stack.name for stack in self.stacks])
+            found.symptom, found.machine = bug.symptom, bug.bad.machine
+            found.bad, found.good = bug.bad.stack.name, bug.good.stack.name if bug.good else None
+            found.metric = bug.metric.name if isinstance(bug, Excess) else "status"
+            found.failure_rate = bug.rate if isinstance(bug, Failure) else None
+        return bug
+
+    def _why_no_bug(self) -> blame.Verdict:
+        states, refused = self.survey.states, self.bench.refused
+        if "good" in states:
+            runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
+            evidence = f"It passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
+            evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
+            return blame.Verdict("unknown" if self.outcome.left else "not_reproduced", evidence)
+        for target in self.bench.targets.values():
+            if reason := lacks_memory(self.case, target.machine):
+                return blame.Verdict("memory", f"It was not run: {reason}.")
+        broken = [stack.name for stack in self.stacks if stack.name in refused and not stack.pinned]
+        if broken:
+            return blame.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
+        return blame.Verdict("unknown", "It could not be run and checked on any stack.")
+
+    def _blame(self, verdict: blame.Verdict) -> None:
+        found = self.outcome
+        found.blame, found.evidence, found.suspects = verdict.blame, verdict.evidence, verdict.suspects
+        found.library = verdict.suspects[0] if len(verdict.suspects) == 1 else None
+
+    def _shrink(self, bug: Bug) -> tuple[Case, Step | None]:
+        shrinker, found, step = Shrinker(bug), self.outcome, None
+        with self._stage("shrink", "shrinking", share=0.6):
+            if earlier := self._earlier_minimal():
+                shrinker.resume_from(earlier)
+            shrinker.run()
+            if any(bug.holds(one.case) for one in shrinker.steps()[:1]):
+                shrinker.run_again_alone()
+            steps = shrinker.steps()
+            found.matters = [one.what for one in steps]
+            passing = (one for one in steps[:MAX_NEIGHBOURS] if is_good(bug.trials.run(one.case, bug.bad), bug.seen))
+            step = next(passing, None)
+            found.neighbour = step.case.text if step else None
+            if isinstance(bug, Failure) and bug.rate:
+                found.minimal_rate = bug.rate_of(shrinker.best)
+        found.minimal, found.not_needed = shrinker.best.text, _dropped(self.case, shrinker.best)
+        return shrinker.best, step
+
+    def _earlier_minimal(self) -> Case | None:
+        """From the last triage of this case, if that one did not finish."""
+        same = [one for one in outcome.stored(self.bench.folder) if one.case_id == self.case.id and one.minimal]
+        with contextlib.suppress(Mistake):
+            if same and same[-1].left and not (earlier := parse_case(same[-1].minimal or "")).problem:
+                return earlier
+        return None
+
+    def _work_around(self, bug: Bug, minimal: Case) -> None:
+        good = dict.fromkeys(good for _, good in self.survey.edges())
+        workarounds = Workarounds(bug, minimal, good, self.outcome)
+        with self._stage("workarounds", "trying workarounds", share=0.8):
+            workarounds.try_all()
+        if workarounds.waiting:
+            self.outcome.left[-1] += f"; not tried: {', '.join(remedy.change for remedy in workarounds.waiting)}"
+
+    def _bundle(self, bug: Bug, minimal: Case) -> None:
+        targets = {role: target for role, target in (("bad", bug.bad), ("good", bug.good)) if target}
+        bundle, subject = Bundle(self.path, self.bench.folder, targets), _subject(bug, minimal)
+        bundle.write_script(repro.short(subject) or repro.whole(subject))
+        if minimal.layers[0].op.is_model:
+            bundle.copy_model(minimal)
+        with self._stage("bundle", "running repro.py"):
+            self.outcome.proofs = proving.prove(bug, subject, self.path, bundle.write_script)
+            if bug.bad.machine.gpu and (api_log := errata.api_log(bug, minimal)):
+                bundle.write_log(api_log)
+        bundle.write_report(self.outcome, subject)
+        self.outcome.bundle = str(self.path)
+
+
+def _subject(bug: Bug, minimal: Case) -> Subject:
+    seen = bug.evidence.get(minimal, bug.seen)
+    if isinstance(bug, Excess):
+        change = bug.changes.get(minimal, bug.change)
+        return Subject(minimal, seen, bug.in_words(change), metric=bug.metric, limit=change.new / change.ratio**0.5)
+    wrong = bug.same_wrong_values(minimal, seen) if isinstance(bug, Failure) and seen.wrong else None
+    return Subject(minimal, seen, failure_text(seen), wrong)
+
+
+def _dropped(original: Case, minimal: Case) -> list[str]:
+    """The layers and the keys that the bug does without."""
+    ops, keys = [layer.op.name for layer in minimal.layers], {key for _, key in keys_of(minimal)}
+    gone = [layer.op.name for layer in original.layers if layer.op.name not in ops]
+    for (index, key), value in keys_of(original).items():
+        if key not in (*keys, "device") and (index is None or original.layers[index].op.name in ops):
+            gone += [f"{key}={value}"] if index is None or key != original.layers[index].op.input else []
+    return list(dict.fromkeys(gone))

@@ -1,0 +1,100 @@
+"""Runs a triage's experiments, each in a fresh worker, within its budget."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from layerlab.cases.case import Case
+from layerlab.errors import StackError
+from layerlab.lab.bench import Bench
+from layerlab.results.history import History
+from layerlab.results.records import Result
+from layerlab.runner.obstacles import why_not
+from layerlab.runner.supervisor import Experiment, Supervisor, new_result
+from layerlab.runner.target import Target
+from layerlab.stacks.model import Stack
+from layerlab.triage.budget import Budget, OutOfTime
+from layerlab.verdicts.findings import Finding, Side, compare
+from layerlab.verdicts.metrics import Metric
+
+MAX_WARM_PARENTS = 4
+GRACE_SECONDS = 5  # by which a phase of a trial may outlast the budget
+
+CHECKED, TIMED, ONCE = Experiment(), Experiment(timed=True), Experiment(check=False, once=True)
+
+
+class Trials:
+    """Raises OutOfTime when the budget is spent, and StackError when a stack can no longer be used."""
+
+    def __init__(self, bench: Bench, budget: Budget) -> None:
+        self.bench, self.budget = bench, budget
+        self._warm: list[str] = []
+
+    def target(self, stack: Stack) -> Target | None:
+        """Builds it if need be. None if it cannot be used; the bench knows why."""
+        self.budget.check()
+        self.keep_warm(stack)
+        return next(iter(self.bench.prepare([stack])), None)
+
+    def keep_warm(self, stack: Stack) -> None:
+        self._warm = [*(name for name in self._warm if name != stack.name), stack.name]
+        while len(self._warm) > MAX_WARM_PARENTS:
+            self.bench.release(self._warm.pop(0))
+
+    def run(self, case: Case, target: Target, how: Experiment = CHECKED) -> Result:
+        return self.run_together([case], target, how)[0]
+
+    def run_together(self, cases: Sequence[Case], target: Target, how: Experiment) -> list[Result]:
+        """The first cases share a worker, until one of them fails in a way that may have harmed it."""
+        if reason := why_not(cases[0], target):
+            return [new_result(cases[0], target, self.bench.store.run, status="skipped", message=reason)]
+        runnable = next((cases[:n] for n, case in enumerate(cases) if why_not(case, target)), cases)
+        with self._supervisors(runnable, target) as (supervisor,):
+            return self._unless_cut_short(supervisor.try_out(runnable, how))
+
+    def screening(self, case: Case, target: Target, metric: Metric) -> History:
+        stored = self.bench.history(case, target)
+        return stored or History(self.run(case, target, replace(TIMED, cold=metric.cold)))
+
+    def confirmed(self, case: Case, old: History, new: History, pair: tuple[Target, Target], metric: Metric) -> Finding:
+        """What `compare` would find of this metric, after as many rounds as it would take."""
+        while True:
+            found = compare(case, Side(pair[0].stack.name, old), Side(pair[1].stack.name, new))
+            finding = next((one for one in found if one.metric == metric.name), None)
+            if finding is None:
+                return replace(found[0], verdict="same", change=None, need=None)
+            if finding.need is None:
+                return finding
+            need, round, results = finding.need, secrets.token_hex(6), {}
+            with self._supervisors([case], *pair) as supervisors:
+                for side in (1, 0) if len(old.later) % 2 else (0, 1):
+                    measured = supervisors[side].measure([case], "round", round, need.by_profiler, need.cold)
+                    results[side] = self._unless_cut_short(list(measured))
+            old, new = History(old.screen, [*old.later, *results[0]]), History(new.screen, [*new.later, *results[1]])
+
+    @contextlib.contextmanager
+    def _supervisors(self, cases: Sequence[Case], *targets: Target) -> Iterator[list[Supervisor]]:
+        self.budget.check()
+        for target in targets:
+            self._require_usable(target)
+            self.keep_warm(target.stack)
+        with self.bench.lease(targets[0].machine, targets, cases) as held:
+            for target in targets:
+                self._require_usable(target)
+            timeout = min(self.bench.options.timeout, max(0, self.budget.left) + GRACE_SECONDS)
+            try:
+                yield [replace(held[target.stack.name], timeout=timeout) for target in targets]
+            except StackError:
+                for target in targets:  # its reply was left half read
+                    self.bench.release(target.stack.name)
+                raise
+
+    def _require_usable(self, target: Target) -> None:
+        if reason := self.bench.refused.get(target.stack.name):
+            raise StackError(reason, target.stack.name)
+
+    def _unless_cut_short(self, results: list[Result]) -> list[Result]:
+        if any(r.status == "timeout" and (r.time_limit or 0) < self.bench.options.timeout for r in results):
+            raise OutOfTime
+        return results

@@ -1,0 +1,98 @@
+"""An outcome in words, the same for the terminal, issue.md and the site."""
+
+from itertools import groupby
+
+from layerlab import units
+from layerlab.triage.outcome import Cost, Outcome, Workaround
+from layerlab.triage.repro import Subject
+from layerlab.triage.suspects import NAMES, in_words
+
+_FAILURES = {
+    "wrong": "wrong values",
+    "crash": "crash",
+    "error": "error",
+    "timeout": "hang",
+    "out_of_memory": "out of memory",
+    "unsupported": "not supported",
+}
+_BLAMES = {
+    "config": "the config",
+    "install": "the install",
+    "memory": "lack of memory",
+    "hardware": "the hardware",
+    "dispatch": "torch's dispatch",
+    "not_reproduced": "not reproduced",
+    "unknown": "unknown",
+}
+
+
+def blame(outcome: Outcome) -> str:
+    named = in_words(outcome.suspects, "or") if outcome.suspects else "a library"
+    return {"library": named, "limit": f"a limit of {named}", **_BLAMES}[outcome.blame]
+
+
+def title(outcome: Outcome, subject: Subject) -> str:
+    ops = " + ".join(layer.op.name for layer in subject.case.layers)
+    what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
+    blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]
+    return f"{ops}: {what} with " + " and ".join(f"{NAMES[name]} {subject.seen.versions[name]}" for name in blamed)
+
+
+def expected(outcome: Outcome, subject: Subject) -> str:
+    if subject.metric:
+        return f"the {subject.metric.label} of {outcome.good}."
+    what = "it builds" if subject.seen.phase == "build" else "it runs, and agrees with a float64 reference"
+    return what + (f", as on {outcome.good}." if outcome.good else ".")
+
+
+def capitalized(words: object) -> str:
+    return str(words)[:1].upper() + str(words)[1:]
+
+
+def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
+    """Stacks, state and evidence. Neighbours that were not run share a row."""
+    rows = []
+    for (was_run, state), group in groupby(
+        outcome.versions, lambda one: (bool(one.state) and not one.inferred, one.state)
+    ):
+        versions = list(group)
+        if was_run:
+            rows += [(one.stack, str(state).replace("_", " "), one.detail) for one in versions]
+        else:
+            first, more = versions[0].stack, len(versions) - 1
+            stacks = f"{first} +{more}" if more else first
+            last = f"{', ' * bool(state)}through {versions[-1].stack}" if more else ""
+            rows.append((stacks, f"{state}?" if state else "not run", ("inferred, not run" if state else "") + last))
+    return rows
+
+
+def cost(workaround: Workaround, baseline: Cost | None) -> str:
+    own, parts = workaround.cost, []
+    for value, base, show in (
+        (own.device_time, baseline and baseline.device_time, units.seconds),
+        (own.peak_memory, baseline and baseline.peak_memory, units.size),
+    ):
+        if value is not None:
+            parts.append(show(value) + (f" ({value / base:.2f}x)" if base else ""))
+    return ", ".join(parts)
+
+
+def baseline(outcome: Outcome) -> str:
+    base = outcome.baseline
+    against = ""
+    if base and base.device_time is not None:
+        figures = f"{units.seconds(base.device_time)} and {units.size(base.peak_memory or 0)}"
+        against = f", against {figures} for the case as it stands on {base.stack}"
+    return f"Each passed the value check on the original case. Time and peak memory are from one run{against}."
+
+
+def proofs(outcome: Outcome) -> str:
+    if not outcome.proofs:
+        return "repro.py has not been run."
+    ran = "; ".join(
+        f"{'passes' if proof.exit_status == 0 else 'fails'} on {proof.stack}"
+        + (f" ({proof.output})" if proof.exit_status else "")
+        for proof in outcome.proofs
+    )
+    is_sound = all(proof.as_expected for proof in outcome.proofs)
+    return f"repro.py {ran}." if is_sound else f"repro.py does NOT show the bug as the lab saw it: it {ran}."

@@ -1,0 +1,82 @@
+"""Tries each remedy on the original case, and keeps those whose values are right."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+
+from layerlab.cases.case import Case
+from layerlab.results.records import Result
+from layerlab.runner.supervisor import Experiment
+from layerlab.runner.target import Target
+from layerlab.triage import errata, remedies, reshaping
+from layerlab.triage.bugs import Bug
+from layerlab.triage.outcome import Cost, Outcome, Workaround
+from layerlab.triage.remedies import Remedy
+from layerlab.triage.trials import TIMED
+
+log = logging.getLogger(__name__)
+
+
+class Workarounds:
+    """Fills in the outcome as it goes, so that it can be stopped at any time."""
+
+    def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome) -> None:
+        self.bug, self.outcome, self.good = bug, outcome, list(good)
+        # The cheapest to apply come first.
+        self.waiting = [*remedies.of_settings(bug), *remedies.of_variables(bug), *reshaping.remedies(bug.case, minimal)]
+        self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
+
+    def try_all(self) -> None:
+        bug = self.bug
+        for target in self.good:
+            if history := bug.trials.bench.history(bug.case, target):
+                self._list(remedies.of_version(bug, target), history.screen, history.screen.status == "pass")
+        self.outcome.baseline = self._baseline()
+        if remedies.takes_errata(bug) and (remedy := errata.find(bug, lambda one: self._tried(one)[1])):
+            self._list(remedy, *self._tried(remedy))
+        while self.waiting:
+            self._list(self.waiting[0], *self._tried(self.waiting[0]))
+            del self.waiting[0]
+
+    def _baseline(self) -> Cost | None:
+        """The case as it stands, on the bad stack if it runs there to the end."""
+        bug = self.bug
+        if bug.seen.timing:
+            return _cost(bug.seen)
+        if bug.seen.wrong and (result := bug.trials.run(bug.case, bug.bad, replace(TIMED, check=False))).timing:
+            return _cost(result)
+        history = bug.good and bug.trials.bench.history(bug.case, bug.good)
+        return _cost(history.screen) if history and history.screen.timing else None
+
+    def _tried(self, remedy: Remedy) -> tuple[Result, bool]:
+        key = remedy.change, remedy.line
+        if key not in self._results:
+            bug = self.bug
+            how = Experiment(timed=True, variables=remedy.variables, rewrite=remedy.rewrite)
+            how = errata.with_errata(how, remedy.errata)
+            result = bug.trials.run(remedy.case, bug.bad, how)
+            self._results[key] = result, result.status == "pass" and bug.is_cured(result, remedy.case, bug.bad, how)
+        return self._results[key]
+
+    def _list(self, remedy: Remedy, result: Result, works: bool) -> None:
+        if result.only_built:
+            self.outcome.notes.append(f"With {remedy.change} it builds, but its values could not be checked here.")
+        elif works:
+            log.info("Works: %s", remedy.change)
+            self.outcome.workarounds.append(
+                Workaround(
+                    kind=remedy.kind,
+                    change=remedy.change,
+                    line=remedy.line,
+                    case=remedy.case.text,
+                    cost=_cost(result),
+                    notes=[*remedy.notes, *result.notes],
+                    files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
+                )
+            )
+        elif result.status != "skipped":
+            self.outcome.did_not_help.append(remedy.change)
+
+
+def _cost(result: Result) -> Cost:
+    return Cost(stack=result.stack, device_time=result.device_time, peak_memory=result.peak_memory)
