@@ -5,7 +5,7 @@ import sys
 
 from layerlab.errors import LabError
 from layerlab.folder import Folder
-from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, Steps
+from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, TRIAGE_MARKER, Steps
 from layerlab.report import pages
 
 PYTHON = sys.executable
@@ -67,10 +67,23 @@ rule confirm:
         "{PYTHON:q} -m layerlab step confirm {wildcards.series:q}"
 
 
+# Blame, shrink and work around the new findings, the most severe first, within the series' budget.
+rule triage:
+    input:
+        CONFIRM_MARKER,
+    output:
+        touch(TRIAGE_MARKER),
+    threads: lambda wildcards: steps.threads_wanted(wildcards.series)
+    resources:
+        gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
+    shell:
+        "{PYTHON:q} -m layerlab step triage {wildcards.series:q}"
+
+
 # List the findings.
 rule site:
     input:
-        expand(CONFIRM_MARKER, series=steps.series),
+        expand(TRIAGE_MARKER, series=steps.series),
     output:
         page="build/site/index.html",
         state=pages.PAGES_MARKER,

@@ -37,6 +37,17 @@ def confirm(series: str) -> None:
 
 
 @app.command()
+def triage(series: str) -> None:
+    from layerlab.lab.bench import Bench
+    from layerlab.triage import backlog
+
+    steps = _steps()
+    named = steps.named(series)
+    with Bench(steps.folder, named.options, steps.store) as bench:
+        backlog.work_off(bench, named)
+
+
+@app.command()
 def site() -> None:
     from layerlab.report import pages
     from layerlab.report.site import build_site

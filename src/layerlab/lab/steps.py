@@ -23,6 +23,7 @@ CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
 STACK_MARKER = "build/steps/stacks/{stack}.done"
 SHARD_MARKER = "build/steps/series/{series}/shard-{shard}.done"
 CONFIRM_MARKER = "build/steps/series/{series}/confirmed.done"
+TRIAGE_MARKER = "build/steps/series/{series}/triaged.done"
 
 
 class Steps:
@@ -57,12 +58,12 @@ class Steps:
                 bench.prepare([stack for stack in series.stacks if _slug(stack) == slug])
 
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
-        series = self._named(name)
+        series = self.named(name)
         with Bench(self.folder, series.options, self.store) as bench:
             screening.screen(bench, _shards(series)[shard], bench.prepare(series.stacks), watch=watch)
 
     def confirm(self, name: str, watch: screening.Watcher) -> None:
-        series = self._named(name)
+        series = self.named(name)
         with Bench(self.folder, series.options, self.store) as bench:
             bench.prepare(series.stacks)
             confirming.confirm(bench, series.cases, series.stacks, watch=watch)
@@ -84,10 +85,10 @@ class Steps:
             if unknown or any(screening.missing(bench, cases, target) for target in bench.targets.values())
         ]
         if shards or confirming.wanted(bench, series.cases, series.stacks):
-            return [*unknown, *shards, CONFIRM_MARKER.format(series=series.name)]
+            return [*unknown, *shards, *(step.format(series=series.name) for step in (CONFIRM_MARKER, TRIAGE_MARKER))]
         return []
 
-    def _named(self, name: str) -> Series:
+    def named(self, name: str) -> Series:
         if name not in self.series:
             raise LabError(f"no series '{name}' runs on this machine. {suggest(name, self.series)}")
         return self.series[name]

@@ -2,13 +2,15 @@
 
 from layerlab.digest import digest
 from layerlab.lab.steps import Steps
+from layerlab.triage import backlog, outcome
 
 PAGES_MARKER = "build/steps/pages.state"
 
 
 def state(steps: Steps) -> str:
     templates = [path for folder in steps.folder.search_path("site") for path in sorted(folder.glob("*"))]
-    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in [*steps.store.files(), *templates]]
+    paths = [*steps.store.files(), *outcome.files(steps.folder), *templates]
+    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
     shown = [
         (
             series.name,
@@ -23,5 +25,6 @@ def state(steps: Steps) -> str:
 def remove_stale_markers(steps: Steps) -> None:
     """Those of the steps, and then that of the pages."""
     marker = steps.folder.root / PAGES_MARKER
-    if steps.remove_stale_markers() or (marker.exists() and marker.read_text() != state(steps)):
+    has_work = steps.remove_stale_markers() | backlog.remove_stale_markers(steps)
+    if has_work or (marker.exists() and marker.read_text() != state(steps)):
         marker.unlink(missing_ok=True)

@@ -1,12 +1,16 @@
 """The workflow's triage: the new findings of a series, the most severe first, within one budget."""
 
+import logging
 from collections.abc import Sequence
 
 from layerlab.lab.bench import Bench
 from layerlab.lab.config import Series
+from layerlab.lab.steps import TRIAGE_MARKER, Steps
 from layerlab.triage.budget import Budget
-from layerlab.triage.outcome import Outcome
+from layerlab.triage.outcome import Outcome, stored
 from layerlab.verdicts.findings import Finding, by_severity
+
+log = logging.getLogger(__name__)
 
 LEAST_SECONDS = 10  # with less of the budget left, the next finding waits for the next run
 
@@ -35,8 +39,20 @@ def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[F
     return list(found.values())
 
 
+def remove_stale_markers(steps: Steps) -> bool:
+    """Says whether any series has findings to triage."""
+    outcomes, is_stale = stored(steps.folder), False
+    for series in steps.series.values():
+        bench = Bench(steps.folder, series.options, steps.store)
+        for stack in series.stacks:
+            bench.recall(stack)
+        if waiting(bench, series, outcomes):
+            (steps.folder.root / TRIAGE_MARKER.format(series=series.name)).unlink(missing_ok=True)
+            is_stale = True
+    return is_stale
+
+
 def work_off(bench: Bench, series: Series) -> None:
-    from layerlab.triage.outcome import stored
     from layerlab.triage.stages import Wishes, triage
 
     bench.prepare(series.stacks)
@@ -44,6 +60,7 @@ def work_off(bench: Bench, series: Series) -> None:
     for number, finding in enumerate(waiting(bench, series, stored(bench.folder))):
         if number and budget.left < LEAST_SECONDS:
             return
+        log.info("Triage of %s", finding.case.name or finding.case.text)
         wishes = Wishes(budget.left if number else budget.seconds, finding.metric, preferred=finding.new.stack)
         if triage(bench, finding.case, series.stacks, wishes).interrupted:
             raise KeyboardInterrupt

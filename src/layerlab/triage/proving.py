@@ -22,9 +22,9 @@ MAX_RUNS = 8  # of the script of a flaky failure
 
 
 def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], None]) -> list[Proof]:
-    """Leaves the script that did best in the bundle."""
+    """Leaves in the bundle the first script that does as expected, or else the one that is most like the lab."""
     failed: list[tuple[Repro, list[Proof]]] = []
-    for make in (repro.short, repro.whole):
+    for make in (repro.shortest, repro.short, repro.whole):
         if not (script := make(subject)):
             continue
         if isinstance(bug, Excess):  # its gauge is not the lab's, so its limit comes from its own readings
@@ -39,8 +39,8 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
         if all(proof.as_expected for proof in proofs):
             return proofs
         failed.append((script, proofs))
-    write(failed[0][0])
-    return failed[0][1]
+    write(failed[-1][0])
+    return failed[-1][1]
 
 
 def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:

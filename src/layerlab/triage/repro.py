@@ -45,13 +45,18 @@ class Repro:
     files: dict[str, str] = field(default_factory=dict)  # that it needs beside it
 
 
-def short(subject: Subject) -> Repro | None:
+def shortest(subject: Subject) -> Repro | None:
+    """With torch's random values. None where a tolerance is compared, since that was found for the lab's."""
+    return None if subject.wrong and not _is_plainly_not_finite(subject) else short(subject, same_bits=False)
+
+
+def short(subject: Subject, same_bits: bool = True) -> Repro | None:
     """One file. None where the case needs more of the worker than a reader could take in."""
     backend = subject.case.setting("backend")
     is_in_build = subject.metric.name == "build_time" if subject.metric else subject.seen.phase == "build"
     if backend != "torch" and not (backend == "tensorrt" and is_in_build):
         return None
-    script = Script(subject.case, subject.seen.machine.device)
+    script = Script(subject.case, subject.seen.machine.device, same_bits)
     lines = _in_torch(script, subject) if backend == "torch" else _build(script, subject)
     if subject.seen.status == "timeout":
         lines.insert(0, f"faulthandler.dump_traceback_later({subject.seen.time_limit:g}, exit=True)")
@@ -188,12 +193,10 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
     source_of = script.input(index) if of == layer["input"] else f"{t}[{of!r}]"
     seen = f"{source_of}.grad" if of else script.output(index, tensor)
     is_whole = subject.seen.checked == "full"
-    has_finite_inputs = all(math.isfinite(s["mean"]) for one in script.layers for s in one["tensors"].values())
     error = abs(float(wrong.seen) - float(wrong.expected))
     report = f"sys.exit(f'{SIGN} {{int(wrong.sum())}} of {{wrong.numel()}} values of {tensor} "
-    if not math.isfinite(float(wrong.seen)) and math.isfinite(float(wrong.expected)):
-        part = "" if is_whole and has_finite_inputs else str(wrong.index or "")
-        return [], [f"wrong = ~{seen}{part}.isfinite()", f"if wrong.any():\n    {report}are not finite')"]
+    if _is_plainly_not_finite(subject):
+        return [], [f"wrong = ~{seen}.isfinite()", f"if wrong.any():\n    {report}are not finite')"]
 
     cuts = {name: _slices(box) for name, box in wrong.tile.index.items()} if wrong.tile else {}
     leaf = ".requires_grad_()" * bool(of)
@@ -230,6 +233,14 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
     after.append(f"wrong = ~torch.isclose(seen, expected, rtol=0, atol={tolerance:.3g}, equal_nan=True)")
     after.append(f"if wrong.any():\n    {report}are off, by up to {{(seen - expected).abs().max():.3g}}')")
     return before, after
+
+
+def _is_plainly_not_finite(subject: Subject) -> bool:
+    """So that no reference is needed: every right value is finite, and a wrong one is not."""
+    wrong, layers = subject.wrong, subject.case.job["layers"]
+    means = [spec["mean"] for layer in layers for spec in (*layer["tensors"].values(), *layer["gradients"].values())]
+    is_plain = subject.seen.checked == "full" and all(map(math.isfinite, means))
+    return bool(is_plain and wrong and not math.isfinite(float(wrong.seen)) and math.isfinite(float(wrong.expected)))
 
 
 def _slices(box: list[tuple[int | None, int | None]]) -> str:

@@ -14,7 +14,9 @@ _SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32",
 class Script:
     """Layer `n` of a chain has its tensors in `tn`, its function in `layern` and its output in `yn`."""
 
-    def __init__(self, case: Case, device: Device) -> None:
+    def __init__(self, case: Case, device: Device, same_bits: bool = True) -> None:
+        """Without `same_bits`, torch.randn makes the values, which saves a reader twenty lines."""
+        self.same_bits = same_bits
         self.case, self.device, self.layers = case, device, case.job["layers"]
         self.excerpt = Excerpt()
 
@@ -31,7 +33,8 @@ class Script:
         if has_attention and case.settings.keys() & {"sdpa_backend", "cudnn"}:
             choose = self.excerpt.take("switches", "choose_attention")
             lines.append(f"{choose}({case.setting('sdpa_backend')!r}, cudnn={case.setting('cudnn')})")
-        if any(layer["args"].get("dropout") or layer["args"].get("dropout_p") for layer in self.layers):
+        has_dropout = any(layer["args"].get("dropout") or layer["args"].get("dropout_p") for layer in self.layers)
+        if has_dropout or not self.same_bits:
             lines.append(f"torch.manual_seed({case.setting('seed') % 2**63})")
         return lines
 
@@ -52,7 +55,7 @@ class Script:
         layer = self.layers[index]
         key, bound = source.op_function(layer["family"], part)
         args = layer["args"] | bound | (changed or {})
-        name = self.excerpt.take(*key, known=args | {"t": dict.fromkeys([layer["input"], *layer["tensors"]])})
+        name = self.excerpt.take(*key, known=args | {"t": frozenset([layer["input"], *layer["tensors"]])})
         return f"{name}({', '.join([tensors, *keywords(args)])})"
 
     def input(self, index: int) -> str:
@@ -93,7 +96,13 @@ class Script:
     def _tensor(self, spec: TensorSpec, name: str, dtype: str | None = None) -> str:
         shape, dtype, take = tuple(spec["shape"]), dtype or f"torch.{spec['dtype']}", self.excerpt.take
         if spec["fill"]:
-            text = f"{take('inputs', 'mask')}({spec['fill']!r}, {shape[0]}, {shape[1]}, {dtype}, {self.device!r})"
+            mask = take("inputs", "mask", known={"fill": spec["fill"]})
+            text = f"{mask}({spec['fill']!r}, {shape[0]}, {shape[1]}, {dtype}, {self.device!r})"
+        elif not self.same_bits:
+            text = f"torch.randn({shape}, dtype={dtype}, device={self.device!r})"
+            text += f".mul_({spec['std']:.3g})" * (spec["std"] != 1) + f".add_({literal(spec['mean'])})" * (
+                spec["mean"] != 0
+            )
         else:
             spread = {
                 key: value for key, value in (("mean", spec["mean"]), ("std", spec["std"])) if value != (key == "std")

@@ -1,17 +1,16 @@
 """Takes functions out of the worker's source for a script of their own, with all that they need and no more.
 
-The lab never imports the worker, which needs torch, so this works on syntax trees. It drops annotations, the marks
-that a reference leaves for rounding, the methods that nothing calls, and the branches that known arguments rule out.
+The lab never imports the worker, which needs torch, so this works on syntax trees.
 """
 
 import ast
-import copy
 import posixpath
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
 from layerlab.runner.parent import worker_files
+from layerlab.triage.simplifying import fold, names, plain
 
 ROOT = "layerlab_worker"
 Name = tuple[str, str]  # a module's path without .py, such as ops/conv, and a name in it
@@ -44,8 +43,10 @@ class Excerpt:
         ordered = sorted(done.items(), key=lambda item: (not isinstance(item[1], ast.Assign), _place(item[0])))
         constants = "\n".join(ast.unparse(node) for _, node in ordered if isinstance(node, ast.Assign))
         others = [ast.unparse(node) for _, node in ordered if not isinstance(node, ast.Assign)]
-        imports |= {f"import {name}" for name in _names(ast.parse(main)) & {"faulthandler", "os", "sys", "torch"}}
-        head = "\n".join(sorted(imports, key=lambda line: ("torch" in line, line.startswith("from"), line)))
+        imports |= {f"import {name}" for name in names(ast.parse(main)) & {"faulthandler", "os", "sys", "torch"}}
+        lines = sorted(imports, key=lambda line: (line.startswith("from"), line))
+        groups = ([line for line in lines if ("torch" in line) == is_torch] for is_torch in (False, True))
+        head = "\n\n".join("\n".join(group) for group in groups if group)
         return "\n\n\n".join(filter(None, ["\n\n".join(filter(None, [head, constants])), *others, main]))
 
     def _name(self, key: Name) -> str:
@@ -56,11 +57,11 @@ class Excerpt:
 
     def _definition(self, key: Name, called: set[str], imports: set[str]) -> ast.stmt:
         module, name = key
-        node = _Plain().visit(copy.deepcopy(_definitions(module)[name]))
+        node = plain(_definitions(module)[name], exact=_definitions("rounding")["Exact"])
         if isinstance(node, ast.ClassDef):
             node.body = [one for one in node.body if isinstance(one, ast.FunctionDef) and _is_used(one.name, called)]
         if isinstance(node, ast.FunctionDef):
-            node = _Folded(node, self._known.get(key, {})).visit(node)
+            fold(node, self._known.get(key, {}))
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             node.name = self._names[key]
         return ast.fix_missing_locations(_Linked(self, module, node, imports).visit(node))
@@ -88,84 +89,18 @@ def switch_lines(setting: str, value: object) -> list[str]:
     return [line.replace(lookup, repr(value)) for line in lines if lookup in line and line.startswith("torch.")]
 
 
-class _Plain(ast.NodeTransformer):
-    """Without annotations, and with `r`, through which a reference marks rounding, taken to be exact."""
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        if node.args.args and node.args.args[0].arg == "r":
-            del node.args.args[0]
-            node.body = node.body[ast.get_docstring(node) is not None :]  # it is about rounding
-        node.returns = None
-        return self.generic_visit(node)
-
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        return ast.arg(node.arg)
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
-        return node.value and ast.Assign([node.target], self.visit(node.value), lineno=node.lineno)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        if node.args and ast.unparse(node.args[0]) == "r":
-            del node.args[0]
-        if isinstance(node.func, ast.Attribute) and ast.unparse(node.func.value) == "r":
-            methods: Any = _definitions("rounding")["Exact"]
-            method = next(one for one in methods.body[1:] if one.name == node.func.attr)
-            given = dict(zip((argument.arg for argument in method.args.args[1:]), node.args, strict=True))
-            return _Substituted(given).visit(copy.deepcopy(method.body[-1].value))
-        return node
-
-
-class _Substituted(ast.NodeTransformer):
-    def __init__(self, given: dict[str, ast.expr]) -> None:
-        self.given = given
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        return copy.deepcopy(self.given.get(node.id, node))
-
-
-class _Folded(ast.NodeTransformer):
-    """Takes the branch of each test that depends on known arguments alone."""
-
-    def __init__(self, function: ast.FunctionDef, known: dict[str, Any]) -> None:
-        assigned = _names(function, ast.Store)
-        self.known = {name: value for name, value in known.items() if name not in assigned}
-
-    def visit_If(self, node: ast.If) -> Any:
-        self.generic_visit(node)
-        holds = self._decided(node.test)
-        node.body = node.body or [ast.Pass()]
-        return node if holds is None else node.body if holds else node.orelse
-
-    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        self.generic_visit(node)
-        holds = self._decided(node.test)
-        return node if holds is None else node.body if holds else node.orelse
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        self.generic_visit(node)
-        returns = [index for index, statement in enumerate(node.body) if isinstance(statement, ast.Return)]
-        node.body = node.body[: returns[0] + 1] if returns else node.body
-        return node
-
-    def _decided(self, test: ast.expr) -> bool | None:
-        if not _names(test) <= {*self.known, "any", "max"}:
-            return None
-        return bool(eval(ast.unparse(test), dict(self.known)))
-
-
 class _Linked(ast.NodeTransformer):
     """Points each global name at its definition in the script, or notes the import that it needs."""
 
     def __init__(self, excerpt: Excerpt, module: str, node: ast.AST, imports: set[str]) -> None:
         self.excerpt, self.module, self.imports = excerpt, module, imports
         arguments = {one.arg for one in ast.walk(node) if isinstance(one, ast.arg)}
-        self.local = set() if isinstance(node, ast.Assign) else arguments | _names(node, ast.Store)
+        self.local = set() if isinstance(node, ast.Assign) else arguments | names(node, ast.Store)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         target = _imported(self.module).get(ast.unparse(node.value))
         if isinstance(target, tuple) and (module := posixpath.join(*target)) in _modules():
-            return ast.Name(self.excerpt.take(module, node.attr))
+            return ast.Name(self.excerpt.take(module, node.attr), ast.Load())
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -175,7 +110,7 @@ class _Linked(ast.NodeTransformer):
         if isinstance(target, str):
             self.imports.add(target)
             return node
-        return ast.Name(self.excerpt._name(target), node.ctx)
+        return ast.Name(self.excerpt.take(*target), node.ctx)
 
 
 @cache
@@ -223,11 +158,3 @@ def _is_used(method: str, called: set[str]) -> bool:
 
 def _attributes(node: ast.AST) -> set[str]:
     return {one.attr for one in ast.walk(node) if isinstance(one, ast.Attribute)}
-
-
-def _names(node: ast.AST, context: type = ast.Load) -> set[str]:
-    return {
-        one.id
-        for one in ast.walk(node)
-        if isinstance(one, ast.Name) and isinstance(getattr(one, "ctx", ast.Load()), context)
-    }

@@ -16,10 +16,12 @@ from .base import ALL, DROPOUT, Function, Op, Results, Shapes, Tensors, Tile, Un
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
     key, value, mask = t["key"], t["value"], t.get("mask")
     newer: dict[str, Any] = {}
-    for name, given, since in (("scale", scale, 1), ("enable_gqa", enable_gqa or None, 5)):
-        if given is not None:
-            needs_torch(since, f"attention takes {name}")
-            newer[name] = given
+    if scale is not None:
+        needs_torch(1, "attention takes scale")
+        newer["scale"] = scale
+    if enable_gqa:
+        needs_torch(5, "attention takes enable_gqa")
+        newer["enable_gqa"] = True
     return lambda q, k=key, v=value, m=mask: F.scaled_dot_product_attention(q, k, v, m, dropout_p, is_causal, **newer)
 
 
