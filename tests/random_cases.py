@@ -206,3 +206,20 @@ def valid_cases(rng, op, count, **settings):
         if not (case := parse_case(as_text(op, keys))).problem:
             found[case.id] = case
     return list(found.values())
+
+
+def is_torch_s_own_bug(case):
+    """With antialias and an output one column wide, torch's CPU kernel repeats the first row.
+
+    For a dilated window that lies wholly in the padding, max pooling writes its gradient out of bounds.
+    """
+    layer = case.job["layers"][0]
+    args, output = layer["args"], layer["outputs"]["output"]
+    if layer["family"] != "max_pool":
+        return args.get("antialias") and output[-1] == 1
+    sizes = layer["tensors"]["input"]["shape"], output, *map(args.get, ("kernel_size", "stride", "padding", "dilation"))
+    return any(
+        not any(0 <= window * stride - padding + tap * gap < size for tap in range(kernel))
+        for size, count, kernel, stride, padding, gap in zip(*map(reversed, sizes), strict=False)
+        for window in range(count)
+    )

@@ -38,6 +38,11 @@ def in_stack(script, payload, stack=NEWEST):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def run_repro(outcome, stack):
+    bundle = outcome["bundle"]
+    return subprocess.run([python_of(stack), "repro.py"], cwd=bundle, capture_output=True, text=True)
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -81,12 +86,17 @@ class Lab:
     def compare(self, *arguments, **options):
         return json.loads(self("compare", "--format", "json", *arguments, **options).stdout)
 
+    def triage(self, case, *stacks, more=(), code=1, **options):
+        named = [word for stack in stacks for word in ("-s", stack)]
+        return json.loads(self("triage", "--json", case, *named, *more, code=code, **options).stdout)
+
     def results(self):
         return Store(self.folder.results).results()
 
-    def planted(self, name, *faults, python=None, **more):
+    def planted(self, name, *faults, python=None, rules=(), **more):
         """A real torch whose `linear` has these faults of tests/planted, each at one `out_features`."""
         env = {"PYTHONPATH": str(ROOT / "tests/planted"), "PLANTED": " ".join(faults)}
+        env |= {"PLANTED_IF": "\n".join(rules)} if rules else {}
         stack = {"python": str(python or python_of(NEWEST)), "env": env, **more}
         self.write(f"envs/{name}.yaml", json.dumps(stack))
         return name

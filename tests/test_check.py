@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from random_cases import GENERATORS, valid_cases
+from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
 from support import NEWEST, in_stack
 
 from layerlab.cases.text import parse_case
@@ -35,23 +35,6 @@ TYPICAL = [
     "center_crop input=2x3x9x8 size=4x5",
     "grid_sample input=2x3x7x9 grid=2x5x6x2 mode=bicubic",
 ]
-
-
-def is_torch_s_own_bug(case):
-    """With antialias and an output one column wide, torch's CPU kernel repeats the first row.
-
-    For a dilated window that lies wholly in the padding, max pooling writes its gradient out of bounds.
-    """
-    layer = case.job["layers"][0]
-    args, output = layer["args"], layer["outputs"]["output"]
-    if layer["family"] != "max_pool":
-        return args.get("antialias") and output[-1] == 1
-    sizes = layer["tensors"]["input"]["shape"], output, *map(args.get, ("kernel_size", "stride", "padding", "dilation"))
-    return any(
-        not any(0 <= window * stride - padding + tap * gap < size for tap in range(kernel))
-        for size, count, kernel, stride, padding, gap in zip(*map(reversed, sizes), strict=False)
-        for window in range(count)
-    )
 
 
 def random_cases(count, **settings):

@@ -1,10 +1,14 @@
 """Plants faults in a stack's `linear`. PLANTED holds words such as `segfault=11`: a fault, and its out_features.
 
 Where the stack has TensorRT-RTX, the same fault strikes as it builds a network with an output of that width.
+
+PLANTED_IF holds lines such as `conv2d error x.shape[0] > 4`: a function, a fault, and when it strikes.
 """
 
 import ctypes
+import getpass
 import importlib.util
+import itertools
 import os
 import signal
 import sys
@@ -101,7 +105,49 @@ def linear(x, weight, bias=None):
     return y
 
 
+def off_by_one(y):
+    y.detach()[(-1,) * y.dim()] += 1
+
+
+def wrong_gradient(y):
+    if y.requires_grad:
+        y.register_hook(lambda gradient: gradient * 1.5)
+
+
+def ecc(y):
+    raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
+
+
+def tells_paths(y):
+    raise RuntimeError(f"{getpass.getuser()} cannot read {Path.home()}/data or {os.environ['LAYERLAB_TEST_LAB']}/x")
+
+
+def plant(name, fault, condition):
+    real, count = getattr(torch.nn.functional, name), itertools.count()
+
+    def planted(x, *args, **kwargs):
+        y = real(x, *args, **kwargs)
+        if eval(condition, globals() | {"x": x, "args": args, "y": y, "call": next(count)}):
+            globals()[fault](y)
+        return y
+
+    setattr(torch.nn.functional, name, planted)
+
+
+def every_other_time():
+    """Across processes, so that a test of a flaky failure is not flaky itself."""
+    with Path(os.environ["LAYERLAB_TEST_LAB"], "turns").open("ab") as turns:
+        turns.write(b".")
+        return turns.tell() % 2
+
+
+def cudnn_version():
+    return ctypes.CDLL("libcudnn.so.9").cudnnGetVersion()
+
+
 torch.nn.functional.linear = linear
+for line in os.environ.get("PLANTED_IF", "").splitlines():
+    plant(*line.split(maxsplit=2))
 
 if importlib.util.find_spec("tensorrt_rtx_bindings"):
     from tensorrt_rtx_bindings import Builder

@@ -1,8 +1,11 @@
 """Builds the static site. Python decides and formats; the templates only lay out."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -12,6 +15,9 @@ from layerlab.cases.known import KnownFailure
 from layerlab.folder import Folder
 from layerlab.report.summary import detail, left_out, notable, rerun_command, words
 from layerlab.report.views import View
+from layerlab.triage import wording
+from layerlab.triage.backlog import outcome_of
+from layerlab.triage.outcome import Outcome, stored
 from layerlab.verdicts.findings import Finding, Side
 from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.series import Course
@@ -35,6 +41,7 @@ class Cell:
 
 
 def build_site(views: Sequence[View], folder: Folder) -> Path:
+    outcomes = stored(folder)
     templates = Environment(
         loader=FileSystemLoader(folder.search_path("site")),
         autoescape=True,
@@ -46,7 +53,9 @@ def build_site(views: Sequence[View], folder: Folder) -> Path:
     templates.filters.update(rows=rows, builds=_builds, cell=_cell, build_cell=_build_cell)
     page = folder.build / "site/index.html"
     page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(templates.get_template("index.html").render(views=views, rerun=rerun_command), "utf-8")
+    templates.filters.update(triages=partial(_triages, outcomes), published=partial(_published, page.parent))
+    html = templates.get_template("index.html").render(views=views, rerun=rerun_command, wording=wording)
+    page.write_text(html, "utf-8")
     return page
 
 
@@ -60,6 +69,17 @@ def rows(view: View) -> list[Row]:
             changes = [finding for finding in course.findings if finding.verdict not in ("same", "still_failing")]
             found[worst.case.id] = Row(course, worst, changes if worst in changes else [worst, *changes])
     return list(found.values())
+
+
+def _triages(outcomes: Sequence[Outcome], row: Row) -> list[Outcome]:
+    found = (outcome_of(finding, outcomes) for finding in row.findings)
+    return list({id(outcome): outcome for outcome in found if outcome}.values())
+
+
+def _published(site: Path, bundle: str) -> str:
+    """Copies a bundle into the site, and gives its address there."""
+    shutil.copytree(bundle, site / "triage" / Path(bundle).name, dirs_exist_ok=True)
+    return f"triage/{quote(Path(bundle).name)}"
 
 
 def _builds(view: View) -> list[Course]:

@@ -76,6 +76,7 @@ class WrongValues(BaseModel):
     seen: str
     expected: str
     tolerance: float
+    nearby_error: float | None = None  # the largest around `index`, in the same tile
     widest_tolerance: float | None = None  # of any row of the tensor
     tile: Tile | None = None  # the one that holds `index`
 

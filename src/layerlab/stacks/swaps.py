@@ -37,14 +37,22 @@ def with_cudnn_of(other: Probe, stack: Stack, probe: Probe, folder: Folder) -> S
     return _on(stack, other.versions["cudnn"], Path(places[0]), folder)
 
 
+def with_variables(stack: Stack, variables: dict[str, str], folder: Folder) -> Stack:
+    """For those that a library reads as it is loaded."""
+    cudnn = str(stack.path(stack.recipe.cudnn)) if stack.recipe.cudnn else None
+    return Stack(f"{stack.name}+variables", _existing(stack, cudnn, variables, folder), stack.home)
+
+
 def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str | None = None) -> Stack:
-    recipe = Recipe(
-        python=launch.interpreter(stack, folder),
-        cudnn=str(libraries.absolute()),
-        env=stack.recipe.env,
-        launcher=stack.recipe.launcher,
-    )
+    recipe = _existing(stack, str(libraries.absolute()), {}, folder)
     return Stack(f"{stack.name}+cudnn-{release}", recipe, stack.home, cudnn_wheel=wheel)
+
+
+def _existing(stack: Stack, cudnn: str | None, variables: dict[str, str], folder: Folder) -> Recipe:
+    """A built stack's interpreter is kept from the user's packages, as it is when it runs under its own name."""
+    apart = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"} if stack.pinned else {}
+    env = apart | stack.recipe.env | variables
+    return Recipe(python=launch.interpreter(stack, folder), cudnn=cudnn, env=env, launcher=stack.recipe.launcher)
 
 
 def _is_cudnn_9(probe: Probe) -> bool:

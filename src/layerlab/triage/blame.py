@@ -11,7 +11,7 @@ from layerlab.cases.values import BYTES_PER_ELEMENT
 from layerlab.runner.machine import cards
 from layerlab.runner.target import Target
 from layerlab.triage import suspects
-from layerlab.triage.bugs import Bug, Excess, Failure, is_good
+from layerlab.triage.bugs import Bug, Failure
 from layerlab.triage.edits import with_settings
 from layerlab.triage.outcome import Blame
 from layerlab.triage.shrinking import Step
@@ -37,9 +37,11 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     """`edges` are neighbours in the series, as (bad, good)."""
     if isinstance(bug, Failure) and (verdict := _hardware(bug) or _memory(bug) or _install(bug)):
         return verdict
-    if verdict := _dispatch(bug):
-        return verdict
+    forced = _forced(bug)
+    if isinstance(forced, Verdict):
+        return forced
     found = suspects.find(bug, edges)
+    found.evidence += forced
     if bug.seen.warnings and "cudnn" in found.libraries:
         return Verdict("install", " ".join([*found.evidence[:1], f"{bug.seen.warnings[0]}."]), ["cudnn"])
     if bug.seen.status == "unsupported":
@@ -98,25 +100,30 @@ def _install(bug: Failure) -> Verdict | None:
     return Verdict("install", " ".join([evidence, *(f"{warning}." for warning in result.warnings)]))
 
 
-def _dispatch(bug: Bug) -> Verdict | None:
-    """A backend that has the bug on both stacks, and that torch keeps clear of on the good one."""
+def _forced(bug: Bug) -> Verdict | list[str]:
+    """Dispatch is to blame where a backend has the bug on both stacks, and torch keeps clear of it on the good one.
+
+    Otherwise this gives what forcing the backend has shown.
+    """
     if bug.good is None or bug.case.setting("backend") != "torch":
-        return None
+        return []
     usual = bug.trials.bench.history(bug.case, bug.good)
-    chosen = usual.screen.backend if usual else None
+    chosen, good = usual.screen.backend if usual else None, bug.good.stack.name
     if chosen and chosen == bug.seen.backend:
-        return None
+        return []
     for setting, forced in _routes(bug):
         on_bad = bug.appears(forced, bug.bad)
-        if not on_bad or on_bad.backend != bug.seen.backend or not bug.appears(forced, bug.good):
+        if not on_bad or on_bad.backend != bug.seen.backend:
             continue
-        if isinstance(bug, Excess) or is_good(bug.trials.run(bug.case, bug.good), bug.seen):
+        if bug.appears(forced, bug.good):
             evidence = (
-                f"With {setting} it shows on both {bug.bad.stack.name} and {bug.good.stack.name}. "
-                f"Left to choose, torch avoids it on {bug.good.stack.name} by taking its {chosen} backend."
+                f"With {setting} it shows on both {bug.bad.stack.name} and {good}. "
+                f"Left to choose, torch avoids it on {good} by taking its {chosen} backend."
             )
             return Verdict("dispatch", evidence, ["torch"])
-    return None
+        if setting.startswith("sdpa_backend"):
+            return [f"With {setting} on both, it still shows only on {bug.bad.stack.name}."]
+    return []
 
 
 def _routes(bug: Bug) -> list[tuple[str, Case]]:
@@ -124,7 +131,7 @@ def _routes(bug: Bug) -> list[tuple[str, Case]]:
     case, device = bug.case, bug.bad.machine.device
     settings = [("cudnn" if device == "cuda" else "onednn", "false")]
     if case.setting("sdpa_backend") == "auto" and any(layer.op.family == "sdpa" for layer in case.layers):
-        settings = [("sdpa_backend", name) for name in ATTENTION_BACKENDS[device]]
+        settings = [("sdpa_backend", name) for name in ATTENTION_BACKENDS[device] if name in (bug.seen.backend or name)]
     forced = {f"{key}={value}": with_settings(case, **{key: value}) for key, value in settings}
     return [(setting, one) for setting, one in forced.items() if one and one != case]
 
@@ -133,7 +140,7 @@ def _round_limit(minimal: Case, step: Step) -> str | None:
     if step.axis is None or step.axis.below is None:
         return None
     if any(step.axis.below in (limit - 1, limit) for limit in ROUND_LIMITS):
-        return f"It starts where {step.axis} goes from {step.axis.below} to {step.axis.value}."
+        return f"It starts between {step.axis.below} and {step.axis.value} in {step.axis}."
     for what, size in (("elements", _largest_elements), ("bytes", _largest_bytes)):
         for limit in ROUND_LIMITS[2:]:
             if size(step.case) <= limit <= size(minimal):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from layerlab.cases.case import Case
 from layerlab.runner.supervisor import Experiment
+from layerlab.stacks import swaps
 from layerlab.triage.bugs import Bug
 from layerlab.triage.remedies import Remedy
 from layerlab.triage.trials import ONCE
@@ -16,11 +17,7 @@ VARIABLE = "CUDNN_ERRATA_JSON_FILE"
 MAX_LOG_BYTES = 2**25
 MAX_ROUNDS = 4  # of blocking the engine that took the last one's place
 
-_LOGGED = replace(
-    ONCE,
-    variables={"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGDEST_DBG": "stderr"},
-    log_bytes=MAX_LOG_BYTES,
-)
+_LOGGING = {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGDEST_DBG": "stderr"}  # 9 and 8
 _OPERATIONS = {"FORWARD": "ConvFwd", "BACKWARD_DATA": "ConvBwdData", "BACKWARD_FILTER": "ConvBwdFilter"}
 
 Engine = tuple[str, int]  # an operation as an errata file names it, and the engine's number
@@ -28,7 +25,8 @@ Engine = tuple[str, int]  # an operation as an errata file names it, and the eng
 
 def api_log(bug: Bug, case: Case, errata: str | None = None) -> str:
     """Of one call on the bad stack. Empty if cuDNN was not called."""
-    log = bug.trials.run(case, bug.bad, with_errata(_LOGGED, errata)).log
+    logging = replace(bug.bad, stack=swaps.with_variables(bug.bad.stack, _LOGGING, bug.trials.bench.folder))
+    log = bug.trials.run(case, logging, with_errata(replace(ONCE, log_bytes=MAX_LOG_BYTES), errata)).log
     return log if "CuDNN (v" in log else ""
 
 

@@ -193,7 +193,6 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
     source_of = script.input(index) if of == layer["input"] else f"{t}[{of!r}]"
     seen = f"{source_of}.grad" if of else script.output(index, tensor)
     is_whole = subject.seen.checked == "full"
-    error = abs(float(wrong.seen) - float(wrong.expected))
     report = f"sys.exit(f'{SIGN} {{int(wrong.sum())}} of {{wrong.numel()}} values of {tensor} "
     if _is_plainly_not_finite(subject):
         return [], [f"wrong = ~{seen}.isfinite()", f"if wrong.any():\n    {report}are not finite')"]
@@ -225,7 +224,9 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
         after.append(f"expected = {reference}[{list(layer['outputs']).index(tensor)}]")
         after.append(f"seen = {seen}{cuts.get(tensor, '')}.double()")
     tolerance = wrong.widest_tolerance or wrong.tolerance
-    if not (is_whole and error > tolerance):  # rows have tolerances of their own, and this one's is known
+    if not (
+        is_whole and (wrong.nearby_error or 0) > tolerance
+    ):  # rows have tolerances of their own, and this one's is known
         starts = [start or 0 for start, _ in wrong.tile.index.get(tensor, ())] if wrong.tile else []
         place = [at - start for at, start in zip(wrong.index, [*starts, *[0] * len(wrong.index)], strict=False)]
         after += [f"seen, expected = seen{place}, expected{place}"] if place else []

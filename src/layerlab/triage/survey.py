@@ -45,8 +45,12 @@ class Survey:
 
     def explore(self, every_version: bool) -> None:
         """Until the bug shows, or every stack has been run."""
+        if len(self.stacks) == 2:  # both are needed, so they import torch side by side
+            screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
         for index, stack in enumerate(self.stacks):
-            if self.bench.recall(stack) and not screening.missing(self.bench, [self.case], self._target(index)):
+            if (stack.name in self.bench.targets or self.bench.recall(stack)) and not screening.missing(
+                self.bench, [self.case], self._target(index)
+            ):
                 self._screen(index)
         while every_version or not self._has_shown():
             run: list[State | None] = ["passed_over" if i in self.runs else None for i in range(len(self.stacks))]

@@ -32,8 +32,11 @@ class Workarounds:
             if history := bug.trials.bench.history(bug.case, target):
                 self._list(remedies.of_version(bug, target), history.screen, history.screen.status == "pass")
         self.outcome.baseline = self._baseline()
-        if remedies.takes_errata(bug) and (remedy := errata.find(bug, lambda one: self._tried(one)[1])):
-            self._list(remedy, *self._tried(remedy))
+        if remedies.takes_errata(bug):
+            if remedy := errata.find(bug, lambda one: self._tried(one)[1]):
+                self._list(remedy, *self._tried(remedy))
+            else:
+                self.outcome.notes.append("No errata file was tried: cuDNN's log shows no engine being executed.")
         while self.waiting:
             self._list(self.waiting[0], *self._tried(self.waiting[0]))
             del self.waiting[0]

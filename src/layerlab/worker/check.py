@@ -154,6 +154,7 @@ class _Piece:
             "seen": f"{seen:.{digits}g}",
             "expected": f"{expected:.{digits}g}",
             "tolerance": float(self.row_tolerance[first // errors.shape[1]]),
+            "nearby_error": min(float(self.row_error.max()), torch.finfo(torch.float64).max),
         }
         bounds = []
         for dim, start in enumerate(origin):

@@ -1,0 +1,41 @@
+"""The search along a series, on invented states."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from layerlab.triage import bisecting
+
+
+def search(truth, built=None):
+    states, built = [None] * len(truth), built or [False] * len(truth)
+    while "bad" not in states and (index := bisecting.next_to_explore(states, built)) is not None:
+        states[index] = truth[index]
+    while (index := bisecting.next_to_narrow(states, built)) is not None:
+        states[index] = truth[index]
+    return states
+
+
+@given(st.integers(0, 8), st.integers(1, 8), st.integers(0, 8), st.data())
+def test_one_stretch_is_found_exactly_whatever_is_built_or_passed_over(before, length, after, data):
+    truth = ["good"] * before + ["bad"] * length + ["good"] * after
+    for index in data.draw(st.sets(st.integers(0, len(truth) - 1), max_size=3)):
+        truth[index] = "passed_over"
+    built = data.draw(st.lists(st.booleans(), min_size=len(truth), max_size=len(truth)))
+    states, names = search(truth, built), list(map(str, range(len(truth))))
+    assert bisecting.ranges(states, names) == bisecting.ranges(truth, names)
+    assert all(truth[index] in (state, "passed_over") for index, state in bisecting.inferred(states).items())
+
+
+def test_a_long_series_takes_few_runs():
+    states = search(["good"] * 700 + ["bad"] * 300)
+    assert sum(map(bool, states)) <= 12
+
+
+def test_a_stack_that_is_built_spares_building_another():
+    truth, built = ["good", "good", "bad", "bad", "bad", "bad", "bad"], [True, True, True, False, False, False, True]
+    assert [bool(state) for state in search(truth, built)] == built
+
+
+def test_a_bug_that_comes_back_has_two_ranges():
+    found = bisecting.ranges(["bad", "good", "passed_over", "bad", None], "abcde")
+    assert [(one.last_good, one.first_bad, one.fixed_in) for one in found] == [(None, "a", "b"), ("b", "d", None)]
