@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 from random_cases import as_text, recurrent_in_cudnn
@@ -56,3 +57,17 @@ def test_the_backend_is_the_one_that_ran_not_one_that_torch_only_considered(lab)
     layers = ("ctc_loss input=20x2x5 target_lengths=3", "gru input=4x2x8 hidden_size=8")
     results = lab.run(*(f"{layer} cudnn={on}" for layer in layers for on in (True, False)), "-s", PYTHON)
     assert ["cudnn" in result["backend"] for result in results] == [True, False, True, False]
+
+
+def test_triage_of_a_cuda_fault_and_of_a_slower_kernel_proves_its_scripts(lab):
+    rules = ["conv2d cuda_fault len(x) > 2", "conv1d cuda_sleep len(x) > 2"]
+    stacks = lab.planted("old", python=PYTHON), lab.planted("new", python=PYTHON, rules=rules)
+    crash = lab.triage("conv2d input=4x1x1x1 out_channels=1 kernel_size=1", *stacks)
+    assert crash["minimal"].startswith("conv2d input=3x") and Path(crash["bundle"], "cudnn-api.log.gz").exists()
+    slow = lab.triage(
+        "conv1d input=3x1x1 out_channels=1 kernel_size=1 cuda_graph=true", *stacks, more=["--metric", "device_time"]
+    )
+    assert (slow["metric"], slow["not_needed"]) == ("device_time", ["cuda_graph=true"])
+    for outcome in (crash, slow):
+        assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+        assert not Path(outcome["bundle"], "worker").exists()

@@ -1,10 +1,14 @@
 """Real Snakemake and real asv, on real torch releases."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from support import NEWEST, linear
+
+from layerlab.triage.outcome import stored
 
 STACKS = ["torch-cpu-2.1.2", "torch-cpu-2.3.1", NEWEST]
 CONFIG = f"series:\n  torch-cpu:\n    stacks: {STACKS}\n    suites: mine\n"
@@ -40,6 +44,28 @@ def test_the_page_gives_the_range_and_keeps_names_as_text(finished):
     assert "&lt;script&gt;window" in page(finished) and "<script>" not in page(finished)
 
 
+def test_the_new_finding_is_triaged_once_and_shown_with_its_bundle(finished):
+    (outcome,) = stored(finished.folder)
+    assert "sdpa query=1x1x513x1" in page(finished) and "sdpa_backend=math" in page(finished)
+    (link,) = re.findall(r'href="([^"]*repro.py)"', page(finished))
+    assert (finished.root / "build/site" / link).read_text() == (Path(outcome.bundle) / "repro.py").read_text()
+
+
+def test_a_budget_takes_the_most_severe_finding_first_and_leaves_the_rest_for_the_next_run(lab):
+    stacks = [lab.planted("old"), lab.planted("new", "error=5", "wrong=6", "segfault=7")]
+    config = f"series:\n  mine:\n    stacks: {stacks}\n    suites: mine\n    triage_budget: "
+    known = f"{{case: {linear(7)}, known_failure: {{versions: torch 2}}}}"
+    lab.with_workflow(config + "0").write("benchmarks/mine.yaml", f"[{linear(5)}, {linear(6)}, {known}]")
+    lab.snakemake()
+    assert stored(lab.folder) == []
+
+    lab.write("lab.yaml", config + "1")
+    for cases in ([linear(6)], [linear(6), linear(5)]):
+        lab.snakemake()
+        assert [outcome.case for outcome in stored(lab.folder)] == cases
+    assert "Nothing to be done" in lab.snakemake().stderr and "out of time" in page(lab)
+
+
 def test_bare_asv_publish_shows_time_and_failures_by_version(finished):
     shutil.rmtree(finished.root / "build/asv")
     finished("publish", module="asv")
@@ -54,7 +80,7 @@ def test_the_store_decides_what_runs_again(finished):
     before = len(finished.results())
     shutil.rmtree(finished.root / "build")
     finished.snakemake()
-    assert len(finished.results()) == before and RANGE in page(finished)
+    assert len(finished.results()) == before and RANGE in page(finished) and len(stored(finished.folder)) == 1
 
     finished.write("benchmarks/mine.yaml", f"{SUITE}- {linear(5, 'in_features=1')}\n")
     finished.snakemake()

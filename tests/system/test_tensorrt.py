@@ -2,12 +2,14 @@
 
 import json
 import random
+import signal
+from pathlib import Path
 
 import onnx
 import pytest
 from onnx_models import model
 from random_cases import GENERATORS, valid_cases
-from support import ROOT, in_stack, linear, python_of
+from support import ROOT, in_stack, linear, python_of, run_repro
 
 from layerlab.cases.suite import load_cases
 from layerlab.cases.text import parse_case
@@ -50,6 +52,24 @@ def test_the_stack_s_torch_cases_do_not_fall_back_to_the_cpu(lab):
     (result,) = lab.run(linear(5), "-s", NEW, code=3)
     assert "give --device cpu" in result["message"]
     assert lab.run(linear(5), "-s", NEW, "--device", "cpu")[0]["status"] == "pass"
+
+
+def test_triage_of_a_failed_build_gives_a_script_for_the_builder(lab):
+    outcome = lab.triage(f"{ASYMMETRIC} compute_capability=7.5", OLD, NEW)
+    assert (outcome["blame"], outcome["library"]) == ("limit", "tensorrt-rtx")
+    assert " | " not in outcome["minimal"] and "compute_capability=7.5" in outcome["matters"]
+    assert outcome["workarounds"] == [] and any("dtype=float16 it builds" in note for note in outcome["notes"])
+    assert "FP32 3D convolution is not supported" in run_repro(outcome, NEW).stderr
+    assert run_repro(outcome, OLD).returncode == 0
+    assert sorted(path.name for path in Path(outcome["bundle"]).iterdir()) == ["issue.md", "pins", "repro.py"]
+
+
+def test_the_bundle_of_a_model_holds_the_model(lab):
+    outcome = lab.triage(SMALL, lab.planted("faulty", "segfault=10", python=python_of(NEW)), NEW)
+    assert outcome["minimal"].startswith("onnx") and "2x3x16x16" not in outcome["minimal"]
+    assert [proof["exit_status"] for proof in outcome["proofs"]] == [-signal.SIGSEGV, 0]
+    assert (Path(outcome["bundle"]) / "model/small.onnx").read_bytes() == (ROOT / "benchmarks/small.onnx").read_bytes()
+    assert not any(str(ROOT) in (Path(outcome["bundle"]) / name).read_text() for name in ("issue.md", "repro.py"))
 
 
 def test_a_release_that_no_longer_builds_for_turing_broke(lab):

@@ -15,7 +15,7 @@ from layerlab.verdicts.metrics import METRICS
 
 CPU = Machine(cpu="a CPU")
 CHAINS = [
-    "conv2d input=2x3x9x9 out_channels=4 kernel_size=3 | batch_norm | relu | conv2d out_channels=2 kernel_size=1 padding=1",
+    "conv2d input=2x3x9x9 out_channels=4 kernel_size=3 | batch_norm | relu | conv2d out_channels=2 kernel_size=1",
     "gru input=4x2x3 hidden_size=5 | linear out_features=2",
     "linear input=4x8 out_features=3 input.strides=20,2 input.offset=3 weight.offset=1 input.mean=2 seed=7",
     "conv2d input=2x3x5x5 out_channels=4 kernel_size=3 layout=channels_last onednn=false deterministic=true",

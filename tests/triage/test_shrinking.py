@@ -60,7 +60,7 @@ MINIMA = [
     (
         "lstm input=12x5x8 hidden_size=16 num_layers=3 lengths=12,9,7,7,2",
         lambda c: len(set(args(c)["lengths"] or ())) > 1,
-        "lstm input=2x2x1 hidden_size=1 lengths=1,2",
+        "lstm input=2x2x1 hidden_size=1 lengths=2,1",
     ),
     (
         "group_norm input=8x96x7 num_groups=32",

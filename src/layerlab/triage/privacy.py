@@ -28,6 +28,7 @@ class Scrubber:
     def _text(self, text: str) -> str:
         for path, word in self._folders:
             text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w.-])", word, text)
+        text = re.sub(r'(?<=File ")/[^"\n]*/', ".../", text)  # a traceback's other files
         for name, word in self._names.items():
             # A name that is also a word of the report, such as "a" or "nvidia", is replaced only as part of a path.
             is_word = len(name) < 3 or name.lower() in _WORDS

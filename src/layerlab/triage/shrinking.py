@@ -100,8 +100,10 @@ class Shrinker:
         return False
 
     def _other_sizes(self) -> bool:
-        """For a bug that depends on alignment, which a step down hides."""
-        return self._take_first(axis.at(value) for axis in Sizes(self.best).axes for value in _ladder(axis.value))
+        """For a bug that a step down hides, because it depends on an alignment or a ratio."""
+        sizes = Sizes(self.best)
+        ladders = [axis.at(value) for axis in sizes.axes for value in _ladder(axis.value)]
+        return self._take_first([*sizes.in_proportion(), *sizes.without_first_sequences(), *ladders])
 
     def _take_each(self, propose: Callable[[], Mapping[Any, Case | None]]) -> bool:
         """Goes through the proposals once, each made anew from the best case so far."""

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, permutations
 
 from layerlab.cases.case import Case
 from layerlab.triage.edits import Key, edited, keys_of, label
@@ -38,9 +39,10 @@ class Axis:
     @cached_property
     def lowest(self) -> int | None:
         """Of the valid values below its own. Where a rule asks for multiples, it may not be the very lowest."""
-        halves = (self.value >> shift for shift in reversed(range(1, self.value.bit_length())))
-        values = (*range(min(self.value, MAX_PROBES // 4)), *halves, self.value - 1)
-        return next((value for value in values if self.at(value)), None)
+        halves = (self.value >> shift for shift in range(1, self.value.bit_length()))
+        others = (int(word) for words in self.sizes.words.values() for word in words if word.isdecimal())
+        values = sorted({*range(MAX_PROBES // 4), *halves, *others, self.value - 1})
+        return next((value for value in values if value < self.value and self.at(value)), None)
 
     @cached_property
     def below(self) -> int | None:
@@ -62,7 +64,7 @@ class Sizes:
         """Those that have a smaller valid value: the largest first, and of those the widest."""
         equal: dict[int, list[Slot]] = defaultdict(list)
         for key, words in self.words.items():
-            if not (key[1].endswith("lengths") and len(words) > 2 * MAX_LISTED):
+            if not (_is_list(key) and len(words) > 2 * MAX_LISTED):
                 for place, word in enumerate(words):
                     if word.isdecimal() and int(word):
                         equal[int(word)].append((key, place))
@@ -72,6 +74,21 @@ class Sizes:
         if (slots, value) not in self._resized:
             self._resized[slots, value] = self._with(slots, value)
         return self._resized[slots, value]
+
+    def in_proportion(self) -> Iterator[Case | None]:
+        """With two sizes divided by one factor, where one counts groups of the other, as groups do channels."""
+        for small, large in permutations(self.axes, 2):
+            if large.value > small.value > 1 and large.value % small.value == 0 and large.below != large.value - 1:
+                for factor in dict.fromkeys([small.value, *(n for n in (2, 3) if small.value % n == 0)]):
+                    values = {slot: axis.value // factor for axis in (small, large) for slot in axis.slots}
+                    yield edited(self.case, self._changes(values))
+
+    def without_first_sequences(self) -> Iterator[Case | None]:
+        """A smaller batch otherwise loses its last ones."""
+        lists = {key: ",".join(reversed(words[::2])) for key, words in self.words.items() if _is_list(key)}
+        if lists and (turned := edited(self.case, lists)) and turned != self.case:
+            batch = max(len(text.split(",")) for text in lists.values())
+            yield from (axis.at(batch - 1) for axis in Sizes(turned).axes if axis.value == batch)
 
     def name(self, slot: Slot) -> str:
         key, place = slot
@@ -87,23 +104,26 @@ class Sizes:
             aligned[len(self.words[key]) - place].append((key, place))
         together = [Axis(self, tuple(group), value) for group in (slots, *aligned.values()) if len(group) > 1]
         found = [axis for axis in dict.fromkeys([*together, *alone]) if axis.lowest is not None]
-        stuck = {axis.slots[0] for axis in alone if axis.lowest != 1 and axis.lowest != 0}
+        stuck = [slot for slot in slots if not self.resized((slot,), value - 1)]
         for count in range(2, MAX_TIED + 1):
-            for group in combinations(slots, count):
-                if stuck & set(group) and self.resized(group, 1):
+            for group in combinations(stuck, count):
+                if set(group) <= set(stuck) and self.resized(group, value - 1):
                     found.append(Axis(self, group, value))
-                    stuck -= set(group)
+                    stuck = [slot for slot in stuck if slot not in group]
         return list(dict.fromkeys(found))
 
+    def _changes(self, values: dict[Slot, int]) -> dict[Key, str | None]:
+        return {
+            key: "".join(str(values.get((key, place), word)) for place, word in enumerate(words))
+            for key, words in self.words.items()
+        }
+
     def _with(self, slots: tuple[Slot, ...], value: int) -> Case | None:
-        words = {key: list(own) for key, own in self.words.items()}
-        for key, place in slots:
-            words[key][place] = str(value)
-        changes: dict[Key, str | None] = {key: "".join(own) for key, own in words.items()}
+        changes = self._changes(dict.fromkeys(slots, value))
         if case := edited(self.case, changes):
             return case
         # A list with a length for each sequence follows the batch, or the number of steps.
-        lists = {key: list(map(int, own[::2])) for key, own in words.items() if key[1].endswith("lengths")}
+        lists = {key: list(map(int, str(text).split(","))) for key, text in changes.items() if _is_list(key)}
         if not lists or not value:
             return None
         fewer = {key: ",".join(map(str, lengths[:value])) for key, lengths in lists.items()}
@@ -123,10 +143,15 @@ def _spelled_out(case: Case) -> dict[Key, str]:
         if isinstance(first, float | bool) or not any(word.isdecimal() for word in _words(text)):
             continue
         count = 1
-        if param and param.per_dimension and len(value) == 1 and not name.endswith("lengths"):
+        if param and param.per_dimension and len(value) == 1 and not _is_list((index, name)):
             count = len(case.job["layers"][index]["args"].get(name) or case.job["layers"][index]["args"]["stride"])
         found[index, name] = "x".join([text] * count)
     return found
+
+
+def _is_list(key: Key) -> bool:
+    """With a length for each sequence of the batch."""
+    return key[1].endswith("lengths")
 
 
 def _words(text: str) -> list[str]:
