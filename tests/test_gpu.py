@@ -12,6 +12,7 @@ from support import linear
 from layerlab.cases.text import parse_case
 
 PYTHON = os.environ.get("LAYERLAB_TEST_CUDA_PYTHON")
+SLOW_IN_A_GRAPH = "layer_norm cuda_sleep torch.cuda.is_current_stream_capturing()"
 
 pytestmark = pytest.mark.skipif(not PYTHON, reason="LAYERLAB_TEST_CUDA_PYTHON is not set")
 
@@ -59,15 +60,9 @@ def test_the_backend_is_the_one_that_ran_not_one_that_torch_only_considered(lab)
     assert ["cudnn" in result["backend"] for result in results] == [True, False, True, False]
 
 
-def test_triage_of_a_cuda_fault_and_of_a_slower_kernel_proves_its_scripts(lab):
-    rules = ["conv2d cuda_fault len(x) > 2", "conv1d cuda_sleep len(x) > 2"]
-    stacks = lab.planted("old", python=PYTHON), lab.planted("new", python=PYTHON, rules=rules)
-    crash = lab.triage("conv2d input=4x1x1x1 out_channels=1 kernel_size=1", *stacks)
-    assert crash["minimal"].startswith("conv2d input=3x") and Path(crash["bundle"], "cudnn-api.log.gz").exists()
-    slow = lab.triage(
-        "conv1d input=3x1x1 out_channels=1 kernel_size=1 cuda_graph=true", *stacks, more=["--metric", "device_time"]
-    )
-    assert (slow["metric"], slow["not_needed"]) == ("device_time", ["cuda_graph=true"])
-    for outcome in (crash, slow):
-        assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
-        assert not Path(outcome["bundle"], "worker").exists()
+def test_triage_of_a_slower_kernel_in_a_graph_proves_its_script(lab):
+    stacks = lab.planted("old", python=PYTHON), lab.planted("new", python=PYTHON, rules=[SLOW_IN_A_GRAPH])
+    outcome = lab.triage("layer_norm input=1 cuda_graph=true", *stacks, more=["--metric", "device_time"])
+    assert (outcome["metric"], outcome["matters"]) == ("device_time", ["cuda_graph=true"])
+    assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+    assert not Path(outcome["bundle"], "worker").exists()

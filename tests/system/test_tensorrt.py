@@ -64,9 +64,13 @@ def test_triage_of_a_failed_build_gives_a_script_for_the_builder(lab):
     assert sorted(path.name for path in Path(outcome["bundle"]).iterdir()) == ["issue.md", "pins", "repro.py"]
 
 
+def test_triage_does_not_call_a_build_a_pass(lab):
+    assert "no engine could be run" in lab.triage(linear(5, "backend=tensorrt"), NEW, code=3)["evidence"]
+
+
 def test_the_bundle_of_a_model_holds_the_model(lab):
-    outcome = lab.triage(SMALL, lab.planted("faulty", "segfault=10", python=python_of(NEW)), NEW)
-    assert outcome["minimal"].startswith("onnx") and "2x3x16x16" not in outcome["minimal"]
+    outcome = lab.triage(SMALL, lab.planted("faulty", "segfault=4", python=python_of(NEW)), NEW)
+    assert outcome["minimal"].endswith("small.onnx shapes=image:1x3x16x16,shift:1x8x1x1")
     assert [proof["exit_status"] for proof in outcome["proofs"]] == [-signal.SIGSEGV, 0]
     assert (Path(outcome["bundle"]) / "model/small.onnx").read_bytes() == (ROOT / "benchmarks/small.onnx").read_bytes()
     assert not any(str(ROOT) in (Path(outcome["bundle"]) / name).read_text() for name in ("issue.md", "repro.py"))

@@ -30,6 +30,8 @@ RULES = [
     "avg_pool3d error x.shape[0] >= 4 and call == 0",
     "conv3d slow x.shape[0] >= 6",
     "group_norm hungry x.shape[0] >= 3",
+    "rms_norm segfault len(x) >= 3 and call == 0 and every_other_time()",
+    "rms_norm off_by_one len(x) >= 3",
     "interpolate hang x.shape[0] >= 2",
     "grid_sample tells_paths True",
 ]
@@ -110,6 +112,12 @@ def test_a_flaky_failure_gets_a_rate(triaged):
     outcome = triaged("max_pool3d input=6x1x2x2x2 kernel_size=2")
     assert 0 < outcome.failure_rate.failures < outcome.failure_rate.runs >= 20
     assert outcome.good == "old" and 0 < outcome.minimal_rate.failures < outcome.minimal_rate.runs
+
+
+def test_a_bug_that_now_crashes_and_now_gives_garbage_is_one_bug(triaged):
+    outcome = triaged("rms_norm input=16x8")
+    assert (outcome.minimal, outcome.failure_rate) == ("rms_norm input=3x1", None)
+    assert "wrong" in outcome.versions[1].detail and "crash" in outcome.versions[1].detail
 
 
 def test_a_failure_of_the_first_call_alone_still_shrinks_to_its_minimum(triaged):

@@ -61,6 +61,7 @@ class Bug(ABC):
 @dataclass
 class Failure(Bug):
     rate: Rate | None = None  # where it is flaky
+    others: Sequence[Result] = ()  # the case's other failures there: one bug may crash now and give garbage then
 
     @property
     def symptom(self) -> str:
@@ -73,12 +74,19 @@ class Failure(Bug):
     @property
     def how(self) -> Experiment:
         """The cheapest run that reaches the phase of the failure."""
-        if self.seen.phase == "timing":
+        failures = (self.seen, *self.others)
+        if all(one.phase == "timing" for one in failures):
             return TIMED
-        return CHECKED if self.seen.status == "wrong" or self.seen.phase == "check" else ONCE
+        return CHECKED if any(one.status == "wrong" or one.phase in _LATE_PHASES for one in failures) else ONCE
 
     def matches(self, case: Case, result: Result) -> bool:
-        seen = self.seen
+        return any(self._is_like(seen, case, result) for seen in (self.seen, *self.others))
+
+    def same_wrong_values(self, case: Case, result: Result) -> WrongValues | None:
+        wanted = [_kind(self.case, seen.wrong[0]) for seen in (self.seen, *self.others) if seen.wrong]
+        return next((wrong for wrong in result.wrong if _kind(case, wrong) in wanted), None)
+
+    def _is_like(self, seen: Result, case: Case, result: Result) -> bool:
         if result.status != seen.status:
             return False
         if seen.wrong:
@@ -89,10 +97,6 @@ class Failure(Bug):
         if seen.status in ("timeout", "out_of_memory"):
             return result.phase == seen.phase
         return result.phase == seen.phase and gist(result.message) == gist(seen.message)
-
-    def same_wrong_values(self, case: Case, result: Result) -> WrongValues | None:
-        wanted = _kind(self.case, self.seen.wrong[0])
-        return next((wrong for wrong in result.wrong if _kind(case, wrong) == wanted), None)
 
     def appears(self, variant: Case, target: Target) -> Result | None:
         results = (self.trials.run(variant, target, self.how) for _ in range(self.attempts))
@@ -209,7 +213,7 @@ def is_good(result: Result, failure: Result | None) -> bool:
 
 
 def gist(message: str) -> str:
-    """The words of an error, without its sizes, addresses and names of tensors' shapes."""
+    """The words of an error, without its sizes and addresses."""
     first_line = message.partition("\n")[0]
     return " ".join(re.findall(r"[A-Za-z_]{2,}", re.sub(r"0x[0-9a-fA-F]+", "", first_line)))
 

@@ -29,11 +29,15 @@ _OUR_WORDS = ("kind", "state", "blame", "metric", "suspects")  # fields that tak
 
 
 class Bundle:
-    def __init__(self, path: Path, folder: Folder, targets: dict[str, Target]) -> None:
+    def __init__(self, path: Path, folder: Folder, targets: dict[str, Target], case: Case) -> None:
         """`targets` are the bad stack and the good one, under those words."""
         self.path, self.folder, self.targets = path, folder, targets
         stacks = [(target.probe.prefix, f"${role.upper()}") for role, target in targets.items()]
         own = [(prefix, word) for prefix, word in stacks if prefix not in ("/usr", "/usr/local")]
+        if case.layers[0].op.is_model:
+            model = Path(case.job["layers"][0]["args"]["path"])
+            self._copy_model(model)
+            own += [(name, f"{MODEL_FOLDER}/{model.name}") for name in (str(model), case.layers[0].written()["path"])]
         self.scrub = Scrubber([*own, (str(folder.root), "$LAB"), (str(folder.root.resolve()), "$LAB")])
         self._beside_script: list[str] = []
 
@@ -43,14 +47,6 @@ class Bundle:
         self._beside_script = list(script.files)
         for name, text in {"repro.py": script.text, **script.files}.items():
             self._write(name, text)
-
-    def copy_model(self, case: Case) -> None:
-        model = Path(case.job["layers"][0]["args"]["path"])
-        for name in [model.name, *weight_files(model)]:
-            target = self.path / MODEL_FOLDER / name
-            if target.resolve().is_relative_to((self.path / MODEL_FOLDER).resolve()):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(model.parent / name, target)
 
     def write_log(self, log: str) -> None:
         (self.path / LOG_NAME).write_bytes(gzip.compress(self.scrub(log).encode()))
@@ -83,6 +79,13 @@ class Bundle:
             outcome=public, wording=wording, stacks=stacks, files=files, **self.scrub(texts)
         )
         self._write("issue.md", page)
+
+    def _copy_model(self, model: Path) -> None:
+        for name in [model.name, *weight_files(model)]:
+            target = self.path / MODEL_FOLDER / name
+            if target.resolve().is_relative_to((self.path / MODEL_FOLDER).resolve()):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(model.parent / name, target)
 
     def _environment(self, target: Target) -> dict[str, str]:
         """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""

@@ -54,7 +54,7 @@ def blocking(blocked: list[Engine], case: Case) -> Remedy:
         f"export {VARIABLE}=$PWD/{FILE_NAME}",
         case,
         errata=json.dumps({"version": 1, "rules": rules}, indent=1) + "\n",
-        notes=("it blocks that for every convolution; engine numbers differ between cuDNN releases",),
+        notes=("it applies to every convolution, and engine numbers differ between cuDNN releases",),
     )
 
 

@@ -44,11 +44,14 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
 
 
 def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:
+    others = bug.others if isinstance(bug, Failure) else ()
+    ways = [subject, *(replace(subject, seen=seen) for seen in (bug.seen, *others))]
+
     def on(target: Target) -> Proof:
         is_bad = target is bug.bad
         for _ in range(min(MAX_RUNS, bug.attempts) if is_bad and isinstance(bug, Failure) else 1):
             code, output = _run(bug, target, script, bundle)
-            if as_expected := _shows(subject, code, output) if is_bad else code == 0:
+            if as_expected := any(_shows(one, code, output) for one in ways) if is_bad else code == 0:
                 break
         return Proof(
             stack=target.stack.name, exit_status=code, output=_last_words(code, output), as_expected=as_expected

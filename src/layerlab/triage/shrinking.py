@@ -42,8 +42,8 @@ class Shrinker:
         self._take_first([earlier])
 
     def run(self) -> None:
-        passes = (self._fewer_layers, self._fewer_keys, self._lowest_sizes, self._bisect, self._other_sizes)
-        while any(one() for one in passes):
+        passes = (self._fewer_layers, self._fewer_keys, self._lowest_sizes, self._bisect)
+        while sum(one() for one in passes) or self._other_sizes():
             pass
 
     def run_again_alone(self) -> None:
@@ -88,16 +88,18 @@ class Shrinker:
         return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in Sizes(self.best).axes})
 
     def _bisect(self) -> bool:
-        """Along the first axis on which one step down keeps the bug."""
-        axes = {case: axis for axis in reversed(Sizes(self.best).axes) if (case := axis.at(axis.below or 0))}
-        while start := self._first(reversed(axes)):
-            axis = axes.pop(start)
+        """Along each axis on which one step down keeps the bug."""
+        start, done = self.best, set[object]()
+        while True:
+            waiting = [axis for axis in Sizes(self.best).axes if axis.slots not in done]
+            steps = {case: axis for axis in reversed(waiting) if (case := axis.at(axis.below or 0))}
+            if not (step := self._first(reversed(steps))):
+                return self.best != start
+            axis = steps[step]
+            done |= {one.slots for one in waiting[: waiting.index(axis) + 1]}
             # The good stack is asked about the end of the search alone, unless that turns out to break it.
-            for gate in (self._has_bug, self._passes_gate):
-                found = _lowest_with(axis, gate) if gate(start) else None
-                if found and self._take_first([found]):
-                    return True
-        return False
+            if not self._take_first([_lowest_with(axis, self._first)]) and self._passes_gate(step):
+                self._take_first([_lowest_with(axis, lambda cases: next(filter(self._passes_gate, cases), None))])
 
     def _other_sizes(self) -> bool:
         """For a bug that a step down hides, because it depends on an alignment or a ratio."""
@@ -156,13 +158,20 @@ class Shrinker:
         return self._spares.get(case, False)
 
 
-def _lowest_with(axis: Axis, gate: Callable[[Case], bool]) -> Case | None:
-    """By halving, between the lowest value, which does not pass the gate, and the next below, which does."""
+def _lowest_with(axis: Axis, first: Callable[[Iterable[Case]], Case | None]) -> Case | None:
+    """By halving, between the lowest value, which lacks the bug, and the next below, which has it.
+
+    `first` gets all the steps that halving takes for as long as they lack it, so that they can share a worker.
+    """
     low, high = axis.lowest or 0, axis.below or 0
-    while (middle := axis.near((low + high) // 2, low, high)) is not None:
-        case = axis.at(middle)
-        low, high = (low, middle) if case and gate(case) else (middle, high)
-    return axis.at(high)
+    while True:
+        path = [low]
+        while (middle := axis.near((path[-1] + high) // 2, path[-1], high)) is not None:
+            path.append(middle)
+        places = {case: place for place, value in enumerate(path) if place and (case := axis.at(value))}
+        if not (found := first(places)):
+            return axis.at(high)
+        low, high = path[places[found] - 1], path[places[found]]
 
 
 def _ladder(value: int) -> list[int]:

@@ -42,7 +42,8 @@ class Axis:
         halves = (self.value >> shift for shift in range(1, self.value.bit_length()))
         others = (int(word) for words in self.sizes.words.values() for word in words if word.isdecimal())
         values = sorted({*range(MAX_PROBES // 4), *halves, *others, self.value - 1})
-        return next((value for value in values if value < self.value and self.at(value)), None)
+        found = next((value for value in values if value < self.value and self.at(value)), None)
+        return self.near(self.value - 1, 0, self.value) if found is None else found
 
     @cached_property
     def below(self) -> int | None:

@@ -112,6 +112,8 @@ class _Triage:
 
     def _why_no_bug(self) -> blame.Verdict:
         states, refused = self.survey.states, self.bench.refused
+        if "good" in states and not any(run.status == "pass" for runs in self.survey.runs.values() for run in runs):
+            return blame.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
         if "good" in states:
             runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
             evidence = f"It passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
@@ -166,10 +168,8 @@ class _Triage:
 
     def _bundle(self, bug: Bug, minimal: Case) -> None:
         targets = {role: target for role, target in (("bad", bug.bad), ("good", bug.good)) if target}
-        bundle, subject = Bundle(self.path, self.bench.folder, targets), _subject(bug, minimal)
+        bundle, subject = Bundle(self.path, self.bench.folder, targets, minimal), _subject(bug, minimal)
         bundle.write_script(repro.short(subject) or repro.whole(subject))
-        if minimal.layers[0].op.is_model:
-            bundle.copy_model(minimal)
         with self._stage("bundle", "running repro.py"):
             self.outcome.proofs = proving.prove(bug, subject, self.path, bundle.write_script)
             if bug.bad.machine.gpu and (api_log := errata.api_log(bug, minimal)):

@@ -91,7 +91,8 @@ class Survey:
         good = [i for i, state in enumerate(self.states) if state == "good"]
         nearest = min(good, key=lambda i: (i < index, abs(i - index)), default=None)
         target = None if nearest is None else self._target(nearest)
-        return Failure(self.trials, self.case, self._target(index), target, seen, self._rates.get(index))
+        others = [run for run in self.runs[index] if run.failed and run is not seen]
+        return Failure(self.trials, self.case, self._target(index), target, seen, self._rates.get(index), others)
 
     def edges(self) -> list[tuple[Target, Target]]:
         """Neighbours as (bad, good), the latest first."""
@@ -248,7 +249,8 @@ class Survey:
         failures = [run for run in runs if run.failed]
         if failures:
             rate = f"{Rate(failures=len(failures), runs=len(runs))}: " if len(failures) < len(runs) else ""
-            return rate + failure_text(failures[0])
+            kinds = {run.status: failure_text(run) for run in reversed(failures)}
+            return rate + "; or ".join(reversed(kinds.values()))
         if runs[0].status != "pass":
             return runs[0].message
         if self._worst and runs[0].machine.id != self._worst[1].machine.id:
