@@ -2,8 +2,9 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 READY := .venv/.ready
+MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
-.PHONY: report test test-system lint lock
+.PHONY: report test test-system lint lock suites
 
 report: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
@@ -20,6 +21,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Imports the shipped suites of real architectures again.
+suites: $(READY)
+	for model in $(MODELS); do \
+		$(BIN)/layerlab import script tools/zoo.py -s model-zoo -o benchmarks/$$model.yaml -- $$model || exit; \
+	done
+
 # After a change to the dependencies in pyproject.toml.
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
@@ -28,6 +35,6 @@ lock:
 $(READY): requirements.lock pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "layerlab needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --require-hashes --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-compile --require-hashes --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@

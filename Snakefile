@@ -1,4 +1,8 @@
-include: "workflows/lab.smk"
+from layerlab.folder import Folder
+
+
+# This folder's own copy, or else the one that came with layerlab.
+include: Folder().find("workflows/lab.smk")
 
 
 rule all:

@@ -9,7 +9,7 @@ series:
     when: gpu
     stacks: [cudnn-9.14.0, cudnn-9.19.0]
     suites: [tour]
-  # LAYERLAB_SERIES=tensorrt-rtx make report
+  # These run only when asked, as with LAYERLAB_SERIES=tensorrt-rtx.
   tensorrt-rtx:
     when: asked
     suites: [reports]

@@ -38,6 +38,9 @@ class Folder:
         """The lab folder's own copy of a shipped folder, then the shipped one."""
         return [self.root / name, shipped() / name]
 
+    def find(self, name: str) -> Path:
+        return next(path for path in self.search_path(name) if path.exists())
+
     def yaml_files(self, name: str) -> dict[str, Path]:
         """The YAML files of a shipped folder by their stems. The lab folder's own copy wins."""
         return {

@@ -32,6 +32,8 @@ class Case:
     uses: dict[str, int] = field(default_factory=dict)  # calls by module
     known: tuple[KnownFailure, ...] = ()
     ignored: Problem | None = None  # the rule that it breaks, if it is to be run anyway
+    left_out: tuple[str, ...] = ()  # what its suite says that it lacks of its model
+    suspect: str | None = None  # why it may be what a program died of
 
     @cached_property
     def text(self) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -34,7 +35,9 @@ class Reading:
             self.cases[case.id] = replace(
                 first,
                 name=first.name or case.name,
-                uses=case.uses | first.uses,
+                uses=dict(Counter(first.uses) + Counter(case.uses)),
+                left_out=tuple(dict.fromkeys(first.left_out + case.left_out)),
+                suspect=first.suspect or case.suspect,
                 known=tuple(dict.fromkeys(first.known + case.known)),
             )
 
@@ -62,6 +65,11 @@ def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
     return list(reading.cases.values())
 
 
+def load_suites(arguments: Iterable[str], folder: Folder) -> dict[str, list[Case]]:
+    """The cases of each argument that is a suite, with that suite's own names and uses."""
+    return {argument: load_cases([argument], folder) for argument in arguments if _suite_path(argument, folder)}
+
+
 def _suite_path(argument: str, folder: Folder) -> Path | None:
     is_yaml = argument.lower().endswith(YAML_SUFFIXES)
     if not is_yaml and ("=" in argument or argument.lower() in OPS):
@@ -81,7 +89,10 @@ def _suite_path(argument: str, folder: Folder) -> Path | None:
 
 def _read_suite(path: Path, reading: Reading) -> None:
     root = yamlfile.read(path)
-    top = {"cases": root} if isinstance(root.value, list) else root.fields("a suite", {"description", "cases"})
+    keys = {"description", "left_out", "cases"}
+    top = {"cases": root} if isinstance(root.value, list) else root.fields("a suite", keys)
+    lacks = top["left_out"].items("left_out") if "left_out" in top else []
+    left_out = tuple(f"{path.stem}: {line.text('each line of left_out')}" for line in lacks)
     entries = top["cases"].items("cases") if "cases" in top else []
     if not entries:
         raise LabError("the suite has no cases; list them under 'cases:'", root.place)
@@ -93,7 +104,7 @@ def _read_suite(path: Path, reading: Reading) -> None:
     for entry in entries:
         try:
             for case in _expand(entry, path.parent):
-                reading.add(case)
+                reading.add(replace(case, left_out=left_out))
         except LabError as mistake:
             reading.mistakes.append(str(mistake))
 
@@ -106,6 +117,7 @@ def _matrix(entry: Node) -> dict[str, list[Node]]:
 def _expand(entry: Node, home: Path) -> Iterator[Case]:
     keys = {"case": entry} if isinstance(entry.value, str) else entry.mapping("a case")
     name = keys.pop("name").text("name") if "name" in keys else None
+    suspect = keys.pop("suspect").text("suspect") if "suspect" in keys else None
     uses = _uses(keys.pop("uses")) if "uses" in keys else {}
     known = tuple(one for key in list(keys) if normal_key(key) in KNOWN_KEYS for one in read_known(keys.pop(key)))
     matrix = _matrix(entry)
@@ -115,7 +127,7 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
     keys.pop("matrix", None)
     for chosen in itertools.product(*matrix.values()):
         case = build_case(_drafts(keys | dict(zip(matrix, chosen, strict=True)), entry.place), home)
-        yield replace(case, name=name, uses=uses, known=known)
+        yield replace(case, name=name, uses=uses, known=known, suspect=suspect)
 
 
 def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:

@@ -9,7 +9,7 @@ from typing import cast
 
 import typer
 
-from layerlab.cli import compare, run, stacks, step, terminal, triage, validate
+from layerlab.cli import compare, importing, lab, run, stacks, step, terminal, triage, validate
 from layerlab.errors import LabError
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ app.command()(validate.validate)
 app.command()(run.run)
 app.command()(compare.compare)
 app.command()(triage.triage)
+app.add_typer(importing.app, name="import")
+app.command()(lab.init)
+app.command()(lab.report)
 app.add_typer(stacks.app, name="stacks")
 app.add_typer(step.app, name="step", hidden=True)
 

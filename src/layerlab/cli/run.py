@@ -40,7 +40,7 @@ def run(
     """Run cases on stacks, and say where each broke and where it was fixed."""
     from layerlab.lab import confirming, screening
     from layerlab.lab.bench import Bench, Options
-    from layerlab.report.summary import warnings, words
+    from layerlab.report.summary import lacking, warnings, words
     from layerlab.stacks.catalog import Catalog
 
     folder = Folder()
@@ -59,6 +59,7 @@ def run(
             print(*(json.dumps(_record(course.case, side)) for side in course.sides), sep="\n")
         else:
             _print_course(course)
+    terminal.print_left_out(lacking(wanted), terminal.err if as_json else out)
     for warning in warnings(courses):
         terminal.err.print(f"warning: {warning}")
     if not as_json:
@@ -105,6 +106,8 @@ def _print_course(course: "Course") -> None:
     from layerlab.verdicts.known import known_failure
 
     out.print(terminal.title(course.case), style="bold")
+    if course.case.suspect:
+        out.print("  ", word("suspect", 8), course.case.suspect, sep="")
     if problem := course.case.problem or course.case.ignored:
         out.print(
             "  ",

@@ -74,7 +74,7 @@ def summary() -> None:
 
 def _print_view(view: "View") -> None:
     from layerlab.report.site import rows
-    from layerlab.report.summary import detail, left_out
+    from layerlab.report.summary import detail, lacking, left_out
 
     out.print(f"\n{view.series.name}" + (f" on {view.machine}" if view.machine else ""), style="bold")
     listed = rows(view) if view.has_run else []
@@ -87,6 +87,7 @@ def _print_view(view: "View") -> None:
         out.print(f"... and {len(listed) - MAX_LISTED:,} more in the report.")
     for reason, cases in left_out(view.findings)[:MAX_REASONS]:
         out.print(word("not_compared") + f"{units.count(len(cases), 'case')}, {reason}")
+    terminal.print_left_out(lacking(view.series.cases))
     for warning in view.warnings:
         out.print(f"warning: {warning}")
     out.print(view.sentence, style="bold")

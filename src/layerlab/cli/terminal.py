@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -23,20 +23,8 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 _STYLES = {
     **dict.fromkeys(["pass", "good", "good?", "valid", "fixed", "faster", "less_memory"], "green"),
-    **dict.fromkeys(
-        [
-            "skipped",
-            "unclear",
-            "unsupported",
-            "still_failing",
-            "not_run",
-            "not_compared",
-            "known",
-            "not run",
-            "passed over",
-        ],
-        "yellow",
-    ),
+    **dict.fromkeys(["skipped", "unclear", "unsupported", "still_failing", "known", "passed over"], "yellow"),
+    **dict.fromkeys(["not_run", "not run", "not_compared", "left_out"], "yellow"),
 }
 
 
@@ -75,6 +63,11 @@ def print_findings(findings: "Sequence[Finding]") -> None:
     for finding in findings:
         out.print(word(finding.verdict) + title(finding.case))
         out.print(" " * WORD_WIDTH + detail(finding), style="dim")
+
+
+def print_left_out(lines: Iterable[str], console: Console = out) -> None:
+    for line in lines:
+        console.print(word("left_out") + line)
 
 
 def exit_code(found: bool, established: int, total: int, strict: bool) -> int:

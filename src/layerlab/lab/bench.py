@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from layerlab.cases.case import Case
@@ -20,6 +20,7 @@ from layerlab.stacks import build
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import Side
+from layerlab.verdicts.metrics import METRICS, Metric, MetricName
 from layerlab.verdicts.series import Course
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
@@ -32,6 +33,7 @@ GPU_JOB_CORES = 2  # autograd launches the backward pass from a thread of its ow
 class Options:
     device: Device | None = None
     timeout: float = DEFAULT_TIMEOUT_SECONDS
+    metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy, hash=False)  # with their thresholds
 
 
 class Bench:
@@ -82,7 +84,7 @@ class Bench:
         return self.store.history(case.id, target.probe.fingerprint, target.machine)
 
     def course(self, case: Case, stacks: Sequence[Stack]) -> Course:
-        return Course(case, [self._side(case, stack.name) for stack in stacks])
+        return Course(case, [self._side(case, stack.name) for stack in stacks], self.options.metrics)
 
     @contextlib.contextmanager
     def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:

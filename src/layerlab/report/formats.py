@@ -4,29 +4,31 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
-from layerlab.report.summary import Summary, by_severity, detail, notable, warnings_of, words
+from layerlab.report import impact
+from layerlab.report.summary import Summary, by_severity, detail, lacking, notable, warnings_of, words
 from layerlab.verdicts.findings import Finding, Side
 
+MAX_MARKDOWN_ROWS = 100  # a comment on a pull request may hold 65,536 characters
 
-def as_json(old: str, new: str, findings: Sequence[Finding]) -> str:
-    summary = Summary.of(findings)
-    head = {
-        "old": old,
-        "new": new,
-        "verdict": summary.sentence,
-        **asdict(summary),
-        "warnings": warnings_of(findings),
-    }
-    return json.dumps({"summary": head, "findings": [_row(f) for f in by_severity(findings)]}, indent=2)
+Suites = Mapping[str, Sequence[Finding]]  # the findings of each
+_NONE: Suites = {}
 
 
-def as_csv(old: str, new: str, findings: Sequence[Finding]) -> str:
-    rows = [_row(finding) for finding in by_severity(findings)]
+def as_json(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    head = {"old": old, "new": new, **_summary(findings)}
+    each = {name: _summary(own) for name, own in suites.items()}
+    rows = [_row(finding) | {"modules": finding.case.uses} for finding in by_severity(findings)]
+    return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
+
+
+def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    rows = [_row(finding) | {"modules": " ".join(finding.case.uses)} for finding in by_severity(findings)]
+    rows += [{"verdict": "left_out", "evidence": line} for line in lacking(finding.case for finding in findings)]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
@@ -34,20 +36,29 @@ def as_csv(old: str, new: str, findings: Sequence[Finding]) -> str:
     return text.getvalue().rstrip("\n")
 
 
-def as_markdown(old: str, new: str, findings: Sequence[Finding]) -> str:
+def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
     summary = Summary.of(findings)
     lines = [f"### {_plain(old)} → {_plain(new)}", "", f"**{summary.sentence}** {summary.tally}."]
+    if len(suites) > 1:
+        lines += ["", "| suite | verdict |", "|---|---|"]
+        lines += [f"| {_plain(name)} | {'<br>'.join(map(_plain, _verdict(own)))} |" for name, own in suites.items()]
+    else:
+        lines += [f"\n{_plain(line)}" for line in impact.lines(findings)]
     lines += [f"\nWarning: {_plain(warning)}" for warning in warnings_of(findings)]
     if shown := notable(findings):
         lines += ["", "| verdict | case | evidence |", "|---|---|---|"]
-    for finding in shown:
+    for finding in shown[:MAX_MARKDOWN_ROWS]:
         name = f"{_plain(finding.case.name)}<br>" if finding.case.name else ""
         code = finding.case.text.replace("|", r"\|")
         lines.append(f"| {words(finding.verdict)} | {name}`{code}` | {_plain(detail(finding))} |")
+    if len(shown) > MAX_MARKDOWN_ROWS:
+        lines.append(f"\n{len(shown) - MAX_MARKDOWN_ROWS:,} less severe findings are not shown.")
+    if summary.left_out:
+        lines += ["", "Left out:", "", *(f"- {_plain(line)}" for line in summary.left_out)]
     return "\n".join(lines)
 
 
-def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
+def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
     """A test for each case: failed if it regressed, skipped if it is unclear, not run or known to fail."""
     suite = ElementTree.Element("testsuite", name=_xml(f"{old} to {new}"))
     tests: dict[str, ElementTree.Element] = {}
@@ -61,18 +72,38 @@ def as_junit(old: str, new: str, findings: Sequence[Finding]) -> str:
         if finding.is_worse or finding.new.only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
             message = _xml(f"{words(finding.verdict)}: {detail(finding)}")
             ElementTree.SubElement(test, "failure" if finding.is_regression else "skipped", message=message)
+    for line in lacking(finding.case for finding in findings):
+        test = ElementTree.SubElement(suite, "testcase", classname="left out", name=_xml(line))
+        ElementTree.SubElement(test, "skipped", message="no case covers it")
+    if verdicts := [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or impact.lines(findings):
+        ElementTree.SubElement(suite, "system-out").text = _xml("\n".join(verdicts))
     for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
         suite.set(attribute, str(len(suite.findall(path))))
     ElementTree.indent(suite)
     return ElementTree.tostring(suite, encoding="unicode")
 
 
-FORMATS: dict[str, Callable[[str, str, Sequence[Finding]], str]] = {
+FORMATS: dict[str, Callable[..., str]] = {
     "markdown": as_markdown,
     "junit": as_junit,
     "csv": as_csv,
     "json": as_json,
 }
+
+
+def _verdict(findings: Sequence[Finding]) -> list[str]:
+    return [Summary.of(findings).sentence, *impact.lines(findings)]
+
+
+def _summary(findings: Sequence[Finding]) -> dict[str, Any]:
+    summary, time = Summary.of(findings), impact.LayerTime.of(findings)
+    return {
+        "verdict": summary.sentence,
+        **asdict(summary),
+        "warnings": warnings_of(findings),
+        "modules": impact.affected_modules(findings),
+        "layer_time": time and asdict(time) | {"new": time.new},
+    }
 
 
 def _row(finding: Finding) -> dict[str, Any]:
@@ -88,6 +119,7 @@ def _row(finding: Finding) -> dict[str, Any]:
         "new_status": _status(finding.new),
         **{key: change and getattr(change, key) for key in ("old", "new", "ratio", "low", "high", "rounds")},
         "evidence": detail(finding),
+        "accepted": finding.accepted,
     }
 
 

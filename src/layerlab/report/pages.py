@@ -15,7 +15,7 @@ def state(steps: Steps) -> str:
         (
             series.name,
             [stack.name for stack in series.stacks],
-            [(case.id, case.name, repr(case.known)) for case in series.cases],
+            [(case.id, case.name, repr(case.known), case.left_out) for case in series.cases],
         )
         for series in steps.configured
     ]

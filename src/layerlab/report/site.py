@@ -13,7 +13,7 @@ from layerlab import units
 from layerlab.cases.case import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.folder import Folder
-from layerlab.report.summary import detail, left_out, notable, rerun_command, words
+from layerlab.report.summary import detail, lacking, left_out, notable, rerun_command, words
 from layerlab.report.views import View
 from layerlab.triage import wording
 from layerlab.triage.backlog import outcome_of
@@ -49,7 +49,7 @@ def build_site(views: Sequence[View], folder: Folder) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(words=words, detail=detail, count=units.count, left_out=left_out)
+    templates.filters.update(words=words, detail=detail, count=units.count, left_out=left_out, lacking=lacking)
     templates.filters.update(rows=rows, builds=_builds, cell=_cell, build_cell=_build_cell)
     page = folder.build / "site/index.html"
     page.parent.mkdir(parents=True, exist_ok=True)

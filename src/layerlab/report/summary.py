@@ -28,6 +28,8 @@ class Summary:
     known: int  # cases that broke just as their suite says
     partly_checked: int
     only_built: int
+    accepted: int = 0  # cases
+    left_out: tuple[str, ...] = ()  # what the suites say that they lack of their models
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
@@ -41,6 +43,8 @@ class Summary:
             len({finding.case for finding in ordered if finding.is_worse and finding.known}),
             len({f.case for f in ordered if f.new.history and f.new.history.result.checked == "partial"}),
             len({f.case for f in ordered if f.compared and f.new.only_built}),
+            len({finding.case for finding in ordered if finding.accepted}),
+            lacking(worst),
         )
 
     @property
@@ -56,11 +60,12 @@ class Summary:
             f"{self.regressions:,} regressed"
             if self.regressions
             else "no new regression"
-            if self.known
+            if self.known or self.accepted
             else "no regression"
         )
         caveats = {
             "broke as known": self.known,
+            "accepted": self.accepted,
             "still failing": self.counts.get("still_failing", 0),
             "unclear": self.counts.get("unclear", 0),
             "only partly checked": self.partly_checked,
@@ -68,6 +73,7 @@ class Summary:
             "more could not be compared": self.not_compared,
         }
         rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
+        rest += "; some of the model's work is left out" if self.left_out else ""
         return f"{units.count(compared, 'case')} compared: {found}{rest}."
 
     @property
@@ -86,6 +92,11 @@ def left_out(findings: Iterable[Finding]) -> list[tuple[str, list[Case]]]:
         if not finding.compared:
             cases.setdefault(finding.reason, []).append(finding.case)
     return sorted(cases.items(), key=lambda item: -len(item[1]))
+
+
+def lacking(cases: Iterable[Case]) -> tuple[str, ...]:
+    """What their suites say that they lack."""
+    return tuple(dict.fromkeys(line for lines in sorted({case.left_out for case in cases}) for line in lines))
 
 
 def words(name: str) -> str:
@@ -109,6 +120,8 @@ def detail(finding: Finding) -> str:
         parts.append(finding.new.history.result.message)
     if finding.known:
         parts.append(f"known for {finding.known}")
+    if finding.accepted:
+        parts.append(f"accepted: {finding.accepted}")
     return "; ".join(parts)
 
 

@@ -1,7 +1,7 @@
 """What changed for one case between two stacks, and what must still be run to be sure."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, get_args
@@ -70,6 +70,7 @@ class Finding:
     change: Change | None = None
     need: Need | None = None
     compared: bool = True  # False if a side was not run, or ran on another machine
+    accepted: str | None = None  # why a file of accepted findings lets it pass
 
     @property
     def known(self) -> KnownFailure | None:
@@ -77,8 +78,8 @@ class Finding:
 
     @property
     def is_regression(self) -> bool:
-        """A new one: a known failure does not count."""
-        return self.is_worse and not self.known
+        """A new one: a known failure or an accepted finding does not count."""
+        return self.is_worse and not self.known and not self.accepted
 
     @property
     def is_worse(self) -> bool:
@@ -87,7 +88,7 @@ class Finding:
         return self.verdict in ("broke", "slower", "more_memory")
 
 
-def compare(case: Case, old: Side, new: Side) -> list[Finding]:
+def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metric] = METRICS) -> list[Finding]:
     """At least one finding. `same` stands alone, for a case in which nothing changed."""
     finding = partial(Finding, case, old, new)
     if case.problem:
@@ -106,7 +107,7 @@ def compare(case: Case, old: Side, new: Side) -> list[Finding]:
     if a.failures or b.failures:
         return [_status_finding(case, old, new, a, b)]
     same = finding("same", "build_time" if b.only_built else "device_time")
-    changed = [found for metric in METRICS.values() if (found := _metric_finding(same, metric, a, b))]
+    changed = [found for metric in metrics.values() if (found := _metric_finding(same, metric, a, b))]
     return changed or [same]
 
 
@@ -170,7 +171,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         if decision == "same" or statistics.is_cleared(change, *limits):
             return None
         if decision != "unclear":
-            worse, better = ("more_memory", "less_memory") if metric is MEMORY else ("slower", "faster")
+            worse, better = ("more_memory", "less_memory") if metric.name == MEMORY.name else ("slower", "faster")
             return replace(unclear, verdict=worse if decision == "up" else better, change=change)  # type: ignore[arg-type]
 
     is_hopeless = len(flaws) >= LOOKS[0] and not values
@@ -187,7 +188,7 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
     if before is None or after is None or old is new:
         return False
     error = 0.0
-    if metric is DEVICE_TIME and old.timing and new.timing:
+    if metric.name == DEVICE_TIME.name and old.timing and new.timing:
         if _flaw(metric, old, new):
             return True
         error = math.hypot(*(statistics.relative_error(t.device_samples) for t in (old.timing, new.timing)))
@@ -196,11 +197,11 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
 
 def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
     """Why these two results cannot be compared."""
-    if metric is BUILD_TIME and old.build_time and new.build_time:
+    if metric.name == BUILD_TIME.name and old.build_time and new.build_time:
         return None
     if not old.timing or not new.timing or metric.read(old) is None or metric.read(new) is None:
         return f"{metric.label} could not be measured again"
-    if metric is MEMORY:
+    if metric.name == MEMORY.name:
         return None
     if old.timing.timer != new.timing.timer:
         return "the two sides needed different timers"

@@ -1,10 +1,12 @@
 """What is compared between two passing results, and how large a change must be to count."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from layerlab import units
+from layerlab.errors import LabError, suggest
 from layerlab.results.records import Result
 from layerlab.worker.protocol import Device
 
@@ -48,3 +50,22 @@ BUILD_TIME = Metric("build_time", "build time", lambda r: r.build_time, _both(1.
 MEMORY = Metric("memory", "peak memory", lambda r: r.peak_memory, _both(1.1), _both(2**20), units.size)
 
 METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, BUILD_TIME, MEMORY)}
+
+
+def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
+    """From words such as `device_time=20%`, `memory=1.5x` and `first_call_time=off`."""
+    metrics = dict(METRICS)
+    for text in texts:
+        name, _, value = text.lower().replace(" ", "").replace("-", "_").partition("=")
+        metric = next((metric for metric in METRICS.values() if metric.name == name), None)
+        if metric is None:
+            raise LabError(f"expected METRIC=SIZE. {suggest(name, METRICS)}", f"--threshold {text}")
+        found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?)(%|x)", value, re.ASCII)
+        factor = 0 if not found else 1 + float(found[1]) / 100 if found[2] == "%" else float(found[1])
+        if value == "off":
+            metrics.pop(metric.name, None)
+        elif factor > 1:
+            metrics[metric.name] = replace(metric, factor=_both(factor))
+        else:
+            raise LabError("expected a growth such as 20% or 1.2x, or off", f"--threshold {text}")
+    return metrics

@@ -1,12 +1,13 @@
 """One case along a series: its findings from stack to stack, and the ranges in which it fails."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 from layerlab.cases.case import Case
 from layerlab.verdicts.findings import Finding, Side, compare
+from layerlab.verdicts.metrics import METRICS, Metric, MetricName
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Range:
 class Course:
     case: Case
     sides: Sequence[Side]
+    metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy)
 
     @cached_property
     def ran(self) -> list[Side]:
@@ -45,11 +47,11 @@ class Course:
         found = []
         last_good = None
         for old, new in pairwise(self.ran):
-            found += compare(self.case, old, new)
+            found += compare(self.case, old, new, self.metrics)
             if _passes(old):
                 last_good = old
             elif last_good and _passes(new):
-                found += [f for f in compare(self.case, last_good, new) if f.verdict != "same"]
+                found += [f for f in compare(self.case, last_good, new, self.metrics) if f.verdict != "same"]
         return found
 
     @cached_property

@@ -1,0 +1,128 @@
+"""`layerlab import`"""
+
+import os
+import shlex
+import shutil
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from layerlab import units
+from layerlab.cases.values import SHAPE
+from layerlab.cli.terminal import FOUND, WORD_WIDTH, out, print_left_out, word
+from layerlab.errors import LabError
+from layerlab.folder import YAML_SUFFIXES, Folder
+
+if TYPE_CHECKING:
+    from layerlab.importers.draft import Draft
+
+app = typer.Typer(help="Make a suite of the layers of a program, an ONNX model or a cuDNN log.", no_args_is_help=True)
+
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="The suite to write. By default, one named after the input.")
+]
+
+
+@app.command()
+def script(
+    words: Annotated[
+        list[str], typer.Argument(metavar="SCRIPT [-- ARGS] | -- COMMAND", help="A Python script, or any command.")
+    ],
+    output: Output = None,
+    stack: Annotated[
+        str | None,
+        typer.Option("--stack", "-s", help="The script's stack or Python. By default, `python` on the PATH."),
+    ] = None,
+    max_calls: Annotated[int | None, typer.Option(min=1, help="Stop the program after this many layer calls.")] = None,
+    max_shapes: Annotated[int, typer.Option(min=3, help="The most shapes to keep for one call site.")] = 8,
+    sync: Annotated[bool, typer.Option("--sync", help="Wait for the GPU at each call, to place a CUDA fault.")] = False,
+) -> None:
+    """Run a program as it is, and record its layer calls. If it dies, the last ones are marked as suspects."""
+    from layerlab.importers.program import Limits, record_program
+    from layerlab.stacks.catalog import Catalog
+
+    folder, is_script = Folder(), words[0].lower().endswith(".py")
+    if is_script and not Path(words[0]).is_file():
+        raise LabError("no such file", words[0])
+    if stack and not is_script and not words[0].startswith("-"):
+        raise LabError(f"-s runs a .py script, or `-- -m MODULE`. To run `{words[0]}`, leave -s out")
+    named = stack or (is_script and ("python" if shutil.which("python") else "python3"))
+    first, *others = Catalog(folder).resolve(named) if named else [None]
+    if others:
+        raise LabError(f"'{stack}' is a series. Name one of its stacks")
+    path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
+    shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in words)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
+    draft, ending = record_program(words, first, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync))
+    if ending.death:
+        out.print(f"The program {ending.death}.", style="bold red")
+    _write(draft, path)
+    raise typer.Exit(FOUND if ending.death else 0)
+
+
+@app.command()
+def onnx(
+    file: Annotated[Path, typer.Argument(help="Its weight files are not needed.")],
+    output: Output = None,
+    dim: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=SIZE", help="A dynamic size (batch=8), or an input's shape (x=8x3x64x64). Repeatable."
+        ),
+    ] = None,
+) -> None:
+    """Take the layers of an ONNX model, as torch would run them."""
+    from layerlab.importers.onnx_model import read_onnx
+
+    sizes = {}
+    for text in dim or ():
+        name, _, size = text.rpartition("=")
+        try:
+            sizes[name.strip()] = SHAPE.parse(size if name else "")
+        except ValueError:
+            raise LabError("expected NAME=SIZE, as in batch=8 or image=8x3x224x224", f"--dim {text}") from None
+    path = _output(output, file)
+    _write(read_onnx(file, sizes), path)
+
+
+@app.command()
+def cudnn_log(
+    file: Annotated[Path, typer.Argument(help="From CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=FILE; it may be gzipped.")],
+    output: Output = None,
+) -> None:
+    """Take the layers that any program asked of cuDNN 9."""
+    from layerlab.importers.cudnn_log import read_cudnn_log
+
+    path = _output(output, file.with_name(file.name.removesuffix(".gz")))
+    _write(read_cudnn_log(file), path)
+
+
+def _output(given: Path | None, source: Path) -> Path:
+    """Checked first, so that a long run is not in vain."""
+    path = given or Path(f"{source.stem}-layers.yaml")
+    if path.suffix.lower() not in YAML_SUFFIXES or path.is_dir():
+        raise LabError("a suite is a file whose name ends in .yaml", str(path))
+    if not given and path.exists():
+        raise LabError(f"it exists. To replace it, give -o {shlex.quote(str(path))}", str(path))
+    if not os.access(next(place for place in path.absolute().parents if place.exists()), os.W_OK):
+        raise LabError("its folder cannot be written to", str(path))
+    return path
+
+
+def _write(draft: "Draft", path: Path) -> None:
+    draft.write(path)
+    entries, name = draft.entries.values(), shlex.quote(str(path))
+    for entry in entries:
+        if entry.suspect or entry.case.problem:
+            out.print(
+                word("invalid" if entry.case.problem else "suspect") + f"{', '.join(entry.uses)}: {entry.case.text}"
+            )
+        for line in filter(None, [entry.suspect, entry.case.problem.message if entry.case.problem else None]):
+            out.print(" " * WORD_WIDTH + line, style="dim")
+    print_left_out(draft.left_out)
+    calls = sum(entry.uses.total() for entry in entries)
+    out.print(f"Wrote {name}: {units.count(len(entries), 'case')}, from {units.count(calls, 'call')}.", style="bold")
+    has_suspects = any(entry.suspect for entry in entries)
+    out.print(f"Next: layerlab run {name} -s PYTHON" if has_suspects else f"Next: layerlab compare OLD NEW {name}")

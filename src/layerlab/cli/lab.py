@@ -1,0 +1,42 @@
+"""`layerlab init` and `layerlab report`"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from layerlab.cli.terminal import out
+from layerlab.errors import LabError
+from layerlab.folder import Folder, shipped
+
+FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml")
+
+
+def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path()) -> None:
+    """Make a lab folder, in which `layerlab report`, snakemake and asv work. No file is replaced."""
+    for name in ("benchmarks", "envs", "profiles/default"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name in (*FILES, ".gitignore"):
+        if (folder / name).exists():
+            out.print(f"Kept {folder / name}")
+            continue
+        if name in FILES:
+            shutil.copyfile(shipped() / name, folder / name)
+        else:
+            (folder / name).write_text("/build/\n/.snakemake/\n")
+        out.print(f"Wrote {folder / name}")
+    out.print("Name your suites and stacks in lab.yaml, and run `layerlab report` beside it.")
+
+
+def report(cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None) -> None:
+    """Run what lab.yaml asks for, through to the site and the asv history."""
+    from layerlab.lab.config import read_config
+
+    folder = Folder()
+    if not (folder.root / "Snakefile").exists():
+        raise LabError("this is not a lab folder. Make it one with `layerlab init`", str(folder.root))
+    read_config(folder)
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--cores", str(cores or "all")])

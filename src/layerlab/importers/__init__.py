@@ -1,0 +1,1 @@
+"""Recorded programs, ONNX files and cuDNN logs, into suites."""

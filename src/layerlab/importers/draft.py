@@ -1,0 +1,137 @@
+"""A suite in the making: what every importer fills in, and how it is written."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from layerlab import units
+from layerlab.cases.case import Case
+from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.values import BYTES_PER_ELEMENT
+from layerlab.errors import LabError
+
+MAX_NAMED = 12  # functions in one line of what was left out
+
+
+@dataclass
+class Entry:
+    case: Case
+    uses: Counter[str] = field(default_factory=Counter)
+    suspect: str | None = None
+
+
+@dataclass
+class Draft:
+    description: str
+    entries: dict[Case, Entry] = field(default_factory=dict)
+    unseen: Counter[str] = field(default_factory=Counter)  # calls, by what they were
+    remarks: list[str] = field(default_factory=list)  # on what else the suite lacks
+
+    def add(self, op: str, keys: Mapping[str, Any], module: str, calls: int = 1) -> Entry | None:
+        """A key whose value is None is left out. What cannot be a case is counted as unseen."""
+        if (case := case_of(op, keys)) is None:
+            self.unseen[f"{op} {why_not(keys)}"] += calls
+            return None
+        entry = self.entries.setdefault(case, Entry(case))
+        entry.uses[module] += calls
+        return entry
+
+    @property
+    def left_out(self) -> list[str]:
+        """Plain names of functions share a line."""
+        named = [f"{name} ({calls:,})" for name, calls in self.unseen.most_common() if " " not in name]
+        lines = [f"{text} ({units.count(calls, 'call')})" for text, calls in self.unseen.most_common() if " " in text]
+        rows = (named[start : start + MAX_NAMED] for start in range(0, len(named), MAX_NAMED))
+        return [*lines, *(f"calls that are no op of layerlab: {', '.join(row)}" for row in rows), *self.remarks]
+
+    def write(self, path: Path) -> None:
+        if not self.entries:
+            lacks = "".join(f"\n  left out: {line}" for line in self.left_out)
+            raise LabError(f"no layer was found, so {path} was not written{lacks}")
+        entries = sorted(self.entries.values(), key=lambda entry: entry.suspect is None)
+        suite = {"description": self.description, "left_out": self.left_out, "cases": list(map(_fields, entries))}
+        text = yaml.dump(
+            {key: value for key, value in suite.items() if value},
+            Dumper=_Dumper,
+            sort_keys=False,
+            width=math.inf,
+            allow_unicode=True,
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{path.name}.part")
+        unfinished.write_text(text, "utf-8")
+        unfinished.replace(path)
+
+
+def case_of(op: str, keys: Mapping[str, Any]) -> Case | None:
+    return _parsed(" ".join([op, *(f"{key}={_text(value)}" for key, value in keys.items() if value is not None)]))
+
+
+def why_not(keys: Mapping[str, Any]) -> str:
+    dtypes = {str(value) for key, value in keys.items() if key.endswith("dtype") and key != "mask.dtype" and value}
+    if others := sorted(dtypes - (BYTES_PER_ELEMENT.keys() - {"bool"})):
+        return f"in {' and '.join(others)}"
+    return "on an empty tensor, or with other values that a case does not take"
+
+
+def layout_keys(name: str, shape: Sequence[int], strides: Sequence[int]) -> dict[str, Any]:
+    """The attributes that give a tensor these strides."""
+    dense = _dense(shape, range(len(shape)))
+    if len(shape) in (4, 5) and list(strides) != dense:
+        last = _dense(shape, [0, *range(2, len(shape)), 1])
+        if list(strides) == last or (_agree(shape, strides, last) and not _agree(shape, strides, dense)):
+            return {f"{name}.layout": "channels_last"}
+    return {} if _agree(shape, strides, dense) else {f"{name}.strides": list(strides)}
+
+
+def with_shared_layout(keys: dict[str, Any], images: Sequence[str]) -> dict[str, Any]:
+    """`images` are the tensors with four or five dimensions. Where all are channels_last, one setting says so."""
+    own = [f"{name}.layout" for name in images]
+    if not own or not all(key in keys for key in own):
+        return keys
+    return {key: value for key, value in keys.items() if key not in own} | {"layout": "channels_last"}
+
+
+def _dense(shape: Sequence[int], order: Sequence[int]) -> list[int]:
+    return [math.prod(shape[later] for later in order[order.index(dim) + 1 :]) for dim in range(len(shape))]
+
+
+def _agree(shape: Sequence[int], one: Sequence[int], other: Sequence[int]) -> bool:
+    return all(size == 1 or a == b for size, a, b in zip(shape, one, other, strict=True))
+
+
+@cache
+def _parsed(text: str) -> Case | None:
+    try:
+        return parse_case(text)
+    except Mistake:
+        return None
+
+
+def _text(value: Any) -> str:
+    return ",".join(map(_text, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    first, *others = entry.uses
+    name = f"{first} +{len(others)}" if others else first
+    suspect = {"suspect": entry.suspect} if entry.suspect else {}
+    return {"name": name, **suspect, "case": entry.case.text, "uses": _OneLine(entry.uses)}
+
+
+class _OneLine(dict[str, int]):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+_Dumper.add_representer(_OneLine, lambda dumper, uses: dumper.represent_mapping("tag:yaml.org,2002:map", uses, True))

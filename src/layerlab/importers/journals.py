@@ -1,0 +1,69 @@
+"""Reads what the recorder wrote, in the format that worker/recording/journal.py gives."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+STOP_FILE = "stop"
+
+
+@dataclass(eq=False)
+class Recorded:
+    """One distinct call of one process."""
+
+    call: dict[str, Any]
+    forward: int = 0
+    backward: Counter[str] = field(default_factory=Counter)  # by the form of the incoming gradient, as JSON
+    raised: int = 0
+
+
+@dataclass
+class Journal:
+    calls: dict[int, Recorded] = field(default_factory=dict)
+    unseen: Counter[str] = field(default_factory=Counter)
+    others: int = 0
+    free: dict[str, int] = field(default_factory=dict)
+    last: dict[str, tuple[Recorded, str | None]] = field(default_factory=dict)  # by pass, the latest last
+    has_just_raised: bool = False  # the last forward call did
+    has_ended: bool = False
+
+
+def read_all(folder: Path) -> list[Journal]:
+    """The process with the most calls first."""
+    return sorted(map(_read, folder.glob("*.journal")), key=lambda journal: -len(journal.calls))
+
+
+def _read(path: Path) -> Journal:
+    journal = Journal()
+    with path.open("rb") as lines:
+        for line in lines:
+            if line.endswith(b"\n"):
+                _take(journal, json.loads(line))
+    return journal
+
+
+def _take(journal: Journal, entry: list[Any]) -> None:
+    match entry:
+        case ["call", number, call]:
+            journal.calls[number] = Recorded(call)
+        case ["forward", number]:
+            journal.calls[number].forward += 1
+            journal.last.pop("forward", None)
+            journal.last["forward"], journal.has_just_raised = (journal.calls[number], None), False
+        case ["backward", number, form]:
+            journal.calls[number].backward[gradient := json.dumps(form)] += 1
+            journal.last.pop("backward", None)
+            journal.last["backward"] = journal.calls[number], gradient
+        case ["raised", number]:
+            journal.calls[number].raised += 1
+            journal.has_just_raised = True
+        case ["unseen", text]:
+            journal.unseen[text] += 1
+        case ["others", count]:
+            journal.others = count
+        case ["free", free]:
+            journal.free |= free
+        case ["end"]:
+            journal.has_ended = True

@@ -1,0 +1,82 @@
+"""Regressions that a team has seen, and lets through its gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from layerlab import yamlfile
+from layerlab.cases.case import Case
+from layerlab.cases.text import parse_case
+from layerlab.cases.values import NUMBER, Kind, choice
+from layerlab.errors import LabError
+from layerlab.verdicts.findings import VERDICTS, Finding
+from layerlab.verdicts.metrics import METRICS
+from layerlab.worker.protocol import FAILING
+from layerlab.yamlfile import Node
+
+RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
+
+_KINDS = {
+    "verdict": choice(*VERDICTS),
+    "metric": choice("status", *METRICS),
+    "new_status": choice(*FAILING, "pass", "invalid", "skipped"),
+    "ratio": NUMBER,
+}
+# What else `compare --format json` prints of a finding, so that its output can be used as it is.
+_PRINTED = {"name", "regression", "known", "accepted", "old_status", "old", "new", "low", "high", "rounds", "evidence"}
+
+
+@dataclass(frozen=True)
+class Accepted:
+    case: Case
+    reason: str
+    place: str
+    verdict: str | None = None
+    metric: str | None = None
+    new_status: str | None = None
+    ratio: float | None = None
+
+    def covers(self, finding: Finding) -> bool:
+        status = finding.new.history.result.status if finding.new.history else None
+        pairs = (self.verdict, finding.verdict), (self.metric, finding.metric), (self.new_status, status)
+        has_grown = self.ratio and finding.change and finding.change.ratio > self.ratio * RATIO_SLACK
+        return finding.case == self.case and all(own in (None, seen) for own, seen in pairs) and not has_grown
+
+
+def read_accepted(path: Path) -> list[Accepted]:
+    root = yamlfile.read(path)
+    if isinstance(root.value, dict):
+        top = root.fields("a file of accepted findings", {"summary", "suites", "findings"})
+        root = top.get("findings", Node([], root.place))
+    found = (_accepted(entry, path) for entry in root.items("findings"))
+    return [one for one in found if one.verdict in (None, "broke", "flaky", "slower", "more_memory")]
+
+
+def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[list[Finding], list[Accepted]]:
+    """The findings, marked; and the entries for these cases that no longer cover any."""
+    marked, used = [], set()
+    for finding in findings:
+        covering = [one for one in accepted if finding.is_worse and one.covers(finding)]
+        marked.append(replace(finding, accepted=covering[0].reason) if covering else finding)
+        used.update(covering)
+    compared = {finding.case for finding in findings if finding.compared}
+    return marked, [one for one in accepted if one not in used and one.case in compared]
+
+
+def _accepted(entry: Node, path: Path) -> Accepted:
+    known = {"case", "reason", "modules", *_KINDS, *_PRINTED}
+    keys = {"case": entry} if isinstance(entry.value, str) else entry.fields("an accepted finding", known)
+    if "case" not in keys:
+        raise LabError("an accepted finding needs its 'case', in the text form", entry.place)
+    reason = keys["reason"].text("reason") if "reason" in keys else ""
+    given = {key: _parsed(kind, key, keys[key]) for key, kind in _KINDS.items() if key in keys}
+    case = parse_case(keys["case"].text("case"), keys["case"].place)
+    return Accepted(case, reason or f"listed in {path.name}", entry.place, **given)
+
+
+def _parsed(kind: Kind, key: str, node: Node) -> Any:
+    try:
+        return None if node.text(key).lower() in ("", "null") else kind.parse(node.text(key))
+    except ValueError as error:
+        raise LabError(f"{key}: {error}", node.place) from None

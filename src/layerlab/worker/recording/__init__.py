@@ -1,0 +1,1 @@
+"""Runs inside a user's program, and notes its layer calls. It keeps no weights and no data."""

@@ -1,0 +1,70 @@
+"""Notices the work that a recording cannot describe, so that the suite can say what it lacks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+_PRODUCTS = ("einsum", "baddbmm", "addbmm", "addmv", "tensordot", "mv", "cdist", "convolution", "log_softmax")
+_CELLS = ("lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell")
+_NAMED = {*_PRODUCTS, *_CELLS, *(name for name in dir(F) if not name.startswith("_"))}
+_KERNEL_PACKAGES = ("flash_attn", "xformers", "apex", "deepspeed", "bitsandbytes", "transformer_engine", "liger_kernel")
+
+
+def name_of(function: Any) -> str | None:
+    """Of a function that does a layer's work. None for views, copies and arithmetic on elements."""
+    name = getattr(function, "__name__", "")
+    if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+        return None if str(function).startswith("profiler.") else f"the operator {function}"
+    return name if name in _NAMED or name.startswith(("fft_", "linalg_", "_scaled", "cudnn_", "stft")) else None
+
+
+def loaded_kernels() -> list[str]:
+    names = [name for name in (*_KERNEL_PACKAGES, "triton.language") if name in sys.modules]
+    return [f"any kernels of {name.partition('.')[0]}, which was loaded" for name in names]
+
+
+@contextlib.contextmanager
+def watched(unseen: Callable[[str], None]) -> Iterator[None]:
+    real_compile, real_apply = torch.compile, torch.autograd.Function.__dict__["apply"].__func__
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+
+    @functools.wraps(real_compile)
+    def compile(model: Any = None, *args: Any, **kwargs: Any) -> Any:
+        unseen(f"the region that torch.compile makes of {getattr(model, '__name__', type(model).__name__)}")
+        return real_compile(model, *args, **kwargs)
+
+    def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
+        if not is_compiling() and not cls.__module__.startswith("torch."):
+            unseen(f"any kernels of the custom function {cls.__name__}")
+        return real_apply(cls, *args, **kwargs)
+
+    def scripted(real: Any) -> Any:
+        def call(code: Any, *args: Any, **kwargs: Any) -> Any:
+            unseen(f"the TorchScript code of {getattr(code, 'original_name', None) or code.name}")
+            return real(code, *args, **kwargs)
+
+        return call
+
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(replaced(torch, "compile", compile))
+        undo.enter_context(replaced(torch.autograd.Function, "apply", classmethod(apply)))
+        for kind in (torch.jit.ScriptModule, torch._C.ScriptFunction):
+            undo.enter_context(replaced(kind, "__call__", scripted(kind.__call__)))
+        yield
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    own = vars(owner).get(name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        delattr(owner, name) if own is None else setattr(owner, name, own)

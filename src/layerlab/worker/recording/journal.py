@@ -1,0 +1,40 @@
+"""A file for each process, with a JSON list on each line. Each is written at once, so that it outlives a crash.
+
+["call", number, {...}] describes a distinct call, before it is first made. ["forward", number] comes before each
+such call, and ["raised", number] after one that failed. ["backward", number, form] comes before its backward pass.
+["unseen", text] and ["others", count] stand for what was not recorded, ["free", {...}] for the free memory,
+and ["end"] for a process that left in order.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from typing import Any
+
+STOP_FILE = "stop"
+
+
+class Journal:
+    def __init__(self, folder: str) -> None:
+        self.folder, self._file = folder, -1
+
+    def write(self, *entry: Any) -> None:
+        if self._file < 0:
+            self._file = tempfile.mkstemp(".journal", dir=self.folder)[0]
+        os.write(self._file, json.dumps(entry, default=_number).encode() + b"\n")
+
+    def close(self) -> None:
+        if self._file >= 0:
+            os.close(self._file)
+        self._file = -1
+
+    def ask_to_stop(self) -> None:
+        with open(os.path.join(self.folder, STOP_FILE), "w"):
+            pass
+
+
+def _number(value: Any) -> Any:
+    """Sizes may be numpy's numbers, or tensors."""
+    return value.tolist()

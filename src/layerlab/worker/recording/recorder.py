@@ -1,0 +1,191 @@
+"""Sees each call of a torch function, in every thread, and writes the layer calls to the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+
+from . import blind_spots, calls, surroundings, tensors
+from .journal import Journal
+
+MEMORY_SECONDS = 0.05  # between readings of the free memory
+
+_WITH_VALUES = ("input", "query", "key", "value", "other", "grid")
+_is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+
+
+class Recorder(TorchFunctionMode):
+    def __init__(self, folder: str, sync: bool, max_calls: int | None) -> None:
+        super().__init__()
+        self.folder, self.sync, self.max_calls, self.is_on = folder, sync, max_calls, False
+        self._start_journal()
+        os.register_at_fork(after_in_child=self._start_journal)
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        self.is_on = True
+        try:
+            with self, blind_spots.watched(self._unseen), self._in_new_threads():
+                yield
+        finally:
+            self.finish()
+
+    def finish(self) -> None:
+        if self.is_on:
+            self.is_on = False
+            for text in blind_spots.loaded_kernels():
+                self._unseen(text)
+            self.journal.write("others", self.others)
+            self.journal.write("end")
+            self.journal.close()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if _is_compiling() or not self.is_on:
+            return func(*args, **kwargs)
+        if func is F.multi_head_attention_forward:
+            with self:
+                return _opened(func)(*args, **kwargs)
+        noted = self._note(func, args, kwargs)
+        if noted is None:
+            return func(*args, **kwargs)
+        number, first = noted
+        try:
+            result = func(*args, **kwargs)
+            self._wait(first)
+        except Exception:
+            self._read_memory(first, at_once=True)
+            self.journal.write("raised", number)
+            raise
+        self._watch_backward(number, result[0] if isinstance(result, tuple) else result)
+        return result
+
+    def _start_journal(self) -> None:
+        self.journal, self.numbers, self.lock = Journal(self.folder), dict[str, int](), threading.Lock()
+        self.calls, self.others, self.memory_read = 0, 0, 0.0
+
+    def _unseen(self, text: str) -> None:
+        self.journal.write("unseen", text)
+
+    def _note(self, func: Any, args: Any, kwargs: Any) -> tuple[int, torch.Tensor] | None:
+        """The call's number and its input. Whatever goes wrong here must not reach the program."""
+        try:
+            call = calls.read(func, args, kwargs)
+            if call is None:
+                if text := blind_spots.name_of(func):
+                    self._unseen(text)
+                self.others += not text and func.__name__ != "__get__"
+                return None
+            given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
+            if not all(map(tensors.is_plain, given.values())):
+                raise calls.Inexpressible("on sparse, nested or subclassed tensors")
+            first = next(iter(given.values()))
+            self._stop_at_limit()
+            self._wait(first)
+            number = self._number(call, given, on_gpu=any(t.is_cuda for t in given.values()))
+        except Exception as error:
+            why = (
+                str(error)
+                if isinstance(error, calls.Inexpressible)
+                else f"that could not be read ({type(error).__name__})"
+            )
+            self._unseen(f"{getattr(func, '__name__', 'a function')} {why}")
+            return None
+        self._read_memory(first)
+        self.journal.write("forward", number)
+        return number, first
+
+    def _number(self, call: calls.Call, given: dict[str, torch.Tensor], on_gpu: bool) -> int:
+        forms = {name: tensors.form(tensor) for name, tensor in given.items()}
+        settings, site = surroundings.settings(call.op, on_gpu), surroundings.site()
+        described = {
+            "op": call.op,
+            "params": call.params,
+            "settings": settings,
+            "tensors": forms,
+            "site": site,
+            "on_gpu": on_gpu,
+        }
+        key = repr(described)
+        with self.lock:
+            if key not in self.numbers:
+                for name in given.keys() & set(_WITH_VALUES):
+                    forms[name].update(tensors.spread(given[name]))
+                if "mask" in given:
+                    kind, differs = tensors.mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
+                    forms["mask"].update(kind=kind, differs=differs)
+                self.journal.write("call", len(self.numbers), described)
+                self.numbers[key] = len(self.numbers)
+            return self.numbers[key]
+
+    def _stop_at_limit(self) -> None:
+        """Without unwinding, since a training loop may catch any exception and carry on."""
+        self.calls += 1
+        if self.max_calls and self.calls > self.max_calls:
+            self.journal.ask_to_stop()
+            self.finish()
+            sys.stdout.flush()
+            os._exit(0)
+
+    def _watch_backward(self, number: int, output: Any) -> None:
+        if not isinstance(output, torch.Tensor) or not output.requires_grad:
+            return
+        journal, waiting = self.journal, [True]
+
+        def before_backward(gradient: Any, is_own: bool = True) -> None:
+            if waiting and self.is_on and journal is self.journal and gradient is not None:
+                waiting.clear()
+                with torch._C.DisableTorchFunction():
+                    self._wait(gradient)
+                    self._read_memory(gradient)
+                    journal.write(
+                        "backward", number, tensors.form(gradient) if is_own and tensors.is_plain(gradient) else None
+                    )
+
+        output.register_hook(before_backward)
+        if output._base is not None and output._base.requires_grad:  # a view that is changed in place loses its hooks
+            output._base.register_hook(lambda gradient: before_backward(gradient, is_own=False))
+
+    def _wait(self, tensor: torch.Tensor) -> None:
+        if self.sync and tensor.is_cuda and not torch.cuda.is_current_stream_capturing():
+            torch.cuda.synchronize(tensor.device)
+
+    def _read_memory(self, tensor: torch.Tensor, at_once: bool = False) -> None:
+        if at_once or time.monotonic() > self.memory_read + MEMORY_SECONDS:
+            self.memory_read = time.monotonic()
+            with contextlib.suppress(RuntimeError, OSError):  # after a fault, the last reading stands
+                self.journal.write("free", surroundings.free_memory(tensor))
+
+    def _in_new_threads(self) -> contextlib.AbstractContextManager[None]:
+        """A mode belongs to the thread that entered it."""
+        real_start = threading.Thread.start
+
+        def start(thread: Any) -> None:
+            real_run = thread.run
+
+            def run() -> None:
+                with self:
+                    real_run()
+
+            thread.run = run
+            real_start(thread)
+
+        return blind_spots.replaced(threading.Thread, "start", start)
+
+
+def _opened(function: Any) -> Any:
+    """A copy that does not hand itself back to the mode, so that the mode sees the layers within it."""
+    names = {**function.__globals__, "has_torch_function": lambda _: False}
+    copy = types.FunctionType(function.__code__, names, function.__name__, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy

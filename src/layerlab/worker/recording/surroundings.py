@@ -1,0 +1,84 @@
+"""What surrounds a call: torch's switches, the module that makes it, and the free memory."""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from types import FrameType
+from typing import Any
+
+import torch
+
+_ATTENTION = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
+_NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
+_paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
+
+
+def settings(op: str, on_gpu: bool) -> dict[str, Any]:
+    """Only those that bear on this op, so that one layer is one case."""
+    backends, is_convolution = torch.backends, op.startswith("conv")
+    found: dict[str, Any] = {"autocast": _autocast(on_gpu)}
+    found["deterministic"] = torch.are_deterministic_algorithms_enabled() or (
+        is_convolution and backends.cudnn.deterministic
+    )
+    if op not in ("relu", "softmax"):
+        found.update({"cudnn": backends.cudnn.enabled} if on_gpu else {"onednn": backends.mkldnn.enabled})
+    if is_convolution:
+        found["cudnn_benchmark"] = backends.cudnn.benchmark
+    if is_convolution or op in ("rnn", "lstm", "gru"):
+        found["tf32"] = _allows_tf32(backends.cudnn, getattr(backends.cudnn, "conv" if is_convolution else "rnn", None))
+    if op in ("linear", "matmul", "sdpa", "rnn", "lstm", "gru"):
+        found["matmul_tf32"] = _allows_tf32(backends.cuda.matmul, backends.cuda.matmul)
+    if op == "sdpa":
+        switches = {
+            name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)() for name, switch in _ATTENTION.items()
+        }
+        on = [name for name, is_on in switches.items() if is_on]
+        found["sdpa_backend"] = on[0] if len(on) == 1 else "auto"
+        found["cudnn"] = not on_gpu or switches["cudnn"] or not hasattr(backends.cuda, "cudnn_sdp_enabled")
+    return found
+
+
+def site() -> tuple[str, str, str]:
+    """The class of the outermost module, the path to the innermost, and the line of the program that calls."""
+    modules, line = [], ""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        code = frame.f_code
+        if not line and not code.co_filename.startswith(_NOT_THE_CALLER):
+            line = f"{os.path.basename(code.co_filename)}:{frame.f_lineno}"
+        if code.co_varnames[:1] == ("self",) and isinstance(own := frame.f_locals.get("self"), torch.nn.Module):
+            modules.append(own)
+        frame = frame.f_back
+    for root in reversed(modules):
+        if id(modules[0]) not in _paths.get(root, ()):
+            _paths[root] = {id(module): name for name, module in root.named_modules()}
+        if (path := _paths[root].get(id(modules[0]))) is not None:
+            return type(root).__name__, path, line
+    return "", "", line
+
+
+def free_memory(tensor: torch.Tensor) -> dict[str, int]:
+    if tensor.is_cuda:
+        return {"GPU": torch.cuda.mem_get_info(tensor.device.index)[0]}
+    with open("/proc/meminfo") as lines:
+        return {"host": next(int(line.split()[1]) * 1024 for line in lines if line.startswith("MemAvailable"))}
+
+
+def _autocast(on_gpu: bool) -> str:
+    if hasattr(torch, "get_autocast_dtype"):
+        device = "cuda" if on_gpu else "cpu"
+        dtype = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
+    elif on_gpu:
+        dtype = torch.is_autocast_enabled() and torch.get_autocast_gpu_dtype()
+    else:
+        dtype = torch.is_autocast_cpu_enabled() and torch.get_autocast_cpu_dtype()
+    return str(dtype).removeprefix("torch.") if dtype in (torch.float16, torch.bfloat16) else "off"
+
+
+def _allows_tf32(old: Any, new: Any) -> bool:
+    try:
+        return old.allow_tf32
+    except RuntimeError:  # the program has used the newer switches, and torch refuses to mix the two
+        return new.fp32_precision == "tf32"

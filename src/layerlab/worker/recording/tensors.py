@@ -1,0 +1,67 @@
+"""What is kept of a tensor: its form, two numbers for its values, and of a mask its kind."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..inputs import mask as make_mask
+
+MAX_SAMPLE = 2**16
+ALIGNMENT = 16  # in elements; a kernel sees no more of an offset
+HIDDEN_BELOW = -1e4  # in an additive mask
+
+
+def form(tensor: torch.Tensor) -> dict[str, Any]:
+    return {
+        "shape": list(tensor.shape),
+        "strides": list(tensor.stride()),
+        "offset": tensor.storage_offset() % ALIGNMENT,
+        "dtype": str(tensor.dtype).removeprefix("torch."),
+        "requires_grad": tensor.requires_grad,
+    }
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    is_dense = tensor.layout == torch.strided and not tensor.is_nested
+    return is_dense and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+
+
+def spread(tensor: torch.Tensor) -> dict[str, float]:
+    """The mean and the deviation of a sample, without the values with which masks hide others."""
+    if not _has_values(tensor) or not tensor.is_floating_point():
+        return {}
+    count = tensor.numel()
+    places = torch.arange(0, count, count // MAX_SAMPLE | 1, device=tensor.device)
+    sample = tensor.detach().take(places).cpu().double()
+    kept = sample[sample.abs() < torch.finfo(tensor.dtype).max / 2]
+    if not len(kept):
+        return {"mean": float(sample[0]), "std": 1.0}
+    return {"mean": float(kept.mean()), "std": float(kept.std(unbiased=False))}
+
+
+def mask_kind(mask: torch.Tensor, rows: int, columns: int) -> tuple[str, str | None]:
+    """The nearest of our kinds, and how the mask differs from it."""
+    if not _has_values(mask):
+        return "full", "whose values could not be read"
+    mask = mask.detach()
+    keep = mask if mask.dtype == torch.bool else mask > HIDDEN_BELOW
+    if mask.dtype != torch.bool and bool((mask.masked_fill(~keep, 0) != 0).any()):
+        return "full", "that adds a bias"
+    keep = keep.reshape(-1, *(1, 1, *keep.shape)[-2:])
+    if keep.shape[1] not in (1, rows) or keep.shape[2] not in (1, columns):
+        return "full", "of the wrong shape"
+    keep = keep.expand(-1, rows, columns)
+    sparsest = keep[int(keep.sum((1, 2)).argmin())]
+    padding, window = columns - int(sparsest[0].sum()), int(sparsest.sum(1).max())
+    for kind in ("full", "causal", f"padding:{padding}", f"window:{window}"):
+        if torch.equal(sparsest, make_mask(kind, rows, columns, torch.bool, str(mask.device))):
+            return kind, None if bool((keep == sparsest).all()) else "that differs between samples"
+    is_causal = not bool((keep & ~make_mask("causal", rows, columns, torch.bool, str(mask.device))).any())
+    return "causal" if is_causal else "full", "of another pattern"
+
+
+def _has_values(tensor: torch.Tensor) -> bool:
+    is_capturing = tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+    return tensor.numel() > 0 and not tensor.is_meta and not is_capturing
