@@ -8,6 +8,7 @@ import time
 from functools import cache
 from pathlib import Path
 
+from layerlab.cases.suite import load_cases
 from layerlab.folder import Folder
 from layerlab.results.store import Store
 from layerlab.stacks import build
@@ -89,6 +90,9 @@ class Lab:
     def triage(self, case, *stacks, more=(), code=1, **options):
         named = [word for stack in stacks for word in ("-s", stack)]
         return json.loads(self("triage", "--json", case, *named, *more, code=code, **options).stdout)
+
+    def suite(self, name="suite.yaml"):
+        return load_cases([name], self.folder)
 
     def results(self):
         return Store(self.folder.results).results()

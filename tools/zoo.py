@@ -80,7 +80,7 @@ MODELS = {
     "bilstm": (BiLstm, {"x": (16, 80, 400)}),
     "vit": (lambda: hub.ViTModel(hub.ViTConfig()), {"pixel_values": (32, 3, 224, 224)}),
     "bert": (lambda: hub.BertModel(hub.BertConfig()), {"input_ids": (16, 128)}),
-    "gpt2": (lambda: hub.GPT2LMHeadModel(hub.GPT2Config(use_cache=False)), {"input_ids": (4, 512)}),
+    "gpt2": (lambda: hub.GPT2LMHeadModel(hub.GPT2Config()), {"input_ids": (4, 512)}),
 }
 # A dtype, whether images are channels_last, and whether it trains.
 WAYS = [(torch.float32, False, True), (torch.float16, True, True), (torch.bfloat16, False, False)]

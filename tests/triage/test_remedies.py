@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 
 from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
 from support import NEWEST, ROOT
@@ -40,8 +41,8 @@ def test_every_split_and_pad_computes_the_original_layer(lab):
 
 
 def test_an_errata_file_blocks_the_engines_that_ran_not_those_that_were_considered():
-    log = gzip.decompress((ROOT / "tests/data/cudnn-9.19-executions.log.gz").read_bytes()).decode()
-    assert "engine_id: type=int; val=1;" in log
+    log = gzip.decompress((ROOT / "tests/data/cudnn-9.19.log.gz").read_bytes()).decode()
+    assert len(set(re.findall(r"engine_id: type=int; val=(\d+)", log))) > 3
     ran = errata.engines(log)
     assert ran == [("ConvFwd", 28), ("ConvBwdData", 2), ("ConvBwdFilter", 0)]
     (rule,) = json.loads(errata.blocking(ran[:1], parse_case("relu input=1")).errata)["rules"]

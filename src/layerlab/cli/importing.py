@@ -40,15 +40,13 @@ def script(
     sync: Annotated[bool, typer.Option("--sync", help="Wait for the GPU at each call, to place a CUDA fault.")] = False,
 ) -> None:
     """Run a program as it is, and record its layer calls. If it dies, the last ones are marked as suspects."""
-    from layerlab.importers.program import Limits, record_program
+    from layerlab.importers.program import Limits, is_script, record_program
     from layerlab.stacks.catalog import Catalog
 
-    folder, is_script = Folder(), words[0].lower().endswith(".py")
-    if is_script and not Path(words[0]).is_file():
+    folder = Folder()
+    if is_script(words) and not Path(words[0]).is_file():
         raise LabError("no such file", words[0])
-    if stack and not is_script and not words[0].startswith("-"):
-        raise LabError(f"-s runs a .py script, or `-- -m MODULE`. To run `{words[0]}`, leave -s out")
-    named = stack or (is_script and ("python" if shutil.which("python") else "python3"))
+    named = stack or (is_script(words) and ("python" if shutil.which("python") else "python3"))
     first, *others = Catalog(folder).resolve(named) if named else [None]
     if others:
         raise LabError(f"'{stack}' is a series. Name one of its stacks")

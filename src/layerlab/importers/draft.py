@@ -39,7 +39,8 @@ class Draft:
             self.unseen[f"{op} {why_not(keys)}"] += calls
             return None
         entry = self.entries.setdefault(case, Entry(case))
-        entry.uses[module] += calls
+        # A suite's keys ignore letter case.
+        entry.uses[next((name for name in entry.uses if name.lower() == module.lower()), module)] += calls
         return entry
 
     @property

@@ -33,7 +33,7 @@ class Limits:
 def record_program(
     command: Sequence[str], stack: Stack | None, folder: Folder, description: str, limits: Limits
 ) -> tuple[Draft, Ending]:
-    """With a stack, the command is what follows its Python."""
+    """With a stack, a script or Python's own flags go to its Python, and any other command has that on its PATH."""
     folder.build.mkdir(exist_ok=True)
     # Under the lab's folder, which a container is more likely to see than /tmp.
     with tempfile.TemporaryDirectory(prefix="import-", dir=folder.build.absolute(), ignore_cleanup_errors=True) as name:
@@ -44,7 +44,9 @@ def record_program(
         env = launch.environment(stack) if stack else dict(os.environ)
         path = {"PYTHONPATH": os.pathsep.join(filter(None, [name, env.get("PYTHONPATH")]))}
         if stack:
-            command = [*launch.command(swaps.with_variables(stack, path, folder), folder), *command]
+            *launcher, python = launch.command(swaps.with_variables(stack, path, folder), folder)
+            command = [*launcher, *[python] * (is_script(command) or command[0].startswith("-")), *command]
+            env["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(python), env.get("PATH")]))
         threads = {key: value for key, value in os.environ.items() if key.endswith("_NUM_THREADS")}
         ending = _run(command, threads | env | path, place, limits)
         found = journals.read_all(place)
@@ -54,6 +56,10 @@ def record_program(
             f"and can see {folder.build}"
         )
     return to_draft(found, description, ending, limits.max_shapes), ending
+
+
+def is_script(command: Sequence[str]) -> bool:
+    return command[0].lower().endswith(".py")
 
 
 def _lay_out(place: Path, limits: Limits) -> None:

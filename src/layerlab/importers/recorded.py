@@ -82,7 +82,7 @@ class _Maker:
         entry = self.draft.add(call["op"], keys, module, calls)
         if entry and suspect:
             entry.suspect = suspect
-            entry.uses[module] = entry.uses[module] or 1
+            entry.uses = +entry.uses or Counter({module: 1})
         if calls and (differs := call["tensors"].get("mask", {}).get("differs")):
             self.draft.unseen[f"an attention mask {differs}, for which mask={keys['mask']} stands"] += calls
 

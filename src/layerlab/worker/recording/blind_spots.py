@@ -37,7 +37,7 @@ def watched(unseen: Callable[[str], None]) -> Iterator[None]:
 
     @functools.wraps(real_compile)
     def compile(model: Any = None, *args: Any, **kwargs: Any) -> Any:
-        unseen(f"the region that torch.compile makes of {getattr(model, '__name__', type(model).__name__)}")
+        unseen(f"whatever torch.compile fuses of {getattr(model, '__name__', type(model).__name__)}")
         return real_compile(model, *args, **kwargs)
 
     def apply(cls: type, *args: Any, **kwargs: Any) -> Any:

@@ -82,7 +82,7 @@ class Recorder(TorchFunctionMode):
         try:
             call = calls.read(func, args, kwargs)
             if call is None:
-                if text := blind_spots.name_of(func):
+                if text := args and blind_spots.name_of(func):
                     self._unseen(text)
                 self.others += not text and func.__name__ != "__get__"
                 return None

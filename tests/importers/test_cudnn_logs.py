@@ -1,0 +1,68 @@
+"""Real cuDNN logs of Conv2d(3, 16, 3, 2, 1), BatchNorm2d(16) and ConvTranspose2d(16, 8, 3, 2), forward and backward."""
+
+import gzip
+import random
+import re
+
+import pytest
+from support import ROOT
+
+from layerlab.errors import LabError
+from layerlab.importers.cudnn_log import read_cudnn_log
+
+CONV = "conv2d input=2x3x32x32 out_channels=16 kernel_size=3 stride=2 padding=1 bias=false dtype=float16"
+TRANSPOSED = "conv_transpose2d input=2x16x16x16 out_channels=8 kernel_size=3 stride=2 bias=false dtype=float16"
+BOTH = {f"{CONV} pass=backward input.requires_grad=false": 1, f"{TRANSPOSED} pass=backward": 1}
+
+
+def log(name="9.19"):
+    return gzip.decompress((ROOT / f"tests/data/cudnn-{name}.log.gz").read_bytes()).decode()
+
+
+def entries(text):
+    return re.split(r"(?m)^(?=I! )", text)
+
+
+def read(lab, content):
+    draft = read_cudnn_log(lab.write("cudnn.log", content))
+    return {case.text: entry.uses.total() for case, entry in draft.entries.items()}, " ".join(draft.left_out)
+
+
+@pytest.mark.parametrize("version", ["9.14", "9.19"])
+def test_both_layers_are_found(lab, version):
+    lab("import", "cudnn-log", ROOT / f"tests/data/cudnn-{version}.log.gz", "-o", "suite.yaml")
+    assert [case.text for case in lab.suite()] == list(BOTH)
+    assert read(lab, (log(version) * 3).replace("\n", "\r\n"))[0] == dict.fromkeys(BOTH, 3)
+    assert read(lab, re.sub(r"Thread=\d+", "Thread=1", log(version)))[0] == BOTH
+
+
+def test_threads_may_take_turns_between_entries_or_within_them(lab):
+    rng, parts = random.Random(0), entries(log())
+    assert read(lab, "".join(rng.sample(parts, len(parts))))[0] == BOTH
+    lines = log().splitlines(keepends=True)
+    mixed = "".join(
+        line + "I! CuDNN (v91900 56) function cudnnGetVersion() called:\n" * ("wDesc" in line) for line in lines
+    )
+    found, left_out = read(lab, mixed)
+    assert found == BOTH and "mixed with another thread's" in left_out
+
+
+def test_a_log_cut_off_anywhere_gives_only_true_layers(lab):
+    rng, text = random.Random(0), log()
+    for content in (text.encode(), gzip.compress(text.encode())):
+        for end in rng.sample(range(len(content) // 3, len(content) - 100), 20):
+            found, left_out = read(lab, content[:end])
+            assert found and all(case.startswith((CONV, TRANSPOSED)) for case in found)
+            assert "cut off" in left_out or content[:end].endswith(b"\n")
+
+
+def test_attention_is_taken_and_what_is_not_known_of_it_is_said(lab):
+    found, left_out = read(lab, log("9.19-attention"))
+    assert found == {"sdpa query=1x1x1x40 key=1x1x64x40 dtype=bfloat16 sdpa_backend=cudnn": 1}
+    assert "any mask" in left_out and "a graph of pointwise, reduction, matmul" in left_out
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "not a cuDNN API log"), (b"\0\xff" * 99, "CUDNN_LOGLEVEL_DBG=3")])
+def test_another_file_is_refused(lab, content, cause):
+    with pytest.raises(LabError, match=cause):
+        read(lab, content)
