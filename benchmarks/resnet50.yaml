@@ -1,8 +1,7 @@
 description: The layers of tools/zoo.py resnet50
 left_out:
-  - the operator torchvision._cuda_version (2 calls)
   - 'calls that are no op of layerlab: adaptive_avg_pool2d (3)'
-  - 10,489 calls that make, view, copy or combine tensors element by element
+  - 10,491 calls that make, view, copy or combine tensors element by element
 cases:
   - name: conv1
     case: conv2d input=32x3x224x224 out_channels=64 kernel_size=7 stride=2 padding=3 bias=false pass=backward input.requires_grad=false

@@ -66,3 +66,14 @@ def test_triage_of_a_slower_kernel_in_a_graph_proves_its_script(lab):
     assert (outcome["metric"], outcome["matters"]) == ("device_time", ["cuda_graph=true"])
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
     assert not Path(outcome["bundle"], "worker").exists()
+
+
+def test_with_sync_a_cuda_fault_is_placed_at_its_layer(lab):
+    lab.write(
+        "train.py",
+        "import torch\nx = torch.randn(4, 8).cuda()\nfor n in (5, 6, 7):\n    torch.nn.Linear(8, n).cuda()(x)",
+    )
+    stack = lab.planted("faulty", "cuda_fault=6", python=PYTHON)
+    lab.start("import", "script", "train.py", "--sync", "-s", stack, "-o", "suite.yaml").communicate()
+    (suspect,) = [case for case in lab.suite() if case.suspect]
+    assert suspect.text == linear(6) and "of GPU memory was free" in suspect.suspect

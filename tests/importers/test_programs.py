@@ -95,6 +95,11 @@ def test_a_call_that_breaks_a_rule_is_kept_and_explained(lab):
     assert "give -o train-layers.yaml" in lab("import", "script", "train.py", code=2).stderr
 
 
+def test_a_death_outside_any_layer_is_not_laid_at_the_last_one_s_door(lab):
+    record(lab, "import os, torch\ntorch.relu(torch.randn(30))\nos.abort()", code=1)
+    assert lab.suite()[0].suspect.endswith("It had finished without a fault")
+
+
 def test_a_long_run_is_stopped_and_its_shapes_are_capped(lab):
     record(lab, ENDLESS, "--max-calls", "200", "--max-shapes", "3")
     calls = {case.job["layers"][0]["tensors"]["input"]["shape"][0]: sum(case.uses.values()) for case in lab.suite()}

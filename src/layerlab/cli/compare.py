@@ -1,5 +1,6 @@
 """`layerlab compare`"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -79,7 +80,7 @@ def compare(
     for entry in unused:
         terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
     if format == "table":
-        _print(names, findings, by_suite)
+        _print(names, findings, by_suite, arguments=["-s", old, "-s", new])
     else:
         print(FORMATS[format](*names, findings, by_suite))
     for path, name in files.items():
@@ -90,12 +91,16 @@ def compare(
     raise typer.Exit(terminal.exit_code(summary.regressions > 0, compared, summary.cases, strict))
 
 
-def _print(names: list[str], findings: "list[Finding]", suites: "dict[str, list[Finding]]") -> None:
+def _print(
+    names: list[str], findings: "list[Finding]", suites: "dict[str, list[Finding]]", arguments: list[str]
+) -> None:
     from layerlab.report import impact
     from layerlab.report.summary import Summary, notable, warnings_of
 
     summary = Summary.of(findings)
     terminal.print_findings(notable(findings))
+    if worst := next((finding for finding in notable(findings) if finding.is_regression), None):
+        out.print(f"To find out why: {shlex.join(['layerlab', 'triage', worst.case.text, *arguments])}")
     terminal.print_left_out(summary.left_out)
     for warning in warnings_of(findings):
         out.print(f"warning: {warning}")

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 STOP_FILE = "stop"
 
@@ -26,7 +26,7 @@ class Journal:
     others: int = 0
     free: dict[str, int] = field(default_factory=dict)
     last: dict[str, tuple[Recorded, str | None]] = field(default_factory=dict)  # by pass, the latest last
-    has_just_raised: bool = False  # the last forward call did
+    forward_end: Literal["raised", "returned"] | None = None  # of the last forward call
     has_ended: bool = False
 
 
@@ -51,14 +51,16 @@ def _take(journal: Journal, entry: list[Any]) -> None:
         case ["forward", number]:
             journal.calls[number].forward += 1
             journal.last.pop("forward", None)
-            journal.last["forward"], journal.has_just_raised = (journal.calls[number], None), False
+            journal.last["forward"], journal.forward_end = (journal.calls[number], None), None
         case ["backward", number, form]:
             journal.calls[number].backward[gradient := json.dumps(form)] += 1
             journal.last.pop("backward", None)
             journal.last["backward"] = journal.calls[number], gradient
         case ["raised", number]:
             journal.calls[number].raised += 1
-            journal.has_just_raised = True
+            journal.forward_end = "raised"
+        case ["returned"]:
+            journal.forward_end = "returned"
         case ["unseen", text]:
             journal.unseen[text] += 1
         case ["others", count]:

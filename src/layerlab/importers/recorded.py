@@ -139,17 +139,26 @@ def _capped(site: list[Recorded], most: int) -> dict[Recorded, Recorded]:
 def _mark_suspects(journals: Sequence[Journal], ending: Ending, maker: _Maker) -> None:
     """In the processes that did not leave in order; after an exception they all do."""
     active = [journal for journal in journals if journal.last]
-    failed = [j for j in active if j.has_just_raised] or [j for j in active if not j.has_ended] or active
+    failed = [j for j in active if j.forward_end == "raised"] or [j for j in active if not j.has_ended] or active
     for journal in failed:
         free = " and ".join(f"{units.size(size)} of {where} memory" for where, size in journal.free.items())
         for name, (recorded, gradient) in journal.last.items():
-            is_last = name == list(journal.last)[-1]
-            is_sure = ending.is_certain or not recorded.call["on_gpu"]
-            what = f"the last {name} call" if not is_last else f"the very last layer call, a {name} one,"
-            if is_last and journal.has_just_raised and name == "forward":
-                what = "the call that raised an exception"
-            text = f"{what} before the program {ending.death}" + (f"; {free} was free" if free else "")
-            text += "" if is_sure else ". A CUDA fault surfaces late: import with --sync to be sure"
+            end = journal.forward_end if name == "forward" else None
+            text = f"the last {name} call before the program {ending.death}" + (
+                f"; {free} was free. " if free else ". "
+            )
+            if end == "returned" or (name != list(journal.last)[-1] and ending.is_certain):
+                text += "It had finished without a fault"
+            elif recorded.call["on_gpu"] and not ending.is_certain:
+                text += "It raised an exception, but a" if end else "A"
+                text += " CUDA fault surfaces late: import with --sync to be sure"
+            else:
+                text += (
+                    "It raised an exception"
+                    if end
+                    else "No layer call began after it" * (name == list(journal.last)[-1])
+                )
+            text = text.removesuffix(". ")
             maker.add(recorded, gradient or next(iter(recorded.backward), None), 0, text)
 
 

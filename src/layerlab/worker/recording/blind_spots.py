@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,8 +27,11 @@ def name_of(function: Any) -> str | None:
 
 
 def loaded_kernels() -> list[str]:
-    names = [name for name in (*_KERNEL_PACKAGES, "triton.language") if name in sys.modules]
-    return [f"any kernels of {name.partition('.')[0]}, which was loaded" for name in names]
+    found = [f"any kernels of {name}, which was loaded" for name in _KERNEL_PACKAGES if name in sys.modules]
+    # torch loads Triton by itself, so only a kernel that was compiled counts.
+    if kernel := getattr(sys.modules.get("triton.compiler"), "CompiledKernel", None):
+        found += ["Triton kernels that were compiled"] * any(type(one) is kernel for one in gc.get_objects())
+    return found
 
 
 @contextlib.contextmanager

@@ -20,6 +20,10 @@ class Inexpressible(Exception):
     """A call of a known function that no case describes. The text completes the function's name."""
 
 
+def is_layer(function: Any) -> bool:
+    return getattr(function, "__name__", "") in _READERS
+
+
 def read(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     """None for a function that is no layer of ours."""
     name = getattr(function, "__name__", "")

@@ -1,7 +1,8 @@
 """A file for each process, with a JSON list on each line. Each is written at once, so that it outlives a crash.
 
 ["call", number, {...}] describes a distinct call, before it is first made. ["forward", number] comes before each
-such call, and ["raised", number] after one that failed. ["backward", number, form] comes before its backward pass.
+such call, ["raised", number] after one that failed, and ["returned"] after one that is known to have finished.
+["backward", number, form] comes before its backward pass.
 ["unseen", text] and ["others", count] stand for what was not recorded, ["free", {...}] for the free memory,
 and ["end"] for a process that left in order.
 """

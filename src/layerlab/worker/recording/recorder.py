@@ -56,6 +56,8 @@ class Recorder(TorchFunctionMode):
         if func is F.multi_head_attention_forward:
             with self:
                 return _opened(func)(*args, **kwargs)
+        if self.sync and calls.is_layer(func):
+            self._wait(_first_tensor(args, kwargs))
         noted = self._note(func, args, kwargs)
         if noted is None:
             return func(*args, **kwargs)
@@ -67,6 +69,8 @@ class Recorder(TorchFunctionMode):
             self._read_memory(first, at_once=True)
             self.journal.write("raised", number)
             raise
+        if self.sync or not first.is_cuda:
+            self.journal.write("returned")
         self._watch_backward(number, result[0] if isinstance(result, tuple) else result)
         return result
 
@@ -89,10 +93,10 @@ class Recorder(TorchFunctionMode):
             given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
             if not all(map(tensors.is_plain, given.values())):
                 raise calls.Inexpressible("on sparse, nested or subclassed tensors")
-            first = next(iter(given.values()))
+            # What stands for a packed or a cast input is on no device.
+            first = _first_tensor(args, kwargs)
             self._stop_at_limit()
-            self._wait(first)
-            number = self._number(call, given, on_gpu=any(t.is_cuda for t in given.values()))
+            number = self._number(call, given, first.is_cuda)
         except Exception as error:
             why = (
                 str(error)
@@ -181,6 +185,10 @@ class Recorder(TorchFunctionMode):
             real_start(thread)
 
         return blind_spots.replaced(threading.Thread, "start", start)
+
+
+def _first_tensor(args: Any, kwargs: Any) -> torch.Tensor:
+    return next(one for one in (*args, *kwargs.values()) if isinstance(one, torch.Tensor))
 
 
 def _opened(function: Any) -> Any:
