@@ -1,4 +1,4 @@
-description: The sizes and values at which libraries break. The largest need about 30 GiB, and are skipped without it.
+description: The sizes and values at which libraries break. A case that does not fit the machine is skipped.
 cases:
   # A CUDA grid has at most 65,535 blocks in two of its dimensions.
   - name: batch-65536-conv

@@ -90,9 +90,9 @@ cases:
   - name: features.0.0
     case: conv2d input=32x3x224x224 out_channels=96 kernel_size=4 stride=4 dtype=float16 layout=channels_last pass=backward input.requires_grad=false
     uses: {features.0.0: 1}
-  - name: features.0.1 +3
-    case: layer_norm input=32x56x56x96 eps=1e-06 dtype=float16 pass=backward input.strides=301056,56,1,3136
-    uses: {features.0.1: 1, features.1.0.block.2: 1, features.1.1.block.2: 1, features.1.2.block.2: 1}
+  - name: features.0.1 +4
+    case: layer_norm input=32x56x56x96 eps=1e-06 dtype=float16 pass=backward
+    uses: {features.0.1: 1, features.1.0.block.2: 1, features.1.1.block.2: 1, features.1.2.block.2: 1, features.2.0: 1}
   - name: features.1.0.block.0 +2
     case: conv2d input=32x96x56x56 out_channels=96 kernel_size=7 padding=3 groups=96 dtype=float16 layout=channels_last pass=backward
     uses: {features.1.0.block.0: 1, features.1.1.block.0: 1, features.1.2.block.0: 1}
@@ -102,59 +102,44 @@ cases:
   - name: features.1.0.block.5 +2
     case: linear input=32x56x56x384 out_features=96 dtype=float16 pass=backward
     uses: {features.1.0.block.5: 1, features.1.1.block.5: 1, features.1.2.block.5: 1}
-  - name: features.2.0
-    case: layer_norm input=32x56x56x96 eps=1e-06 dtype=float16 pass=backward
-    uses: {features.2.0: 1}
   - name: features.2.1
     case: conv2d input=32x96x56x56 out_channels=192 kernel_size=2 stride=2 dtype=float16 layout=channels_last pass=backward
     uses: {features.2.1: 1}
-  - name: features.3.0.block.0
-    case: conv2d input=32x192x28x28 out_channels=192 kernel_size=7 padding=3 groups=192 dtype=float16 pass=backward weight.layout=channels_last grad_output.layout=channels_last
-    uses: {features.3.0.block.0: 1}
-  - name: features.3.0.block.2 +2
-    case: layer_norm input=32x28x28x192 eps=1e-06 dtype=float16 pass=backward input.strides=150528,28,1,784
-    uses: {features.3.0.block.2: 1, features.3.1.block.2: 1, features.3.2.block.2: 1}
+  - name: features.3.0.block.0 +2
+    case: conv2d input=32x192x28x28 out_channels=192 kernel_size=7 padding=3 groups=192 dtype=float16 layout=channels_last pass=backward
+    uses: {features.3.0.block.0: 1, features.3.1.block.0: 1, features.3.2.block.0: 1}
+  - name: features.3.0.block.2 +3
+    case: layer_norm input=32x28x28x192 eps=1e-06 dtype=float16 pass=backward
+    uses: {features.3.0.block.2: 1, features.3.1.block.2: 1, features.3.2.block.2: 1, features.4.0: 1}
   - name: features.3.0.block.3 +2
     case: linear input=32x28x28x192 out_features=768 dtype=float16 pass=backward
     uses: {features.3.0.block.3: 1, features.3.1.block.3: 1, features.3.2.block.3: 1}
   - name: features.3.0.block.5 +2
     case: linear input=32x28x28x768 out_features=192 dtype=float16 pass=backward
     uses: {features.3.0.block.5: 1, features.3.1.block.5: 1, features.3.2.block.5: 1}
-  - name: features.3.1.block.0 +1
-    case: conv2d input=32x192x28x28 out_channels=192 kernel_size=7 padding=3 groups=192 dtype=float16 layout=channels_last pass=backward
-    uses: {features.3.1.block.0: 1, features.3.2.block.0: 1}
-  - name: features.4.0
-    case: layer_norm input=32x28x28x192 eps=1e-06 dtype=float16 pass=backward
-    uses: {features.4.0: 1}
   - name: features.4.1
     case: conv2d input=32x192x28x28 out_channels=384 kernel_size=2 stride=2 dtype=float16 layout=channels_last pass=backward
     uses: {features.4.1: 1}
-  - name: features.5.0.block.0
-    case: conv2d input=32x384x14x14 out_channels=384 kernel_size=7 padding=3 groups=384 dtype=float16 pass=backward weight.layout=channels_last grad_output.layout=channels_last
-    uses: {features.5.0.block.0: 1}
-  - name: features.5.0.block.2 +8
-    case: layer_norm input=32x14x14x384 eps=1e-06 dtype=float16 pass=backward input.strides=75264,14,1,196
-    uses: {features.5.0.block.2: 1, features.5.1.block.2: 1, features.5.2.block.2: 1, features.5.3.block.2: 1, features.5.4.block.2: 1, features.5.5.block.2: 1, features.5.6.block.2: 1, features.5.7.block.2: 1, features.5.8.block.2: 1}
+  - name: features.5.0.block.0 +8
+    case: conv2d input=32x384x14x14 out_channels=384 kernel_size=7 padding=3 groups=384 dtype=float16 layout=channels_last pass=backward
+    uses: {features.5.0.block.0: 1, features.5.1.block.0: 1, features.5.2.block.0: 1, features.5.3.block.0: 1, features.5.4.block.0: 1, features.5.5.block.0: 1, features.5.6.block.0: 1, features.5.7.block.0: 1, features.5.8.block.0: 1}
+  - name: features.5.0.block.2 +9
+    case: layer_norm input=32x14x14x384 eps=1e-06 dtype=float16 pass=backward
+    uses: {features.5.0.block.2: 1, features.5.1.block.2: 1, features.5.2.block.2: 1, features.5.3.block.2: 1, features.5.4.block.2: 1, features.5.5.block.2: 1, features.5.6.block.2: 1, features.5.7.block.2: 1, features.5.8.block.2: 1, features.6.0: 1}
   - name: features.5.0.block.3 +8
     case: linear input=32x14x14x384 out_features=1536 dtype=float16 pass=backward
     uses: {features.5.0.block.3: 1, features.5.1.block.3: 1, features.5.2.block.3: 1, features.5.3.block.3: 1, features.5.4.block.3: 1, features.5.5.block.3: 1, features.5.6.block.3: 1, features.5.7.block.3: 1, features.5.8.block.3: 1}
   - name: features.5.0.block.5 +8
     case: linear input=32x14x14x1536 out_features=384 dtype=float16 pass=backward
     uses: {features.5.0.block.5: 1, features.5.1.block.5: 1, features.5.2.block.5: 1, features.5.3.block.5: 1, features.5.4.block.5: 1, features.5.5.block.5: 1, features.5.6.block.5: 1, features.5.7.block.5: 1, features.5.8.block.5: 1}
-  - name: features.5.1.block.0 +7
-    case: conv2d input=32x384x14x14 out_channels=384 kernel_size=7 padding=3 groups=384 dtype=float16 layout=channels_last pass=backward
-    uses: {features.5.1.block.0: 1, features.5.2.block.0: 1, features.5.3.block.0: 1, features.5.4.block.0: 1, features.5.5.block.0: 1, features.5.6.block.0: 1, features.5.7.block.0: 1, features.5.8.block.0: 1}
-  - name: features.6.0
-    case: layer_norm input=32x14x14x384 eps=1e-06 dtype=float16 pass=backward
-    uses: {features.6.0: 1}
   - name: features.6.1
     case: conv2d input=32x384x14x14 out_channels=768 kernel_size=2 stride=2 dtype=float16 pass=backward input.layout=channels_last weight.layout=channels_last
     uses: {features.6.1: 1}
-  - name: features.7.0.block.0
-    case: conv2d input=32x768x7x7 out_channels=768 kernel_size=7 padding=3 groups=768 dtype=float16 pass=backward weight.layout=channels_last grad_output.layout=channels_last
-    uses: {features.7.0.block.0: 1}
+  - name: features.7.0.block.0 +2
+    case: conv2d input=32x768x7x7 out_channels=768 kernel_size=7 padding=3 groups=768 dtype=float16 layout=channels_last pass=backward
+    uses: {features.7.0.block.0: 1, features.7.1.block.0: 1, features.7.2.block.0: 1}
   - name: features.7.0.block.2 +2
-    case: layer_norm input=32x7x7x768 eps=1e-06 dtype=float16 pass=backward input.strides=37632,7,1,49
+    case: layer_norm input=32x7x7x768 eps=1e-06 dtype=float16 pass=backward
     uses: {features.7.0.block.2: 1, features.7.1.block.2: 1, features.7.2.block.2: 1}
   - name: features.7.0.block.3 +2
     case: linear input=32x7x7x768 out_features=3072 dtype=float16 pass=backward
@@ -162,9 +147,6 @@ cases:
   - name: features.7.0.block.5 +2
     case: linear input=32x7x7x3072 out_features=768 dtype=float16 pass=backward grad_output.strides=37632,7,1,49
     uses: {features.7.0.block.5: 1, features.7.1.block.5: 1, features.7.2.block.5: 1}
-  - name: features.7.1.block.0 +1
-    case: conv2d input=32x768x7x7 out_channels=768 kernel_size=7 padding=3 groups=768 dtype=float16 layout=channels_last pass=backward
-    uses: {features.7.1.block.0: 1, features.7.2.block.0: 1}
   - name: classifier.0
     case: layer_norm input=32x1x1x768 eps=1e-06 dtype=float16 pass=backward
     uses: {classifier.0: 1}

@@ -88,3 +88,17 @@ def test_a_stopped_run_keeps_its_results_and_leaves_no_process(lab, sent):
     lab.run(linear(5), linear(7), "-s", stack)
     assert lab.results()[0] == first
     assert [result.case for result in lab.results()] == [linear(5), linear(7)]
+
+
+def test_torch_s_hint_about_assertions_does_not_make_a_cuda_error_a_crash(lab):
+    (result,) = lab.run(linear(5), "-s", lab.planted("faulty", "bad_launch=5"), code=1)
+    assert result["status"] == "error"
+
+
+def test_a_depthwise_weight_gradient_may_be_as_rough_as_cudnn_s_but_no_other(lab):
+    """On an H200, cuDNN 9.19 was off by 0.6% of the largest value for MobileNet's first such layer."""
+    rule = "conv2d error rough_weight_gradient(args[0], 0.06 if len(x) == 31 else 0.006)"
+    layers = ("input=32x2x112x112 groups=2", "input=31x2x112x112 groups=2", "input=32x2x112x112")
+    cases = [f"conv2d {layer} out_channels=2 kernel_size=3 bias=false dtype=float16 pass=backward" for layer in layers]
+    stack = lab.planted("rough", rules=[rule])
+    assert [result["status"] for result in lab.run(*cases, "-s", stack, code=1)] == ["pass", "wrong", "wrong"]

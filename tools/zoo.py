@@ -4,12 +4,17 @@ It runs on torch's meta device, which has shapes and no values, so no weights ar
 """
 
 import sys
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
 import torchvision.models as vision
 import transformers as hub
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class UNet(nn.Module):
@@ -58,6 +63,18 @@ class BiLstm(nn.Module):
         return self.head(self.lstm(self.front(x).permute(2, 0, 1))[0])
 
 
+class KeepChannelsLast(TorchDispatchMode):
+    """Real kernels hand channels_last on from layer to layer. The meta device's forget it."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **kwargs or {})
+        if not any(word in func.__name__ for word in ("convolution", "batch_norm", "pool", "upsample", "cat.")):
+            return result
+        return tree_map_only(
+            torch.Tensor, lambda x: x.to(memory_format=LAST[x.dim()]) if x.dim() in LAST else x, result
+        )
+
+
 def whisper():
     sizes = {"d_model": 384, "encoder_layers": 4, "decoder_layers": 4}
     heads = {"encoder_attention_heads": 6, "decoder_attention_heads": 6}
@@ -91,15 +108,15 @@ def run(name, dtype, channels_last, training):
     with torch.device("meta"):
         model = make().to(dtype).train(training)
         inputs = {key: torch.zeros(s, dtype=torch.long if key.endswith("ids") else dtype) for key, s in shapes.items()}
-    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(max(map(len, shapes.values())))
-    if channels_last and layout:
+    layout = channels_last and LAST.get(max(map(len, shapes.values())))
+    if layout:
         model.to(memory_format=layout)
         inputs = {key: x.to(memory_format=layout) for key, x in inputs.items()}
-    with torch.set_grad_enabled(training):
+    with torch.set_grad_enabled(training), KeepChannelsLast() if layout else nullcontext():
         output = model(**inputs)
         output = output if isinstance(output, torch.Tensor) else output[0]
-    if training:
-        output.backward(torch.ones_like(output))
+        if training:
+            output.backward(torch.ones_like(output))
 
 
 if __name__ == "__main__":

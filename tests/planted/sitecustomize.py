@@ -118,8 +118,20 @@ def ecc(y):
     raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
 
 
+def bad_launch(y):
+    raise RuntimeError(
+        "CUDA error: invalid argument\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions."
+    )
+
+
 def tells_paths(y):
     raise RuntimeError(f"{getpass.getuser()} cannot read {Path.home()}/data or {os.environ['LAYERLAB_TEST_LAB']}/x")
+
+
+def rough_weight_gradient(weight, share):
+    """A condition that plants its own fault: the first element is off by this share of the largest."""
+    first = (torch.arange(weight.numel()) == 0).view(weight.shape)
+    weight.register_hook(lambda gradient: gradient + first * share * gradient.abs().max())
 
 
 def plant(name, fault, condition):

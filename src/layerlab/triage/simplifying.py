@@ -44,8 +44,11 @@ def _targets(statement: ast.Assign) -> set[str]:
 def _is_unread(statement: ast.stmt, function: ast.FunctionDef) -> bool:
     if not isinstance(statement, ast.Assign) or not _targets(statement):
         return False
-    is_idle = ast.unparse(statement.targets[0]) == ast.unparse(statement.value)
-    return is_idle or not _targets(statement) & names(function)
+    return _is_idle(statement) or not _targets(statement) & names(function)
+
+
+def _is_idle(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == ast.unparse(statement.value)
 
 
 class _Plain(ast.NodeTransformer):
@@ -91,6 +94,9 @@ class _Folded(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> Any:
         self.generic_visit(node)
         holds = self._decided(node.test)
+        node.body = [one for one in node.body if not _is_idle(one)]
+        if not node.body and not node.orelse:
+            return None
         node.body = node.body or [ast.Pass()]
         return node if holds is None else node.body if holds else node.orelse
 

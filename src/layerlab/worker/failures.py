@@ -19,7 +19,7 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
     ),
     (
         "crash",
-        r"illegal memory access|illegal instruction|misaligned address|device-side assert"
+        r"illegal memory access|illegal instruction|misaligned address|device-side assert triggered"
         r"|unspecified launch failure|launch timed out|hardware stack error|invalid program counter"
         r"|invalid address space|uncorrectable ECC",
     ),

@@ -13,6 +13,8 @@ from ..rounding import Exact
 from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes
 
 Sizes = list[int]
+PLACES_PER_PART = 1024
+MAX_PARTS = 256
 
 
 def conv(
@@ -45,6 +47,8 @@ def conv_reference(
     padding_mode: str,
 ) -> Results:
     n, weight = len(stride), r.stored(t["weight"])
+    if groups > 1 and weight.shape[1] == 1:  # cuDNN adds up a depthwise weight's gradient from rounded parts
+        weight = r.scattered(weight, min(MAX_PARTS, t["input"].numel() // groups // PLACES_PER_PART))
     x = r.stored(r.scattered(t["input"], math.prod(weight.shape[2:])))
     batch = x.shape[: -n - 1]
     x = pad(x.reshape(-1, *x.shape[-n - 1 :]), padding, post_padding, padding_mode)
