@@ -92,19 +92,6 @@ def cuda_sleep(y):
     torch.cuda._sleep(2_000_000)
 
 
-FAULTS = {int(size): globals()[name] for name, size in (word.split("=") for word in os.environ["PLANTED"].split())}
-
-
-def linear(x, weight, bias=None):
-    global calls
-    y = real_linear(x, weight, bias)
-    fault = FAULTS.get(len(weight))
-    calls += fault is not after_others
-    if fault:
-        fault(y)
-    return y
-
-
 def off_by_one(y):
     y.detach()[(-1,) * y.dim()] += 1
 
@@ -131,7 +118,7 @@ def tells_paths(y):
 def rough_weight_gradient(weight, share):
     """A condition that plants its own fault: the first element is off by this share of the largest."""
     first = (torch.arange(weight.numel()) == 0).view(weight.shape)
-    weight.register_hook(lambda gradient: gradient + first * share * gradient.abs().max())
+    weight.register_hook(lambda gradient: gradient + first * (share * gradient.abs().max()))
 
 
 def plant(name, fault, condition):
@@ -155,6 +142,19 @@ def every_other_time():
 
 def cudnn_version():
     return ctypes.CDLL("libcudnn.so.9").cudnnGetVersion()
+
+
+FAULTS = {int(size): globals()[name] for name, size in (word.split("=") for word in os.environ["PLANTED"].split())}
+
+
+def linear(x, weight, bias=None):
+    global calls
+    y = real_linear(x, weight, bias)
+    fault = FAULTS.get(len(weight))
+    calls += fault is not after_others
+    if fault:
+        fault(y)
+    return y
 
 
 torch.nn.functional.linear = linear
