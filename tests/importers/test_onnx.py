@@ -71,9 +71,9 @@ def test_an_old_softmax_and_a_recurrent_layer(lab):
 
 def test_shapes_that_the_graph_computes_are_followed_and_weight_files_are_not_needed(lab):
     nodes = """
-        sizes = Shape (x)  first = Constant <value = int64[1] {0}> ()  rest = Constant <value = int64[1] {-1}> ()
-        batch = Gather (sizes, first)  shape = Concat <axis=0> (batch, rest)  flat = Reshape (x, shape)
-        y = MatMul (flat, a)
+        sizes = Shape (x)  first = Constant <value = int64 {0}> ()  rest = Constant <value = int64[1] {-1}> ()
+        size = Gather (sizes, first)  batch = Unsqueeze <axes=[0]> (size)  shape = Concat <axis=0> (batch, rest)
+        flat = Reshape (x, shape)  y = MatMul (flat, a)
     """
     model = build(11, ("batch", 8, "width"), [(64, 100)], nodes)
     onnx.save(model, lab.root / "model.onnx", save_as_external_data=True, location="weights")

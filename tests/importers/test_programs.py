@@ -71,6 +71,7 @@ def test_each_op_is_recorded_and_the_rest_is_listed(lab, stack):
         "of another pattern",
         "matmul in int64",
     ]
+    lacks += ["relu on sparse, nested, vmapped"]
     lacks += ["torch.compile fuses of Linear"] * (stack == NEWEST)
     verdict = lab("run", "suite.yaml", "-s", NEWEST).stdout
     assert [text for text in lacks if text not in printed or text not in verdict] == []

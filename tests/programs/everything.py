@@ -52,6 +52,7 @@ class Kernel(torch.autograd.Function):
 
 Kernel.apply(x)
 F.gelu(x)
+torch.vmap(torch.relu)(x)
 torch.ones(2, 2, dtype=torch.long) @ torch.ones(2, 2, dtype=torch.long)
 assert torch.jit.script(nn.Linear(6, 11))(x).shape[-1] == 11
 if not torch.__version__.startswith("2.0"):

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 
 _PRODUCTS = ("einsum", "baddbmm", "addbmm", "addmv", "tensordot", "mv", "cdist", "convolution", "log_softmax")
 _CELLS = ("lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell")
-_NAMED = {*_PRODUCTS, *_CELLS, *(name for name in dir(F) if not name.startswith("_"))}
+_NAMED = {*_PRODUCTS, *_CELLS, *(name for name in dir(F) if callable(getattr(F, name)) and not name.startswith("_"))}
 _KERNEL_PACKAGES = ("flash_attn", "xformers", "apex", "deepspeed", "bitsandbytes", "transformer_engine", "liger_kernel")
 
 

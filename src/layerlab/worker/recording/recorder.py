@@ -92,7 +92,7 @@ class Recorder(TorchFunctionMode):
                 return None
             given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
             if not all(map(tensors.is_plain, given.values())):
-                raise calls.Inexpressible("on sparse, nested or subclassed tensors")
+                raise calls.Inexpressible("on sparse, nested, vmapped or subclassed tensors")
             # What stands for a packed or a cast input is on no device.
             first = _first_tensor(args, kwargs)
             self._stop_at_limit()

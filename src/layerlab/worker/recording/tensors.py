@@ -25,7 +25,8 @@ def form(tensor: torch.Tensor) -> dict[str, Any]:
 
 def is_plain(tensor: torch.Tensor) -> bool:
     is_dense = tensor.layout == torch.strided and not tensor.is_nested
-    return is_dense and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+    is_mapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    return is_dense and not is_mapped and type(tensor) in (torch.Tensor, torch.nn.Parameter)
 
 
 def spread(tensor: torch.Tensor) -> dict[str, float]:
