@@ -3,9 +3,13 @@
 import pytest
 from support import ROOT, linear, python_of
 
+from layerlab.cases.text import parse_case
 from layerlab.lab.bench import Bench, Options
-from layerlab.stacks import swaps
 from layerlab.stacks.catalog import Catalog
+from layerlab.triage.budget import Budget
+from layerlab.triage.bugs import Failure
+from layerlab.triage.suspects import Suspects, swap_cudnn
+from layerlab.triage.trials import Trials
 
 pytestmark = pytest.mark.system
 
@@ -29,12 +33,13 @@ def test_other_releases_are_fetched_and_tried_under_the_user_s_torch(lab):
     assert libraries == {path: path.stat().st_mtime_ns for path in python.parents[1].rglob("libcudnn*")}
 
 
-def test_one_stack_s_cudnn_is_swapped_in_under_another_s_torch_where_it_fits(lab):
-    folder = lab.folder
-    with Bench(folder, Options("cpu")) as bench:
-        old, new, for_cuda_12 = bench.prepare(
-            Catalog(folder).resolve_all(["cudnn-9.14.0", "cudnn-9.19.0", "cuda-12.6"])
-        )
-        (swapped,) = bench.prepare([swaps.with_cudnn_of(old.probe, new.stack, new.probe, folder)])
-    assert swapped.probe.versions == new.probe.versions | {"cudnn": "9.14.0"}
-    assert swaps.with_cudnn_of(for_cuda_12.probe, new.stack, new.probe, folder) is None
+def test_swapping_cudnn_between_two_stacks_convicts_or_clears_it_where_it_fits(lab):
+    rules = ["linear error y.shape[1] == 6 or cudnn_version() >= 91900"]
+    names = [lab.planted("mine", python=python_of("cudnn-9.19.0"), rules=rules), "cudnn-9.14.0", "cuda-12.6"]
+    with Bench(lab.folder, Options("cpu")) as bench:
+        trials = Trials(bench, Budget(1000))
+        bad, good, for_cuda_12 = bench.prepare(Catalog(lab.folder).resolve_all(names))
+        for width, other, left in ((5, good, ["cudnn"]), (6, good, ["torch"]), (5, for_cuda_12, ["torch", "cudnn"])):
+            case, found = parse_case(linear(width)), Suspects(["torch", "cudnn"])
+            swap_cudnn(Failure(trials, case, bad, other, trials.run(case, bad)), bad, other, found)
+            assert found.libraries == left

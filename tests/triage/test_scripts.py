@@ -5,7 +5,7 @@ import random
 import pytest
 from invented import result
 from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
-from support import in_stack
+from support import in_stack, run_repro
 
 from layerlab.cases.text import parse_case
 from layerlab.results.records import Machine, WrongValues
@@ -76,3 +76,18 @@ def test_a_script_holds_only_what_its_case_needs():
     text = repro.shortest(Subject(case, result("crash", machine=CPU), "")).text
     assert len(text.splitlines()) < 30
     assert "F.pad" not in text and "layerlab" not in text
+
+
+def test_the_script_that_takes_the_worker_along_shows_wrong_values_and_too_much_memory(lab):
+    case = parse_case("interpolate input=2x8x400 scale_factor=1.5 mode=linear dtype=bfloat16")
+    seen = result("wrong", machine=CPU, time_limit=60)
+    for stack, subject, said in (
+        ("torch-cpu-2.0.0", Subject(case, seen, ""), "BUG: output: "),
+        ("torch-cpu-2.1.2", Subject(case, seen, ""), ""),
+        ("torch-cpu-2.1.2", Subject(case, seen, "", metric=METRICS["memory"], limit=100), "bytes is over 100"),
+    ):
+        script = repro.whole(subject)
+        for name, text in {"repro.py": script.text, **script.files}.items():
+            lab.write(name, text)
+        done = run_repro({"bundle": lab.root}, stack)
+        assert done.returncode == bool(said) and said in done.stderr

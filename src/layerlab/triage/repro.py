@@ -1,5 +1,6 @@
 """Writes repro.py: a script that exits with 0 unless the bug is there."""
 
+import json
 import math
 import pprint
 import textwrap
@@ -67,7 +68,7 @@ def short(subject: Subject, same_bits: bool = True) -> Repro | None:
 
 def whole(subject: Subject) -> Repro:
     """Runs the case through a copy of the worker, just as the lab does."""
-    job = subject.case.job
+    job = json.loads(json.dumps(subject.case.job))  # as the worker gets it
     if subject.case.layers[0].op.is_model:
         job = {**job, "layers": [{**job["layers"][0], "args": job["layers"][0]["args"] | {"path": _model(subject)}}]}
     lines = [

@@ -62,7 +62,7 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
     suspects.evidence.append(f"It is gone on {good.stack.name}, which differs{scope} only in {versions}.")
     suspects.libraries = left
     if "cudnn" in left and len(left) > 1:
-        _swap_cudnn(bug, bad, good, suspects)
+        swap_cudnn(bug, bad, good, suspects)
     return suspects
 
 
@@ -92,7 +92,8 @@ def _may_use_blas(bug: Bug) -> bool:
     return any(layer.op.family in _MATRIX_FAMILIES for layer in bug.case.layers)
 
 
-def _swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
+def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
+    """Convicts or clears cuDNN, where the good stack's fits under the bad stack's torch."""
     stack = swaps.with_cudnn_of(good.probe, bad.stack, bad.probe, bug.trials.bench.folder)
     swapped = stack and bug.trials.target(stack)
     if not swapped or components(swapped).get("cudnn") != components(good)["cudnn"]:
