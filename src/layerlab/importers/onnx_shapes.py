@@ -68,8 +68,8 @@ class Values:
             if any(_is_known(self.types.get(n)) and math.prod(self.shape(n)) > MAX_CONSTANT for n in node.output):
                 return
         # As a graph, because a bare node is taken to be of the newest opset.
-        ports = ([helper.make_empty_tensor_value_info(name) for name in names] for names in (given, node.output))
-        evaluator = ReferenceEvaluator(helper.make_graph([node], "node", *ports), opsets={"": self.opset})
+        before, after = (list(map(helper.make_empty_tensor_value_info, names)) for names in (given, node.output))
+        evaluator = ReferenceEvaluator(helper.make_graph([node], "node", before, after), opsets={"": self.opset})
         for name, value in zip(node.output, map(np.asarray, evaluator.run(None, given)), strict=True):
             self.types[name] = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
             self.constants[name] = value

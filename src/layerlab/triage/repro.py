@@ -76,7 +76,8 @@ def whole(subject: Subject) -> Repro:
         "from worker.standalone import run\n",
         f"JOB = {pprint.pformat(job, width=110, sort_dicts=False)}\n",
         f"outcome = run(JOB, {subject.seen.machine.device!r}, time_limit={subject.seen.time_limit})",
-        f"if outcome['status'] not in ('pass', 'skipped'):\n    sys.exit(f\"{SIGN} {{outcome['message']}}\")",
+        f"if outcome['status'] == 'wrong':\n    sys.exit(f\"{SIGN} {{outcome['message']}}\")",
+        "if outcome['status'] not in ('pass', 'skipped'):\n    sys.exit(outcome['message'])",
     ]
     if subject.metric:
         lines += [f"value = outcome[{subject.metric.name!r}]", *_against_limit(subject)]

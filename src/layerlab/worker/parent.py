@@ -34,9 +34,7 @@ def main(replies: IO[str]) -> None:
     libraries.preload_cudnn()
     from . import serve
 
-    for name in LATE_IMPORTS:
-        with contextlib.suppress(Exception):  # they only save time, and differ between releases
-            importlib.import_module(name)
+    import_ahead()
     gc.freeze()  # or the collector would walk, and so copy, the parent's heap in every worker
 
     def send(reply: dict[str, Any]) -> None:
@@ -48,6 +46,12 @@ def main(replies: IO[str]) -> None:
         request = json.loads(line)
         send({"ended": _Worker(request, serve.serve, replies).supervise(send)})
     os._exit(0)  # tearing torch down takes half a second
+
+
+def import_ahead() -> None:
+    for name in LATE_IMPORTS:
+        with contextlib.suppress(Exception):  # they differ between releases, and some lack a package of theirs
+            importlib.import_module(name)
 
 
 class _Worker:

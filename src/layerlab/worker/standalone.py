@@ -7,6 +7,7 @@ import os
 import statistics
 from typing import Any
 
+from .parent import import_ahead
 from .protocol import Device, Job
 from .serve import serve
 
@@ -19,6 +20,7 @@ def run(job: Job, device: Device, time_limit: float) -> dict[str, Any]:
         said.update(reply)
         faulthandler.dump_traceback_later(time_limit, exit=True)  # anew for each phase
 
+    import_ahead()
     cores = sorted(os.sched_getaffinity(0))
     serve(
         {
