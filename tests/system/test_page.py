@@ -30,4 +30,4 @@ def test_the_first_screen_says_what_broke_and_users_text_stays_text(lab):
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         assert requests == [page.url]
         page.get_by_text("Run it again").click()
-        assert page.locator("pre").inner_text() == f"layerlab run '{linear(6)}' -s old -s new --again"
+        assert page.locator("pre:visible").inner_text() == f"layerlab run '{linear(6)}' -s old -s new --again"
