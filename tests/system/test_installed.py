@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -29,7 +30,13 @@ def test_init_report_snakemake_and_asv_work(tmp_path, source):
     run(uv, "venv", "--python", sys.executable, venv)
     if source == "wheel":
         run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
-    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+file://{ROOT}"
+    else:  # of the tree as it is now, committed or not
+        ignored = shutil.ignore_patterns(".*", "build", "results", "__pycache__")
+        clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=ignored)
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for words in (["init"], ["add", "."], [*author, "commit", "--message", "All"]):
+            run("git", *words, cwd=clone)
+    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+file://{clone}"
     pins = [line.partition(" \\")[0] for line in (ROOT / "requirements.lock").read_text().splitlines() if "==" in line]
     (tmp_path / "pins.txt").write_text("\n".join(pins))
     run(uv, "pip", "install", "--constraint", "pins.txt", package)
