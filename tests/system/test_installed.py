@@ -31,8 +31,8 @@ def test_init_report_snakemake_and_asv_work(tmp_path, source):
     if source == "wheel":
         run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
     else:  # of the tree as it is now, committed or not
-        ignored = shutil.ignore_patterns(".*", "build", "results", "__pycache__")
-        clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=ignored)
+        made = [".git", ".venv", "build", "results"]
+        clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=lambda place, _: made * (place == str(ROOT)))
         author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for words in (["init"], ["add", "."], [*author, "commit", "--message", "All"]):
             run("git", *words, cwd=clone)
