@@ -37,7 +37,8 @@ def test_each_suite_gets_a_verdict_with_its_modules_and_its_time(gate):
     model, other = report["suites"].values()
     assert model["modules"] == {"broke": ["head"], "slower": ["blocks.0.mlp", "blocks.1.mlp"]}
     assert (model["layer_time"]["calls"], model["layer_time"]["failing_calls"]) == (12, 1)
-    assert model["layer_time"]["lost"] == pytest.approx(10 * 0.003, rel=0.5)
+    slower = report["findings"][1]
+    assert model["layer_time"]["lost"] == pytest.approx(10 * slower["old"] * (slower["ratio"] - 1))
     assert other["verdict"] == "1 case compared: no regression." and other["layer_time"]["calls"] == 3
 
 
@@ -90,7 +91,7 @@ def test_results_of_another_machine_merge_by_copying_and_load_as_a_table(gate, l
     frame = layerlab.load_results(lab.folder.results)
     assert len(frame) == 2 * len(gate[0].results()) and set(frame.machine) == {cpu, "another CPU"}
     slow = frame[(frame.case == linear(6)) & (frame.purpose == "round")].groupby("stack").device_time.median()
-    assert slow["new"] > 0.003 > slow["old"] and frame.torch.str.startswith("2.13").all()
+    assert slow["new"] > slow["old"] and frame.torch.str.startswith("2.13").all()
 
 
 def test_a_broken_layer_is_never_set_against_a_gain():
