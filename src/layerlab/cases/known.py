@@ -46,16 +46,16 @@ def _known(node: Node) -> KnownFailure:
         raise LabError("link must be a web address that starts with https://", keys["link"].place)
     ranges = tuple(map(_range, keys["versions"].items("versions")))
     statuses = (
-        tuple(_parsed(choice(*FAILING), "status", one) for one in keys["status"].items("status"))
+        tuple(parsed_as(choice(*FAILING), "status", one) for one in keys["status"].items("status"))
         if "status" in keys
         else ()
     )
-    phase = _parsed(choice(*get_args(Phase)), "phase", keys["phase"]) if "phase" in keys else None
-    always = _parsed(BOOLEAN, "always", keys["always"]) if "always" in keys else True
+    phase = parsed_as(choice(*get_args(Phase)), "phase", keys["phase"]) if "phase" in keys else None
+    always = parsed_as(BOOLEAN, "always", keys["always"]) if "always" in keys else True
     return KnownFailure(ranges, link, statuses or FAILING, phase, always)
 
 
-def _parsed(kind: Kind, key: str, node: Node) -> Any:
+def parsed_as(kind: Kind, key: str, node: Node) -> Any:
     try:
         return kind.parse(node.text(key))
     except ValueError as error:

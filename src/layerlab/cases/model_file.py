@@ -28,13 +28,27 @@ class ModelFile:
 def read_model(path: Path) -> ModelFile:
     """Raises ValueError with the cause."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError("the file is over ONNX's limit of 2 GiB; save its weights as external data")
         inputs, weights = _parse(*_stamped(path))
         hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weights))]
     except OSError as error:
         raise ValueError(f"cannot read {error.filename}: {error.strerror}") from None
     return ModelFile(path.absolute(), digest(hashes), inputs)
+
+
+def load_model(path: Path) -> Any:
+    """Without its weight files. Raises ValueError with the cause."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError("the file is over ONNX's limit of 2 GiB; save its weights as external data")
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+    except DecodeError:
+        raise ValueError("this is not an ONNX model, or it was cut off") from None
+    if not model.graph.output:
+        raise ValueError("this is not an ONNX model: it has no outputs")
+    return model
 
 
 def weight_files(path: Path) -> list[str]:
@@ -56,18 +70,10 @@ def _hash(path: Path, *_stamp: int) -> str:
 
 @cache
 def _parse(path: Path, *_stamp: int) -> tuple[dict[str, Port], list[str]]:
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        graph = onnx.load_model_from_string(path.read_bytes()).graph
-    except DecodeError:
-        raise ValueError("this is not an ONNX model, or it was cut off") from None
-    if not graph.output:
-        raise ValueError("this is not an ONNX model: it has no outputs")
+    graph = load_model(path).graph
     external = {entry.value for tensor in _tensors(graph) for entry in tensor.external_data if entry.key == "location"}
     constant = {tensor.name for tensor in graph.initializer}
-    return {value.name: _port(value) for value in graph.input if value.name not in constant}, sorted(external)
+    return {value.name: port_of(value.type) for value in graph.input if value.name not in constant}, sorted(external)
 
 
 def _tensors(graph: Any) -> Iterator[Any]:
@@ -78,10 +84,11 @@ def _tensors(graph: Any) -> Iterator[Any]:
             yield from _tensors(attribute.g)
 
 
-def _port(value: Any) -> Port:
+def port_of(kind: Any) -> Port:
+    """From the type of a graph's value."""
     import onnx
 
-    tensor = value.type.tensor_type
+    tensor = kind.tensor_type
     name = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
     shape = tuple(dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in tensor.shape.dim)
     return Port({"float": "float32", "double": "float64"}.get(name, name), shape if tensor.HasField("shape") else None)

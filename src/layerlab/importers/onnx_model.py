@@ -6,9 +6,8 @@ from typing import Any
 
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError
 
-from layerlab.cases.model_file import MAX_FILE_BYTES
+from layerlab.cases.model_file import load_model
 from layerlab.errors import LabError
 from layerlab.importers.draft import Draft, case_of
 from layerlab.importers.onnx_nodes import LAYERS, Inexpressible, Node
@@ -38,14 +37,10 @@ def read_onnx(path: Path, sizes: Mapping[str, tuple[int, ...]]) -> Draft:
 
 
 def _load(path: Path) -> Any:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise LabError("the file is over ONNX's limit of 2 GiB; save its weights as external data", str(path))
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
-    except DecodeError:
-        raise LabError("this is not an ONNX model, or it was cut off", str(path)) from None
-    if not model.graph.output:
-        raise LabError("this is not an ONNX model: it has no outputs", str(path))
+        model = load_model(path)
+    except ValueError as error:
+        raise LabError(str(error), str(path)) from None
     return onnx.inliner.inline_local_functions(model) if model.functions else model
 
 

@@ -14,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from layerlab.cases.model_file import port_of
 from layerlab.errors import LabError, suggest
 
 MAX_CONSTANT = 1024  # elements
@@ -41,8 +42,7 @@ class Values:
         return tuple(dim.dim_value for dim in kind.tensor_type.shape.dim)
 
     def dtype(self, name: str) -> str:
-        word = onnx.TensorProto.DataType.Name(self.types[name].tensor_type.elem_type).lower()
-        return {"float": "float32", "double": "float64"}.get(word, word)
+        return port_of(self.types[name]).dtype
 
     def follow(self, node: Any) -> None:
         """ONNX has no one class of error. What cannot be worked out stays unknown, and its layers are listed."""
@@ -82,12 +82,7 @@ def _is_known(kind: Any) -> bool:
 
 
 def _input_types(inputs: list[Any], sizes: Mapping[str, tuple[int, ...]], place: str) -> dict[str, Any]:
-    declared = {
-        value.name: [
-            dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in value.type.tensor_type.shape.dim
-        ]
-        for value in inputs
-    }
+    declared = {value.name: list(port_of(value.type).shape or ()) for value in inputs}
     names = {size for shape in declared.values() for size in shape if isinstance(size, str)} - {"?"}
     for name, given in sizes.items():
         if name not in names and name not in declared:
@@ -99,7 +94,9 @@ def _input_types(inputs: list[Any], sizes: Mapping[str, tuple[int, ...]], place:
     types, missing = {}, []
     for value in inputs:
         own = declared[value.name]
-        shape = sizes.get(value.name) or [sizes[size][0] if size in sizes else size for size in own]
+        shape = sizes.get(value.name) or [
+            sizes[size][0] if isinstance(size, str) and size in sizes else size for size in own
+        ]
         if own and (
             len(own) != len(shape) or any(a != b for a, b in zip(own, shape, strict=True) if isinstance(a, int))
         ):

@@ -143,23 +143,23 @@ def _mark_suspects(journals: Sequence[Journal], ending: Ending, maker: _Maker) -
     for journal in failed:
         free = " and ".join(f"{units.size(size)} of {where} memory" for where, size in journal.free.items())
         for name, (recorded, gradient) in journal.last.items():
-            end = journal.forward_end if name == "forward" else None
-            text = f"the last {name} call before the program {ending.death}" + (
-                f"; {free} was free. " if free else ". "
-            )
-            if end == "returned" or (name != list(journal.last)[-1] and ending.is_certain):
-                text += "It had finished without a fault"
-            elif recorded.call["on_gpu"] and not ending.is_certain:
-                text += "It raised an exception, but a" if end else "A"
-                text += " CUDA fault surfaces late: import with --sync to be sure"
-            else:
-                text += (
-                    "It raised an exception"
-                    if end
-                    else "No layer call began after it" * (name == list(journal.last)[-1])
-                )
-            text = text.removesuffix(". ")
+            when = f"the last {name} call before the program {ending.death}" + (f"; {free} was free" if free else "")
+            text = ". ".join(filter(None, [when, _what_is_known(journal, name, ending)]))
             maker.add(recorded, gradient or next(iter(recorded.backward), None), 0, text)
+
+
+def _what_is_known(journal: Journal, name: str, ending: Ending) -> str:
+    """Of the last call of this pass."""
+    end = journal.forward_end if name == "forward" else None
+    is_last = name == list(journal.last)[-1]
+    if end == "returned" or (not is_last and ending.is_certain):
+        return "It had finished without a fault"
+    if journal.last[name][0].call["on_gpu"] and not ending.is_certain:
+        start = "It raised an exception, but a" if end else "A"
+        return f"{start} CUDA fault surfaces late: import with --sync to be sure"
+    if end:
+        return "It raised an exception"
+    return "No layer call began after it" if is_last else ""
 
 
 def _power(value: float, base: int) -> float:

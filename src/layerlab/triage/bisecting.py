@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from layerlab.triage.outcome import State
-from layerlab.verdicts.series import Range
+from layerlab.verdicts.series import Range, failing_ranges
 
 States = Sequence[State | None]  # None: not run
 
@@ -39,12 +39,7 @@ def inferred(states: States) -> dict[int, State | None]:
 
 
 def ranges(states: States, names: Sequence[str]) -> list[Range]:
-    told, found = _told(states), []
-    for place, index in enumerate(told):
-        if states[index] == "bad" and (place == 0 or states[told[place - 1]] == "good"):
-            fixed_in = next((names[later] for later in told[place:] if states[later] == "good"), None)
-            found.append(Range(names[told[place - 1]] if place else None, names[index], fixed_in))
-    return found
+    return failing_ranges([(names[index], states[index] == "good") for index in _told(states)])
 
 
 def edges(states: States) -> list[tuple[int, int]]:

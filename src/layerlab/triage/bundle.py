@@ -120,8 +120,8 @@ def _as_code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
 
 
-def _as_block(text: str, language: str = "") -> str:
-    return f"{_fence(text, 3)}{language}\n{text.rstrip()}\n{_fence(text, 3)}"
+def _as_block(text: str) -> str:
+    return f"{_fence(text, 3)}\n{text.rstrip()}\n{_fence(text, 3)}"
 
 
 def _fence(text: str, least: int) -> str:

@@ -23,7 +23,7 @@ MAX_RUNS = 8  # of the script of a flaky failure
 
 def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], None]) -> list[Proof]:
     """Leaves in the bundle the first script that does as expected, or else the one that is most like the lab."""
-    failed: list[tuple[Repro, list[Proof]]] = []
+    proofs: list[Proof] = []
     for make in (repro.shortest, repro.short, repro.whole):
         if not (script := make(subject)):
             continue
@@ -37,10 +37,8 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
         write(script)
         proofs = _proofs(bug, subject, script, bundle)
         if all(proof.as_expected for proof in proofs):
-            return proofs
-        failed.append((script, proofs))
-    write(failed[-1][0])
-    return failed[-1][1]
+            break
+    return proofs
 
 
 def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:

@@ -113,9 +113,9 @@ def _in_torch(script: Script, subject: Subject) -> list[str]:
         line.replace(f"{output}.dtype", _result_dtype(script)) for output, line in zip(incoming, gradients, strict=True)
     ]
     body = script.forward()
-    body += [f"return torch.autograd.grad({ends[0]}, [{', '.join(script.leaves())}], {ends[1]})"] * bool(incoming)
+    body += [f"torch.autograd.grad({ends[0]}, [{', '.join(script.leaves())}], {ends[1]})"] * bool(incoming)
     is_first = subject.metric is not None and subject.metric.name == "first_call_time"
-    lines += ["\n\ndef call():", *indented([*body[:-1], body[-1].removeprefix("return "), *wait[:is_first]]), "\n"]
+    lines += ["\n\ndef call():", *indented([*body, *wait[:is_first]]), "\n"]
     if is_graph:
         lines += [
             "stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()",

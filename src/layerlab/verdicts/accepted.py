@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from layerlab import yamlfile
 from layerlab.cases.case import Case
+from layerlab.cases.known import parsed_as
 from layerlab.cases.text import parse_case
-from layerlab.cases.values import NUMBER, Kind, choice
+from layerlab.cases.values import NUMBER, choice
 from layerlab.errors import LabError
 from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.metrics import METRICS
@@ -70,13 +70,7 @@ def _accepted(entry: Node, path: Path) -> Accepted:
     if "case" not in keys:
         raise LabError("an accepted finding needs its 'case', in the text form", entry.place)
     reason = keys["reason"].text("reason") if "reason" in keys else ""
-    given = {key: _parsed(kind, key, keys[key]) for key, kind in _KINDS.items() if key in keys}
+    filled = [key for key in _KINDS if key in keys and keys[key].text(key).lower() not in ("", "null")]
+    given = {key: parsed_as(_KINDS[key], key, keys[key]) for key in filled}
     case = parse_case(keys["case"].text("case"), keys["case"].place)
     return Accepted(case, reason or f"listed in {path.name}", entry.place, **given)
-
-
-def _parsed(kind: Kind, key: str, node: Node) -> Any:
-    try:
-        return None if node.text(key).lower() in ("", "null") else kind.parse(node.text(key))
-    except ValueError as error:
-        raise LabError(f"{key}: {error}", node.place) from None

@@ -60,12 +60,17 @@ class Course:
         if any(finding.need and finding.metric == "status" for finding in self.findings):
             return []
         steady = [side for side in self.ran if side.history and not side.history.is_flaky]
-        ranges = []
-        for index, side in enumerate(steady):
-            if not _passes(side) and (index == 0 or _passes(steady[index - 1])):
-                fixed_in = next((later.stack for later in steady[index:] if _passes(later)), None)
-                ranges.append(Range(steady[index - 1].stack if index else None, side.stack, fixed_in))
-        return ranges
+        return failing_ranges([(side.stack, _passes(side)) for side in steady])
+
+
+def failing_ranges(stacks: Sequence[tuple[str, bool]]) -> list[Range]:
+    """From the names of stacks in order, each with whether the case passes there."""
+    ranges = []
+    for index, (name, passes) in enumerate(stacks):
+        if not passes and (index == 0 or stacks[index - 1][1]):
+            fixed_in = next((later for later, is_good in stacks[index:] if is_good), None)
+            ranges.append(Range(stacks[index - 1][0] if index else None, name, fixed_in))
+    return ranges
 
 
 def _passes(side: Side) -> bool:
