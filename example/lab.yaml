@@ -1,0 +1,6 @@
+series:
+  cudnn-upgrade:
+    when: asked
+    stacks: [cudnn-9.14, cudnn-9.19]
+    suites: [example]
+    triage_budget: 135
