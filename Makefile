@@ -2,17 +2,21 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 READY := .venv/.ready
+AXE := build/axe/node_modules/axe-core/axe.min.js
 MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
-.PHONY: report test test-system lint lock suites
+.PHONY: report example test test-system lint lock suites
 
 report: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
 
+example: $(READY)
+	$(BIN)/layerlab example
+
 test: $(READY)
 	$(BIN)/pytest
 
-test-system: $(READY)
+test-system: $(READY) $(AXE)
 	$(BIN)/pytest -m system
 
 lint: $(READY)
@@ -31,6 +35,9 @@ suites: $(READY)
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --quiet --output-file requirements.lock
+
+$(AXE):
+	npm install --silent --no-audit --no-fund --prefix build/axe axe-core@4.14.1
 
 $(READY): requirements.lock pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "layerlab needs Python 3.11 or later")'

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from layerlab.cases.suite import load_cases
 from layerlab.folder import Folder
@@ -42,6 +44,22 @@ def in_stack(script, payload, stack=NEWEST):
 def run_repro(outcome, stack):
     bundle = outcome["bundle"]
     return subprocess.run([python_of(stack), "repro.py"], cwd=bundle, capture_output=True, text=True)
+
+
+def broken_links(folder):
+    """Of the pages under site/ and asv/. A fragment of asv's page must be one of its benchmarks or pages."""
+    pages = {path.resolve(): path.read_text() for name in ("site", "asv") for path in (folder / name).rglob("*.html")}
+    anchors = {path: set(re.findall(r' id="([^"]*)"', text)) for path, text in pages.items()}
+    benchmarks = json.loads((folder / "asv/index.json").read_text())["benchmarks"]
+    anchors[folder.resolve() / "asv/index.html"] = {*benchmarks, "/", "/summarylist", "/regressions"}
+    broken = []
+    for path, text in pages.items():
+        for link in map(urlsplit, re.findall(r' (?:href|src)="([^"]*)"', text)):
+            target = (path.parent / unquote(link.path)).resolve() if link.path else path
+            anchor = link.fragment.partition("?")[0]
+            if not link.scheme and not (target.is_file() and (not anchor or anchor in anchors[target])):
+                broken.append((path.name, link.geturl()))
+    return broken
 
 
 def wait_for(condition, seconds=120):

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import NEWEST, linear
+from support import NEWEST, linear, python_of
 
 from layerlab.triage.outcome import stored
 
@@ -85,7 +85,7 @@ def test_the_store_decides_what_runs_again(finished):
     finished.write("benchmarks/mine.yaml", f"{SUITE}- {linear(5, 'in_features=1')}\n")
     finished.snakemake()
     assert [r.status for r in finished.results()[before:]] == ["invalid"] * 3
-    assert "1 more could not be compared" in page(finished) and page(finished).count("<article>") == 1
+    assert "1 more could not be compared" in page(finished) and page(finished).count("<article") == 1
     assert "<p>invalid: linear: in_features is 1" in page(finished)
 
     known = SUITE.replace("}", ", known_failure: {versions: torch 2.3}}")
@@ -109,3 +109,17 @@ def test_a_stack_that_cannot_be_used_still_gives_a_report(lab):
 def test_a_mistake_in_lab_yaml_names_its_line(lab):
     lab.with_workflow("series:\n  torch-cpu:\n    suite: [tour]\n")
     assert "lab.yaml:3: unknown key 'suite' in the series 'torch-cpu'. Did you mean" in lab.snakemake(code=1).stderr
+
+
+def test_asv_run_measures_an_existing_environment_and_leaves_the_history_alone(lab):
+    stacks = [lab.planted("old"), lab.planted("new", "wrong=6")]
+    lab.with_workflow(f"series:\n  mine:\n    stacks: {stacks}\n    suites: mine\n")
+    lab.write("benchmarks/mine.yaml", f"[{{name: five, case: {linear(5)}}}, {{name: six, case: {linear(6)}}}]")
+    lab.run(linear(5), "-s", "old")
+    before = lab.results(), lab("show", "old", module="asv").stdout
+
+    existing = lab("run", "-E", f"existing:{python_of(NEWEST)}", "--bench", "time_five", module="asv").stdout
+    assert re.search(r"linear.track_time_five_\w+ +[\d.]+[μm]s", existing)
+    bare = lab("run", "--bench", "failing", module="asv").stdout
+    assert re.findall(r"track_failing_(five|six)_\w+ +([\d.]+)", bare) == [("five", "0.0"), ("six", "1.0")]
+    assert (lab.results(), lab("show", "old", module="asv").stdout) == before

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+import time
+
 
 def seconds(value: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
@@ -17,6 +19,10 @@ def size(value: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def moment(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(timestamp))
 
 
 def _three_digits(value: float) -> str:

@@ -1,33 +1,188 @@
-"""The report in real Chromium, from file://."""
+"""The report and asv's site in real Chromium, with the network blocked."""
 
+import functools
+import http.server
+import re
 import shutil
+import threading
+from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
-from support import linear
+from playwright.sync_api import expect, sync_playwright
+from support import ROOT, broken_links, linear
 
 pytestmark = pytest.mark.system
 
 NAME = "<img src=x onerror=alert(1)>"
+AXE = ROOT / "build/axe/node_modules/axe-core/axe.min.js"
+PHONE, DESK = {"width": 375, "height": 700}, {"width": 1280, "height": 800}
 
 
-def test_the_first_screen_says_what_broke_and_users_text_stays_text(lab):
-    stacks = [lab.planted("old"), lab.planted("new", "error=6")]
-    lab.with_workflow(f"series:\n  mine:\n    stacks: {stacks}\n    suites: suite.yaml\n")
-    lab.write("suite.yaml", f"- {{name: '{NAME}', case: {linear(6)}}}\n")
-    lab.snakemake()
-
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 400, "height": 700})
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((lab.root / "build/site/index.html").as_uri())
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
-        assert page.locator(".verdict").inner_text() == "1 case compared: 1 regressed."
-        finding = page.locator("article").inner_text()
-        assert NAME in finding and "planted <b>error</b>" in finding and "broke in new, not fixed" in finding
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert requests == [page.url]
-        page.get_by_text("Run it again").click()
-        assert page.locator("pre:visible").inner_text() == f"layerlab run '{linear(6)}' -s old -s new --again"
+
+@pytest.fixture
+def new_page(browser):
+    """Pages that fail the test on any console error, dialog or request to another host."""
+    problems, contexts = [], []
+
+    def route(route):
+        if urlsplit(route.request.url).hostname in (None, "127.0.0.1"):
+            return route.continue_()
+        problems.append(route.request.url)
+        return route.abort()
+
+    def make(viewport=DESK, **options):
+        contexts.append(browser.new_context(viewport=viewport, **options))
+        contexts[-1].route("**/*", route)
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        return page
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="module")
+def example(shared_lab):
+    shared_lab("example")
+    return shared_lab.root / "build/example/build"
+
+
+@pytest.fixture(params=["file", "under a prefix", "asv preview"])
+def overview(request, example, shared_lab):
+    if request.param == "file":
+        yield (example / "site/index.html").as_uri()
+    elif request.param == "under a prefix":
+        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=shared_lab.root)
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+            threading.Thread(target=server.serve_forever).start()
+            yield f"http://127.0.0.1:{server.server_port}/build/example/build/site/index.html"
+            server.shutdown()
+    else:
+        config = example.parent / "asv.conf.json"
+        process = shared_lab.start("preview", "--config", config, module="asv", env={"PYTHONUNBUFFERED": "1"})
+        yield next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line))) + "site/index.html"
+        process.kill()
+        process.communicate()
+
+
+def serious_findings(page):
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({preload: false})")["violations"]
+    return [(page.url, one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
+
+
+def test_from_the_overview_to_a_finding_to_asv_and_back(new_page, overview):
+    page = new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.goto(overview)
+    expect(page.locator(".verdict")).to_have_text("28 cases compared: 4 regressed; 1 still failing.")
+    expect(page.get_by_role("link", name="NaN or infinity in grad_query")).to_be_in_viewport()
+    page.get_by_role("link", name="NaN or infinity in grad_query").click()
+    expect(page.locator(".finding")).to_contain_text("sdpa query=1x1x1x40 key=1x1x64x40")
+    page.get_by_role("button", name="Copy").first.click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert re.fullmatch(r"layerlab run 'sdpa query=1x1x704x64 .*' -s cudnn-9.14 -s cudnn-9.19 --again", copied)
+
+    page.get_by_role("link", name="This case in asv").click()
+    expect(page.locator("#main-graph")).to_contain_text("cudnn-9.19")
+    page.get_by_role("link", name="Regressions").click()
+    rows = page.locator("#regression-div-0 tbody tr")
+    expect(rows).to_have_count(2)
+    expect(rows.first).to_contain_text("cudnn-9.14..cudnn-9.19broke")
+    rows.get_by_role("link").first.click()
+    expect(page.locator("#main-graph")).to_contain_text("cudnn-9.14")
+    page.get_by_role("button", name="over time").click()
+    page.get_by_role("button", name="cudnn-upgrade").click()
+    page.get_by_role("link", name="Benchmark grid").click()
+    page.get_by_role("link", name="Benchmark list").click()
+    expect(page.locator("#summarylist-body tbody tr")).to_have_count(3 * 28)
+    page.get_by_role("link", name="layerlab report").click()
+    expect(page.locator(".verdict")).to_contain_text("28 cases compared")
+
+
+def test_the_matrix_keeps_its_filters_in_the_address(new_page, example):
+    page = new_page()
+    page.goto((example / "site/index.html").as_uri())
+    page.get_by_role("link", name="2 fixed").click()
+    names = page.locator("tbody tr:visible th b")
+    expect(names).to_have_text(["video-decoder", "cross-attention-in-a-graph"])
+
+    page.get_by_label("Verdict").select_option("")
+    page.get_by_label("Differences only").check()
+    expect(names).to_have_count(8)
+    page.get_by_label("Search").fill("BACKWARD vit")
+    page.reload()
+    assert urlsplit(page.url).query == "q=BACKWARD+vit&differences=only"
+    expect(names).to_have_text(["vit-attention"])
+    page.get_by_label("Status").select_option("wrong")
+    expect(page.get_by_role("status")).to_have_text("None of the 28 cases matches these filters.")
+
+    page.get_by_label("Search").fill("conv3d")
+    page.get_by_label("Differences only").focus()
+    for _ in range(6):  # past the table, its two heads and the case
+        page.keyboard.press("Tab")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".stop:target")).to_contain_text("97,596,275 of 1,179,648,000 values are wrong")
+    expect(page.locator(".finding")).to_contain_text("72 to 79 of 80")
+
+
+@pytest.mark.parametrize(("viewport", "scheme"), [(PHONE, "dark"), (DESK, "light")])
+def test_every_kind_of_page_fits_and_has_no_serious_axe_finding(new_page, example, viewport, scheme):
+    page, site, found = new_page(viewport, color_scheme=scheme), example / "site", []
+    with_findings = [path for path in site.glob("*/cases/*") if 'class="finding"' in path.read_text()]
+    others = [min(site.glob(f"*/{kind}/*.html")) for kind in ("cases", "findings", "stacks", "runs")]
+    for path in [site / "index.html", *site.glob("*/matrix.html"), *with_findings, *others]:
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"], path
+        found += serious_findings(page)
+    assert found == []
+
+
+def test_asvs_pages_have_no_serious_axe_finding(new_page, example):
+    page, found = new_page(), []
+    graph = "#sdpa.track_failing_shifted_attention_9d9790fca03ca1f4"
+    for place, ready in [
+        ("", "#summarygrid-display canvas"),
+        ("#/regressions", "tbody tr"),
+        (graph, "#main-graph canvas"),
+    ]:
+        page.goto((example / "asv/index.html").as_uri() + place)
+        page.locator(f"{ready}:visible").first.wait_for()
+        found += serious_findings(page)
+    assert found == []
+
+
+def test_users_text_stays_text_and_pages_are_whole_without_javascript(new_page, lab):
+    stacks = [lab.planted("old"), lab.planted("new", "error=6")]
+    lab.with_workflow(f"series:\n  mine:\n    stacks: {stacks}\n    suites: suite.yaml\n    triage_budget: 0\n")
+    invalid = f"{{case: {linear(5, 'in_features=1')}, matrix: {{seed: {list(range(60))}}}}}"
+    lab.write("suite.yaml", f"- {{name: '{NAME}', case: {linear(6)}}}\n- {invalid}")
+    lab.snakemake()
+    assert broken_links(lab.root / "build") == []
+
+    for has_script, rows in ((False, 61), (True, 50)):
+        page = new_page(PHONE, java_script_enabled=has_script)
+        page.goto((lab.root / "build/site/index.html").as_uri())
+        for words in (NAME, "planted <b>error</b>", "broke in new, not fixed"):
+            expect(page.locator("article")).to_contain_text(words)
+        page.get_by_role("link", name="61 cases in the matrix").click()
+        expect(page.locator("tbody tr:visible")).to_have_count(rows)
+        expect(page.get_by_label("Search")).to_be_visible(visible=has_script)
+    page.get_by_role("button", name="Next").click()
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("61 of 61 cases; showing 51 to 61.")
+    page.get_by_label("Search").fill("<img")
+    page.locator("tbody th a:visible").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(NAME)
+    page.get_by_role("link", name="This case in asv").click()
+    expect(page.locator("#main-graph")).to_contain_text("new")

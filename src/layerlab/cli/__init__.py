@@ -9,7 +9,7 @@ from typing import cast
 
 import typer
 
-from layerlab.cli import compare, importing, lab, run, stacks, step, terminal, triage, validate
+from layerlab.cli import compare, example, importing, lab, run, stacks, step, terminal, triage, validate
 from layerlab.errors import LabError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(triage.triage)
 app.add_typer(importing.app, name="import")
 app.command()(lab.init)
 app.command()(lab.report)
+app.command()(example.example)
 app.add_typer(stacks.app, name="stacks")
 app.add_typer(step.app, name="step", hidden=True)
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from layerlab.cli.findings import print_views
 from layerlab.cli.terminal import out
 from layerlab.errors import LabError
 from layerlab.folder import Folder, shipped
@@ -31,12 +32,19 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path
     out.print("Name your suites and stacks in lab.yaml, and run `layerlab report` beside it.")
 
 
-def report(cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None) -> None:
+def report(
+    cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
+    stored: Annotated[bool, typer.Option("--stored", help="Run nothing: show only what results/ holds.")] = False,
+) -> None:
     """Run what lab.yaml asks for, through to the site and the asv history."""
     from layerlab.lab.config import read_config
 
     folder = Folder()
     if not (folder.root / "Snakefile").exists():
         raise LabError("this is not a lab folder. Make it one with `layerlab init`", str(folder.root))
+    if stored:
+        from layerlab.report.publishing import publish
+
+        raise typer.Exit(print_views(publish(folder), folder))
     read_config(folder)
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--cores", str(cores or "all")])

@@ -4,7 +4,6 @@ Snakemake knows a step by its marker under build/steps. The store is the truth, 
 step that has work again is removed before Snakemake looks.
 """
 
-import re
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from layerlab.lab.bench import Bench
 from layerlab.lab.config import Series, read_config
 from layerlab.results.store import Store
 from layerlab.runner import gpus
-from layerlab.stacks.model import Stack
 
 CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
 
@@ -41,7 +39,7 @@ class Steps:
         return len(gpus.visible())
 
     def stack_markers(self) -> list[str]:
-        return [STACK_MARKER.format(stack=_slug(stack)) for series in self.series.values() for stack in series.stacks]
+        return [STACK_MARKER.format(stack=stack.slug) for series in self.series.values() for stack in series.stacks]
 
     def shard_markers(self, name: str) -> list[str]:
         return [SHARD_MARKER.format(series=name, shard=n) for n in range(len(_shards(self.series[name])))]
@@ -55,7 +53,7 @@ class Steps:
     def prepare_stack(self, slug: str) -> None:
         for series in self.series.values():
             with Bench(self.folder, series.options, self.store) as bench:
-                bench.prepare([stack for stack in series.stacks if _slug(stack) == slug])
+                bench.prepare([stack for stack in series.stacks if stack.slug == slug])
 
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
         series = self.named(name)
@@ -78,7 +76,7 @@ class Steps:
     def _stale(self, series: Series) -> list[str]:
         """With the steps that follow, since Snakemake does not remake the input of an output that exists."""
         bench = Bench(self.folder, series.options, self.store)
-        unknown = [STACK_MARKER.format(stack=_slug(stack)) for stack in series.stacks if not bench.recall(stack)]
+        unknown = [STACK_MARKER.format(stack=stack.slug) for stack in series.stacks if not bench.recall(stack)]
         shards = [
             marker
             for marker, cases in zip(self.shard_markers(series.name), _shards(series), strict=True)
@@ -96,8 +94,3 @@ class Steps:
 
 def _shards(series: Series) -> list[list[Case]]:
     return [series.cases[start : start + CASES_PER_SHARD] for start in range(0, len(series.cases), CASES_PER_SHARD)]
-
-
-def _slug(stack: Stack) -> str:
-    """An interpreter is named by its path, which will not do for a file name."""
-    return re.sub(r"[^A-Za-z0-9.+-]|^[.-]", lambda found: f"_{ord(found[0]):x}_", stack.name)

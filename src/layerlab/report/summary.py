@@ -14,6 +14,7 @@ from layerlab.verdicts.findings import by_severity as by_severity
 from layerlab.verdicts.known import unexpected_pass
 from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.series import Course
+from layerlab.verdicts.statistics import Change
 
 NOT_COMPARED = "not_compared"
 
@@ -108,9 +109,8 @@ def detail(finding: Finding) -> str:
     parts = [finding.reason] if finding.reason else []
     if change := finding.change:
         metric = METRICS[finding.metric]
-        bound = "" if not change.is_understated else "at least " if change.ratio > 1 else "at most "
         parts.append(
-            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {bound}{change.ratio:.2f}x "
+            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {ratio(change)} "
             f"({change.low:.2f} to {change.high:.2f}, {change.rounds} rounds)"
         )
     old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
@@ -123,6 +123,11 @@ def detail(finding: Finding) -> str:
     if finding.accepted:
         parts.append(f"accepted: {finding.accepted}")
     return "; ".join(parts)
+
+
+def ratio(change: Change) -> str:
+    bound = "" if not change.is_understated else "at least " if change.ratio > 1 else "at most "
+    return f"{bound}{change.ratio:.2f}x"
 
 
 def build_figures(build: Build) -> str:
@@ -143,5 +148,9 @@ def warnings_of(findings: Iterable[Finding]) -> list[str]:
 
 
 def rerun_command(case: Case, stacks: Sequence[Stack]) -> str:
+    return f"{command('run', case, stacks)} --again"
+
+
+def command(verb: str, case: Case, stacks: Sequence[Stack]) -> str:
     arguments = dict.fromkeys(stack.file or stack.name for stack in stacks)
-    return shlex.join(["layerlab", "run", case.text, *(word for name in arguments for word in ("-s", name)), "--again"])
+    return shlex.join(["layerlab", verb, case.text, *(word for name in arguments for word in ("-s", name))])

@@ -1,10 +1,11 @@
 """Arranges the store by series and machine. Needs none of the stacks, so it works on copied results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from layerlab.lab.config import Series
+from layerlab.report.runs import Run, runs_of
 from layerlab.report.summary import Summary, warnings
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
@@ -29,6 +30,7 @@ class View:
     machine: Machine | None
     columns: list[Column]
     courses: list[Course]
+    store: Store | None = field(default=None, compare=False, repr=False)  # for what came before the current results
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -36,7 +38,16 @@ class View:
 
     @cached_property
     def summary(self) -> Summary:
-        return Summary.of(self.findings)
+        return Summary.of(finding for course in self.courses for finding in course.standing)
+
+    @cached_property
+    def runs(self) -> dict[str, list[Run]]:
+        """By stack, oldest first."""
+        store, machine = self.store, self.machine
+        return {
+            stack.name: runs_of(stack.name, machine, self.series.cases, store) if store and machine else []
+            for stack in self.series.stacks
+        }
 
     @property
     def sentence(self) -> str:
@@ -83,4 +94,5 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
         history = store.history(case_id, column.probe.fingerprint, machine) if column.probe and machine else None
         return Side(column.stack.name, history, "it could not be used" if column.refused else Side.absence)
 
-    return View(series, machine, columns, [Course(c, [side(c.id, col) for col in columns]) for c in series.cases])
+    courses = [Course(case, [side(case.id, column) for column in columns]) for case in series.cases]
+    return View(series, machine, columns, courses, store)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from layerlab.results.records import Result
 
@@ -21,6 +22,13 @@ class History:
         """From results in the order in which they were recorded."""
         screens = [index for index, result in enumerate(results) if result.purpose == "screen"]
         return cls(results[screens[-1]], results[screens[-1] + 1 :]) if screens else None
+
+    @classmethod
+    def all_of(cls, results: Sequence[Result]) -> "list[History]":
+        """One for each screening. A screening that its own run took again gives way to the retake."""
+        screens = [index for index, result in enumerate(results) if result.purpose == "screen"]
+        found = (cls(results[start], results[start + 1 : end]) for start, end in pairwise([*screens, len(results)]))
+        return list({history.screen.run: history for history in found}.values())
 
     @cached_property
     def repeats(self) -> list[Result]:

@@ -35,6 +35,10 @@ class Machine(BaseModel, frozen=True):
     def device(self) -> Device:
         return "cuda" if self.gpu else "cpu"
 
+    @property
+    def model(self) -> str:
+        return (self.gpu or self.cpu).partition(" (")[0]
+
     def __str__(self) -> str:
         power = f", {self.power_limit_watts} W" if self.power_limit_watts else ""
         return f"{self.gpu}{power}, driver {self.driver}, {self.cpu}" if self.gpu else self.cpu

@@ -54,6 +54,10 @@ class Store:
     def history(self, case_id: str, fingerprint: str, machine: Machine) -> History | None:
         return History.of(self._results.get((case_id, fingerprint, machine.id), ()))
 
+    def histories(self, case_id: str, fingerprint: str, machine: Machine) -> list[History]:
+        """The current one and all that it has superseded, oldest first."""
+        return History.all_of(self._results.get((case_id, fingerprint, machine.id), ()))
+
     def results(self) -> list[Result]:
         """All that were measured by the current method, oldest first."""
         return sorted((r for results in self._results.values() for r in results), key=lambda r: r.recorded)

@@ -50,6 +50,11 @@ class Stack:
     def pinned(self) -> bool:
         return self.recipe.python is None
 
+    @property
+    def slug(self) -> str:
+        """An interpreter is named by its path, which will not do for a file name."""
+        return re.sub(r"[^A-Za-z0-9.+-]|^[.-]", lambda found: f"_{ord(found[0]):x}_", self.name)
+
     def path(self, text: str) -> Path:
         """Symbolic links are kept, because a virtual environment's python is one."""
         return self.home.absolute() / Path(text).expanduser()

@@ -11,20 +11,15 @@ from layerlab.cases.case import Case
 from layerlab.cases.model_file import weight_files
 from layerlab.folder import Folder
 from layerlab.runner.target import Target
-from layerlab.stacks import launch, locks
+from layerlab.stacks import locks
 from layerlab.triage import wording
 from layerlab.triage.outcome import Outcome
-from layerlab.triage.privacy import Scrubber
+from layerlab.triage.privacy import Scrubber, public_packages, public_variables
 from layerlab.triage.repro import MODEL_FOLDER, Repro, Subject
 
 LOG_NAME = "cudnn-api.log.gz"
 LOG_TAIL = 1500  # characters of what the failing process printed
 
-# An existing environment may hold private packages, so only these are named.
-_PUBLIC = re.compile(
-    r"(conda:)?(python$|(py|lib)?torch(vision|audio)?$|nvidia-|(lib)?cu(da|dnn|blas)|tensorrt|onnx|numpy$|triton$"
-    r"|mkl|onednn|lib(open)?blas)"
-)
 _OUR_WORDS = ("kind", "state", "blame", "metric", "suspects")  # fields that take only words of a fixed list
 
 
@@ -88,18 +83,16 @@ class Bundle:
                 shutil.copyfile(model.parent / name, target)
 
     def _environment(self, target: Target) -> dict[str, str]:
-        """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""
         probe = target.probe
-        variables = {name: value if launch.is_steering(name) else "(set)" for name, value in probe.variables.items()}
         preloaded = {"cuDNN's libraries": "preloaded ahead of torch's own"} if target.stack.recipe.cudnn else {}
-        return self.scrub({"stack": target.stack.name, **probe.versions, **preloaded, **variables})
+        return self.scrub({"stack": target.stack.name, **probe.versions, **preloaded, **public_variables(probe)})
 
     def _write_pins(self, role: str, target: Target) -> None:
         if target.stack.pinned:
             for installer, text in locks.read_locks(target.stack).items():
                 self._write(f"pins/{role}.{installer}.txt", self.scrub(text))
             return
-        packages = {name: version for name, version in sorted(target.probe.packages.items()) if _PUBLIC.match(name)}
+        packages = public_packages(target.probe)
         loaded = ", ".join(f"{name} {version}" for name, version in target.probe.versions.items())
         lines = [f"# {name} {version}" if ":" in name else f"{name}=={version}" for name, version in packages.items()]
         self._write(f"pins/{role}.txt", "\n".join([f"# As loaded: {loaded}", *lines, ""]))

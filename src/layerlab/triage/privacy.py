@@ -1,4 +1,4 @@
-"""Keeps the user's name, home and folders out of a bundle."""
+"""Keeps what is private out of what gets published."""
 
 import getpass
 import re
@@ -7,10 +7,29 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
+from layerlab.stacks import launch
+from layerlab.stacks.loaded import Probe
+
+_PUBLIC = re.compile(
+    r"(conda:)?(python$|(py|lib)?torch(vision|audio)?$|nvidia-|(lib)?cu(da|dnn|blas)|tensorrt|onnx|numpy$|triton$"
+    r"|mkl|onednn|lib(open)?blas)"
+)
 _WORDS = ("nvidia", "torch", "pytorch", "cuda", "cudnn", "conda", "python", "gpu", "cpu", "user", "test", "layerlab")
 
 
+def public_packages(probe: Probe) -> dict[str, str]:
+    """An existing environment may hold private packages, so only well-known ones are named."""
+    return {name: version for name, version in sorted(probe.packages.items()) if _PUBLIC.match(name)}
+
+
+def public_variables(probe: Probe) -> dict[str, str]:
+    """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""
+    return {name: value if launch.is_steering(name) else "(set)" for name, value in probe.variables.items()}
+
+
 class Scrubber:
+    """Takes out the user's name, home and folders."""
+
     def __init__(self, folders: Iterable[tuple[str, str]]) -> None:
         """`folders` are paths, each with the word that is to stand for it."""
         named = [*folders, (str(Path.home()), "~"), (str(Path.home().resolve()), "~")]

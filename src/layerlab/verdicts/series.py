@@ -55,6 +55,12 @@ class Course:
         return found
 
     @cached_property
+    def standing(self) -> list[Finding]:
+        """The findings, less each `still_failing` that a later stack has fixed."""
+        last_fix = max((index for index, one in enumerate(self.findings) if one.verdict == "fixed"), default=-1)
+        return [one for index, one in enumerate(self.findings) if index > last_fix or one.verdict != "still_failing"]
+
+    @cached_property
     def ranges(self) -> list[Range]:
         """From the stacks on which the case passes or fails steadily. Empty until its changes are confirmed."""
         if any(finding.need and finding.metric == "status" for finding in self.findings):

@@ -1,0 +1,93 @@
+// Every page can be read without this. It adds the copy buttons and the matrix's filters.
+"use strict";
+document.documentElement.classList.add("has-script");
+
+function addCopyButton(box) {
+  const text = box.querySelector("pre");
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+  button.setAttribute("aria-live", "polite");
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+      button.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(text); // a page on plain HTTP has no clipboard
+      button.textContent = "Selected";
+    }
+  });
+  button.addEventListener("blur", () => (button.textContent = "Copy"));
+  box.append(button);
+}
+
+// Only a page of rows is laid out at a time, since that is what takes long in a large table.
+function filterMatrix(table, form) {
+  const pageRows = Number(table.dataset.pageRows);
+  const controls = [...form.elements];
+  const [previous, next] = document.querySelectorAll(".pager button");
+  const rows = [...table.tBodies[0].rows].map((element) => {
+    const data = { ...element.dataset };
+    return { element, data, text: `${element.firstElementChild.textContent} ${data.modules ?? ""}`.toLowerCase() };
+  });
+  let shown = rows.slice(0, pageRows);
+  let page = 1;
+
+  function show() {
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    const words = (query.get("q") ?? "").toLowerCase().split(/\s+/);
+    const wanted = [...query].filter(([name]) => name !== "q");
+    const found = rows.filter(
+      ({ data, text }) =>
+        words.every((word) => text.includes(word)) &&
+        wanted.every(([name, value]) => data[name]?.split(" ").includes(value)),
+    );
+    const pages = Math.max(1, Math.ceil(found.length / pageRows));
+    page = Math.min(Math.max(1, page), pages);
+    const start = (page - 1) * pageRows;
+    for (const row of shown) row.element.classList.remove("shown");
+    shown = found.slice(start, start + pageRows);
+    for (const row of shown) row.element.classList.add("shown");
+
+    const number = (count) => count.toLocaleString("en");
+    const part = pages > 1 ? `; showing ${number(start + 1)} to ${number(start + shown.length)}` : "";
+    document.getElementById("found").textContent = found.length
+      ? `${number(found.length)} of ${number(rows.length)} cases${part}.`
+      : `None of the ${number(rows.length)} cases matches these filters.`;
+    [previous.disabled, next.disabled, next.parentElement.hidden] = [page === 1, page === pages, pages === 1];
+    if (page > 1) query.set("page", page);
+    history.replaceState(null, "", location.pathname + (String(query) && `?${query}`));
+  }
+
+  form.addEventListener("submit", (event) => event.preventDefault());
+  form.addEventListener("input", () => {
+    page = 1;
+    show();
+  });
+  for (const button of [previous, next]) {
+    button.addEventListener("click", () => {
+      page += Number(button.dataset.step);
+      show();
+      form.scrollIntoView();
+    });
+  }
+
+  const asked = new URLSearchParams(location.search);
+  for (const control of controls) {
+    const value = asked.get(control.name) ?? "";
+    if (control.type === "checkbox") control.checked = value === control.value;
+    else {
+      // A link from before may ask for a verdict that no case has now; it must not show them all.
+      if (control.options && ![...control.options].some((option) => option.value === value)) {
+        control.add(new Option(value, value));
+      }
+      control.value = value;
+    }
+  }
+  page = Number.parseInt(asked.get("page"), 10) || 1;
+  show();
+}
+
+addEventListener("DOMContentLoaded", () => {
+  document.querySelectorAll(".copyable").forEach(addCopyButton);
+  const table = document.querySelector("table.matrix");
+  if (table) filterMatrix(table, document.querySelector("form.filters"));
+});
