@@ -3,18 +3,28 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, python_of
+from support import ROOT, broken_links, python_of
 
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def github_workflow(page):
+    return yaml.safe_load(re.search(r"```yaml\n(name: .*?)```", PAGES[ROOT / "docs" / page], re.S)[1])
+
+
+def run_step(step, lab):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "GITHUB_STEP_SUMMARY": "summary"}
+    return subprocess.run(["bash", "-e", "-c", step["run"]], cwd=lab.root, env=env).returncode
 
 
 def test_every_op_key_and_setting_is_in_the_manual():
@@ -25,7 +35,7 @@ def test_every_op_key_and_setting_is_in_the_manual():
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        text = (page.parent / name if name else page).read_text()
+        text = (page.parent / name if name else page).read_text(errors="replace")
         assert anchor in ["", *(title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M))]
 
 
@@ -43,12 +53,20 @@ def test_the_shipped_models_and_boundaries_are_as_many_valid_cases_as_the_manual
 
 
 def test_the_last_step_of_the_github_workflow_fails_on_a_regression_and_says_why(lab):
-    workflow = yaml.safe_load(re.search(r"```yaml\n(name: .*?)```", PAGES[ROOT / "docs/gate.md"], re.S)[1])
+    workflow = github_workflow("gate.md")
     for name, release in (("old", "torch-cpu-2.1.2"), ("new", "torch-cpu-2.3.1")):
         (lab.root / name).symlink_to(python_of(release).parents[1])
     lab.write("model.yaml", "- {case: 'sdpa query=1x1x513x1 key=1x1x513x1 mask=window:1', uses: {attention: 1}}")
     lab.write("accepted.yaml", "[]")
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "GITHUB_STEP_SUMMARY": "summary"}
-    step = workflow["jobs"]["compare"]["steps"][-1]["run"]
-    assert subprocess.run(["bash", "-e", "-c", step], cwd=lab.root, env=env).returncode == 1
+    assert run_step(workflow["jobs"]["compare"]["steps"][-1], lab) == 1
     assert "Modules that broke: attention." in (lab.root / "summary").read_text()
+
+
+def test_the_build_step_for_github_pages_gives_a_whole_site_from_committed_results(lab):
+    shutil.copytree(ROOT / "example", lab.root, dirs_exist_ok=True)
+    lab("init")
+    (step,) = (one for one in github_workflow("site.md")["jobs"]["publish"]["steps"] if one.get("name") == "Build")
+    assert run_step(step, lab) == 0
+    shutil.rmtree(lab.root / "build")
+    assert "4 regressed" in (lab.root / "public/site/index.html").read_text()
+    assert broken_links(lab.root / "public") == []

@@ -144,7 +144,8 @@ def test_the_example_is_labelled_whole_and_apart_from_the_users_results(lab):
         assert any((build / "asv/vendor" / library.name).glob("LICENSE*"))
 
 
-def test_a_mistake_in_the_folders_own_template_is_named(lab, store):
-    store.series("a", {linear(5): ["pass"]})
-    lab.write("site/run.html", "{{ nothing.here }}")
-    assert "site/run.html: 'nothing' is undefined" in lab("report", "--stored", code=2).stderr
+def test_a_report_written_by_several_processes_has_every_page_and_still_names_a_mistake(lab, store):
+    store.series("a", {linear(n): ["pass"] for n in range(1, 251)})
+    assert sum("/cases/" in name for name in built(lab)) == 250
+    lab.write("site/case.html", "{{ nothing.here if page.line.case.text.endswith('=1') }}")
+    assert "site/case.html: 'nothing' is undefined" in lab("report", "--stored", code=2).stderr

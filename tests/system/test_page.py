@@ -170,7 +170,7 @@ def test_users_text_stays_text_and_pages_are_whole_without_javascript(new_page, 
     lab.snakemake()
     assert broken_links(lab.root / "build") == []
 
-    for has_script, rows in ((False, 61), (True, 50)):
+    for has_script, rows in ((False, 61), (True, 25)):
         page = new_page(PHONE, java_script_enabled=has_script)
         page.goto((lab.root / "build/site/index.html").as_uri())
         for words in (NAME, "planted <b>error</b>", "broke in new, not fixed"):
@@ -180,7 +180,7 @@ def test_users_text_stays_text_and_pages_are_whole_without_javascript(new_page, 
         expect(page.get_by_label("Search")).to_be_visible(visible=has_script)
     page.get_by_role("button", name="Next").click()
     page.reload()
-    expect(page.get_by_role("status")).to_have_text("61 of 61 cases; showing 51 to 61.")
+    expect(page.get_by_role("status")).to_have_text("61 of 61 cases; showing 26 to 50.")
     page.get_by_label("Search").fill("<img")
     page.locator("tbody th a:visible").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(NAME)

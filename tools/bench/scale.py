@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 
 from layerlab.cases.text import parse_case
 from layerlab.folder import shipped
-from layerlab.results.records import Result
+from layerlab.results.records import Result, Timing
 from layerlab.results.store import Store
 
 STACKS = [f"stack-{number}" for number in range(10)]
@@ -39,7 +39,7 @@ FILTERS = [("q", "out_features=1"), ("q", ""), ("differences", True), ("differen
 
 def fill(folder: Path, count: int) -> None:
     example, store, draw = Store(shipped() / "example/results"), Store(folder / "results"), random.Random(0)
-    passing = [one for one in example.results() if one.purpose == "screen" and one.timing]
+    passing = [one for one in example.results() if one.purpose == "screen" and one.timing and is_steady(one)]
     wrong = next(one for one in example.results() if one.wrong)
     record = example.stacks[-1]
     cases = [parse_case(f"linear input=64x{draw.choice([256, 768])} out_features={n + 1}") for n in range(count)]
@@ -52,8 +52,10 @@ def fill(folder: Path, count: int) -> None:
         for index, (stack, probe) in enumerate(zip(STACKS, probes, strict=True)):
             own = like if index < start or not kind else wrong if kind == "wrong" else slower(like)
             key = {"case": case.text, "case_id": case.id, "stack": stack, "fingerprint": probe.fingerprint}
-            later = [{"purpose": "round", "round": str(n)} for n in range(3)] if kind == "slow" else []
-            later += [{"purpose": "repeat"}] * 2 if kind == "wrong" else []
+            later = [{"purpose": "repeat"}] if own is wrong else []
+            if kind and index in (start - 1, start):
+                rounds = [{"purpose": "round", "round": str(n)} for n in range(3)]
+                later = rounds if kind == "slow" else [{"purpose": "repeat"}] * 2
             for purpose in ({"purpose": "screen"}, *later):
                 store.append(own.model_copy(update=key | purpose | {"run": store.run, "recorded": time.time()}))
     (folder / "envs").mkdir()
@@ -63,9 +65,14 @@ def fill(folder: Path, count: int) -> None:
     shutil.copy(shipped() / "asv.conf.json", folder)
 
 
+def is_steady(result: Result) -> bool:
+    """Or the lab would want rounds to confirm that nothing changed."""
+    return result.timing.stopped == "tight"
+
+
 def slower(result: Result) -> Result:
     samples = [2 * sample for sample in result.timing.device_samples]
-    return result.model_copy(update={"timing": result.timing.model_copy(update={"device_samples": samples})})
+    return result.model_copy(update={"timing": Timing(**result.timing.model_dump() | {"device_samples": samples})})
 
 
 def cost(folder: Path, *words: str) -> str:
@@ -78,12 +85,15 @@ def cost(folder: Path, *words: str) -> str:
 
 def in_browser(matrix: Path) -> str:
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         loads, filters = [], []
         for _ in range(5):
+            page = browser.new_page()
+            page.wait_for_timeout(1000)  # for the browser to finish starting
             page.goto(matrix.as_uri())
             loads.append(page.evaluate(USABLE))
             filters.append(max(page.evaluate(FILTER, list(one)) for one in FILTERS))
+            page.close()
     return f"usable after {statistics.median(loads):.0f} ms, slowest filter {statistics.median(filters):.0f} ms"
 
 

@@ -10,6 +10,7 @@ from typing import cast
 import typer
 
 from layerlab.cli import compare, example, importing, lab, run, stacks, step, terminal, triage, validate
+from layerlab.collector import collect_seldom
 from layerlab.errors import LabError
 
 app = typer.Typer(
@@ -34,6 +35,7 @@ app.add_typer(step.app, name="step", hidden=True)
 def main() -> None:
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for terminals without → and µ
     terminal.show_logs()
+    collect_seldom()
     try:
         app(prog_name="layerlab")
     except LabError as error:

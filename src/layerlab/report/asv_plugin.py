@@ -18,19 +18,21 @@ from asv.commands.publish import Publish
 from asv.commands.run import Run
 from asv.commands.show import Show
 from asv.console import log
+from asv.graph import Graph, GraphSet
 from asv.machine import Machine, MachineCollection
 from asv.plugins.regressions import Regressions
 from asv.repo import NoSuchNameError
 from asv.util import UserError
 from asv_runner.console import color_print
 
+from layerlab.collector import collect_seldom
 from layerlab.errors import LabError, suggest
 from layerlab.folder import Folder
 from layerlab.lab.config import read_config
 from layerlab.report import asv_suite
 from layerlab.report.asv_export import Commit, commits, export
 from layerlab.report.asv_offline import REPORT, make_offline
-from layerlab.report.asv_regressions import regressions
+from layerlab.report.asv_regressions import Changes
 from layerlab.report.asv_repo import SeriesRepo as SeriesRepo
 from layerlab.report.views import View, views
 from layerlab.results.store import Store
@@ -40,6 +42,7 @@ Entry = Callable[..., Any]  # a command's own, which takes asv's configuration a
 
 def setup() -> None:
     """asv calls this before each command."""
+    collect_seldom()
     fitted = {Publish: _publish, preview.Preview: _preview, Show: _show, Compare: _compare, Run: _run, Check: _check}
     for command, own in (fitted | dict.fromkeys([Continuous, Find, Profile], _refuse)).items():
         command.run_from_conf_args = staticmethod(_wrapped(command.run_from_conf_args, own))
@@ -58,15 +61,17 @@ def _wrapped(entry: Entry, fitted: Callable[[Entry, Any, Namespace], Any]) -> En
 
 
 def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
-    found = _exported(conf)
+    changes = Changes(_exported(conf), list(SeriesRepo.commits.values()))
 
     def confirmed(conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> None:
         asked = repo.get_hashes_from_range(arguments.range) if arguments.range else revisions
-        rows = list(regressions(found, list(SeriesRepo.commits.values()), {key: revisions[key] for key in asked}))
+        rows = list(changes.regressions({revisions[key] for key in asked}))
         Regressions._save(conf, {"regressions": rows})
         Regressions._save_feed(conf, benchmarks, rows, revisions, {place: key for key, place in revisions.items()})
 
     Regressions.publish = staticmethod(confirmed)
+    GraphSet.detect_steps = lambda *_, **__: None
+    Graph.get_steps = lambda graph: changes.steps(graph)
     conf.show_commit_url = f"{REPORT}?commit="
     entry(conf, arguments)
     make_offline(Path(conf.html_dir), Folder())

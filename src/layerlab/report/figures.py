@@ -1,7 +1,7 @@
 """A case's time and memory on one stack, from all the processes that measured it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 
 from layerlab.results.history import History
 
@@ -9,24 +9,14 @@ from layerlab.results.history import History
 @dataclass(frozen=True)
 class Spread:
     processes: list[list[float]]  # the samples of each
+    median: float
+    interval: tuple[float, float]  # the middle 80% of the samples
 
-    @cached_property
-    def samples(self) -> list[float]:
-        return sorted(sample for samples in self.processes for sample in samples)
-
-    def quantile(self, share: float) -> float:
-        index, rest = divmod(share * (len(self.samples) - 1), 1)
-        below = self.samples[int(index)]
-        return below + rest * (self.samples[int(index) + 1] - below) if rest else below
-
-    @property
-    def median(self) -> float:
-        return self.quantile(0.5)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The middle 80% of the samples."""
-        return self.quantile(0.1), self.quantile(0.9)
+    @classmethod
+    def of(cls, processes: list[list[float]]) -> "Spread | None":
+        if not (samples := sorted(chain(*processes))):
+            return None
+        return cls(processes, _quantile(samples, 0.5), (_quantile(samples, 0.1), _quantile(samples, 0.9)))
 
 
 def time_of(history: History | None) -> Spread | None:
@@ -35,12 +25,17 @@ def time_of(history: History | None) -> Spread | None:
         return None
     timings = [result.timing for result in (history.screen, *history.rounds.values()) if result.timing]
     timings = [timing for timing in timings if not timing.disturbed] or timings
-    return Spread([one.device_samples for one in timings if one.timer == timings[-1].timer]) if timings else None
+    return Spread.of([one.device_samples for one in timings if one.timer == timings[-1].timer])
 
 
 def memory_of(history: History | None) -> Spread | None:
     if history is None or history.failures:
         return None
     peaks = (result.peak_memory for result in (history.screen, *history.rounds.values()))
-    processes = [[float(peak)] for peak in peaks if peak is not None]
-    return Spread(processes) if processes else None
+    return Spread.of([[float(peak)] for peak in peaks if peak is not None])
+
+
+def _quantile(ordered: list[float], share: float) -> float:
+    index, rest = divmod(share * (len(ordered) - 1), 1)
+    below = ordered[int(index)]
+    return below + rest * (ordered[int(index) + 1] - below) if rest else below

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from layerlab.folder import Folder
@@ -11,6 +12,8 @@ from layerlab.report.summary import notable
 from layerlab.report.views import View
 from layerlab.report.web.case_page import CasePage, over_time, permanent
 from layerlab.report.web.cells import Cell as Cell
+from layerlab.report.web.cells import Line
+from layerlab.report.web.forking import on_all_cores
 from layerlab.report.web.overview import Section
 from layerlab.report.web.writer import Writer
 from layerlab.verdicts.findings import Finding
@@ -30,9 +33,8 @@ def build_site(views: Sequence[View], folder: Folder, notice: str = "") -> Path:
     """Replaces the site. `notice` heads every page."""
     writer = Writer(folder, notice)
     sections = [Section.of(view, list(views)) for view in views]
-    for section in sections:
-        _write_series(section, writer)
-        _write_cases(section, writer)
+    jobs = [partial(_write_series, section, writer) for section in sections]
+    on_all_cores([*jobs, *(partial(_write_case, line, one, writer) for one in sections for line in one.lines)])
     return writer.page("index.html", "index.html", sections=sections)
 
 
@@ -60,14 +62,13 @@ def _write_series(section: Section, writer: Writer) -> None:
             writer.page(to.run(run), "run.html", section=section, run=run)
 
 
-def _write_cases(section: Section, writer: Writer) -> None:
+def _write_case(line: Line, section: Section, writer: Writer) -> None:
     view, to = section.view, section.to
-    for line in section.lines:
-        context = {"over_time": over_time(line.case, section.machines), "asv": graph_address(line.course, view)}
-        writer.page(to.case(line.case), "case.html", section=section, page=CasePage.of(line, view), **context)
-        for page in permanent(line.course, view):
-            finding = page.events[0].finding
-            histories = [side.history for side in (finding.old, finding.new) if side.history]
-            stored = (result.model_dump_json() for one in histories for result in (one.screen, *one.later))
-            writer.text(to.finding(finding, "json"), f"[{','.join(stored)}]\n")
-            writer.page(to.finding(finding), "finding.html", section=section, page=page)
+    context = {"over_time": over_time(line.case, section.machines), "asv": graph_address(line.course, view)}
+    writer.page(to.case(line.case), "case.html", section=section, page=CasePage.of(line, view), **context)
+    for page in permanent(line.course, view):
+        finding = page.events[0].finding
+        histories = [side.history for side in (finding.old, finding.new) if side.history]
+        stored = (result.model_dump_json() for one in histories for result in (one.screen, *one.later))
+        writer.text(to.finding(finding, "json"), f"[{','.join(stored)}]\n")
+        writer.page(to.finding(finding), "finding.html", section=section, page=page)

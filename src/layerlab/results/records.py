@@ -62,6 +62,14 @@ class Timing(BaseModel):
     retaken: int = 0
     disturbed: list[str] = []
 
+    @cached_property
+    def device_time(self) -> float:
+        return statistics.median(self.device_samples)
+
+    @cached_property
+    def host_time(self) -> float | None:
+        return statistics.median(self.host_samples) if self.host_samples else None
+
 
 class Tile(BaseModel):
     """A part of a large case whose reference was computed on its own."""
@@ -161,8 +169,8 @@ class Result(Record):
 
     @property
     def device_time(self) -> float | None:
-        return statistics.median(self.timing.device_samples) if self.timing else None
+        return self.timing.device_time if self.timing else None
 
     @property
     def host_time(self) -> float | None:
-        return statistics.median(self.timing.host_samples) if self.timing and self.timing.host_samples else None
+        return self.timing.host_time if self.timing else None

@@ -1,12 +1,12 @@
 """A case along its series, or between the two results of one finding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, groupby
 
 from layerlab import units
 from layerlab.cases.case import Case
-from layerlab.report.figures import memory_of
+from layerlab.report.figures import Spread, memory_of
 from layerlab.report.groups import Event, events
 from layerlab.report.summary import build_figures, command, notable, rerun_command
 from layerlab.report.views import View
@@ -16,7 +16,7 @@ from layerlab.report.web.plots import Label, Plot, plot
 from layerlab.results.history import History
 from layerlab.stacks.model import Stack
 from layerlab.triage.wording import capitalized
-from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.findings import CONFIRMING_REPEATS, Finding, Side
 from layerlab.verdicts.series import Course
 
 MAX_RUNS_PLOTTED = 30  # of a stack; its own page lists all
@@ -52,7 +52,7 @@ class CasePage:
             list(_stops(shown)),
             [stack for stack in view.series.stacks if stack.name in names],
             plot([(label, one.time) for label, one in zip(labels, shown.cells, strict=True)], units.seconds),
-            plot([(label, memory_of(side.history)) for label, side in zip(labels, sides, strict=True)], units.size),
+            plot(_memory_rows(labels, sides), units.size),
         )
 
     @property
@@ -81,12 +81,12 @@ def permanent(course: Course, view: View) -> Iterator[CasePage]:
 
     They follow from the store, so they outlive new runs, inserted versions and a deleted site.
     """
-    pairs = [(one.old, one.new) for one in course.findings if one.compared and one.verdict != "same"]
+    pairs = [(event.finding.old, event.finding.new) for event in events(course)]
     confirmed = [
-        (Side(stack, history), {result.round or result.run for result in history.later})
+        (Side(stack, history), turns)
         for stack, runs in view.runs.items()
         for run in runs
-        if (history := run.histories.get(course.case)) and history.later
+        if (history := run.histories.get(course.case)) and (turns := _turns(history))
     ]
     pairs += [(a, b) for (a, own), (b, other) in combinations(confirmed, 2) if a.stack != b.stack and own & other]
     for old, new in {(_screening(old), _screening(new)): (old, new) for old, new in pairs}.values():
@@ -110,8 +110,25 @@ def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Labe
     return found
 
 
+def _memory_rows(labels: Sequence[Label], sides: Sequence[Side]) -> list[tuple[Label, Spread | None]]:
+    """Memory is exact, so three or more neighbours that take the same share a row."""
+    rows: list[tuple[Label, Spread | None]] = []
+    each = zip(labels, (memory_of(side.history) for side in sides), strict=True)
+    for _, group in groupby(each, lambda row: row[1].interval if row[1] else row[0].status):
+        alike = list(group)
+        (first, spread), (last, _) = alike[0], alike[-1]
+        rows += [(replace(first, note=f"through {last.text}"), spread)] if alike[2:] else alike
+    return rows
+
+
 def _has_past(machines: Sequence[View]) -> bool:
     return len(machines) > 1 or any(len(runs) > 1 for runs in machines[0].runs.values())
+
+
+def _turns(history: History) -> set[str]:
+    """Names of the rounds, and of the processes that confirmed a change of status, in which it took part."""
+    is_confirmed = len(history.repeats) >= CONFIRMING_REPEATS
+    return {*history.rounds, *(result.run for result in history.repeats if is_confirmed)}
 
 
 def _screening(side: Side) -> int:

@@ -10,7 +10,7 @@ from layerlab.report.runs import Run
 from layerlab.report.summary import NOT_COMPARED, by_severity, words
 from layerlab.report.views import View
 from layerlab.results.history import History
-from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.findings import VERDICTS, Finding, Side
 from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.series import Course
 
@@ -70,7 +70,7 @@ def line(course: Course) -> Line:
         return tuple(dict.fromkeys((one.verdict, _in_words(one)) for one in changed if one.new.stack == side.stack))
 
     cells = [cell(course.case, side.history, side.absence, changes(side)) for side in course.sides]
-    worst = next(iter(by_severity(course.standing)), None)
+    worst = min(course.standing, key=lambda one: VERDICTS.index(one.verdict), default=None)
     return Line(course, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
 
 

@@ -81,7 +81,7 @@ def samples(finding: Finding) -> Plot | None:
             processes = [one.timing.device_samples for one in results if one.timing and not one.timing.disturbed]
         else:
             processes = [[value] for one in results if (value := metric.read(one)) is not None]
-        rows.append((Label(stack, status="not_run"), Spread(processes) if processes else None))
+        rows.append((Label(stack, status="not_run"), Spread.of(processes)))
     return plot(rows, metric.show, zoom=True)
 
 

@@ -22,20 +22,18 @@ class Section:
     to: Addresses
     lines: list[Line]
     groups: list[Group]
+    date: str  # of its last screening
 
     @classmethod
     def of(cls, view: View, all_views: list[View]) -> "Section":
         machines = [other for other in all_views if other.series.name == view.series.name]
-        return cls(view, machines, Addresses.of(view), lines(view), groups(view.courses))
+        ends = [runs[-1].ended for runs in view.runs.values() if runs]
+        date = units.moment(max(ends)) if ends else ""
+        return cls(view, machines, Addresses.of(view), lines(view), groups(view.courses), date)
 
     @property
     def hardware(self) -> str:
         return self.view.machine.model if self.view.machine else "no machine"
-
-    @property
-    def date(self) -> str:
-        ends = [runs[-1].ended for runs in self.view.runs.values() if runs]
-        return units.moment(max(ends)) if ends else ""
 
     @property
     def difference(self) -> str:

@@ -52,7 +52,7 @@ def plot(rows: Sequence[tuple[Label, Spread | None]], show: Callable[[float], st
     def strip(label: Label, spread: Spread | None) -> Strip:
         if spread is None:
             return Strip(label)
-        stride, lane = 1 + len(spread.samples) // MAX_DOTS, HEIGHT / (1 + len(spread.processes))
+        stride, lane = 1 + sum(map(len, spread.processes)) // MAX_DOTS, HEIGHT / (1 + len(spread.processes))
         dots = dict.fromkeys(
             f"M{x} {y}h.1"
             for y, samples in ((round(lane * n), samples) for n, samples in enumerate(spread.processes, 1))

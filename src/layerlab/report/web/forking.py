@@ -1,0 +1,36 @@
+"""Shares jobs among forked processes, which find the store in memory and need nothing sent to them."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Sequence
+
+MAX_PROCESSES = 4  # each comes to hold a copy of much of the store
+LEAST_JOBS = 100  # for a process to be worth starting
+
+Job = Callable[[], None]
+
+
+def on_all_cores(jobs: Sequence[Job]) -> None:
+    """The share of a process that fails is done again here, so that its error is raised here."""
+    count = max(1, min(MAX_PROCESSES, os.cpu_count() or 1, len(jobs) // LEAST_JOBS))
+    own, *shares = (jobs[start::count] for start in range(count))
+    forking = multiprocessing.get_context("fork")
+    helpers = [forking.Process(target=_help, args=(share, os.getpid()), daemon=True) for share in shares]
+    for helper in helpers:
+        helper.start()
+    for job in own:
+        job()
+    for helper, share in zip(helpers, shares, strict=True):
+        helper.join()
+        for job in share if helper.exitcode else ():
+            job()
+
+
+def _help(jobs: Sequence[Job], parent: int) -> None:
+    try:
+        for job in jobs:
+            if os.getppid() != parent:
+                return
+            job()
+    except BaseException:
+        os._exit(1)
