@@ -173,3 +173,6 @@ if importlib.util.find_spec("tensorrt_rtx_bindings"):
         return plan
 
     Builder.build_serialized_network = build
+
+if "SLOWING" in os.environ:  # the worker's modules are there only once it is forked
+    os.register_at_fork(after_in_child=lambda: importlib.import_module("slowing"))

@@ -61,6 +61,7 @@ class Timing(BaseModel):
     host_samples: list[float] = []
     retaken: int = 0
     disturbed: list[str] = []
+    seconds: float | None = None  # the wall time that taking the samples cost
 
     @cached_property
     def device_time(self) -> float:

@@ -57,7 +57,8 @@ def short(subject: Subject, same_bits: bool = True) -> Repro | None:
     is_in_build = subject.metric.name == "build_time" if subject.metric else subject.seen.phase == "build"
     if backend != "torch" and not (backend == "tensorrt" and is_in_build):
         return None
-    if subject.seen.status == "wrong" and subject.case.setting("cuda_graph"):
+    varies = subject.seen.phase == "check" and not subject.wrong  # between calls, under `deterministic`
+    if subject.seen.status == "wrong" and (varies or subject.case.setting("cuda_graph")):
         return None
     script = Script(subject.case, subject.seen.machine.device, same_bits)
     lines = _in_torch(script, subject) if backend == "torch" else _build(script, subject)

@@ -14,6 +14,7 @@ from .device import Device
 from .failures import WrongShape
 from .progress import Progress
 from .protocol import Task
+from .repeating import variation
 from .timing import measure_time
 from .trace import gpu_peak, trace
 
@@ -59,11 +60,14 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
             outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"]))
             return
         switches.apply(settings)
+        if settings["deterministic"] and (varies := variation(observed, backend.observe_again)):
+            outcome.update(status="wrong", phase="check", message=varies)
+            return
     del observed
 
     if timer:
         progress.enter("timing")
-        outcome["timing"] = measure_time(backend.call, seen.launches, timer, device)
+        outcome["timing"] = measure_time(backend.call, seen, timer, device)
     outcome.update(status="pass", phase=progress.phase)
 
 

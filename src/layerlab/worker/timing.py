@@ -14,21 +14,24 @@ from . import trace
 from .device import Device
 from .stopping import MIN_SAMPLES, TIGHT_SAMPLES, reason_to_stop
 
-BUDGET_SECONDS = {"cpu": 0.15, "cuda": 0.02}
+BUDGET_SECONDS = {"cpu": 0.15, "cuda": 0.006}
 CPU_SAMPLE_SECONDS = 1e-3  # shorter calls are repeated within a sample
 MIN_CPU_SHARE = 0.9  # of a sample's wall time; with less, something else had the core
 MAX_QUEUED_LAUNCHES = 500  # CUDA blocks the host once about a thousand are waiting
-SAMPLE_OVERHEAD_SECONDS = 40e-6  # on the host, for a flush and two events
-SLEEP_CYCLES_PER_SECOND = 2.5e9
+FIRST_LEAD_SECONDS = 300e-6  # by which the GPU is held up, until the host's time for a sample is known
+LEAD_MARGIN = 1.25
+MAX_MISSES = 4  # in a row, with a lead that doubles
+SLEEP_CYCLES_PER_SECOND = 2e9  # on a faster card, the lead grows to make up for it
 DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not tell
 
 Call = Callable[[], object]
 
 
-def measure_time(call: Call, launches: int, method: str, device: Device) -> dict[str, Any]:
+def measure_time(call: Call, seen: trace.Trace, method: str, device: Device) -> dict[str, Any]:
+    began = time.perf_counter()
     gc.disable()
     try:
-        timer = _GpuTimer(call, launches, method, device) if device.is_gpu else _CpuTimer(call)
+        timer = _GpuTimer(call, seen, method, device) if device.is_gpu else _CpuTimer(call)
         start = time.perf_counter()
         while not (stop := reason_to_stop(timer.samples, time.perf_counter() - start, BUDGET_SECONDS[device.kind])):
             timer.sample()
@@ -41,6 +44,7 @@ def measure_time(call: Call, launches: int, method: str, device: Device) -> dict
         "host_samples": [float(f"{sample:.3g}") for sample in timer.host_samples],
         "retaken": timer.retaken,
         "disturbed": timer.disturbed,
+        "seconds": round(time.perf_counter() - began, 6),
     }
 
 
@@ -86,71 +90,70 @@ class _GpuTimer(_Timer):
     time in which the profiler saw any of its kernels run.
     """
 
-    def __init__(self, call: Call, launches: int, method: str, device: Device) -> None:
+    def __init__(self, call: Call, seen: trace.Trace, method: str, device: Device) -> None:
         super().__init__(call)
         self.method = "events" if method == "any" else method
-        self.device = device
+        self.device, self.busy = device, seen.busy
         self.flush = _l2_buffer().zero_
-        self.flush()
-        device.synchronize()
-        start = time.perf_counter()
-        call()
-        self.lead = time.perf_counter() - start + SAMPLE_OVERHEAD_SECONDS
-        device.synchronize()
-        affordable = max(1, int(BUDGET_SECONDS["cuda"] / (time.perf_counter() - start)))
-        self.batch = min(TIGHT_SAMPLES, affordable, max(1, MAX_QUEUED_LAUNCHES // (launches + 3)))
-        self.misses = 0
+        self.most = min(TIGHT_SAMPLES, max(1, MAX_QUEUED_LAUNCHES // (seen.launches + 4)))
+        self.lead, self.misses, self.spent = FIRST_LEAD_SECONDS, 0, 0.0
 
     def sample(self) -> None:
         if self.method == "profiler":
             self._profiled()
-        elif self._queued():
-            self.misses = 0
-        else:
-            self.retaken += self.batch
-            self.misses += 1
-            self.lead *= 2
-            if self.misses == 3:
-                self._give_up_queueing()
+            return
+        self._queued()
+        if self.misses == MAX_MISSES:
+            self.method, self.samples, self.host_samples = "profiler", [], []
 
-    def _queued(self) -> bool:
-        gate, *events = _events()[: 1 + 2 * self.batch]
-        pairs, host = list(zip(events[::2], events[1::2])), []
-        torch.cuda._sleep(int(self.lead * self.batch * SLEEP_CYCLES_PER_SECOND))
-        gate.record()
-        for start, end in pairs:
-            self.flush()
-            start.record()
+    def _queued(self) -> None:
+        """A sample counts if the GPU had not reached its start when the host had queued its end.
+
+        The GPU sleeps only for as long as its backlog is too short for that, so host and GPU work side by side.
+        """
+        events, stream = iter(_events()), torch.cuda.current_stream()
+        taken: list[tuple[torch.cuda.Event, torch.cuda.Event, float]] = []
+        first = drained = time.perf_counter()  # when the GPU will have done all that is queued, at the earliest
+        while len(taken) < self.most:
             began = time.perf_counter()
+            if taken and drained - first > BUDGET_SECONDS["cuda"] - self.spent:
+                break
+            start, end = next(events), next(events)
+            sleep = began + self.lead - max(began, drained)
+            if sleep > 0:
+                torch.cuda._sleep(int(sleep * SLEEP_CYCLES_PER_SECOND))
+            drained = max(drained, began + self.lead) + self.busy
+            self.flush()
+            start.record(stream)
+            called = time.perf_counter()
             self.call()
-            host.append(time.perf_counter() - began)
-            end.record()
-        in_time = not gate.query()
+            returned = time.perf_counter()
+            end.record(stream)
+            needed = LEAD_MARGIN * (time.perf_counter() - began)
+            if start.query():
+                self.retaken, self.misses = self.retaken + 1, self.misses + 1
+                self.lead = max(needed, 2 * self.lead) if self.misses > 1 else max(needed, self.lead)
+                break
+            self.lead, self.misses = max(needed, (needed + self.lead) / 2), 0
+            taken.append((start, end, returned - called))
         self.device.synchronize()
-        if in_time:
-            self.samples += [start.elapsed_time(end) / 1000 for start, end in pairs]
-            self.host_samples += host
-        return in_time
-
-    def _give_up_queueing(self) -> None:
-        self.method, self.samples, self.host_samples = "profiler", [], []
+        self.samples += [start.elapsed_time(end) / 1000 for start, end, _ in taken]
+        self.host_samples += [host for _, _, host in taken]
+        self.spent += time.perf_counter() - first
 
     def _profiled(self) -> None:
         self.flush()
         self.device.synchronize()
-        busy = reached = 0
-        for start, end in map(trace.span, filter(trace.on_gpu, trace.record(self.call, self.device))):
-            busy += max(0, end - max(start, reached))  # kernels on several streams overlap
-            reached = max(reached, end)
+        busy = trace.busy_time(trace.record(self.call, self.device))
         if not busy:
             start, end = _events()[:2]
             start.record()
             self.call()
             end.record()
             self.device.synchronize()
-            busy = 1e6 * start.elapsed_time(end)
+            busy = start.elapsed_time(end) / 1000
             self.disturbed = ["launch gaps are included, because the profiler saw no kernels"]
-        self.samples.append(busy / 1e9)
+        self.samples.append(busy)
 
 
 @functools.cache
@@ -161,4 +164,4 @@ def _l2_buffer() -> torch.Tensor:
 
 @functools.cache
 def _events() -> list[torch.cuda.Event]:
-    return [torch.cuda.Event(enable_timing=True) for _ in range(1 + 2 * TIGHT_SAMPLES)]
+    return [torch.cuda.Event(enable_timing=True) for _ in range(2 * TIGHT_SAMPLES)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,9 @@ _BACKENDS = (
 _ONLY_ASKING = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
 _MATRIX_PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::mv", "aten::addmv"}
 
+# Or it would stand in the log of each worker's first case.
+warnings.filterwarnings("ignore", "Warning: Profiler clears events")
+
 
 @dataclass
 class Trace:
@@ -32,6 +36,7 @@ class Trace:
     launches: int
     backend: str
     peak_memory: int
+    busy: float  # seconds in which a kernel ran on the GPU
 
 
 def trace(call: Callable[[], object], device: Device) -> Trace:
@@ -45,7 +50,16 @@ def trace(call: Callable[[], object], device: Device) -> Trace:
     ops = [event.name() for event in events if event.name().startswith("aten::")]
     kernels = [event.name() for event in events if on_gpu(event)] if device.is_gpu else ops
     names = dict.fromkeys(name[:MAX_NAME_CHARACTERS] for name in kernels)
-    return Trace(list(names)[:MAX_KERNELS], len(kernels), _backend(set(ops) - _ONLY_ASKING, device), peak)
+    backend = _backend(set(ops) - _ONLY_ASKING, device)
+    return Trace(list(names)[:MAX_KERNELS], len(kernels), backend, peak, busy_time(events) if device.is_gpu else 0)
+
+
+def busy_time(events: list[Any]) -> float:
+    busy = reached = 0
+    for start, end in map(span, filter(on_gpu, events)):
+        busy += max(0, end - max(start, reached))  # kernels on several streams overlap
+        reached = max(reached, end)
+    return busy / 1e9
 
 
 def gpu_peak(call: Callable[[], object], device: Device) -> int:

@@ -43,6 +43,10 @@ class Backend(ABC):
         """Runs it again so that the profiler sees ops and allocations, which a CUDA graph hides."""
         return self.call()
 
+    def observe_again(self) -> list[Observed]:
+        """Another call's results, where the backend takes `deterministic` from torch and so promises the same."""
+        return []
+
     def rewrite(self, index: int, lines: str) -> None:
         raise NotImplementedError("only torch's calls can be rewritten")
 

@@ -43,6 +43,10 @@ class TorchBackend(Backend):
         outputs = self._forward()
         return self._backward(outputs, self.leaves) if self.incoming else outputs
 
+    def observe_again(self) -> list[Observed]:
+        outputs = self._forward()
+        return self._observed(self._snapshot(), outputs, self._all_gradients(outputs) if self.incoming else {})
+
     def rewrite(self, index: int, lines: str) -> None:
         self.functions[index] = rewritten(self.functions[index], self.layers[index], self.tensors[index], lines)
 
