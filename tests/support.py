@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pytest
+
 from layerlab.cases.suite import load_cases
 from layerlab.folder import Folder
 from layerlab.results.store import Store
@@ -18,6 +20,9 @@ from layerlab.stacks.catalog import Catalog
 
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST = "torch-cpu-2.13.0"
+CUDA_PYTHON = os.environ.get("LAYERLAB_TEST_CUDA_PYTHON")
+
+needs_gpu = pytest.mark.skipif(not CUDA_PYTHON, reason="LAYERLAB_TEST_CUDA_PYTHON is not set")
 
 
 @cache
@@ -28,10 +33,10 @@ def python_of(name):
     return build.prefix(stack, folder) / "bin/python"
 
 
-def in_stack(script, payload, stack=NEWEST):
+def in_stack(script, payload, stack=NEWEST, python=None):
     """Runs a script of tests/in_stack under real torch, with JSON in and out."""
     done = subprocess.run(
-        [python_of(stack), ROOT / "tests/in_stack" / script],
+        [python or python_of(stack), ROOT / "tests/in_stack" / script],
         input=json.dumps(payload),
         capture_output=True,
         text=True,

@@ -4,8 +4,9 @@ import random
 
 import pytest
 from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
-from support import NEWEST, in_stack
+from support import CUDA_PYTHON, NEWEST, in_stack, needs_gpu
 
+from layerlab.cases.ops import OPS
 from layerlab.cases.text import parse_case
 
 BACKWARD = {"pass": ["backward"]}
@@ -35,6 +36,25 @@ TYPICAL = [
     "center_crop input=2x3x9x8 size=4x5",
     "grid_sample input=2x3x7x9 grid=2x5x6x2 mode=bicubic",
 ]
+OTHER_OPS = [
+    "conv1d input=2x6x30 out_channels=4 kernel_size=3",
+    "conv3d input=2x3x5x6x7 out_channels=4 kernel_size=3 padding=1",
+    "conv_transpose1d input=2x4x15 out_channels=6 kernel_size=4 stride=2",
+    "conv_transpose3d input=2x4x3x4x5 out_channels=3 kernel_size=2 stride=2",
+    *(f"{kind}_pool1d input=2x3x30 kernel_size=3" for kind in ("max", "avg")),
+    *(f"{kind}_pool3d input=2x3x6x8x10 kernel_size=2" for kind in ("max", "avg")),
+    "ctc_loss input=12x4x6 target_lengths=1,2,3,5 reduction=none",
+]
+# The passes that each planted fault is tried in, and what the lab must say of it.
+FAULTS = {
+    "one_element": ("pass=forward", "output: 1 of"),
+    "last_row": ("pass=forward", "output: "),
+    "unwritten_tile": ("pass=forward", "output: "),
+    "dropped_bias": ("pass=forward", "output: "),
+    "gradient": ("pass=backward", "grad_"),
+    "doubled_gradient": ("pass=backward", "grad_"),
+    "varies": ("deterministic=true", "output: 1 of"),
+}
 
 
 def random_cases(count, **settings):
@@ -72,6 +92,37 @@ def test_one_bad_element_is_found_and_located(dtype, tile_elements):
         for damage in report["damaged"]:
             found = [(wrong["tensor"], wrong["count"], wrong["index"], wrong["bounds"]) for wrong in damage["found"]]
             assert found == [(damage["tensor"], 1, damage["index"], [[i, i] for i in damage["index"]])], case.text
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
+def test_planted_wrong_values_are_found_in_every_op(dtype, device):
+    assert {text.split()[0] for text in TYPICAL + OTHER_OPS} == OPS.keys() - {"onnx"}
+    trials = [
+        (fault, parse_case(f"{text} dtype={dtype} onednn=false {setting}"))
+        for text in TYPICAL + OTHER_OPS
+        for fault, (setting, _) in FAULTS.items()
+        if fault != "dropped_bias" or any("bias" in name for name in parse_case(text).job["layers"][0]["tensors"])
+    ]
+    if dtype == "bfloat16":  # a healthy kernel's gradient of a grid is itself 5% off, so 25% is within the tolerance
+        trials = [
+            (fault, case) for fault, case in trials if (fault, case.text.split()[0]) != ("gradient", "grid_sample")
+        ]
+    trials += [("none", case) for case in dict.fromkeys(case for _, case in trials)]
+    request = {"device": device, "trials": [(fault, case.job) for fault, case in trials]}
+    outcomes = dict(
+        zip(trials, in_stack("spoil.py", request, python=CUDA_PYTHON if device == "cuda" else None), strict=True)
+    )
+
+    healthy = {case: status for (fault, case), (status, _) in outcomes.items() if fault == "none"}
+    assert set(healthy.values()) <= {"pass", "unsupported"} and list(healthy.values()).count("unsupported") <= 6
+    planted = {trial: seen for trial, seen in outcomes.items() if trial[0] != "none" and healthy[trial[1]] == "pass"}
+    print(f"{len(planted)} faults planted")
+    assert [
+        (fault, case.text, message)
+        for (fault, case), (status, message) in planted.items()
+        if status != "wrong" or not message.startswith(FAULTS[fault][1])
+    ] == []
 
 
 HEALTHY_BUT_HARD = {

@@ -102,3 +102,13 @@ def test_a_depthwise_weight_gradient_may_be_as_rough_as_cudnn_s_but_no_other(lab
     cases = [f"conv2d {layer} out_channels=2 kernel_size=3 bias=false dtype=float16 pass=backward" for layer in layers]
     stack = lab.planted("rough", rules=[rule])
     assert [result["status"] for result in lab.run(*cases, "-s", stack, code=1)] == ["pass", "wrong", "wrong"]
+
+
+def test_a_result_that_varies_under_deterministic_is_wrong_and_its_script_shows_it(lab):
+    stack, case = lab.planted("restless", "varies=1"), "linear input=1x1 out_features=1"
+    free, bound = lab.run(case, f"{case} deterministic=true", "-s", stack, code=1)
+    assert (free["status"], bound["status"]) == ("pass", "wrong")
+    assert bound["message"] == "output: 1 of 1 values vary between calls, under deterministic=true"
+    outcome = lab.triage(bound["case"], NEWEST, stack)
+    assert "deterministic=true" in outcome["minimal"]
+    assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]

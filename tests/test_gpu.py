@@ -1,20 +1,19 @@
 """Runs only where LAYERLAB_TEST_CUDA_PYTHON names an interpreter whose torch can use a GPU."""
 
-import os
 import random
 import subprocess
 from pathlib import Path
 
 import pytest
 from random_cases import as_text, recurrent_in_cudnn
-from support import linear
+from support import CUDA_PYTHON as PYTHON
+from support import linear, needs_gpu
 
 from layerlab.cases.text import parse_case
 
-PYTHON = os.environ.get("LAYERLAB_TEST_CUDA_PYTHON")
 SLOW_IN_A_GRAPH = "layer_norm cuda_sleep torch.cuda.is_current_stream_capturing()"
 
-pytestmark = pytest.mark.skipif(not PYTHON, reason="LAYERLAB_TEST_CUDA_PYTHON is not set")
+pytestmark = needs_gpu
 
 
 def test_a_cuda_fault_or_lack_of_memory_costs_that_case_only(lab):
@@ -77,3 +76,8 @@ def test_with_sync_a_cuda_fault_is_placed_at_its_layer(lab):
     lab.start("import", "script", "train.py", "--sync", "-s", stack, "-o", "suite.yaml").communicate()
     (suspect,) = [case for case in lab.suite() if case.suspect]
     assert suspect.text == linear(6) and "of GPU memory was free" in suspect.suspect
+
+
+def test_a_call_that_waits_for_the_gpu_is_timed_by_the_profiler(lab):
+    results = lab.run(linear(5), linear(6), "-s", lab.planted("waiting", "waits=6", python=PYTHON))
+    assert [result["timing"]["timer"] for result in results] == ["events", "profiler"]

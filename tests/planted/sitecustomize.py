@@ -92,6 +92,14 @@ def cuda_sleep(y):
     torch.cuda._sleep(2_000_000)
 
 
+def waits(y):
+    torch.cuda.synchronize()
+
+
+def varies(y):
+    y.detach()[0, 0] *= 1 + 2e-7 * (calls % 2)
+
+
 def off_by_one(y):
     y.detach()[(-1,) * y.dim()] += 1
 

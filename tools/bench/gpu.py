@@ -49,9 +49,9 @@ while True:
 
 
 def runs(lab: Scratch, cases: list[Case]) -> None:
-    """Three whole runs, after a few cases that leave Python's bytecode cached."""
-    lab.layerlab("run", cases[0].text, "-s", lab.stack("warm-up"))
-    for name in "abc":
+    """The first fills the driver's cache of compiled kernels, which everything after it finds full."""
+    lab.layerlab("run", cases[0].text, "-s", lab.stack("bytecode"))
+    for name in ("cold", *"abc"):
         wall, _ = lab.layerlab("run", lab.suite("all", cases), "-s", lab.stack(name))
         timed = [one for one in lab.screenings(name).values() if one.timing]
         first, timer = sum(one.first_call_time for one in timed), sum(one.timing.seconds for one in timed)

@@ -42,7 +42,8 @@ DEVICE_TIME = Metric(
     {"cuda": 1.05, "cpu": 1.25},
     {"cuda": 1e-6, "cpu": 10e-6},
 )
-HOST_TIME = Metric("host_time", "host time", lambda r: r.host_time, _both(1.5), _both(30e-6))
+# On a virtual host, one process often takes 1.6 times as long as the next to make the same call.
+HOST_TIME = Metric("host_time", "host time", lambda r: r.host_time, _both(2), _both(30e-6))
 FIRST_CALL = Metric(
     "first_call_time", "extra time of the first call", _first_call_extra, _both(2), _both(0.2), cold=True
 )

@@ -14,7 +14,7 @@ from . import trace
 from .device import Device
 from .stopping import MIN_SAMPLES, TIGHT_SAMPLES, reason_to_stop
 
-BUDGET_SECONDS = {"cpu": 0.15, "cuda": 0.006}
+BUDGET_SECONDS = {"cpu": 0.15, "cuda": 0.0085}
 CPU_SAMPLE_SECONDS = 1e-3  # shorter calls are repeated within a sample
 MIN_CPU_SHARE = 0.9  # of a sample's wall time; with less, something else had the core
 MAX_QUEUED_LAUNCHES = 500  # CUDA blocks the host once about a thousand are waiting
