@@ -1,4 +1,5 @@
 import random
+from statistics import quantiles
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from layerlab.results.history import History
 from layerlab.results.records import FAILING, Build, Machine
 from layerlab.verdicts.findings import Side, compare
 from layerlab.verdicts.series import Course
+from layerlab.verdicts.statistics import quantile
 from layerlab.worker.stopping import reason_to_stop
 
 US = 1e-6
@@ -172,3 +174,9 @@ def test_sampling_stops_with_its_reason():
     assert reason_to_stop(noisy, 1, 1) == "budget"
     assert reason_to_stop(noisy * 5, 0, 1) == "limit"
     assert reason_to_stop([1.0, 2.0], 100, 1) is None
+
+
+@given(st.lists(st.floats(1e-6, 1), min_size=2))
+def test_quartiles_are_the_standard_librarys(samples):
+    ours = [quantile(sorted(samples), share) for share in (0.25, 0.5, 0.75)]
+    assert ours == pytest.approx(quantiles(samples, method="inclusive"))

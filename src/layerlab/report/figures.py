@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from layerlab.results.history import History
+from layerlab.verdicts.statistics import quantile
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Spread:
     def of(cls, processes: list[list[float]]) -> "Spread | None":
         if not (samples := sorted(chain(*processes))):
             return None
-        return cls(processes, _quantile(samples, 0.5), (_quantile(samples, 0.1), _quantile(samples, 0.9)))
+        return cls(processes, quantile(samples, 0.5), (quantile(samples, 0.1), quantile(samples, 0.9)))
 
 
 def time_of(history: History | None) -> Spread | None:
@@ -33,9 +34,3 @@ def memory_of(history: History | None) -> Spread | None:
         return None
     peaks = (result.peak_memory for result in (history.screen, *history.rounds.values()))
     return Spread.of([[float(peak)] for peak in peaks if peak is not None])
-
-
-def _quantile(ordered: list[float], share: float) -> float:
-    index, rest = divmod(share * (len(ordered) - 1), 1)
-    below = ordered[int(index)]
-    return below + rest * (ordered[int(index) + 1] - below) if rest else below

@@ -1,8 +1,9 @@
 """Builds the static site."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from layerlab.folder import Folder
@@ -13,7 +14,7 @@ from layerlab.report.views import View
 from layerlab.report.web.case_page import CasePage, over_time, permanent
 from layerlab.report.web.cells import Cell as Cell
 from layerlab.report.web.cells import Line
-from layerlab.report.web.forking import on_all_cores
+from layerlab.report.web.forking import Job, on_all_cores
 from layerlab.report.web.overview import Section
 from layerlab.report.web.writer import Writer
 from layerlab.verdicts.findings import Finding
@@ -33,8 +34,7 @@ def build_site(views: Sequence[View], folder: Folder, notice: str = "") -> Path:
     """Replaces the site. `notice` heads every page."""
     writer = Writer(folder, notice)
     sections = [Section.of(view, list(views)) for view in views]
-    jobs = [partial(_write_series, section, writer) for section in sections]
-    on_all_cores([*jobs, *(partial(_write_case, line, one, writer) for one in sections for line in one.lines)])
+    on_all_cores([job for section in sections for job in _jobs(section, writer)])
     return writer.page("index.html", "index.html", sections=sections)
 
 
@@ -50,16 +50,19 @@ def rows(view: View) -> list[Row]:
     return list(found.values())
 
 
-def _write_series(section: Section, writer: Writer) -> None:
-    view, to = section.view, section.to
-    writer.text(to.markdown, section.markdown)
-    writer.page(to.matrix(), "matrix.html", section=section)
+def _jobs(section: Section, writer: Writer) -> Iterator[Job]:
+    view, to, page = section.view, section.to, partial(writer.page, section=section)
+    yield partial(page, to.matrix(), "matrix.html")
+    yield lambda: writer.text(to.markdown, section.markdown)
     for index, column in enumerate(view.columns):
         neighbour = view.columns[index - 1 if index else 1] if view.columns[1:] else None
-        context = {"column": column, "neighbour": neighbour, "is_first": index == 0}
-        writer.page(to.stack(column.stack.name), "stack.html", section=section, **context)
-        for run in view.runs[column.stack.name]:
-            writer.page(to.run(run), "run.html", section=section, run=run)
+        yield partial(
+            page, to.stack(column.stack.name), "stack.html", column=column, neighbour=neighbour, is_first=not index
+        )
+    for run in chain(*view.runs.values()):
+        yield partial(page, to.run(run), "run.html", run=run)
+    for line in section.lines:
+        yield partial(_write_case, line, section, writer)
 
 
 def _write_case(line: Line, section: Section, writer: Writer) -> None:

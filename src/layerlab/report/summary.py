@@ -34,7 +34,7 @@ class Summary:
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
-        ordered = by_severity(findings)
+        ordered = sorted(findings, key=lambda finding: (not finding.compared, VERDICTS.index(finding.verdict)))
         worst = {finding.case: finding for finding in reversed(ordered)}
         counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
         return cls(

@@ -45,11 +45,19 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
     return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
 
 
+def quantile(ordered: Sequence[float], share: float) -> float:
+    """As the standard library's inclusive quantiles, which take several times as long."""
+    index, rest = divmod(share * (len(ordered) - 1), 1)
+    below = ordered[int(index)]
+    return below + rest * (ordered[int(index) + 1] - below) if rest else below
+
+
 def relative_error(samples: Sequence[float]) -> float:
     """Of the median, from the spread of the middle half."""
     if len(samples) < 2:
         return 0.0
-    low, median, high = statistics.quantiles(samples, method="inclusive")
+    ordered = sorted(samples)
+    low, median, high = quantile(ordered, 0.25), quantile(ordered, 0.5), quantile(ordered, 0.75)
     return 0.93 * (high - low) / median / math.sqrt(len(samples)) if median else 0.0
 
 

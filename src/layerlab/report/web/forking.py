@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 MAX_PROCESSES = 4  # each comes to hold a copy of much of the store
 LEAST_JOBS = 100  # for a process to be worth starting
 
-Job = Callable[[], None]
+Job = Callable[[], object]
 
 
 def on_all_cores(jobs: Sequence[Job]) -> None:

@@ -44,6 +44,8 @@ class TorchBackend(Backend):
         return self._backward(outputs, self.leaves) if self.incoming else outputs
 
     def observe_again(self) -> list[Observed]:
+        if self.graph:  # an eager call need not give the bits of a replay
+            return []
         outputs = self._forward()
         return self._observed(self._snapshot(), outputs, self._all_gradients(outputs) if self.incoming else {})
 
