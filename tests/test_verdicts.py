@@ -11,7 +11,7 @@ from layerlab.results.history import History
 from layerlab.results.records import FAILING, Build, Machine
 from layerlab.verdicts.findings import Side, compare
 from layerlab.verdicts.series import Course
-from layerlab.verdicts.statistics import quantile
+from layerlab.verdicts.statistics import SMALLEST_SUSPECT, is_suspect, quantile
 from layerlab.worker.stopping import reason_to_stop
 
 US = 1e-6
@@ -180,3 +180,8 @@ def test_sampling_stops_with_its_reason():
 def test_quartiles_are_the_standard_librarys(samples):
     ours = [quantile(sorted(samples), share) for share in (0.25, 0.5, 0.75)]
     assert ours == pytest.approx(quantiles(samples, method="inclusive"))
+
+
+@given(st.floats(0, 3), st.floats(0, SMALLEST_SUSPECT))
+def test_the_shortcut_for_small_differences_passes_over_no_suspect(old, difference):
+    assert not is_suspect(old, old + difference, error=1e-12, factor=1.0001, least=1)

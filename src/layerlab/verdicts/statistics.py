@@ -9,6 +9,7 @@ from typing import Literal
 CONFIDENCE = 0.995
 LOOKS = (3, 6, 10)  # numbers of rounds after which a decision is tried
 SCREEN_SHARE = 0.7  # of the threshold: a smaller change at screening is not followed up
+SMALLEST_SUSPECT = 0.4  # of the least change: no smaller one reaches that share, whatever its ratio
 SLACK = 0.5  # of the threshold: how far past it an interval may reach
 
 Decision = Literal["up", "down", "same", "unclear"]
@@ -35,6 +36,8 @@ def threshold(old: float, new: float, factor: float, least: float) -> float:
 
 def is_suspect(old: float, new: float, error: float, factor: float, least: float) -> bool:
     """From one value a side, with the relative standard error of their ratio."""
+    if not error and abs(new - old) < SMALLEST_SUSPECT * least:
+        return False
     size = abs(math.log(_positive(new, least) / _positive(old, least)))
     return _may_reach(size, error, threshold(old, new, factor, least))
 

@@ -21,13 +21,19 @@ from layerlab.verdicts.findings import Finding
 ASSETS = ("style.css", "site.js")
 
 
+class _Templates(Environment):
+    """Templates reach a mapping's items only by subscript, so a dot can be Python's own, which is much faster."""
+
+    getattr = staticmethod(getattr)  # type: ignore[assignment]
+
+
 class Writer:
     def __init__(self, folder: Folder, notice: str) -> None:
         self.root = folder.build / "site"
         self._outcomes: dict[str, list[Outcome]] = {}
         for outcome in stored(folder):
             self._outcomes.setdefault(outcome.case_id, []).append(outcome)
-        self._templates = Environment(
+        self._templates = _Templates(
             loader=FileSystemLoader(folder.search_path("site")),
             autoescape=True,
             undefined=StrictUndefined,
@@ -57,7 +63,7 @@ class Writer:
     def page(self, address: str, template: str, **context: object) -> Path:
         try:
             html = self._templates.get_template(template).render(root="../" * address.count("/"), **context)
-        except TemplateError as error:
+        except (TemplateError, AttributeError) as error:
             remedy = "If this lab folder has its own site/, bring that in line with the shipped one"
             raise LabError(f"{error}. {remedy}", getattr(error, "filename", None) or f"site/{template}") from None
         return self.text(address, html)
