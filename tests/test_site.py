@@ -149,3 +149,14 @@ def test_a_report_written_by_several_processes_has_every_page_and_still_names_a_
     assert sum("/cases/" in name for name in built(lab)) == 250
     lab.write("site/case.html", "{{ nothing.here if page.line.case.text.endswith('=1') }}")
     assert "site/case.html: 'nothing' is undefined" in lab("report", "--stored", code=2).stderr
+
+
+def test_markup_in_an_interpreters_path_stays_text(lab, store):
+    python = "./<b>/python"
+    lab.write(python, "").chmod(0o755)
+    store.series([python], {linear(5): ["pass"]})
+    lab.write("lab.yaml", json.dumps({"series": {"mine": {"stacks": [python], "suites": "suite.yaml"}}}))
+    (lab.root / "envs/mine.yaml").unlink()
+    assert "./&lt;b&gt;/python" in built(lab)["index.html"]
+    assert "<b>" not in (lab.root / "build/asv/index.json").read_text()
+    assert "100μs" in lab("show", python, module="asv").stdout

@@ -55,6 +55,8 @@ def test_init_report_snakemake_and_asv_work(tmp_path, source):
     (folder / "build/asv/index.json").unlink()
     run("asv", "publish", cwd=folder)
     assert "torch-cpu-2.3.1" in (folder / "build/asv/index.json").read_text()
+    assert "linear.track_failing" in run("asv", "run", "--bench", "linear.*failing", cwd=folder)
+    assert "4 regressed" in run("layerlab", "example", cwd=folder)
 
 
 def contained(lab, name, release, *more):

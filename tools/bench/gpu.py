@@ -19,7 +19,7 @@ from layerlab.folder import shipped
 
 SAMPLE = 50
 ASV_SAMPLE = 5
-SLOWDOWNS = (0.03, 0.05, 0.10, 0.20)
+SLOWDOWNS = (0.20, 0.10, 0.05, 0.03)
 LEAST_SECONDS = 20e-6  # of a case in which a slowdown is planted
 BASE_CYCLES = 2000  # that both sides of a slowdown spin for, since even an empty kernel takes time
 SPINS = (20_000, 200_000, 2_000_000, 20_000_000)  # cycles
@@ -69,27 +69,22 @@ def peers(lab: Scratch, cases: list[Case]) -> None:
     ours = [lab.screenings(name) for name in "bc"]
     first = {case: value for case, (value, _) in zip(cases, rows, strict=True)}
 
-    def spread(name: str, pairs: list[tuple[float, float]]) -> None:
+    def spread(name: str, pairs: list[tuple[float, float]], costs: list[float]) -> None:
         gaps = [2 * abs(a - b) / (a + b) for a, b in pairs]
-        say(f"    {name}: median {percentile(gaps, 50):.2%}, 90th percentile {percentile(gaps, 90):.2%}")
+        figures = f"median {percentile(gaps, 50):.2%}, 90th percentile {percentile(gaps, 90):.2%}"
+        say(f"    {name}: {statistics.fmean(costs) * 1e3:.1f} ms a case; spread: {figures}")
 
     again = sample(cases, len(cases) // 4)
     second = dict(zip(again, _peer(lab, "do_bench", [case.job for case in again])[1], strict=True))
     few = again[:SAMPLE]
-    slow = [_peer(lab, "torch_benchmark", [case.job for case in few])[1] for _ in range(2)]
     for own in (again, few):
-        say(f"  spread on {len(own)} cases:")
-        spread("layerlab", [tuple(run[case.text].device_time for run in ours) for case in own])
-        spread("do_bench", [(first[case], second[case][0]) for case in own])
-    spread("torch.utils.benchmark", [(a, b) for (a, _), (b, _) in zip(*slow, strict=True)])
-    costs = (
-        [ours[0][case.text].timing.seconds for case in few],
-        *([cost for _, cost in one] for one in ([second[case] for case in few], slow[0])),
-    )
-    say(
-        "  timer, ms a case (layerlab, do_bench, torch.utils.benchmark):",
-        *(f"{statistics.fmean(c) * 1e3:.1f}" for c in costs),
-    )
+        say(f"  on {len(own)} cases:")
+        lab_costs = [ours[0][case.text].timing.seconds for case in own]
+        spread("layerlab", [tuple(run[case.text].device_time for run in ours) for case in own], lab_costs)
+        spread("do_bench", [(first[case], second[case][0]) for case in own], [second[case][1] for case in own])
+    one, two = (_peer(lab, "torch_benchmark", [case.job for case in few])[1] for _ in range(2))
+    pairs = [(a, b) for (a, _), (b, _) in zip(one, two, strict=True)]
+    spread("torch.utils.benchmark", pairs, [cost for _, cost in one])
 
 
 def asv(lab: Scratch, cases: list[Case]) -> None:

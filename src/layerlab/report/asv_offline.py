@@ -13,6 +13,12 @@ REPORT = "../site/index.html"
 _REMOTE = re.compile(
     r'<script src="https://[^"]*/([^"/]+)"[^>]*></script>|<link [^>]*href="https://[^"]*/([^"/]+)"[^>]*>'
 )
+# By the markup that each goes before.
+_ADDITIONS = {
+    "</head>": '<script src="data.js"></script><script src="layerlab.js"></script>'
+    '<link rel="stylesheet" href="layerlab.css">',
+    '<li id="nav-li-graphdisplay">': f'<li><a href="{REPORT}">layerlab report</a></li>',
+}
 
 
 def make_offline(site: Path, folder: Folder) -> None:
@@ -22,26 +28,15 @@ def make_offline(site: Path, folder: Folder) -> None:
 
     def local(tag: re.Match[str]) -> str:
         """What has no copy draws benchmarks with parameters, and ours have none."""
-        copy = copies.get(_stem(tag[1] or tag[2]))
-        return (
-            ""
-            if not copy
-            else f'<script src="{copy}"></script>'
-            if tag[1]
-            else f'<link rel="stylesheet" href="{copy}">'
-        )
+        if not (copy := copies.get(_stem(tag[1] or tag[2]))):
+            return ""
+        return f'<script src="{copy}"></script>' if tag[1] else f'<link rel="stylesheet" href="{copy}">'
 
-    for name in ("index.html", "error.html"):
-        (site / name).write_text(_REMOTE.sub(local, (site / name).read_text("utf-8")), "utf-8")
-    ours = (
-        '<script src="data.js"></script><script src="layerlab.js"></script><link rel="stylesheet" href="layerlab.css">'
-    )
-    page = (site / "index.html").read_text("utf-8").replace("<html>", '<html lang="en">')
-    page = page.replace("</head>", f"{ours}</head>")
-    link = f'<li><a href="{REPORT}">layerlab report</a></li>'
-    (site / "index.html").write_text(
-        page.replace('<li id="nav-li-graphdisplay">', rf"{link}<li id='nav-li-graphdisplay'>"), "utf-8"
-    )
+    for name, additions in (("index.html", _ADDITIONS), ("error.html", {})):
+        page = _REMOTE.sub(local, (site / name).read_text("utf-8")).replace("<html>", '<html lang="en">')
+        for place, addition in additions.items():
+            page = page.replace(place, addition + place)
+        (site / name).write_text(page, "utf-8")
     for suffix in ("js", "css"):
         shutil.copyfile(folder.find(f"site/asv.{suffix}"), site / f"layerlab.{suffix}")
 

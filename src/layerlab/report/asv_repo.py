@@ -1,5 +1,6 @@
 """Lets asv read series as branches and stacks as commits."""
 
+import re
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -33,7 +34,8 @@ class SeriesRepo(Repo):
         pass
 
     def get_tags(self) -> dict[str, str]:
-        return {commit.label: key for key, commit in self.commits.items()}
+        """asv draws them as HTML, and an interpreter's path may hold anything."""
+        return {re.sub("[<>&]", "_", commit.label): key for key, commit in self.commits.items()}
 
     def get_revisions(self, hashes: Iterable[str]) -> dict[str, int]:
         wanted = set(hashes)
