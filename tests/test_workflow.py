@@ -85,7 +85,9 @@ def test_the_store_decides_what_runs_again(finished):
     finished.write("benchmarks/mine.yaml", f"{SUITE}- {linear(5, 'in_features=1')}\n")
     finished.snakemake()
     assert [r.status for r in finished.results()[before:]] == ["invalid"] * 3
-    assert "1 more could not be compared" in page(finished) and page(finished).count("<article") == 1
+    assert "1 more could not be compared" in page(finished)
+    rows = re.findall(r"<article.*?</article>", page(finished), re.S)  # a change in time may have one too
+    assert sum('"word broke"' in row for row in rows) == 1 and not any("linear" in row for row in rows)
     assert "<p>invalid: linear: in_features is 1" in page(finished)
 
     known = SUITE.replace("}", ", known_failure: {versions: torch 2.3}}")
