@@ -14,6 +14,8 @@ _STEERING = re.compile(
     r"|NVIDIA_TF32_OVERRIDE|CUDA_(LAUNCH_BLOCKING|MODULE_LOADING|CACHE_DISABLE|FORCE_PTX_JIT)|LD_PRELOAD"
 )
 _NOT_STEERING = re.compile(r"\w+_(HOME|PATH|DIR|ROOT|VERSION|ARCH_LIST)")
+# Without bytecode, every import of torch takes more than twice as long.
+_NOT_FOR_BUILT_STACKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 _FINDING = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", CUDNN_FOLDER_VARIABLE)
 
 
@@ -37,7 +39,7 @@ def environment(stack: Stack) -> dict[str, str]:
     """The user's, since it may hold the very bug. Thread counts go: Snakemake sets them, and so does a case."""
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     if stack.pinned:
-        inherited = {name: value for name, value in inherited.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
+        inherited = {name: value for name, value in inherited.items() if name not in _NOT_FOR_BUILT_STACKS}
         inherited["PYTHONNOUSERSITE"] = "1"
     return inherited | _own_variables(stack)
 
