@@ -1,5 +1,5 @@
 PYTHON ?= python3
-CORES ?= 2
+CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 AXE := build/axe/node_modules/axe-core/axe.min.js

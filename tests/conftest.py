@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 os.environ.setdefault("LAYERLAB_ENVS", str(ROOT / "build/envs"))
 os.environ.pop("LAYERLAB_CONFIG", None)
 os.environ.pop("LAYERLAB_SERIES", None)
+os.environ.pop("LAYERLAB_OFFLINE", None)
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

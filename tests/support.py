@@ -86,9 +86,9 @@ class Lab:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
-    def start(self, *arguments, module="layerlab", env=None):
+    def start(self, *arguments, module="layerlab", env=None, behind=()):
         return subprocess.Popen(
-            [sys.executable, "-m", module, *map(str, arguments)],
+            [*map(str, behind), sys.executable, "-m", module, *map(str, arguments)],
             cwd=self.root,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -138,6 +138,11 @@ class Lab:
                 continue
         return found
 
+    def dummy_gpus(self, count):
+        """The variables under which planted stacks run on that many cards, with leases of this lab's own."""
+        nvml, locks = ROOT / "tests/planted/nvml", self.root / "locks"
+        return {"PYTHONPATH": str(nvml), "DUMMY_GPUS": str(count), "LAYERLAB_LOCKS": str(locks)}
+
     def with_workflow(self, config):
         for name in ("Snakefile", "asv.conf.json", "profiles/default/config.yaml", "workflows/lab.smk"):
             self.write(name, (ROOT / name).read_bytes())
@@ -146,6 +151,17 @@ class Lab:
 
     def snakemake(self, *arguments, **options):
         return self("--cores", "2", *arguments, module="snakemake", **options)
+
+
+def assert_sides_share_cards(results):
+    """Of the screenings of each case, and of each round. The worker was given the card that its result names."""
+    cards = {}
+    for result in results:
+        assert not result.fresh or f"on {result.card.uuid} " in result.log
+        if result.purpose != "repeat":
+            cards.setdefault((result.case, result.round), {})[result.stack] = result.card.uuid
+    assert all(len(sides) == 2 and len(set(sides.values())) == 1 for sides in cards.values())
+    assert any(round for _, round in cards)
 
 
 def linear(out_features, extra=""):

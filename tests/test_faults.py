@@ -17,6 +17,7 @@ EXPECTED = {
     "unsupported": ("unsupported", "forward", "NotImplementedError: planted"),
     "wrong": ("wrong", "check", "output: 1 of 104 values are wrong; at [2, 3]"),
     "flood": ("pass", "timing", ""),
+    "endless_flood": ("timeout", "forward", "still running after 3 s"),
 }
 SIZES = {fault: 10 + 2 * index for index, fault in enumerate(EXPECTED)}  # odd sizes are healthy
 
@@ -24,8 +25,8 @@ SIZES = {fault: 10 + 2 * index for index, fault in enumerate(EXPECTED)}  # odd s
 @pytest.fixture(scope="module")
 def results(shared_lab):
     stack = shared_lab.planted("faulty", *(f"{fault}={size}" for fault, size in SIZES.items()))
-    cases = [linear(size, "pass=backward") for size in range(10, 30)]
-    return dict(zip(range(10, 30), shared_lab.run(*cases, "-s", stack, "--timeout", 3, code=1), strict=True))
+    cases = [linear(size, "pass=backward") for size in range(10, 32)]
+    return dict(zip(range(10, 32), shared_lab.run(*cases, "-s", stack, "--timeout", 3, code=1), strict=True))
 
 
 @pytest.mark.parametrize("fault", EXPECTED)

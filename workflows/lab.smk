@@ -1,24 +1,37 @@
 # Each rule is one call into the package. Results go to the store, which is no rule's output because
 # Snakemake erases outputs; the outputs are markers.
+import os
 import subprocess
 import sys
 
-from layerlab.errors import LabError
-from layerlab.folder import Folder
+from layerlab.errors import LabError, from_os_error
+from layerlab.folder import OFFLINE_VARIABLE, Folder
+from layerlab.lab.config import CLUSTER_VARIABLE, on_cluster
 from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, TRIAGE_MARKER, Steps
+from layerlab.lab.turns import wait_for_turn
 from layerlab.report import pages
 
 PYTHON = sys.executable
+STEP = [PYTHON, "-m", "layerlab", "step", f"--workflow={os.getpid()}"]
+
+if config.get("cluster"):
+    os.environ[CLUSTER_VARIABLE] = "1"
+    if not workflow.is_main_process:  # stacks are built where the workflow was started, never on a node
+        os.environ[OFFLINE_VARIABLE] = "1"
 
 try:
     steps = Steps(Folder())
     if workflow.is_main_process:
+        wait_for_turn(steps.folder)
         pages.remove_stale_markers(steps)
 except LabError as error:
     sys.exit(f"error: {error}")
+except OSError as error:
+    sys.exit(f"error: {from_os_error(error)}")
 
 # This only counts jobs. Which GPU and cores a job gets is settled by its lease.
-workflow.global_resources.setdefault("gpu", max(1, steps.gpu_count))
+if not on_cluster():
+    workflow.global_resources.setdefault("gpu", max(1, steps.gpu_count))
 
 
 wildcard_constraints:
@@ -38,7 +51,7 @@ rule stack:
     output:
         touch(STACK_MARKER),
     shell:
-        "{PYTHON:q} -m layerlab step stack {wildcards.stack:q}"
+        "exec {STEP:q} stack {wildcards.stack:q}"
 
 
 # Run some cases on all stacks of a series. It waits for every build, since a build disturbs timing.
@@ -51,7 +64,7 @@ rule shard:
     resources:
         gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
     shell:
-        "{PYTHON:q} -m layerlab step shard {wildcards.series:q} {wildcards.shard}"
+        "exec {STEP:q} shard {wildcards.series:q} {wildcards.shard}"
 
 
 # Repeat what seems to have changed, in fresh processes that take turns.
@@ -64,7 +77,7 @@ rule confirm:
     resources:
         gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
     shell:
-        "{PYTHON:q} -m layerlab step confirm {wildcards.series:q}"
+        "exec {STEP:q} confirm {wildcards.series:q}"
 
 
 # Blame, shrink and work around the new findings, the most severe first, within the series' budget.
@@ -77,7 +90,7 @@ rule triage:
     resources:
         gpu=lambda wildcards: steps.gpus_wanted(wildcards.series),
     shell:
-        "{PYTHON:q} -m layerlab step triage {wildcards.series:q}"
+        "exec {STEP:q} triage {wildcards.series:q}"
 
 
 # List the findings.
@@ -88,7 +101,7 @@ rule site:
         page="build/site/index.html",
         state=pages.PAGES_MARKER,
     shell:
-        "{PYTHON:q} -m layerlab step site"
+        "exec {STEP:q} site"
 
 
 # Publish the history. asv's plugin exports the store first.
@@ -104,5 +117,5 @@ rule asv:
 
 
 onsuccess:
-    if code := subprocess.call([PYTHON, "-m", "layerlab", "step", "summary"]):
+    if code := subprocess.call([*STEP, "summary"]):
         sys.exit(code)

@@ -1,6 +1,7 @@
 """Errors that are the user's to fix, and so are shown without a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -13,6 +14,13 @@ class LabError(Exception):
 
 class StackError(LabError):
     """A stack cannot be built, cannot start, or loaded something other than its pins."""
+
+
+def from_os_error(error: OSError, place: object = None, doing: str = "") -> LabError:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    remedy = ". What was stored is safe: free some space, and run again to resume" if is_full else ""
+    cause = ": ".join(filter(None, [doing, error.strerror or str(error)]))
+    return LabError(cause + remedy, str(place or error.filename or ""))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

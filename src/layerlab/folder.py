@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 YAML_SUFFIXES = (".yaml", ".yml")
+OFFLINE_VARIABLE = "LAYERLAB_OFFLINE"
 
 
 def shipped() -> Path:
@@ -33,6 +34,11 @@ class Folder:
     @property
     def environments(self) -> Path:
         return self.root / os.environ.get("LAYERLAB_ENVS", "build/envs")
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether its stacks are to be used as they are, and never built."""
+        return os.environ.get(OFFLINE_VARIABLE, "").lower() not in ("", "0", "false", "no", "off")
 
     def search_path(self, name: str) -> list[Path]:
         """The lab folder's own copy of a shipped folder, then the shipped one."""

@@ -69,6 +69,11 @@ def flood(y):
             stream.write('{"ended": {}}\n' * 500_000)
 
 
+def endless_flood(y):
+    while True:
+        os.write(1, b"\xff\0" * 2**15)
+
+
 def after_others(y):
     if calls > 1:
         error(y)
@@ -184,3 +189,5 @@ if importlib.util.find_spec("tensorrt_rtx_bindings"):
 
 if "SLOWING" in os.environ:  # the worker's modules are there only once it is forked
     os.register_at_fork(after_in_child=lambda: importlib.import_module("slowing"))
+if "DUMMY_GPUS" in os.environ:
+    os.register_at_fork(after_in_child=lambda: importlib.import_module("pretending"))

@@ -11,7 +11,7 @@ import typer
 
 from layerlab.cli import compare, example, importing, lab, run, stacks, step, terminal, triage, validate
 from layerlab.collector import collect_seldom
-from layerlab.errors import LabError
+from layerlab.errors import LabError, from_os_error
 
 app = typer.Typer(
     help="Find which version of torch, CUDA, cuDNN or TensorRT broke or slowed a layer.",
@@ -42,5 +42,5 @@ def main() -> None:
         terminal.complain(str(error))
         sys.exit(terminal.BAD_USAGE)
     except OSError as error:
-        terminal.complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        terminal.complain(str(from_os_error(error)))
         sys.exit(terminal.BAD_USAGE)

@@ -8,15 +8,13 @@ import typer
 
 from layerlab.cases.suite import load_cases, load_suites
 from layerlab.cli import terminal
-from layerlab.cli.terminal import AgainOption, DeviceOption, StrictOption, TimeoutOption, out
+from layerlab.cli.terminal import AgainOption, DeviceOption, OfflineOption, StrictOption, TimeoutOption, out
 from layerlab.errors import LabError
 from layerlab.folder import Folder
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from layerlab.cases.case import Case
-    from layerlab.stacks.catalog import Catalog
-    from layerlab.stacks.model import Stack
     from layerlab.verdicts.findings import Finding
 
 DEFAULT_SUITE = "tour"
@@ -48,6 +46,7 @@ def compare(
         list[Path] | None,
         typer.Option("--output", "-o", help="Also write a .md, .xml, .json or .csv file. Repeatable."),
     ] = None,
+    offline: OfflineOption = False,
 ) -> None:
     """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
     from layerlab.lab import confirming, screening
@@ -60,7 +59,7 @@ def compare(
 
     folder, arguments = Folder(), list(dict.fromkeys(cases or [DEFAULT_SUITE]))
     catalog = Catalog(folder)
-    wanted, stacks = load_cases(arguments, folder), [_one(catalog, old), _one(catalog, new)]
+    wanted, stacks = load_cases(arguments, folder), [catalog.resolve_one(old), catalog.resolve_one(new)]
     catalog.resolve_all([old, new])  # refuses two different stacks of one name
     suites = load_suites(arguments, folder) if len(arguments) > 1 else {}
     files = {path: _format_of(path) for path in output or ()}
@@ -118,10 +117,3 @@ def _format_of(path: Path) -> str:
     if path.suffix.lower() not in SUFFIXES:
         raise LabError(f"its name must end in one of {', '.join(SUFFIXES)}", str(path))
     return SUFFIXES[path.suffix.lower()]
-
-
-def _one(catalog: "Catalog", argument: str) -> "Stack":
-    first, *others = catalog.resolve(argument)
-    if others:
-        raise LabError(f"'{argument}' is a series. Name one of its stacks, such as {first.name}, or use `layerlab run`")
-    return first

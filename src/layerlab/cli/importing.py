@@ -11,7 +11,7 @@ import typer
 
 from layerlab import units
 from layerlab.cases.values import SHAPE
-from layerlab.cli.terminal import FOUND, WORD_WIDTH, out, print_left_out, word
+from layerlab.cli.terminal import FOUND, WORD_WIDTH, OfflineOption, out, print_left_out, word
 from layerlab.errors import LabError
 from layerlab.folder import YAML_SUFFIXES, Folder
 
@@ -38,6 +38,7 @@ def script(
     max_calls: Annotated[int | None, typer.Option(min=1, help="Stop the program after this many layer calls.")] = None,
     max_shapes: Annotated[int, typer.Option(min=3, help="The most shapes to keep for one call site.")] = 8,
     sync: Annotated[bool, typer.Option("--sync", help="Wait for the GPU at each call, to place a CUDA fault.")] = False,
+    offline: OfflineOption = False,
 ) -> None:
     """Run a program as it is, and record its layer calls. If it dies, the last ones are marked as suspects."""
     from layerlab.importers.program import Limits, is_script, record_program
@@ -47,13 +48,11 @@ def script(
     if is_script(words) and not Path(words[0]).is_file():
         raise LabError("no such file", words[0])
     named = stack or (is_script(words) and ("python" if shutil.which("python") else "python3"))
-    first, *others = Catalog(folder).resolve(named) if named else [None]
-    if others:
-        raise LabError(f"'{stack}' is a series. Name one of its stacks")
+    chosen = Catalog(folder).resolve_one(named) if named else None
     path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
     shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in words)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
-    draft, ending = record_program(words, first, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync))
+    draft, ending = record_program(words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync))
     if ending.death:
         out.print(f"The program {ending.death}.", style="bold red")
     _write(draft, path)

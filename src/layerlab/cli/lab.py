@@ -1,24 +1,26 @@
 """`layerlab init` and `layerlab report`"""
 
 import os
+import shlex
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from layerlab.cli.findings import print_views
-from layerlab.cli.terminal import out
-from layerlab.errors import LabError
+from layerlab.cli.terminal import OfflineOption, out
+from layerlab.errors import LabError, suggest
 from layerlab.folder import Folder, shipped
 
-FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml")
+FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml", "profiles/slurm/config.yaml")
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path()) -> None:
     """Make a lab folder, in which `layerlab report`, snakemake and asv work. No file is replaced."""
-    for name in ("benchmarks", "envs", "profiles/default"):
+    for name in ("benchmarks", "envs", "profiles/default", "profiles/slurm"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name in (*FILES, ".gitignore"):
         if (folder / name).exists():
@@ -35,6 +37,8 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path
 def report(
     cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
     stored: Annotated[bool, typer.Option("--stored", help="Run nothing: show only what results/ holds.")] = False,
+    offline: OfflineOption = False,
+    profile: Annotated[str | None, typer.Option(help="A Snakemake profile under profiles/, such as slurm.")] = None,
 ) -> None:
     """Run what lab.yaml asks for, through to the site and the asv history."""
     from layerlab.lab.config import read_config
@@ -47,4 +51,17 @@ def report(
 
         raise typer.Exit(print_views(publish(folder), folder))
     read_config(folder)
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--cores", str(cores or "all")])
+    words = ["--profile", str(_profile(profile, folder))] if profile else []
+    words += ["--cores", str(cores or "all")] if cores or not profile else []
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *words])
+
+
+def _profile(name: str, folder: Folder) -> Path:
+    found = {path.name: path for place in folder.search_path("profiles")[::-1] for path in place.glob("*/")}
+    path = found.get(Path(name).name)
+    if path is None:
+        raise LabError(f"there is no such folder under profiles/. {suggest(name, found)}", f"--profile {name}")
+    if path.name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
+        install = shlex.join([sys.executable, "-m", "pip", "install", "snakemake-executor-plugin-slurm"])
+        raise LabError(f"Snakemake's Slurm executor is not installed. Run: {install}", f"--profile {name}")
+    return path

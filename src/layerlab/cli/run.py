@@ -9,7 +9,7 @@ import typer
 from layerlab import units
 from layerlab.cases.suite import load_cases
 from layerlab.cli import terminal
-from layerlab.cli.terminal import AgainOption, DeviceOption, StrictOption, TimeoutOption, out, word
+from layerlab.cli.terminal import AgainOption, DeviceOption, OfflineOption, StrictOption, TimeoutOption, out, word
 from layerlab.folder import Folder
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
@@ -36,6 +36,7 @@ def run(
     device: DeviceOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
     strict: StrictOption = False,
+    offline: OfflineOption = False,
 ) -> None:
     """Run cases on stacks, and say where each broke and where it was fixed."""
     from layerlab.lab import confirming, screening

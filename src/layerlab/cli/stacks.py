@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from layerlab.cli.terminal import FOUND, out, word
+from layerlab.cli.terminal import FOUND, OfflineOption, out, word
 from layerlab.errors import LabError
 from layerlab.folder import Folder
 
@@ -38,7 +38,7 @@ def list_stacks() -> None:
 
 
 @app.command()
-def show(names: Names) -> None:
+def show(names: Names, offline: OfflineOption = False) -> None:
     """Start each stack, building it if need be, and show what it really loads. Needs no GPU."""
     from layerlab.lab.bench import Bench
     from layerlab.stacks.build import build
@@ -62,7 +62,7 @@ def lock(names: Names) -> None:
 
 
 @app.command()
-def build(names: Names) -> None:
+def build(names: Names, offline: OfflineOption = False) -> None:
     """Build stacks from their locks. `run` and `compare` do this on demand."""
     from layerlab.stacks import build as builds
 

@@ -1,17 +1,29 @@
 """`layerlab step`: what the workflow's rules call."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from layerlab.cli import terminal
 from layerlab.cli.findings import print_views
+from layerlab.files import write_whole
 from layerlab.folder import Folder
+from layerlab.lifetime import die_with_parent
 
 if TYPE_CHECKING:
     from layerlab.lab.steps import Steps
 
 app = typer.Typer()
+
+
+@app.callback()
+def step(workflow: int | None = None) -> None:
+    """A step ends with the workflow whose process id it is given."""
+    if workflow:
+        die_with_parent()
+        if not Path(f"/proc/{workflow}").exists():
+            raise typer.Abort
 
 
 @app.command()
@@ -51,9 +63,7 @@ def site() -> None:
     steps = _steps()
     state = pages.state(steps)
     build_site(views(steps.configured, steps.store), steps.folder)
-    marker = steps.folder.root / pages.PAGES_MARKER
-    marker.parent.mkdir(parents=True, exist_ok=True)
-    marker.write_text(state)
+    write_whole(steps.folder.root / pages.PAGES_MARKER, state)
 
 
 @app.command()

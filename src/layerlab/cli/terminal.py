@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from rich.console import Console
 from rich.text import Text
+
+from layerlab.folder import OFFLINE_VARIABLE
 
 if TYPE_CHECKING:
     from layerlab.cases.case import Case
@@ -34,6 +37,15 @@ def check_seconds(seconds: float) -> float:
     return seconds
 
 
+def _go_offline(is_given: bool) -> bool:
+    if is_given:
+        os.environ[OFFLINE_VARIABLE] = "1"  # which the workflow's jobs inherit
+    return is_given
+
+
+OfflineOption = Annotated[
+    bool, typer.Option("--offline", callback=_go_offline, help="Build no stack; print the command that would.")
+]
 DeviceOption = Annotated[
     Literal["cpu", "cuda"] | None,
     typer.Option(case_sensitive=False, help="By default, a CUDA stack runs on the GPU and any other on the CPU."),

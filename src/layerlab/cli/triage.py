@@ -9,7 +9,7 @@ from rich.text import Text
 from layerlab import units
 from layerlab.cases.suite import load_cases
 from layerlab.cli import terminal
-from layerlab.cli.terminal import DeviceOption, TimeoutOption, out, word
+from layerlab.cli.terminal import DeviceOption, OfflineOption, TimeoutOption, out, word
 from layerlab.errors import LabError
 from layerlab.folder import Folder
 from layerlab.triage.budget import DEFAULT_SECONDS
@@ -48,6 +48,7 @@ def triage(
     as_json: Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")] = False,
     device: DeviceOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
+    offline: OfflineOption = False,
 ) -> None:
     """Find the blame, the version range, a minimal case and workarounds, and write a bug report."""
     from layerlab.lab.bench import Bench, Options

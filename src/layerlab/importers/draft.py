@@ -15,6 +15,7 @@ from layerlab.cases.case import Case
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.cases.values import BYTES_PER_ELEMENT
 from layerlab.errors import LabError
+from layerlab.files import write_whole
 
 MAX_NAMED = 12  # functions in one line of what was left out
 
@@ -64,10 +65,7 @@ class Draft:
             width=math.inf,
             allow_unicode=True,
         )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{path.name}.part")
-        unfinished.write_text(text, "utf-8")
-        unfinished.replace(path)
+        write_whole(path, text)
 
 
 def case_of(op: str, keys: Mapping[str, Any]) -> Case | None:

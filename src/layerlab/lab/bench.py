@@ -12,7 +12,7 @@ from layerlab.folder import Folder
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
-from layerlab.runner import leases, machine, probing
+from layerlab.runner import gpus, leases, machine, probing
 from layerlab.runner.parent import Parent
 from layerlab.runner.supervisor import Supervisor
 from layerlab.runner.target import Target, make_target
@@ -49,7 +49,9 @@ class Bench:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object = None, *_: object) -> None:
+        if raised is KeyboardInterrupt:
+            log.info("Interrupted. Every finished result is stored; run again to resume")
         while self._parents:
             self._parents.popitem()[1].close()
 
@@ -89,7 +91,7 @@ class Bench:
     @contextlib.contextmanager
     def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:
         """Supervisors by stack that share one GPU and the same cores, with every import finished."""
-        cores = max([GPU_JOB_CORES if on.gpu else 1, *(case.setting("threads") for case in cases)])
+        cores = max([_cores_for_a_gpu() if on.gpu else 1, *(case.setting("threads") for case in cases)])
         with leases.lease(cores, machine.cards(on)) as held:
             self.store.refresh()
             for target in targets:
@@ -139,3 +141,8 @@ class Bench:
     def _is_recorded(self, record: StackRecord) -> bool:
         last = next((known for known in reversed(self.store.stacks) if known.stack == record.stack), None)
         return last is not None and last.model_dump(exclude={"recorded"}) == record.model_dump(exclude={"recorded"})
+
+
+def _cores_for_a_gpu() -> int:
+    """One, rather than leave a GPU idle."""
+    return GPU_JOB_CORES if len(leases.physical_cores()) >= GPU_JOB_CORES * len(gpus.visible()) else 1

@@ -18,6 +18,8 @@ from layerlab.stacks.model import Stack, Texts, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
 TRIAGE_SECONDS = 300.0
+CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
+CLUSTER_VARIABLE = "LAYERLAB_CLUSTER"  # set by the workflow when its jobs go to other hosts
 SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
 
 
@@ -28,6 +30,7 @@ class _Entry(BaseModel):
     device: Device | None = None
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
     triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=1e6)
+    shard_size: int = Field(CASES_PER_SHARD, ge=1)
 
     @field_validator("when", "device", mode="before")
     @classmethod
@@ -43,12 +46,18 @@ class Series:
     options: Options
     when: str
     triage_budget: float = TRIAGE_SECONDS  # for all its new findings, in each run
+    shard_size: int = CASES_PER_SHARD
 
     @property
     def runs_here(self) -> bool:
         if asked := _asked():
             return self.name.lower() in asked
-        return self.when == "always" or self.when == ("gpu" if gpus.visible() else "no_gpu")
+        return self.when == "always" or self.when == ("gpu" if on_cluster() or gpus.visible() else "no_gpu")
+
+
+def on_cluster() -> bool:
+    """A cluster is taken to have GPUs, whatever this host has."""
+    return CLUSTER_VARIABLE in os.environ
 
 
 def read_config(folder: Folder) -> list[Series]:
@@ -71,6 +80,7 @@ def read_config(folder: Folder) -> list[Series]:
                 Options(entry.device, entry.timeout),
                 entry.when,
                 entry.triage_budget,
+                entry.shard_size,
             )
         )
     names = [one.name.lower() for one in series]

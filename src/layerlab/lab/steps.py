@@ -4,6 +4,7 @@ Snakemake knows a step by its marker under build/steps. The store is the truth, 
 step that has work again is removed before Snakemake looks.
 """
 
+import math
 from functools import cached_property
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from layerlab.cases.case import Case
 from layerlab.errors import LabError, suggest
 from layerlab.folder import Folder
 from layerlab.lab import confirming, screening
-from layerlab.lab.bench import Bench
-from layerlab.lab.config import Series, read_config
+from layerlab.lab.bench import GPU_JOB_CORES, Bench
+from layerlab.lab.config import CASES_PER_SHARD as CASES_PER_SHARD
+from layerlab.lab.config import Series, on_cluster, read_config
 from layerlab.results.store import Store
-from layerlab.runner import gpus
-
-CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
+from layerlab.runner import gpus, machine
+from layerlab.stacks.build import build
 
 STACK_MARKER = "build/steps/stacks/{stack}.done"
 SHARD_MARKER = "build/steps/series/{series}/shard-{shard}.done"
@@ -36,29 +37,42 @@ class Steps:
 
     @property
     def gpu_count(self) -> int:
-        return len(gpus.visible())
+        """Of the first one's kind, since results from different kinds are never compared."""
+        return len(machine.cards(machine.describe(next(iter(gpus.visible()), None))))
 
     def stack_markers(self) -> list[str]:
         return [STACK_MARKER.format(stack=stack.slug) for series in self.series.values() for stack in series.stacks]
 
     def shard_markers(self, name: str) -> list[str]:
-        return [SHARD_MARKER.format(series=name, shard=n) for n in range(len(_shards(self.series[name])))]
+        return [SHARD_MARKER.format(series=name, shard=n) for n in range(len(self._shards(self.series[name])))]
 
     def gpus_wanted(self, name: str) -> int:
-        return int(self.gpu_count > 0 and self.series[name].options.device != "cpu")
+        series = self.series[name]
+        has_gpu = series.when != "no_gpu" if on_cluster() else self.gpu_count > 0
+        return int(has_gpu and series.options.device != "cpu")
 
     def threads_wanted(self, name: str) -> int:
-        return max(case.setting("threads") for case in self.series[name].cases)
+        """On this host a job leases the cores for its GPU. On a cluster it must ask for them."""
+        least = GPU_JOB_CORES if on_cluster() and self.gpus_wanted(name) else 1
+        return max(least, *(case.setting("threads") for case in self.series[name].cases))
 
     def prepare_stack(self, slug: str) -> None:
         for series in self.series.values():
             with Bench(self.folder, series.options, self.store) as bench:
-                bench.prepare([stack for stack in series.stacks if stack.slug == slug])
+                for stack in (stack for stack in series.stacks if stack.slug == slug):
+                    if on_cluster():  # what it loads, and on which machine, is for the nodes to say
+                        with bench.guard(stack):
+                            build(stack, self.folder)
+                    else:
+                        bench.prepare([stack])
 
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
         series = self.named(name)
         with Bench(self.folder, series.options, self.store) as bench:
-            screening.screen(bench, _shards(series)[shard], bench.prepare(series.stacks), watch=watch)
+            cases = self._shards(series)[shard]
+            screening.screen(bench, cases, bench.prepare(series.stacks), watch=watch)
+            if on_cluster():  # the next job may get another kind of node
+                confirming.confirm(bench, cases, series.stacks, watch=watch)
 
     def confirm(self, name: str, watch: screening.Watcher) -> None:
         series = self.named(name)
@@ -74,12 +88,15 @@ class Steps:
         return bool(stale)
 
     def _stale(self, series: Series) -> list[str]:
-        """With the steps that follow, since Snakemake does not remake the input of an output that exists."""
+        """With the steps that follow, since Snakemake does not remake the input of an output that exists.
+
+        On a cluster all are stale: only a node can tell whether its hardware has results.
+        """
         bench = Bench(self.folder, series.options, self.store)
-        unknown = [STACK_MARKER.format(stack=stack.slug) for stack in series.stacks if not bench.recall(stack)]
+        unknown = [STACK_MARKER.format(stack=s.slug) for s in series.stacks if on_cluster() or not bench.recall(s)]
         shards = [
             marker
-            for marker, cases in zip(self.shard_markers(series.name), _shards(series), strict=True)
+            for marker, cases in zip(self.shard_markers(series.name), self._shards(series), strict=True)
             if unknown or any(screening.missing(bench, cases, target) for target in bench.targets.values())
         ]
         if shards or confirming.wanted(bench, series.cases, series.stacks):
@@ -91,6 +108,8 @@ class Steps:
             raise LabError(f"no series '{name}' runs on this machine. {suggest(name, self.series)}")
         return self.series[name]
 
-
-def _shards(series: Series) -> list[list[Case]]:
-    return [series.cases[start : start + CASES_PER_SHARD] for start in range(0, len(series.cases), CASES_PER_SHARD)]
+    def _shards(self, series: Series) -> list[list[Case]]:
+        """As many for each of this host's GPUs. Neighbours in a suite cost alike, so the cases are dealt out."""
+        cards = self.gpu_count if self.gpus_wanted(series.name) and not on_cluster() else 1
+        count = min(len(series.cases), cards * math.ceil(len(series.cases) / (cards * series.shard_size)))
+        return [series.cases[start::count] for start in range(count)]

@@ -14,7 +14,7 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from layerlab.errors import LabError
+from layerlab.errors import LabError, from_os_error
 from layerlab.results.history import History
 from layerlab.results.records import FORMAT, METHOD, Machine, Result, StackRecord
 
@@ -48,7 +48,7 @@ class Store:
             with self._own.open("ab") as file:
                 file.write(record.model_dump_json().encode() + b"\n")
         except OSError as error:
-            raise LabError(f"cannot store a result: {error.strerror}. Earlier ones are safe", str(self._own)) from None
+            raise from_os_error(error, self._own, "cannot store a result") from None
         self._index(record)
 
     def history(self, case_id: str, fingerprint: str, machine: Machine) -> History | None:

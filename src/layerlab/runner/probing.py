@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from layerlab.digest import digest
 from layerlab.errors import StackError
+from layerlab.files import write_whole
 from layerlab.folder import Folder
 from layerlab.runner.parent import Parent
 from layerlab.stacks import launch
@@ -31,9 +32,7 @@ def ask(parent: Parent, folder: Folder) -> Probe:
             stack.name,
         )
     probe = Probe(**replies[0]["probe"], variables=launch.steering_variables(stack))
-    path = _path(stack, folder)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_Remembered(probe=probe, stamps=_stamps(stack, probe, folder)).model_dump_json())
+    write_whole(_path(stack, folder), _Remembered(probe=probe, stamps=_stamps(stack, probe, folder)).model_dump_json())
     return probe
 
 

@@ -1,8 +1,11 @@
 """Builds a pinned stack from its locks. Only a finished build leaves a stamp."""
 
 import logging
+import os
 import platform
+import shlex
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +34,9 @@ def build(stack: Stack, folder: Folder) -> None:
     """Builds the stack unless it is built."""
     if is_built(stack, folder):
         return
+    if folder.is_offline:
+        advice = f"On a connected host, run: {command(stack, folder)}"
+        raise StackError(f"it is not built, and nothing is built offline. {advice}", stack.name)
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise StackError("locks are for Linux on x86-64; name an existing interpreter instead", stack.name)
     if stack.cudnn_wheel:
@@ -53,6 +59,15 @@ def build(stack: Stack, folder: Folder) -> None:
             raise StackError(f"the build failed: {error}", stack.name) from None
         _stamp(stack, folder).write_text(_stamp_text(stack, folder))
         log.info("Built %s", stack.name)
+
+
+def command(stack: Stack, folder: Folder) -> str:
+    """The line that builds it, on any host that sees this folder at the same path."""
+    if stack.cudnn_wheel:
+        unpacking = pip.unpacking(stack.cudnn_wheel, _wheel_folder(stack.cudnn_wheel, folder))
+        return shlex.join([sys.executable, "-m", "uv", *map(str, unpacking)])
+    place = f"LAYERLAB_ENVS={shlex.quote(str(folder.environments))} " if "LAYERLAB_ENVS" in os.environ else ""
+    return f"cd {shlex.quote(str(folder.root))} && {place}layerlab stacks build {shlex.quote(stack.file or stack.name)}"
 
 
 def cudnn_folder(wheel: str, folder: Folder) -> Path:

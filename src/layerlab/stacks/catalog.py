@@ -42,6 +42,12 @@ class Catalog:
             raise LabError("no such Python interpreter", argument)
         return [Stack(argument, Recipe(python=str(path)), self.folder.root)]
 
+    def resolve_one(self, argument: str) -> Stack:
+        first, *others = self.resolve(argument)
+        if others:
+            raise LabError(f"'{argument}' is a series. Name one of its stacks, such as {first.name}")
+        return first
+
     def resolve_all(self, arguments: Iterable[str]) -> list[Stack]:
         stacks: dict[str, Stack] = {}
         for argument in arguments:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from layerlab.digest import digest
 from layerlab.errors import StackError
+from layerlab.files import write_whole
 from layerlab.stacks import conda, pip
 from layerlab.stacks.model import Stack
 
@@ -25,8 +26,7 @@ def write_locks(stack: Stack) -> list[Path]:
         else:
             body = pip.solve(recipe.pip, recipe.overrides, python_version)
         path = lock_path(stack, installer)
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(f"{header}\n{body}")
+        write_whole(path, f"{header}\n{body}")
         written.append(path)
     return written
 
@@ -39,7 +39,7 @@ def read_locks(stack: Stack) -> dict[str, str]:
         remedy = f"Make it with `layerlab stacks lock`, naming {stack.name} or its file."
         if not path.exists():
             raise StackError(f"the stack has no lock at {path}. {remedy}", stack.name)
-        locks[installer] = path.read_text()
+        locks[installer] = path.read_text("utf-8-sig")
         if not locks[installer].startswith(header + "\n"):
             raise StackError(f"the lock {path} was made from other requirements. {remedy}", stack.name)
     return locks

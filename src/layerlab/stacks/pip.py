@@ -7,6 +7,7 @@ from collections import deque
 from pathlib import Path
 
 from layerlab.errors import StackError
+from layerlab.lifetime import die_with_parent
 
 PLATFORM = "x86_64-manylinux_2_28"
 
@@ -35,8 +36,12 @@ def install(lock: Path, prefix: Path) -> None:
 
 
 def unpack(requirement: str, target: Path) -> None:
-    """One wheel, without what it depends on, into a folder of its own."""
-    _uv(
+    _uv(*unpacking(requirement, target))
+
+
+def unpacking(requirement: str, target: Path) -> tuple[str | Path, ...]:
+    """uv's arguments for one wheel, without what it depends on, into a folder of its own."""
+    return (
         *("pip", "install", "--python", sys.executable, "--target", target),
         *("--no-deps", "--only-binary", ":all:", requirement),
     )
@@ -48,7 +53,11 @@ def _uv(*arguments: str | Path) -> None:
 
     last: deque[str] = deque(maxlen=12)
     with subprocess.Popen(
-        [find_uv_bin(), *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [find_uv_bin(), *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=die_with_parent,
     ) as process:
         for line in process.stdout or ():
             last.append(line)

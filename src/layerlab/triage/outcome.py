@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from layerlab.errors import LabError
+from layerlab.files import write_whole
 from layerlab.folder import Folder
 from layerlab.results.records import Machine
 from layerlab.verdicts.metrics import MetricName
@@ -103,11 +104,7 @@ class Outcome(BaseModel):
 
 
 def save(outcome: Outcome, path: Path) -> None:
-    """Whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(".part")
-    unfinished.write_text(outcome.model_dump_json(indent=1), "utf-8")
-    unfinished.replace(path)
+    write_whole(path, outcome.model_dump_json(indent=1))
 
 
 def files(folder: Folder) -> list[Path]:

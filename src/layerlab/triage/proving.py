@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from layerlab.lifetime import die_with_parent
 from layerlab.runner import leases, machine
 from layerlab.runner.target import Target
 from layerlab.stacks import launch
@@ -81,6 +82,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
                 encoding="utf-8",
                 errors="replace",
                 timeout=min(limit, budget.left + START_SECONDS),
+                preexec_fn=die_with_parent,
             )
         except subprocess.TimeoutExpired:
             budget.check()
