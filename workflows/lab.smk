@@ -5,14 +5,14 @@ import subprocess
 import sys
 
 from layerlab.errors import LabError, from_os_error
+from layerlab.files import require_space
 from layerlab.folder import OFFLINE_VARIABLE, Folder
 from layerlab.lab.config import CLUSTER_VARIABLE, on_cluster
 from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, TRIAGE_MARKER, Steps
 from layerlab.lab.turns import wait_for_turn
 from layerlab.report import pages
 
-PYTHON = sys.executable
-STEP = [PYTHON, "-m", "layerlab", "step", f"--workflow={os.getpid()}"]
+STEP = [sys.executable, "-m", "layerlab", "step", f"--workflow={os.getpid()}"]
 
 if config.get("cluster"):
     os.environ[CLUSTER_VARIABLE] = "1"
@@ -22,12 +22,15 @@ if config.get("cluster"):
 try:
     steps = Steps(Folder())
     if workflow.is_main_process:
+        require_space(steps.folder.root)  # Snakemake itself meets a full disk with pages of tracebacks
         wait_for_turn(steps.folder)
         pages.remove_stale_markers(steps)
 except LabError as error:
     sys.exit(f"error: {error}")
 except OSError as error:
     sys.exit(f"error: {from_os_error(error)}")
+except KeyboardInterrupt:
+    sys.exit(130)
 
 # This only counts jobs. Which GPU and cores a job gets is settled by its lease.
 if not on_cluster():
@@ -110,10 +113,8 @@ rule asv:
         rules.site.output.state,
     output:
         "build/asv/index.json",
-    log:
-        "build/logs/asv.log",
     shell:
-        "{PYTHON:q} -m asv publish > {log:q} 2>&1"
+        "exec {STEP:q} asv"
 
 
 onsuccess:

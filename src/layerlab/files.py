@@ -1,7 +1,12 @@
-"""Writing a file that others may be reading, on a disk that may fill."""
+"""Writing to a disk that may fill, and that others may be reading."""
 
+import errno
+import os
 import secrets
+import shutil
 from pathlib import Path
+
+LEAST_FREE_BYTES = 2**20
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -15,3 +20,9 @@ def write_whole(path: Path, text: str) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def require_space(folder: Path) -> None:
+    usage = shutil.disk_usage(folder)
+    if usage.total and usage.free < LEAST_FREE_BYTES:  # some network file systems tell no size
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))

@@ -67,6 +67,13 @@ def site() -> None:
 
 
 @app.command()
+def asv() -> None:
+    from layerlab.report.publishing import publish_history
+
+    publish_history(Folder())
+
+
+@app.command()
 def summary() -> None:
     from layerlab.report.views import views
 

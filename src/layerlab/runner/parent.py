@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -97,7 +98,12 @@ class Parent:
         self.close()
         self._log_reader.join(1)
         last = self._log.decode(errors="replace").strip().splitlines()[-1:]
-        return StackError(": ".join([f"{what} (exit status {self.process.returncode})", *last]), self.stack.name)
+        return StackError(": ".join([f"{what} ({ending(self.process.returncode)})", *last]), self.stack.name)
+
+
+def ending(code: int) -> str:
+    """From an exit status, or minus the signal."""
+    return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
 
 
 @cache

@@ -9,7 +9,7 @@ from layerlab.digest import digest
 from layerlab.errors import StackError
 from layerlab.files import write_whole
 from layerlab.folder import Folder
-from layerlab.runner.parent import Parent
+from layerlab.runner.parent import Parent, ending
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
@@ -28,7 +28,7 @@ def ask(parent: Parent, folder: Folder) -> Probe:
     if not replies:
         cause = last["ended"]["log"].strip().splitlines()[-1:]
         raise StackError(
-            ": ".join([f"it failed to load its libraries (exit status {last['ended']['code']})", *cause]),
+            ": ".join([f"it failed to load its libraries ({ending(last['ended']['code'])})", *cause]),
             stack.name,
         )
     probe = Probe(**replies[0]["probe"], variables=launch.steering_variables(stack))
