@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from support import ROOT
 
 from layerlab.cases.suite import load_cases, read_cases
@@ -38,6 +40,9 @@ def test_a_matrix_expands_in_order(lab):
         CLEAN.encode("utf-16"),
         CLEAN.upper(),
         CLEAN.replace("[32, 128, 28, 28]", "(32,128,28,28)").replace("float16", "half"),
+        CLEAN.replace("float16", "FP16").replace("channels_last", "NHWC").replace("out_channels", "out-channels"),
+        CLEAN.replace("    input: [32, 128, 28, 28]\n", "").replace("matrix: {", "matrix: {input: (32, 128, 28, 28), "),
+        CLEAN.replace("    input: [32, 128, 28, 28]\n", "").replace("matrix: {", "matrix: {input: [(32,128,28,28)], "),
         "---\n" + CLEAN.replace("\n", "  \n\n") + "  -\n",
         CLEAN.removeprefix("cases:\n"),
     ],
@@ -59,6 +64,16 @@ def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(lab):
         "linear input=2x3 out_features=5 weight.std=2 | batch_norm",
         "linear input=2x4 out_features=5 weight.std=2 | batch_norm",
     ]
+
+
+@given(st.lists(st.lists(st.integers(1, 99), min_size=1, max_size=4), min_size=1, max_size=4, unique_by=tuple))
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_shapes_in_parentheses_stay_whole_inside_brackets(lab, shapes):
+    expected = [f"relu input={'x'.join(map(str, shape))}" for shape in shapes]
+    tuples = [str(tuple(shape)) for shape in shapes]
+    assert texts(lab, f"- {{op: relu, matrix: {{input: [{', '.join(tuples)}]}}}}") == expected
+    assert texts(lab, "".join(f"- {{input: {one}, op: relu}}\n" for one in tuples)) == expected
+    assert texts(lab, f"[{', '.join(f'relu input={one} seed=0' for one in tuples)}]") == expected
 
 
 def test_name_and_uses_stand_outside_the_id(lab):
@@ -96,11 +111,13 @@ WIDE = "- {case: linear input=2x3 out_features=5, matrix: {seed: &n [N], threads
         ("- op: linear\n  input:\xa04x8\n  out_features: 2", "There is a no-break space"),
         ("```yaml\n- linear\n```", "Remove the ``` lines"),
         ("- op: linear\n  OP: linear", "suite.yaml:2: the key 'OP' is given twice"),
+        ("- op: linear\n  out_features: 2\n  out-features: 3", "suite.yaml:3: the key 'out-features' is given twice"),
         ("- name: nothing", "suite.yaml:1: a case needs either 'op', or 'case'"),
         ("- {op: linear, matrix: {dtype: []}}", "the matrix has no values for 'dtype'"),
         ("- name: caf\xe9".encode("latin-1"), "save it as UTF-8"),
         ("&a [*a]", "refer to themselves"),
         pytest.param("- " * 100_000, "nested more than 32 deep", id="deep"),
+        pytest.param("- x\n" * 600_000, "suite.yaml:500000: over the limit of 500,000 values", id="values"),
         pytest.param(BOMB, "over the limit of 500,000 values", id="aliases"),
         pytest.param(WIDE.replace("N", ",".join(["1"] * 50)), "more than the limit of 100,000 cases", id="matrix"),
         pytest.param("#" * 5_000_000, "over the limit of 4 MiB", id="size"),
@@ -110,6 +127,11 @@ def test_a_bad_file_is_refused_with_place_and_cause(lab, content, message):
     with pytest.raises(LabError) as raised:
         texts(lab, content)
     assert message in str(raised.value)
+
+
+def test_a_tensor_past_the_limit_is_refused_without_a_stack(lab):
+    printed = lab("run", "linear input=2000000x2000000 out_features=2", "-s", "torch-cpu", "--offline", code=1)
+    assert "input (2000000x2000000) is over the limit of 2^40 elements" in printed.stdout and not printed.stderr
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").glob("*.yaml")), ids=lambda path: path.stem)

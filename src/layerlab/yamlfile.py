@@ -17,10 +17,12 @@ MAX_FILE_BYTES = 4 * 2**20
 MAX_VALUES = 500_000
 MAX_DEPTH = 32
 
+_TOO_MANY = f"over the limit of {MAX_VALUES:,} values, with aliases expanded"
 _HINTS = {
     b"\t": "Indent with spaces, not tabs",
     "\xa0".encode(): "There is a no-break space, as web pages have; type a plain one",
     b"```": "Remove the ``` lines that were copied with it",
+    b"{version}": "Inside [ ] or { }, put quotes around a value that holds {version}",
 }
 
 Model = TypeVar("Model", bound="BaseModel")
@@ -49,9 +51,17 @@ class Node:
             raise LabError(f"{what} must be a mapping of 'key: value' lines", self.place)
         return {key.lower(): node for key, node in self.value.items()}
 
+    def keyed(self, what: str) -> dict[str, Node]:
+        """A mapping whose keys are our own words, in which - stands for _."""
+        found: dict[str, Node] = {}
+        for key, node in self.mapping(what).items():
+            if found.setdefault(key.replace("-", "_"), node) is not node:
+                raise LabError(f"the key '{key}' is given twice", node.place)
+        return found
+
     def fields(self, what: str, known: set[str]) -> dict[str, Node]:
         """A mapping that may hold only the known keys."""
-        found = self.mapping(what)
+        found = self.keyed(what)
         for key, node in found.items():
             if key not in known:
                 raise LabError(f"unknown key '{key}' in {what}. {suggest(key, known)}", node.place)
@@ -75,12 +85,17 @@ class Node:
             raise LabError(f"{key}: {cause}", found.get(key, self).place) from None
 
 
+def names(text: str) -> list[str]:
+    """Those that a single value lists between commas, unless it is a path or a case."""
+    return [text] if {"/", "="} & set(text) else [word.strip() for word in text.split(",") if word.strip()]
+
+
 def read(path: Path) -> Node:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise LabError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB; split it", str(path))
         source = path.read_bytes()
-        _refuse_deep_nesting(source, path)
+        _refuse_excess(source, path)
         root = yaml.compose(source, Loader=yaml.CBaseLoader)
     except OSError as error:
         raise LabError(f"cannot be read: {error.strerror}", str(path)) from None
@@ -97,14 +112,22 @@ def read(path: Path) -> Node:
     return _Converter(path).convert(root, root.start_mark.line, 0)
 
 
-def _refuse_deep_nesting(source: bytes, path: Path) -> None:
-    """libyaml's composer recurses in C, so deep nesting would crash the process."""
-    depth = 0
-    for event in yaml.parse(source, Loader=yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise LabError(f"nested more than {MAX_DEPTH} deep", f"{path}:{line}")
+def _refuse_excess(source: bytes, path: Path) -> None:
+    """Before any node is made: that takes seconds for a large file, and libyaml's composer recurses in C."""
+    shares = [1.0]  # of a value that each scalar is: in a mapping, every other one is a key
+    values = 0.0
+    event: Any
+    for event in iter(yaml.CBaseLoader(source).get_event, None):
+        if type(event) is yaml.ScalarEvent:
+            values += shares[-1] if event.value else 0
+        elif isinstance(event, yaml.CollectionStartEvent):
+            values += shares[-1]
+            shares.append(0.5 if isinstance(event, yaml.MappingStartEvent) else 1)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            shares.pop()
+        if values > MAX_VALUES or len(shares) > MAX_DEPTH + 1:
+            excess = _TOO_MANY if values > MAX_VALUES else f"nested more than {MAX_DEPTH} deep"
+            raise LabError(excess, f"{path}:{event.start_mark.line + 1}")
 
 
 class _Converter:
@@ -123,14 +146,15 @@ class _Converter:
         if id(node) not in self.converted:
             value: list[Node] | dict[str, Node]
             if isinstance(node, yaml.SequenceNode):
-                children = [self.convert(item, item.start_mark.line, depth + 1) for item in node.value]
+                items = [item for _, item in _rejoined(node, [(None, item) for item in node.value])]
+                children = [self.convert(item, item.start_mark.line, depth + 1) for item in items]
                 value = [child for child in children if child.value != ""]
             else:
                 value = self._mapping(node, depth + 1)
                 children = list(value.values())
             size = 1 + sum(child.size for child in children)
             if size > MAX_VALUES:
-                raise LabError(f"over the limit of {MAX_VALUES:,} values, with aliases expanded", place)
+                raise LabError(_TOO_MANY, place)
             self.converted[id(node)] = Node(value, place, size)
         known = self.converted[id(node)]
         return Node(known.value, place, known.size)
@@ -139,7 +163,7 @@ class _Converter:
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
         seen: set[str] = set()
-        for key_node, value_node in node.value:
+        for key_node, value_node in _rejoined(node, node.value):
             line = key_node.start_mark.line
             key = self.convert(key_node, line, depth).text("a key")
             value = self.convert(value_node, line, depth)
@@ -152,3 +176,25 @@ class _Converter:
             else:
                 own[key] = value
         return {key: value for key, value in merged.items() if key not in seen} | own
+
+
+def _rejoined(parent: yaml.Node, pairs: list[tuple[Any, yaml.Node]]) -> list[tuple[Any, yaml.Node]]:
+    """Inside [ ] and { }, YAML cuts (2,3,8,8) at its commas. The pieces are items of a list, or keys with no value."""
+    if not getattr(parent, "flow_style", False):
+        return pairs
+    whole: list[tuple[Any, yaml.Node]] = []
+    opened = None
+    for key, value in pairs:
+        piece = value if key is None else None if value.value else key
+        if opened is not None and isinstance(piece, yaml.ScalarNode) and ")" in piece.value:
+            first_key, first = whole[opened]
+            text = ",".join([first.value, *((k or v).value for k, v in whole[opened + 1 :]), piece.value])
+            key, value = first_key, yaml.ScalarNode(first.tag, text, first.start_mark)
+            del whole[opened:]
+            opened = None
+        elif not isinstance(piece, yaml.ScalarNode):
+            opened = None
+        if isinstance(value, yaml.ScalarNode) and not value.style and value.value.rfind("(") > value.value.rfind(")"):
+            opened = len(whole)
+        whole.append((key, value))
+    return whole

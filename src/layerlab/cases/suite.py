@@ -111,15 +111,15 @@ def _read_suite(path: Path, reading: Reading) -> None:
 
 def _matrix(entry: Node) -> dict[str, list[Node]]:
     node = entry.mapping("a case").get("matrix") if isinstance(entry.value, dict) else None
-    return {key: values.items(key) for key, values in node.mapping("matrix").items()} if node else {}
+    return {key: values.items(key) for key, values in node.keyed("matrix").items()} if node else {}
 
 
 def _expand(entry: Node, home: Path) -> Iterator[Case]:
-    keys = {"case": entry} if isinstance(entry.value, str) else entry.mapping("a case")
+    keys = {"case": entry} if isinstance(entry.value, str) else entry.keyed("a case")
     name = keys.pop("name").text("name") if "name" in keys else None
     suspect = keys.pop("suspect").text("suspect") if "suspect" in keys else None
     uses = _uses(keys.pop("uses")) if "uses" in keys else {}
-    known = tuple(one for key in list(keys) if normal_key(key) in KNOWN_KEYS for one in read_known(keys.pop(key)))
+    known = tuple(one for key in list(keys) if key in KNOWN_KEYS for one in read_known(keys.pop(key)))
     matrix = _matrix(entry)
     for key, values in matrix.items():
         if not values:
@@ -141,7 +141,7 @@ def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
     for key, node in keys.items():
         if key in ("case", "op"):
             continue
-        for pair in _pairs(normal_key(key), node):
+        for pair in _pairs(key, node):
             index = _owner(drafts, pair.key)
             kept = [other for other in drafts[index].pairs if normal_key(other.key) != pair.key]
             drafts[index] = replace(drafts[index], pairs=(*kept, pair))

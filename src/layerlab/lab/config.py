@@ -1,10 +1,11 @@
 """Reads lab.yaml: which suites run on which series."""
 
 import os
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from layerlab import yamlfile
 from layerlab.cases.case import Case
@@ -14,7 +15,7 @@ from layerlab.folder import Folder
 from layerlab.lab.bench import Options
 from layerlab.runner import gpus
 from layerlab.stacks.catalog import Catalog
-from layerlab.stacks.model import Stack, Texts, checked_name
+from layerlab.stacks.model import Stack, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
 TRIAGE_SECONDS = 300.0
@@ -22,10 +23,12 @@ CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
 CLUSTER_VARIABLE = "LAYERLAB_CLUSTER"  # set by the workflow when its jobs go to other hosts
 SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
 
+Names = Annotated[list[str], BeforeValidator(lambda value: yamlfile.names(value) if isinstance(value, str) else value)]
+
 
 class _Entry(BaseModel):
-    suites: Texts = Field(min_length=1)
-    stacks: Texts = []
+    suites: Names = Field(min_length=1)
+    stacks: Names = []
     when: Literal["always", "gpu", "no_gpu", "asked"] = "always"
     device: Device | None = None
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
@@ -36,6 +39,11 @@ class _Entry(BaseModel):
     @classmethod
     def _ignore_case(cls, value: object) -> object:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _take_gpu(cls, value: object) -> object:
+        return "cuda" if str(value).lower() == "gpu" else value
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,8 @@ def read_config(folder: Folder) -> list[Series]:
     for name, node in listed.mapping("series").items():
         entry = node.model(_Entry, f"the series '{name}'")
         try:
-            stacks, cases = catalog.resolve_all(entry.stacks or [name]), load_cases(entry.suites, folder)
+            stacks = catalog.resolve_all([_stack_name(word, name, catalog) for word in entry.stacks] or [name])
+            cases = load_cases(entry.suites, folder)
         except LabError as error:
             raise LabError(str(error), node.place) from None
         series.append(
@@ -88,6 +97,17 @@ def read_config(folder: Folder) -> list[Series]:
         if name not in names:
             raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, names)}", SERIES_VARIABLE)
     return series
+
+
+def _stack_name(word: str, series: str, catalog: Catalog) -> str:
+    """A version stands for the series' own stack, unless something else is called so."""
+    if not re.fullmatch(r"\d[\d.]*", word):
+        return word
+    try:
+        catalog.resolve(word)
+    except LabError:
+        return f"{series}-{word}"
+    return word
 
 
 def _asked() -> list[str]:

@@ -34,7 +34,8 @@ class Catalog:
                     return stacks
             on_path = shutil.which(argument) if argument.startswith("python") else None
             if on_path is None and not (path / "bin/python").exists():
-                raise LabError(f"no stack or series is called '{argument}'. {suggest(argument, named)}")
+                patches = [name for name in named if name.startswith(f"{argument.lower()}.")]  # 2.10 is no 2.1.0
+                raise LabError(f"no stack or series is called '{argument}'. {suggest(argument, patches or named)}")
             path = Path(on_path or path)
         if path.is_dir():
             path = path / "bin/python"

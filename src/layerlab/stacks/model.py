@@ -77,6 +77,10 @@ def read_stacks(path: Path) -> list[Stack]:
 
     listed = shared.pop("stacks")
     stacks: dict[str, Stack] = {}
+    if isinstance(listed.value, str):
+        listed = yamlfile.Node(
+            [yamlfile.Node(word, listed.place) for word in yamlfile.names(listed.value)], listed.place
+        )
     for entry in listed.items("stacks"):
         own = {"version": entry}
         if not isinstance(entry.value, str):
@@ -100,7 +104,7 @@ def _stack(name: str, keys: dict[str, yamlfile.Node], place: str, path: Path) ->
 
 def _with_version(node: yamlfile.Node, version: str) -> yamlfile.Node:
     if isinstance(node.value, str):
-        return yamlfile.Node(node.value.replace("{version}", version), node.place)
+        return yamlfile.Node(re.sub(r"(?i)\{version\}", lambda _: version, node.value), node.place)
     if isinstance(node.value, list):
         return yamlfile.Node([_with_version(item, version) for item in node.value], node.place)
     return yamlfile.Node({key: _with_version(item, version) for key, item in node.value.items()}, node.place)
