@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -44,6 +45,12 @@ def in_stack(script, payload, stack=NEWEST, python=None):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def fresh_copy(place):
+    """Of the tree as it is now, committed or not, without what was made in it."""
+    made = [".git", ".venv", ".snakemake", "build", "results"]
+    return shutil.copytree(ROOT, place, ignore=lambda folder, _: made * (folder == str(ROOT)))
 
 
 def run_repro(outcome, stack):

@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
-from support import NEWEST, ROOT, linear, python_of
+from support import NEWEST, ROOT, fresh_copy, linear, python_of
 from uv import find_uv_bin
 
 pytestmark = pytest.mark.system
@@ -30,9 +29,8 @@ def test_init_report_snakemake_and_asv_work(tmp_path, source):
     run(uv, "venv", "--python", sys.executable, venv)
     if source == "wheel":
         run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
-    else:  # of the tree as it is now, committed or not
-        made = [".git", ".venv", "build", "results"]
-        clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=lambda place, _: made * (place == str(ROOT)))
+    else:
+        clone = fresh_copy(tmp_path / "clone")
         author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for words in (["init"], ["add", "."], [*author, "commit", "--message", "All"]):
             run("git", *words, cwd=clone)

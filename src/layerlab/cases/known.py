@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from layerlab.cases.values import BOOLEAN, Kind, choice
 from layerlab.errors import LabError, suggest
 from layerlab.worker.protocol import FAILING, LIBRARIES, Phase
-from layerlab.yamlfile import Node
+from layerlab.yamlnode import Node
 
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet

@@ -16,7 +16,7 @@ from layerlab.cases.ops import OPS
 from layerlab.cases.text import Draft, Mistake, Typed, build_case, find_op, normal_key, parse_case, split
 from layerlab.errors import LabError, suggest
 from layerlab.folder import YAML_SUFFIXES, Folder
-from layerlab.yamlfile import Node
+from layerlab.yamlnode import Node
 
 MAX_CASES = 100_000
 KNOWN_KEYS = ("known_failure", "known_failures", "known")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-STOP_FILE = "stop"
+from layerlab.worker.protocol import STOP_FILE as STOP_FILE
 
 
 @dataclass(eq=False)

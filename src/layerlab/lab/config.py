@@ -17,13 +17,14 @@ from layerlab.runner import gpus
 from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.model import Stack, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
+from layerlab.yamlnode import names
 
 TRIAGE_SECONDS = 300.0
 CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
 CLUSTER_VARIABLE = "LAYERLAB_CLUSTER"  # set by the workflow when its jobs go to other hosts
 SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
 
-Names = Annotated[list[str], BeforeValidator(lambda value: yamlfile.names(value) if isinstance(value, str) else value)]
+Names = Annotated[list[str], BeforeValidator(lambda value: names(value) if isinstance(value, str) else value)]
 
 
 class _Entry(BaseModel):
@@ -92,10 +93,10 @@ def read_config(folder: Folder) -> list[Series]:
                 entry.shard_size,
             )
         )
-    names = [one.name.lower() for one in series]
+    known = [one.name.lower() for one in series]
     for name in _asked():
-        if name not in names:
-            raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, names)}", SERIES_VARIABLE)
+        if name not in known:
+            raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, known)}", SERIES_VARIABLE)
     return series
 
 

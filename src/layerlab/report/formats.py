@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
+from layerlab.markdown import as_code, as_text
 from layerlab.report import impact
 from layerlab.report.summary import Summary, by_severity, detail, lacking, notable, warnings_of, words
 from layerlab.verdicts.findings import Finding, Side
@@ -38,23 +39,23 @@ def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NO
 
 def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
     summary = Summary.of(findings)
-    lines = [f"### {_plain(old)} → {_plain(new)}", "", f"**{summary.sentence}** {summary.tally}."]
+    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{summary.sentence}** {summary.tally}."]
     if len(suites) > 1:
         lines += ["", "| suite | verdict |", "|---|---|"]
-        lines += [f"| {_plain(name)} | {'<br>'.join(map(_plain, _verdict(own)))} |" for name, own in suites.items()]
+        lines += [f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(own)))} |" for name, own in suites.items()]
     else:
-        lines += [f"\n{_plain(line)}" for line in impact.lines(findings)]
-    lines += [f"\nWarning: {_plain(warning)}" for warning in warnings_of(findings)]
+        lines += [f"\n{as_text(line)}" for line in impact.lines(findings)]
+    lines += [f"\nWarning: {as_text(warning)}" for warning in warnings_of(findings)]
     if shown := notable(findings):
         lines += ["", "| verdict | case | evidence |", "|---|---|---|"]
     for finding in shown[:MAX_MARKDOWN_ROWS]:
-        name = f"{_plain(finding.case.name)}<br>" if finding.case.name else ""
-        code = finding.case.text.replace("|", r"\|")
-        lines.append(f"| {words(finding.verdict)} | {name}`{code}` | {_plain(detail(finding))} |")
+        name = f"{as_text(finding.case.name)}<br>" if finding.case.name else ""
+        code = as_code(finding.case.text).replace("|", r"\|")
+        lines.append(f"| {words(finding.verdict)} | {name}{code} | {as_text(detail(finding))} |")
     if len(shown) > MAX_MARKDOWN_ROWS:
         lines.append(f"\n{len(shown) - MAX_MARKDOWN_ROWS:,} less severe findings are not shown.")
     if summary.left_out:
-        lines += ["", "Left out:", "", *(f"- {_plain(line)}" for line in summary.left_out)]
+        lines += ["", "Left out:", "", *(f"- {as_text(line)}" for line in summary.left_out)]
     return "\n".join(lines)
 
 
@@ -129,10 +130,6 @@ def _status(side: Side) -> str | None:
 
 def _no_formula(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~#@$])", r"\\\1", " ".join(text.split()))
 
 
 def _xml(text: str) -> str:

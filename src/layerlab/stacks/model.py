@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, model_validator
 
 from layerlab import yamlfile
 from layerlab.errors import LabError
+from layerlab.yamlnode import Node, names
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]*")
 
@@ -78,9 +79,7 @@ def read_stacks(path: Path) -> list[Stack]:
     listed = shared.pop("stacks")
     stacks: dict[str, Stack] = {}
     if isinstance(listed.value, str):
-        listed = yamlfile.Node(
-            [yamlfile.Node(word, listed.place) for word in yamlfile.names(listed.value)], listed.place
-        )
+        listed = Node([Node(word, listed.place) for word in names(listed.value)], listed.place)
     for entry in listed.items("stacks"):
         own = {"version": entry}
         if not isinstance(entry.value, str):
@@ -98,13 +97,13 @@ def read_stacks(path: Path) -> list[Stack]:
     return list(stacks.values())
 
 
-def _stack(name: str, keys: dict[str, yamlfile.Node], place: str, path: Path) -> Stack:
-    return Stack(checked_name(name, place), yamlfile.Node(keys, place).model(Recipe, "a stack"), path.parent)
+def _stack(name: str, keys: dict[str, Node], place: str, path: Path) -> Stack:
+    return Stack(checked_name(name, place), Node(keys, place).model(Recipe, "a stack"), path.parent)
 
 
-def _with_version(node: yamlfile.Node, version: str) -> yamlfile.Node:
+def _with_version(node: Node, version: str) -> Node:
     if isinstance(node.value, str):
-        return yamlfile.Node(re.sub(r"(?i)\{version\}", lambda _: version, node.value), node.place)
+        return Node(re.sub(r"(?i)\{version\}", lambda _: version, node.value), node.place)
     if isinstance(node.value, list):
-        return yamlfile.Node([_with_version(item, version) for item in node.value], node.place)
-    return yamlfile.Node({key: _with_version(item, version) for key, item in node.value.items()}, node.place)
+        return Node([_with_version(item, version) for item in node.value], node.place)
+    return Node({key: _with_version(item, version) for key, item in node.value.items()}, node.place)

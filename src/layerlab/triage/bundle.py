@@ -1,7 +1,6 @@
 """Writes the folder that goes with a bug report."""
 
 import gzip
-import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from layerlab.cases.case import Case
 from layerlab.cases.model_file import weight_files
 from layerlab.folder import Folder
+from layerlab.markdown import as_block, as_code, as_text
 from layerlab.runner.target import Target
 from layerlab.stacks import locks
 from layerlab.triage import wording
@@ -59,7 +59,7 @@ class Bundle:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        templates.filters.update(text=_as_text, code=_as_code, block=_as_block, capitalized=wording.capitalized)
+        templates.filters.update(text=as_text, code=as_code, block=as_block, capitalized=wording.capitalized)
         public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_OUR_WORDS))
         files = sorted(path.name + "/" * path.is_dir() for path in self.path.iterdir() if path.name != "issue.md")
         stacks = {role: self._environment(target) for role, target in self.targets.items()}
@@ -101,21 +101,3 @@ class Bundle:
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-
-
-def _as_text(text: object) -> str:
-    """So that Markdown shows it as it is, in a sentence or a table."""
-    return re.sub(r"[\\`*<>\[\]|&~$@#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", " ".join(str(text).split()))
-
-
-def _as_code(text: str) -> str:
-    fence = _fence(text, 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
-
-
-def _as_block(text: str) -> str:
-    return f"{_fence(text, 3)}\n{text.rstrip()}\n{_fence(text, 3)}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -15,6 +15,7 @@ from layerlab.triage.blame import ATTENTION_BACKENDS
 from layerlab.triage.bugs import Bug, Excess
 from layerlab.triage.edits import edited, input_shape, keys_of, with_settings
 from layerlab.triage.suspects import components, differing
+from layerlab.worker.protocol import ATTENTION_SWITCHES
 
 _SDP_BACKEND = {"cudnn": "CUDNN_ATTENTION", "efficient": "EFFICIENT_ATTENTION", "flash": "FLASH_ATTENTION"}
 _CONVOLUTIONS = {"conv", "conv_transpose"}
@@ -145,7 +146,7 @@ def _other_dtypes(bug: Bug) -> list[str]:
 def _attention_line(name: str, target: Target) -> str:
     if Version(target.probe.versions["torch"]).release >= (2, 3):
         return f"with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.{_SDP_BACKEND.get(name, 'MATH')}):"
-    flags = {"flash": "flash", "math": "math", "efficient": "mem_efficient"}
+    flags = {backend: switch for backend, switch in ATTENTION_SWITCHES.items() if backend != "cudnn"}
     return f"with torch.backends.cuda.sdp_kernel({', '.join(f'enable_{f}={n == name}' for n, f in flags.items())}):"
 
 

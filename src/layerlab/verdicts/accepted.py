@@ -13,7 +13,7 @@ from layerlab.errors import LabError
 from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.metrics import METRICS
 from layerlab.worker.protocol import FAILING
-from layerlab.yamlfile import Node
+from layerlab.yamlnode import Node
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
 

@@ -21,6 +21,9 @@ LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt",
 HARMLESS = ("pass", "unsupported", "skipped")
 DEFAULT_TIMEOUT_SECONDS = 120.0
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
+STOP_FILE = "stop"  # among a recorded program's journals: it is to stop
+# By sdpa_backend: what torch calls it in the names of its switches.
+ATTENTION_SWITCHES = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
 
 Shape = tuple[int, ...]
 Strides = Optional[Shape]

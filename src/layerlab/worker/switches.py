@@ -7,12 +7,12 @@ from typing import Any
 import torch
 
 from .device import Device
+from .protocol import ATTENTION_SWITCHES
 
-_ATTENTION = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
 # `sdpa_backend=auto` is this release's own choice, so it is read before any case changes it.
 _ON_BY_DEFAULT = {
     name: getattr(torch.backends.cuda, f"{switch}_sdp_enabled")()
-    for name, switch in _ATTENTION.items()
+    for name, switch in ATTENTION_SWITCHES.items()
     if hasattr(torch.backends.cuda, f"{switch}_sdp_enabled")
 }
 
@@ -35,7 +35,7 @@ def choose_attention(wanted: str, cudnn: bool) -> None:
         raise NotImplementedError(f"torch {torch.__version__} has no {wanted} attention")
     for name, default in _ON_BY_DEFAULT.items():
         on = default and (cudnn or name != "cudnn") if wanted == "auto" else name == wanted
-        getattr(torch.backends.cuda, f"enable_{_ATTENTION[name]}_sdp")(on)
+        getattr(torch.backends.cuda, f"enable_{ATTENTION_SWITCHES[name]}_sdp")(on)
 
 
 def free_for_reference(device: Device) -> None:

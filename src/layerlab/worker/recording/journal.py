@@ -14,7 +14,7 @@ import os
 import tempfile
 from typing import Any
 
-STOP_FILE = "stop"
+from ..protocol import STOP_FILE
 
 
 class Journal:

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-_ATTENTION = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
+from ..protocol import ATTENTION_SWITCHES
+
 _NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
 
@@ -32,7 +33,7 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
         found["matmul_tf32"] = _allows_tf32(backends.cuda.matmul, backends.cuda.matmul)
     if op == "sdpa":
         switches = {
-            name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)() for name, switch in _ATTENTION.items()
+            name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)() for name, switch in ATTENTION_SWITCHES.items()
         }
         on = [name for name, is_on in switches.items() if is_on]
         found["sdpa_backend"] = on[0] if len(on) == 1 else "auto"
