@@ -1,0 +1,5 @@
+- sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16
+- group_norm input=2x32x16x16 num_groups=8 affine=false layout=channels_last pass=backward
+- conv2d input=2x8x16x16 out_channels=8 kernel_size=3 dtype=float16
+- linear input=4x8 out_features=5 in_features=1
+- linear input=4x8 out_features=5 device=cuda

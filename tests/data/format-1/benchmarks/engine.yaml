@@ -1,0 +1,1 @@
+- conv2d input=1x4x8x8 out_channels=4 kernel_size=3 backend=tensorrt

@@ -1,0 +1,1 @@
+- sdpa query=4x12x1024x64 key=4x12x1024x64 is_causal=true dtype=bfloat16
