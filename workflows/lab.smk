@@ -23,7 +23,7 @@ try:
     steps = Steps(Folder())
     if workflow.is_main_process:
         require_space(steps.folder.root)  # Snakemake itself meets a full disk with pages of tracebacks
-        wait_for_turn(steps.folder)
+        turn = wait_for_turn(steps.folder)
         pages.remove_stale_markers(steps)
 except LabError as error:
     sys.exit(f"error: {error}")

@@ -44,7 +44,7 @@ def events_and_cupti(call, device):
     seen = trace(call, device)
 
     def read(method):
-        return statistics.median(measure_time(call, seen, method, device)["device_samples"])
+        return statistics.median(measure_time(call, seen.launches, method, device, seen.busy)["device_samples"])
 
     return read("any"), read("profiler"), seen.launches
 

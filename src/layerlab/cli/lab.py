@@ -38,7 +38,7 @@ def report(
     cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
     stored: Annotated[bool, typer.Option("--stored", help="Run nothing: show only what results/ holds.")] = False,
     offline: OfflineOption = False,
-    profile: Annotated[str | None, typer.Option(help="A Snakemake profile under profiles/, such as slurm.")] = None,
+    profile: Annotated[str | None, typer.Option(help="A Snakemake profile: slurm, or a folder.")] = None,
 ) -> None:
     """Run what lab.yaml asks for, through to the site and the asv history."""
     from layerlab.lab.config import read_config
@@ -58,9 +58,9 @@ def report(
 
 def _profile(name: str, folder: Folder) -> Path:
     found = {path.name: path for place in folder.search_path("profiles")[::-1] for path in place.glob("*/")}
-    path = found.get(Path(name).name)
-    if path is None:
-        raise LabError(f"there is no such folder under profiles/. {suggest(name, found)}", f"--profile {name}")
+    path = found.get(name, Path(name))
+    if not path.is_dir():
+        raise LabError(f"there is no such profile. {suggest(name, found)}", f"--profile {name}")
     if path.name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
         install = shlex.join([sys.executable, "-m", "pip", "install", "snakemake-executor-plugin-slurm"])
         raise LabError(f"Snakemake's Slurm executor is not installed. Run: {install}", f"--profile {name}")

@@ -1,7 +1,7 @@
 """Two runs of the workflow in one folder take turns, since they share its markers and pages."""
 
 import logging
-from functools import cache
+from contextlib import AbstractContextManager
 
 from filelock import FileLock, Timeout
 
@@ -10,13 +10,11 @@ from layerlab.folder import Folder
 log = logging.getLogger(__name__)
 
 
-@cache
-def wait_for_turn(folder: Folder) -> FileLock:
-    """It lasts until this process ends, however it does."""
-    lock = FileLock(folder.build / "workflow.lock", thread_local=False)
+def wait_for_turn(folder: Folder) -> AbstractContextManager[object]:
+    """The turn lasts for a `with` block, or for as long as this process keeps what is returned."""
+    lock = FileLock(folder.build / "workflow.lock", is_singleton=True)
     try:
-        lock.acquire(timeout=0)
+        return lock.acquire(timeout=0)
     except Timeout:
         log.warning("Waiting for another run of the workflow in %s", folder.root)
-        lock.acquire()
-    return lock
+    return lock.acquire()

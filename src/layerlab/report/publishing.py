@@ -18,10 +18,10 @@ MAX_CAUSE = 300  # characters
 
 
 def publish(folder: Folder, notice: str = "") -> list[View]:
-    wait_for_turn(folder)
-    found = views(read_config(folder), Store(folder.results))
-    build_site(found, folder, notice)
-    publish_history(folder)
+    with wait_for_turn(folder):
+        found = views(read_config(folder), Store(folder.results))
+        build_site(found, folder, notice)
+        publish_history(folder)
     return found
 
 

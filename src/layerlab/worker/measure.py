@@ -67,7 +67,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
 
     if timer:
         progress.enter("timing")
-        outcome["timing"] = measure_time(backend.call, seen, timer, device)
+        outcome["timing"] = measure_time(backend.call, seen.launches, timer, device, seen.busy)
     outcome.update(status="pass", phase=progress.phase)
 
 

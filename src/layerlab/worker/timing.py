@@ -27,11 +27,12 @@ DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not tell
 Call = Callable[[], object]
 
 
-def measure_time(call: Call, seen: trace.Trace, method: str, device: Device) -> dict[str, Any]:
+def measure_time(call: Call, launches: int, method: str, device: Device, busy: float = 0.0) -> dict[str, Any]:
+    """`launches` and `busy` are those of the call's trace."""
     began = time.perf_counter()
     gc.disable()
     try:
-        timer = _GpuTimer(call, seen, method, device) if device.is_gpu else _CpuTimer(call)
+        timer = _GpuTimer(call, launches, method, device, busy) if device.is_gpu else _CpuTimer(call)
         start = time.perf_counter()
         while not (stop := reason_to_stop(timer.samples, time.perf_counter() - start, BUDGET_SECONDS[device.kind])):
             timer.sample()
@@ -90,12 +91,12 @@ class _GpuTimer(_Timer):
     time in which the profiler saw any of its kernels run.
     """
 
-    def __init__(self, call: Call, seen: trace.Trace, method: str, device: Device) -> None:
+    def __init__(self, call: Call, launches: int, method: str, device: Device, busy: float) -> None:
         super().__init__(call)
         self.method = "events" if method == "any" else method
-        self.device, self.busy = device, seen.busy
+        self.device, self.busy = device, busy
         self.flush = _l2_buffer().zero_
-        self.most = min(TIGHT_SAMPLES, max(1, MAX_QUEUED_LAUNCHES // (seen.launches + 4)))
+        self.most = min(TIGHT_SAMPLES, max(1, MAX_QUEUED_LAUNCHES // (launches + 4)))
         self.lead, self.misses, self.spent = FIRST_LEAD_SECONDS, 0, 0.0
 
     def sample(self) -> None:
