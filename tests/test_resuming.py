@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import signal
+import subprocess
 import sys
 import time
 
@@ -13,6 +14,8 @@ import pytest
 from filelock import FileLock
 from support import ROOT, broken_links, linear, wait_for
 from upgrade import COMPARE, CONFIG, assert_findings, assert_resumes, plant, stored_bytes, stored_lines
+
+from layerlab.report.publishing import publish
 
 KILLS = 50
 
@@ -88,6 +91,11 @@ def test_two_workflows_in_one_folder_take_turns(lab):
     assert sum("Waiting for another run of the workflow" in one and "Nothing to be done" in one for one in said) == 1
     assert broken_links(lab.folder.build) == []
     assert_resumes(lab)
+
+
+def test_a_program_that_has_published_gives_the_folder_back(lab):
+    publish(lab.with_workflow(CONFIG).folder)
+    assert subprocess.call(["flock", "--nonblock", lab.folder.build / "workflow.lock", "true"]) == 0
 
 
 def test_a_damaged_results_file(lab):

@@ -59,10 +59,11 @@ def test_the_shipped_profile_takes_a_lab_through_to_its_report(lab, plugin):
     assert not any("job None" in result.log for result in on_gpu)
     assert [result.case for result in lab.results() if not result.card] == [linear(5)]
 
-    assert "broke in new" in printed and "more memory" in printed and "laptop" not in printed
+    assert "broke in new" in printed and "laptop" not in printed
     assert "unbuilt could not be used: it is not built" in printed and "layerlab stacks build unbuilt" in printed
     assert stored(lab.folder)[0].case == linear(11)
-    assert "broke in new" in (lab.root / "build/site/index.html").read_text()
+    (findings,) = lab.folder.build.glob("site/gpu-*/findings.md")
+    assert f"| more memory | `{linear(12)}`" in findings.read_text()
 
 
 def test_a_missing_executor_or_profile_is_named(lab):
