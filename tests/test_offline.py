@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import NEWEST, linear, python_of
+from support import NEWEST, TINY_RECIPE, linear, python_of
 
 from layerlab.errors import StackError
 from layerlab.stacks import build
@@ -43,7 +43,7 @@ def test_no_command_builds_and_each_prints_the_line_that_would(lab, words, code)
 
 
 def test_the_printed_line_builds_a_stack_that_is_known_by_its_file(lab):
-    lab.write("it's tiny.yaml", "pip: [six==1.16.0]\npython_version: {}.{}".format(*sys.version_info))
+    lab.write("it's tiny.yaml", TINY_RECIPE)
     lab("stacks", "lock", "it's tiny.yaml")
     follow(lab("stacks", "build", "it's tiny.yaml", "--offline", code=2, env=OWN_ENVS).stderr)
     assert "is at" in lab("stacks", "build", "it's tiny.yaml", "--offline", env=OWN_ENVS).stdout

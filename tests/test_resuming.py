@@ -7,12 +7,11 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
 from filelock import FileLock
-from support import ROOT, broken_links, linear, wait_for
+from support import ROOT, TINY_RECIPE, broken_links, linear, wait_for
 from upgrade import COMPARE, CONFIG, assert_findings, assert_resumes, plant, stored_bytes, stored_lines
 
 from layerlab.report.publishing import publish
@@ -111,7 +110,7 @@ def test_a_damaged_results_file(lab):
 
 def test_a_wrong_hash_in_a_lock(lab):
     env = {"LAYERLAB_ENVS": "envs/built"}
-    lab.write("envs/tiny.yaml", "pip: [six==1.16.0]\npython_version: {}.{}".format(*sys.version_info))
+    lab.write("envs/tiny.yaml", TINY_RECIPE)
     lab("stacks", "lock", "tiny")
     (lock,) = (lab.root / "envs/locks").iterdir()
     sound = lock.read_text()

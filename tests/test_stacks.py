@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import NEWEST, ROOT, linear, python_of, wait_for
+from support import NEWEST, ROOT, TINY_RECIPE, linear, python_of, wait_for
 
 from layerlab.errors import LabError
 from layerlab.stacks import locks
@@ -69,9 +69,9 @@ def test_lock_build_and_remove_with_both_installers(lab):
     assert not (lab.root / "build/envs/both").exists()
 
 
-@pytest.mark.parametrize("recipe", ["conda: [tzdata]", "pip: [six==1.16.0]\npython_version: {}.{}"])
+@pytest.mark.parametrize("recipe", ["conda: [tzdata]", TINY_RECIPE])
 def test_a_wrong_hash_fails_the_build(lab, recipe):
-    lab.write("envs/tiny.yaml", recipe.format(*sys.version_info))
+    lab.write("envs/tiny.yaml", recipe)
     lab("stacks", "lock", "tiny")
     (lock,) = (lab.root / "envs/locks").iterdir()
     lock.write_text(re.sub(r"[0-9a-f]{64}", "1" * 64, lock.read_text()))

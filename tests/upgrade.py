@@ -24,11 +24,11 @@ def assert_findings(report):
     assert report["summary"]["counts"]["same"] == len(SIZES) - len(expected)
 
 
-def assert_resumes(lab, **options):
+def assert_resumes(lab):
     """With no process left over, nothing stored lost, and no case screened twice."""
     wait_for(lambda: not lab.processes(), seconds=30)
     before = lab.results()
-    assert_findings(lab.compare(*COMPARE[1:], code=1, **options))
+    assert_findings(lab.compare(*COMPARE[1:], code=1))
     assert lab.results()[: len(before)] == before
     screened = {(r.case, r.stack) for r in before if r.purpose == "screen"}
     again = {(r.case, r.stack) for r in lab.results()[len(before) :] if r.purpose == "screen"}

@@ -20,7 +20,7 @@ FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml
 
 def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path()) -> None:
     """Make a lab folder, in which `layerlab report`, snakemake and asv work. No file is replaced."""
-    for name in ("benchmarks", "envs", "profiles/default", "profiles/slurm"):
+    for name in ("benchmarks", "envs", *map(os.path.dirname, FILES)):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name in (*FILES, ".gitignore"):
         if (folder / name).exists():

@@ -57,14 +57,13 @@ class Steps:
         return max(least, *(case.setting("threads") for case in self.series[name].cases))
 
     def prepare_stack(self, slug: str) -> None:
-        for series in self.series.values():
-            with Bench(self.folder, series.options, self.store) as bench:
-                for stack in (stack for stack in series.stacks if stack.slug == slug):
-                    if on_cluster():  # what it loads, and on which machine, is for the nodes to say
-                        with bench.guard(stack):
-                            build(stack, self.folder)
-                    else:
-                        bench.prepare([stack])
+        uses = [(series, stack) for series in self.series.values() for stack in series.stacks if stack.slug == slug]
+        for series, stack in uses:
+            with Bench(self.folder, series.options, self.store) as bench, bench.guard(stack):
+                if on_cluster():  # what it loads, and on which machine, is for the nodes to say
+                    build(stack, self.folder)
+                else:
+                    bench.prepare([stack])
 
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
         series = self.named(name)

@@ -97,13 +97,13 @@ class Parent:
     def _gone(self, what: str) -> StackError:
         self.close()
         self._log_reader.join(1)
-        last = self._log.decode(errors="replace").strip().splitlines()[-1:]
-        return StackError(": ".join([f"{what} ({ending(self.process.returncode)})", *last]), self.stack.name)
+        return process_error(self.stack, what, self.process.returncode, self._log.decode(errors="replace"))
 
 
-def ending(code: int) -> str:
-    """From an exit status, or minus the signal."""
-    return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+def process_error(stack: Stack, what: str, code: int, log: str) -> StackError:
+    """With the process's last words. `code` is its exit status, or minus the signal."""
+    ending = f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+    return StackError(": ".join([f"{what} ({ending})", *log.strip().splitlines()[-1:]]), stack.name)
 
 
 @cache

@@ -6,10 +6,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from layerlab.digest import digest
-from layerlab.errors import StackError
 from layerlab.files import write_whole
 from layerlab.folder import Folder
-from layerlab.runner.parent import Parent, ending
+from layerlab.runner.parent import Parent, process_error
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
@@ -26,11 +25,7 @@ def ask(parent: Parent, folder: Folder) -> Probe:
     stack = parent.stack
     *replies, last = parent.ask({"do": "probe", "timeout": PROBE_SECONDS})
     if not replies:
-        cause = last["ended"]["log"].strip().splitlines()[-1:]
-        raise StackError(
-            ": ".join([f"it failed to load its libraries ({ending(last['ended']['code'])})", *cause]),
-            stack.name,
-        )
+        raise process_error(stack, "it failed to load its libraries", last["ended"]["code"], last["ended"]["log"])
     probe = Probe(**replies[0]["probe"], variables=launch.steering_variables(stack))
     write_whole(_path(stack, folder), _Remembered(probe=probe, stamps=_stamps(stack, probe, folder)).model_dump_json())
     return probe
