@@ -55,6 +55,8 @@ FAULTS = {
     "doubled_gradient": ("pass=backward", "grad_"),
     "varies": ("deterministic=true", "output: 1 of"),
 }
+# Healthy kernels round the places of a grid so coarsely that an error of 25% may pass. The result must then say so.
+WITHIN_ROUNDING = {("bfloat16", "grid_sample", "one_element"), ("bfloat16", "grid_sample", "gradient")}
 
 
 def random_cases(count, **settings):
@@ -104,10 +106,6 @@ def test_planted_wrong_values_are_found_in_every_op(dtype, device):
         for fault, (setting, _) in FAULTS.items()
         if fault != "dropped_bias" or any("bias" in name for name in parse_case(text).job["layers"][0]["tensors"])
     ]
-    if dtype == "bfloat16":  # a healthy kernel's gradient of a grid is itself 5% off, so 25% is within the tolerance
-        trials = [
-            (fault, case) for fault, case in trials if (fault, case.text.split()[0]) != ("gradient", "grid_sample")
-        ]
     trials += [("none", case) for case in dict.fromkeys(case for _, case in trials)]
     request = {"device": device, "trials": [(fault, case.job) for fault, case in trials]}
     outcomes = dict(
@@ -117,12 +115,14 @@ def test_planted_wrong_values_are_found_in_every_op(dtype, device):
     healthy = {case: status for (fault, case), (status, _) in outcomes.items() if fault == "none"}
     assert set(healthy.values()) <= {"pass", "unsupported"} and list(healthy.values()).count("unsupported") <= 6
     planted = {trial: seen for trial, seen in outcomes.items() if trial[0] != "none" and healthy[trial[1]] == "pass"}
-    print(f"{len(planted)} faults planted")
-    assert [
-        (fault, case.text, message)
+    missed = {
+        (dtype, case.text.split()[0], fault): message
         for (fault, case), (status, message) in planted.items()
         if status != "wrong" or not message.startswith(FAULTS[fault][1])
-    ] == []
+    }
+    print(f"{len(planted)} faults planted; missed: {list(missed)}")
+    assert missed.keys() <= WITHIN_ROUNDING
+    assert all("only gross errors would show" in message for message in missed.values())
 
 
 HEALTHY_BUT_HARD = {

@@ -1,4 +1,4 @@
-"""Takes each job through the worker on a backend with one planted fault, and reports the status and message."""
+"""Takes each job through the worker on a backend with one planted fault, and reports the status and its words."""
 
 import copy
 import json
@@ -60,7 +60,7 @@ def outcome_of(fault, job):
         measure({"job": job, "check": True, "timer": None}, device, progress, outcome)
     except Exception as error:
         outcome.update(failures.describe(error, progress.phase))
-    return outcome["status"], outcome.get("message", "")
+    return outcome["status"], outcome.get("message", " ".join(outcome.get("notes", [])))
 
 
 request = json.load(sys.stdin)

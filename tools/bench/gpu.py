@@ -29,6 +29,8 @@ ASV_SUITE = """
 import json, peers, torch
 
 class Layer:
+    rounds = 1  # asv would start two processes for each case
+
     def setup(self):
         self.call = peers.ready(self.job, peers.Device("cuda", 1))
 

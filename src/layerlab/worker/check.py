@@ -21,7 +21,7 @@ from .rounding import Exact, Precision, Rounded
 MARGIN = 8
 MAX_DRAWS = 10  # a single draw can be small by luck
 MIN_ROW_ELEMENTS = 32
-WEAK_TOLERANCE = 0.5  # of the tensor's largest value
+WEAK_TOLERANCE = 0.2  # of the tensor's largest value
 
 
 @dataclass

@@ -21,6 +21,7 @@ MAX_QUEUED_LAUNCHES = 500  # CUDA blocks the host once about a thousand are wait
 FIRST_LEAD_SECONDS = 300e-6  # by which the GPU is held up, until the host's time for a sample is known
 LEAD_MARGIN = 1.25
 MAX_MISSES = 4  # in a row, with a lead that doubles
+MAX_LEAD_SECONDS = 0.1  # past this, a second miss is enough: the call waits for the GPU, or for room in its queue
 SLEEP_CYCLES_PER_SECOND = 2e9  # on a faster card, the lead grows to make up for it
 DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not tell
 
@@ -104,7 +105,7 @@ class _GpuTimer(_Timer):
             self._profiled()
             return
         self._queued()
-        if self.misses == MAX_MISSES:
+        if self.misses == MAX_MISSES or (self.misses > 1 and self.lead > MAX_LEAD_SECONDS):
             self.method, self.samples, self.host_samples = "profiler", [], []
 
     def _queued(self) -> None:
