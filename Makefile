@@ -8,7 +8,7 @@ MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit ber
 .PHONY: report example test test-system lint lock suites
 
 report: $(READY)
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/layerlab report $(if $(filter-out all,$(CORES)),--cores $(CORES))
 
 example: $(READY)
 	$(BIN)/layerlab example

@@ -9,6 +9,10 @@ series:
     when: gpu
     stacks: [cudnn-9.14.0, cudnn-9.19.0]
     suites: [tour]
+  cuda:
+    when: older_gpu # one whose driver or compute capability is too old for the series above
+    stacks: [cuda-12.4, cuda-12.6]
+    suites: [tour]
   # These run only when asked, as with LAYERLAB_SERIES=tensorrt-rtx.
   tensorrt-rtx:
     when: asked

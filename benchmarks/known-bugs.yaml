@@ -21,14 +21,32 @@ cases:
       dtype=float16 layout=channels_last device=cuda
     known_failure:
       {versions: cudnn 9.14, status: unsupported, link: "https://github.com/pytorch/pytorch/issues/163171"}
-  # Either an illegal access or 16 times slower. No public report is known.
+  # An illegal access, garbage, or 16 times slower. No public report is known.
   - name: cross-attention-in-a-graph
     case: sdpa query=4x8x1024x40 key=4x8x77x40 dtype=bfloat16 pass=backward sdpa_backend=cudnn cuda_graph=true
-    known_failure: {versions: cudnn 9.14, status: crash, always: false}
+    known_failure: {versions: cudnn 9.14, status: [crash, wrong], always: false}
   - name: lstm-65536-steps
     case: lstm input=65536x1x1 hidden_size=1 device=cuda
     known_failure:
       {versions: "cudnn >=9.14, <9.20", status: unsupported, link: "https://github.com/pytorch/pytorch/issues/133751"}
+  - name: average-pool-in-channels-last # as in Inception-v3
+    case: avg_pool2d input=8x192x35x35 kernel_size=3 stride=1 padding=1 layout=channels_last pass=backward device=cuda
+    known_failure: {versions: torch 2.11, status: wrong, link: "https://github.com/pytorch/pytorch/issues/188344"}
+  - name: max-pool-with-a-huge-dilation
+    case: max_pool2d input=5x10x24x24 kernel_size=1 ceil_mode=true dilation=2147483647 device=cuda
+    known_failure: {versions: torch 2.11, status: crash, link: "https://github.com/pytorch/pytorch/issues/189664"}
+  # No public report is known of these three.
+  - name: large-conv3d-leaves-its-end-zero
+    case: conv3d input=1x16x129x1024x1024 out_channels=16 kernel_size=1x3x3 bias=false dtype=bfloat16 device=cuda
+    known_failure: {versions: cudnn 9.19, status: wrong, always: false}
+  - name: ctc-loss-of-an-empty-target # cuDNN gives 0
+    case: ctc_loss input=12x2x6 target_lengths=0,3 reduction=none device=cuda
+    known_failure: {versions: cudnn 9.19, status: wrong}
+  - name: conv3d-for-turing-in-float32 # float16 builds
+    case: >
+      conv3d input=1x1x64x64x64 out_channels=2 kernel_size=3 padding=1 backend=tensorrt workspace=8GiB
+      compute_capability=7.5 | conv3d out_channels=2 kernel_size=3 stride=2 post_padding=1
+    known_failure: {versions: tensorrt-rtx 1.7, phase: build}
 
   - name: sliding-window-attention
     case: sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16 device=cpu
@@ -56,3 +74,37 @@ cases:
     case: lstm input=5x2x16 hidden_size=32 dtype=bfloat16 device=cpu
     known_failure:
       {versions: torch <2.5, status: error, always: false, link: "https://github.com/pytorch/pytorch/issues/88136"}
+  - name: grid-sample-in-float16
+    case: grid_sample input=1x3x192x192 grid=1x112x112x2 dtype=float16 device=cpu
+    known_failure:
+      - {versions: torch <2.6, status: unsupported}
+      # It reads memory that was never written, so the garbage varies. The report is of a similar case.
+      - {versions: torch >=2.6, status: wrong, always: false, link: "https://github.com/pytorch/pytorch/issues/96429"}
+  - name: one-pixel-in-channels-last
+    case: >
+      conv2d input=2x1x1x1 out_channels=1 kernel_size=2x1 stride=1x2 padding=1x3 layout=channels_last device=cpu
+    known_failure:
+      versions: torch >=2.3, <2.7
+      status: crash
+      always: false
+      link: https://github.com/pytorch/pytorch/issues/136348
+  - name: nearest-gradient-goes-elsewhere
+    case: interpolate input=1x1x100 scale_factor=2.005 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: wrong, link: "https://github.com/pytorch/pytorch/issues/97135"}
+  - name: batch-norm-in-channels-last
+    case: batch_norm input=16x3x224x224 layout=channels_last device=cpu
+    known_failure:
+      {versions: torch <2.15, severity: imprecise, link: "https://github.com/pytorch/pytorch/issues/121651"}
+  # No public report is known of the rest.
+  - name: window-wholly-in-the-padding # its gradient is written out of bounds
+    case: max_pool3d input=2x3x4x2x2 kernel_size=2 stride=1 padding=1 dilation=3 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: [wrong, crash]}
+  - name: antialias-to-one-column # every row repeats the first
+    case: interpolate input=1x1x8x8 size=4x1 mode=bilinear antialias=true device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}
+  - name: group-norm-with-a-large-mean
+    case: group_norm input=2x32x16x16 num_groups=8 layout=channels_last input.mean=1000 device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}
+  - name: layer-norm-gradient-in-bfloat16 # the rows' gradients are added up in bfloat16
+    case: layer_norm input=8192x64 dtype=bfloat16 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from hypothesis import settings
+from standin import StandInLab
 from support import ROOT, Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,6 +21,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture
 def lab(tmp_path):
     return Lab(tmp_path)
+
+
+@pytest.fixture
+def standin(tmp_path, monkeypatch, capsys):
+    yield StandInLab(tmp_path, monkeypatch, capsys)
+    for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGTERM, signal.SIG_DFL)):
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="module")

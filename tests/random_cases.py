@@ -1,6 +1,11 @@
 """Seeded random cases of every op. Many break a rule, on purpose."""
 
+from collections import Counter
+
+from layerlab.cases.job import bytes_needed
+from layerlab.cases.suite import load_cases
 from layerlab.cases.text import parse_case
+from layerlab.triage.sizes import Sizes
 
 
 def shape(sizes):
@@ -208,18 +213,53 @@ def valid_cases(rng, op, count, **settings):
     return list(found.values())
 
 
-def is_torch_s_own_bug(case):
-    """With antialias and an output one column wide, torch's CPU kernel repeats the first row.
+AWKWARD_SIZES = (7, 17, 31, 33, 63, 64, 65, 96, 127, 129, 256)  # around vector widths and tiles
+MAX_AWKWARD_BYTES = 2**24
+SIZE_KEYS = {"input", "query", "key", "value", "other", "grid", "out_channels", "out_features", "hidden_size"}
 
-    For a dilated window that lies wholly in the padding, max pooling writes its gradient out of bounds.
-    """
+
+def awkward(rng, case):
+    """With some of its tensors' sizes replaced, wherever the case stays valid."""
+    for _ in range(4):
+        axes = [axis for axis in Sizes(case).axes if {key for (_, key), _ in axis.slots} & SIZE_KEYS]
+        larger = rng.choice(axes).at(rng.choice(AWKWARD_SIZES)) if axes else None
+        case = larger if larger and bytes_needed(larger.job) <= MAX_AWKWARD_BYTES else case
+    return case
+
+
+def known_bug(case, device):
+    """The name in benchmarks/known-bugs.yaml of the bug that this case has in every release that the tests use."""
     layer = case.job["layers"][0]
-    args, output = layer["args"], layer["outputs"]["output"]
-    if layer["family"] != "max_pool":
-        return args.get("antialias") and output[-1] == 1
-    sizes = layer["tensors"]["input"]["shape"], output, *map(args.get, ("kernel_size", "stride", "padding", "dilation"))
+    args, output, source = layer["args"], layer["outputs"]["output"], layer["tensors"][layer["input"]]
+    is_backward = case.setting("pass") == "backward"
+    if args.get("antialias") and output[-1] == 1 and device == "cpu":
+        return "antialias-to-one-column"
+    if layer["family"] == "max_pool" and is_backward and _has_window_in_padding(source["shape"], output, args):
+        return "window-wholly-in-the-padding"
+    if layer["family"] == "avg_pool" and is_backward and source["channels_last"] and device == "cuda":
+        return "average-pool-in-channels-last" if any(args["padding"]) and len(output) == 4 else None
+    if layer["family"] == "ctc_loss" and 0 in args["target_lengths"] and device == "cuda":
+        return "ctc-loss-of-an-empty-target"
+    if layer["family"] == "interpolate" and is_backward and args["scale_factor"]:
+        sizes = zip(source["shape"][2:], output[2:], args["scale_factor"], strict=True)
+        if any(new / old in (1, 2) and new / old != factor for old, new, factor in sizes):
+            return "nearest-gradient-goes-elsewhere"
+    return None
+
+
+def _has_window_in_padding(shape, output, args):
+    sizes = shape, output, *map(args.get, ("kernel_size", "stride", "padding", "dilation"))
     return any(
         not any(0 <= window * stride - padding + tap * gap < size for tap in range(kernel))
         for size, count, kernel, stride, padding, gap in zip(*map(reversed, sizes), strict=False)
         for window in range(count)
     )
+
+
+def unexplained(cases, results, device, lab):
+    """The failures that are no known bug's. Each bug that explains one must be in the shipped suite."""
+    failing = [(c, r) for c, r in zip(cases, results, strict=True) if r["status"] not in ("pass", "unsupported")]
+    names = Counter(known_bug(case, device) for case, _ in failing)
+    print(f"{len(cases)} cases: {dict(Counter(r['status'] for r in results))}; known bugs among them: {dict(names)}")
+    assert names.keys() - {None} <= {case.name for case in load_cases(["known-bugs"], lab.folder)}
+    return {case.text: result["message"] for case, result in failing if not known_bug(case, device)}

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
+from random_cases import GENERATORS, known_bug, unexplained, valid_cases
 from support import CUDA_PYTHON, NEWEST, in_stack, needs_gpu
 
 from layerlab.cases.ops import OPS
@@ -61,21 +61,21 @@ WITHIN_ROUNDING = {("bfloat16", "grid_sample", "one_element"), ("bfloat16", "gri
 
 def random_cases(count, **settings):
     rng = random.Random(1)
-    drawn = [case for op in GENERATORS for case in valid_cases(rng, op, count, **settings)]
-    return [case for case in drawn if not is_torch_s_own_bug(case)]
+    return [case for op in GENERATORS for case in valid_cases(rng, op, count, **settings)]
 
 
 def test_healthy_results_of_every_op_pass(lab):
     cases = random_cases(25, dtype=["float32", "float64", "bfloat16"], **BACKWARD)
     lab.write("suite.yaml", "".join(f"- {case.text}\n" for case in cases))
     results = lab.run("suite.yaml", "-s", NEWEST, code=None)
-    assert len(results) == len(cases)
-    assert {r["case"]: r["message"] for r in results if r["status"] not in ("pass", "unsupported")} == {}
-    assert sum(r["status"] == "pass" and r["checked"] == "full" for r in results) > 0.95 * len(cases)
+    assert unexplained(cases, results, "cpu", lab) == {}
+    # The check must not pass by saying little: in float32 and float64, only a listed reason makes it partial.
+    exact = [r for case, r in zip(cases, results, strict=True) if case.setting("dtype") != "bfloat16"]
+    assert [r["case"] for r in exact if any("gross errors" in note for note in r["notes"])] == []
 
 
 def test_small_tiles_give_the_same_reference():
-    cases = random_cases(3, dtype=["float64"], **BACKWARD)
+    cases = [case for case in random_cases(3, dtype=["float64"], **BACKWARD) if not known_bug(case, "cpu")]
     reports = in_stack("damage.py", {"jobs": [case.job for case in cases], "tile_elements": 400, "damage": False})
     assert {
         case.text: report["healthy"] for case, report in zip(cases, reports, strict=True) if report["healthy"]
@@ -127,13 +127,13 @@ def test_planted_wrong_values_are_found_in_every_op(dtype, device):
 
 HEALTHY_BUT_HARD = {
     "sdpa query=1x1x768x64 key=1x1x768x64 mask=causal dtype=bfloat16 pass=backward query.mean=1 query.std=0.1"
-    " key.mean=-15 key.std=0.1": "full",
-    "sdpa query=1x1x704x64 key=1x1x704x64 mask=causal dtype=bfloat16 pass=backward query.mean=4 key.mean=-4": "full",
+    " key.mean=-15 key.std=0.1": "partial",
+    "sdpa query=1x1x704x64 key=1x1x704x64 mask=causal dtype=bfloat16 pass=backward query.mean=4 key.mean=-4": "partial",
     "sdpa query=2x2x1x128 key=2x2x256x128 is_causal=true dtype=bfloat16 pass=backward": "full",
     "rnn input=4x9x17 hidden_size=1 num_layers=3 bias=false batch_first=true pass=backward input.mean=3": "full",
-    "rnn input=30x16x64 hidden_size=64 nonlinearity=relu dtype=bfloat16 pass=backward": "full",
+    "rnn input=30x16x64 hidden_size=64 nonlinearity=relu dtype=bfloat16 pass=backward": "partial",
     "batch_norm input=8x4x16x16 input.mean=1000 pass=backward": "full",
-    "interpolate input=1x1x200000 scale_factor=1.7 mode=linear pass=backward": "full",
+    "interpolate input=1x1x200000 scale_factor=1.7 mode=linear pass=backward": "partial",
     "linear input=4x8 out_features=3 input.mean=nan pass=backward": "full",
     "linear input=4x8 out_features=3 bias.mean=inf": "full",
     "linear input=4x64 out_features=64 dtype=float16 input.std=10000 weight.std=1": "full",
@@ -144,6 +144,9 @@ HEALTHY_BUT_HARD = {
     "conv1d input=2x3x9 out_channels=4 kernel_size=3 input.strides=0,9,1 input.offset=1 pass=backward": "full",
     "conv1d input=2x3x9 out_channels=8 kernel_size=3 | batch_norm | gru hidden_size=4 pass=backward": "full",
     "sdpa query=1x1x8x8 key=1x1x8x8 mask=causal mask.dtype=float32 pass=backward": "full",
+    "conv2d input=4x3x9x9 out_channels=4 kernel_size=3 | batch_norm pass=backward": "full",
+    "softmax input=40x1 pass=backward": "full",
+    "interpolate input=1x1x100 scale_factor=2.005": "full",
     "sdpa query=1x1x16x8 key=1x1x4x8 mask=window:2 pass=backward": "partial",
     "sdpa query=1x1x8x8 key=1x1x8x8 dropout_p=0.5 pass=backward": "partial",
     "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5": "partial",
@@ -158,3 +161,19 @@ def test_rounding_is_not_called_wrong_and_partial_checks_say_so(lab):
     ]
     assert all(r["notes"] for r in results if r["checked"] == "partial")
     assert "only gross errors would show" in results[0]["notes"][0]
+
+
+def test_a_gradient_is_held_to_the_kernel_s_own_forward_pass_where_kernels_differ(lab):
+    attention = "sdpa query=2x2x16x8 key=2x2x4x8 pass=backward"
+    stack = lab.planted("skewed", rules=["scaled_dot_product_attention wrong_gradient True"])
+    results = lab.run(f"{attention} dropout_p=0.5", f"{attention} mask=window:2", "-s", stack, code=1)
+    assert [result["status"] for result in results] == ["wrong", "wrong"]
+    assert "grad_value does not agree with the kernel's own forward pass" in results[0]["message"]
+
+
+def test_an_output_of_another_dtype_is_wrong_and_its_script_shows_it(lab):
+    stack, case = lab.planted("narrow", "narrowed=5"), "linear input=1 out_features=5"
+    result, under_autocast = lab.run(case, f"{case} autocast=bfloat16", "-s", stack, code=1)
+    assert (result["status"], result["message"]) == ("wrong", "linear's output has dtype bfloat16, not float32")
+    assert under_autocast["status"] == "pass"
+    assert [proof["as_expected"] for proof in lab.triage(case, NEWEST, stack)["proofs"]] == [True, True]

@@ -1,5 +1,6 @@
 """Whatever a case does to its worker costs that case only."""
 
+import json
 import os
 import signal
 
@@ -64,7 +65,7 @@ def test_a_failure_that_does_not_repeat_alone_is_flaky(lab):
 
 
 def test_a_kill_by_someone_else_is_not_a_crash(lab):
-    done = lab("run", linear(5), linear(6), "-s", lab.planted("hunted", "killed=6"), "--strict", code=3)
+    done = lab("run", linear(5), linear(6), "-s", lab.planted("hunted", "killed=6"), code=3)
     assert "stopped by SIGKILL; run again to resume" in done.stderr
     assert [result.status for result in lab.results()] == ["pass"]
 
@@ -113,3 +114,28 @@ def test_a_result_that_varies_under_deterministic_is_wrong_and_its_script_shows_
     outcome = lab.triage(bound["case"], NEWEST, stack)
     assert "deterministic=true" in outcome["minimal"]
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+
+
+def test_the_cases_after_a_killed_worker_or_parent_still_run(lab):
+    stack = lab.planted("hunted", "killed=3", "parent_killed=4", "wrong=6")
+    results = lab.run(*map(linear, range(2, 8)), "-s", stack, code=1)
+    assert [result["status"] for result in results] == ["pass", "skipped", "skipped", "pass", "wrong", "pass"]
+
+
+def test_json_lines_come_as_the_results_do(lab):
+    process = lab.start(
+        "run", "--json", linear(5), linear(6), linear(7), "-s", lab.planted("stuck", "error=5", "hang=7")
+    )
+    assert [json.loads(process.stdout.readline())["status"] for _ in range(2)] == ["error", "pass"]
+    assert process.poll() is None
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[0] == "" and process.returncode == 130
+
+
+def test_only_a_forced_backend_s_refusal_is_unsupported(lab):
+    stack, case = (
+        lab.planted("picky", rules=["scaled_dot_product_attention invalid_backend True"]),
+        "sdpa query=4x8 key=4x8",
+    )
+    results = lab.run(f"{case} sdpa_backend=math", case, "-s", stack, code=1)
+    assert [result["status"] for result in results] == ["unsupported", "error"]

@@ -1,17 +1,20 @@
 """Runs only where LAYERLAB_TEST_CUDA_PYTHON names an interpreter whose torch can use a GPU."""
 
+import os
 import random
 import subprocess
 from pathlib import Path
 
 import pytest
-from random_cases import as_text, recurrent_in_cudnn
+from random_cases import GENERATORS, as_text, awkward, recurrent_in_cudnn, unexplained, valid_cases
 from support import CUDA_PYTHON as PYTHON
 from support import linear, needs_gpu
 
 from layerlab.cases.text import parse_case
+from layerlab.triage.edits import edited, with_settings
 
 SLOW_IN_A_GRAPH = "layer_norm cuda_sleep torch.cuda.is_current_stream_capturing()"
+RANDOM_SETTINGS = {"dtype": ["float32", "float16", "bfloat16", "float64"], "pass": ["forward", "backward", "backward"]}
 
 pytestmark = needs_gpu
 
@@ -32,13 +35,41 @@ def test_device_time_leaves_host_time_out(lab):
     assert cycles == pytest.approx(2_000_000, rel=0.05)
 
 
-def test_another_process_on_the_card_marks_the_samples(lab):
-    program = "import torch; torch.ones(1, device='cuda'); print(flush=True); input()"
+@pytest.mark.parametrize(
+    ("then", "expected"), [("input()", []), ("while True: x @ x", ["another process was on the GPU"])]
+)
+def test_another_process_marks_the_samples_only_if_it_is_busy(lab, then, expected):
+    program = f"import torch\nx = torch.ones(4096, 4096, device='cuda')\nprint(flush=True)\n{then}"
     with subprocess.Popen([PYTHON, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as neighbour:
         neighbour.stdout.readline()
-        (result,) = lab.run(linear(5), "-s", PYTHON)
-        neighbour.communicate(b"\n")
-    assert result["timing"]["disturbed"] == ["another process was on the GPU"]
+        (result,) = lab.run(linear(5), "-s", PYTHON, code=None)
+        neighbour.kill()
+    assert result["card"]["other_processes"] == 1 and result["timing"]["disturbed"] == expected
+
+
+def test_refusals_and_rounding_are_not_called_bugs(lab):
+    expected = {
+        "sdpa query=4x1x96x16 key=4x1x256x16 pass=backward sdpa_backend=flash": "unsupported",
+        "lstm input=5x2x8 hidden_size=16 training=false pass=backward": "invalid",
+        "lstm input=5x2x8 hidden_size=16 training=false pass=backward dtype=bfloat16": "invalid",
+        "grid_sample input=7x65x6x2 grid=7x65x65x2 padding_mode=border align_corners=true dtype=float16"
+        " pass=backward": "pass",
+    }
+    assert [result["status"] for result in lab.run(*expected, "-s", PYTHON, code=1)] == list(expected.values())
+
+
+@pytest.mark.parametrize("seed", map(int, os.environ.get("LAYERLAB_TEST_SEEDS", "0").split()))
+def test_random_valid_cases_fail_only_by_known_bugs(lab, seed):
+    rng, cases = random.Random(seed), {}
+    while len(cases) < 500:
+        (case,) = valid_cases(rng, rng.choice(list(GENERATORS)), 1, **RANDOM_SETTINGS)
+        more = rng.choice([{}, {"layout": "channels_last"}, {"autocast": "bfloat16", "dtype": "float32"}])
+        if case.layers[0].op.name == "sdpa":
+            more = rng.choice([more, {"sdpa_backend": rng.choice(["flash", "efficient", "cudnn", "math"])}])
+            case = edited(case, {(0, "dropout_p"): rng.choice([None, None, "0.2"])})
+        cases[awkward(rng, with_settings(case, **more) or case)] = None
+    lab.write("suite.yaml", "".join(f"- {case.text}\n" for case in cases))
+    assert unexplained(list(cases), lab.run("suite.yaml", "-s", PYTHON, code=None), "cuda", lab) == {}
 
 
 def test_cudnn_refuses_just_what_validate_does_and_gets_the_rest_right(lab):

@@ -69,6 +69,9 @@ def test_what_disturbs_a_sample():
         ("RuntimeError: cuDNN error: CUDNN_STATUS_NOT_SUPPORTED. This error may appear if", "unsupported"),
         ("RuntimeError: Expected canUse32BitIndexMath(input) && canUse32BitIndexMath(output)", "unsupported"),
         ("RuntimeError: Expected mha_graph.execute(handle, variant_pack).is_good() to be true", "error"),
+        ("RuntimeError: [virtualMemoryBuffer.cpp] Error Code 2: OutOfMemory (no further information)", "out_of_memory"),
+        ("RuntimeError: Unsupported tactic. Internal Error (Could not find any implementation for node x.)", "error"),
+        ("RuntimeError: cudnn RNN backward can only be called in training mode", "invalid"),
     ],
 )
 def test_gpu_errors_get_their_status(message, status):

@@ -1,6 +1,11 @@
 """Bugs of real torch releases that do not depend on the CPU's instruction set."""
 
+import json
+
 from support import NEWEST
+
+from layerlab.cases.suite import load_cases
+from layerlab.results.store import Store
 
 WINDOW = "sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16"
 GROUP_NORM = "group_norm input=2x32x16x16 num_groups=8 affine=false layout=channels_last pass=backward"
@@ -11,8 +16,10 @@ def test_windowed_attention_broke_and_was_fixed(lab):
     stacks = [word for v in ("2.1.2", "2.3.1", "2.4.0", "2.4.1", "2.13.0") for word in ("-s", f"torch-cpu-{v}")]
     results = lab.run(WINDOW, *stacks, code=1)
     assert [result["status"] for result in results] == ["pass", "wrong", "wrong", "pass", "pass"]
+    assert {record.probe.source for record in Store(lab.folder.results).stacks} == {None}  # nothing reads as patched
     assert results[1]["wrong"][0]["seen"] == "nan"
-    assert "broke in torch-cpu-2.3.1, fixed in torch-cpu-2.4.1" in lab("run", WINDOW, *stacks, code=1).stdout
+    printed = lab("run", WINDOW, *stacks, code=1).stdout
+    assert "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed in torch-cpu-2.4.1" in printed
 
 
 def test_a_crash_and_finite_wrong_values_of_2_0_0_were_fixed(lab):
@@ -29,3 +36,28 @@ def test_a_crash_and_finite_wrong_values_of_2_0_0_were_fixed(lab):
 def test_a_newer_argument_is_unsupported_on_an_old_release(lab):
     (result,) = lab.run("sdpa query=1x4x8x8 key=1x2x8x8 enable_gqa=true", "-s", "torch-cpu-2.0.0", code=1)
     assert result["status"] == "unsupported" and "from torch 2.5 on" in result["message"]
+
+
+def test_going_from_a_clear_error_to_garbage_is_a_regression(lab):
+    case = "grid_sample input=1x3x192x192 grid=1x112x112x2 dtype=float16"
+    (finding,) = lab.compare("torch-cpu-2.5.1", "torch-cpu-2.6.0", case, code=1)["findings"]
+    assert (finding["verdict"], finding["old_status"], finding["new_status"]) == ("broke", "unsupported", "wrong")
+
+
+def test_the_known_bugs_of_the_newest_release_fail_as_they_are_declared(lab):
+    cases = [case for case in load_cases(["known-bugs"], lab.folder) if case.setting("device") == "cpu"]
+    done = lab("run", "--json", "known-bugs", "-s", NEWEST, code=0)
+    results = {result["name"]: result for result in map(json.loads, done.stdout.splitlines())}
+    declared = {
+        case.name for case in cases if any(one.always and one.covers({"torch": "2.13.0"}) for one in case.known)
+    }
+    assert len(declared) >= 6 and all(results[name]["known"] for name in declared)
+    assert results["batch-norm-in-channels-last"]["severity"] == "imprecise"
+    nearest = results["nearest-gradient-goes-elsewhere"]
+    assert [wrong["tensor"] for wrong in nearest["wrong"]] == ["grad_input"]
+
+
+def test_the_repro_of_a_gradient_that_disagrees_with_its_forward_pass_shows_it(lab):
+    outcome = lab.triage("interpolate input=1x1x2 scale_factor=2.4 pass=backward", NEWEST)
+    assert [proof["as_expected"] for proof in outcome["proofs"]] == [True]
+    assert "values of grad_input are off" in outcome["proofs"][0]["output"]

@@ -148,7 +148,7 @@ def course(letters):
 def test_a_series_gives_every_range():
     assert list(map(str, course("xpsxxppx").ranges)) == [
         "already failing in v0, fixed in v1",
-        "broke in v3, fixed in v5",
+        "broke after v1, by v3; fixed in v5",
         "broke in v7, not fixed",
     ]
 

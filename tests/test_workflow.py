@@ -1,19 +1,21 @@
 """Real Snakemake and real asv, on real torch releases."""
 
 import json
+import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from support import NEWEST, linear, python_of
+from support import NEWEST, linear, python_of, wait_for
 
 from layerlab.triage.outcome import stored
 
 STACKS = ["torch-cpu-2.1.2", "torch-cpu-2.3.1", NEWEST]
 CONFIG = f"series:\n  torch-cpu:\n    stacks: {STACKS}\n    suites: mine\n"
 SUITE = "- {name: <script>window</script>, case: 'sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16'}\n"
-RANGE = "broke in torch-cpu-2.3.1, fixed in torch-cpu-2.13.0"
+RANGE = "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after torch-cpu-2.3.1, by torch-cpu-2.13.0"
 
 
 @pytest.fixture(scope="module")
@@ -125,3 +127,33 @@ def test_asv_run_measures_an_existing_environment_and_leaves_the_history_alone(l
     bare = lab("run", "--bench", "failing", module="asv").stdout
     assert re.findall(r"track_failing_(five|six)_\w+ +([\d.]+)", bare) == [("five", "0.0"), ("six", "1.0")]
     assert (lab.results(), lab("show", "old", module="asv").stdout) == before
+
+
+def test_report_shows_stages_and_findings_and_keeps_snakemake_s_chatter_in_a_log(lab):
+    python = lab.root / "env/bin/python"
+    python.parent.parent.symlink_to(python_of(NEWEST).parents[1])
+    lab.with_workflow(f"series:\n  mine:\n    stacks: {lab.planted('only', python=python)}\n    suites: mine\n")
+    lab.write("benchmarks/mine.yaml", f"- {linear(5)}")
+    done = lab("report")
+    assert done.stderr.splitlines()[0] == "mine: running and checking the cases" and "job" not in done.stderr
+    assert "1 of 1 cases ran" in done.stdout and "build/site/index.html" in done.stdout
+    assert "Finished job" in (lab.root / "build/logs/workflow.log").read_text()
+
+    python.parent.parent.unlink()
+    done = lab("report", code=3)
+    assert "cannot start" in done.stderr and "It is incomplete: only could not be used" in done.stdout
+    assert "the results shown are old" in page(lab)
+
+
+def test_ctrl_c_in_report_exits_with_130_and_a_lost_case_with_3(lab):
+    stack = lab.planted("stuck", "hang=6", "killed=7")
+    lab.with_workflow(f"series:\n  mine:\n    stacks: {stack}\n    suites: mine\n")
+    lab.write("benchmarks/mine.yaml", f"- {linear(6)}")
+    process = lab.start("report")
+    wait_for((lab.root / "hanging").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+    wait_for(lambda: not lab.processes(), seconds=20)
+
+    lab.write("benchmarks/mine.yaml", f"[{linear(7)}, {linear(5)}]")
+    assert "mine has no confirmed result for 1 case" in lab("report", code=3).stdout

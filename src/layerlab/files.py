@@ -1,10 +1,14 @@
 """Writing to a disk that may fill, and that others may be reading."""
 
 import errno
+import logging
 import os
 import secrets
 import shutil
+from functools import cache
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 LEAST_FREE_BYTES = 2**20
 
@@ -20,6 +24,20 @@ def write_whole(path: Path, text: str) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def files_under(folder: Path, pattern: str) -> list[Path]:
+    """A link that leads nowhere is named, once, and passed over."""
+    found = sorted(folder.rglob(pattern))
+    for path in found:
+        if not path.exists():
+            _warn_of_link(path)
+    return [path for path in found if path.is_file()]
+
+
+@cache
+def _warn_of_link(path: Path) -> None:
+    log.warning("%s: passing over a link that leads nowhere", path)
 
 
 def require_space(folder: Path) -> None:

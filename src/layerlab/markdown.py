@@ -2,18 +2,24 @@
 
 import re
 
+from layerlab.printable import printable
+
 
 def as_text(text: object) -> str:
     """For a sentence or a table."""
-    return re.sub(r"[\\`*<>\[\]|&~$@#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(
+        r"[\\`*<>\[\]|&~$@#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", " ".join(printable(str(text)).split())
+    )
 
 
 def as_code(text: str) -> str:
+    text = printable(text)
     fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
 
 
 def as_block(text: str) -> str:
+    text = printable(text)
     return f"{_fence(text, 3)}\n{text.rstrip()}\n{_fence(text, 3)}"
 
 

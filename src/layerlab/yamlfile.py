@@ -1,5 +1,6 @@
 """Reads a YAML file into nodes, within limits, and says what is wrong with one that cannot be read."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,9 @@ def read(path: Path) -> Node:
         source = path.read_bytes()
         _refuse_excess(source, path)
         root = yaml.compose(source, Loader=yaml.CBaseLoader)
+        if root is None:
+            raise LabError("the file is empty", str(path))
+        return _Converter(path).convert(root, root.start_mark.line, 0)
     except OSError as error:
         raise LabError(f"cannot be read: {error.strerror}", str(path)) from None
     except yaml.MarkedYAMLError as error:
@@ -38,9 +42,6 @@ def read(path: Path) -> Node:
         raise LabError(f"not valid YAML: {cause}", f"{path}:{line}") from None
     except yaml.reader.ReaderError as error:
         raise LabError(f"not text ({error.reason}); save it as UTF-8", str(path)) from None
-    if root is None:
-        raise LabError("the file is empty", str(path))
-    return _Converter(path).convert(root, root.start_mark.line, 0)
 
 
 def _refuse_excess(source: bytes, path: Path) -> None:
@@ -128,4 +129,19 @@ def _rejoined(parent: yaml.Node, pairs: list[tuple[Any, yaml.Node]]) -> list[tup
         if isinstance(value, yaml.ScalarNode) and not value.style and value.value.rfind("(") > value.value.rfind(")"):
             opened = len(whole)
         whole.append((key, value))
+    _refuse_cut_values(whole)
     return whole
+
+
+def _refuse_cut_values(pairs: list[tuple[Any, yaml.Node]]) -> None:
+    """YAML reads [1,024] as two numbers, and {A: 0,1} as two keys."""
+    end = None  # of the value before
+    for key, value in pairs:
+        start, cause = value.start_mark.index, None
+        if key is not None and value.value == "" and start == key.end_mark.index:
+            cause = f"'{key.value}' has no value. Write 'key: value' with a space, and put quotes around any commas"
+        elif end == start - 1 and isinstance(value.value, str) and re.match(r"0\d\d(?![\d.])", value.value):
+            cause = f"the comma before {value.value} starts a new value; leave it out of a number"
+        if cause:
+            raise yaml.MarkedYAMLError(problem=cause, problem_mark=value.start_mark)
+        end = value.end_mark and value.end_mark.index

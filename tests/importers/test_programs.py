@@ -99,6 +99,7 @@ def test_a_call_that_breaks_a_rule_is_kept_and_explained(lab):
 def test_a_death_outside_any_layer_is_not_laid_at_the_last_one_s_door(lab):
     record(lab, "import os, torch\ntorch.relu(torch.randn(30))\nos.abort()", code=1)
     assert lab.suite()[0].suspect.endswith("It had finished without a fault")
+    assert "The program died" in lab("run", "suite.yaml", "-s", NEWEST, code=3).stdout
 
 
 def test_a_long_run_is_stopped_and_its_shapes_are_capped(lab):
@@ -156,3 +157,8 @@ def test_only_values_far_from_the_defaults_are_kept():
     assert rounded(0.7, 0.05) == rounded(-1.5, 5) == {}
     assert rounded(-4.4, 0.8) == rounded(-3.3, 1.3) == {"mean": -4, "std": 1}
     assert rounded(0, 200) == {"std": 256}
+
+
+def test_what_torch_runs_as_it_loads_is_not_the_program_s(lab):
+    lab.write("train.py", "import torch\ntorch.optim.AdamW([torch.nn.Parameter(torch.ones(3))])")
+    assert "no layer was found" in lab("import", "script", "train.py", "-s", "torch-cpu-2.7.1", code=2).stderr

@@ -147,8 +147,8 @@ class Engine:
     def get_tensor_dtype(self, name):
         return self._ports[name].dtype
 
-    def is_shape_inference_io(self, name):
-        return False
+    def get_tensor_location(self, name):
+        return trt.TensorLocation.DEVICE
 
     def set_input_shape(self, name, shape):
         self._shapes[name] = shape

@@ -62,6 +62,19 @@ def wrong(y):
     y.detach()[2, 3] += 1
 
 
+def narrowed(y):
+    y.data = y.data.bfloat16()
+
+
+def invalid_backend(y):
+    raise RuntimeError("Invalid backend")
+
+
+def parent_killed(y):
+    os.kill(os.getppid(), signal.SIGKILL)
+    time.sleep(600)
+
+
 def flood(y):
     if not hasattr(flood, "done"):
         flood.done = True

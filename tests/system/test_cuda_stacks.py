@@ -49,3 +49,9 @@ def test_an_existing_interpreter_that_mixes_two_cudnns_runs_with_a_warning(lab):
 def test_a_cuda_stack_never_falls_back_to_the_cpu(lab):
     done = lab("run", linear(5), "-s", "cudnn-9.19.0", code=3, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "no NVIDIA GPU is visible" in done.stderr
+
+
+def test_a_built_stack_runs_though_another_cudnn_is_on_the_library_path(lab):
+    env = {"LD_LIBRARY_PATH": str(cudnn_folder("cudnn-9.14.0"))}
+    (result,) = lab.run(linear(5), "-s", "cudnn-9.19.0", "--device", "cpu", env=env)
+    assert result["versions"]["cudnn"] == "9.19.0"

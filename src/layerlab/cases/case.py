@@ -13,6 +13,8 @@ from layerlab.cases.settings import SETTINGS
 from layerlab.digest import digest
 from layerlab.worker.protocol import Job
 
+AFTER_DEATH = "whatever the program would have called after it died"  # a line of a suite's `left_out`
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -57,12 +59,26 @@ class Case:
         """Only a case without a problem has one."""
         return make_job(self.layers, self.settings, anyway=self.ignored is not None)
 
+    @property
+    def program_died(self) -> bool:
+        """Whether its suite was recorded from a program that died."""
+        return any(line.endswith(AFTER_DEATH) for line in self.left_out)
+
     def setting(self, name: str) -> Any:
         return self._settings[name]
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
         return all_settings(self.layers, self.settings)
+
+    def problem_on(self, device: str) -> Problem | None:
+        """The rule that a valid case breaks on one kind of device."""
+        if device == "cuda" and self.setting("device") == "any" and not self.ignored:
+            try:
+                make_job(self.layers, self.settings | {"device": device})
+            except InvalidCase as error:
+                return Problem(str(error), error.key, None)
+        return None
 
     def anyway(self) -> "Case":
         """The case that calls the library in spite of the problem. It has an id, and so results, of its own."""

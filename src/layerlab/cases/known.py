@@ -1,13 +1,13 @@
 """Known failures: what a suite says about the versions on which a case fails."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args
 
 from layerlab.cases.values import BOOLEAN, Kind, choice
 from layerlab.errors import LabError, suggest
-from layerlab.worker.protocol import FAILING, LIBRARIES, Phase
+from layerlab.worker.protocol import FAILING, LIBRARIES, Phase, Severity
 from layerlab.yamlnode import Node
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ class KnownFailure:
     statuses: tuple[str, ...] = FAILING
     phase: str | None = None
     always: bool = True  # False where it depends on the hardware, so that a pass is no surprise
+    severities: tuple[str, ...] = ()  # of wrong values; any, if none is given
 
     def covers(self, versions: Mapping[str, str]) -> bool:
         """A build's own ending, as in 2.3.1.post100 or 2.11.0+cu130, is left out."""
@@ -38,21 +39,21 @@ def read_known(node: Node) -> tuple[KnownFailure, ...]:
 
 
 def _known(node: Node) -> KnownFailure:
-    keys = node.fields("a known failure", {"versions", "link", "status", "phase", "always"})
+    keys = node.fields("a known failure", {"versions", "link", "status", "phase", "always", "severity"})
     if "versions" not in keys or not keys["versions"].value:
         raise LabError("a known failure needs its versions, as in 'versions: torch >=2.3, <2.4.1'", node.place)
     link = keys["link"].text("link") if "link" in keys else None
     if link is not None and not re.fullmatch(r"https?://[^\s<>\"]+", link, re.IGNORECASE):
         raise LabError("link must be a web address that starts with https://", keys["link"].place)
     ranges = tuple(map(_range, keys["versions"].items("versions")))
-    statuses = (
-        tuple(parsed_as(choice(*FAILING), "status", one) for one in keys["status"].items("status"))
-        if "status" in keys
-        else ()
+    _refuse_impossible(ranges, keys["versions"].place)
+    statuses, severities = (
+        tuple(parsed_as(choice(*words), key, one) for one in keys[key].items(key)) if key in keys else ()
+        for key, words in (("status", FAILING), ("severity", get_args(Severity)))
     )
     phase = parsed_as(choice(*get_args(Phase)), "phase", keys["phase"]) if "phase" in keys else None
     always = parsed_as(BOOLEAN, "always", keys["always"]) if "always" in keys else True
-    return KnownFailure(ranges, link, statuses or FAILING, phase, always)
+    return KnownFailure(ranges, link, statuses or FAILING, phase, always, severities)
 
 
 def parsed_as(kind: Kind, key: str, node: Node) -> Any:
@@ -74,6 +75,17 @@ def _range(node: Node) -> "tuple[str, SpecifierSet]":
         return library, SpecifierSet(f"=={wanted.removesuffix('.*')}.*" if wanted[:1].isdigit() else wanted)
     except InvalidSpecifier:
         raise LabError(f"'{wanted}' is not a range of versions such as >=2.3, <2.4.1", node.place) from None
+
+
+def _refuse_impossible(ranges: "Sequence[tuple[str, SpecifierSet]]", place: str) -> None:
+    """If any version fits, one does that is at a bound, just past it, or at an end."""
+    for library in dict(ranges):
+        wanted = [one for name, several in ranges if name == library for one in several]
+        bounds = [re.findall(r"\d+", one.version) or ["0"] for one in wanted]
+        near = [near for b in bounds for near in (b, [*b, "0", "0", "1"], [*b[:-1], str(int(b[-1]) + 1)])]
+        if not any(all(one.contains(version) for one in wanted) for version in ["0", *map(".".join, near)]):
+            remedy = "For either of two releases, give a range such as '>=2.3, <2.5', or two known failures"
+            raise LabError(f"no {library} can be {' and '.join(map(str, wanted))} at once. {remedy}", place)
 
 
 def _ordered(wanted: "SpecifierSet") -> str:

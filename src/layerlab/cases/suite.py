@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -111,7 +112,18 @@ def _read_suite(path: Path, reading: Reading) -> None:
 
 def _matrix(entry: Node) -> dict[str, list[Node]]:
     node = entry.mapping("a case").get("matrix") if isinstance(entry.value, dict) else None
-    return {key: values.items(key) for key, values in node.keyed("matrix").items()} if node else {}
+    matrix = node.keyed("matrix") if node else {}
+    for key, values in matrix.items():
+        if isinstance(values.value, str) and _is_ambiguous_list(key, values.value):
+            remedy = f"For a case with each, write [{values.value}]; for one value, put it in ( )"
+            raise Mistake(f"'{key}: {values.value}' may be one value or several. {remedy}", values.place)
+    return {key: values.items(key) for key, values in matrix.items()}
+
+
+def _is_ambiguous_list(key: str, text: str) -> bool:
+    """Under `matrix`, with no brackets. Some keys' single values are always written with commas."""
+    is_written_so = key.endswith(("lengths", "strides")) or key in ("case", "shapes", "path")
+    return not is_written_so and "(" not in text and bool(re.search(r"\w\s*[,;]\s*[\w-]|\d\s+\d", text))
 
 
 def _expand(entry: Node, home: Path) -> Iterator[Case]:

@@ -62,9 +62,20 @@ def _capability(text: str) -> str:
     return f"{found[1]}.{found[2]}"
 
 
+def _refuse_ambiguous(text: str) -> None:
+    if re.search(r"\d,0\d\d(?![\d.])", text):
+        raise ValueError("a comma starts the next number, so write 1024 or 1_024 for 1,024")
+    if re.search(r"\d\s*[x\u00d7]\s*\d", text) and re.search(r"\d(\s*[,;]\s*|\s+)\d", text):
+        raise ValueError(
+            "it parts its numbers both by x and by commas or spaces. Write 1024 for 1,024, and 1.5 for 1,5; "
+            "for several values, list them under matrix, as in [2x8, 4x8]"
+        )
+
+
 def _several(one: Kind, separator: str, example: str) -> Kind:
     def parse(text: str) -> tuple[Any, ...]:
         inner = re.sub(r"^torch\.size", "", text.lower()).strip("[]() ,")
+        _refuse_ambiguous(inner)
         try:
             return tuple(one.parse(part) for part in re.split(r"\s*[x\u00d7,;]\s*|\s+", inner))
         except ValueError:

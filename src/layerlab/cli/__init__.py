@@ -3,8 +3,11 @@
 Commands import the heavy parts of the lab when they run, so that `--help` and `validate` answer at once.
 """
 
+import contextlib
 import io
 import sys
+import tempfile
+import traceback
 from typing import cast
 
 import typer
@@ -38,9 +41,26 @@ def main() -> None:
     collect_seldom()
     try:
         app(prog_name="layerlab")
-    except LabError as error:
-        terminal.complain(str(error))
+    except SystemExit as leaving:
+        if leaving.code == terminal.FOUND and not isinstance(cause := leaving.__context__, typer.Exit):
+            # The libraries exit with 1 for reasons of their own, and here 1 means a finding.
+            sys.exit(terminal.BROKEN_PIPE if isinstance(cause, BrokenPipeError) else terminal.INTERRUPTED)
+        raise
+    except Exception as error:
+        terminal.complain(_in_words(error))
         sys.exit(terminal.BAD_USAGE)
-    except OSError as error:
-        terminal.complain(str(from_os_error(error)))
-        sys.exit(terminal.BAD_USAGE)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, LabError):
+        return str(error)
+    if isinstance(error, OSError):
+        return str(from_os_error(error))
+    text = f"layerlab itself failed, which says nothing about your stacks: {type(error).__name__}: {error}"
+    with (
+        contextlib.suppress(OSError),
+        tempfile.NamedTemporaryFile("w", prefix="layerlab-", suffix=".log", delete=False) as file,
+    ):
+        traceback.print_exception(error, file=file)
+        text += f". Please report it, with {file.name}"
+    return text

@@ -52,7 +52,7 @@ def compare(
     from layerlab.lab import confirming, screening
     from layerlab.lab.bench import Bench, Options
     from layerlab.report.formats import FORMATS
-    from layerlab.report.summary import Summary
+    from layerlab.report.summary import Summary, same_stacks
     from layerlab.stacks.catalog import Catalog
     from layerlab.verdicts import accepted
     from layerlab.verdicts.metrics import with_thresholds
@@ -74,8 +74,8 @@ def compare(
 
     findings, unused = judged(wanted)
     by_suite, names = {name: judged(own)[0] for name, own in suites.items()}, [stack.name for stack in stacks]
-    if len({target.probe.fingerprint for target in bench.targets.values()}) == 1 and not bench.refused:
-        terminal.err.print(f"warning: {old} and {new} are the same stack, and share their results")
+    for warning in same_stacks(bench.course(wanted[0], stacks)):
+        terminal.err.print(f"warning: {warning}")
     for entry in unused:
         terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
     if format == "table":
@@ -85,9 +85,7 @@ def compare(
     for path, name in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(FORMATS[name](*names, findings, by_suite) + "\n", "utf-8")
-    summary = Summary.of(findings)
-    compared = summary.cases - summary.not_compared - summary.only_built
-    raise typer.Exit(terminal.exit_code(summary.regressions > 0, compared, summary.cases, strict))
+    raise typer.Exit(Summary.of(findings).exit_code(strict))
 
 
 def _print(

@@ -15,13 +15,25 @@ MAX_LISTED = 12
 MAX_REASONS = 3
 
 
-def print_views(views: "Sequence[View]", folder: Folder) -> int:
-    """Gives the exit status. Findings are data and give 0; a report in which nothing has run does not."""
+def print_summary(folder: Folder, on_this_host: bool) -> int:
+    """At the end of the workflow. Gives the exit status."""
+    from layerlab.lab.config import read_config
+    from layerlab.report.views import unfinished, views
+    from layerlab.results.store import Store
+
+    found = views(read_config(folder), Store(folder.results))
+    return print_views(found, folder, unfinished(found, on_this_host))
+
+
+def print_views(views: "Sequence[View]", folder: Folder, unfinished: Sequence[str] = ()) -> int:
+    """Gives the exit status. Findings are data and give 0; a report that is empty or unfinished does not."""
     for view in views:
         _print_view(view)
     build = folder.build.relative_to(Folder().root)
     out.print(f"\nThe report is {build}/site/index.html, and the asv history {build}/asv/index.html.")
-    return 0 if any(view.has_run for view in views) else terminal.NOTHING_ESTABLISHED
+    if unfinished:
+        out.print(f"It is incomplete: {'; '.join(unfinished)}.", style="bold red")
+    return 0 if any(view.has_run for view in views) and not unfinished else terminal.NOTHING_ESTABLISHED
 
 
 def _print_view(view: "View") -> None:
@@ -32,7 +44,7 @@ def _print_view(view: "View") -> None:
     listed = rows(view) if view.has_run else []
     for row in listed[:MAX_LISTED]:
         out.print(word(row.worst.verdict) + terminal.title(row.course.case))
-        where = "; ".join(map(str, row.course.ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
+        where = ". ".join(map(str, row.course.ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
         for line in (where, detail(row.worst)):
             out.print(" " * terminal.WORD_WIDTH + line, style="dim")
     if len(listed) > MAX_LISTED:

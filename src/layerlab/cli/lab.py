@@ -10,9 +10,11 @@ from typing import Annotated
 
 import typer
 
-from layerlab.cli.findings import print_views
-from layerlab.cli.terminal import OfflineOption, out
+from layerlab.cli import relay
+from layerlab.cli.findings import print_summary, print_views
+from layerlab.cli.terminal import OfflineOption, err, out
 from layerlab.errors import LabError, suggest
+from layerlab.files import require_space
 from layerlab.folder import Folder, shipped
 
 FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml", "profiles/slurm/config.yaml")
@@ -41,7 +43,7 @@ def report(
     profile: Annotated[str | None, typer.Option(help="A Snakemake profile: slurm, or a folder.")] = None,
 ) -> None:
     """Run what lab.yaml asks for, through to the site and the asv history."""
-    from layerlab.lab.config import read_config
+    from layerlab.lab.config import choose, read_config
 
     folder = Folder()
     if not (folder.root / "Snakefile").exists():
@@ -50,10 +52,14 @@ def report(
         from layerlab.report.publishing import publish
 
         raise typer.Exit(print_views(publish(folder), folder))
-    read_config(folder)
+    if why := choose(read_config(folder))[1]:
+        err.print(f"warning: {why}")
+    require_space(folder.root)
     words = ["--profile", str(_profile(profile, folder))] if profile else []
     words += ["--cores", str(cores or "all")] if cores or not profile else []
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *words])
+    if relay.run_snakemake(words, folder, show_all=profile is not None):
+        raise LabError("the workflow stopped before its end. Every finished result is stored", relay.WORKFLOW_LOG)
+    raise typer.Exit(print_summary(folder, on_this_host=profile is None))
 
 
 def _profile(name: str, folder: Folder) -> Path:

@@ -1,7 +1,7 @@
 """`layerlab run`"""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +15,8 @@ from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from layerlab.cases.case import Case
+    from layerlab.lab.bench import Bench
+    from layerlab.stacks.model import Stack
     from layerlab.verdicts.findings import Side
     from layerlab.verdicts.series import Course
 
@@ -41,7 +43,7 @@ def run(
     """Run cases on stacks, and say where each broke and where it was fixed."""
     from layerlab.lab import confirming, screening
     from layerlab.lab.bench import Bench, Options
-    from layerlab.report.summary import lacking, warnings, words
+    from layerlab.report.summary import lacking, shortfalls, warnings, words
     from layerlab.stacks.catalog import Catalog
 
     folder = Folder()
@@ -50,24 +52,76 @@ def run(
         wanted = [case.anyway() for case in wanted]
     with Bench(folder, Options(device, timeout)) as bench, terminal.progress() as watch:
         targets = bench.prepare(stacks) if any(not case.problem for case in wanted) else []
-        screening.screen(bench, wanted, targets, again, watch)
-        confirming.confirm(bench, wanted, stacks, timing=False, watch=watch)
+        lines = _JsonLines(bench, wanted if as_json else [], stacks)
+
+        def advance(what: str, done: int, total: int) -> None:
+            watch(what, done, total)
+            lines.print_ready()
+
+        try:
+            screening.screen(bench, wanted, targets, again, advance)
+            confirming.confirm(bench, wanted, stacks, timing=False, watch=advance)
+        except KeyboardInterrupt:
+            lines.print_rest(only_finished=True)
+            raise
+        lines.print_rest()
     courses = [bench.course(case, stacks) for case in wanted]
 
     statuses = Counter(_outcome(course.case, side) for course in courses for side in course.sides)
-    for course in courses:
-        if as_json:
-            print(*(json.dumps(_record(course.case, side)) for side in course.sides), sep="\n")
-        else:
-            _print_course(course)
+    for course in [] if as_json else courses:
+        _print_course(course)
     terminal.print_left_out(lacking(wanted), terminal.err if as_json else out)
     for warning in warnings(courses):
         terminal.err.print(f"warning: {warning}")
+    sides = [(course.case, side) for course in courses if not course.case.problem for side in course.sides]
+    lost, died = len({case for case, side in sides if side.is_lost}), any(case.program_died for case in wanted)
     if not as_json:
         tally = ", ".join(f"{number:,} {words(status)}" for status, number in statuses.most_common())
-        out.print(f"{units.count(statuses.total(), 'result')}: {tally}.")
+        partial = sum(side.history.is_partly_checked for _, side in sides if side.history)
+        tally += f"; {partial:,} only partly checked" if partial else ""
+        out.print(f"{units.count(statuses.total(), 'result')}: {tally}.{shortfalls(lost, died)}")
+    elif lost or died:
+        terminal.err.print(f"warning:{shortfalls(lost, died)}")
     found = bool(statuses.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
-    raise typer.Exit(terminal.exit_code(found, statuses["pass"] + statuses[KNOWN], statuses.total(), strict))
+    established = 0 if lost or died else statuses["pass"] + statuses[KNOWN]
+    raise typer.Exit(terminal.exit_code(found, established, statuses.total(), strict))
+
+
+class _JsonLines:
+    """Prints results in the order of the cases and the stacks, each as soon as those before it are out."""
+
+    def __init__(self, bench: "Bench", cases: "list[Case]", stacks: "list[Stack]") -> None:
+        self.bench, self.stacks = bench, stacks
+        self.waiting = deque((case, index) for case in cases for index in range(len(stacks)))
+        self.printed: dict[tuple[Case, int], str] = {}  # the word for its status
+
+    def print_ready(self) -> None:
+        while self.waiting and self._is_final(*self.waiting[0]):
+            self._print(*self.waiting.popleft())
+
+    def print_rest(self, only_finished: bool = False) -> None:
+        """A result that later repeats have shown to be flaky is printed a second time."""
+        for place in self.waiting:
+            if not only_finished or self._side(*place).history:
+                self._print(*place)
+        for place, printed in list(self.printed.items()):
+            if _word(place[0], self._side(*place)) != printed:
+                self._print(*place)
+
+    def _is_final(self, case: "Case", index: int) -> bool:
+        side = self._side(case, index)
+        if side.history is None:
+            return side.stack in self.bench.refused or (case.id, side.stack) in self.bench.lost
+        timing = side.history.screen.timing  # one that was disturbed may be taken again
+        return not side.history.needs_repeat and not (timing and timing.disturbed)
+
+    def _side(self, case: "Case", index: int) -> "Side":
+        return self.bench.course(case, self.stacks[index : index + 1]).sides[0]
+
+    def _print(self, case: "Case", index: int) -> None:
+        side = self._side(case, index)
+        self.printed[case, index] = _word(case, side)
+        print(json.dumps(_record(case, side)), flush=True)
 
 
 def _word(case: "Case", side: "Side") -> str:
@@ -96,6 +150,7 @@ def _record(case: "Case", side: "Side") -> dict[str, Any]:
     derived = {
         "known": known and str(known),
         "unexpected_pass": unexpected_pass(case, side.history) is not None,
+        "severity": result.severity,
         "flaky": side.history.is_flaky,
         "device_time": result.device_time,
         "host_time": result.host_time,

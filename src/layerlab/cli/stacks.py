@@ -101,6 +101,8 @@ def _print_probe(stack: "Stack", probe: "Probe") -> bool:
     out.print(f"  {'fingerprint':14}{probe.fingerprint}\n  {'prefix':14}{probe.prefix}")
     for name, value in probe.variables.items():
         out.print(f"  {'variable':14}{name}={value}")
+    for name in probe.changed_files:
+        out.print(f"  {'changed':14}{name} is not as a package installed it")
     for path in probe.libraries:
         out.print(f"  {'loaded':14}{path.removeprefix(probe.prefix + '/')}")
     for warning in loaded.mixed_cudnn(probe.libraries):

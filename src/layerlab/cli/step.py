@@ -1,12 +1,14 @@
 """`layerlab step`: what the workflow's rules call."""
 
+import logging
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from layerlab.cli import terminal
-from layerlab.cli.findings import print_views
+from layerlab.cli.findings import print_summary
 from layerlab.files import write_whole
 from layerlab.folder import Folder
 from layerlab.lifetime import die_with_parent
@@ -33,12 +35,14 @@ def stack(slug: str) -> None:
 
 @app.command()
 def shard(series: str, number: int) -> None:
+    _announce(f"{series}: running and checking the cases" + (f", part {number + 1}" if number else ""))
     with terminal.progress() as watch:
         _steps().run_shard(series, number, watch)
 
 
 @app.command()
 def confirm(series: str) -> None:
+    _announce(f"{series}: confirming what seems to have changed")
     with terminal.progress() as watch:
         _steps().confirm(series, watch)
 
@@ -61,6 +65,7 @@ def site() -> None:
     from layerlab.report.views import views
 
     steps = _steps()
+    _announce("Building the report and the asv history")
     state = pages.state(steps)
     build_site(views(steps.configured, steps.store), steps.folder)
     write_whole(steps.folder.root / pages.PAGES_MARKER, state)
@@ -75,10 +80,18 @@ def asv() -> None:
 
 @app.command()
 def summary() -> None:
-    from layerlab.report.views import views
+    from layerlab.lab.config import choose, on_cluster, read_config
 
-    steps = _steps()
-    raise typer.Exit(print_views(views(steps.configured, steps.store), steps.folder))
+    if terminal.RELAY_VARIABLE not in os.environ:  # or `layerlab report` prints it
+        if why := choose(read_config(Folder()))[1]:
+            terminal.err.print(f"warning: {why}")
+        raise typer.Exit(print_summary(Folder(), on_this_host=not on_cluster()))
+
+
+def _announce(stage: str) -> None:
+    """Bare Snakemake names its jobs itself."""
+    if terminal.RELAY_VARIABLE in os.environ:
+        logging.getLogger(__name__).info("%s", stage)
 
 
 def _steps() -> "Steps":

@@ -1,6 +1,7 @@
 """What the commands share: exit codes, options and printing. Nothing printed is read as markup."""
 
 import contextlib
+import json
 import logging
 import os
 import time
@@ -8,21 +9,35 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 from layerlab.folder import OFFLINE_VARIABLE
+from layerlab.printable import printable
 
 if TYPE_CHECKING:
     from layerlab.cases.case import Case
     from layerlab.verdicts.findings import Finding
 
 FOUND, BAD_USAGE, NOTHING_ESTABLISHED = 1, 2, 3
+INTERRUPTED, BROKEN_PIPE = 130, 141
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14
+# Set for the steps of `layerlab report`, which then print for it to read: this mark, and a JSON list.
+RELAY_VARIABLE, RELAY_MARK = "LAYERLAB_RELAY", "\x1elayerlab "
 
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+class _Console(Console):
+    """Drops the escape characters in what it is given to print, and keeps its own."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else segment._replace(text=printable(segment.text))
+
+
+out = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 _STYLES = {
     **dict.fromkeys(["pass", "good", "good?", "valid", "fixed", "faster", "less_memory"], "green"),
@@ -54,7 +69,9 @@ TimeoutOption = Annotated[
     float, typer.Option(callback=check_seconds, help="Seconds that each phase of a case may take.")
 ]
 AgainOption = Annotated[bool, typer.Option("--again", help="Run even what already has a result.")]
-StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with 3 if any case could not be run.")]
+StrictOption = Annotated[
+    bool, typer.Option("--strict", help="Exit with 3 if any case was skipped, or no timing could be judged.")
+]
 
 
 def word(name: str, width: int = WORD_WIDTH) -> Text:
@@ -66,7 +83,13 @@ def title(case: "Case") -> str:
 
 
 def complain(message: str) -> None:
-    err.print(Text.assemble(("error: ", "bold red"), message))
+    logging.getLogger("layerlab").error("%s", message)
+
+
+def _relayed(*event: object) -> bool:
+    if RELAY_VARIABLE in os.environ:
+        os.write(2, f"{RELAY_MARK}{json.dumps(event)}\n".encode())  # at once, since jobs share the pipe
+    return RELAY_VARIABLE in os.environ
 
 
 def print_findings(findings: "Sequence[Finding]") -> None:
@@ -92,10 +115,11 @@ def show_logs() -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-            err.print(Text.assemble((prefix, "bold red"), record.getMessage()))
+            if not _relayed("log", record.levelno, record.getMessage()):
+                err.print(Text.assemble((prefix, "bold red"), record.getMessage()))
 
     logger = logging.getLogger("layerlab")
-    logger.addHandler(Handler())
+    logger.handlers = [Handler()]
     logger.setLevel(logging.INFO)
 
 
@@ -107,18 +131,20 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     bars = Progress(*columns, console=err, transient=True, auto_refresh=False)
     tasks: dict[str, TaskID] = {}
-    shown = time.monotonic()
+    shown, last_line = time.monotonic(), ""
 
     def watch(what: str, done: int, total: int) -> None:
-        nonlocal shown
+        nonlocal shown, last_line
+        if _relayed("progress", what, done, total):
+            return
         if err.is_terminal:
             bars.start()
             if what not in tasks:
                 tasks[what] = bars.add_task(what)
-            bars.update(tasks[what], completed=done, total=total, refresh=True)
-        elif time.monotonic() - shown > PLAIN_PROGRESS_SECONDS:
-            shown = time.monotonic()
-            err.print(f"{what}: {done} of {total}")
+            bars.update(tasks[what], completed=done, total=total, visible=done < total, refresh=True)
+        elif time.monotonic() - shown > PLAIN_PROGRESS_SECONDS and (line := f"{what}: {done} of {total}") != last_line:
+            shown, last_line = time.monotonic(), line
+            err.print(line)
 
     try:
         yield watch

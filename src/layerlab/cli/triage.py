@@ -9,7 +9,7 @@ from rich.text import Text
 from layerlab import units
 from layerlab.cases.suite import load_cases
 from layerlab.cli import terminal
-from layerlab.cli.terminal import DeviceOption, OfflineOption, TimeoutOption, out, word
+from layerlab.cli.terminal import INTERRUPTED, DeviceOption, OfflineOption, TimeoutOption, out, word
 from layerlab.errors import LabError
 from layerlab.folder import Folder
 from layerlab.triage.budget import DEFAULT_SECONDS
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from layerlab.stacks.model import Stack
     from layerlab.triage.outcome import Outcome
 
-INTERRUPTED = 130
 HEADING_WIDTH = 13
 
 

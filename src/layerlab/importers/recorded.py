@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from layerlab import units
+from layerlab.cases.case import AFTER_DEATH
 from layerlab.cases.ops import OPS
 from layerlab.importers.draft import Draft, layout_keys, with_shared_layout
 from layerlab.importers.journals import Journal, Recorded
@@ -55,7 +56,7 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
         _mark_suspects(journals, ending, maker)
     if is_cut_short:
         draft.remarks.append(
-            "whatever the program would have called after it " + ("died" if ending.death else "was stopped")
+            AFTER_DEATH if ending.death else "whatever the program would have called after it was stopped"
         )
     return draft
 

@@ -4,10 +4,11 @@ import contextlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 from layerlab.cases.case import Case
-from layerlab.errors import StackError
+from layerlab.errors import LabError, StackError
 from layerlab.folder import Folder
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
@@ -44,6 +45,8 @@ class Bench:
         self.store = store or Store(folder.results)
         self.targets: dict[str, Target] = {}
         self.refused: dict[str, str] = {}
+        self.awaited: set[tuple[str, str]] = set()  # case ids and stacks whose screening is due
+        self.lost: dict[tuple[str, str], str] = {}  # by case id and stack: why a run of it gave no result
         self._parents: dict[str, Parent] = {}
 
     def __enter__(self) -> Self:
@@ -86,13 +89,13 @@ class Bench:
         return self.store.history(case.id, target.probe.fingerprint, target.machine)
 
     def course(self, case: Case, stacks: Sequence[Stack]) -> Course:
-        return Course(case, [self._side(case, stack.name) for stack in stacks], self.options.metrics)
+        return Course(case, [self._side(case, stack) for stack in stacks], self.options.metrics)
 
     @contextlib.contextmanager
     def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:
         """Supervisors by stack that share one GPU and the same cores, with every import finished."""
         cores = max([_cores_for_a_gpu() if on.gpu else 1, *(case.setting("threads") for case in cases)])
-        with leases.lease(cores, machine.cards(on)) as held:
+        with leases.lease(cores, _shared_cards(on, targets)) as held:
             self.store.refresh()
             for target in targets:
                 with self.guard(target.stack):
@@ -103,7 +106,7 @@ class Bench:
                     with self.guard(target.stack):
                         parent.wait_until_ready()
                         supervisors[target.stack.name] = Supervisor(
-                            target, parent, held, self.store.run, self.options.timeout
+                            target, parent, held, self.store.run, self.options.timeout, partial(self._lose, target)
                         )
             yield supervisors
 
@@ -122,9 +125,19 @@ class Bench:
         if parent := self._parents.pop(name, None):
             parent.close()
 
-    def _side(self, case: Case, name: str) -> Side:
-        history = self.history(case, self.targets[name]) if name in self.targets else None
-        return Side(name, history, self.refused[name]) if name in self.refused else Side(name, history)
+    def absence(self, case: Case, stack: str) -> str:
+        """Why a case has no result on a stack."""
+        return self.refused.get(stack) or self.lost.get((case.id, stack)) or Side.absence
+
+    def _side(self, case: Case, stack: Stack) -> Side:
+        """A result that was to be replaced, and could not be, no longer counts."""
+        target = self.targets.get(stack.name)
+        history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
+        return Side(stack.name, history, self.absence(case, stack.name), stack.follows)
+
+    def _lose(self, target: Target, case: Case, error: StackError) -> None:
+        self.lost[case.id, target.stack.name] = str(error).removeprefix(f"{target.stack.name}: ")
+        log.warning("%s (it was running %s)", error, case.text)
 
     def _unprepared(self, stacks: Sequence[Stack]) -> list[Stack]:
         return [stack for stack in stacks if stack.name not in self.targets.keys() | self.refused.keys()]
@@ -141,6 +154,16 @@ class Bench:
     def _is_recorded(self, record: StackRecord) -> bool:
         last = next((known for known in reversed(self.store.stacks) if known.stack == record.stack), None)
         return last is not None and last.model_dump(exclude={"recorded"}) == record.model_dump(exclude={"recorded"})
+
+
+def _shared_cards(on: Machine, targets: Sequence[Target]) -> list[gpus.Gpu]:
+    """Both sides of a comparison must run on one card."""
+    each = [target.cards for target in targets] or [machine.cards(on)]
+    shared = [card for card in each[0] if all(card.uuid in [one.uuid for one in own] for own in each)]
+    if on.gpu and not shared:
+        names = " and ".join(target.stack.name for target in targets)
+        raise LabError(f"{names} must share a GPU to be compared, but their CUDA_VISIBLE_DEVICES have none in common")
+    return shared
 
 
 def _cores_for_a_gpu() -> int:

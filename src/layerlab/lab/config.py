@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
@@ -14,6 +15,7 @@ from layerlab.errors import LabError, suggest
 from layerlab.folder import Folder
 from layerlab.lab.bench import Options
 from layerlab.runner import gpus
+from layerlab.stacks import hardware
 from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.model import Stack, checked_name
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
@@ -30,7 +32,7 @@ Names = Annotated[list[str], BeforeValidator(lambda value: names(value) if isins
 class _Entry(BaseModel):
     suites: Names = Field(min_length=1)
     stacks: Names = []
-    when: Literal["always", "gpu", "no_gpu", "asked"] = "always"
+    when: Literal["always", "gpu", "older_gpu", "no_gpu", "asked"] = "always"
     device: Device | None = None
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=1e6)
     triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=1e6)
@@ -56,12 +58,34 @@ class Series:
     when: str
     triage_budget: float = TRIAGE_SECONDS  # for all its new findings, in each run
     shard_size: int = CASES_PER_SHARD
+    beside: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # all that its file lists
 
     @property
     def runs_here(self) -> bool:
         if asked := _asked():
             return self.name.lower() in asked
-        return self.when == "always" or self.when == ("gpu" if on_cluster() or gpus.visible() else "no_gpu")
+        return self.when == "always" or self.when == choose(self.beside or [self])[0]
+
+
+def choose(configured: Sequence[Series]) -> tuple[str, str | None]:
+    """Which `when` holds on this machine, and why it is not `gpu` though there is one.
+
+    Where nothing else is listed, a series that does not fit is still run, so that it fails aloud.
+    """
+    if on_cluster() or _asked():
+        return "gpu", None
+    if not gpus.visible():
+        return "no_gpu", None
+    gpu, misfits = gpus.visible()[0], list[str]()
+    for when in ("gpu", "older_gpu", "no_gpu"):
+        listed = [series for series in configured if series.when == when]
+        stacks = [stack for series in listed if series.options.device != "cpu" for stack in series.stacks]
+        reason = next(filter(None, (hardware.misfit(stack, gpu.driver, gpu.capability) for stack in stacks)), None)
+        if listed and not reason and (misfits or when != "no_gpu"):
+            instead = f"Running {', '.join(series.name for series in listed)} instead"
+            return when, ". ".join([*misfits, instead]) if misfits else None
+        misfits += [reason] if reason else []
+    return "gpu", None
 
 
 def on_cluster() -> bool:
@@ -97,7 +121,7 @@ def read_config(folder: Folder) -> list[Series]:
     for name in _asked():
         if name not in known:
             raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, known)}", SERIES_VARIABLE)
-    return series
+    return [replace(one, beside=tuple(series)) for one in series]
 
 
 def _stack_name(word: str, series: str, catalog: Catalog) -> str:

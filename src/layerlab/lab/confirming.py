@@ -33,7 +33,8 @@ def wanted(
         needs: dict[tuple[str, str], list[Need]] = defaultdict(list)
         for finding in bench.course(case, stacks).findings:
             pair = finding.old.stack, finding.new.stack
-            if finding.need and (timing or finding.metric == "status") and not bench.refused.keys() & pair:
+            is_stopped = any(name in bench.refused or (case.id, name) in bench.lost for name in pair)
+            if finding.need and (timing or finding.metric == "status") and not is_stopped:
                 needs[pair].append(finding.need)
         for pair, several in needs.items():
             need = Need(several[0].purpose, any(n.cold for n in several), any(n.by_profiler for n in several))

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from layerlab.cases.case import Case
 from layerlab.lab.bench import Bench
+from layerlab.results.records import CHECK
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
-from layerlab.worker.protocol import Status
+from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # what is being done, and how far it has come
 
@@ -30,10 +31,12 @@ def screen(
     work: dict[Target, list[Case]] = {}
     for target in targets:
         for case in cases if again else missing(bench, cases, target):
-            if not (settled := _settled(case, target)):
-                work.setdefault(target, []).append(case)
-            else:
+            if settled := _settled(case, target):
                 bench.store.append(new_result(case, target, bench.store.run, status=settled[0], message=settled[1]))
+                continue
+            work.setdefault(target, []).append(case)
+            if again or _is_stale(bench, case, target):
+                bench.awaited.add((case.id, target.stack.name))
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
         with bench.lease(machine, here, [case for target in here for case in work[target]]) as supervisors:
@@ -43,41 +46,55 @@ def screen(
 
 
 def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: bool, watch: Watcher) -> None:
-    target = supervisor.target
+    target, name = supervisor.target, supervisor.target.stack.name
     new = {case.id: case for case in cases if again or _is_stale(bench, case, target)}
+    bench.awaited -= {(case.id, name) for case in cases if case.id not in new}  # another job has run them meanwhile
     disturbed = []
+
+    def repeat(case: Case) -> None:
+        while _needs_repeat(bench, case, target) and (case.id, name) not in bench.lost:
+            for result in supervisor.measure([case], "repeat"):
+                bench.store.append(result)
+
     for done, result in enumerate(supervisor.measure(list(new.values()), "screen"), 1):
         bench.store.append(result)
-        watch(target.stack.name, done, len(new))
+        bench.awaited.discard((result.case_id, name))
+        if result.status not in HARMLESS:
+            repeat(new[result.case_id])
         if result.timing and result.timing.disturbed:
             disturbed.append(new[result.case_id])
+        watch(name, done, len(new))
     # A passing disturbance is worth one more try. One that lasted is only marked.
     if 2 * len(disturbed) <= len(new):
         for result in supervisor.measure(disturbed, "screen"):
             bench.store.append(result)
     for case in cases:
-        while _needs_repeat(bench, case, target):
-            for result in supervisor.measure([case], "repeat"):
-                bench.store.append(result)
+        repeat(case)
 
 
 def _settled(case: Case, target: Target) -> tuple[Status, str] | None:
     """The result of a case that is not to be run."""
-    if case.problem:
-        return "invalid", case.problem.message
+    if problem := case.problem or case.problem_on(target.machine.device):
+        return "invalid", problem.message
     reason = why_not(case, target)
     return ("skipped", reason) if reason else None
 
 
 def _is_stale(bench: Bench, case: Case, target: Target) -> bool:
-    """Without a result, or with one whose obstacle has since gone."""
+    """Without a result, or with one whose obstacle has since gone, or with one that a corrected check may overturn."""
     history = bench.history(case, target)
     if history is None:
         return True
     result = history.result
     if case.problem or (result.status in ("invalid", "skipped") and result.phase == "set-up"):
         return _settled(case, target) != (result.status, result.message)
-    return result.status == "timeout" and (result.time_limit or 0) < bench.options.timeout
+    if history.screen.check < CHECK:
+        if result.notes or result.status in ("error", "timeout") or result.lost_its_check:
+            return True
+    elif history.screen.own_startup != target.probe.own_startup:
+        return True
+    ran_out_of_time = result.status == "timeout" or result.lost_its_check
+    return ran_out_of_time and (result.time_limit or 0) < bench.options.timeout
 
 
 def _needs_repeat(bench: Bench, case: Case, target: Target) -> bool:

@@ -48,7 +48,7 @@ class Steps:
 
     def gpus_wanted(self, name: str) -> int:
         series = self.series[name]
-        has_gpu = series.when != "no_gpu" if on_cluster() else self.gpu_count > 0
+        has_gpu = series.when != "no_gpu" and (on_cluster() or self.gpu_count > 0)
         return int(has_gpu and series.options.device != "cpu")
 
     def threads_wanted(self, name: str) -> int:

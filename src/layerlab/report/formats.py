@@ -3,13 +3,14 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
+from layerlab.cases.case import AFTER_DEATH
 from layerlab.markdown import as_code, as_text
+from layerlab.printable import printable
 from layerlab.report import impact
 from layerlab.report.summary import Summary, by_severity, detail, lacking, notable, warnings_of, words
 from layerlab.verdicts.findings import Finding, Side
@@ -30,6 +31,7 @@ def as_json(old: str, new: str, findings: Sequence[Finding], suites: Suites = _N
 def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
     rows = [_row(finding) | {"modules": " ".join(finding.case.uses)} for finding in by_severity(findings)]
     rows += [{"verdict": "left_out", "evidence": line} for line in lacking(finding.case for finding in findings)]
+    rows += [{"verdict": "warning", "evidence": line} for line in warnings_of(findings)]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
@@ -60,25 +62,28 @@ def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites 
 
 
 def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
-    """A test for each case: failed if it regressed, skipped if it is unclear, not run or known to fail."""
-    suite = ElementTree.Element("testsuite", name=_xml(f"{old} to {new}"))
+    """A test for each case: failed if it regressed, an error if it was lost, skipped if unclear or known to fail."""
+    suite = ElementTree.Element("testsuite", name=printable(f"{old} to {new}"))
     tests: dict[str, ElementTree.Element] = {}
-    for finding in sorted(by_severity(findings), key=lambda finding: not finding.is_regression):
+    for finding in sorted(by_severity(findings), key=lambda one: (not one.is_regression, not one.is_lost)):
         if finding.case.id in tests:
             continue
-        name = _xml(finding.case.name or finding.case.layers[0].op.name)
+        name = printable(finding.case.name or finding.case.layers[0].op.name)
         tests[finding.case.id] = test = ElementTree.SubElement(
             suite, "testcase", classname=name, name=finding.case.text
         )
         if finding.is_worse or finding.new.only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
-            message = _xml(f"{words(finding.verdict)}: {detail(finding)}")
-            ElementTree.SubElement(test, "failure" if finding.is_regression else "skipped", message=message)
+            message = printable(f"{words(finding.verdict)}: {detail(finding)}")
+            kind = "failure" if finding.is_regression else "error" if finding.is_lost else "skipped"
+            ElementTree.SubElement(test, kind, message=message)
     for line in lacking(finding.case for finding in findings):
-        test = ElementTree.SubElement(suite, "testcase", classname="left out", name=_xml(line))
-        ElementTree.SubElement(test, "skipped", message="no case covers it")
-    if verdicts := [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or impact.lines(findings):
-        ElementTree.SubElement(suite, "system-out").text = _xml("\n".join(verdicts))
-    for attribute, path in (("tests", "testcase"), ("failures", "*/failure"), ("skipped", "*/skipped")):
+        test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
+        ElementTree.SubElement(test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers it")
+    verdicts = [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or _verdict(findings)
+    warnings = [f"warning: {warning}" for warning in warnings_of(findings)]
+    ElementTree.SubElement(suite, "system-out").text = printable("\n".join([*verdicts, *warnings]))
+    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    for attribute, path in counted.items():
         suite.set(attribute, str(len(suite.findall(path))))
     ElementTree.indent(suite)
     return ElementTree.tostring(suite, encoding="unicode")
@@ -121,6 +126,9 @@ def _row(finding: Finding) -> dict[str, Any]:
         **{key: change and getattr(change, key) for key in ("old", "new", "ratio", "low", "high", "rounds")},
         "evidence": detail(finding),
         "accepted": finding.accepted,
+        "severity": finding.new.history.result.severity if finding.new.history else None,
+        "lost": finding.is_lost,
+        "payback_calls": finding.payback_calls,
     }
 
 
@@ -129,8 +137,5 @@ def _status(side: Side) -> str | None:
 
 
 def _no_formula(value: object) -> object:
+    value = printable(value) if isinstance(value, str) else value
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-
-def _xml(text: str) -> str:
-    return re.sub(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", " ", text)

@@ -9,9 +9,11 @@ from layerlab.results.records import Result
 from layerlab.verdicts.findings import Finding, Side
 from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.series import Course
+from layerlab.verdicts.signature import signatures
 
 MAX_HEADLINE = 110  # characters of an error message
 
+_HOW_WRONG = {"not_finite": "NaN or infinity", "gross": "wrong values", "imprecise": "imprecise values"}
 _CHANGES = {"slower": "longer", "faster": "shorter", "more_memory": "higher", "less_memory": "lower"}
 
 
@@ -26,9 +28,8 @@ class Event:
 
     @property
     def failing(self) -> Side | None:
-        return next(
-            (side for side in (self.finding.new, self.finding.old) if side.history and side.history.failures), None
-        )
+        sides = (self.finding.new, self.finding.old) if self.finding.metric == "status" else ()
+        return next((side for side in sides if side.history and side.history.failures), None)
 
     @property
     def failure(self) -> Result | None:
@@ -48,13 +49,14 @@ class Event:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """An exception's text tells one bug from another. Nothing else does, so those are told apart by their ops."""
+        """A failure goes by its signature. Where that has no words of an error, cases are told apart by their ops."""
         finding, failure = self.finding, self.failure
         if finding.verdict == "unclear":
             return finding.verdict, finding.reason
         has_text = failure is not None and failure.status in ("error", "unsupported")
         ops = () if has_text else tuple(one.op.family for one in finding.case.layers)
-        return finding.verdict, self.versions, re.sub(r"\d+", "0", self.symptom), ops, finding.known
+        symptom = signatures(finding.case, failure)[0] if failure and has_text else re.sub(r"\d+", "0", self.symptom)
+        return finding.verdict, self.versions, symptom, ops, finding.known
 
 
 @dataclass(frozen=True)
@@ -82,18 +84,15 @@ class Group:
 
 def events(course: Course) -> list[Event]:
     """The most severe first."""
-    starts = {failing.first_bad: failing for failing in course.ranges}
     found: dict[object, Event] = {}
     for finding in notable(finding for finding in course.standing if finding.compared):
         old, new = finding.old.stack, finding.new.stack
         versions = f"{old} → {new}"
         if finding.verdict == "flaky":
             versions = f"on {new if finding.new.history and finding.new.history.is_flaky else old}"
-        elif finding.verdict == "broke" and new in starts:
-            versions = str(starts[new])
-        elif finding.verdict in ("fixed", "still_failing"):
-            end = new if finding.verdict == "fixed" else None
-            versions = next((str(failing) for failing in course.ranges if failing.fixed_in == end), versions)
+        elif finding.verdict in ("broke", "fixed", "still_failing"):
+            failing = course.range_at.get(old if finding.verdict == "fixed" else new)
+            versions = str(replace(failing, failure=None)) if failing else versions  # a row names its own symptom
         found.setdefault((finding.metric, versions), Event(course, finding, versions))
     return list(found.values())
 
@@ -121,7 +120,7 @@ def _folded(own: list[Event]) -> list[Event]:
 def _failure_symptom(result: Result) -> str:
     if result.wrong:
         first = result.wrong[0]
-        return f"{'NaN or infinity' if first.not_finite else 'wrong values'} in {first.tensor}"
+        return f"{_HOW_WRONG[first.severity]} in {first.tensor}"
     line = result.message.partition("\n")[0].removeprefix("RuntimeError: ")
     line = line if len(line) <= MAX_HEADLINE else line[:MAX_HEADLINE].rpartition(" ")[0] + " …"
     return f"{result.status.replace('_', ' ')} in {result.phase}: {line}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from layerlab import units
 from layerlab.cases.case import Case
 from layerlab.verdicts.findings import Finding, by_severity
+from layerlab.verdicts.metrics import DEVICE_TIME
 
 MAX_NAMED = 8
 _THAT = {
@@ -26,12 +27,16 @@ class LayerTime:
     calls: int
     failing_calls: int  # on either stack; they have no time to set against a gain
     unknown_calls: int
+    threshold: float | None = None  # the ratio that a change had to reach, where it was not the usual one
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "LayerTime | None":
         by_case: dict[Case, list[Finding]] = {}
         for finding in findings:
             by_case.setdefault(finding.case, []).append(finding)
+        metric = next((own[0].metrics.get(DEVICE_TIME.name) for own in by_case.values()), None)
+        if metric is None:  # device time was not compared
+            return None
         old = lost = gained = 0.0
         calls = failing = unknown = 0
         for case, own in by_case.items():
@@ -48,7 +53,8 @@ class LayerTime:
                 difference = before * (change.ratio - 1) if change else 0.0
                 old, calls = old + before, calls + count
                 lost, gained = lost + max(0, difference), gained + max(0, -difference)
-        return cls(old, lost, gained, calls, failing, unknown) if calls + failing + unknown else None
+        threshold = None if metric.factor == DEVICE_TIME.factor else metric.factor["cpu"]
+        return cls(old, lost, gained, calls, failing, unknown, threshold) if calls + failing + unknown else None
 
     @property
     def new(self) -> float:
@@ -58,9 +64,13 @@ class LayerTime:
         apart = [f"{self.failing_calls:,} failing"] * bool(self.failing_calls)
         apart += [f"{self.unknown_calls:,} unclear or not run"] * bool(self.unknown_calls)
         rest = f" Calls that are not in the sum: {' and '.join(apart)}." if apart else ""
+        if not self.calls:
+            return f"No layer call's time could be compared.{rest}"
+        if self.threshold:
+            rest = f" Changes of less than {self.threshold:g}x were not looked for.{rest}"
         start = f"Summed time of {units.count(self.calls, 'layer call')}: {units.seconds(self.old)}"
         if not self.lost + self.gained:
-            return f"{start}, with no confirmed change.{rest}"
+            return f"{start}.{rest}" if self.threshold else f"{start}, with no confirmed change.{rest}"
         both = f"{units.seconds(self.lost)} lost, {units.seconds(self.gained)} gained"
         return f"{start} → {units.seconds(self.new)}, {self.new / self.old - 1:+.1%} ({both}).{rest}"
 

@@ -8,6 +8,7 @@ from layerlab.results.history import History
 from layerlab.results.records import Machine
 from layerlab.results.store import Store
 from layerlab.stacks.loaded import Probe
+from layerlab.verdicts.findings import fails_anew
 
 MAX_PAUSE_SECONDS = 3600  # between the shards of one run
 
@@ -35,7 +36,7 @@ class Run:
 
     @property
     def broken(self) -> list[Case]:
-        return [case for case, old in self.before.items() if self.histories[case].failures and not old.failures]
+        return [case for case, old in self.before.items() if fails_anew(case, old, self.histories[case])]
 
     @property
     def fixed(self) -> list[Case]:

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from layerlab import units
 from layerlab.cases.case import Case
@@ -12,7 +13,7 @@ from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.findings import by_severity as by_severity
 from layerlab.verdicts.known import unexpected_pass
-from layerlab.verdicts.metrics import METRICS
+from layerlab.verdicts.metrics import DEVICE_TIME, METRICS
 from layerlab.verdicts.series import Course
 from layerlab.verdicts.statistics import Change
 
@@ -31,26 +32,48 @@ class Summary:
     only_built: int
     accepted: int = 0  # cases
     left_out: tuple[str, ...] = ()  # what the suites say that they lack of their models
+    lost: int = 0  # cases that a fault left without a confirmed answer
+    program_died: bool = False  # the one from which a suite was recorded, so that the suite is cut short
+    no_timing_judged: bool = False  # some cases passed on both stacks, and the time of each is unclear
+    metrics_off: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
         ordered = sorted(findings, key=lambda finding: (not finding.compared, VERDICTS.index(finding.verdict)))
         worst = {finding.case: finding for finding in reversed(ordered)}
         counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
+        passing = {f.case for f in ordered if f.compared and f.metric != "status" and not f.new.only_built}
+        untimed = {f.case for f in ordered if (f.verdict, f.metric) == ("unclear", DEVICE_TIME.name)}
         return cls(
             len(worst),
             {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
             len({finding.case for finding in ordered if finding.is_regression}),
             len({finding.case for finding in ordered if finding.is_worse and finding.known}),
-            len({f.case for f in ordered if f.new.history and f.new.history.result.checked == "partial"}),
+            len({f.case for f in ordered if f.new.history and f.new.history.is_partly_checked}),
             len({f.case for f in ordered if f.compared and f.new.only_built}),
             len({finding.case for finding in ordered if finding.accepted}),
             lacking(worst),
+            len({finding.case for finding in ordered if finding.is_lost}),
+            any(case.program_died for case in worst),
+            bool(passing) and passing <= untimed,
+            tuple(name for name in METRICS if ordered and name not in ordered[0].metrics),
         )
 
     @property
     def not_compared(self) -> int:
         return self.counts.get(NOT_COMPARED, 0)
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.lost > 0 or self.program_died
+
+    def exit_code(self, strict: bool = False) -> int:
+        """0 only if nothing regressed and nothing that should have run was lost."""
+        if self.regressions:
+            return 1
+        established = self.cases - self.not_compared - self.only_built
+        falls_short = strict and (established < self.cases or self.no_timing_judged)
+        return 3 if self.is_incomplete or not established or falls_short else 0
 
     @property
     def sentence(self) -> str:
@@ -60,6 +83,8 @@ class Summary:
         found = (
             f"{self.regressions:,} regressed"
             if self.regressions
+            else "incomplete"
+            if self.is_incomplete
             else "no new regression"
             if self.known or self.accepted
             else "no regression"
@@ -75,11 +100,19 @@ class Summary:
         }
         rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
         rest += "; some of the model's work is left out" if self.left_out else ""
-        return f"{units.count(compared, 'case')} compared: {found}{rest}."
+        rest += "; no timing could be judged" if self.no_timing_judged else ""
+        rest += f"; {' and '.join(self.metrics_off)} not compared, as asked" if self.metrics_off else ""
+        return f"{units.count(compared, 'case')} compared: {found}{rest}.{shortfalls(self.lost, self.program_died)}"
 
     @property
     def tally(self) -> str:
         return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
+
+
+def shortfalls(lost: int, program_died: bool) -> str:
+    """The sentences that follow a verdict which cannot be trusted to be whole."""
+    text = f" {units.count(lost, 'case')} lost: not run, not checked or not confirmed." if lost else ""
+    return text + (" The program died while its suite was recorded, so its later layers are missing." * program_died)
 
 
 def notable(findings: Iterable[Finding]) -> list[Finding]:
@@ -136,15 +169,26 @@ def build_figures(build: Build) -> str:
 
 def warnings(courses: Iterable[Course]) -> list[str]:
     found = []
-    for case, side in ((course.case, side) for course in courses for side in course.sides):
-        found += [f"{side.stack}: {warning}" for warning in side.history.result.warnings] if side.history else []
-        if known := unexpected_pass(case, side.history):
-            found.append(f"{side.stack}: unexpected pass of {case.name or case.text}, a known failure of {known}")
+    for course in courses:
+        case = course.case
+        found += same_stacks(course)
+        for side in course.sides:
+            found += [f"{side.stack}: {warning}" for warning in side.history.result.warnings] if side.history else []
+            if known := unexpected_pass(case, side.history):
+                found.append(f"{side.stack}: unexpected pass of {case.name or case.text}, a known failure of {known}")
     return list(dict.fromkeys(found))
 
 
 def warnings_of(findings: Iterable[Finding]) -> list[str]:
     return warnings(Course(finding.case, [finding.old, finding.new]) for finding in findings)
+
+
+def same_stacks(course: Course) -> list[str]:
+    return [
+        f"{old.stack} and {new.stack} are the same stack, and share their results"
+        for old, new in pairwise(course.sides)
+        if old.history and new.history and old.history.screen is new.history.screen
+    ]
 
 
 def rerun_command(case: Case, stacks: Sequence[Stack]) -> str:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
+from layerlab import units
 from layerlab.lab.config import Series
 from layerlab.report.runs import Run, runs_of
 from layerlab.report.summary import Summary, warnings
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
+from layerlab.runner import gpus
+from layerlab.runner.machine import describe
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import Finding, Side
@@ -51,8 +55,12 @@ class View:
 
     @property
     def sentence(self) -> str:
-        if len(self.columns) > 1:
-            return self.summary.sentence
+        outdated = [column.stack.name for column in self.columns if column.refused and column.probe]
+        old = f" {' and '.join(outdated)} can no longer be used; the results shown are old." if outdated else ""
+        return (self.summary.sentence if len(self.columns) > 1 else self._of_one_stack) + old
+
+    @property
+    def _of_one_stack(self) -> str:
         ran = [side.history for course in self.courses for side in course.ran if side.history]
         failing = sum(bool(history.failures) for history in ran)
         built = sum(history.only_built for history in ran)
@@ -85,6 +93,29 @@ def views(configured: Sequence[Series], store: Store) -> list[View]:
     return found
 
 
+def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
+    """What the series that run here should have established, and did not."""
+    own = {describe(gpu).id for gpu in (None, *gpus.visible())}
+    lines = []
+    for name, group in groupby(found, lambda view: view.series.name):
+        every = list(group)
+        here = [view for view in every if view.machine and (view.machine.id in own or not on_this_host)]
+        if not (series := every[0].series).runs_here:
+            continue
+        lines += [f"{column.stack.name} could not be used" for column in every[0].columns if column.refused]
+        lost = sum(map(_is_lost, zip(*(view.courses for view in here), strict=True)))
+        lines += [f"{name} has no confirmed result for {units.count(lost, 'case')}"] if lost else []
+        lines += [f"a program died while a suite of {name} was recorded"] * any(c.program_died for c in series.cases)
+    return lines
+
+
+def _is_lost(machines: Sequence[Course]) -> bool:
+    """For one case, which a cluster may have run on any of its machines."""
+    by_stack = zip(*(course.sides for course in machines), strict=True)
+    lacks_result = not machines[0].case.problem and any(all(side.is_lost for side in sides) for sides in by_stack)
+    return lacks_result or any(finding.need for course in machines for finding in course.findings)
+
+
 def _view(series: Series, machine: Machine | None, records: list[StackRecord], store: Store) -> View:
     refusals = {record.stack: record.refused for record in records}
     probes = {r.stack: r.probe for r in records if machine and r.machine and r.machine.id == machine.id}
@@ -92,7 +123,8 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
 
     def side(case_id: str, column: Column) -> Side:
         history = store.history(case_id, column.probe.fingerprint, machine) if column.probe and machine else None
-        return Side(column.stack.name, history, "it could not be used" if column.refused else Side.absence)
+        absence = "it could not be used" if column.refused else Side.absence
+        return Side(column.stack.name, history, absence, column.stack.follows)
 
     courses = [Course(case, [side(case.id, column) for column in columns]) for case in series.cases]
     return View(series, machine, columns, courses, store)

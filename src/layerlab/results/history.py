@@ -8,6 +8,13 @@ from itertools import pairwise
 from layerlab.results.records import Result
 
 FLAKY_REPEATS = 3
+TELLING_RUNS = 8  # after this many, a case that passes half of them differs from one that fails them all
+
+
+def mostly_passes(runs: Sequence[Result]) -> bool:
+    """It has failed once among several runs, or in at most half of many."""
+    failures = sum(run.failed for run in runs)
+    return (failures == 1 and len(runs) > FLAKY_REPEATS) or 0 < 2 * failures <= len(runs) >= TELLING_RUNS
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,14 @@ class History:
     @property
     def is_flaky(self) -> bool:
         return 0 < len(self.failures) < len(self.runs)
+
+    @property
+    def fails_steadily(self) -> bool:
+        return 0 < len(self.failures) == len(self.runs)
+
+    @property
+    def is_partly_checked(self) -> bool:
+        return self.result.status == "pass" and self.result.checked == "partial"
 
     @property
     def only_built(self) -> bool:

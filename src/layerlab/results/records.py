@@ -3,15 +3,25 @@
 import statistics
 import time
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from layerlab.digest import digest
 from layerlab.stacks.loaded import Probe
-from layerlab.worker.protocol import FAILING, Checked, Device, Phase, Status
+from layerlab.worker.protocol import (
+    FAILING,
+    GROSS_ERROR,
+    NO_ROOM_FOR_REFERENCE,
+    Checked,
+    Device,
+    Phase,
+    Severity,
+    Status,
+)
 
 FORMAT = 1
+CHECK = 2  # raised when the check or a status is corrected; results that it may overturn are kept, and run again
 METHOD = 1  # raised when inputs, the check or the timer change enough to make old results stale
 
 # screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.
@@ -52,6 +62,7 @@ class Card(BaseModel):
     memory_mhz: int | None = None
     throttled: list[str] = []
     other_processes: int = 0
+    other_load: int | None = None  # percent of the time in which their kernels ran, if the card tells
 
 
 class Timing(BaseModel):
@@ -92,6 +103,19 @@ class WrongValues(BaseModel):
     nearby_error: float | None = None  # the largest around `index`, in the same tile
     widest_tolerance: float | None = None  # of any row of the tensor
     tile: Tile | None = None  # the one that holds `index`
+    severity: Severity = "gross"
+    error_share: float | None = None  # the largest error, over the tensor's largest right value
+    reading: dict[str, Any] = {}  # the arguments as the kernel's forward pass understood them, where kernels differ
+    by_identity: bool = False  # `seen` and `expected` are sums that tie a gradient to the kernel's own output
+
+    @model_validator(mode="after")
+    def _severity_of_an_older_record(self) -> Self:
+        """It has one example to go by. Generated inputs keep the values near 1 or above."""
+        if "severity" not in self.model_fields_set:
+            error = max(abs(float(self.seen) - float(self.expected)), self.nearby_error or 0)
+            is_small = error <= GROSS_ERROR * max(1, abs(float(self.expected)))
+            self.severity = "not_finite" if self.not_finite else "imprecise" if is_small else "gross"
+        return self
 
 
 class Build(BaseModel):
@@ -125,6 +149,8 @@ class Result(Record):
     fingerprint: str
     machine: Machine
     method: int = METHOD
+    check: int = 1
+    own_startup: str | None = None  # as in the stack's probe
     run: str
     purpose: Purpose = "screen"
     round: str | None = None  # shared by the results that were timed next to each other
@@ -158,6 +184,19 @@ class Result(Record):
     @property
     def failed(self) -> bool:
         return self.status in FAILING
+
+    @property
+    def severity(self) -> Severity | None:
+        """How wrong a `wrong` result is. A wrong shape or dtype is gross."""
+        if self.status != "wrong":
+            return None
+        return min((one.severity for one in self.wrong), key=get_args(Severity).index, default="gross")
+
+    @property
+    def lost_its_check(self) -> bool:
+        """It ran, and our own reference failed or ran out of time. One that has no room for it is only too large."""
+        is_too_large = self.message.startswith(NO_ROOM_FOR_REFERENCE)
+        return self.status == "skipped" and self.phase == "check" and not is_too_large
 
     @property
     def only_built(self) -> bool:

@@ -15,10 +15,13 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from layerlab.errors import LabError, from_os_error
+from layerlab.files import files_under
 from layerlab.results.history import History
 from layerlab.results.records import FORMAT, METHOD, Machine, Result, StackRecord
 
 log = logging.getLogger(__name__)
+
+JUST_NOW_SECONDS = 3600  # a record that is older than this was not measured by the process that appends it
 
 _RECORD: TypeAdapter[Result | StackRecord] = TypeAdapter(Annotated[Result | StackRecord, Field(discriminator="kind")])
 
@@ -40,9 +43,13 @@ class Store:
                 self._read_new_lines(path)
 
     def files(self) -> list[Path]:
-        return sorted(self.folder.rglob("*.jsonl"))
+        return files_under(self.folder, "*.jsonl")
 
     def append(self, record: Result | StackRecord) -> None:
+        """Dates a record after those that it follows, if they came from a host whose clock is ahead."""
+        earlier = self.stacks if isinstance(record, StackRecord) else self._results.get(_key(record))
+        if earlier and earlier[-1].recorded > record.recorded > time.time() - JUST_NOW_SECONDS:
+            record.recorded = earlier[-1].recorded + 1e-3
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with self._own.open("ab") as file:
@@ -66,11 +73,7 @@ class Store:
         if isinstance(record, StackRecord):
             insort(self.stacks, record, key=lambda r: r.recorded)
         elif record.method == METHOD:
-            insort(
-                self._results[record.case_id, record.fingerprint, record.machine.id],
-                record,
-                key=lambda r: r.recorded,
-            )
+            insort(self._results[_key(record)], record, key=lambda r: r.recorded)
 
     def _read_new_lines(self, path: Path) -> None:
         offset, number = self._read.get(path, (0, 0))
@@ -98,10 +101,14 @@ class Store:
         self._read[path] = offset, number
 
 
+def _key(result: Result) -> tuple[str, str, str]:
+    return result.case_id, result.fingerprint, result.machine.id
+
+
 def _refuse_newer_format(line: bytes, place: str) -> None:
     try:
         is_newer = json.loads(line)["format"] > FORMAT
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return
     if is_newer:
         raise LabError("this was written by a newer layerlab; upgrade to read it", place)

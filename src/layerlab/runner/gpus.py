@@ -1,6 +1,8 @@
 """The visible GPUs and their state, through NVML. Nothing here changes a setting."""
 
 import os
+import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +13,10 @@ import pynvml
 from layerlab.results.records import Card
 
 MIN_CLOCK_SHARE = 0.75  # of the default clock; heavy kernels always lose a little to the power cap
+MIN_SHARE_OF_MAX_CLOCK = 0.25  # where no default is told; a laptop's base clock can be under a third of its maximum
+MAX_OTHER_LOAD = 10  # percent of the time in which other processes' kernels ran; a quiet desktop stays under it
+SAMPLE_SECONDS = 1.0  # the longest period over which NVML averages a load
+POLL_SECONDS = 0.1
 
 _THROTTLES = {
     "power cap": pynvml.nvmlClocksThrottleReasonSwPowerCap,
@@ -18,6 +24,17 @@ _THROTTLES = {
     "heat": pynvml.nvmlClocksThrottleReasonSwThermalSlowdown | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
     "power brake": pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown,
 }
+_HALVING = {"hardware slowdown", "power brake"}  # NVML: these lower the clock by a factor of two or more
+_MOBILE = re.compile(r"laptop|mobile|max-q design", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The processes that were on a card before a worker started."""
+
+    computing: int = 0
+    ids: frozenset[int] = frozenset()  # as NVML has them, which in a container is not as we do
+    load: int | None = 0  # in percent; None if the card does not tell
 
 
 @dataclass(frozen=True)
@@ -26,36 +43,85 @@ class Gpu:
     name: str
     driver: str
     power_limit_watts: int | None
-    default_mhz: int | None
+    default_mhz: int | None  # a GeForce tells none
     memory: int | None
     handle: Any
+    max_mhz: int | None = None
+    capability: tuple[int, int] | None = None
 
-    def state(self, own_processes: int) -> Card:
-        """Processes are counted, because their ids mean nothing inside a container."""
+    def neighbours(self) -> Neighbours:
+        """To be asked while no worker of ours is on the card."""
+        computing, ids = self._processes()
+        if not ids:
+            return Neighbours()
+        loads = self._loads()
+        return Neighbours(computing, ids, self._whole_load() if loads is None else sum(loads.get(id, 0) for id in ids))
+
+    def state(self, own_processes: int, before: Neighbours | None = None) -> Card:
+        before, (computing, ids) = before or Neighbours(), self._processes()
         reasons = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self.handle) or 0
-        processes = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self.handle) or []
+        # The worker may have left already, which would hide one other process.
+        others, load = max(computing - own_processes, before.computing), before.load
+        if others or before.ids or len(ids) > own_processes:
+            if (loads := self._loads()) is not None:
+                newcomers = sorted(loads.get(id, 0) for id in ids - before.ids)[
+                    own_processes:
+                ]  # ours may be the idlest
+                load = sum(newcomers) + sum(loads.get(id, 0) for id in before.ids)
+            elif others > before.computing:
+                load = None
         return Card(
             uuid=self.uuid,
             sm_mhz=_ask(pynvml.nvmlDeviceGetClockInfo, self.handle, pynvml.NVML_CLOCK_SM),
             memory_mhz=_ask(pynvml.nvmlDeviceGetClockInfo, self.handle, pynvml.NVML_CLOCK_MEM),
             throttled=[name for name, bits in _THROTTLES.items() if reasons & bits],
-            other_processes=max(0, len(processes) - own_processes),
+            other_processes=others,
+            other_load=load,
         )
 
     def free_memory(self) -> int | None:
         memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, self.handle)
         return memory and memory.free
 
+    def _processes(self) -> tuple[int, frozenset[int]]:
+        """How many compute, and the ids of those and of the ones that draw."""
+        computing = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self.handle) or []
+        drawing = _ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses, self.handle) or []
+        return len(computing), frozenset(process.pid for process in (*computing, *drawing))
 
-def disturbances(card: Card, default_mhz: int | None) -> list[str]:
-    found = ["another process was on the GPU"] if card.other_processes else []
-    if card.throttled and card.sm_mhz and default_mhz and card.sm_mhz < MIN_CLOCK_SHARE * default_mhz:
-        found.append(f"the GPU was throttled by {' and '.join(card.throttled)} to {card.sm_mhz} of {default_mhz} MHz")
+    def _loads(self) -> dict[int, int] | None:
+        """Each process's highest recent load. None where the card does not tell, as under MIG."""
+        try:
+            samples = pynvml.nvmlDeviceGetProcessUtilization(self.handle, int((time.time() - SAMPLE_SECONDS) * 1e6))
+        except pynvml.NVMLError as error:
+            return {} if getattr(error, "value", None) == pynvml.NVML_ERROR_NOT_FOUND else None
+        return {sample.pid: sample.smUtil for sample in sorted(samples, key=lambda sample: sample.smUtil)}
+
+    def _whole_load(self) -> int | None:
+        """Waits for our own last worker to drop out of the average."""
+        end = time.monotonic() + SAMPLE_SECONDS + POLL_SECONDS
+        while rates := _ask(pynvml.nvmlDeviceGetUtilizationRates, self.handle):
+            if rates.gpu <= MAX_OTHER_LOAD or time.monotonic() > end:
+                return int(rates.gpu)
+            time.sleep(POLL_SECONDS)
+        return None
+
+
+def disturbances(card: Card, default_mhz: int | None, max_mhz: int | None = None) -> list[str]:
+    """A process whose load the card does not tell is taken to be busy."""
+    is_busy = card.other_processes if card.other_load is None else card.other_load > MAX_OTHER_LOAD
+    found = ["another process was on the GPU"] if is_busy else []
+    usual, share = (default_mhz, MIN_CLOCK_SHARE) if default_mhz else (max_mhz, MIN_SHARE_OF_MAX_CLOCK)
+    if not default_mhz and _HALVING & set(card.throttled):
+        share = 0.5
+    if card.throttled and card.sm_mhz and usual and card.sm_mhz < share * usual:
+        found.append(f"the GPU was throttled by {' and '.join(card.throttled)} to {card.sm_mhz} of {usual} MHz")
     return found
 
 
 @cache
-def visible() -> list[Gpu]:
+def visible(wanted: str | None = None) -> list[Gpu]:
+    """`wanted` is a stack's own CUDA_VISIBLE_DEVICES, in place of this process's."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
@@ -63,7 +129,7 @@ def visible() -> list[Gpu]:
     handles = [_ask(pynvml.nvmlDeviceGetHandleByIndex, i) for i in range(pynvml.nvmlDeviceGetCount())]
     gpus = [_describe(handle) for handle in handles if handle]
     instances = [_describe(instance) for handle in handles if handle for instance in _mig_instances(handle)]
-    return select(gpus, instances, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return select(gpus, instances, os.environ.get("CUDA_VISIBLE_DEVICES") if wanted is None else wanted)
 
 
 def select(gpus: list[Gpu], mig_instances: list[Gpu], wanted: str | None) -> list[Gpu]:
@@ -83,17 +149,20 @@ def select(gpus: list[Gpu], mig_instances: list[Gpu], wanted: str | None) -> lis
 
 
 def _describe(handle: Any) -> Gpu:
-    milliwatts = _ask(pynvml.nvmlDeviceGetEnforcedPowerLimit, handle)
+    """With the power limit that was set, not the enforced one. A laptop's moves with its load and its battery."""
+    name = pynvml.nvmlDeviceGetName(handle)
+    milliwatts = None if _MOBILE.search(name) else _ask(pynvml.nvmlDeviceGetPowerManagementLimit, handle)
     memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
     return Gpu(
         uuid=pynvml.nvmlDeviceGetUUID(handle),
-        name=pynvml.nvmlDeviceGetName(handle),
+        name=name,
         driver=pynvml.nvmlSystemGetDriverVersion(),
         power_limit_watts=milliwatts and milliwatts // 1000,
-        default_mhz=_ask(pynvml.nvmlDeviceGetDefaultApplicationsClock, handle, pynvml.NVML_CLOCK_SM)
-        or _ask(pynvml.nvmlDeviceGetMaxClockInfo, handle, pynvml.NVML_CLOCK_SM),
+        default_mhz=_ask(pynvml.nvmlDeviceGetDefaultApplicationsClock, handle, pynvml.NVML_CLOCK_SM),
         memory=memory and memory.total,
         handle=handle,
+        max_mhz=_ask(pynvml.nvmlDeviceGetMaxClockInfo, handle, pynvml.NVML_CLOCK_SM),
+        capability=_ask(pynvml.nvmlDeviceGetCudaComputeCapability, handle),
     )
 
 

@@ -16,9 +16,9 @@ def describe(gpu: Gpu | None) -> Machine:
     return Machine(cpu=_cpu(), gpu=gpu.name, power_limit_watts=gpu.power_limit_watts, driver=gpu.driver)
 
 
-def cards(machine: Machine) -> list[Gpu]:
-    """The visible GPUs of this class."""
-    return [gpu for gpu in gpus.visible() if describe(gpu).id == machine.id]
+def cards(machine: Machine, wanted: str | None = None) -> list[Gpu]:
+    """The visible GPUs of this class, or those that a stack's own CUDA_VISIBLE_DEVICES names."""
+    return [gpu for gpu in gpus.visible(wanted) if describe(gpu).id == machine.id]
 
 
 @cache

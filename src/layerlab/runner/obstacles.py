@@ -1,12 +1,14 @@
 """What keeps a valid case from running on a stack and its machine."""
 
 import os
+from collections.abc import Sequence
 
 from layerlab import units
 from layerlab.cases.case import Case
 from layerlab.cases.job import bytes_needed
 from layerlab.results.records import Machine
 from layerlab.runner import leases
+from layerlab.runner.gpus import Gpu
 from layerlab.runner.machine import cards
 from layerlab.runner.target import Target
 
@@ -24,11 +26,14 @@ def why_not(case: Case, target: Target) -> str | None:
         return f"sdpa_backend={case.setting('sdpa_backend')} needs a GPU"
     if case.setting("threads") > 1 and case.setting("threads") > (cores := len(leases.physical_cores())):
         return f"it asks for {case.setting('threads')} threads, and this job may use {units.count(cores, 'core')}"
-    return lacks_memory(case, machine)
+    return lacks_memory(case, machine, target.cards)
 
 
-def lacks_memory(case: Case, machine: Machine) -> str | None:
-    memory = cards(machine)[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def lacks_memory(case: Case, machine: Machine, own: Sequence[Gpu] = ()) -> str | None:
+    """`own` are the cards that the stack may use, if not all."""
+    memory = (
+        (own or cards(machine))[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    )
     if memory and (needed := bytes_needed(case.job)) > memory:
         return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"
     return None

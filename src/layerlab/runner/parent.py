@@ -13,21 +13,27 @@ from typing import IO, Any, cast
 
 from layerlab.errors import StackError
 from layerlab.folder import Folder
+from layerlab.printable import printable
 from layerlab.stacks import launch
 from layerlab.stacks.model import Stack
-from layerlab.worker.protocol import Request
+from layerlab.worker.protocol import Ended, Request
 
 START_SECONDS = 600  # a launcher may have an image to pull
 EXIT_SECONDS = 10
 LOG_TAIL_BYTES = 2000
+_SENT_BY_SOMEONE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
 
 
 class Parent:
     """Starts at once and imports torch in the background, so that several can warm up together."""
 
     def __init__(self, stack: Stack, folder: Folder) -> None:
-        self.stack = stack
-        command = launch.command(stack, folder)
+        self.stack, self._folder = stack, folder
+        self._start()
+
+    def _start(self) -> None:
+        stack = self.stack
+        command = launch.command(stack, self._folder)
         try:
             # In a session of its own, so that Ctrl-C reaches only the lab. It leaves when its input closes.
             self.process = subprocess.Popen(
@@ -62,7 +68,7 @@ class Parent:
             raise self._gone("it cannot import torch")
 
     def ask(self, request: Request) -> Iterator[dict[str, Any]]:
-        """The replies of one fresh worker. The last holds `ended`."""
+        """The replies of one fresh worker. The last holds `ended`. If someone kills the parent, it starts again."""
         self.wait_until_ready()
         self._send(request)
         for line in self._replies:
@@ -72,7 +78,12 @@ class Parent:
             yield reply
             if "ended" in reply:
                 return
-        raise self._gone("its process was stopped")
+        error = self._gone("its process was stopped")
+        if request["do"] != "run" or not was_killed(self.process.returncode):
+            raise error
+        sent = abs(self.process.returncode) % 128
+        self._start()
+        yield {"ended": Ended(code=-sent, phase="set-up", timed_out=False, oom_killed=False, log="")}
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -100,10 +111,16 @@ class Parent:
         return process_error(self.stack, what, self.process.returncode, self._log.decode(errors="replace"))
 
 
+def was_killed(code: int) -> bool:
+    """By a user or a scheduler. `code` is minus the signal or, behind a launcher, 128 more than it."""
+    return -code in _SENT_BY_SOMEONE or code - 128 in _SENT_BY_SOMEONE
+
+
 def process_error(stack: Stack, what: str, code: int, log: str) -> StackError:
     """With the process's last words. `code` is its exit status, or minus the signal."""
     ending = f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
-    return StackError(": ".join([f"{what} ({ending})", *log.strip().splitlines()[-1:]]), stack.name)
+    last_words = launch.without_secrets(printable(log), stack).strip().splitlines()[-1:]
+    return StackError(": ".join([f"{what} ({ending})", *last_words]), stack.name)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,13 +13,17 @@ from layerlab.runner.parent import Parent, process_error
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
+from layerlab.worker.protocol import source_files
 
 PROBE_SECONDS = 300
+MAX_CHANGED_FILES = 10
+_STARTUP = ("*customize.py", "*.pth")
 
 
 class _Remembered(BaseModel):
     probe: Probe
     stamps: dict[str, str]
+    sources: list[str]  # folders and files of Python code
 
 
 def ask(parent: Parent, folder: Folder) -> Probe:
@@ -26,8 +31,10 @@ def ask(parent: Parent, folder: Folder) -> Probe:
     *replies, last = parent.ask({"do": "probe", "timeout": PROBE_SECONDS})
     if not replies:
         raise process_error(stack, "it failed to load its libraries", last["ended"]["code"], last["ended"]["log"])
-    probe = Probe(**replies[0]["probe"], variables=launch.steering_variables(stack))
-    write_whole(_path(stack, folder), _Remembered(probe=probe, stamps=_stamps(stack, probe, folder)).model_dump_json())
+    said = replies[0]["probe"]
+    probe, sources = _as_stored(stack, said), [*said["source_folders"], *said["startup"]]
+    remembered = _Remembered(probe=probe, stamps=_stamps(stack, probe, sources, folder), sources=sources)
+    write_whole(_path(stack, folder), remembered.model_dump_json())
     return probe
 
 
@@ -38,7 +45,28 @@ def recall(stack: Stack, folder: Folder) -> Probe | None:
         remembered = _Remembered.model_validate_json(_path(stack, folder).read_bytes())
     except (OSError, ValidationError):
         return None
-    return remembered.probe if remembered.stamps == _stamps(stack, remembered.probe, folder) else None
+    return (
+        remembered.probe if remembered.stamps == _stamps(stack, remembered.probe, remembered.sources, folder) else None
+    )
+
+
+def _as_stored(stack: Stack, said: dict[str, Any]) -> Probe:
+    declared = {os.path.abspath(entry) for entry in stack.recipe.env.get("PYTHONPATH", "").split(os.pathsep) if entry}
+    own = {path: code for path, code in said["startup"].items() if os.path.dirname(path) in declared}
+    changed = said["changed"] | {
+        os.path.basename(path): code for path, code in said["startup"].items() if path not in own
+    }
+    whole = Probe(
+        **said,
+        variables=launch.steering_variables(stack),
+        source=digest(changed) if changed else None,
+        changed_files=sorted(changed)[:MAX_CHANGED_FILES],
+        own_startup=digest(own) if own else None,
+    )
+    shown = {name: launch.stored_value(name, value) for name, value in whole.variables.items()}
+    if shown == whole.variables:
+        return whole
+    return Probe.model_validate(whole.model_dump() | {"variables": shown, "sealed_fingerprint": whole.fingerprint})
 
 
 def _path(stack: Stack, folder: Folder) -> Path:
@@ -46,7 +74,7 @@ def _path(stack: Stack, folder: Folder) -> Path:
     return folder.build / "probes" / f"{digest(key)}.json"
 
 
-def _stamps(stack: Stack, probe: Probe, folder: Folder) -> dict[str, str]:
+def _stamps(stack: Stack, probe: Probe, sources: list[str], folder: Folder) -> dict[str, str]:
     """A folder's time changes when a package or a library is put in or taken out."""
     searched = launch.finding_variables(stack).get("LD_LIBRARY_PATH", "").split(os.pathsep)
     watched = [
@@ -56,6 +84,10 @@ def _stamps(stack: Stack, probe: Probe, folder: Folder) -> dict[str, str]:
         *probe.libraries,
         *map(os.path.dirname, probe.libraries),
         *filter(None, searched),
+        *(str(path) for entry in probe.import_path for name in _STARTUP for path in Path(entry).glob(name)),
+        *sources,
     ]
     found = {path: os.stat(path) for path in watched if os.path.exists(path)}
-    return {path: f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}" for path, stat in found.items()}
+    stamps = {path: f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}" for path, stat in found.items()}
+    code = (os.stat(path) for place in sources for path in sorted(source_files(place)))
+    return stamps | {"code": digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in code])}

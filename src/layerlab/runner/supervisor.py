@@ -2,23 +2,27 @@
 
 import signal
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any, Literal
 
 from layerlab.cases.case import Case
 from layerlab.errors import StackError
-from layerlab.results.records import Card, Purpose, Result
+from layerlab.printable import printable
+from layerlab.results.records import CHECK, Purpose, Result
 from layerlab.runner import gpus
 from layerlab.runner.leases import Lease
-from layerlab.runner.parent import Parent
+from layerlab.runner.parent import Parent, was_killed
 from layerlab.runner.target import Target, refuse
-from layerlab.stacks import loaded
-from layerlab.worker.protocol import HARMLESS, Ended, Request, Task
+from layerlab.stacks import launch, loaded
+from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Request, Task
 
 MAX_CASES_PER_WORKER = 500
-_SENT_BY_SOMEONE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+
+
+class WorkerKilled(StackError):
+    """By a user or a scheduler, which says nothing of the case that it was running."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Supervisor:
     lease: Lease
     run: str
     timeout: float
+    on_lost: Callable[[Case, WorkerKilled], None] | None = None  # without it, a kill is raised
 
     def measure(
         self,
@@ -51,15 +56,23 @@ class Supervisor:
         by_profiler: bool = False,
         cold: bool = False,
     ) -> Iterator[Result]:
-        """One result for each case, from a fresh worker that is replaced whenever a case may have harmed it."""
+        """One result for each case that is not lost, from a worker that is replaced whenever a case may have harmed it.
+
+        No worker is running while the caller holds a result whose status is not in HARMLESS.
+        """
         stamp = {"purpose": purpose, "round": round, "cold": cold, "time_limit": self.timeout}
         waiting = deque(sorted(cases, key=_process_state))
         while waiting:
             state = _process_state(waiting[0])
             alike = takewhile(lambda case: _process_state(case) == state, waiting)  # noqa: B023
             tasks = [_task(case, purpose, by_profiler) for case in islice(alike, MAX_CASES_PER_WORKER)]
-            for index, fields in enumerate(self._one_worker(tasks, cold)):
-                yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
+            try:
+                for index, fields in enumerate(self._one_worker(tasks, cold)):
+                    yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
+            except WorkerKilled as error:
+                if self.on_lost is None:
+                    raise
+                self.on_lost(waiting.popleft(), error)
 
     def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
         """Results for as many of the cases, in order, as one fresh worker can take."""
@@ -89,8 +102,8 @@ class Supervisor:
             "cores": self.lease.cores,
             "cold": cold,
         }
-        before = gpu.state(own_processes=0) if gpu else None
-        owed, build, log = len(tasks), None, ""
+        before = gpu.neighbours() if gpu else None
+        owed, build, log, last = len(tasks), None, "", None
         for reply in self.parent.ask(request | (more or Request())):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
@@ -98,37 +111,45 @@ class Supervisor:
             if "build" in reply:
                 build = reply["build"]
             elif "outcome" in reply:
-                owed = owed - 1 if reply["outcome"]["status"] in HARMLESS else 0
-                yield self._fields(reply["outcome"] | {"build": build}, log, before)
+                fields = self._fields(reply["outcome"] | {"build": build}, log, before)
                 build, log = None, ""
+                if fields["status"] in HARMLESS:
+                    owed -= 1
+                    yield fields
+                else:
+                    owed, last = 0, fields
             elif owed:
-                yield self._fields(self._death(reply["ended"]) | {"build": build}, log, before)
+                last = self._fields(self._death(reply["ended"]) | {"build": build}, log, before)
+        if last:
+            yield last
 
-    def _fields(self, outcome: dict[str, Any], log: str, before: Card | None) -> dict[str, Any]:
+    def _fields(self, outcome: dict[str, Any], log: str, before: gpus.Neighbours | None) -> dict[str, Any]:
         stack, probe = self.target.stack, self.target.probe
         libraries = outcome.setdefault("libraries", sorted(probe.libraries))
         if stack.pinned:
             refuse(stack, loaded.foreign_libraries(libraries, probe))
         outcome.update(warnings=loaded.mixed_cudnn(libraries), log=log + outcome.pop("traceback", ""))
-        if self.lease.gpu and before:
-            outcome["card"] = card = self.lease.gpu.state(own_processes=1)
-            # The worker may have left already, which would hide one other process.
-            card.other_processes = max(card.other_processes, before.other_processes)
+        for key in {"message", "log"} & outcome.keys():
+            outcome[key] = launch.without_secrets(printable(outcome[key]), stack)
+        if gpu := self.lease.gpu:
+            outcome["card"] = card = gpu.state(own_processes=1, before=before)
             if "timing" in outcome:
-                outcome["timing"]["disturbed"] += gpus.disturbances(card, self.lease.gpu.default_mhz)
+                outcome["timing"]["disturbed"] += gpus.disturbances(card, gpu.default_mhz, gpu.max_mhz)
         return outcome
 
     def _death(self, ended: Ended) -> dict[str, Any]:
         code = ended["code"]
         if ended["timed_out"]:
             status, message = "timeout", f"still running after {self.timeout:g} s"
+            if ended["phase"] == "check":
+                status, message = "skipped", f"it ran, but layerlab's own reference was {message}; raise --timeout"
         elif ended["oom_killed"]:
             status, message = "out_of_memory", "killed by the system for lack of memory"
             if ended["phase"] == "check":
-                status, message = "skipped", f"it ran, but computing the reference was {message}"
-        elif -code in _SENT_BY_SOMEONE:
+                status, message = "skipped", f"{NO_ROOM_FOR_REFERENCE}: {message}"
+        elif code < 0 and was_killed(code):
             name = signal.Signals(-code).name
-            raise StackError(f"its worker was stopped by {name}; run again to resume", self.target.stack.name)
+            raise WorkerKilled(f"its worker was stopped by {name}; run again to resume", self.target.stack.name)
         elif code < 0:
             status, message = "crash", f"{signal.strsignal(-code)} (signal {-code})"
         else:
@@ -146,6 +167,8 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
         machine=target.machine,
         versions=target.probe.versions,
         run=run,
+        check=CHECK,
+        own_startup=target.probe.own_startup,
         broken_rule=case.ignored.message if case.ignored else None,
         **fields,
     )

@@ -18,23 +18,35 @@ class Target:
     machine: Machine
     only_builds: bool = False  # a CUDA stack without its GPU
 
+    @property
+    def cards(self) -> list[gpus.Gpu]:
+        """Those that it may run on."""
+        return machine.cards(self.machine, _own_gpus(self.stack))
+
 
 def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
     """A CUDA stack runs on the GPU unless the CPU is asked for. Only TensorRT-RTX builds without one."""
     if stack.pinned:
         refuse(stack, loaded.broken_pins(stack, probe))
-    has_cuda = "cuda" in probe.versions
+    has_cuda, visible = "cuda" in probe.versions, gpus.visible(_own_gpus(stack))
+    if probe.rocm and device != "cpu":
+        why = f"its torch is built for ROCm {probe.rocm}, and layerlab runs only NVIDIA's GPUs"
+        raise StackError(f"{why}. To use the CPU, give --device cpu", stack.name)
     if device == "cuda" and not has_cuda:
         raise StackError("its torch was built without CUDA, so it cannot run on a GPU", stack.name)
     if device == "cpu" or not has_cuda:
         return Target(stack, probe, machine.describe(None))
-    if not gpus.visible() and device is None and "tensorrt-rtx" in probe.versions:
+    if not visible and device is None and "tensorrt-rtx" in probe.versions:
         return Target(stack, probe, machine.describe(None), only_builds=True)
-    if not gpus.visible():
+    if not visible:
         raise StackError(
             "it is a CUDA stack, and no NVIDIA GPU is visible. To use the CPU, give --device cpu", stack.name
         )
-    return Target(stack, probe, machine.describe(gpus.visible()[0]))
+    return Target(stack, probe, machine.describe(visible[0]))
+
+
+def _own_gpus(stack: Stack) -> str | None:
+    return stack.recipe.env.get("CUDA_VISIBLE_DEVICES")
 
 
 def refuse(stack: Stack, reasons: list[str]) -> None:

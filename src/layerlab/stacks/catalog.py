@@ -24,7 +24,7 @@ class Catalog:
 
     def resolve(self, argument: str) -> list[Stack]:
         """A stack's name, a series' name, a stack or series file, or the path of an interpreter."""
-        path = self.folder.root / Path(argument).expanduser()
+        path = self.folder.root / os.path.expanduser(argument)
         if path.suffix.lower() in YAML_SUFFIXES:
             return [replace(stack, file=argument) for stack in read_stacks(path)]
         if os.sep not in argument:

@@ -3,7 +3,10 @@
 import os
 import re
 import shutil
+from functools import cache
+from pathlib import Path
 
+from layerlab.digest import digest
 from layerlab.folder import Folder
 from layerlab.stacks.build import prefix
 from layerlab.stacks.model import Stack
@@ -16,6 +19,14 @@ _STEERING = re.compile(
 _NOT_STEERING = re.compile(r"\w+_(HOME|PATH|DIR|ROOT|VERSION|ARCH_LIST)")
 # Without bytecode, every import of torch takes more than twice as long.
 _NOT_FOR_BUILT_STACKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
+_SECRET = re.compile(r"TOKEN|SECRET|PASS(WORD|WD)|CREDENTIAL|(^|_)(KEY|AUTH)(_|$)", re.IGNORECASE)
+_LEAST_SECRET = 6  # characters; a shorter value is likely to stand in a message for other reasons
+# What a built stack brings itself. Any other folder may hold the driver or libpython, and stays on LD_LIBRARY_PATH.
+_STACK_LIBRARIES = re.compile(
+    r"lib(cudnn|cublas|cudart|cufft|cupti|curand|cusolver|cusparse|nccl|nvJitLink|nvrtc|nvinfer|nvonnxparser|tensorrt"
+    r"|torch|c10|mkl|dnnl|openblas)\w*\.so"
+)
+_SYSTEM_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib")  # searched anyway, after a stack's own
 _FINDING = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", CUDNN_FOLDER_VARIABLE)
 
 
@@ -40,8 +51,15 @@ def environment(stack: Stack) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     if stack.pinned:
         inherited = {name: value for name, value in inherited.items() if name not in _NOT_FOR_BUILT_STACKS}
-        inherited["PYTHONNOUSERSITE"] = "1"
+        inherited |= isolation()
     return inherited | _own_variables(stack)
+
+
+def isolation() -> dict[str, str]:
+    """The variables that keep a built stack from the user's own packages and libraries."""
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    kept = [folder for folder in folders if not _shadows_a_stack(folder)]
+    return {"PYTHONNOUSERSITE": "1"} | ({} if kept == folders else {"LD_LIBRARY_PATH": os.pathsep.join(kept)})
 
 
 def steering_variables(stack: Stack) -> dict[str, str]:
@@ -57,9 +75,33 @@ def is_steering(variable: str) -> bool:
     return bool(_STEERING.fullmatch(variable) and not _NOT_STEERING.fullmatch(variable))
 
 
+def stored_value(name: str, value: str) -> str:
+    """Results get committed, so only a value that steers a library is kept. Of any other, enough to see it change."""
+    return value if is_steering(name) and not is_secret(name, value) else f"(hidden: {digest(value)[:4]})"
+
+
+def is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET.search(name) or re.search(r"://[^/\s]*@", value))
+
+
+def without_secrets(text: str, stack: Stack) -> str:
+    """For what a library prints, which is stored too."""
+    for name, value in stack.recipe.env.items():
+        if len(value) >= _LEAST_SECRET and is_secret(name, value):
+            text = text.replace(value, f"${name}")
+    return text
+
+
 def finding_variables(stack: Stack) -> dict[str, str]:
     """Those that change which libraries are found."""
     return {name: value for name, value in environment(stack).items() if name in _FINDING}
+
+
+@cache
+def _shadows_a_stack(folder: str) -> bool:
+    names = [path.name for path in Path(folder).glob("lib*.so*")] if folder else []
+    has_driver = "libcuda.so.1" in names and os.path.realpath(folder) not in _SYSTEM_FOLDERS
+    return any(map(_STACK_LIBRARIES.match, names)) and not has_driver
 
 
 def _own_variables(stack: Stack) -> dict[str, str]:

@@ -32,13 +32,20 @@ class Probe(BaseModel):
     prefix: str
     torch_folder: str
     import_path: list[str]
-    variables: dict[str, str] = {}  # the environment variables that steer the libraries
+    variables: dict[str, str] = {}  # those that steer the libraries, and the stack's own with their values hidden
+    rocm: str | None = None  # of a build for AMD's GPUs
+    source: str | None = None  # a digest of the code that differs from what its packages installed
+    changed_files: list[str] = []  # the first few of that code's files
+    # A digest of the start-up code that the stack's file puts on PYTHONPATH. The fingerprint has only that path.
+    own_startup: str | None = None
+    sealed_fingerprint: str | None = None  # taken before the values of variables were hidden
 
     @cached_property
     def fingerprint(self) -> str:
         """Leaves paths out, so that the same stack in another place keeps its results."""
         files = sorted((os.path.basename(path), size) for path, size in self.libraries.items())
-        return digest([self.versions, files, self.packages, self.variables])
+        parts = [self.versions, files, self.packages, self.variables]
+        return self.sealed_fingerprint or digest([*parts, self.source] if self.source else parts)
 
 
 def broken_pins(stack: Stack, probe: Probe) -> list[str]:

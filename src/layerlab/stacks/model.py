@@ -1,12 +1,13 @@
 """What a stack is, and how its files are read."""
 
+import os
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BaseModel, BeforeValidator, field_validator, model_validator
 
 from layerlab import yamlfile
 from layerlab.errors import LabError
@@ -30,6 +31,16 @@ class Recipe(BaseModel, frozen=True):
     env: dict[str, str] = {}
     launcher: Command = []
 
+    @field_validator("env")
+    @classmethod
+    def _holds_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not re.fullmatch(r"[^\W\d][\w.-]*", name):
+                raise ValueError(f"'{name}' is not a variable's name. Write NAME: value, with quotes around any commas")
+            if "\0" in value:
+                raise ValueError(f"the value of {name} holds a NUL character")
+        return env
+
     @model_validator(mode="after")
     def _is_pinned_or_existing(self) -> Self:
         if bool(self.conda or self.pip) == bool(self.python):
@@ -46,6 +57,7 @@ class Stack:
     home: Path  # the folder of its file: locks and relative paths are found from here
     file: str | None = field(default=None, compare=False)  # if it is known by its file, not by its name
     cudnn_wheel: str | None = None  # a requirement, from which the recipe's cuDNN folder is fetched on demand
+    follows: str | None = field(default=None, compare=False)  # the stack before it in its series' file
 
     @property
     def pinned(self) -> bool:
@@ -58,7 +70,7 @@ class Stack:
 
     def path(self, text: str) -> Path:
         """Symbolic links are kept, because a virtual environment's python is one."""
-        return self.home.absolute() / Path(text).expanduser()
+        return self.home.absolute() / os.path.expanduser(text)
 
 
 def checked_name(name: str, place: str) -> str:
@@ -91,7 +103,7 @@ def read_stacks(path: Path) -> list[Stack]:
         if label in stacks:
             raise LabError(f"the stack '{label}' is listed twice", entry.place)
         keys = {key: _with_version(node, version) for key, node in (shared | own).items()}
-        stacks[label] = _stack(label, keys, entry.place, path)
+        stacks[label] = replace(_stack(label, keys, entry.place, path), follows=next(reversed(stacks), None))
     if not stacks:
         raise LabError("the series lists no stacks", listed.place)
     return list(stacks.values())

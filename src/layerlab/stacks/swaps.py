@@ -50,7 +50,7 @@ def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str 
 
 def _existing(stack: Stack, cudnn: str | None, variables: dict[str, str], folder: Folder) -> Recipe:
     """A built stack's interpreter is kept from the user's packages, as it is when it runs under its own name."""
-    apart = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"} if stack.pinned else {}
+    apart = {"PYTHONPATH": "", **launch.isolation()} if stack.pinned else {}
     env = apart | stack.recipe.env | variables
     return Recipe(python=launch.interpreter(stack, folder), cudnn=cudnn, env=env, launcher=stack.recipe.launcher)
 

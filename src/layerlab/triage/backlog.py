@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import groupby
 
 from layerlab.lab.bench import Bench
 from layerlab.lab.config import Series
 from layerlab.lab.steps import TRIAGE_MARKER, Steps
 from layerlab.triage.budget import Budget
 from layerlab.triage.outcome import Outcome, stored
-from layerlab.verdicts.findings import Finding, by_severity
+from layerlab.verdicts.findings import Finding, Side, by_severity
+from layerlab.verdicts.signature import shows
 
 log = logging.getLogger(__name__)
 
@@ -16,14 +18,44 @@ LEAST_SECONDS = 10  # with less of the budget left, the next finding waits for t
 
 
 def outcome_of(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
-    """The latest triage that saw this case and metric on the stack as it is now."""
-    seen = finding.new.history.screen if finding.new.history else None
-    for outcome in reversed(outcomes):
-        if seen and (outcome.case_id, outcome.metric) == (finding.case.id, finding.metric):
-            is_here = outcome.machine is None or outcome.machine.id == seen.machine.id
-            if is_here and any(version.fingerprint == seen.fingerprint for version in outcome.versions):
-                return outcome
-    return None
+    """The latest triage of this very bug, on the stacks as they are now."""
+    return next((outcome for outcome in reversed(outcomes) if _is_about(outcome, finding)), None)
+
+
+def _is_about(outcome: Outcome, finding: Finding) -> bool:
+    """A case may have another bug, or the same one again, further along its series."""
+    side = finding.old if finding.verdict == "fixed" else finding.new
+    if side.history is None or not _saw(outcome, finding, side):
+        return False
+    if outcome.bad is None:
+        return outcome.recorded >= side.history.screen.recorded
+    if outcome.signatures and not any(shows(finding.case, run, outcome.signatures) for run in side.history.runs):
+        return False
+    stretches = [list(group) for _, group in groupby(outcome.versions, lambda version: version.state == "good")]
+    own = next((stretch for stretch in stretches if any(version.stack == outcome.bad for version in stretch)), [])
+    bad = {version.fingerprint for version in own if version.state == "bad"}
+    was_there = finding.verdict != "flaky" and finding.is_worse and _fingerprint(finding.old) in bad
+    return _fingerprint(side) in bad and not was_there
+
+
+def _saw(outcome: Outcome, finding: Finding, side: Side) -> bool:
+    if side.history is None or (outcome.case_id, outcome.metric) != (finding.case.id, finding.metric):
+        return False
+    is_here = outcome.machine is None or outcome.machine.id == side.history.screen.machine.id
+    return is_here and any(version.fingerprint == _fingerprint(side) for version in outcome.versions)
+
+
+def _fingerprint(side: Side) -> str | None:
+    return side.history.screen.fingerprint if side.history else None
+
+
+def _last_try(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
+    """A triage that was started for this finding counts even if it came upon another bug."""
+    since = finding.new.history.screen.recorded if finding.new.history else 0
+    tried = (one for one in outcomes if one.asked_for == finding.new.stack and one.recorded >= since)
+    return outcome_of(finding, outcomes) or next(
+        (one for one in reversed(list(tried)) if _saw(one, finding, finding.new)), None
+    )
 
 
 def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[Finding]:
@@ -31,11 +63,11 @@ def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[F
     if not series.triage_budget:
         return []
     findings = (finding for case in series.cases for finding in bench.course(case, series.stacks).findings)
-    found: dict[tuple[str, str], Finding] = {}
+    found: dict[tuple[str, str, str], Finding] = {}
     for finding in by_severity(one for one in findings if one.is_regression):
-        outcome = outcome_of(finding, outcomes)
+        outcome = _last_try(finding, outcomes)
         if outcome is None or outcome.interrupted or (outcome.left and outcome.budget < series.triage_budget):
-            found.setdefault((finding.case.id, finding.metric), finding)
+            found.setdefault((finding.case.id, finding.metric, finding.new.stack), finding)
     return list(found.values())
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from layerlab.triage.outcome import State
-from layerlab.verdicts.series import Range, failing_ranges
+from layerlab.verdicts.ranges import Range, State, Stop, ranges_of
 
 States = Sequence[State | None]  # None: not run
 
@@ -39,7 +38,8 @@ def inferred(states: States) -> dict[int, State | None]:
 
 
 def ranges(states: States, names: Sequence[str]) -> list[Range]:
-    return failing_ranges([(names[index], states[index] == "good") for index in _told(states)])
+    """Of stacks that are known to be neighbours."""
+    return ranges_of([Stop(name, state) for name, state in zip(names, states, strict=True)])
 
 
 def edges(states: States) -> list[tuple[int, int]]:

@@ -8,10 +8,9 @@ from layerlab.cases.case import Case
 from layerlab.cases.job import bytes_needed
 from layerlab.cases.text import parse_case
 from layerlab.cases.values import BYTES_PER_ELEMENT
-from layerlab.runner.machine import cards
 from layerlab.runner.target import Target
 from layerlab.triage import suspects
-from layerlab.triage.bugs import Bug, Failure
+from layerlab.triage.bugs import Bug, Failure, is_good
 from layerlab.triage.edits import with_settings
 from layerlab.triage.outcome import Blame
 from layerlab.triage.shrinking import Step
@@ -83,7 +82,7 @@ def _memory(bug: Failure) -> Verdict | None:
     if bug.good or bug.seen.status in ("wrong", "timeout"):
         return None
     needed = bytes_needed(bug.case.job)
-    used = [card for card in cards(bug.bad.machine) if bug.seen.card and card.uuid == bug.seen.card.uuid]
+    used = [card for card in bug.bad.cards if bug.seen.card and card.uuid == bug.seen.card.uuid]
     free = used[0].free_memory() if used else None
     room = "" if free is None else f", and the card has {units.size(free)} free"
     if bug.seen.status == "out_of_memory" or (free is not None and free < needed + SPARE_BYTES):
@@ -94,7 +93,7 @@ def _memory(bug: Failure) -> Verdict | None:
 def _install(bug: Failure) -> Verdict | None:
     trivial = trivial_case(bug.case)
     result = bug.trials.run(trivial, bug.bad)
-    if not result.failed:
+    if not result.failed or is_good(result, bug.seen):
         return None
     evidence = f"Even `{trivial.text}` fails on {bug.bad.stack.name} ({failure_text(result)})."
     return Verdict("install", " ".join([evidence, *(f"{warning}." for warning in result.warnings)]))

@@ -1,10 +1,10 @@
 """The thing that a triage is after: a failure, or too much time or memory. Each can tell whether it is still there."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from layerlab.cases.case import Case
 from layerlab.results.records import Result, WrongValues
@@ -14,14 +14,16 @@ from layerlab.triage.outcome import Rate
 from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import Metric
+from layerlab.verdicts.ranges import is_free_of
+from layerlab.verdicts.signature import LATE_PHASES, Signature, of_runs, of_wrong_values, shows
+from layerlab.verdicts.signature import gist as gist
+from layerlab.verdicts.signature import layer_of as layer_of
 from layerlab.verdicts.statistics import Change
 
 MISS_CHANCE = 0.02  # that a flaky failure hides in all the attempts of a trial
 MAX_ATTEMPTS = 20
 RATE_RUNS = 20
 REMEASUREMENTS = 2
-
-_LATE_PHASES = ("check", "timing")
 
 
 @dataclass
@@ -77,33 +79,32 @@ class Failure(Bug):
         failures = (self.seen, *self.others)
         if all(one.phase == "timing" for one in failures):
             return TIMED
-        return CHECKED if any(one.status == "wrong" or one.phase in _LATE_PHASES for one in failures) else ONCE
+        return CHECKED if any(one.status == "wrong" or one.phase in LATE_PHASES for one in failures) else ONCE
+
+    @cached_property
+    def signatures(self) -> list[Signature]:
+        return of_runs(self.case, [self.seen, *self.others])
 
     def matches(self, case: Case, result: Result) -> bool:
-        return any(self._is_like(seen, case, result) for seen in (self.seen, *self.others))
+        return shows(case, result, self.signatures)
 
     def same_wrong_values(self, case: Case, result: Result) -> WrongValues | None:
-        wanted = [_kind(self.case, seen.wrong[0]) for seen in (self.seen, *self.others) if seen.wrong]
-        return next((wrong for wrong in result.wrong if _kind(case, wrong) in wanted), None)
+        own = (one for one in result.wrong if any(map(of_wrong_values(case, one).matches, self.signatures)))
+        return next(own, None)
 
-    def _is_like(self, seen: Result, case: Case, result: Result) -> bool:
-        if result.status != seen.status:
-            return False
-        if seen.wrong:
-            return self.same_wrong_values(case, result) is not None
-        # Damaged memory shows wherever it is next used, and by one signal or another.
-        if seen.status == "crash":
-            return result.phase == seen.phase or any(phase in _LATE_PHASES for phase in (result.phase, seen.phase))
-        if seen.status in ("timeout", "out_of_memory"):
-            return result.phase == seen.phase
-        return result.phase == seen.phase and gist(result.message) == gist(seen.message)
+    def is_as_bad(self, case: Case, result: Result) -> bool:
+        """A smaller case must keep the NaN that this one always gives, since that is what its report is about."""
+        wrong = self.same_wrong_values(case, result)
+        always = all(run.severity == "not_finite" for run in (self.seen, *self.others))
+        return self.matches(case, result) and not (always and wrong and not wrong.not_finite)
 
     def appears(self, variant: Case, target: Target) -> Result | None:
         results = (self.trials.run(variant, target, self.how) for _ in range(self.attempts))
         return next((result for result in results if self.matches(variant, result)), None)
 
     def holds(self, candidate: Case) -> bool:
-        if result := self.appears(candidate, self.bad):
+        results = (self.trials.run(candidate, self.bad, self.how) for _ in range(self.attempts))
+        if result := next((result for result in results if self.is_as_bad(candidate, result)), None):
             self.evidence[candidate] = result
         return result is not None
 
@@ -113,7 +114,7 @@ class Failure(Bug):
             return super().cleared_together(candidates)
         results = self.trials.run_together(candidates, self.bad, self.how)
         for index, result in enumerate(results):
-            if self.matches(candidates[index], result):
+            if self.is_as_bad(candidates[index], result):
                 self.evidence[candidates[index]] = result
                 return index, result.fresh
         return len(results), False
@@ -127,7 +128,7 @@ class Failure(Bug):
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         # With cudnn_benchmark, a race picks the kernel anew in each process.
         more = max(self.attempts - 1, REMEASUREMENTS * variant.setting("cudnn_benchmark"))
-        return all(self.trials.run(variant, target, how).status == "pass" for _ in range(more))
+        return all(is_good(self.trials.run(variant, target, how), self.seen) for _ in range(more))
 
     def rate_of(self, case: Case) -> Rate:
         failures = sum(self.matches(case, self.trials.run(case, self.bad, self.how)) for _ in range(RATE_RUNS))
@@ -208,24 +209,7 @@ def attempts_for(rate: Rate | None) -> int:
 
 
 def is_good(result: Result, failure: Result | None) -> bool:
-    """An engine that was only built says nothing of a failure after the build."""
-    return result.status == "pass" or (result.only_built and (failure is None or failure.phase == "build"))
-
-
-def gist(message: str) -> str:
-    """The words of an error, without its sizes and addresses."""
-    first_line = message.partition("\n")[0]
-    return " ".join(re.findall(r"[A-Za-z_]{2,}", re.sub(r"0x[0-9a-fA-F]+", "", first_line)))
-
-
-def layer_of(wrong: WrongValues) -> tuple[int, str]:
-    """The index of the layer that a wrong tensor belongs to, and its name there."""
-    found = re.fullmatch(r"layer (\d+) (.*)", wrong.tensor)
-    return (int(found[1]) - 1, found[2]) if found else (0, wrong.tensor)
-
-
-def _kind(case: Case, wrong: WrongValues) -> tuple[str, str, bool]:
-    index, tensor = layer_of(wrong)
-    # An engine is checked as a whole, so any of its layers may be the one.
-    op = case.layers[index].op.name if case.setting("backend") != "tensorrt" else ""
-    return op, tensor, wrong.not_finite > 0
+    """Whether a run shows that the failure is gone. Without a failure, whether it can be timed."""
+    if failure is None:
+        return result.status == "pass" or result.only_built
+    return is_free_of(result, [Signature(failure.status, failure.phase, is_imprecise=failure.severity == "imprecise")])

@@ -3,22 +3,24 @@
 import json
 import logging
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_serializer
 
 from layerlab.errors import LabError
-from layerlab.files import write_whole
+from layerlab.files import files_under, write_whole
 from layerlab.folder import Folder
 from layerlab.results.records import Machine
 from layerlab.verdicts.metrics import MetricName
-from layerlab.verdicts.series import Range
+from layerlab.verdicts.ranges import Range
+from layerlab.verdicts.ranges import State as State
+from layerlab.verdicts.signature import Signature
 
 log = logging.getLogger(__name__)
 
 Blame = Literal["config", "install", "memory", "hardware", "limit", "dispatch", "library", "not_reproduced", "unknown"]
-State = Literal["good", "bad", "passed_over"]
 
 
 class Version(BaseModel):
@@ -73,6 +75,8 @@ class Outcome(BaseModel):
     symptom: str | None = None
     bad: str | None = None
     good: str | None = None
+    signatures: list[Signature] = []  # of a failure
+    asked_for: str | None = None  # the stack on which the workflow had found it
     failure_rate: Rate | None = None  # of a flaky failure
 
     blame: Blame = "unknown"
@@ -102,13 +106,19 @@ class Outcome(BaseModel):
     budget: float = 0.0
     seconds: dict[str, float] = {}  # by stage
 
+    @field_serializer("ranges")
+    def _ranges(self, ranges: list[Range]) -> list[dict[str, str | None]]:
+        """Past its three stacks, a range has only the fields that apply."""
+        always = ("last_good", "first_bad", "fixed_in")
+        return [{key: value for key, value in asdict(one).items() if value or key in always} for one in ranges]
+
 
 def save(outcome: Outcome, path: Path) -> None:
     write_whole(path, outcome.model_dump_json(indent=1))
 
 
 def files(folder: Folder) -> list[Path]:
-    return sorted(folder.results.rglob("*.triage.json"))
+    return files_under(folder.results, "*.triage.json")
 
 
 def stored(folder: Folder) -> list[Outcome]:

@@ -24,7 +24,9 @@ def public_packages(probe: Probe) -> dict[str, str]:
 
 def public_variables(probe: Probe) -> dict[str, str]:
     """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""
-    return {name: value if launch.is_steering(name) else "(set)" for name, value in probe.variables.items()}
+    return {
+        name: value if launch.stored_value(name, value) == value else "(set)" for name, value in probe.variables.items()
+    }
 
 
 class Scrubber:

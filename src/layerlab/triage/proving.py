@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from layerlab.lifetime import die_with_parent
-from layerlab.runner import leases, machine
+from layerlab.runner import leases
 from layerlab.runner.target import Target
 from layerlab.stacks import launch
 from layerlab.triage import repro
@@ -70,7 +70,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     )
     command = [*launch.command(stack, bench.folder), "-B", "-c", starter]
     limit = 3 * bench.options.timeout + START_SECONDS
-    with leases.lease(max(2, bug.case.setting("threads")), machine.cards(target.machine)) as held:
+    with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held:
         try:
             done = subprocess.run(
                 command,

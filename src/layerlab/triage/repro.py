@@ -3,6 +3,7 @@
 import json
 import math
 import pprint
+import re
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from layerlab.triage import source
 from layerlab.triage.bugs import layer_of
 from layerlab.triage.script import Script, indented, keywords, literal
 from layerlab.verdicts.metrics import Metric
+from layerlab.worker.protocol import WEAK_CHECK
 
 SIGN = "BUG:"  # starts the line with which a script reports wrong values, or too much time or memory
 MEASURED = "measured:"
@@ -58,7 +60,8 @@ def short(subject: Subject, same_bits: bool = True) -> Repro | None:
     if backend != "torch" and not (backend == "tensorrt" and is_in_build):
         return None
     varies = subject.seen.phase == "check" and not subject.wrong  # between calls, under `deterministic`
-    if subject.seen.status == "wrong" and (varies or subject.case.setting("cuda_graph")):
+    by_identity = subject.wrong is not None and subject.wrong.by_identity
+    if subject.seen.status == "wrong" and (varies or by_identity or subject.case.setting("cuda_graph")):
         return None
     script = Script(subject.case, subject.seen.machine.device, same_bits)
     lines = _in_torch(script, subject) if backend == "torch" else _build(script, subject)
@@ -172,6 +175,11 @@ def _against_limit(subject: Subject) -> list[str]:
 def _shape_check(script: Script, subject: Subject) -> list[str]:
     if subject.seen.status != "wrong" or subject.wrong:
         return []
+    if found := re.fullmatch(r"(\w+)'s (\w+) has dtype (\w+), not (.*)", subject.seen.message):
+        op, name, _, right = found.groups()
+        allowed = f"[{', '.join(f'torch.{dtype}' for dtype in right.split(' or '))}]"
+        outputs = [script.output(index, name) for index, layer in enumerate(script.layers) if layer["op"] == op]
+        return [f"assert {output}.dtype in {allowed}, f'{SIGN} {{{output}.dtype}}'" for output in outputs]
     return [
         f"assert {script.output(index, name)}.shape == {tuple(shape)}, f'{SIGN} {{{script.output(index, name)}.shape}}'"
         for index, layer in enumerate(script.layers)
@@ -197,7 +205,7 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
     of = tensor.removeprefix("grad_") if tensor.startswith("grad_") else None
     source_of = script.input(index) if of == layer["input"] else f"{t}[{of!r}]"
     seen = f"{source_of}.grad" if of else script.output(index, tensor)
-    is_whole = subject.seen.checked == "full"
+    is_whole = _compared_all(subject.seen)
     report = f"sys.exit(f'{SIGN} {{int(wrong.sum())}} of {{wrong.numel()}} values of {tensor} "
     if _is_plainly_not_finite(subject):
         return [], [f"wrong = ~{seen}.isfinite()", f"if wrong.any():\n    {report}are not finite')"]
@@ -212,7 +220,7 @@ def _value_check(script: Script, subject: Subject) -> tuple[list[str], list[str]
     before = ["exact = {}", *(exact(name, f"{t}[{name!r}]", bool(s["fill"])) for name, s in layer["tensors"].items())]
     after = ["# The same layer in float64, spelled out without the op under test."]
     after += [exact(layer["input"], script.input(index))] if index else []
-    reference = script.op_call(index, 1, "exact", wrong.tile.args if wrong.tile else None)
+    reference = script.op_call(index, 1, "exact", wrong.reading | (wrong.tile.args if wrong.tile else {}))
     if of:
         outputs = [(place, script.output(index, name)) for place, name in enumerate(layer["outputs"])]
         flowing = {
@@ -245,8 +253,13 @@ def _is_plainly_not_finite(subject: Subject) -> bool:
     """So that no reference is needed: every right value is finite, and a wrong one is not."""
     wrong, layers = subject.wrong, subject.case.job["layers"]
     means = [spec["mean"] for layer in layers for spec in (*layer["tensors"].values(), *layer["gradients"].values())]
-    is_plain = subject.seen.checked == "full" and all(map(math.isfinite, means))
+    is_plain = _compared_all(subject.seen) and all(map(math.isfinite, means))
     return bool(is_plain and wrong and not math.isfinite(float(wrong.seen)) and math.isfinite(float(wrong.expected)))
+
+
+def _compared_all(result: Result) -> bool:
+    """A wide tolerance makes a check partial too, but leaves no element out."""
+    return all(note.endswith(WEAK_CHECK) for note in result.notes)
 
 
 def _slices(box: list[tuple[int | None, int | None]]) -> str:

@@ -13,7 +13,7 @@ from layerlab.errors import StackError
 from layerlab.lab.bench import Bench
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
-from layerlab.triage import bisecting, blame, errata, outcome, proving, repro
+from layerlab.triage import blame, errata, outcome, proving, repro
 from layerlab.triage.budget import DEFAULT_SECONDS, Budget, OutOfTime
 from layerlab.triage.bugs import Bug, Excess, Failure, is_good
 from layerlab.triage.bundle import Bundle
@@ -55,6 +55,7 @@ class _Triage:
         self.survey = Survey(Trials(bench, self.budget), case, stacks, wishes.metric)
         self.survey.preferred = wishes.preferred
         self.outcome = Outcome(case=case.text, case_id=case.id, metric=wishes.metric or "status", budget=wishes.budget)
+        self.outcome.asked_for = wishes.preferred
         name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{case.layers[0].op.name}-{secrets.token_hex(2)}"
         self.path = bench.folder.results / "triage" / name
 
@@ -103,24 +104,31 @@ class _Triage:
                 survey.narrow()
         found.versions, found.notes = survey.table(), survey.notes
         if bug := survey.bug():
-            found.ranges = bisecting.ranges(survey.states, [stack.name for stack in self.stacks])
+            found.ranges = survey.ranges()
             found.symptom, found.machine = bug.symptom, bug.bad.machine
             found.bad, found.good = bug.bad.stack.name, bug.good.stack.name if bug.good else None
             found.metric = bug.metric.name if isinstance(bug, Excess) else "status"
-            found.failure_rate = bug.rate if isinstance(bug, Failure) else None
+            if isinstance(bug, Failure):
+                found.failure_rate, found.signatures = bug.rate, bug.signatures
         return bug
 
     def _why_no_bug(self) -> blame.Verdict:
         states, refused = self.survey.states, self.bench.refused
+        if broken_rule := next(
+            (run for runs in self.survey.runs.values() for run in runs if run.status == "invalid"), None
+        ):
+            return blame.Verdict("config", f"{broken_rule.message}.")
         if "good" in states and not any(run.status == "pass" for runs in self.survey.runs.values() for run in runs):
             return blame.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
         if "good" in states:
             runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
             evidence = f"It passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
             evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
-            return blame.Verdict("unknown" if self.outcome.left else "not_reproduced", evidence)
+            lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
+            evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
+            return blame.Verdict("unknown" if self.outcome.left or lost else "not_reproduced", evidence)
         for target in self.bench.targets.values():
-            if reason := lacks_memory(self.case, target.machine):
+            if reason := lacks_memory(self.case, target.machine, target.cards):
                 return blame.Verdict("memory", f"It was not run: {reason}.")
         broken = [stack.name for stack in self.stacks if stack.name in refused and not stack.pinned]
         if broken:

@@ -20,7 +20,8 @@ from layerlab.triage.outcome import Rate, State, Version
 from layerlab.triage.trials import CHECKED, TIMED, Trials
 from layerlab.verdicts.findings import Side, compare, failure_text
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, Metric, MetricName
-from layerlab.worker.protocol import FAILING
+from layerlab.verdicts.ranges import Range, ranges_of, state_of, stops
+from layerlab.verdicts.signature import of_runs, rank
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +99,10 @@ class Survey:
         """Neighbours as (bad, good), the latest first."""
         return [(self._target(bad), self._target(good)) for bad, good in bisecting.edges(self.states)]
 
+    def ranges(self) -> list[Range]:
+        runs = [self.runs.get(index, []) for index in range(len(self.stacks))]
+        return ranges_of(stops([(stack.name, stack.follows) for stack in self.stacks], self.states, runs))
+
     def table(self) -> list[Version]:
         states, rows = self.states, []
         inferred = bisecting.inferred(states)
@@ -126,7 +131,7 @@ class Survey:
             return None
         return min(
             failures,
-            key=lambda one: (self.stacks[one[0]].name != self.preferred, FAILING.index(one[1].status), -one[0]),
+            key=lambda one: (self.stacks[one[0]].name != self.preferred, rank(one[1]), -one[0]),
             default=None,
         )
 
@@ -207,8 +212,9 @@ class Survey:
                 if metric and finding.verdict != "same" and self.metric in (None, metric.name):
                     ratio = (metric.read(new.screen) or 0) / (metric.read(old.screen) or 1e-9)
                     if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
-                        suspects.append((metric not in (DEVICE_TIME, MEMORY), -ratio, good, bad, metric.name))
-        return bool(self._excess) or any(self._confirm(*one[2:4], METRICS[one[4]]) for one in sorted(suspects))
+                        order = self.stacks[bad].name != self.preferred, metric not in (DEVICE_TIME, MEMORY), -ratio
+                        suspects.append((order, good, bad, metric.name))
+        return bool(self._excess) or any(self._confirm(*one[1:3], METRICS[one[3]]) for one in sorted(suspects))
 
     def _confirm(self, good: int, bad: int, metric: Metric) -> bool:
         if (good, bad, metric.name) in self._compared:
@@ -235,17 +241,15 @@ class Survey:
             if index in self._has_excess:
                 return "bad" if self._has_excess[index] else "good"
             return None if self._is_comparable(index) else "passed_over"
-        seen = self._worst[1] if self._worst else None
-        if not runs or (seen and runs[0].machine.id != seen.machine.id):
+        worst = self._worst
+        if worst and runs and runs[0].machine.id != worst[1].machine.id:
             return "passed_over"
-        # A release that lacks the feature cannot show whether it has the bug.
-        if seen and any(run.failed and (run.status != "unsupported" or seen.status == run.status) for run in runs):
-            return "bad"
-        return "good" if all(is_good(run, seen) for run in runs) else "passed_over"
+        shown = self.runs[worst[0]] if worst else []
+        return state_of(self.case, runs, of_runs(self.case, shown), bool(shown) and all(run.failed for run in shown))
 
     def _detail(self, index: int) -> str:
         if not (runs := self.runs[index]):
-            return self.bench.refused.get(self.stacks[index].name, "it gave no result").partition("\n")[0]
+            return self.bench.absence(self.case, self.stacks[index].name).partition("\n")[0]
         failures = [run for run in runs if run.failed]
         if failures:
             rate = f"{Rate(failures=len(failures), runs=len(runs))}: " if len(failures) < len(runs) else ""

@@ -118,5 +118,7 @@ def _other_differences(bad: Target, good: Target) -> str:
         for name in sorted(a.keys() | b.keys())
         if a.get(name) != b.get(name)
     ]
+    if bad.probe.source != good.probe.source:
+        names += [f"the source of {name}" for name in dict.fromkeys(bad.probe.changed_files + good.probe.changed_files)]
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return f"differs in {', '.join(names[:5])}{more}" if names else "differs only in its library files"

@@ -84,7 +84,7 @@ class Trials:
                 self._require_usable(target)
             timeout = min(self.bench.options.timeout, max(0, self.budget.left) + GRACE_SECONDS)
             try:
-                yield [replace(held[target.stack.name], timeout=timeout) for target in targets]
+                yield [replace(held[target.stack.name], timeout=timeout, on_lost=None) for target in targets]
             except StackError:
                 for target in targets:  # its reply was left half read
                     self.bench.release(target.stack.name)

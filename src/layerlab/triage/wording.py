@@ -34,6 +34,7 @@ def blame(outcome: Outcome) -> str:
 def title(outcome: Outcome, subject: Subject) -> str:
     ops = " + ".join(layer.op.name for layer in subject.case.layers)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
+    what = "imprecise values" if subject.seen.severity == "imprecise" else what
     blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]
     return f"{ops}: {what} with " + " and ".join(f"{NAMES[name]} {subject.seen.versions[name]}" for name in blamed)
 
@@ -83,7 +84,8 @@ def baseline(outcome: Outcome) -> str:
     if base and base.device_time is not None:
         figures = f"{units.seconds(base.device_time)} and {units.size(base.peak_memory or 0)}"
         against = f", against {figures} for the case as it stands on {base.stack}"
-    return f"Each passed the value check on the original case. Time and peak memory are from one run{against}."
+    checked = "Each passed the value check on the original case, unless it says otherwise."
+    return f"{checked} Time and peak memory are from one run{against}."
 
 
 def proofs(outcome: Outcome) -> str:

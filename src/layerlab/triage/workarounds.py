@@ -9,7 +9,7 @@ from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
 from layerlab.triage import errata, remedies, reshaping
-from layerlab.triage.bugs import Bug
+from layerlab.triage.bugs import Bug, is_good
 from layerlab.triage.outcome import Cost, Outcome, Workaround
 from layerlab.triage.remedies import Remedy
 from layerlab.triage.trials import TIMED
@@ -30,7 +30,7 @@ class Workarounds:
         bug = self.bug
         for target in self.good:
             if history := bug.trials.bench.history(bug.case, target):
-                self._list(remedies.of_version(bug, target), history.screen, history.screen.status == "pass")
+                self._list(remedies.of_version(bug, target), history.screen, self._is_fit(history.screen))
         self.outcome.baseline = self._baseline()
         if remedies.takes_errata(bug):
             if remedy := errata.find(bug, lambda one: self._tried(one)[1]):
@@ -58,8 +58,16 @@ class Workarounds:
             how = Experiment(timed=True, variables=remedy.variables, rewrite=remedy.rewrite)
             how = errata.with_errata(how, remedy.errata)
             result = bug.trials.run(remedy.case, bug.bad, how)
-            self._results[key] = result, result.status == "pass" and bug.is_cured(result, remedy.case, bug.bad, how)
+            works = self._is_fit(result) and bug.is_cured(result, remedy.case, bug.bad, how)
+            if works and result.failed:  # wrong values are not timed
+                timed = bug.trials.run(remedy.case, bug.bad, replace(how, check=False))
+                result = result.model_copy(update={"timing": timed.timing})
+            self._results[key] = result, works
         return self._results[key]
+
+    def _is_fit(self, result: Result) -> bool:
+        """Values that are only imprecise are a help against anything worse."""
+        return not result.only_built and is_good(result, self.bug.seen if self.bug.seen.failed else None)
 
     def _list(self, remedy: Remedy, result: Result, works: bool) -> None:
         if result.only_built:
@@ -73,7 +81,11 @@ class Workarounds:
                     line=remedy.line,
                     case=remedy.case.text,
                     cost=_cost(result),
-                    notes=[*remedy.notes, *result.notes],
+                    notes=[
+                        *remedy.notes,
+                        *result.notes,
+                        *[f"the bug is gone, but it is imprecise: {result.message}"] * result.failed,
+                    ],
                     files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
                 )
             )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 from layerlab import yamlfile
 from layerlab.cases.case import Case
@@ -12,7 +13,7 @@ from layerlab.cases.values import NUMBER, choice
 from layerlab.errors import LabError
 from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.metrics import METRICS
-from layerlab.worker.protocol import FAILING
+from layerlab.worker.protocol import FAILING, Severity
 from layerlab.yamlnode import Node
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
@@ -22,9 +23,11 @@ _KINDS = {
     "metric": choice("status", *METRICS),
     "new_status": choice(*FAILING, "pass", "invalid", "skipped"),
     "ratio": NUMBER,
+    "severity": choice(*get_args(Severity)),
 }
 # What else `compare --format json` prints of a finding, so that its output can be used as it is.
 _PRINTED = {"name", "regression", "known", "accepted", "old_status", "old", "new", "low", "high", "rounds", "evidence"}
+_PRINTED |= {"lost", "payback_calls"}
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,14 @@ class Accepted:
     metric: str | None = None
     new_status: str | None = None
     ratio: float | None = None
+    severity: str | None = None
 
     def covers(self, finding: Finding) -> bool:
         status = finding.new.history.result.status if finding.new.history else None
         pairs = (self.verdict, finding.verdict), (self.metric, finding.metric), (self.new_status, status)
         has_grown = self.ratio and finding.change and finding.change.ratio > self.ratio * RATIO_SLACK
+        if self.severity == "imprecise" and finding.new.history:
+            has_grown = finding.new.history.result.severity != "imprecise"
         return finding.case == self.case and all(own in (None, seen) for own, seen in pairs) and not has_grown
 
 

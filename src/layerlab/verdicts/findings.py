@@ -1,20 +1,19 @@
 """What changed for one case between two stacks, and what must still be run to be sure."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, get_args
 
 from layerlab.cases.case import Case
 from layerlab.cases.known import KnownFailure
-from layerlab.results.history import History
+from layerlab.results.history import TELLING_RUNS, History, mostly_passes
 from layerlab.results.records import Result
-from layerlab.verdicts import statistics
+from layerlab.verdicts import signature, statistics
 from layerlab.verdicts.known import known_failure
-from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, MEMORY, METRICS, Metric, MetricName
+from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, MEMORY, METRICS, Metric, MetricName
 from layerlab.verdicts.statistics import LOOKS, Change
-from layerlab.worker.protocol import FAILING
 
 # Most severe first.
 Verdict = Literal[
@@ -53,6 +52,12 @@ class Side:
     stack: str
     history: History | None
     absence: str = "it has not been run"  # why there is no history
+    follows: str | None = None  # the stack before it in its series' file
+
+    @property
+    def is_lost(self) -> bool:
+        """A fault kept the case from running or from being checked, not its own declaration or its size."""
+        return self.history is None or (not self.history.runs and self.history.screen.lost_its_check)
 
     @property
     def only_built(self) -> bool:
@@ -71,6 +76,21 @@ class Finding:
     need: Need | None = None
     compared: bool = True  # False if a side was not run, or ran on another machine
     accepted: str | None = None  # why a file of accepted findings lets it pass
+    metrics: Mapping[MetricName, Metric] = field(default_factory=lambda: METRICS, hash=False, repr=False)  # as judged
+    payback_calls: int | None = None  # after which faster calls make up for a slower first one
+
+    @property
+    def is_lost(self) -> bool:
+        """The comparison lacks an answer that it should have had, and so cannot say that nothing regressed."""
+        if self.case.problem or self.verdict != "unclear":
+            return False
+        if self.need or self.old.is_lost or self.new.is_lost:
+            return True
+        old, new = self.old.history, self.new.history
+        if self.compared or old is None or new is None:
+            return False
+        stopped_running = old.runs and not old.failures and not new.got_past_build and new.screen.phase != "check"
+        return bool(stopped_running or (new.failures and not self.known))
 
     @property
     def known(self) -> KnownFailure | None:
@@ -84,13 +104,14 @@ class Finding:
     @property
     def is_worse(self) -> bool:
         if self.verdict == "flaky":
-            return self.old.history is not None and not self.old.history.failures
+            old, new = self.old.history, self.new.history
+            return old is not None and new is not None and fails_anew(self.case, old, new)
         return self.verdict in ("broke", "slower", "more_memory")
 
 
 def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metric] = METRICS) -> list[Finding]:
     """At least one finding. `same` stands alone, for a case in which nothing changed."""
-    finding = partial(Finding, case, old, new)
+    finding = partial(Finding, case, old, new, metrics=metrics)
     if case.problem:
         return [finding("unclear", "status", f"invalid: {case.problem.message}", compared=False)]
     a, b = old.history, new.history
@@ -104,17 +125,19 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     for side, built, other in ((old, a, b), (new, b, a)):
         if built.only_built and other.got_past_build:
             return [finding("unclear", "status", f"on {side.stack}: {built.result.message}", compared=False)]
-    if a.failures or b.failures:
-        return [_status_finding(case, old, new, a, b)]
+    found = [_status_finding(finding("unclear", "status"), a, b)] if a.failures or b.failures else []
+    # A flake that is no regression itself must not hide one in time or memory.
+    if found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily):
+        return found
     same = finding("same", "build_time" if b.only_built else "device_time")
-    changed = [found for metric in metrics.values() if (found := _metric_finding(same, metric, a, b))]
-    return changed or [same]
+    changed = [one for metric in metrics.values() if (one := _metric_finding(same, metric, a, b))]
+    return found + [_with_payback(one, changed) for one in changed] or [same]
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     def rank(finding: Finding) -> tuple[object, ...]:
         history, ratio = finding.new.history, finding.change.ratio if finding.change else 1
-        failure = FAILING.index(history.result.status) if history and history.failures else 0
+        failure = signature.rank(history.result) if history and history.failures else 0
         metric = list(METRICS).index(finding.metric) if finding.metric in METRICS else 0
         return (
             not finding.compared,
@@ -129,19 +152,41 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=rank)
 
 
-def _status_finding(case: Case, old: Side, new: Side, a: History, b: History) -> Finding:
-    finding = partial(Finding, case, old, new, metric="status")
-    differ = bool(a.failures) != bool(b.failures)
-    if a.needs_repeat or b.needs_repeat or (differ and min(len(a.repeats), len(b.repeats)) < CONFIRMING_REPEATS):
-        return finding("unclear", reason=f"{a.word}, then {b.word}; not confirmed yet", need=Need("repeat"))
-    for side, history in ((new, b), (old, a)):
-        if history.is_flaky:
-            rate = f"{len(history.failures)} of {len(history.runs)} runs on {side.stack}"
-            return finding("flaky", reason=f"{rate} failed. {failure_text(history.result)}")
+def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
+    case, old, new = unclear.case, unclear.old, unclear.new
+    has_become_steady = a.is_flaky and b.fails_steadily
+    broke = bool(b.failures) and (fails_anew(case, a, b) or (has_become_steady and mostly_passes(a.runs)))
+    differ = broke or bool(a.failures) != bool(b.failures)
+    wanted = TELLING_RUNS - 1 if has_become_steady and not broke else CONFIRMING_REPEATS if differ else 0
+    if a.needs_repeat or b.needs_repeat or min(len(a.repeats), len(b.repeats)) < wanted:
+        return replace(unclear, reason=f"{a.word}, then {b.word}; not confirmed yet", need=Need("repeat"))
+    if b.is_flaky or (a.is_flaky and not broke):
+        side, history = (new, b) if b.is_flaky else (old, a)
+        return replace(unclear, verdict="flaky", reason=f"{_rate(side, history)}. {failure_text(history.result)}")
     if not b.failures:
-        return finding("fixed", reason=f"was {failure_text(a.result)}")
-    was = "" if not a.failures or a.word == b.word else f" (was {a.word})"
-    return finding("broke" if differ else "still_failing", reason=failure_text(b.result) + was)
+        return replace(unclear, verdict="fixed", reason=f"was {failure_text(a.result)}")
+    before, now = signature.status_text(a.result), signature.status_text(b.result)
+    was = f" ({_rate(old, a)} too)" if a.is_flaky else f" (was {before})" if a.failures and before != now else ""
+    return replace(unclear, verdict="broke" if broke else "still_failing", reason=failure_text(b.result) + was)
+
+
+def fails_anew(case: Case, old: History, new: History) -> bool:
+    """Whether it fails where it passed, or fails in a more harmful way."""
+    return bool(new.failures) and (not old.failures or signature.is_worse(case, old.failures, new.failures))
+
+
+def _rate(side: Side, history: History) -> str:
+    return f"{len(history.failures)} of {len(history.runs)} runs on {side.stack} failed"
+
+
+def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
+    """A library may compile a faster kernel at the first call."""
+    gain = next((one.change for one in changed if (one.verdict, one.metric) == ("faster", DEVICE_TIME.name)), None)
+    if (finding.verdict, finding.metric) != ("slower", FIRST_CALL.name) or not (gain and finding.change):
+        return finding
+    calls = math.ceil((finding.change.new - finding.change.old) / (gain.old * (1 - gain.ratio)))
+    reason = f"each call takes {1 - gain.ratio:.0%} less time, which pays back the first after {calls:,} calls"
+    return replace(finding, reason=reason, payback_calls=calls)
 
 
 def failure_text(result: Result) -> str:
@@ -153,7 +198,7 @@ def failure_text(result: Result) -> str:
 def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Finding | None:
     device = a.screen.machine.device
     limits = metric.factor[device], metric.least[device]
-    if not _is_suspect(metric, a.screen, b.screen, *limits):
+    if not _is_suspect(metric, _timed(a), _timed(b), *limits):
         return None
     unclear = replace(same, verdict="unclear", metric=metric.name)
     rounds = [(result, b.rounds[key]) for key, result in a.rounds.items() if key in b.rounds]
@@ -183,8 +228,16 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)
 
 
+def _timed(history: History) -> Result:
+    """Its screening or, where that was a flake, the first run since that was timed."""
+    later = (result for result in history.later if result.timing and history.screen.failed)
+    return next(later, history.screen)
+
+
 def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: float) -> bool:
     before, after = metric.read(old), metric.read(new)
+    if old.failed or new.failed:  # a flake, which left no figure to clear it by
+        return metric.name in (DEVICE_TIME.name, MEMORY.name)
     if before is None or after is None or old is new:
         return False
     error = 0.0

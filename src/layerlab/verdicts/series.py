@@ -1,26 +1,18 @@
 """One case along a series: its findings from stack to stack, and the ranges in which it fails."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 from layerlab.cases.case import Case
+from layerlab.results.records import Result
+from layerlab.verdicts import signature
 from layerlab.verdicts.findings import Finding, Side, compare
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
-
-
-@dataclass(frozen=True)
-class Range:
-    """Neighbouring stacks on which a case fails. None means that the series ends first."""
-
-    last_good: str | None
-    first_bad: str
-    fixed_in: str | None
-
-    def __str__(self) -> str:
-        start = f"broke in {self.first_bad}" if self.last_good else f"already failing in {self.first_bad}"
-        return f"{start}, " + (f"fixed in {self.fixed_in}" if self.fixed_in else "not fixed")
+from layerlab.verdicts.ranges import Range as Range
+from layerlab.verdicts.ranges import Stop, ranges_of, state_of, stops
+from layerlab.verdicts.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Course:
         Times are also compared across a failing stretch, so that a fix that costs speed shows.
         """
         if len(self.ran) < 2:
-            return compare(self.case, self.sides[0], self.sides[-1]) if len(self.sides) > 1 else []
+            return compare(self.case, self.sides[0], self.sides[-1], self.metrics) if len(self.sides) > 1 else []
         found = []
         last_good = None
         for old, new in pairwise(self.ran):
@@ -56,27 +48,55 @@ class Course:
 
     @cached_property
     def standing(self) -> list[Finding]:
-        """The findings, less each `still_failing` that a later stack has fixed."""
-        last_fix = max((index for index, one in enumerate(self.findings) if one.verdict == "fixed"), default=-1)
-        return [one for index, one in enumerate(self.findings) if index > last_fix or one.verdict != "still_failing"]
+        """The findings, less each `still_failing` whose failure a later stack has fixed or made worse."""
+        changes = (index for index, one in enumerate(self.findings) if one.verdict in ("fixed", "broke"))
+        last_change = max(changes, default=-1)
+        return [one for index, one in enumerate(self.findings) if index > last_change or one.verdict != "still_failing"]
 
     @cached_property
     def ranges(self) -> list[Range]:
-        """From the stacks on which the case passes or fails steadily. Empty until its changes are confirmed."""
-        if any(finding.need and finding.metric == "status" for finding in self.findings):
-            return []
-        steady = [side for side in self.ran if side.history and not side.history.is_flaky]
-        return failing_ranges([(side.stack, _passes(side)) for side in steady])
+        """Of each bug that some stack shows steadily, in order. Empty until the case's changes are confirmed."""
+        order = [side.stack for side in self.sides]
+        return sorted(dict.fromkeys(self.range_at.values()), key=lambda one: order.index(one.first_bad))
+
+    @cached_property
+    def range_at(self) -> dict[str, Range]:
+        """By each stack that fails: the range of the bug that it shows."""
+        steady = [side for side in reversed(self.ran) if side.history and side.history.fails_steadily]
+        if not steady or any(finding.need and finding.metric == "status" for finding in self.findings):
+            return {}
+        ran = {side.stack: side.history.runs for side in self.ran if side.history}
+        runs = [ran.get(side.stack, []) for side in self.sides]
+        bugs: list[tuple[str, dict[str, Range]]] = []
+        for side in sorted(steady, key=lambda side: signature.rank(ran[side.stack][-1])):
+            if not any(side.stack in claimed for _, claimed in bugs):
+                bug = signature.of_runs(self.case, ran[side.stack])
+                bugs.append((signature.status_text(ran[side.stack][-1]), self._ranges_of(bug, runs)))
+        # What the first releases merely lack is told by the range of the bug that follows.
+        bugs = [(status, found) for status, found in bugs if not (status == "unsupported" and _is_mere_lack(found))]
+        return {
+            stack: replace(one, failure=status) if bugs[1:] else one
+            for status, found in reversed(bugs)
+            for stack, one in found.items()
+        }
+
+    def _ranges_of(self, bug: list[Signature], runs: list[list[Result]]) -> dict[str, Range]:
+        states = [state_of(self.case, own, bug, is_steady=True) if own else None for own in runs]
+        series = stops([(side.stack, side.follows) for side in self.sides], states, runs)
+        starts, found, current = {one.first_bad: one for one in ranges_of(series)}, {}, None
+        for stop in series:
+            if stop.state == "bad" and (current := starts.get(stop.stack, current)):
+                found[stop.stack] = current
+        return found
 
 
 def failing_ranges(stacks: Sequence[tuple[str, bool]]) -> list[Range]:
-    """From the names of stacks in order, each with whether the case passes there."""
-    ranges = []
-    for index, (name, passes) in enumerate(stacks):
-        if not passes and (index == 0 or stacks[index - 1][1]):
-            fixed_in = next((later for later, is_good in stacks[index:] if is_good), None)
-            ranges.append(Range(stacks[index - 1][0] if index else None, name, fixed_in))
-    return ranges
+    """From the names of neighbouring stacks in order, each with whether the case passes there."""
+    return ranges_of([Stop(name, "good" if passes else "bad") for name, passes in stacks])
+
+
+def _is_mere_lack(ranges: Mapping[str, Range]) -> bool:
+    return all(one.last_good is None and one.last_seen for one in ranges.values())
 
 
 def _passes(side: Side) -> bool:

@@ -8,13 +8,14 @@ errors in it, to see how much the case's conditioning magnifies them.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
 from .device import Device
-from .ops.base import Index, Tensors, boxes
+from .ops.base import Identity, Index, Tensors, boxes
+from .protocol import GROSS_ERROR, WEAK_CHECK, Severity
 from .reference import Observed, Part, parts
 from .rounding import Exact, Precision, Rounded
 
@@ -22,6 +23,7 @@ MARGIN = 8
 MAX_DRAWS = 10  # a single draw can be small by luck
 MIN_ROW_ELEMENTS = 32
 WEAK_TOLERANCE = 0.2  # of the tensor's largest value
+FLOAT64_NOISE = 2.0**-50  # the relative error of the reference itself
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Tally:
     tolerance: float = 0.0
     wrong: int = 0
     not_finite: int = 0
+    largest_error: float = 0.0  # among the wrong elements
+    is_zero: bool = False  # by construction, so that a tolerance cannot be small beside it
     bounds: list[tuple[int, int]] = field(default_factory=list)  # of the wrong elements, inclusive
     example: dict[str, Any] = field(default_factory=dict)
 
@@ -44,8 +48,10 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
     tallies: dict[str, Tally] = {}
     notes: list[str] = []
     for number, layer in enumerate(layers, 1):
+        reading = _reading_taken(layer, device.tile_elements())
+        layer = replace(layer, args={**layer.args, **reading})
         own = {name: Tally(seen.numel()) for name, seen in layer.results().items()}
-        reason, uncompared = layer.op.uncompared(layer.tensors, **layer.args)
+        reason, uncompared = layer.op.uncompared(layer.tensors, output=layer.outputs.get("output"), **layer.args)
         notes += [reason] if reason else []
         dtypes = {t.dtype for t in (*layer.tensors.values(), *layer.outputs.values()) if t.is_floating_point()}
         tf32 = device.has_tf32 and any(settings[switch] for switch in layer.op.tf32_switches)
@@ -55,8 +61,57 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
         rounded = Rounded(precision, fused, device.kind)
         for part in parts(layer, device.tile_elements()):
             _check_part(layer, part, uncompared, rounded, device.tile_elements(), own)
+        for identity in layer.op.identities(layer.tensors, layer.results(), layer.incoming, **layer.args):
+            _check_identity(identity, precision, own[identity.gradient])
+        for name, tally in own.items():
+            is_noise = tally.largest * precision.stored <= tally.tolerance * FLOAT64_NOISE
+            tally.is_zero = is_noise or (name == "grad_bias" and _is_centred_next(layers[number:]))
+            tally.example.update({"reading": reading} if tally.example and reading else {})
         tallies.update({f"layer {number} {name}" if len(layers) > 1 else name: t for name, t in own.items()})
     return _summary(tallies, notes)
+
+
+def _reading_taken(layer: Observed, tile_elements: int) -> dict[str, Any]:
+    """Of the ways in which kernels may understand the arguments, the one whose output is nearest to this kernel's."""
+
+    def distance(reading: dict[str, Any]) -> float:
+        forward = replace(layer, args={**layer.args, **reading}, gradients={})
+        return sum(
+            float(
+                (part.compute(Exact())["output"] - layer.outputs["output"][part.index.get("output", ())]).abs().nansum()
+            )
+            for part in parts(forward, tile_elements)
+        )
+
+    readings = layer.op.readings(layer.tensors, **layer.args)
+    return min(readings, key=distance) if readings[1:] else readings[0]
+
+
+def _is_centred_next(later: list[Observed]) -> bool:
+    """A norm that subtracts each channel's mean cancels the bias before it, and so that bias's gradient."""
+    return bool(later) and "momentum" in later[0].args and later[0].args["training"]
+
+
+def _check_identity(identity: Identity, precision: Precision, tally: Tally) -> None:
+    """Each term may carry a rounding error of its own, and the errors of a column may all lean one way."""
+    sides = [terms.flatten(0, -2) for terms in (identity.forward_terms, identity.backward_terms)]
+    expected, seen = (side.sum(0) for side in sides)
+    spread = sum(torch.linalg.vector_norm(side, dim=0).max() for side in sides) + expected.abs().max()
+    tolerance = float(MARGIN * (precision.result * spread + precision.underflow * len(sides[1])))
+    errors = (seen - expected).abs()
+    if tally.wrong or not (errors > tolerance).any():
+        return
+    column, shape = int(errors.nan_to_num(0).argmax()), identity.backward_terms.shape
+    tally.wrong = int((errors > tolerance).sum()) * len(sides[1])
+    tally.largest, tally.largest_error = float(expected.abs().max()), float(errors[column])
+    tally.bounds = [(0, size - 1) for size in shape]
+    tally.example = {
+        "index": [0] * (len(shape) - 1) + [column],
+        "seen": f"{seen[column]:.4g}",
+        "expected": f"{expected[column]:.4g}",
+        "tolerance": tolerance,
+        "by_identity": True,
+    }
 
 
 def _check_part(
@@ -147,6 +202,7 @@ class _Piece:
         origin = [sum(index[dim].start or 0 for index in self.where if dim < len(index)) for dim in range(len(shape))]
         tally.wrong += int(bad.sum())
         tally.not_finite += int(errors.isinf().sum())
+        tally.largest_error = max(tally.largest_error, float(errors.masked_fill(~bad, 0).max()))
         seen, expected = self.seen[tuple(local)].item(), self.reference[tuple(local)].item()
         digits = next((n for n in range(4, 17) if f"{seen:.{n - 1}g}" != f"{expected:.{n - 1}g}"), 17)
         tally.example = tally.example or {
@@ -186,23 +242,29 @@ def _summary(tallies: dict[str, Tally], partial: list[str]) -> dict[str, Any]:
         for name, tally in tallies.items()
         if tally.squared_reference
     }
-    weak = [name for name, tally in tallies.items() if tally.tolerance > WEAK_TOLERANCE * tally.largest]
-    notes = [f"rounding alone moves {', '.join(weak)} so far that only gross errors would show"] if weak else []
+    weak = [name for name, t in tallies.items() if t.tolerance > WEAK_TOLERANCE * t.largest and not t.is_zero]
+    if weak:
+        partial = [*partial, f"rounding alone moves {', '.join(weak)} {WEAK_CHECK}"]
+    wrong = [_wrong_values(name, tally) for name, tally in tallies.items() if tally.wrong]
     return {
         "checked": "partial" if partial else "full",
-        "notes": partial + notes,
+        "notes": partial,
         "errors": {name: float(f"{error:.3g}") for name, error in errors.items() if math.isfinite(error)},
-        "wrong": [
-            {
-                "tensor": name,
-                "count": t.wrong,
-                "of": t.elements,
-                "not_finite": t.not_finite,
-                "bounds": t.bounds,
-                "widest_tolerance": t.tolerance,
-            }
-            | t.example
-            for name, t in tallies.items()
-            if t.wrong
-        ],
+        "wrong": sorted(wrong, key=lambda one: one["severity"] == "imprecise"),
+    }
+
+
+def _wrong_values(name: str, tally: Tally) -> dict[str, Any]:
+    share = tally.largest_error / tally.largest if tally.largest else math.inf
+    severity: Severity = "not_finite" if tally.not_finite else "gross" if share > GROSS_ERROR else "imprecise"
+    return {
+        "tensor": name,
+        "count": tally.wrong,
+        "of": tally.elements,
+        "not_finite": tally.not_finite,
+        "severity": severity,
+        "error_share": share if math.isfinite(share) else None,
+        "bounds": tally.bounds,
+        "widest_tolerance": tally.tolerance,
+        **tally.example,
     }

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from .protocol import Phase, Status
+from .protocol import NO_ROOM_FOR_REFERENCE, Phase, Status
 
 MAX_MESSAGE_CHARACTERS = 1500
 
@@ -15,7 +15,7 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
     (
         "out_of_memory",
         r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED|ALLOCATION_FAILED"
-        r"|within workspace limit|insufficient workspace",
+        r"|within workspace limit|insufficient workspace|OutOfMemory|OUT_OF_MEMORY",
     ),
     (
         "crash",
@@ -23,12 +23,14 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         r"|unspecified launch failure|launch timed out|hardware stack error|invalid program counter"
         r"|invalid address space|uncorrectable ECC",
     ),
+    ("invalid", r"cudnn RNN backward can only be called in training mode"),
+    # TensorRT says this of its own bugs too (NVIDIA/TensorRT#1917, #1765), often beside unsupported tactics.
+    ("error", r"could not find any implementation"),
     (
         "unsupported",
         r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
         r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
-        r"|32.?bit.?index|does not have a deterministic implementation"
-        r"|could not find any implementation",
+        r"|32.?bit.?index|does not have a deterministic implementation",
     ),
 ]
 
@@ -38,7 +40,7 @@ class NotRun(Exception):
 
 
 class WrongShape(Exception):
-    pass
+    """An output has the wrong shape or dtype."""
 
 
 def require_shape(what: str, seen: Sequence[int], expected: Sequence[int]) -> None:
@@ -46,15 +48,26 @@ def require_shape(what: str, seen: Sequence[int], expected: Sequence[int]) -> No
         raise WrongShape(f"{what} has shape {list(seen)}, not {list(expected)}")
 
 
-def describe(error: Exception, phase: Phase) -> dict[str, Any]:
+def require_dtype(what: str, seen: object, allowed: Sequence[object]) -> None:
+    if seen not in allowed:
+        names = [str(dtype).removeprefix("torch.") for dtype in (seen, *dict.fromkeys(allowed))]
+        raise WrongShape(f"{what} has dtype {names[0]}, not {' or '.join(names[1:])}")
+
+
+def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> dict[str, Any]:
     if isinstance(error, NotRun):
         return {"status": "skipped", "phase": "build", "message": str(error)}
     if isinstance(error, WrongShape):
         return {"status": "wrong", "phase": phase, "message": str(error)}
     text = message(error)
     status = "out_of_memory" if isinstance(error, MemoryError) else classify(text)
+    if forced_attention != "auto" and text.endswith("Invalid backend"):  # torch has run out of backends to try
+        status, text = "unsupported", f"{text}: the {forced_attention} backend does not take this case"
     if phase == "check" and status != "crash":
-        status, text = "skipped", f"it ran, but the reference could not be computed: {text}"
+        cause = (
+            NO_ROOM_FOR_REFERENCE if status == "out_of_memory" else "it ran, but the reference could not be computed"
+        )
+        status, text = "skipped", f"{cause}: {text}"
     return {"status": status, "phase": phase, "message": text, "traceback": traceback.format_exc(limit=-3)}
 
 

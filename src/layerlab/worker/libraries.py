@@ -14,6 +14,7 @@ import sys
 from importlib import metadata
 from typing import Any
 
+from . import sources
 from .protocol import CUDNN_FOLDER_VARIABLE
 
 # The libraries that decide what a layer computes. The driver's belong to the machine.
@@ -75,7 +76,7 @@ def probe() -> dict[str, Any]:
     if onednn:
         versions["onednn"] = onednn[1]
     versions.update(_tensorrt_version())
-    packages, paths = _packages(), loaded()
+    packages, paths, folders = _packages(), loaded(), sources.package_folders()
     if reference := packages.get("onnxruntime") or packages.get("onnxruntime-gpu"):
         versions["onnxruntime"] = reference
     return {
@@ -85,6 +86,10 @@ def probe() -> dict[str, Any]:
         "prefix": os.path.realpath(sys.prefix),
         "torch_folder": os.path.realpath(os.path.dirname(torch.__file__)),
         "import_path": _IMPORT_PATH,
+        "rocm": getattr(torch.version, "hip", None),
+        "source_folders": folders,
+        "changed": sources.changed_files(folders, paths, _IMPORT_PATH),
+        "startup": sources.startup_files(_IMPORT_PATH),
     }
 
 

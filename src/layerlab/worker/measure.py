@@ -60,9 +60,11 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
             outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"]))
             return
         switches.apply(settings)
-        if settings["deterministic"] and (varies := variation(observed, backend.observe_again)):
-            outcome.update(status="wrong", phase="check", message=varies)
-            return
+        if settings["deterministic"]:
+            progress.enter(settings["pass"])  # these are the library's calls, so a hang in them is its own
+            if varies := variation(observed, backend.observe_again):
+                outcome.update(status="wrong", phase="check", message=varies)
+                return
     del observed
 
     if timer:
@@ -91,8 +93,16 @@ def _let_through(backend: Backend, progress: Progress) -> str:
 
 def _in_words(wrong: list[dict[str, Any]]) -> str:
     first, others = wrong[0], [tensor["tensor"] for tensor in wrong[1:]]
+    how = first["severity"].replace("_", " ")
+    if first["severity"] != "not_finite" and first["error_share"] is not None:
+        how += f": off by up to {first['error_share']:.2g} times the largest value"
+    if first.get("by_identity"):
+        return (
+            f"{first['tensor']} does not agree with the kernel's own forward pass: weighted by the inputs, "
+            f"its column {first['index'][-1]} adds up to {first['seen']}, not {first['expected']} ({how})"
+        )
     return (
         f"{first['tensor']}: {first['count']:,} of {first['of']:,} values are wrong; "
-        f"at {first['index']} it is {first['seen']}, not {first['expected']}"
+        f"at {first['index']} it is {first['seen']}, not {first['expected']} ({how})"
         + (f". Also wrong: {', '.join(others)}" if others else "")
     )

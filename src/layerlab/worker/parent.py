@@ -15,7 +15,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
 from . import libraries
@@ -49,9 +49,30 @@ def main(replies: IO[str]) -> None:
 
 
 def import_ahead() -> None:
-    for name in LATE_IMPORTS:
-        with contextlib.suppress(Exception):  # they differ between releases, and some lack a package of theirs
-            importlib.import_module(name)
+    with _gpus_uncounted():
+        for name in LATE_IMPORTS:
+            with contextlib.suppress(Exception):  # they differ between releases, and some lack a package of theirs
+                importlib.import_module(name)
+
+
+@contextlib.contextmanager
+def _gpus_uncounted() -> Iterator[None]:
+    """torch 2.3 counts the GPUs while it imports Dynamo, and keeps the count, though each worker sees only one GPU.
+
+    Counting MIG instances also starts CUDA, which a forked worker then cannot use. With none visible, it does neither.
+    """
+    forget = getattr(importlib.import_module("torch.cuda").device_count, "cache_clear", None)
+    if forget is None:
+        yield
+        return
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+    before = {name: os.environ[name] for name in hidden if name in os.environ}
+    os.environ.update(hidden)
+    yield
+    for name in hidden:
+        del os.environ[name]
+    os.environ.update(before)
+    forget()
 
 
 class _Worker:
@@ -134,6 +155,7 @@ def _work(request: Request, serve: Callable[..., None], says: int, prints: int, 
         os.dup2(prints, 1)
         os.dup2(prints, 2)
         faulthandler.enable(all_threads=False)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or someone's interrupt would read as the case's own exit
         stream = os.fdopen(says, "w", buffering=1)
         serve(request, lambda reply: stream.write(json.dumps(reply) + "\n"))
     except BaseException:

@@ -6,11 +6,14 @@ ends with an `Ended`. A worker runs its tasks in order, and leaves after one tha
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
 from typing import Any, Literal, Optional, TypedDict
 
 Status = Literal["pass", "invalid", "unsupported", "error", "crash", "wrong", "timeout", "out_of_memory", "skipped"]
 Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
 Checked = Literal["full", "partial", "none"]
+Severity = Literal["not_finite", "gross", "imprecise"]  # of wrong values, the worst first
 Device = Literal["cpu", "cuda"]
 
 FAILING: tuple[Status, ...] = ("wrong", "crash", "error", "timeout", "out_of_memory", "unsupported")
@@ -20,6 +23,9 @@ LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt",
 # A worker carries on after these; after anything else its memory or CUDA context is suspect.
 HARMLESS = ("pass", "unsupported", "skipped")
 DEFAULT_TIMEOUT_SECONDS = 120.0
+GROSS_ERROR = 0.01  # of a tensor's largest value; smaller errors are only imprecise
+NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
+WEAK_CHECK = "so far that only gross errors would show"
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
 STOP_FILE = "stop"  # among a recorded program's journals: it is to stop
 # By sdpa_backend: what torch calls it in the names of its switches.
@@ -89,3 +95,12 @@ class Ended(TypedDict):
     timed_out: bool
     oom_killed: bool
     log: str
+
+
+def source_files(folder: str) -> Iterator[str]:
+    """A package's Python files: the worker hashes them, and the lab watches them for a change."""
+    for place, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if name not in ("__pycache__", "include")]
+        yield from (
+            path for name in names if name.endswith(".py") and os.path.exists(path := os.path.join(place, name))
+        )

@@ -43,7 +43,7 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
         try:
             measure(task, device, progress, outcome)
         except Exception as error:
-            outcome.update(failures.describe(error, progress.phase))
+            outcome.update(failures.describe(error, progress.phase, task["job"]["settings"]["sdpa_backend"]))
         outcome.update(libraries=libraries.loaded(), started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:

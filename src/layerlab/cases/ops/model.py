@@ -106,7 +106,7 @@ def _inputs_text(model: ModelFile) -> str:
 
 
 PATH = kinds.Kind(
-    lambda text: read_model(Path(unquote(text, errors="surrogateescape")).expanduser()),
+    lambda text: read_model(Path(os.path.expanduser(unquote(text, errors="surrogateescape")))),
     _write_path,
     identify=lambda model: model.digest,
 )

@@ -66,6 +66,14 @@ def sequence_args(values: Values, steps: int, batch: list[int]) -> dict[str, Any
     for param in CUDNN_PARAMS:
         require(values[param.name] == param.default, param.name, f"{param.name} needs backend=cudnn")
     library_rule(values, 0 not in (lengths or ()), "lengths", "torch cannot pack a sequence of length 0; drop it")
+    # Only some releases give bfloat16 to cuDNN.
+    in_cudnn = values["device"] == "cuda" and values["cudnn"] and values["dtype"] != "bfloat16"
+    library_rule(
+        values,
+        values["training"] or values["pass"] == "forward" or not in_cudnn,
+        "training",
+        "on a GPU this runs in cuDNN, whose backward pass needs training mode. Set training=true, or cudnn=false",
+    )
     return {}
 
 

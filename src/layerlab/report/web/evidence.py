@@ -55,7 +55,7 @@ def figures(finding: Finding) -> Figures | None:
     change = finding.change
     if change is None or finding.new.history is None:
         return None
-    metric, device = METRICS[finding.metric], finding.new.history.screen.machine.device
+    metric, device = finding.metrics[finding.metric], finding.new.history.screen.machine.device
     limit = statistics.threshold(change.old, change.new, metric.factor[device], metric.least[device])
     return Figures(
         metric.label,

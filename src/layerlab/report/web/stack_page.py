@@ -84,6 +84,8 @@ def what_differs(old: Probe, new: Probe) -> str:
         return ""
     changed = _changed(versions(old), versions(new)) or _changed(public_variables(old), public_variables(new))
     listed = ", ".join(f"{name} {before or 'none'} → {after or 'none'}" for name, before, after in changed)
+    if not listed and old.source != new.source:
+        return f"the source of {', '.join(dict.fromkeys(old.changed_files + new.changed_files))}"
     return listed or "other packages, files or variables, at the same library versions"
 
 

@@ -81,7 +81,9 @@ class Writer:
 
     def _published(self, bundle: str) -> str:
         """Copies a bundle into the site, and gives its address there."""
-        shutil.copytree(bundle, self.root / "triage" / Path(bundle).name, dirs_exist_ok=True)
+        shutil.copytree(
+            bundle, self.root / "triage" / Path(bundle).name, dirs_exist_ok=True, ignore_dangling_symlinks=True
+        )
         return f"triage/{quote(Path(bundle).name)}"
 
 

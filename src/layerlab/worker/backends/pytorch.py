@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..device import Device
-from ..failures import require_shape
+from ..failures import require_dtype, require_shape
 from ..ops import OPS
 from ..ops.base import Tensors
 from ..progress import Progress
@@ -57,9 +57,12 @@ class TorchBackend(Backend):
         self.poison([math.prod(shape) for layer in self.layers for shape in layer["outputs"].values()], self.input)
         with progress.first_call("forward"):
             outputs = self._forward()
-        for layer, made in zip(self.layers, outputs):
+        for index, (layer, made) in enumerate(zip(self.layers, outputs)):
+            flowing = outputs[index - 1][0] if index else self.input
             for (name, shape), output in zip(layer["outputs"].items(), made):
                 require_shape(f"{layer['op']}'s {name}", output.shape, shape)
+                if not name.startswith("new_"):  # running statistics are updated in place
+                    require_dtype(f"{layer['op']}'s {name}", output.dtype, self._right_dtypes(index, flowing.dtype))
         if self.settings["pass"] == "forward":
             return self._observed(before, outputs, {})
         self.incoming = {
@@ -72,6 +75,19 @@ class TorchBackend(Backend):
         with progress.first_call("backward"):
             gradients = self._all_gradients(outputs)
         return self._observed(before, outputs, gradients)
+
+    def _right_dtypes(self, index: int, given: torch.dtype) -> list[torch.dtype]:
+        """For the outputs of a layer whose input has this dtype. Releases differ in which ops autocast casts."""
+        family, autocast = self.layers[index]["family"], self.settings["autocast"]
+        right = [given]
+        if family == "rms_norm" and "weight" in self.tensors[index]:  # some releases promote to the weight's dtype
+            right.append(self.tensors[index]["weight"].dtype)
+        if autocast != "off":
+            dtypes = [given, *(tensor.dtype for tensor in self.tensors[index].values() if tensor.is_floating_point())]
+            right += [torch.float64] if torch.float64 in dtypes else [getattr(torch, autocast), torch.float32]
+            if family == "rnn" and self.device.is_gpu:  # cuDNN's are cast to float16 whatever autocast's dtype is
+                right.append(torch.float16)
+        return right
 
     def _first_replay(self, progress: Progress) -> list[Observed]:
         """What is checked is what the graph computes."""

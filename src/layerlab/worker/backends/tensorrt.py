@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .. import libraries
-from ..failures import NotRun, require_shape
+from ..failures import NotRun, require_dtype, require_shape
 from ..ops import whole
 from ..ops.base import Tensors
 from ..progress import Progress
@@ -90,10 +90,13 @@ class TensorRtBackend(Backend):
         engine, context = self.engine, self.context
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         dtypes = {name: torch_dtype(engine.get_tensor_dtype(name)) for name in names}
+        places = {
+            name: "cpu" if engine.get_tensor_location(name) == self.trt.TensorLocation.HOST else self.device.kind
+            for name in names
+        }
         self.bound: Tensors = {}
         for name in filter(inputs.__contains__, names):
-            place = "cpu" if engine.is_shape_inference_io(name) else self.device.kind
-            self.bound[name] = inputs[name].to(place, dtypes[name]).contiguous()
+            self.bound[name] = inputs[name].to(places[name], dtypes[name]).contiguous()
             context.set_input_shape(name, tuple(inputs[name].shape))
             context.set_tensor_address(name, self.bound[name].data_ptr())
         outputs = {}
@@ -101,9 +104,8 @@ class TensorRtBackend(Backend):
             shape = tuple(context.get_tensor_shape(name))
             if -1 in shape:
                 raise NotRun(f"built, but not run: the size of the output '{name}' depends on the data")
-            place = "cpu" if engine.is_shape_inference_io(name) else self.device.kind
             unwritten = math.nan if dtypes[name].is_floating_point else 0
-            self.bound[name] = outputs[name] = torch.full(shape, unwritten, dtype=dtypes[name], device=place)
+            self.bound[name] = outputs[name] = torch.full(shape, unwritten, dtype=dtypes[name], device=places[name])
             context.set_tensor_address(name, outputs[name].data_ptr())
         return outputs
 
@@ -113,6 +115,7 @@ class TensorRtBackend(Backend):
             op = whole.model(first["args"]["path"], self.tensors[0], outputs)
             floats = {n: (x if x.is_floating_point() else x.double()).to(self.device.kind) for n, x in outputs.items()}
             return Observed(op, {}, {}, floats, tolerance=first["args"]["tolerance"])
+        require_dtype("the engine's output", outputs["output"].dtype, [getattr(torch, self.settings["dtype"])])
         op, args, tensors = whole.chain(self.layers, self.tensors, self.device.tile_elements())
         least_unit = FLOAT16_UNIT if self.settings["dtype"] == "float16" else 0.0
         return Observed(op, args, tensors, outputs, least_unit=least_unit)

@@ -10,7 +10,21 @@ import torch
 import torch.nn.functional as F
 
 from ..rounding import Exact
-from .base import ALL, DROPOUT, Function, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes, needs_torch, serving
+from .base import (
+    ALL,
+    DROPOUT,
+    Function,
+    Identity,
+    Op,
+    Results,
+    Shapes,
+    Tensors,
+    Tile,
+    Uncompared,
+    boxes,
+    needs_torch,
+    serving,
+)
 
 
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
@@ -38,9 +52,12 @@ def sdpa_reference(
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
     if "mask" in t:
-        scores = scores.masked_fill(~visible(t["mask"]), -math.inf)
+        blind = ~visible(t["mask"]).any(-1, keepdim=True)  # a row that sees no key puts out zeros
+        scores = scores.masked_fill(~(visible(t["mask"]) | blind), -math.inf)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
     mixed = r.stored(weights) @ value
+    if "mask" in t:
+        mixed = mixed.masked_fill(blind, 0)
     # Kernels take the softmax's gradient from the rounded output, which leaves a residue where the
     # gradients of a row should cancel. Rounding the divisor for each element does the same.
     return (mixed / r.stored(weights.sum(-1, keepdim=True).expand_as(mixed)),)
@@ -60,18 +77,28 @@ def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Ite
             yield Tile(index, {"first_row": rows.start})
 
 
-def sdpa_uncompared(t: Tensors, dropout_p: float, **_: Any) -> Uncompared:
+def sdpa_uncompared(t: Tensors, dropout_p: float, output: torch.Tensor | None = None, **_: Any) -> Uncompared:
     if dropout_p:
         return DROPOUT
     blind = ~visible(t["mask"]).any(-1, keepdim=True) if "mask" in t else None
     if blind is None or not blind.any():
         return None, {}
+    if output is not None and not (output.ne(0) & blind).any():  # this kernel gives zeros, as the reference does
+        return "fully masked rows are zeros here, but other releases differ on purpose", {}
     reason = "fully masked rows, and gradients that they feed, are not compared: releases differ on purpose"
     return reason, {"output": blind, "grad_query": blind, "grad_key": blind.any(), "grad_value": blind.any()}
+
+
+def sdpa_identities(t: Tensors, results: Tensors, incoming: Tensors, dropout_p: float, **_: Any) -> list[Identity]:
+    """Whatever was dropped, the output is linear in the values, if the backward pass drops the same."""
+    if not dropout_p or "grad_value" not in results:
+        return []
+    forward = results["output"].double() * incoming["output"]
+    return [Identity("grad_value", forward, results["grad_value"].double() * t["value"])]
 
 
 def visible(mask: torch.Tensor) -> torch.Tensor:
     return mask if mask.dtype == torch.bool else mask > -math.inf
 
 
-OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared)}
+OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared, identities=sdpa_identities)}

@@ -24,7 +24,7 @@ Results = tuple[torch.Tensor, ...]
 Uncompared = tuple[Optional[str], Optional[Tensors]]
 
 ALL = slice(None)
-DROPOUT: Uncompared = ("with dropout, values are only checked to be finite", None)
+DROPOUT: Uncompared = ("with dropout, values have no reference, and need only be finite and consistent", None)
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,25 @@ class Tile:
     args: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Two tensors of terms, whose columns must have equal sums."""
+
+    gradient: str  # the result that is wrong if they differ
+    forward_terms: torch.Tensor
+    backward_terms: torch.Tensor
+
+
 def all_compared(t: Tensors, **_: Any) -> Uncompared:
     return None, {}
+
+
+def one_reading(t: Tensors, **_: Any) -> list[dict[str, Any]]:
+    return [{}]
+
+
+def no_identities(t: Tensors, results: Tensors, incoming: Tensors, **_: Any) -> list[Identity]:
+    return []
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,10 @@ class Op:
     tiles: Callable[..., Iterator[Tile]]  # (shapes, elements, **args); their outputs partition the whole
     tf32_switches: tuple[str, ...] = ()  # the settings that let it use TF32
     uncompared: Callable[..., Uncompared] = all_compared
+    # Where kernels may understand the arguments in several ways: the changes to them that spell out each way.
+    # The output tells which one this kernel took, and its gradients are held to the same.
+    readings: Callable[..., list[dict[str, Any]]] = one_reading
+    identities: Callable[..., list[Identity]] = no_identities  # that tie gradients to an output with no right value
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:

@@ -25,7 +25,9 @@ def grid_sample(t: Tensors, **options: Any) -> Function:
 
 def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, align_corners: bool) -> Results:
     x, grid = t["input"], t["grid"]
-    sizes, points = x.shape[2:], grid.flatten(1, -2)
+    # CUDA's kernel adds up a point's gradient in the grid's own dtype, over each channel and place that it reads.
+    sizes, reach = x.shape[2:], 4 if mode == "bicubic" else 2
+    points = r.scattered(grid, x.shape[1] * reach ** len(sizes)).flatten(1, -2)
     x = r.scattered(x, points.shape[1]).flatten(2)  # any number of points may fall on one place
     by_dimension = [
         taps(r, coordinate, size, mode, padding_mode, align_corners)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 import torch.nn.functional as F
 
 from ..rounding import Exact
-from .base import Function, Op, Results, Shapes, Tensors, Tile, Uncompared, leading_tiles
+from .base import Function, Op, Results, Shapes, Tensors, Tile, leading_tiles
 
 Taps = tuple[torch.Tensor, torch.Tensor]  # for each output, the places that it reads and their weights
 TAPS_PER_TILE_ELEMENT = 4
@@ -94,15 +95,16 @@ def interpolate_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]
     return leading_tiles(shapes, elements // TAPS_PER_TILE_ELEMENT, 2)
 
 
-def interpolate_uncompared(
+def interpolate_readings(
     t: Tensors, size: list[int], scale_factor: list[float] | None, mode: str, **_: Any
-) -> Uncompared:
+) -> list[dict[str, Any]]:
     """Some of torch's kernels go by the scale factor, and some take a short cut that goes by the sizes."""
     short_cuts = {"area": (), "nearest": (1, 2)}.get(mode, (1,))
-    for old, new, factor in zip(t["input"].shape[2:], size, scale_factor or ()):
-        if new / old in short_cuts and factor != new / old:
-            return f"torch's kernels disagree on a scale factor of {factor:g} from {old} to {new}", None
-    return None, {}
+    factors = [
+        [factor, new / old] if new / old in short_cuts and factor != new / old else [factor]
+        for old, new, factor in zip(t["input"].shape[2:], size, scale_factor or ())
+    ]
+    return [{}, *({"scale_factor": list(each)} for each in list(itertools.product(*factors))[1:])]
 
 
-OPS = {"interpolate": Op(interpolate, interpolate_reference, interpolate_tiles, (), interpolate_uncompared)}
+OPS = {"interpolate": Op(interpolate, interpolate_reference, interpolate_tiles, readings=interpolate_readings)}

@@ -30,7 +30,7 @@ def chain(layers: list[LayerSpec], tensors: list[Tensors], tile_elements: int) -
             x = r.result(_in_tiles(r, op, layer, {**own, layer["input"]: x}, tile_elements))
         return (x,)
 
-    def uncompared(t: Tensors) -> Uncompared:
+    def uncompared(t: Tensors, **_: Any) -> Uncompared:
         reasons = (op.uncompared(own, **layer["args"])[0] for op, layer, own in zip(ops, layers, tensors))
         reason = next(filter(None, reasons), None)
         return (reason, None) if reason else (None, {})
@@ -54,7 +54,7 @@ def model(path: str, inputs: Tensors, outputs: Tensors) -> Op:
             require_shape(name, seen.shape, expected.shape)
         return tuple(torch.from_numpy(array).to(next(iter(inputs.values())).device, torch.float64) for array in found)
 
-    def uncompared(t: Tensors) -> Uncompared:
+    def uncompared(t: Tensors, **_: Any) -> Uncompared:
         device = next(iter(inputs.values())).device
         whole = {name: torch.tensor(True, device=device) for name, x in outputs.items() if not x.is_floating_point()}
         reason = f"whole-number outputs are not compared, since rounding may decide them: {', '.join(whole)}"

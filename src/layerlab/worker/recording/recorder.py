@@ -84,9 +84,12 @@ class Recorder(TorchFunctionMode):
     def _note(self, func: Any, args: Any, kwargs: Any) -> tuple[int, torch.Tensor] | None:
         """The call's number and its input. Whatever goes wrong here must not reach the program."""
         try:
+            text = args and blind_spots.name_of(func)
+            if (text or calls.is_layer(func)) and surroundings.is_torch_loading():
+                return None
             call = calls.read(func, args, kwargs)
             if call is None:
-                if text := args and blind_spots.name_of(func):
+                if text:
                     self._unseen(text)
                 self.others += not text and func.__name__ != "__get__"
                 return None

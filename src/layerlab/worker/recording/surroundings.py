@@ -60,6 +60,14 @@ def site() -> tuple[str, str, str]:
     return "", "", line
 
 
+def is_torch_loading() -> bool:
+    """Whether the call comes from a module of torch's own as it is imported, as when an optimizer loads Dynamo."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__", "").startswith("torch.")
+
+
 def free_memory(tensor: torch.Tensor) -> dict[str, int]:
     if tensor.is_cuda:
         return {"GPU": torch.cuda.mem_get_info(tensor.device.index)[0]}

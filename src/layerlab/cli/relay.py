@@ -1,0 +1,68 @@
+"""Runs Snakemake for `layerlab report`: its chatter goes to a log, and what its steps have to say to the terminal."""
+
+import contextlib
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from layerlab.cli import terminal
+from layerlab.folder import Folder
+from layerlab.lifetime import die_with_parent
+
+log = logging.getLogger(__name__)
+
+WORKFLOW_LOG = "build/logs/workflow.log"
+
+
+def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
+    """Gives Snakemake's exit status. Raises KeyboardInterrupt once it has stopped for Ctrl-C or SIGTERM."""
+    path, stopped = folder.root / WORKFLOW_LOG, []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "snakemake", *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | {terminal.RELAY_VARIABLE: "1"},
+        process_group=0,  # so that it hears of Ctrl-C once, from here, with its jobs
+        stdin=subprocess.DEVNULL,
+        preexec_fn=die_with_parent,
+    )
+
+    def stop(number: int, _frame: object) -> None:
+        stopped.append(number)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGINT)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    with process, path.open("w", encoding="utf-8", buffering=1) as file, terminal.progress() as watch:
+        for line in process.stdout or ():
+            match _event(line):
+                case ["progress", what, done, total]:
+                    watch(what, done, total)
+                case ["log", level, message]:
+                    file.write(f"{message}\n")
+                    log.log(level, "%s", message)
+                case _:
+                    file.write(line)
+                    if show_all or line.startswith(("error: ", "Waiting for another")):  # from the Snakefile
+                        terminal.err.print(line.rstrip())
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if stopped:
+        raise KeyboardInterrupt
+    return process.returncode
+
+
+def _event(line: str) -> Any:
+    """None for any other line, and for a long one that another job's has cut in two."""
+    try:
+        return json.loads(line.partition(terminal.RELAY_MARK)[2])
+    except ValueError:
+        return None

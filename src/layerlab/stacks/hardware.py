@@ -1,0 +1,43 @@
+"""Which drivers and GPUs the CUDA build in a stack's lock can use."""
+
+from dataclasses import dataclass
+
+from layerlab.errors import StackError
+from layerlab.stacks import loaded
+from layerlab.stacks.model import Stack
+
+Capability = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Needs:
+    driver: int  # the oldest, by NVIDIA's minor version compatibility
+    oldest: Capability  # of the GPUs that torch's wheels have kernels for
+    newest_major: int
+
+
+# By the first CUDA release that each holds for, the newest first.
+_NEEDS = {
+    (13, 0): _Needs(580, (7, 5), 12),
+    (12, 8): _Needs(525, (7, 0), 12),
+    (12, 0): _Needs(525, (5, 0), 9),
+    (11, 0): _Needs(450, (5, 0), 9),
+}
+
+
+def misfit(stack: Stack, driver: str, capability: Capability | None) -> str | None:
+    """Why a built stack cannot use this GPU. An existing interpreter is left to find out for itself."""
+    try:
+        cuda = loaded.library_pins(stack).get("cuda") if stack.pinned else None
+    except StackError:  # it has no lock, which its build will say
+        return None
+    release = tuple(map(int, cuda.split(".")[:2])) if cuda else (0, 0)
+    needs = next((needs for first, needs in _NEEDS.items() if release >= first), None)
+    if needs is None:
+        return None
+    built = f"{stack.name} is built for CUDA {release[0]}.{release[1]}, which"
+    if int(driver.partition(".")[0]) < needs.driver:
+        return f"{built} needs driver {needs.driver} or later, and this machine has {driver}"
+    if capability and not needs.oldest <= capability < (needs.newest_major + 1, 0):
+        return f"{built} has no kernels for this GPU's compute capability, {capability[0]}.{capability[1]}"
+    return None

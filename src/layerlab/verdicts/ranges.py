@@ -1,0 +1,114 @@
+"""The stretches of a series on which one bug shows. `run`, triage and the report all take theirs from here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from layerlab.cases.case import Case
+from layerlab.results.history import mostly_passes
+from layerlab.results.records import Result
+from layerlab.stacks import releases
+from layerlab.verdicts.signature import Signature, shows
+
+State = Literal["good", "bad", "passed_over"]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Stacks in a row that show one bug. None means that the series ends first."""
+
+    last_good: str | None
+    first_bad: str
+    fixed_in: str | None
+    # Each of these is set only where it applies.
+    broke_after: str | None = None  # it came somewhere after this stack, and `first_bad` is only where it was seen
+    fixed_after: str | None = None  # likewise for `fixed_in`
+    failed_before: str | None = None  # how the case failed before, where it never passed
+    last_seen: str | None = None  # later stacks fail in another way, which may hide it
+    failure: str | None = None  # its status, where the case has several bugs
+
+    def __str__(self) -> str:
+        start = f"after {self.broke_after}, by" if self.broke_after else "in"
+        start = f"{'broke' if self.last_good or self.failed_before else 'already failing'} {start} {self.first_bad}"
+        start += f" ({self.failed_before} before)" if self.failed_before else ""
+        end = f"last seen in {self.last_seen}" if self.last_seen else "not fixed"
+        if self.fixed_in:
+            end = (
+                f"fixed after {self.fixed_after}, by {self.fixed_in}"
+                if self.fixed_after
+                else f"fixed in {self.fixed_in}"
+            )
+        text = ("; " if self.broke_after or self.fixed_after else ", ").join([start, end])
+        return f"{self.failure}: {text}" if self.failure else text
+
+
+@dataclass(frozen=True)
+class Stop:
+    """What one stack of a series says of one bug."""
+
+    stack: str
+    state: State | None  # None: it was not run
+    other_failure: str | None = None  # the status for which it is passed over
+    is_next: bool = True  # no known release lies between the stop before and this one
+
+
+def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool) -> State:
+    """A stack that fails in another way cannot show whether it has the bug. One flake is not a steady bug."""
+    if is_steady and mostly_passes(runs):
+        return "good"
+    if any(shows(case, run, bug) for run in runs):
+        return "bad"
+    return "good" if runs and all(is_free_of(run, bug) for run in runs) else "passed_over"
+
+
+def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:
+    """An engine that was only built says nothing of a failure after the build. Imprecision hides no worse bug."""
+    if result.severity == "imprecise":
+        return bool(bug) and not any(one.is_imprecise for one in bug)
+    return result.status == "pass" or (result.only_built and all(one.phase == "build" for one in bug))
+
+
+def stops(
+    stacks: Sequence[tuple[str, str | None]], states: Sequence[State | None], runs: Sequence[Sequence[Result]]
+) -> list[Stop]:
+    """`stacks` are names, each with the name that it follows in its series' file, if any."""
+    found: list[Stop] = []
+    versions: Mapping[str, str] = {}
+    for (name, follows), state, own in zip(stacks, states, runs, strict=True):
+        before, versions = versions, own[0].versions if own else {}
+        is_next = bool(found) and follows in (None, found[-1].stack) and not releases.lies_between(before, versions)
+        other = next((run.status for run in own if run.failed and state == "passed_over"), None)
+        found.append(Stop(name, state, other, is_next))
+    return found
+
+
+def ranges_of(series: Sequence[Stop]) -> list[Range]:
+    told = [index for index, stop in enumerate(series) if stop.state in ("good", "bad")]
+    found = []
+    for state, group in groupby(told, lambda index: series[index].state):
+        if state == "bad":
+            bad = list(group)
+            found.append(_range(series, bad[0], bad[-1]))
+    return found
+
+
+def _range(series: Sequence[Stop], first: int, last: int) -> Range:
+    earlier, later = range(first - 1, -1, -1), range(last + 1, len(series))
+    good, fixed = (next((i for i in side if series[i].state == "good"), None) for side in (earlier, later))
+    other = next((i for i in earlier if series[i].other_failure), None) if good is None else None
+    start = other if good is None else good
+
+    def unless_next_to(old: int | None, new: int | None) -> str | None:
+        is_known = old is None or new is None or (new == old + 1 and series[new].is_next)
+        return None if is_known or old is None else series[old].stack
+
+    return Range(
+        None if good is None else series[good].stack,
+        series[first].stack,
+        None if fixed is None else series[fixed].stack,
+        broke_after=unless_next_to(start, first),
+        fixed_after=unless_next_to(last, fixed),
+        failed_before=None if other is None else str(series[other].other_failure).replace("_", " "),
+        last_seen=series[last].stack if fixed is None and any(series[i].other_failure for i in later) else None,
+    )

@@ -1,0 +1,96 @@
+"""When two failures are the same bug, and when one is worse than another."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from layerlab.cases.case import Case
+from layerlab.results.records import Result, WrongValues
+from layerlab.worker.protocol import FAILING
+
+LATE_PHASES = ("check", "timing")
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What stays the same of a failure from run to run, from release to release, and as its case shrinks."""
+
+    status: str
+    phase: str | None = None  # None: any
+    words: tuple[str, ...] = ()  # the op and the tensor that is wrong, or the sentences of an error
+    is_imprecise: bool = False  # NaN is not told from gross errors: one bad read gives now one, now the other
+
+    def matches(self, other: "Signature") -> bool:
+        """A later release may add a sentence to an error."""
+        same_phase = None in (self.phase, other.phase) or self.phase == other.phase
+        same_words = all(a == b for a, b in zip(self.words, other.words, strict=False))
+        return (self.status, self.is_imprecise) == (other.status, other.is_imprecise) and same_phase and same_words
+
+
+def signatures(case: Case, result: Result) -> list[Signature]:
+    """One for each wrong tensor, the one that stands for the failure first; otherwise one. None for a pass."""
+    if not result.failed:
+        return []
+    if result.wrong:
+        return [of_wrong_values(case, wrong) for wrong in result.wrong]
+    if result.status == "crash":  # damaged memory shows wherever it is next used, and by one signal or another
+        return [Signature("crash", None if result.phase in LATE_PHASES else result.phase)]
+    if result.status in ("timeout", "out_of_memory"):
+        return [Signature(result.status, result.phase)]
+    first_line = re.sub(r"^\w*(Error|Exception): (?=.*[A-Za-z]{2})", "", result.message.partition("\n")[0])
+    return [Signature(result.status, result.phase, tuple(map(gist, first_line.split(". "))))]
+
+
+def of_wrong_values(case: Case, wrong: WrongValues) -> Signature:
+    index, tensor = layer_of(wrong)
+    # An engine is checked as a whole, so any of its layers may be the one.
+    op = case.layers[index].op.name if case.setting("backend") != "tensorrt" else ""
+    return Signature("wrong", "check", (op, tensor), wrong.severity == "imprecise")
+
+
+def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
+    """Of a bug that these runs on one stack show. It may crash in one and give garbage in the next."""
+    return list(dict.fromkeys(signatures(case, run)[0] for run in runs if run.failed))
+
+
+def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
+    return any(own.matches(one) for own in signatures(case, result) for one in wanted)
+
+
+def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
+    """Whether the new failures hold a harm that none of the old ones did."""
+    before = [one for run in old for one in signatures(case, run)]
+    for now in (one for run in new for one in signatures(case, run)):
+        if now.is_imprecise:
+            is_new = not any(one.status in ("wrong", "crash") for one in before)
+        elif now.status == "wrong":
+            is_new = not any(map(now.matches, before))
+        else:  # what was only imprecise did run, so that any refusal is worse
+            is_new = all(one.is_imprecise for one in before) or (
+                now.status == "crash" and all(one.status != "crash" for one in before)
+            )
+        if is_new:
+            return True
+    return False
+
+
+def rank(result: Result) -> float:
+    """The most harmful failure has the lowest."""
+    return FAILING.index("unsupported") - 0.5 if result.severity == "imprecise" else FAILING.index(result.status)
+
+
+def status_text(result: Result) -> str:
+    """With how wrong it is, if it is wrong."""
+    return f"{result.status} ({result.severity})".replace("_", " ") if result.severity else result.status
+
+
+def gist(message: str) -> str:
+    """The words of an error, without its sizes and addresses."""
+    first_line = message.partition("\n")[0]
+    return " ".join(re.findall(r"[A-Za-z_]{2,}", re.sub(r"0x[0-9a-fA-F]+", "", first_line)))
+
+
+def layer_of(wrong: WrongValues) -> tuple[int, str]:
+    """The index of the layer that a wrong tensor belongs to, and its name there."""
+    found = re.fullmatch(r"layer (\d+) (.*)", wrong.tensor)
+    return (int(found[1]) - 1, found[2]) if found else (0, wrong.tensor)

@@ -1,0 +1,212 @@
+"""`compare` exits with 0 only if nothing regressed and nothing was lost. The stacks are stand-ins."""
+
+import csv
+import json
+import signal
+import time
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from standin import IMPRECISE, KILLED, NAN, SECONDS, UNSUPPORTED, dying, failing, on, passing, wrong
+from support import linear
+
+from layerlab.cli import compare as compare_command
+
+CASES = [linear(width) for width in range(1, 9)]
+ERROR, CRASH, GROSS = failing("error"), dying(), wrong()
+
+
+def only_finding(lab, old, new, code):
+    (finding,) = lab.compare(*lab.series(old, new), linear(5), code=code)["findings"]
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (UNSUPPORTED, GROSS),
+        (UNSUPPORTED, IMPRECISE),
+        (ERROR, CRASH),
+        (failing("out_of_memory"), NAN),
+        (CRASH, GROSS),
+        (GROSS, CRASH),
+        (IMPRECISE, NAN),
+        (IMPRECISE, ERROR),
+        (wrong(tensor="grad_input"), GROSS),
+    ],
+)
+def test_a_failure_that_becomes_worse_is_a_regression(standin, old, new):
+    assert only_finding(standin, old, new, code=1)["verdict"] == "broke"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(GROSS, NAN), (NAN, IMPRECISE), (GROSS, UNSUPPORTED), (CRASH, ERROR), (CRASH, dying(signal.SIGABRT))],
+)
+def test_a_failure_that_is_no_worse_is_still_failing(standin, old, new):
+    assert only_finding(standin, old, new, code=0)["verdict"] == "still_failing"
+
+
+@pytest.mark.parametrize("flakes", [{0}, {1}, {0, 2}])
+def test_flakes_on_the_old_stack_do_not_hide_a_steady_break(standin, flakes):
+    finding = only_finding(standin, lambda call: ERROR if call.number in flakes else None, ERROR, code=1)
+    assert finding["verdict"] == "broke" and f"{len(flakes)} of" in finding["evidence"]
+
+
+def test_a_case_that_mostly_failed_already_is_flaky_and_no_regression(standin):
+    assert only_finding(standin, lambda call: ERROR if call.number != 1 else None, ERROR, code=0)["verdict"] == "flaky"
+
+
+def test_a_flake_on_the_old_stack_does_not_hide_a_slowdown(standin):
+    stacks = standin.series(lambda call: None if call.number else ERROR, passing(3 * SECONDS))
+    assert [one["verdict"] for one in standin.compare(*stacks, linear(5), code=1)["findings"]] == ["flaky", "slower"]
+
+
+def test_the_cases_after_a_killed_worker_still_run(standin):
+    stacks = standin.series(None, lambda call: {3: KILLED, 5: GROSS}.get(call.width))
+    summary = standin.compare(*stacks, *CASES, code=1)["summary"]
+    assert (summary["counts"], summary["lost"]) == ({"broke": 1, "same": 6, "not_compared": 1}, 1)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda call: KILLED,
+        lambda call: KILLED if call.number else GROSS,  # seen, and never confirmed
+        lambda call: KILLED if call.number else passing(3 * SECONDS),
+        lambda call: dying(signal.SIGKILL, "check", timed_out=True),
+    ],
+)
+def test_a_lost_case_gives_3_and_an_error_in_junit(standin, fault):
+    stacks = standin.series(None, lambda call: fault(call) if call.width == 3 else None)
+    last_line = standin("compare", *stacks, *CASES, "-o", "gate.xml", code=3).stdout.splitlines()[-1]
+    assert "1 case lost" in last_line and "no regression" not in last_line
+    suite = ElementTree.parse("gate.xml").getroot()
+    assert suite.get("errors") == "1" and suite.find("*/error/..").get("name") == linear(3)
+
+
+def test_a_case_that_is_skipped_by_its_own_declaration_is_not_lost(standin):
+    arguments = [*standin.series(None, None), linear(5), linear(6, "device=cuda")]
+    assert standin.compare(*arguments)["summary"]["lost"] == 0
+    standin("compare", *arguments, "--strict", code=3)
+
+
+def test_a_result_that_could_not_be_taken_again_does_not_stand_in_for_the_new_one(standin):
+    stacks = standin.series(None, lambda call: KILLED if (call.width, call.number) == (3, 1) else None)
+    standin("compare", *stacks, *CASES)
+    standin("compare", *stacks, *CASES, "--again", code=3)
+
+
+def test_a_time_out_in_the_reference_is_not_the_library_s(standin):
+    slow_reference = standin.stack("slow", dying(signal.SIGKILL, "check", timed_out=True))
+    (result,) = standin.run(linear(5), "-s", slow_reference, code=3)
+    assert result["status"] == "skipped" and "own reference" in result["message"]
+    standin.run(linear(5), "-s", slow_reference, "--timeout", 500, code=3)
+    assert [one.time_limit for one in standin.results()] == [120, 500]
+
+
+def test_the_last_line_says_when_no_timing_could_be_judged(standin):
+    stacks = standin.series(None, passing(3 * SECONDS, disturbed=["a neighbour"]))
+    assert standin("compare", *stacks, *CASES[:2]).stdout.endswith("no timing could be judged.\n")
+    standin("compare", *stacks, *CASES[:2], "--strict", code=3)
+
+
+@pytest.mark.parametrize(("threshold", "said"), [("off", "device_time not compared"), ("4x", "less than 4x")])
+def test_a_threshold_never_turns_a_slowdown_into_no_change(standin, threshold, said):
+    standin.write("model.yaml", f"- {{case: {linear(5)}, uses: {{head: 1}}}}")
+    arguments = [*standin.series(None, passing(2.8 * SECONDS)), "model.yaml"]
+    standin("compare", *arguments, code=1)
+    printed = standin("compare", *arguments, "--threshold", f"device_time={threshold}").stdout
+    assert said in printed and "no confirmed change" not in printed
+
+
+def test_a_slower_first_call_says_when_it_pays_back(standin):
+    stacks = standin.series(passing(first_call_time=0.101), passing(0.75 * SECONDS, first_call_time=1.30075))
+    slower, faster = standin.compare(*stacks, linear(5), code=1)["findings"]
+    assert (slower["verdict"], faster["verdict"]) == ("slower", "faster")
+    assert slower["payback_calls"] == pytest.approx(1.2 / (0.25 * SECONDS), abs=1)
+    assert "25% less time, which pays back the first after 4,80" in slower["evidence"]
+
+
+def test_every_format_says_that_the_two_are_one_stack(standin):
+    standin.stack("old")
+    standin.write("envs/new.yaml", (standin.root / "envs/old.yaml").read_text())
+    for name in ("table", *compare_command.SUFFIXES.values()):
+        assert "are the same stack" in standin("compare", "old", "new", linear(5), "--format", name).stdout
+
+
+def test_escape_characters_reach_no_output(standin):
+    standin.write("suite.yaml", f'- {{name: "red\\e[31m", case: {linear(5)}}}')
+    stacks = standin.series(None, failing("error", "\x1b]0;title\x07Error: \x1b[2Jgone\x9b1m\x08"))
+    for name in ("table", "markdown", "csv", "junit"):
+        printed = standin("compare", *stacks, "suite.yaml", "--format", name, code=1).stdout
+        assert "Error: gone" in printed and printed.replace("\n", "").isprintable()
+
+
+def test_an_accepted_imprecision_does_not_cover_a_nan(standin):
+    standin.write("accepted.json", json.dumps(standin.compare(*standin.series(None, IMPRECISE), linear(5), code=1)))
+    standin("compare", "v0", "v1", linear(5), "--accept", "accepted.json")
+    standin("compare", "v0", standin.stack("v2", NAN), linear(5), "--accept", "accepted.json", code=1)
+
+
+def test_a_suite_whose_program_died_cannot_pass(standin):
+    standin.write("model.yaml", f"left_out: whatever the program would have called after it died\ncases: {linear(5)}")
+    stacks = standin.series(None, None)
+    assert "The program died" in standin("compare", *stacks, "model.yaml", "-o", "gate.csv", code=3).stdout
+    assert "The program died" in standin("run", "model.yaml", *on(stacks), code=3).stdout
+    assert "after it died" in list(csv.DictReader((standin.root / "gate.csv").read_text().splitlines()))[-1]["evidence"]
+
+
+def test_results_from_a_clock_that_is_ahead_are_confirmed_and_replaced(standin):
+    stacks = standin.series(None, lambda call: None if call.number > 3 else ERROR)
+    standin("run", linear(5), *on(stacks[:1]))
+    standin("run", linear(5), *on(stacks[1:]), code=1)
+    for path in standin.folder.results.glob("*.jsonl"):
+        records = [json.loads(line) for line in path.read_text().splitlines()]
+        path.write_text("".join(json.dumps(one | {"recorded": one["recorded"] + 86400}) + "\n" for one in records))
+    assert standin.results()[0].recorded > time.time()
+    standin("compare", *stacks, linear(5), code=1)
+    standin("compare", *stacks, linear(5), "--again")
+
+
+# What a case may do on a stack, each time it is run, and how harmful that is if it does so every time.
+HARM = {"pass": 0, "slow": 0, "unsupported": 1, "error": 1, "crash": 2, "wrong": 3}
+OUTCOMES = {"slow": passing(3 * SECONDS), "unsupported": UNSUPPORTED, "error": ERROR, "crash": CRASH, "wrong": GROSS}
+OUTCOMES |= {"killed": KILLED, "no reference": dying(signal.SIGKILL, "check", timed_out=True)}
+# What it usually does, and what it does instead at one of its first runs.
+histories = st.tuples(
+    st.sampled_from(["pass"] * 4 + list(HARM)),
+    st.dictionaries(st.integers(0, 3), st.sampled_from(["error", "killed", "no reference"]), max_size=1),
+)
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(histories, histories, st.booleans()), min_size=1, max_size=2))
+def test_exit_0_means_no_unaccepted_regression_and_no_lost_case(standin, invented):
+    for path in standin.folder.results.glob("*.jsonl"):
+        path.unlink()
+    standin.calls.clear()
+    happened = []
+
+    def rule(side):
+        def outcome(call):
+            usual, unusual = invented[call.width - 1][side]
+            happened.append((call.number, unusual.get(call.number, usual)))
+            return OUTCOMES.get(happened[-1][1])
+
+        return outcome
+
+    cases = CASES[: len(invented)]
+    standin.write("accepted.yaml", json.dumps([case for case, one in zip(cases, invented, strict=True) if one[2]]))
+    code = standin(
+        "compare", *standin.series(rule(0), rule(1)), *cases, "--accept", "accepted.yaml", code=None
+    ).returncode
+    pairs = [(old, new) for (old, _), (new, _), is_accepted in invented if not is_accepted]
+    regressed = any(HARM[new] > HARM[old] or (old, new) == ("pass", "slow") for old, new in pairs)
+    lost = bool({(0, "killed"), (1, "killed"), (0, "no reference")} & set(happened))  # later runs may be spare ones
+    if regressed or lost:
+        assert code in (1, 3)
+    if not any(unusual for old, new, _ in invented for _, unusual in (old, new)):
+        assert code == (regressed or ("wrong", "crash") in pairs)
