@@ -58,7 +58,7 @@ def test_refusals_and_rounding_are_not_called_bugs(lab):
     assert [result["status"] for result in lab.run(*expected, "-s", PYTHON, code=1)] == list(expected.values())
 
 
-@pytest.mark.parametrize("seed", map(int, os.environ.get("LAYERLAB_TEST_SEEDS", "0").split()))
+@pytest.mark.parametrize("seed", [int(seed) for seed in os.environ.get("LAYERLAB_TEST_SEEDS", "0").split()])
 def test_random_valid_cases_fail_only_by_known_bugs(lab, seed):
     rng, cases = random.Random(seed), {}
     while len(cases) < 500:
