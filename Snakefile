@@ -1,8 +1,8 @@
-from layerlab.folder import Folder
+import layerlab
 
 
 # This folder's own copy, or else the one that came with layerlab.
-include: Folder().find("workflows/lab.smk")
+include: layerlab.workflow_file()
 
 
 rule all:

@@ -1,5 +1,5 @@
 """asv's benchmark suite, made from the YAML suites that lab.yaml names."""
 
-from layerlab.report.asv_suite import benchmarks
+from layerlab.report.asv.suite import benchmarks
 
 globals().update(benchmarks())

@@ -11,7 +11,8 @@ from support import Lab
 
 from layerlab.cli import main
 from layerlab.lab import bench
-from layerlab.triage import proving, survey
+from layerlab.triage.bundle import proving
+from layerlab.triage.versions import survey
 
 SECONDS = 1e-3
 

@@ -14,10 +14,10 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from layerlab.cases.suite import load_cases
-from layerlab.folder import Folder
 from layerlab.results.store import Store
 from layerlab.stacks import build
 from layerlab.stacks.catalog import Catalog
+from layerlab.util.folder import Folder
 
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST = "torch-cpu-2.13.0"

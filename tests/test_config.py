@@ -2,8 +2,8 @@
 
 import pytest
 
-from layerlab.errors import LabError
-from layerlab.lab.config import read_config
+from layerlab.util.errors import LabError
+from layerlab.workflow.config import read_config
 
 SERIES = """\
 pip: ["torch=={version}"]

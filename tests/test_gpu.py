@@ -11,7 +11,6 @@ from support import CUDA_PYTHON as PYTHON
 from support import linear, needs_gpu
 
 from layerlab.cases.text import parse_case
-from layerlab.triage.edits import edited, with_settings
 
 SLOW_IN_A_GRAPH = "layer_norm cuda_sleep torch.cuda.is_current_stream_capturing()"
 RANDOM_SETTINGS = {"dtype": ["float32", "float16", "bfloat16", "float64"], "pass": ["forward", "backward", "backward"]}
@@ -66,8 +65,8 @@ def test_random_valid_cases_fail_only_by_known_bugs(lab, seed):
         more = rng.choice([{}, {"layout": "channels_last"}, {"autocast": "bfloat16", "dtype": "float32"}])
         if case.layers[0].op.name == "sdpa":
             more = rng.choice([more, {"sdpa_backend": rng.choice(["flash", "efficient", "cudnn", "math"])}])
-            case = edited(case, {(0, "dropout_p"): rng.choice([None, None, "0.2"])})
-        cases[awkward(rng, with_settings(case, **more) or case)] = None
+            case = case.edited({(0, "dropout_p"): rng.choice([None, None, 0.2])})
+        cases[awkward(rng, case.with_settings(**more) or case)] = None
     lab.write("suite.yaml", "".join(f"- {case.text}\n" for case in cases))
     assert unexplained(list(cases), lab.run("suite.yaml", "-s", PYTHON, code=None), "cuda", lab) == {}
 

@@ -7,7 +7,7 @@ import pytest
 
 from layerlab.results.records import Card
 from layerlab.runner import gpus, leases
-from layerlab.worker.failures import classify
+from layerlab.worker.process.failures import classify
 
 A, B = (gpus.Gpu(f"GPU-{letter}1", "dummy", "1", None, None, None, None) for letter in "ab")
 

@@ -5,9 +5,9 @@ import pytest
 from support import NEWEST, linear
 
 from layerlab.cases.suite import load_cases
-from layerlab.errors import LabError
 from layerlab.results.history import History
 from layerlab.results.records import Build
+from layerlab.util.errors import LabError
 from layerlab.verdicts.known import known_failure, unexpected_pass
 
 WINDOW = "sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16"

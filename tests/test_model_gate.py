@@ -12,7 +12,7 @@ from support import linear
 
 import layerlab
 from layerlab.cases.text import parse_case
-from layerlab.report.impact import LayerTime
+from layerlab.report.model.impact import LayerTime
 from layerlab.verdicts.findings import compare
 
 MODEL = f"""

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from support import NEWEST, TINY_RECIPE, linear, python_of
 
-from layerlab.errors import StackError
 from layerlab.stacks import build
 from layerlab.stacks.model import Recipe, Stack
+from layerlab.util.errors import StackError
 
 OWN_ENVS = {"LAYERLAB_ENVS": "my envs"}
 OTHER = "torch-cpu-2.3.1"

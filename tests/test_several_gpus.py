@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 from support import assert_sides_share_cards, linear
 
-from layerlab.lab.steps import Steps
 from layerlab.runner import gpus, leases
+from layerlab.workflow.steps import Steps
 
 
 @pytest.mark.skipif(len(leases.physical_cores()) < 2, reason="two jobs need two cores")

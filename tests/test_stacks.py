@@ -8,10 +8,10 @@ import sys
 import pytest
 from support import NEWEST, ROOT, TINY_RECIPE, linear, python_of, wait_for
 
-from layerlab.errors import LabError
 from layerlab.stacks import locks
 from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.loaded import mixed_cudnn
+from layerlab.util.errors import LabError
 
 OWN_ENVS = {"LAYERLAB_ENVS": "build/envs"}
 

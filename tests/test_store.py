@@ -1,9 +1,9 @@
 import pytest
 from invented import CASE, GPU, result
 
-from layerlab.errors import LabError
 from layerlab.results.records import Machine
 from layerlab.results.store import Store
+from layerlab.util.errors import LabError
 
 
 def filled(folder, *results):

@@ -10,10 +10,10 @@ import pytest
 from support import ROOT, broken_links
 
 import layerlab
-from layerlab.lab.config import read_config
-from layerlab.report.views import views
+from layerlab.report.model.views import views
 from layerlab.results.store import Store
 from layerlab.triage.outcome import stored
+from layerlab.workflow.config import read_config
 
 FINDINGS = [
     ("70abd272132c7155", "broke", "status"),

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from layerlab.cases.suite import load_cases, read_cases
-from layerlab.errors import LabError
+from layerlab.util.errors import LabError
 
 CLEAN = """\
 cases:

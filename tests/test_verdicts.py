@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invented import CASE, result, steady, timed
 
-from layerlab.report.summary import detail
+from layerlab.report.model.summary import detail
 from layerlab.results.history import History
 from layerlab.results.records import FAILING, Build, Machine
 from layerlab.verdicts.findings import Side, compare
-from layerlab.verdicts.series import Course
+from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.statistics import SMALLEST_SUSPECT, is_suspect, quantile
-from layerlab.worker.stopping import reason_to_stop
+from layerlab.worker.timing.stopping import reason_to_stop
 
 US = 1e-6
 
@@ -142,7 +142,7 @@ def test_a_suspicion_that_rounds_do_not_bear_out_is_dropped_but_a_noisy_slowdown
 
 def course(letters):
     statuses = {"p": "pass", "x": "wrong", "s": "skipped"}
-    return Course(CASE, [steady(f"v{n}", statuses[letter]) for n, letter in enumerate(letters)])
+    return CaseSeries(CASE, [steady(f"v{n}", statuses[letter]) for n, letter in enumerate(letters)])
 
 
 def test_a_series_gives_every_range():
@@ -162,7 +162,7 @@ def test_ranges_cover_just_the_failing_stacks(letters):
 
 def test_times_are_compared_across_a_failing_stretch():
     before, after = timed("a", 100 * US, [100 * US] * 3), timed("c", 200 * US, [200 * US] * 3)
-    findings = Course(CASE, [before, steady("b", "crash"), after]).findings
+    findings = CaseSeries(CASE, [before, steady("b", "crash"), after]).findings
     assert [(f.old.stack, f.new.stack) for f in findings if f.verdict == "slower"] == [("a", "c")]
 
 

@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 
-from layerlab.errors import LabError, from_os_error
-from layerlab.files import require_space
-from layerlab.folder import OFFLINE_VARIABLE, Folder
-from layerlab.lab.config import CLUSTER_VARIABLE, on_cluster
-from layerlab.lab.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, TRIAGE_MARKER, Steps
-from layerlab.lab.turns import wait_for_turn
-from layerlab.report import pages
+from layerlab.report import freshness
+from layerlab.util.errors import LabError, from_os_error
+from layerlab.util.files import require_space
+from layerlab.util.folder import OFFLINE_VARIABLE, Folder
+from layerlab.workflow.config import CLUSTER_VARIABLE, on_cluster
+from layerlab.workflow.folder_lock import wait_for_turn
+from layerlab.workflow.steps import CONFIRM_MARKER, SHARD_MARKER, STACK_MARKER, TRIAGE_MARKER, Steps
 
 STEP = [sys.executable, "-m", "layerlab", "step", f"--workflow={os.getpid()}"]
 
@@ -24,7 +24,7 @@ try:
     if workflow.is_main_process:
         require_space(steps.folder.root)  # Snakemake itself meets a full disk with pages of tracebacks
         turn = wait_for_turn(steps.folder)
-        pages.remove_stale_markers(steps)
+        freshness.remove_stale_markers(steps)
 except LabError as error:
     sys.exit(f"error: {error}")
 except OSError as error:
@@ -102,7 +102,7 @@ rule site:
         expand(TRIAGE_MARKER, series=steps.series),
     output:
         page="build/site/index.html",
-        state=pages.PAGES_MARKER,
+        state=freshness.PAGES_MARKER,
     shell:
         "exec {STEP:q} site"
 

@@ -1,13 +1,65 @@
 """A reproducible benchmarking and regression lab for deep-learning layers."""
 
 import importlib
-from typing import Any
+import logging
+from typing import TYPE_CHECKING, Any
 
-_HOMES = {"record": "layerlab.importers.context", "load_results": "layerlab.report.frame"}
+from layerlab import old_names
+
+if TYPE_CHECKING:
+    from layerlab import asv_plugin
+    from layerlab.api import compare, run, triage, workflow_file
+    from layerlab.importers.programs.context import record
+    from layerlab.report.answers import CaseResult, Comparison, Results
+    from layerlab.report.formats.frames import load_findings, load_results
+    from layerlab.triage.outcome import Outcome
+    from layerlab.util.errors import LabError
+    from layerlab.verdicts.findings import Finding
+
+__version__ = "0.2.0"
+
+__all__ = [
+    "CaseResult",
+    "Comparison",
+    "Finding",
+    "LabError",
+    "Outcome",
+    "Results",
+    "__version__",
+    "asv_plugin",
+    "compare",
+    "load_findings",
+    "load_results",
+    "record",
+    "run",
+    "triage",
+    "workflow_file",
+]
+
+_MODULES = ("asv_plugin", "triage")  # `triage` is a package that can also be called
+_HOMES = {
+    **dict.fromkeys(["compare", "run", "workflow_file"], "api"),
+    **dict.fromkeys(["CaseResult", "Comparison", "Results"], "report.answers"),
+    **dict.fromkeys(["load_findings", "load_results"], "report.formats.frames"),
+    "record": "importers.programs.context",
+    "Outcome": "triage.outcome",
+    "LabError": "util.errors",
+    "Finding": "verdicts.findings",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that importing the package stays quick and needs nothing."""
+    """Imports each name on first use, so that importing the package is quick and needs only the standard library."""
+    if name in _MODULES:
+        return importlib.import_module(f"layerlab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'layerlab' has no attribute '{name}'")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(f"layerlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> "list[str]":
+    return sorted({*globals(), *__all__})
+
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+old_names.install()

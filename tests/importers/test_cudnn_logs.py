@@ -7,8 +7,8 @@ import re
 import pytest
 from support import ROOT
 
-from layerlab.errors import LabError
-from layerlab.importers.cudnn_log import read_cudnn_log
+from layerlab.importers.cudnn.to_suite import read_cudnn_log
+from layerlab.util.errors import LabError
 
 CONV = "conv2d input=2x3x32x32 out_channels=16 kernel_size=3 stride=2 padding=1 bias=false dtype=float16"
 TRANSPOSED = "conv_transpose2d input=2x16x16x16 out_channels=8 kernel_size=3 stride=2 bias=false dtype=float16"

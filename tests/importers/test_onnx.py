@@ -7,7 +7,7 @@ import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from layerlab.importers.onnx_model import read_onnx
+from layerlab.importers.onnx.to_suite import read_onnx
 
 # An opset, the shapes of x and of the weights a, b, ..., the nodes, and the case.
 LAYERS = [

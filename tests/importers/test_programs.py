@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import NEWEST, ROOT, python_of, wait_for
 
-from layerlab.importers.recorded import rounded
+from layerlab.importers.programs.to_suite import rounded
 
 EVERYTHING = [
     "conv2d input=2x4x6x6 out_channels=8 kernel_size=3x1 padding=same groups=2 bias=false",

@@ -6,9 +6,9 @@ import sys
 
 from layerlab.worker import switches
 from layerlab.worker.backends import BACKENDS
-from layerlab.worker.check import check
+from layerlab.worker.checking.check import check
 from layerlab.worker.device import Device
-from layerlab.worker.progress import Progress
+from layerlab.worker.process.progress import Progress
 
 request = json.load(sys.stdin)
 device = Device("cpu", 1)

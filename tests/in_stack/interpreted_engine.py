@@ -12,13 +12,14 @@ import sys
 import torch
 import torch.nn.functional as F
 
-from layerlab.worker import failures, libraries
+from layerlab.worker import libraries
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.backends.tensorrt import TensorRtBackend
 from layerlab.worker.backends.trt_builder import torch_dtype
 from layerlab.worker.device import Device
 from layerlab.worker.measure import measure
-from layerlab.worker.progress import Progress
+from layerlab.worker.process import failures
+from layerlab.worker.process.progress import Progress
 
 trt = libraries.tensorrt()
 request = json.load(sys.stdin)

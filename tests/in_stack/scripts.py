@@ -8,7 +8,7 @@ import torch
 from layerlab.worker import switches
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.device import Device
-from layerlab.worker.progress import Progress
+from layerlab.worker.process.progress import Progress
 
 device = Device("cpu", 1)
 

@@ -6,11 +6,11 @@ import sys
 
 import torch
 
-from layerlab.worker import failures
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.device import Device
 from layerlab.worker.measure import measure
-from layerlab.worker.progress import Progress
+from layerlab.worker.process import failures
+from layerlab.worker.process.progress import Progress
 
 Healthy = BACKENDS["torch"]
 

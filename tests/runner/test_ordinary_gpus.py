@@ -6,8 +6,8 @@ import json
 import pytest
 from support import ROOT, linear
 
-from layerlab.lab.config import choose, read_config
 from layerlab.runner import gpus, machine
+from layerlab.workflow.config import choose, read_config
 
 WORKER, NEIGHBOUR = {"pid": 20}, {"pid": 10}
 BUSY = ["another process was on the GPU"]

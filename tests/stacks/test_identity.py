@@ -6,10 +6,10 @@ import subprocess
 
 from support import NEWEST, linear, python_of
 
-from layerlab.digest import digest
 from layerlab.results.store import Store
 from layerlab.stacks import launch
 from layerlab.stacks.catalog import Catalog
+from layerlab.util.digest import digest
 
 PATCH = "\n_real = linear\ndef linear(*arguments):\n    return _real(*arguments) + 1\n"
 

@@ -6,9 +6,9 @@ from support import ROOT, linear, python_of
 from layerlab.cases.text import parse_case
 from layerlab.lab.bench import Bench, Options
 from layerlab.stacks.catalog import Catalog
+from layerlab.triage.blame.suspects import Suspects, swap_cudnn
 from layerlab.triage.budget import Budget
 from layerlab.triage.bugs import Failure
-from layerlab.triage.suspects import Suspects, swap_cudnn
 from layerlab.triage.trials import Trials
 
 pytestmark = pytest.mark.system

@@ -13,7 +13,7 @@ from support import ROOT, in_stack, linear, python_of, run_repro
 
 from layerlab.cases.suite import load_cases
 from layerlab.cases.text import parse_case
-from layerlab.folder import Folder
+from layerlab.util.folder import Folder
 
 pytestmark = pytest.mark.system
 

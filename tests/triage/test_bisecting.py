@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from layerlab.triage import bisecting
+from layerlab.triage.versions import bisecting
 
 
 def search(truth, built=None):

@@ -12,7 +12,7 @@ from layerlab.cases.text import parse_case
 from layerlab.lab.bench import Bench, Options
 from layerlab.stacks.catalog import Catalog
 from layerlab.triage.outcome import stored
-from layerlab.triage.stages import Wishes, triage
+from layerlab.triage.stages import TriageOptions, triage
 
 CONV = "conv2d input=4x6x20x20 out_channels=8 kernel_size=3 padding=1"
 # One pair of stacks serves most tests, since importing torch takes longer than a triage. Each fault has its own op.
@@ -48,7 +48,7 @@ def triaged(shared_lab):
         def run(text, *names, timeout=120, **wishes):
             bench.options = Options(timeout=timeout)
             stacks = Catalog(shared_lab.folder).resolve_all(names or ["old", "new"])
-            outcome = triage(bench, parse_case(text), stacks, Wishes(**wishes))
+            outcome = triage(bench, parse_case(text), stacks, TriageOptions(**wishes))
             assert not outcome.left and all(proof.as_expected for proof in outcome.proofs), outcome
             return outcome
 

@@ -7,9 +7,9 @@ from standin import IMPRECISE, NAN, SECONDS, UNSUPPORTED, failing, on, passing, 
 from support import linear
 
 from layerlab.lab.bench import Bench
-from layerlab.lab.config import read_config
-from layerlab.triage import backlog
 from layerlab.triage.outcome import stored
+from layerlab.workflow import backlog
+from layerlab.workflow.config import read_config
 
 GROSS, ERROR, OTHER_ERROR = wrong(), failing("error", "RuntimeError: bad stride 3"), failing("error", "no such kernel")
 

@@ -4,13 +4,14 @@ import random
 
 import pytest
 from invented import result
-from random_cases import GENERATORS, is_torch_s_own_bug, valid_cases
+from random_cases import GENERATORS, known_bug, valid_cases
 from support import in_stack, run_repro
 
+from layerlab.cases.symptom import WrongValues
 from layerlab.cases.text import parse_case
-from layerlab.results.records import Machine, WrongValues
-from layerlab.triage import repro
-from layerlab.triage.repro import Subject
+from layerlab.results.records import Machine
+from layerlab.triage.bundle import repro
+from layerlab.triage.bundle.repro import Subject
 from layerlab.verdicts.metrics import METRICS
 
 CPU = Machine(cpu="a CPU")
@@ -41,7 +42,7 @@ def is_fully_checked(case):
     args, keys = case.job["layers"][0]["args"], case.layers[0].given
     is_random = args.get("dropout") or args.get("dropout_p")
     may_be_partial = keys.get("mask") or keys.get("scale_factor") or case.layers[0].op.name == "ctc_loss"
-    return not (is_random or may_be_partial or is_torch_s_own_bug(case))
+    return not (is_random or may_be_partial or known_bug(case, "cpu"))
 
 
 def assert_ok(requests, **options):

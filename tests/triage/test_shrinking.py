@@ -5,10 +5,9 @@ import random
 import pytest
 from random_cases import GENERATORS, valid_cases
 
-from layerlab.cases.job import bytes_needed
 from layerlab.cases.text import parse_case
 from layerlab.triage.bugs import Bug
-from layerlab.triage.shrinking import Shrinker
+from layerlab.triage.shrink.shrinker import Shrinker
 
 
 class Invented:
@@ -95,10 +94,10 @@ def test_the_nearest_step_is_the_boundary_and_the_rest_say_what_matters():
 @pytest.mark.parametrize("op", GENERATORS)
 def test_any_case_shrinks_to_a_smaller_one_that_shrinks_no_further(op):
     for case in valid_cases(random.Random(0), op, 2):
-        least = bytes_needed(case.job) // 4
+        least = case.bytes_needed // 4
 
         def holds(candidate, least=least):
-            return bytes_needed(candidate.job) >= least
+            return candidate.bytes_needed >= least
 
         best = shrunk(case.text, holds).best
         assert holds(best) and len(best.text) <= len(case.text) + 12

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from scratch import Scratch, say
 
-from layerlab import yamlfile
 from layerlab.cases.text import parse_case
+from layerlab.util import yamlfile
 
 REPEATS = 5
 CASE = "linear input=4x8 out_features=2"

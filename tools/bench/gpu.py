@@ -14,8 +14,8 @@ from pathlib import Path
 
 from scratch import Scratch, explain, model_cases, percentile, sample, say
 
-from layerlab.cases.case import Case
-from layerlab.folder import shipped
+from layerlab.cases.interface import Case
+from layerlab.util.folder import shipped
 
 SAMPLE = 50
 ASV_SAMPLE = 5

@@ -14,7 +14,7 @@ import torch
 from layerlab.worker import switches
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.device import Device
-from layerlab.worker.progress import Progress
+from layerlab.worker.process.progress import Progress
 
 
 def ready(job, device):
@@ -38,8 +38,8 @@ def torch_benchmark(call, device):
 
 
 def events_and_cupti(call, device):
-    from layerlab.worker.timing import measure_time
-    from layerlab.worker.trace import trace
+    from layerlab.worker.timing.timers import measure_time
+    from layerlab.worker.timing.trace import trace
 
     seen = trace(call, device)
 

@@ -18,9 +18,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from layerlab.cases.text import parse_case
-from layerlab.folder import shipped
 from layerlab.results.records import Result, Timing
 from layerlab.results.store import Store
+from layerlab.util.folder import shipped
 
 STACKS = [f"stack-{number}" for number in range(10)]
 CHANGING = 0.05

@@ -10,11 +10,11 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.suite import load_cases
-from layerlab.folder import Folder
 from layerlab.results.records import Result
 from layerlab.results.store import Store
+from layerlab.util.folder import Folder
 
 MODELS = ["resnet50", "convnext", "mobilenet", "unet", "r3d18", "whisper", "wav2vec2", "bilstm", "vit", "bert", "gpt2"]
 

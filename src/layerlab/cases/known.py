@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args
 
 from layerlab.cases.values import BOOLEAN, Kind, choice
-from layerlab.errors import LabError, suggest
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.yamlnode import Node
 from layerlab.worker.protocol import FAILING, LIBRARIES, Phase, Severity
-from layerlab.yamlnode import Node
 
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet

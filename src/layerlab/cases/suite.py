@@ -9,16 +9,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
-from layerlab import yamlfile
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
+from layerlab.cases.kinds import KINDS
 from layerlab.cases.known import read_known
-from layerlab.cases.layer import layer_keys
+from layerlab.cases.layers.layer import layer_keys
 from layerlab.cases.ops import OPS
-from layerlab.cases.text import Draft, Mistake, Typed, build_case, find_op, normal_key, parse_case, split
-from layerlab.errors import LabError, suggest
-from layerlab.folder import YAML_SUFFIXES, Folder
-from layerlab.yamlnode import Node
+from layerlab.cases.text import Mistake, build_case, find_op, split
+from layerlab.cases.typed import Draft, Typed, normal_key
+from layerlab.util import yamlfile
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.folder import YAML_SUFFIXES, Folder
+from layerlab.util.yamlnode import Node
 
+DEFAULT_SUITE = "tour"  # of a comparison
 MAX_CASES = 100_000
 KNOWN_KEYS = ("known_failure", "known_failures", "known")
 
@@ -29,6 +32,14 @@ class Reading:
 
     cases: dict[str, Case] = field(default_factory=dict)
     mistakes: list[str] = field(default_factory=list)
+    suites: dict[str, list[Case]] = field(default_factory=dict)  # by argument, with each suite's own names and uses
+    arguments: int = 0  # how many different ones were read
+
+    def checked(self) -> list[Case]:
+        """The cases. Any mistake is an error."""
+        if self.mistakes:
+            raise LabError("\n".join(self.mistakes))
+        return list(self.cases.values())
 
     def add(self, case: Case) -> None:
         first = self.cases.setdefault(case.id, case)
@@ -38,44 +49,50 @@ class Reading:
                 name=first.name or case.name,
                 uses=dict(Counter(first.uses) + Counter(case.uses)),
                 left_out=tuple(dict.fromkeys(first.left_out + case.left_out)),
+                suites=tuple(dict.fromkeys(first.suites + case.suites)),
                 suspect=first.suspect or case.suspect,
                 known=tuple(dict.fromkeys(first.known + case.known)),
             )
 
 
-def read_cases(arguments: Iterable[str], folder: Folder) -> Reading:
-    """Each argument is a case's text form, a suite file, or the name of a suite under benchmarks/."""
+def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
+    """Each argument is a case, its text form, a suite file, or the name of a suite under benchmarks/."""
     reading = Reading()
-    for argument in arguments:
-        path = _suite_path(argument, folder)
-        if path:
-            _read_suite(path, reading)
-            continue
-        try:
-            reading.add(parse_case(argument))
-        except Mistake as mistake:
-            reading.mistakes.append(str(mistake))
+    for argument in dict.fromkeys(arguments):
+        reading.arguments += 1
+        if isinstance(argument, Case):
+            reading.add(argument)
+        elif path := _suite_path(argument, folder):
+            _read_suite(path, own := Reading())
+            reading.suites[argument] = list(own.cases.values())
+            reading.mistakes += own.mistakes
+            for case in own.cases.values():
+                reading.add(case)
+        else:
+            try:
+                reading.add(build_case(split(argument, None), folder.path("")))
+            except Mistake as mistake:
+                reading.mistakes.append(str(mistake))
     return reading
 
 
 def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
     """As `read_cases`, but any mistake is an error."""
-    reading = read_cases(arguments, folder)
-    if reading.mistakes:
-        raise LabError("\n".join(reading.mistakes))
-    return list(reading.cases.values())
+    return read_cases(arguments, folder).checked()
 
 
 def load_suites(arguments: Iterable[str], folder: Folder) -> dict[str, list[Case]]:
     """The cases of each argument that is a suite, with that suite's own names and uses."""
-    return {argument: load_cases([argument], folder) for argument in arguments if _suite_path(argument, folder)}
+    reading = read_cases([argument for argument in arguments if _suite_path(argument, folder)], folder)
+    reading.checked()
+    return reading.suites
 
 
 def _suite_path(argument: str, folder: Folder) -> Path | None:
     is_yaml = argument.lower().endswith(YAML_SUFFIXES)
-    if not is_yaml and ("=" in argument or argument.lower() in OPS):
+    if not is_yaml and ("=" in argument or argument.lower() in KINDS):
         return None
-    path = Path(argument) if folder.root == Path.cwd() else folder.root / argument
+    path = folder.path(argument)
     if is_yaml or "/" in argument:
         return path
     suites = {name.lower(): file for name, file in folder.yaml_files("benchmarks").items()}
@@ -105,7 +122,7 @@ def _read_suite(path: Path, reading: Reading) -> None:
     for entry in entries:
         try:
             for case in _expand(entry, path.parent):
-                reading.add(replace(case, left_out=left_out))
+                reading.add(replace(case, left_out=left_out, suites=(path.stem,)))
         except LabError as mistake:
             reading.mistakes.append(str(mistake))
 
@@ -173,7 +190,7 @@ def _pairs(key: str, node: Node) -> list[Typed]:
 def _owner(drafts: list[Draft], key: str) -> int:
     """The first layer that was given the key, or else the first that takes it."""
     given = [i for i, draft in enumerate(drafts) if any(normal_key(p.key) == key for p in draft.pairs)]
-    taking = [i for i, draft in enumerate(drafts) if key in layer_keys(draft.op.name)]
+    taking = [i for i, draft in enumerate(drafts) if draft.op.name in OPS and key in layer_keys(draft.op.name)]
     return (given or taking or [0])[0]
 
 

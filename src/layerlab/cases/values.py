@@ -1,13 +1,16 @@
 """The kinds of value that a key can take: how each is read, and its one written form."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from layerlab.errors import suggest
+from layerlab.util.errors import suggest
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,11 @@ class Kind:
     parse: Callable[[str], Any]  # raises ValueError with the cause
     write: Callable[[Any], str] = str
     identify: Callable[[Any], str] | None = None  # for a case's id, where the written form will not do
+    minimum: int | None = None  # of a number, or of each of several
+    is_path: bool = False  # a relative one starts from its suite's folder
+    # For a value that is not simply whole numbers: the sizes in it, and the same value with other sizes.
+    sizes: Callable[[Any], tuple[int, ...]] | None = None
+    resized: Callable[[Any, tuple[int, ...]], Any] | None = None
 
 
 def _integer(text: str) -> int:
@@ -91,7 +99,7 @@ def at_least(minimum: int, kind: Kind) -> Kind:
             raise ValueError(f"must be at least {minimum}")
         return value
 
-    return Kind(parse, kind.write)
+    return Kind(parse, kind.write, minimum=minimum)
 
 
 def choice(*names: str, aliases: Mapping[str, str] | None = None, prefix: str = "torch.") -> Kind:
@@ -148,3 +156,12 @@ LAYOUT = choice(
 
 def shape_text(shape: tuple[int, ...]) -> str:
     return INTEGERS.write(shape) or "a single number"
+
+
+def escaped(text: str) -> str:
+    """As in a URL, so that the text form holds no spaces, bars or markup."""
+    return re.sub(r"[^\w./:+@~-]", lambda found: quote(found[0], errors="surrogateescape"), text)
+
+
+def from_home(text: str, home: Path) -> str:
+    return text if text.startswith("~") else os.path.join(escaped(str(home)), text)

@@ -8,13 +8,15 @@ import io
 import sys
 import tempfile
 import traceback
-from typing import cast
+from typing import Annotated, cast
 
 import typer
 
-from layerlab.cli import compare, example, importing, lab, run, stacks, step, terminal, triage, validate
-from layerlab.collector import collect_seldom
-from layerlab.errors import LabError, from_os_error
+from layerlab import __version__
+from layerlab.cli import compare, example, importing, init, report, run, stacks, step, terminal, triage, validate
+from layerlab.util.errors import LabError, from_os_error
+from layerlab.util.exit_codes import BAD_USAGE, BROKEN_PIPE, FOUND, INTERRUPTED
+from layerlab.util.garbage_collection import collect_seldom
 
 app = typer.Typer(
     help="Find which version of torch, CUDA, cuDNN or TensorRT broke or slowed a layer.",
@@ -28,11 +30,26 @@ app.command()(run.run)
 app.command()(compare.compare)
 app.command()(triage.triage)
 app.add_typer(importing.app, name="import")
-app.command()(lab.init)
-app.command()(lab.report)
+app.command()(init.init)
+app.command()(report.report)
 app.command()(example.example)
 app.add_typer(stacks.app, name="stacks")
 app.add_typer(step.app, name="step", hidden=True)
+
+
+def _show_version(is_given: bool) -> None:
+    if is_given:
+        print(f"layerlab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -42,13 +59,13 @@ def main() -> None:
     try:
         app(prog_name="layerlab")
     except SystemExit as leaving:
-        if leaving.code == terminal.FOUND and not isinstance(cause := leaving.__context__, typer.Exit):
+        if leaving.code == FOUND and not isinstance(cause := leaving.__context__, typer.Exit):
             # The libraries exit with 1 for reasons of their own, and here 1 means a finding.
-            sys.exit(terminal.BROKEN_PIPE if isinstance(cause, BrokenPipeError) else terminal.INTERRUPTED)
+            sys.exit(BROKEN_PIPE if isinstance(cause, BrokenPipeError) else INTERRUPTED)
         raise
     except Exception as error:
         terminal.complain(_in_words(error))
-        sys.exit(terminal.BAD_USAGE)
+        sys.exit(BAD_USAGE)
 
 
 def _in_words(error: Exception) -> str:

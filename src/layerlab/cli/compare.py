@@ -6,18 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from layerlab.cases.suite import load_cases, load_suites
+from layerlab.cases.suite import DEFAULT_SUITE
 from layerlab.cli import terminal
 from layerlab.cli.terminal import AgainOption, DeviceOption, OfflineOption, StrictOption, TimeoutOption, out
-from layerlab.errors import LabError
-from layerlab.folder import Folder
+from layerlab.util.errors import LabError
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
-    from layerlab.cases.case import Case
-    from layerlab.verdicts.findings import Finding
+    from layerlab.report.answers import Comparison
 
-DEFAULT_SUITE = "tour"
 SUFFIXES = {".md": "markdown", ".xml": "junit", ".json": "json", ".csv": "csv"}
 
 
@@ -49,64 +46,53 @@ def compare(
     offline: OfflineOption = False,
 ) -> None:
     """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
-    from layerlab.lab import confirming, screening
-    from layerlab.lab.bench import Bench, Options
-    from layerlab.report.formats import FORMATS
-    from layerlab.report.summary import Summary, same_stacks
-    from layerlab.stacks.catalog import Catalog
-    from layerlab.verdicts import accepted
-    from layerlab.verdicts.metrics import with_thresholds
+    from layerlab import api
+    from layerlab.report.model.summary import same_stacks
 
-    folder, arguments = Folder(), list(dict.fromkeys(cases or [DEFAULT_SUITE]))
-    catalog = Catalog(folder)
-    wanted, stacks = load_cases(arguments, folder), [catalog.resolve_one(old), catalog.resolve_one(new)]
-    catalog.resolve_all([old, new])  # refuses two different stacks of one name
-    suites = load_suites(arguments, folder) if len(arguments) > 1 else {}
     files = {path: _format_of(path) for path in output or ()}
-    entries = accepted.read_accepted(accept) if accept else []
-    options = Options(device, timeout, with_thresholds(threshold or ()))
-    with Bench(folder, options) as bench, terminal.progress() as watch:
-        screening.screen(bench, wanted, bench.prepare(stacks), again, watch)
-        confirming.confirm(bench, wanted, stacks, watch=watch)
-
-    def judged(own: "list[Case]") -> "tuple[list[Finding], list[accepted.Accepted]]":
-        return accepted.accept([finding for case in own for finding in bench.course(case, stacks).findings], entries)
-
-    findings, unused = judged(wanted)
-    by_suite, names = {name: judged(own)[0] for name, own in suites.items()}, [stack.name for stack in stacks]
-    for warning in same_stacks(bench.course(wanted[0], stacks)):
+    with terminal.progress() as watch:
+        comparison = api.compare(
+            old,
+            new,
+            cases or DEFAULT_SUITE,
+            again=again,
+            thresholds=threshold or (),
+            accept=accept,
+            device=device,
+            timeout=timeout,
+            watch=watch,
+        )
+    for warning in same_stacks([comparison.findings[0].old, comparison.findings[0].new]):
         terminal.err.print(f"warning: {warning}")
-    for entry in unused:
+    for entry in comparison.unused_accepted:
         terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
     if format == "table":
-        _print(names, findings, by_suite, arguments=["-s", old, "-s", new])
+        _print(comparison, arguments=["-s", old, "-s", new])
     else:
-        print(FORMATS[format](*names, findings, by_suite))
+        print(comparison.format(format))
     for path, name in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(FORMATS[name](*names, findings, by_suite) + "\n", "utf-8")
-    raise typer.Exit(Summary.of(findings).exit_code(strict))
+        path.write_text(comparison.format(name) + "\n", "utf-8")
+    raise typer.Exit(comparison.exit_code(strict))
 
 
-def _print(
-    names: list[str], findings: "list[Finding]", suites: "dict[str, list[Finding]]", arguments: list[str]
-) -> None:
-    from layerlab.report import impact
-    from layerlab.report.summary import Summary, notable, warnings_of
+def _print(comparison: "Comparison", arguments: list[str]) -> None:
+    from layerlab.report.model import impact
+    from layerlab.report.model.summary import Summary, notable
 
-    summary = Summary.of(findings)
-    terminal.print_findings(notable(findings))
-    if worst := next((finding for finding in notable(findings) if finding.is_regression), None):
+    summary, shown = comparison.summary, notable(comparison.findings)
+    terminal.print_findings(shown)
+    if worst := next((finding for finding in shown if finding.is_regression), None):
         out.print(f"To find out why: {shlex.join(['layerlab', 'triage', worst.case.text, *arguments])}")
     terminal.print_left_out(summary.left_out)
-    for warning in warnings_of(findings):
+    for warning in comparison.warnings:
         out.print(f"warning: {warning}")
-    for name, own in suites.items():
+    for name, own in comparison.suites.items():
         out.print(f"{name}: {Summary.of(own).sentence}", style="bold")
         for line in impact.lines(own):
             out.print(f"  {line}")
-    out.print(f"{names[0]} → {names[1]}: {summary.tally}.")
-    for line in [] if suites else impact.lines(findings):
+    out.print(f"{comparison.old} → {comparison.new}: {summary.tally}.")
+    for line in [] if comparison.suites else impact.lines(comparison.findings):
         out.print(line)
     out.print(summary.sentence, style="bold")
 

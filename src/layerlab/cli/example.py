@@ -3,17 +3,17 @@
 import os
 import shutil
 
-from layerlab.cli.findings import print_views
+from layerlab.cli.overview import print_views
 from layerlab.cli.terminal import out
-from layerlab.folder import Folder, shipped
+from layerlab.util.folder import Folder, shipped
 
 
 def example() -> None:
     """Build the report of the real GPU results that ship with layerlab. Needs no GPU, and leaves yours alone."""
-    from layerlab import units
-    from layerlab.lab.config import SERIES_VARIABLE
     from layerlab.report.publishing import publish
     from layerlab.results.store import Store
+    from layerlab.util import units
+    from layerlab.workflow.config import SERIES_VARIABLE
 
     for variable in (SERIES_VARIABLE, "LAYERLAB_CONFIG"):
         os.environ.pop(variable, None)

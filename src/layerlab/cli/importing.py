@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from layerlab import units
 from layerlab.cases.values import SHAPE
-from layerlab.cli.terminal import FOUND, WORD_WIDTH, OfflineOption, out, print_left_out, word
-from layerlab.errors import LabError
-from layerlab.folder import YAML_SUFFIXES, Folder
+from layerlab.cli.terminal import WORD_WIDTH, OfflineOption, out, print_left_out, word
+from layerlab.util import units
+from layerlab.util.errors import LabError
+from layerlab.util.exit_codes import FOUND
+from layerlab.util.folder import YAML_SUFFIXES, Folder
 
 if TYPE_CHECKING:
     from layerlab.importers.draft import Draft
@@ -41,7 +42,7 @@ def script(
     offline: OfflineOption = False,
 ) -> None:
     """Run a program as it is, and record its layer calls. If it dies, the last ones are marked as suspects."""
-    from layerlab.importers.program import Limits, is_script, record_program
+    from layerlab.importers.programs.launching import Limits, is_script, record_program
     from layerlab.stacks.catalog import Catalog
 
     folder = Folder()
@@ -71,7 +72,7 @@ def onnx(
     ] = None,
 ) -> None:
     """Take the layers of an ONNX model, as torch would run them."""
-    from layerlab.importers.onnx_model import read_onnx
+    from layerlab.importers.onnx.to_suite import read_onnx
 
     sizes = {}
     for text in dim or ():
@@ -90,7 +91,7 @@ def cudnn_log(
     output: Output = None,
 ) -> None:
     """Take the layers that any program asked of cuDNN 9."""
-    from layerlab.importers.cudnn_log import read_cudnn_log
+    from layerlab.importers.cudnn.to_suite import read_cudnn_log
 
     path = _output(output, file.with_name(file.name.removesuffix(".gz")))
     _write(read_cudnn_log(file), path)

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from layerlab.cli import terminal
-from layerlab.folder import Folder
-from layerlab.lifetime import die_with_parent
+from layerlab.util.child_processes import die_with_parent
+from layerlab.util.folder import Folder
 
 log = logging.getLogger(__name__)
 

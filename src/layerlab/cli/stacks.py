@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from layerlab.cli.terminal import FOUND, OfflineOption, out, word
-from layerlab.errors import LabError
-from layerlab.folder import Folder
+from layerlab.cli.terminal import OfflineOption, out, word
+from layerlab.util.errors import LabError
+from layerlab.util.exit_codes import FOUND
+from layerlab.util.folder import Folder
 
 if TYPE_CHECKING:
     from layerlab.stacks.loaded import Probe
@@ -20,9 +21,9 @@ Names = Annotated[list[str], typer.Argument(metavar="STACK...", help="Stacks, se
 @app.command("list")
 def list_stacks() -> None:
     """List every series and its stacks."""
-    from layerlab.errors import StackError
     from layerlab.stacks.build import is_built
     from layerlab.stacks.catalog import Catalog
+    from layerlab.util.errors import StackError
 
     folder = Folder()
     for name, stacks in Catalog(folder).series.items():

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import typer
 
 from layerlab.cli import terminal
-from layerlab.cli.findings import print_summary
-from layerlab.files import write_whole
-from layerlab.folder import Folder
-from layerlab.lifetime import die_with_parent
+from layerlab.cli.overview import print_summary
+from layerlab.util.child_processes import die_with_parent
+from layerlab.util.files import write_whole
+from layerlab.util.folder import Folder
 
 if TYPE_CHECKING:
-    from layerlab.lab.steps import Steps
+    from layerlab.workflow.steps import Steps
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def confirm(series: str) -> None:
 @app.command()
 def triage(series: str) -> None:
     from layerlab.lab.bench import Bench
-    from layerlab.triage import backlog
+    from layerlab.workflow import backlog
 
     steps = _steps()
     named = steps.named(series)
@@ -60,15 +60,15 @@ def triage(series: str) -> None:
 
 @app.command()
 def site() -> None:
-    from layerlab.report import pages
-    from layerlab.report.site import build_site
-    from layerlab.report.views import views
+    from layerlab.report import freshness
+    from layerlab.report.model.views import views
+    from layerlab.report.site.building import build_site
 
     steps = _steps()
     _announce("Building the report and the asv history")
-    state = pages.state(steps)
+    state = freshness.state(steps)
     build_site(views(steps.configured, steps.store), steps.folder)
-    write_whole(steps.folder.root / pages.PAGES_MARKER, state)
+    write_whole(steps.folder.root / freshness.PAGES_MARKER, state)
 
 
 @app.command()
@@ -80,7 +80,7 @@ def asv() -> None:
 
 @app.command()
 def summary() -> None:
-    from layerlab.lab.config import choose, on_cluster, read_config
+    from layerlab.workflow.config import choose, on_cluster, read_config
 
     if terminal.RELAY_VARIABLE not in os.environ:  # or `layerlab report` prints it
         if why := choose(read_config(Folder()))[1]:
@@ -95,6 +95,6 @@ def _announce(stage: str) -> None:
 
 
 def _steps() -> "Steps":
-    from layerlab.lab.steps import Steps
+    from layerlab.workflow.steps import Steps
 
     return Steps(Folder())

@@ -13,15 +13,14 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
-from layerlab.folder import OFFLINE_VARIABLE
-from layerlab.printable import printable
+from layerlab.util.folder import OFFLINE_VARIABLE
+from layerlab.util.printable import printable
+from layerlab.worker.protocol import MAX_SECONDS
 
 if TYPE_CHECKING:
-    from layerlab.cases.case import Case
+    from layerlab.cases.interface import Case
     from layerlab.verdicts.findings import Finding
 
-FOUND, BAD_USAGE, NOTHING_ESTABLISHED = 1, 2, 3
-INTERRUPTED, BROKEN_PIPE = 130, 141
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14
 # Set for the steps of `layerlab report`, which then print for it to read: this mark, and a JSON list.
@@ -47,7 +46,7 @@ _STYLES = {
 
 
 def check_seconds(seconds: float) -> float:
-    if not 0 < seconds <= 1e6:
+    if not 0 < seconds <= MAX_SECONDS:
         raise typer.BadParameter("must be above 0 and at most 1e6")
     return seconds
 
@@ -93,7 +92,7 @@ def _relayed(*event: object) -> bool:
 
 
 def print_findings(findings: "Sequence[Finding]") -> None:
-    from layerlab.report.summary import detail
+    from layerlab.report.model.summary import detail
 
     for finding in findings:
         out.print(word(finding.verdict) + title(finding.case))
@@ -103,12 +102,6 @@ def print_findings(findings: "Sequence[Finding]") -> None:
 def print_left_out(lines: Iterable[str], console: Console = out) -> None:
     for line in lines:
         console.print(word("left_out") + line)
-
-
-def exit_code(found: bool, established: int, total: int, strict: bool) -> int:
-    if found:
-        return FOUND
-    return NOTHING_ESTABLISHED if not established or (strict and established < total) else 0
 
 
 def show_logs() -> None:

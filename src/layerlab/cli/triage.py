@@ -6,18 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from rich.text import Text
 
-from layerlab import units
-from layerlab.cases.suite import load_cases
 from layerlab.cli import terminal
-from layerlab.cli.terminal import INTERRUPTED, DeviceOption, OfflineOption, TimeoutOption, out, word
-from layerlab.errors import LabError
-from layerlab.folder import Folder
+from layerlab.cli.terminal import DeviceOption, OfflineOption, TimeoutOption, out, word
 from layerlab.triage.budget import DEFAULT_SECONDS
+from layerlab.util import units
+from layerlab.util.exit_codes import FOUND, INTERRUPTED, NOTHING_ESTABLISHED
+from layerlab.util.folder import Folder
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
-    from layerlab.lab.bench import Bench
-    from layerlab.stacks.model import Stack
     from layerlab.triage.outcome import Outcome
 
 HEADING_WIDTH = 13
@@ -50,37 +47,25 @@ def triage(
     offline: OfflineOption = False,
 ) -> None:
     """Find the blame, the version range, a minimal case and workarounds, and write a bug report."""
-    from layerlab.lab.bench import Bench, Options
-    from layerlab.stacks.catalog import Catalog
-    from layerlab.triage import stages
+    from layerlab import api
 
-    folder = Folder()
-    wanted, *others = load_cases([case], folder)
-    if others:
-        raise LabError(f"it holds {len(others) + 1:,} cases. Give one in its text form, such as '{wanted.text}'", case)
-    stacks = Catalog(folder).resolve_all(stack or [])
-    if not stacks and not wanted.problem:
-        raise LabError("the case is valid, so it must be run. Name a stack, a series or your Python with -s")
-    if try_cudnn and len(stacks) > 1:
-        raise LabError(f"--try-cudnn takes one stack, not {len(stacks)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
-    with Bench(folder, Options(device, timeout)) as bench:
-        own = stacks[0].name if try_cudnn and not wanted.problem else None
-        stacks = _with_cudnn_releases(bench, stacks[0]) if own else stacks
-        outcome = stages.triage(bench, wanted, stacks, stages.Wishes(budget, metric, every_version, own))
+    outcome = api.triage(
+        case,
+        stack or (),
+        budget=budget,
+        metric=metric,
+        every_version=every_version,
+        try_cudnn=try_cudnn,
+        device=device,
+        timeout=timeout,
+    )
     if as_json:
         print(outcome.model_dump_json())
     else:
         _print(outcome)
-    codes = {"not_reproduced": 0, "unknown": terminal.FOUND if outcome.bad else terminal.NOTHING_ESTABLISHED}
-    raise typer.Exit(INTERRUPTED if outcome.interrupted else codes.get(outcome.blame, terminal.FOUND))
-
-
-def _with_cudnn_releases(bench: "Bench", stack: "Stack") -> list["Stack"]:
-    from layerlab.stacks import swaps
-
-    targets = bench.prepare([stack])
-    return swaps.with_releases(stack, targets[0].probe, bench.folder) if targets else [stack]
+    codes = {"not_reproduced": 0, "unknown": FOUND if outcome.bad else NOTHING_ESTABLISHED}
+    raise typer.Exit(INTERRUPTED if outcome.interrupted else codes.get(outcome.blame, FOUND))
 
 
 def _print(outcome: "Outcome") -> None:

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from layerlab import units
 from layerlab.cases.suite import read_cases
 from layerlab.cases.values import shape_text
-from layerlab.cli.terminal import FOUND, WORD_WIDTH, out, title, word
-from layerlab.folder import Folder
+from layerlab.cli.terminal import WORD_WIDTH, out, title, word
+from layerlab.util import units
+from layerlab.util.exit_codes import FOUND
+from layerlab.util.folder import Folder
 
 MAX_LISTED = 10  # more valid cases than this are only counted
 
@@ -20,7 +21,7 @@ def validate(
     reading = read_cases(cases, Folder())
     valid = [case for case in reading.cases.values() if not case.problem]
     for case in valid if len(valid) <= MAX_LISTED else ():
-        output = case.job["layers"][-1]["outputs"].get("output")  # a model's are known only once it is built
+        output = case.output_shape
         out.print(word("valid") + title(case) + ("" if output is None else f" → {shape_text(output)}"))
     for case in reading.cases.values():
         if problem := case.problem:

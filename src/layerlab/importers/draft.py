@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from layerlab import units
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.cases.values import BYTES_PER_ELEMENT
-from layerlab.errors import LabError
-from layerlab.files import write_whole
+from layerlab.util import units
+from layerlab.util.errors import LabError
+from layerlab.util.files import write_whole
 
 MAX_NAMED = 12  # functions in one line of what was left out
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
-from layerlab.cases.case import Case
-from layerlab.errors import LabError, StackError
-from layerlab.folder import Folder
+from layerlab.cases.interface import Case
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
@@ -20,9 +18,11 @@ from layerlab.runner.target import Target, make_target
 from layerlab.stacks import build
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
+from layerlab.util.errors import LabError, StackError
+from layerlab.util.folder import Folder
 from layerlab.verdicts.findings import Side
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
-from layerlab.verdicts.series import Course
+from layerlab.verdicts.series import CaseSeries
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device
 
 log = logging.getLogger(__name__)
@@ -88,8 +88,8 @@ class Bench:
     def history(self, case: Case, target: Target) -> History | None:
         return self.store.history(case.id, target.probe.fingerprint, target.machine)
 
-    def course(self, case: Case, stacks: Sequence[Stack]) -> Course:
-        return Course(case, [self._side(case, stack) for stack in stacks], self.options.metrics)
+    def course(self, case: Case, stacks: Sequence[Stack]) -> CaseSeries:
+        return CaseSeries(case, [self._side(case, stack) for stack in stacks], self.options.metrics)
 
     @contextlib.contextmanager
     def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:

@@ -4,12 +4,13 @@ import itertools
 import random
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
 from layerlab.lab.screening import Watcher, unwatched
+from layerlab.results.records import Result
 from layerlab.runner.supervisor import Supervisor
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import Need
@@ -61,10 +62,9 @@ def confirm(
                 if not work:
                     break
                 for item, listed in work.items():
-                    # Which side goes first alternates, so that a drift favours neither.
-                    sides = [supervisors[name] for name in item.stacks[:: -1 if turn % 2 else 1]]
+                    sides = [supervisors[name] for name in item.stacks]
                     for batch in _batches(listed, 1 if item.need.is_alone else CASES_PER_PROCESS[machine.device]):
-                        _take_turns(bench, sides, batch, item.need)
+                        _store_turns(bench, sides, batch, item.need, turn)
 
 
 def _cases(work: dict[Wanted, list[Case]]) -> list[Case]:
@@ -76,10 +76,18 @@ def _batches(cases: list[Case], size: int) -> list[list[Case]]:
     return [shuffled[start : start + size] for start in range(0, len(cases), size)]
 
 
-def _take_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need) -> None:
+def take_turns(
+    sides: Sequence[Supervisor], cases: Sequence[Case], need: Need, turn: int
+) -> Iterator[tuple[Supervisor, Iterator[Result]]]:
+    """One repeat or round on each side. Which side goes first alternates, so that a drift favours neither."""
     round = secrets.token_hex(6) if need.purpose == "round" else None
-    for side in sides:
+    for side in sides[:: -1 if turn % 2 else 1]:
+        yield side, side.measure(cases, need.purpose, round, need.by_profiler, need.cold)
+
+
+def _store_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need, turn: int) -> None:
+    for side, results in take_turns(sides, cases, need, turn):
         if side.target.stack.name not in bench.refused:
             with bench.guard(side.target.stack):
-                for result in side.measure(cases, need.purpose, round, need.by_profiler, need.cold):
+                for result in results:
                     bench.store.append(result)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
 from layerlab.results.records import CHECK
 from layerlab.runner.obstacles import why_not

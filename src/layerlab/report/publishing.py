@@ -3,15 +3,15 @@
 import subprocess
 import sys
 
-from layerlab.errors import LabError
-from layerlab.files import write_whole
-from layerlab.folder import Folder
-from layerlab.lab.config import read_config
-from layerlab.lab.turns import wait_for_turn
-from layerlab.lifetime import die_with_parent
-from layerlab.report.site import build_site
-from layerlab.report.views import View, views
+from layerlab.report.model.views import View, views
+from layerlab.report.site.building import build_site
 from layerlab.results.store import Store
+from layerlab.util.child_processes import die_with_parent
+from layerlab.util.errors import LabError
+from layerlab.util.files import write_whole
+from layerlab.util.folder import Folder
+from layerlab.workflow.config import read_config
+from layerlab.workflow.folder_lock import wait_for_turn
 
 ASV_LOG = "build/logs/asv.log"
 MAX_CAUSE = 300  # characters

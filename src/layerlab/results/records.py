@@ -2,17 +2,19 @@
 
 import statistics
 import time
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
-from layerlab.digest import digest
+from layerlab.cases.symptom import Symptom, WrongDtype, WrongValues
 from layerlab.stacks.loaded import Probe
+from layerlab.util.digest import digest
 from layerlab.worker.protocol import (
     FAILING,
-    GROSS_ERROR,
     NO_ROOM_FOR_REFERENCE,
+    WEAK_CHECK,
     Checked,
     Device,
     Phase,
@@ -83,41 +85,6 @@ class Timing(BaseModel):
         return statistics.median(self.host_samples) if self.host_samples else None
 
 
-class Tile(BaseModel):
-    """A part of a large case whose reference was computed on its own."""
-
-    index: dict[str, list[tuple[int | None, int | None]]]  # by tensor: the start and stop in its first dimensions
-    args: dict[str, Any]
-
-
-class WrongValues(BaseModel):
-    tensor: str
-    count: int
-    of: int
-    not_finite: int
-    bounds: list[tuple[int, int]]  # the first and last wrong index in each dimension
-    index: list[int]
-    seen: str
-    expected: str
-    tolerance: float
-    nearby_error: float | None = None  # the largest around `index`, in the same tile
-    widest_tolerance: float | None = None  # of any row of the tensor
-    tile: Tile | None = None  # the one that holds `index`
-    severity: Severity = "gross"
-    error_share: float | None = None  # the largest error, over the tensor's largest right value
-    reading: dict[str, Any] = {}  # the arguments as the kernel's forward pass understood them, where kernels differ
-    by_identity: bool = False  # `seen` and `expected` are sums that tie a gradient to the kernel's own output
-
-    @model_validator(mode="after")
-    def _severity_of_an_older_record(self) -> Self:
-        """It has one example to go by. Generated inputs keep the values near 1 or above."""
-        if "severity" not in self.model_fields_set:
-            error = max(abs(float(self.seen) - float(self.expected)), self.nearby_error or 0)
-            is_small = error <= GROSS_ERROR * max(1, abs(float(self.expected)))
-            self.severity = "not_finite" if self.not_finite else "imprecise" if is_small else "gross"
-        return self
-
-
 class Build(BaseModel):
     """Of a TensorRT engine. The builder's log is the result's."""
 
@@ -146,6 +113,8 @@ class Result(Record):
     kind: Literal["result"] = "result"
     case: str
     case_id: str
+    name: str | None = None  # the case's, and the suites that listed it, when it was run
+    suites: list[str] = []
     fingerprint: str
     machine: Machine
     method: int = METHOD
@@ -168,6 +137,7 @@ class Result(Record):
 
     errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
     wrong: list[WrongValues] = []
+    wrong_dtype: WrongDtype | None = None
     build: Build | None = None
     timing: Timing | None = None
     first_call_time: float | None = None
@@ -197,6 +167,14 @@ class Result(Record):
         """It ran, and our own reference failed or ran out of time. One that has no room for it is only too large."""
         is_too_large = self.message.startswith(NO_ROOM_FOR_REFERENCE)
         return self.status == "skipped" and self.phase == "check" and not is_too_large
+
+    def symptom(self, **more: Any) -> Symptom:
+        """A wide tolerance makes a check partial too, but leaves no element out."""
+        seen = Symptom(self.machine.device, self.status, self.phase, self.backend, self.versions)
+        compared_all = all(note.endswith(WEAK_CHECK) for note in self.notes)
+        return replace(
+            seen, time_limit=self.time_limit, wrong_dtype=self.wrong_dtype, compared_all=compared_all, **more
+        )
 
     @property
     def only_built(self) -> bool:

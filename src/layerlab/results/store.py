@@ -14,10 +14,10 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from layerlab.errors import LabError, from_os_error
-from layerlab.files import files_under
 from layerlab.results.history import History
 from layerlab.results.records import FORMAT, METHOD, Machine, Result, StackRecord
+from layerlab.util.errors import LabError, from_os_error
+from layerlab.util.files import files_under
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Sequence
 
-from layerlab import units
-from layerlab.cases.case import Case
-from layerlab.cases.job import bytes_needed
+from layerlab.cases.interface import Case
 from layerlab.results.records import Machine
 from layerlab.runner import leases
 from layerlab.runner.gpus import Gpu
 from layerlab.runner.machine import cards
 from layerlab.runner.target import Target
+from layerlab.util import units
 
 
 def why_not(case: Case, target: Target) -> str | None:
@@ -34,7 +33,7 @@ def lacks_memory(case: Case, machine: Machine, own: Sequence[Gpu] = ()) -> str |
     memory = (
         (own or cards(machine))[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     )
-    if memory and (needed := bytes_needed(case.job)) > memory:
+    if memory and (needed := case.bytes_needed) > memory:
         return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"
     return None
 

@@ -6,16 +6,14 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator
-from functools import cache
-from importlib import resources
-from pathlib import Path
 from typing import IO, Any, cast
 
-from layerlab.errors import StackError
-from layerlab.folder import Folder
-from layerlab.printable import printable
 from layerlab.stacks import launch
 from layerlab.stacks.model import Stack
+from layerlab.util.errors import StackError
+from layerlab.util.folder import Folder
+from layerlab.util.printable import printable
+from layerlab.util.worker_source import worker_files
 from layerlab.worker.protocol import Ended, Request
 
 START_SECONDS = 600  # a launcher may have an image to pull
@@ -37,7 +35,7 @@ class Parent:
         try:
             # In a session of its own, so that Ctrl-C reaches only the lab. It leaves when its input closes.
             self.process = subprocess.Popen(
-                [*command, "-c", worker_files()["layerlab_worker/bootstrap.py"]],
+                [*command, "-c", worker_files()["layerlab_worker/process/bootstrap.py"]],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -121,9 +119,3 @@ def process_error(stack: Stack, what: str, code: int, log: str) -> StackError:
     ending = f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
     last_words = launch.without_secrets(printable(log), stack).strip().splitlines()[-1:]
     return StackError(": ".join([f"{what} ({ending})", *last_words]), stack.name)
-
-
-@cache
-def worker_files() -> dict[str, str]:
-    root = Path(str(resources.files("layerlab.worker")))
-    return {f"layerlab_worker/{path.relative_to(root)}": path.read_text("utf-8") for path in root.rglob("*.py")}

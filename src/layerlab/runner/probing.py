@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from layerlab.digest import digest
-from layerlab.files import write_whole
-from layerlab.folder import Folder
 from layerlab.runner.parent import Parent, process_error
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
+from layerlab.util.digest import digest
+from layerlab.util.files import write_whole
+from layerlab.util.folder import Folder
 from layerlab.worker.protocol import source_files
 
 PROBE_SECONDS = 300

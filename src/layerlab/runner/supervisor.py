@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from layerlab.cases.case import Case
-from layerlab.errors import StackError
-from layerlab.printable import printable
+from layerlab.cases.interface import Case
 from layerlab.results.records import CHECK, Purpose, Result
 from layerlab.runner import gpus
 from layerlab.runner.leases import Lease
 from layerlab.runner.parent import Parent, was_killed
 from layerlab.runner.target import Target, refuse
 from layerlab.stacks import launch, loaded
+from layerlab.util.errors import StackError
+from layerlab.util.printable import printable
 from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Request, Task
 
 MAX_CASES_PER_WORKER = 500
@@ -162,6 +162,8 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
     return Result(
         case=case.text,
         case_id=case.id,
+        name=case.name,
+        suites=list(case.suites),
         stack=target.stack.name,
         fingerprint=target.probe.fingerprint,
         machine=target.machine,

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from layerlab.errors import StackError
 from layerlab.results.records import Machine
 from layerlab.runner import gpus, machine
 from layerlab.stacks import loaded
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
+from layerlab.util.errors import StackError
 from layerlab.worker.protocol import Device
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from layerlab.errors import StackError
-from layerlab.folder import Folder
 from layerlab.stacks import conda, locks, pip
 from layerlab.stacks.model import Stack
+from layerlab.util.errors import StackError
+from layerlab.util.folder import Folder
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from layerlab.errors import LabError, suggest
-from layerlab.folder import YAML_SUFFIXES, Folder
 from layerlab.stacks.model import Recipe, Stack, read_stacks
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.folder import YAML_SUFFIXES, Folder
 
 
 class Catalog:

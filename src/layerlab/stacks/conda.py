@@ -4,16 +4,19 @@ A line of a conda lock is `SUBDIR/FILE SHA256`, followed by `python` for a noarc
 """
 
 import asyncio
+import logging
 import os
 import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from layerlab.errors import StackError
+from layerlab.util.errors import StackError
 
 if TYPE_CHECKING:
     from rattler import Channel
+
+log = logging.getLogger(__name__)
 
 OLDEST_GLIBC = "2.28"
 
@@ -71,7 +74,9 @@ def install(lock: str, prefix: Path) -> None:
         for entry in _entries(lock)
     ]
     try:
-        asyncio.run(rattler.install(records, prefix, show_progress=sys.stderr.isatty()))
+        asyncio.run(
+            rattler.install(records, prefix, show_progress=sys.stderr.isatty() and log.isEnabledFor(logging.INFO))
+        )
     except Exception as error:  # rattler's exceptions share no base class
         raise StackError(str(error)) from None
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from layerlab.errors import StackError
 from layerlab.stacks import loaded
 from layerlab.stacks.model import Stack
+from layerlab.util.errors import StackError
 
 Capability = tuple[int, int]
 

@@ -6,10 +6,10 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-from layerlab.digest import digest
-from layerlab.folder import Folder
 from layerlab.stacks.build import prefix
 from layerlab.stacks.model import Stack
+from layerlab.util.digest import digest
+from layerlab.util.folder import Folder
 from layerlab.worker.protocol import CUDNN_FOLDER_VARIABLE
 
 _STEERING = re.compile(

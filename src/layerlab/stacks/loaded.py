@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from layerlab.digest import digest
 from layerlab.stacks import locks
 from layerlab.stacks.model import Stack
+from layerlab.util.digest import digest
 
 # For each library that tells its version: the package that pins it, and how many numbers the two share.
 _PINNED_BY = {

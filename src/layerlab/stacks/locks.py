@@ -4,11 +4,11 @@ import json
 import re
 from pathlib import Path
 
-from layerlab.digest import digest
-from layerlab.errors import StackError
-from layerlab.files import write_whole
 from layerlab.stacks import conda, pip
 from layerlab.stacks.model import Stack
+from layerlab.util.digest import digest
+from layerlab.util.errors import StackError
+from layerlab.util.files import write_whole
 
 
 def lock_path(stack: Stack, installer: str) -> Path:

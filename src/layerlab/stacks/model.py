@@ -9,9 +9,9 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, field_validator, model_validator
 
-from layerlab import yamlfile
-from layerlab.errors import LabError
-from layerlab.yamlnode import Node, names
+from layerlab.util import yamlfile
+from layerlab.util.errors import LabError
+from layerlab.util.yamlnode import Node, names
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]*")
 

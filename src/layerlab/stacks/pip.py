@@ -1,13 +1,16 @@
 """Solves and installs Python packages with uv."""
 
+import logging
 import subprocess
 import sys
 import tempfile
 from collections import deque
 from pathlib import Path
 
-from layerlab.errors import StackError
-from layerlab.lifetime import die_with_parent
+from layerlab.util.child_processes import die_with_parent
+from layerlab.util.errors import StackError
+
+log = logging.getLogger(__name__)
 
 PLATFORM = "x86_64-manylinux_2_28"
 
@@ -62,6 +65,6 @@ def _uv(*arguments: str | Path) -> None:
         for line in process.stdout or ():
             last.append(line)
             if line.startswith(("Downloading", " Downloaded", "Installed")):
-                sys.stderr.write(f"  {line.lstrip()}")
+                log.info("  %s", line.strip())
     if process.returncode:
         raise StackError(f"uv failed:\n{''.join(last).rstrip()}")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from layerlab.folder import shipped
 from layerlab.stacks.model import read_stacks
+from layerlab.util.folder import shipped
 
 _SERIES = {"torch": "torch-cpu", "cudnn": "cudnn", "tensorrt": "tensorrt", "tensorrt-rtx": "tensorrt-rtx"}
 

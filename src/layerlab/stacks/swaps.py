@@ -5,12 +5,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from layerlab.errors import LabError
-from layerlab.folder import Folder
 from layerlab.stacks import build, launch, loaded
 from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Recipe, Stack
+from layerlab.util.errors import LabError
+from layerlab.util.folder import Folder
 
 SERIES = "cudnn"  # whose releases are tried
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from layerlab.cases.case import Case
-from layerlab.results.records import Result, WrongValues
+from layerlab.cases.interface import Case
+from layerlab.cases.symptom import Symptom, WrongValues
+from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
 from layerlab.triage.outcome import Rate
@@ -17,7 +18,6 @@ from layerlab.verdicts.metrics import Metric
 from layerlab.verdicts.ranges import is_free_of
 from layerlab.verdicts.signature import LATE_PHASES, Signature, of_runs, of_wrong_values, shows
 from layerlab.verdicts.signature import gist as gist
-from layerlab.verdicts.signature import layer_of as layer_of
 from layerlab.verdicts.statistics import Change
 
 MISS_CHANCE = 0.02  # that a flaky failure hides in all the attempts of a trial
@@ -38,6 +38,11 @@ class Bug(ABC):
     @property
     @abstractmethod
     def symptom(self) -> str: ...
+
+    @property
+    def as_symptom(self) -> Symptom:
+        """What its case is told of it."""
+        return self.seen.symptom(versions=self.bad.probe.versions, variables=self.bad.probe.variables)
 
     @abstractmethod
     def appears(self, variant: Case, target: Target) -> Result | None:
@@ -136,7 +141,7 @@ class Failure(Bug):
 
 
 @dataclass
-class Excess(Bug):
+class MetricRegression(Bug):
     """It is still there while at least half of it is, on a log scale."""
 
     good: Target
@@ -147,6 +152,10 @@ class Excess(Bug):
     @property
     def symptom(self) -> str:
         return self.in_words(self.change)
+
+    @property
+    def as_symptom(self) -> Symptom:
+        return replace(super().as_symptom, metric=self.metric.name)
 
     def in_words(self, change: Change) -> str:
         show = self.metric.show

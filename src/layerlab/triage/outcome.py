@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer
 
-from layerlab.errors import LabError
-from layerlab.files import files_under, write_whole
-from layerlab.folder import Folder
 from layerlab.results.records import Machine
+from layerlab.util.errors import LabError
+from layerlab.util.files import files_under, write_whole
+from layerlab.util.folder import Folder
 from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import Range
 from layerlab.verdicts.ranges import State as State

@@ -7,23 +7,25 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
-from layerlab.errors import StackError
 from layerlab.lab.bench import Bench
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
-from layerlab.triage import blame, errata, outcome, proving, repro
+from layerlab.triage import outcome
+from layerlab.triage.blame import experiments
 from layerlab.triage.budget import DEFAULT_SECONDS, Budget, OutOfTime
-from layerlab.triage.bugs import Bug, Excess, Failure, is_good
-from layerlab.triage.bundle import Bundle
-from layerlab.triage.edits import keys_of
+from layerlab.triage.bugs import Bug, Failure, MetricRegression, is_good
+from layerlab.triage.bundle import proving, repro
+from layerlab.triage.bundle.repro import Subject
+from layerlab.triage.bundle.writer import Bundle
 from layerlab.triage.outcome import Outcome
-from layerlab.triage.repro import Subject
-from layerlab.triage.shrinking import Shrinker, Step
-from layerlab.triage.survey import Survey
+from layerlab.triage.shrink.shrinker import Shrinker, Step
 from layerlab.triage.trials import Trials
-from layerlab.triage.workarounds import Workarounds
+from layerlab.triage.versions.survey import Survey
+from layerlab.triage.workarounds import errata
+from layerlab.triage.workarounds.search import Workarounds
+from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
 
@@ -33,39 +35,39 @@ MAX_NEIGHBOURS = 3  # that are checked in full before giving up on one
 
 
 @dataclass(frozen=True)
-class Wishes:
+class TriageOptions:
     budget: float = DEFAULT_SECONDS
     metric: MetricName | None = None  # None: a failure, or else the largest regression
     every_version: bool = False
     preferred: str | None = None  # the stack to work on, if the bug is there
 
 
-def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: Wishes | None = None) -> Outcome:
+def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOptions | None = None) -> Outcome:
     """Stores the outcome under results/triage, beside its bundle. Ctrl-C ends it early, with `interrupted` set."""
-    wishes = wishes or Wishes()
+    wishes = wishes or TriageOptions()
     if case.problem:
         return Outcome(case=case.text, case_id=case.id, blame="config", evidence=f"{case.problem.message}.")
     return _Triage(bench, case, stacks, wishes).run()
 
 
 class _Triage:
-    def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], wishes: Wishes) -> None:
+    def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOptions) -> None:
         self.bench, self.case, self.stacks, self.wishes = bench, case, stacks, wishes
         self.budget = Budget(wishes.budget)
         self.survey = Survey(Trials(bench, self.budget), case, stacks, wishes.metric)
         self.survey.preferred = wishes.preferred
         self.outcome = Outcome(case=case.text, case_id=case.id, metric=wishes.metric or "status", budget=wishes.budget)
         self.outcome.asked_for = wishes.preferred
-        name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{case.layers[0].op.name}-{secrets.token_hex(2)}"
+        name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{case.ops[0]}-{secrets.token_hex(2)}"
         self.path = bench.folder.results / "triage" / name
 
     def run(self) -> Outcome:
         if bug := self._find():
-            verdict = blame.Verdict("unknown", "The experiments that assign blame were not finished.")
+            verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
             with self._stage("blame", "assigning blame", share=0.5):
-                verdict = blame.assign(bug, self.survey.edges())
+                verdict = experiments.assign(bug, self.survey.edges())
             minimal, step = (self.case, None) if verdict.blame in ("install", "hardware") else self._shrink(bug)
-            self._blame(blame.with_boundary(verdict, bug, minimal, step) if step else verdict)
+            self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
             self._work_around(bug, minimal)
             self._bundle(bug, minimal)
         else:
@@ -107,35 +109,35 @@ class _Triage:
             found.ranges = survey.ranges()
             found.symptom, found.machine = bug.symptom, bug.bad.machine
             found.bad, found.good = bug.bad.stack.name, bug.good.stack.name if bug.good else None
-            found.metric = bug.metric.name if isinstance(bug, Excess) else "status"
+            found.metric = bug.metric.name if isinstance(bug, MetricRegression) else "status"
             if isinstance(bug, Failure):
                 found.failure_rate, found.signatures = bug.rate, bug.signatures
         return bug
 
-    def _why_no_bug(self) -> blame.Verdict:
+    def _why_no_bug(self) -> experiments.Verdict:
         states, refused = self.survey.states, self.bench.refused
         if broken_rule := next(
             (run for runs in self.survey.runs.values() for run in runs if run.status == "invalid"), None
         ):
-            return blame.Verdict("config", f"{broken_rule.message}.")
+            return experiments.Verdict("config", f"{broken_rule.message}.")
         if "good" in states and not any(run.status == "pass" for runs in self.survey.runs.values() for run in runs):
-            return blame.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
+            return experiments.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
         if "good" in states:
             runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
             evidence = f"It passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
             evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
             lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
             evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
-            return blame.Verdict("unknown" if self.outcome.left or lost else "not_reproduced", evidence)
+            return experiments.Verdict("unknown" if self.outcome.left or lost else "not_reproduced", evidence)
         for target in self.bench.targets.values():
             if reason := lacks_memory(self.case, target.machine, target.cards):
-                return blame.Verdict("memory", f"It was not run: {reason}.")
+                return experiments.Verdict("memory", f"It was not run: {reason}.")
         broken = [stack.name for stack in self.stacks if stack.name in refused and not stack.pinned]
         if broken:
-            return blame.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
-        return blame.Verdict("unknown", "It could not be run and checked on any stack.")
+            return experiments.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
+        return experiments.Verdict("unknown", "It could not be run and checked on any stack.")
 
-    def _blame(self, verdict: blame.Verdict) -> None:
+    def _blame(self, verdict: experiments.Verdict) -> None:
         found = self.outcome
         found.blame, found.evidence, found.suspects = verdict.blame, verdict.evidence, verdict.suspects
         found.library = verdict.suspects[0] if len(verdict.suspects) == 1 else None
@@ -155,7 +157,7 @@ class _Triage:
             found.neighbour = step.case.text if step else None
             if isinstance(bug, Failure) and bug.rate:
                 found.minimal_rate = bug.rate_of(shrinker.best)
-        found.minimal, found.not_needed = shrinker.best.text, _dropped(self.case, shrinker.best)
+        found.minimal, found.not_needed = shrinker.best.text, shrinker.best.dropped_from(self.case)
         return shrinker.best, step
 
     def _earlier_minimal(self) -> Case | None:
@@ -188,18 +190,8 @@ class _Triage:
 
 def _subject(bug: Bug, minimal: Case) -> Subject:
     seen = bug.evidence.get(minimal, bug.seen)
-    if isinstance(bug, Excess):
+    if isinstance(bug, MetricRegression):
         change = bug.changes.get(minimal, bug.change)
         return Subject(minimal, seen, bug.in_words(change), metric=bug.metric, limit=change.new / change.ratio**0.5)
     wrong = bug.same_wrong_values(minimal, seen) if isinstance(bug, Failure) and seen.wrong else None
     return Subject(minimal, seen, failure_text(seen), wrong)
-
-
-def _dropped(original: Case, minimal: Case) -> list[str]:
-    """The layers and the keys that the bug does without."""
-    ops, keys = [layer.op.name for layer in minimal.layers], {key for _, key in keys_of(minimal)}
-    gone = [layer.op.name for layer in original.layers if layer.op.name not in ops]
-    for (index, key), value in keys_of(original).items():
-        if key not in (*keys, "device") and (index is None or original.layers[index].op.name in ops):
-            gone += [f"{key}={value}"] if index is None or key != original.layers[index].op.input else []
-    return list(dict.fromkeys(gone))

@@ -1,13 +1,12 @@
 """Runs a triage's experiments, each in a fresh worker, within its budget."""
 
 import contextlib
-import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from layerlab.cases.case import Case
-from layerlab.errors import StackError
+from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
+from layerlab.lab.confirming import take_turns
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.runner.obstacles import why_not
@@ -15,6 +14,7 @@ from layerlab.runner.supervisor import Experiment, Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
 from layerlab.triage.budget import Budget, OutOfTime
+from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import Finding, Side, compare
 from layerlab.verdicts.metrics import Metric
 
@@ -66,12 +66,13 @@ class Trials:
                 return replace(found[0], verdict="same", change=None, need=None)
             if finding.need is None:
                 return finding
-            need, round, results = finding.need, secrets.token_hex(6), {}
-            with self._supervisors([case], *pair) as supervisors:
-                for side in (1, 0) if len(old.later) % 2 else (0, 1):
-                    measured = supervisors[side].measure([case], "round", round, need.by_profiler, need.cold)
-                    results[side] = self._unless_cut_short(list(measured))
-            old, new = History(old.screen, [*old.later, *results[0]]), History(new.screen, [*new.later, *results[1]])
+            with self._supervisors([case], *pair) as sides:
+                turns = take_turns(sides, [case], finding.need, len(old.later))
+                results = {side.target: self._unless_cut_short(list(measured)) for side, measured in turns}
+            old, new = (
+                History(one.screen, [*one.later, *results[target]])
+                for one, target in zip((old, new), pair, strict=True)
+            )
 
     @contextlib.contextmanager
     def _supervisors(self, cases: Sequence[Case], *targets: Target) -> Iterator[list[Supervisor]]:

@@ -2,10 +2,10 @@
 
 from itertools import groupby
 
-from layerlab import units
+from layerlab.triage.blame.suspects import NAMES, in_words
+from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Cost, Outcome, Workaround
-from layerlab.triage.repro import Subject
-from layerlab.triage.suspects import NAMES, in_words
+from layerlab.util import units
 
 _FAILURES = {
     "wrong": "wrong values",
@@ -32,7 +32,7 @@ def blame(outcome: Outcome) -> str:
 
 
 def title(outcome: Outcome, subject: Subject) -> str:
-    ops = " + ".join(layer.op.name for layer in subject.case.layers)
+    ops = " + ".join(subject.case.ops)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
     what = "imprecise values" if subject.seen.severity == "imprecise" else what
     blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from layerlab import yamlfile
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.known import parsed_as
 from layerlab.cases.text import parse_case
 from layerlab.cases.values import NUMBER, choice
-from layerlab.errors import LabError
+from layerlab.util import yamlfile
+from layerlab.util.errors import LabError
+from layerlab.util.yamlnode import Node
 from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.metrics import METRICS
 from layerlab.worker.protocol import FAILING, Severity
-from layerlab.yamlnode import Node
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
 

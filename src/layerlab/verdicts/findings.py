@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, get_args
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.results.history import TELLING_RUNS, History, mostly_passes
 from layerlab.results.records import Result

@@ -1,6 +1,6 @@
 """Holds results against the failures that a suite declares as known."""
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.results.history import History
 from layerlab.results.records import Result

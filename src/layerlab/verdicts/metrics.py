@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from layerlab import units
-from layerlab.errors import LabError, suggest
 from layerlab.results.records import Result
+from layerlab.util import units
+from layerlab.util.errors import LabError, suggest
 from layerlab.worker.protocol import Device
 
 MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory"]

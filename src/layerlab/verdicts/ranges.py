@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.results.history import mostly_passes
 from layerlab.results.records import Result
 from layerlab.stacks import releases

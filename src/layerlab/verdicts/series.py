@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-from layerlab.cases.case import Case
+from layerlab.cases.interface import Case
 from layerlab.results.records import Result
 from layerlab.verdicts import signature
 from layerlab.verdicts.findings import Finding, Side, compare
@@ -16,7 +16,7 @@ from layerlab.verdicts.signature import Signature
 
 
 @dataclass(frozen=True)
-class Course:
+class CaseSeries:
     case: Case
     sides: Sequence[Side]
     metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy)

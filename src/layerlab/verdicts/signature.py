@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from layerlab.cases.case import Case
-from layerlab.results.records import Result, WrongValues
+from layerlab.cases.interface import Case
+from layerlab.cases.symptom import WrongValues
+from layerlab.results.records import Result
 from layerlab.worker.protocol import FAILING
 
 LATE_PHASES = ("check", "timing")
@@ -42,10 +43,7 @@ def signatures(case: Case, result: Result) -> list[Signature]:
 
 
 def of_wrong_values(case: Case, wrong: WrongValues) -> Signature:
-    index, tensor = layer_of(wrong)
-    # An engine is checked as a whole, so any of its layers may be the one.
-    op = case.layers[index].op.name if case.setting("backend") != "tensorrt" else ""
-    return Signature("wrong", "check", (op, tensor), wrong.severity == "imprecise")
+    return Signature("wrong", "check", (case.op_with(wrong), wrong.name), wrong.severity == "imprecise")
 
 
 def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
@@ -88,9 +86,3 @@ def gist(message: str) -> str:
     """The words of an error, without its sizes and addresses."""
     first_line = message.partition("\n")[0]
     return " ".join(re.findall(r"[A-Za-z_]{2,}", re.sub(r"0x[0-9a-fA-F]+", "", first_line)))
-
-
-def layer_of(wrong: WrongValues) -> tuple[int, str]:
-    """The index of the layer that a wrong tensor belongs to, and its name there."""
-    found = re.fullmatch(r"layer (\d+) (.*)", wrong.tensor)
-    return (int(found[1]) - 1, found[2]) if found else (0, wrong.tensor)

@@ -16,8 +16,8 @@ class Device:
     def __init__(self, kind: str, cores: int) -> None:
         self.kind, self.cores = kind, cores
         self.is_gpu = kind == "cuda"
-        self.capability = "{}.{}".format(*torch.cuda.get_device_capability()) if self.is_gpu else None
-        self.has_tf32 = self.is_gpu and torch.cuda.get_device_capability()[0] >= 8
+        major, minor = torch.cuda.get_device_capability() if self.is_gpu else (0, 0)
+        self.capability, self.has_tf32 = f"{major}.{minor}" if self.is_gpu else None, major >= 8
         self._cudnn_is_warm = False
         torch.ones(1, device=kind)
 

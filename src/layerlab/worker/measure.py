@@ -1,4 +1,4 @@
-"""Takes one task through its phases."""
+"""Takes a task made of layers through its phases."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import Any
 from . import switches
 from .backends import BACKENDS
 from .backends.base import Backend
-from .check import check
+from .checking.check import check
+from .checking.determinism import variation
 from .device import Device
-from .failures import WrongShape
-from .progress import Progress
+from .process.failures import WrongShape
+from .process.progress import Progress
 from .protocol import Task
-from .repeating import variation
-from .timing import measure_time
-from .trace import gpu_peak, trace
+from .timing.timers import measure_time
+from .timing.trace import gpu_peak, trace
 
 LONG_CALL_SECONDS = 0.5
 

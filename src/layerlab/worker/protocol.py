@@ -23,6 +23,7 @@ LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt",
 # A worker carries on after these; after anything else its memory or CUDA context is suspect.
 HARMLESS = ("pass", "unsupported", "skipped")
 DEFAULT_TIMEOUT_SECONDS = 120.0
+MAX_SECONDS = 1e6  # of any time limit
 GROSS_ERROR = 0.01  # of a tensor's largest value; smaller errors are only imprecise
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 WEAK_CHECK = "so far that only gross errors would show"
@@ -57,9 +58,11 @@ class LayerSpec(TypedDict):
     gradients: dict[str, TensorSpec]  # those that flow into outputs from outside the chain
 
 
-class Job(TypedDict):
+class Job(TypedDict, total=False):
+    kind: str  # its entry in worker/kinds.py; layers if left out
     settings: dict[str, Any]
     layers: list[LayerSpec]
+    keys: dict[str, Any]  # of a kind that is not made of layers
 
 
 class _Departures(TypedDict, total=False):

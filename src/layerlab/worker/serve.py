@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import failures, libraries
+from . import libraries
 from .device import Device
-from .measure import measure
-from .progress import Progress
+from .kinds import KINDS
+from .process import failures
+from .process.progress import Progress
 from .protocol import HARMLESS, Request
 
 
@@ -28,7 +29,7 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
         os.environ[variable] = f"/proc/self/fd/{file}"
     if request["cold"]:
         os.environ["CUDA_CACHE_DISABLE"] = "1"
-    if request["tasks"][0]["job"]["settings"]["deterministic"]:
+    if request["tasks"][0]["job"].get("settings", {}).get("deterministic"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # torch demands it; read once
     try:
         device = Device(request["device"], len(request["cores"]))
@@ -41,9 +42,11 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
         progress = Progress(send, device)
         outcome: dict[str, Any] = {}
         try:
-            measure(task, device, progress, outcome)
+            KINDS[task["job"].get("kind", "layers")](task, device, progress, outcome)
         except Exception as error:
-            outcome.update(failures.describe(error, progress.phase, task["job"]["settings"]["sdpa_backend"]))
+            outcome.update(
+                failures.describe(error, progress.phase, task["job"].get("settings", {}).get("sdpa_backend", "auto"))
+            )
         outcome.update(libraries=libraries.loaded(), started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:

@@ -1,10 +1,13 @@
-"""Every op by name."""
+"""Every layer op, by name. Each module of this folder that has a list called OPS is found by itself."""
 
-from layerlab.cases.ops import attention, conv, ctc, glue, grid_sample, interpolate, linear, model, norm, pool, rnn
+import importlib
+import pkgutil
+
 from layerlab.cases.ops.base import Op
 
-_FAMILIES = (conv, rnn, attention, linear, norm, pool, interpolate, grid_sample, ctc, glue, model)
-OPS: dict[str, Op] = {op.name: op for family in _FAMILIES for op in family.OPS}
+MODULES = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+
+OPS: dict[str, Op] = {op.name: op for module in MODULES for op in getattr(module, "OPS", ())}
 
 # The names of torch's modules and functions, in lower case.
 ALIASES = {

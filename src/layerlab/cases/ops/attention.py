@@ -1,8 +1,11 @@
 """Attention, as torch.nn.functional.scaled_dot_product_attention."""
 
 import re
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer, expressible
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
     Op,
     Param,
@@ -24,6 +27,13 @@ def _parse_mask(text: str) -> str | None:
     if not found:
         raise ValueError("expected full, causal, window:N or padding:N")
     return None if found[1] == "none" else found[1] or f"{found[2]}:{int(found[3])}"
+
+
+_MASK = kinds.Kind(
+    _parse_mask,
+    sizes=lambda mask: tuple(map(int, mask.split(":")[1:])),
+    resized=lambda mask, sizes: f"{mask.partition(':')[0]}:{sizes[0]}",
+)
 
 
 def _plan(values: Values) -> Plan:
@@ -80,6 +90,24 @@ def _broadcast(values: Values, batch: Shape, other: Shape, name: str) -> Shape:
     return both
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    batch, heads, size = rng.randint(1, 3), rng.choice([1, 2, 4, 6]), rng.choice([4, 8, 24, 64])
+    key = [rng.choice([batch] * 5 + [1, 2]), rng.choice([heads] * 4 + [1, 2, 3]), rng.randint(1, 70)]
+    skipped = rng.choice([0] * 6 + [1, 2])
+    keys: drawing.Keys = {
+        "query": drawing.shape([batch, heads, rng.randint(1, 70), size][skipped:]),
+        "key": drawing.shape([*key, size + (rng.random() < 0.04)][skipped:]),
+    } | drawing.some(
+        rng, value=[drawing.shape([*key, rng.choice([size, 16])][skipped:])], scale=[0.3], enable_gqa=[True]
+    )
+    hiding: list[drawing.Keys] = [
+        {},
+        {"is_causal": True},
+        *({"mask": m} for m in ("full", "causal", "window:5", "padding:3")),
+    ]
+    return keys | rng.choice(hiding)
+
+
 OPS = [
     Op(
         "sdpa",
@@ -88,7 +116,7 @@ OPS = [
             Param("query", kinds.SHAPE, required=True),
             Param("key", kinds.SHAPE, required=True),
             Param("value", kinds.SHAPE, implied=True),
-            Param("mask", kinds.Kind(_parse_mask)),
+            Param("mask", _MASK),
             Param("is_causal", kinds.BOOLEAN, False),
             Param("dropout_p", kinds.NUMBER, 0.0),
             Param("scale", kinds.NUMBER),
@@ -96,5 +124,21 @@ OPS = [
         ),
         ("query", "key", "value", "mask"),
         _plan,
+        libraries=("cudnn", "tensorrt"),
+        generate=_generate,
     )
 ]
+
+
+def _from_attention(node: Node) -> NodeLayer:
+    expressible(not any(map(node.has, (3, 4, 5))) and not node.get("softcap"), "with a mask, a cache or a soft cap")
+    heads = node.get("q_num_heads"), node.get("kv_num_heads"), node.get("kv_num_heads")
+    query, key, value = (
+        shape if len(shape) == 4 else (shape[0], count, shape[1], shape[2] // count)
+        for shape, count in zip(map(node.shape, range(3)), heads, strict=True)
+    )
+    keys = {"input": None, "query": query, "key": key, "value": value, "is_causal": bool(node.get("is_causal"))}
+    return "sdpa", keys | {"scale": node.get("scale"), "enable_gqa": query[1] != key[1]}
+
+
+FROM_ONNX = {"Attention": _from_attention}

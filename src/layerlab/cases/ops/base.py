@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
+from random import Random
+from typing import Any, Literal
 
 from layerlab.cases.values import Kind
 
 Shape = tuple[int, ...]
 Values = Mapping[str, Any]
+Independent = Literal["samples", "rows"] | None
 
 
 class Invalid(Exception):
@@ -60,6 +62,12 @@ class Op:
     plan: Callable[[Values], Plan]  # from every parameter and setting; raises Invalid
     float32_parameters: bool = False  # may keep float32 parameters beside a narrower input
     is_model: bool = False  # brings its own inputs and dtypes, and stands alone
+    libraries: tuple[str, ...] = ()  # those of cudnn, onednn and blas that torch may pass it to; tensorrt if it maps
+    # What it computes separately, and a workaround may split or pad. Rows are all but the last dimensions.
+    independent: Independent = None
+    generate: Callable[[Random, str], dict[str, Any]] | None = (
+        None  # random keys for the op of this name, not all valid
+    )
 
     @property
     def input(self) -> str:

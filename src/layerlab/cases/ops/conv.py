@@ -2,8 +2,11 @@
 
 import math
 from functools import partial
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer, window_keys
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
     Op,
     Param,
@@ -125,6 +128,28 @@ def _padding_mode(values: Values, size: Shape, before: Shape, after: Shape) -> s
     return mode
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    n, groups = int(op[-2]), rng.choice([1, 1, 2, 3])
+    batch = [rng.randint(1, 3)] if rng.random() < 0.9 else []
+    channels = [groups * rng.randint(1, 4) + (rng.random() < 0.04) for _ in range(2)]
+    keys: drawing.Keys = {
+        "input": drawing.shape([*batch, channels[0], *(rng.randint(1, 24 // n) for _ in range(n))]),
+        "out_channels": channels[1],
+        "kernel_size": drawing.each_dimension(rng, n, 1, 4),
+        "groups": groups,
+    } | drawing.some(
+        rng,
+        stride=[drawing.each_dimension(rng, n, 1, 3)],
+        padding=[drawing.each_dimension(rng, n, 0, 3)] * 4 + ([] if "transpose" in op else ["same"]),
+        dilation=[drawing.each_dimension(rng, n, 1, 2)],
+        bias=[False],
+        in_channels=[channels[0]] * 9 + [channels[0] + groups],
+    )
+    if "transpose" in op:
+        return keys | drawing.some(rng, output_padding=[drawing.each_dimension(rng, n, 0, 1)])
+    return keys | drawing.some(rng, padding_mode=["zeros", "reflect", "replicate", "circular"])
+
+
 def _op(dimensions: int, transposed: bool) -> Op:
     family = "conv_transpose" if transposed else "conv"
     params = by_name(
@@ -143,7 +168,35 @@ def _op(dimensions: int, transposed: bool) -> Op:
         Param("bias", kinds.BOOLEAN, True),
     )
     plan = partial(_plan, dimensions=dimensions, transposed=transposed)
-    return Op(f"{family}{dimensions}d", family, params, ("input", "weight", "bias"), plan)
+    return Op(
+        f"{family}{dimensions}d",
+        family,
+        params,
+        ("input", "weight", "bias"),
+        plan,
+        libraries=("cudnn", "onednn", "blas", "tensorrt"),
+        independent="samples",
+        generate=_generate,
+    )
 
 
 OPS = [_op(dimensions, transposed) for transposed in (False, True) for dimensions in (1, 2, 3)]
+
+
+def _from_conv(node: Node) -> NodeLayer:
+    (out_channels, _, *kernel), groups = node.shape(1), node.get("group", 1)
+    keys = window_keys(node, tuple(kernel)) | {"out_channels": out_channels, "groups": groups, "bias": node.has(2)}
+    return f"conv{len(kernel)}d", keys
+
+
+def _from_conv_transpose(node: Node) -> NodeLayer:
+    (_, width, *kernel), groups = node.shape(1), node.get("group", 1)
+    keys = window_keys(node, tuple(kernel), transposed=True) | {"output_padding": node.get("output_padding")}
+    return f"conv_transpose{len(kernel)}d", keys | {
+        "out_channels": width * groups,
+        "groups": groups,
+        "bias": node.has(2),
+    }
+
+
+FROM_ONNX = {"Conv": _from_conv, "ConvTranspose": _from_conv_transpose}

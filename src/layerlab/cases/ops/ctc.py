@@ -1,6 +1,9 @@
 """Connectionist temporal classification, as torch.nn.functional.ctc_loss after a log-softmax."""
 
+from random import Random
+
 from layerlab.cases import values as kinds
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import Op, Param, Plan, Values, by_name, library_rule, one_each, require, require_rank
 
 MAX_LABELS = 10**6
@@ -30,6 +33,21 @@ def _plan(values: Values) -> Plan:
     return Plan(args | {"classes": classes}, {}, {"output": (batch,) if values["reduction"] == "none" else ()})
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    steps, batch, classes = rng.randint(8, 40), rng.randint(1, 4), rng.randint(2, 30)
+    longest = steps if rng.random() < 0.1 else steps // 4
+    return {
+        "input": drawing.shape([steps, batch, classes]),
+        "target_lengths": ",".join(str(rng.randint(0, longest)) for _ in range(rng.choice([1, batch]))),
+    } | drawing.some(
+        rng,
+        input_lengths=[",".join(str(rng.randint(steps // 2, steps + 1)) for _ in range(batch))],
+        blank=[classes - 1, 1, 1, classes],
+        reduction=["sum", "none"],
+        zero_infinity=[True],
+    )
+
+
 OPS = [
     Op(
         "ctc_loss",
@@ -44,5 +62,7 @@ OPS = [
         ),
         ("input",),
         _plan,
+        libraries=("cudnn",),
+        generate=_generate,
     )
 ]

@@ -1,9 +1,14 @@
 """What stands between the layers of a chain: relu, softmax, add, cat and center_crop."""
 
+import math
 from collections.abc import Callable
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
+    Independent,
     Op,
     Param,
     Plan,
@@ -79,15 +84,45 @@ def _center_crop(values: Values) -> Plan:
     return Plan({"start": start, "size": size}, {}, {"output": (*shape[:2], *size)})
 
 
-def _op(name: str, plan: Callable[[Values], Plan], *own: Param) -> Op:
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    sizes = [rng.randint(1, 9) for _ in range(rng.randint(3 if op == "center_crop" else 1, 4))]
+    keys, dim = {"input": drawing.shape(sizes)}, rng.randint(-len(sizes), len(sizes))
+    if op == "add":
+        return keys | drawing.some(rng, other=[drawing.shape(drawing.near(rng, sizes)[rng.randrange(len(sizes)) :])])
+    if op == "cat":
+        other = drawing.near(rng, sizes)
+        other[dim % len(sizes)] = rng.randint(1, 9)
+        return keys | {"other": drawing.shape(other), "dim": dim}
+    if op == "center_crop":
+        return keys | {"size": drawing.shape(rng.randint(1, size + 1) for size in sizes[2:])}
+    return keys | (drawing.some(rng, dim=[dim]) if op == "softmax" else {})
+
+
+def _op(name: str, plan: Callable[[Values], Plan], *own: Param, independent: Independent = None) -> Op:
     params = by_name(Param("input", kinds.SHAPE, required=True), *own)
-    return Op(name, name, params, tuple(key for key in ("input", "other") if key in params), plan)
+    tensors = tuple(key for key in ("input", "other") if key in params)
+    return Op(name, name, params, tensors, plan, libraries=("tensorrt",), independent=independent, generate=_generate)
 
 
 OPS = [
-    _op("relu", _relu),
+    _op("relu", _relu, independent="rows"),
     _op("softmax", _softmax, Param("dim", kinds.INTEGER, -1, implied=True)),
     _op("add", _add, Param("other", kinds.SHAPE, implied=True)),
     _op("cat", _cat, Param("other", kinds.SHAPE, required=True), Param("dim", kinds.INTEGER, 1, implied=True)),
-    _op("center_crop", _center_crop, Param("size", kinds.INTEGERS, required=True, per_dimension=True)),
+    _op(
+        "center_crop",
+        _center_crop,
+        Param("size", kinds.INTEGERS, required=True, per_dimension=True),
+        independent="samples",
+    ),
 ]
+
+
+def _from_softmax(node: Node) -> NodeLayer:
+    if node.values.opset >= 13:
+        return "softmax", {"dim": node.get("axis", -1)}
+    axis, shape = node.get("axis", 1), node.shape()  # it was over all the dimensions from this one on
+    return "softmax", {"input": (*shape[:axis], math.prod(shape[axis:]))}
+
+
+FROM_ONNX = {"Softmax": _from_softmax, "Relu": lambda node: ("relu", {})}

@@ -1,6 +1,10 @@
 """Sampling at given places, as torch.nn.functional.grid_sample."""
 
+from random import Random
+
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import Op, Param, Plan, Tensor, Values, by_name, library_rule, require_rank
 from layerlab.cases.values import shape_text
 
@@ -22,6 +26,15 @@ def _plan(values: Values) -> Plan:
     return Plan(args, {"grid": Tensor(grid, std=0.5)}, {"output": (*shape[:2], *grid[1:-1])})
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    n, batch = rng.choice([2, 2, 3]), rng.randint(1, 3)
+    sizes, points = ([rng.randint(1, 24 // n) for _ in range(n)] for _ in range(2))
+    return {
+        "input": drawing.shape([batch, rng.randint(1, 4), *sizes]),
+        "grid": drawing.shape([batch + (rng.random() < 0.05), *points, n + (rng.random() < 0.05)]),
+    } | drawing.some(rng, mode=["nearest", "bicubic"], padding_mode=["border", "reflection"], align_corners=[True])
+
+
 OPS = [
     Op(
         "grid_sample",
@@ -35,5 +48,16 @@ OPS = [
         ),
         ("input", "grid"),
         _plan,
+        libraries=("cudnn",),
+        generate=_generate,
     )
 ]
+
+
+def _from_grid_sample(node: Node) -> NodeLayer:
+    mode = {"linear": "bilinear", "cubic": "bicubic"}.get(node.get("mode"), node.get("mode"))
+    keys = {"grid": node.shape(1), "mode": mode, "padding_mode": node.get("padding_mode")}
+    return "grid_sample", keys | {"align_corners": bool(node.get("align_corners"))}
+
+
+FROM_ONNX = {"GridSample": _from_grid_sample}

@@ -1,8 +1,11 @@
 """Resizing, as torch.nn.functional.interpolate."""
 
 import math
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer, expressible
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import Op, Param, Plan, Values, by_name, per_dimension, require, require_rank
 from layerlab.cases.values import shape_text
 
@@ -56,6 +59,22 @@ def _plan(values: Values) -> Plan:
     return Plan(args, {}, {"output": (*shape[:2], *size)})
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    n = rng.choice([1, 2, 2, 3])
+    smooth = [["linear"], ["bilinear", "bicubic"], ["trilinear"]][n - 1]
+    mode = rng.choice(["nearest", "nearest-exact", "area", *smooth * 3, "bilinear"])
+    keys: drawing.Keys = {
+        "input": drawing.shape([rng.randint(1, 2), rng.randint(1, 5), *(rng.randint(1, 30 // n) for _ in range(n))])
+    }
+    scales = drawing.shape(rng.choice([0.3, 0.5, 1, 1.5, 1.7, 2, 3]) for _ in range(rng.choice([1, n])))
+    keys |= rng.choice([{"size": drawing.each_dimension(rng, n, 1, 40 // n)}, {"scale_factor": scales}])
+    if mode in smooth or rng.random() < 0.1:
+        keys |= drawing.some(rng, align_corners=[True, False], antialias=[n == 2 or rng.random() < 0.1])
+    return (
+        keys | {"mode": mode} | drawing.some(rng, recompute_scale_factor=["scale_factor" in keys or rng.random() < 0.1])
+    )
+
+
 OPS = [
     Op(
         "interpolate",
@@ -71,5 +90,21 @@ OPS = [
         ),
         ("input",),
         _plan,
+        independent="samples",
+        generate=_generate,
     )
 ]
+
+
+def _from_resize(node: Node) -> NodeLayer:
+    shape, mode = node.shape(), node.get("mode", "nearest")
+    expressible(3 <= len(shape) <= 5 and node.output[:2] == shape[:2], "of the batch or the channels")
+    if mode == "nearest":
+        return "interpolate", {"size": node.output[2:]}
+    name = "bicubic" if mode == "cubic" else ("linear", "bilinear", "trilinear")[len(shape) - 3]
+    is_aligned = node.get("coordinate_transformation_mode") == "align_corners"
+    keys = {"size": node.output[2:], "mode": name, "align_corners": is_aligned}
+    return "interpolate", keys | {"antialias": bool(node.get("antialias"))}
+
+
+FROM_ONNX = {"Resize": _from_resize, "Upsample": _from_resize}

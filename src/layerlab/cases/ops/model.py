@@ -3,13 +3,13 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from layerlab.cases import values as kinds
-from layerlab.cases.model_file import ModelFile, Port, read_model
+from layerlab.cases.onnx.model_file import ModelFile, Port, read_model
 from layerlab.cases.ops.base import Invalid, Op, Param, Plan, Shape, Tensor, Values, by_name, require
-from layerlab.cases.values import shape_text
-from layerlab.errors import suggest
+from layerlab.cases.values import escaped, shape_text
+from layerlab.util.errors import suggest
 
 # Of an output's largest value. TF32 and float16 both round to about 0.001, and a deep model adds that up.
 DEFAULT_TOLERANCE = 0.01
@@ -19,18 +19,9 @@ INTEGERS = ("int64", "int32", "int8", "uint8", "bool")
 Named = tuple[tuple[str, Shape], ...]  # an empty name stands for the only dynamic input
 
 
-def _escaped(text: str) -> str:
-    """As in a URL, so that the text form holds no spaces, bars or markup."""
-    return re.sub(r"[^\w./:+@~-]", lambda found: quote(found[0], errors="surrogateescape"), text)
-
-
-def from_home(text: str, home: Path) -> str:
-    return text if text.startswith("~") else os.path.join(_escaped(str(home)), text)
-
-
 def _write_path(model: ModelFile) -> str:
     path = Path(os.path.normpath(model.path))
-    return _escaped(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    return escaped(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def _parse_shapes(text: str) -> Named:
@@ -42,7 +33,16 @@ def _parse_shapes(text: str) -> Named:
 
 
 def _write_shapes(shapes: Named) -> str:
-    return ",".join(f"{_escaped(name)}:{shape_text(shape)}".removeprefix(":") for name, shape in shapes)
+    return ",".join(f"{escaped(name)}:{shape_text(shape)}".removeprefix(":") for name, shape in shapes)
+
+
+def _sizes(shapes: Named) -> Shape:
+    return tuple(size for _, shape in shapes for size in shape)
+
+
+def _resized(shapes: Named, sizes: Shape) -> Named:
+    rest = iter(sizes)
+    return tuple((name, tuple(next(rest) for _ in shape)) for name, shape in shapes)
 
 
 def _plan(values: Values) -> Plan:
@@ -109,6 +109,7 @@ PATH = kinds.Kind(
     lambda text: read_model(Path(os.path.expanduser(unquote(text, errors="surrogateescape")))),
     _write_path,
     identify=lambda model: model.digest,
+    is_path=True,
 )
 
 OPS = [
@@ -117,7 +118,11 @@ OPS = [
         "onnx",
         by_name(
             Param("path", PATH, required=True),
-            Param("shapes", kinds.Kind(_parse_shapes, _write_shapes), implied=True),
+            Param(
+                "shapes",
+                kinds.Kind(_parse_shapes, _write_shapes, minimum=1, sizes=_sizes, resized=_resized),
+                implied=True,
+            ),
             Param("tolerance", kinds.NUMBER, DEFAULT_TOLERANCE),
         ),
         ("input",),

@@ -2,8 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import Any
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
     Op,
     Param,
@@ -102,9 +107,41 @@ def _rms_norm(values: Values) -> Plan:
     return _layer_norm({**values, "eps": eps, "bias": False})
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    sizes = [rng.randint(1, 4), rng.choice([1, 4, 6, 12]), *(rng.randint(1, 9) for _ in range(rng.randint(0, 3)))]
+    keys: drawing.Keys = {"input": drawing.shape(sizes)} | drawing.some(rng, eps=[1e-3])
+    if op == "batch_norm":
+        options: drawing.Keys = {
+            "training": [False],
+            "track_running_stats": [False],
+            "momentum": [0.5],
+            "affine": [False],
+        }
+        return keys | drawing.some(rng, num_features=[sizes[1]] * 6 + [5], **options)
+    if op == "instance_norm":
+        options = {"training": [False], "track_running_stats": [True], "momentum": [0.5], "affine": [True]}
+        return keys | {"input": drawing.shape([*sizes, rng.randint(1, 6)][:5])} | drawing.some(rng, **options)
+    if op == "group_norm":
+        return keys | {"num_groups": rng.randint(1, 4)} | drawing.some(rng, affine=[False])
+    normalized = [drawing.shape(sizes[-2:]), drawing.shape(sizes[-1:]), drawing.shape(sizes), drawing.shape(sizes[:1])]
+    own = {"bias": [False]} if op == "layer_norm" else {}
+    return keys | drawing.some(rng, normalized_shape=normalized, elementwise_affine=[False], **own)
+
+
 def _op(name: str, plan: Callable[[Values], Plan], *own: Param, tensors: tuple[str, ...] = ("weight", "bias")) -> Op:
     params = by_name(Param("input", kinds.SHAPE, required=True), *own)
-    return Op(name, name, params, ("input", *tensors), plan, float32_parameters=True)
+    is_by_channel = name in ("batch_norm", "instance_norm")
+    return Op(
+        name,
+        name,
+        params,
+        ("input", *tensors),
+        plan,
+        float32_parameters=True,
+        libraries=("cudnn", "tensorrt") if is_by_channel else ("tensorrt",),
+        independent=None if is_by_channel else "samples" if name == "group_norm" else "rows",
+        generate=_generate,
+    )
 
 
 _EPS = Param("eps", kinds.NUMBER, 1e-5)
@@ -148,3 +185,21 @@ OPS = [
         tensors=("weight",),
     ),
 ]
+
+
+def _onnx_eps(node: Node) -> dict[str, Any]:
+    return {"eps": node.get("epsilon", 1e-5)}
+
+
+def _from_layer_norm(op: str, node: Node) -> NodeLayer:
+    bias = {"bias": node.has(2)} if op == "layer_norm" else {}
+    return op, {"normalized_shape": node.shape()[node.get("axis", -1) :], **bias, **_onnx_eps(node)}
+
+
+FROM_ONNX = {
+    "BatchNormalization": lambda node: ("batch_norm", {"training": bool(node.get("training_mode")), **_onnx_eps(node)}),
+    "InstanceNormalization": lambda node: ("instance_norm", {"affine": True, **_onnx_eps(node)}),
+    "GroupNormalization": lambda node: ("group_norm", {"num_groups": node.get("num_groups"), **_onnx_eps(node)}),
+    "LayerNormalization": partial(_from_layer_norm, "layer_norm"),
+    "RMSNormalization": partial(_from_layer_norm, "rms_norm"),
+}

@@ -1,8 +1,11 @@
 """Pooling, as torch.nn.MaxPoolNd and AvgPoolNd."""
 
 from functools import partial
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer, expressible, window_keys
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
     Op,
     Param,
@@ -56,6 +59,24 @@ def _windows(size: int, span: int, stride: int, padding: int, ceil_mode: bool) -
     return count - (ceil_mode and (count - 1) * stride >= size + padding)
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    n = int(op[-2])
+    sizes = [rng.randint(1, 3), rng.randint(1, 5), *(rng.randint(1, 24 // n) for _ in range(n))]
+    own: drawing.Keys = {"dilation": [drawing.each_dimension(rng, n, 1, 2)]}
+    if op.startswith("avg"):
+        own = {"count_include_pad": [False]} | ({"divisor_override": [3]} if n > 1 else {})
+    return {
+        "input": drawing.shape(sizes[rng.random() < 0.1 :]),
+        "kernel_size": drawing.each_dimension(rng, n, 1, 5),
+    } | drawing.some(
+        rng,
+        stride=[drawing.each_dimension(rng, n, 1, 3)],
+        padding=[drawing.each_dimension(rng, n, 0, 2)],
+        ceil_mode=[True],
+        **own,
+    )
+
+
 def _op(family: str, dimensions: int) -> Op:
     own = [Param("dilation", kinds.INTEGERS, (1,), per_dimension=True)]
     if family == "avg_pool":
@@ -70,7 +91,37 @@ def _op(family: str, dimensions: int) -> Op:
         *own,
     )
     plan = partial(_plan, dimensions=dimensions, family=family)
-    return Op(f"{family}{dimensions}d", family, params, ("input",), plan)
+    return Op(
+        f"{family}{dimensions}d",
+        family,
+        params,
+        ("input",),
+        plan,
+        libraries=("tensorrt",),
+        independent="samples",
+        generate=_generate,
+    )
 
 
 OPS = [_op(family, dimensions) for family in ("max_pool", "avg_pool") for dimensions in (1, 2, 3)]
+
+
+def _from_pool(name: str, node: Node) -> NodeLayer:
+    keys = window_keys(node, tuple(node.get("kernel_shape")))
+    expressible(keys.pop("post_padding") == keys["padding"], "with uneven padding")
+    if name == "avg_pool":
+        expressible(max(keys.pop("dilation")) == 1, "with dilation")
+        keys["count_include_pad"] = bool(node.get("count_include_pad")) or not any(keys["padding"])
+    return f"{name}{len(keys['kernel_size'])}d", keys | {"ceil_mode": bool(node.get("ceil_mode"))}
+
+
+def _from_global_pool(name: str, node: Node) -> NodeLayer:
+    return f"{name}{len(node.shape()) - 2}d", {"kernel_size": node.shape()[2:]}
+
+
+FROM_ONNX = {
+    "MaxPool": partial(_from_pool, "max_pool"),
+    "AveragePool": partial(_from_pool, "avg_pool"),
+    "GlobalMaxPool": partial(_from_global_pool, "max_pool"),
+    "GlobalAveragePool": partial(_from_global_pool, "avg_pool"),
+}

@@ -1,8 +1,11 @@
 """Recurrent layers, as torch.nn.RNN, LSTM and GRU."""
 
 from functools import partial
+from random import Random
 
 from layerlab.cases import values as kinds
+from layerlab.cases.onnx.node import Node, NodeLayer, expressible
+from layerlab.cases.ops import drawing
 from layerlab.cases.ops.base import (
     Op,
     Param,
@@ -71,6 +74,26 @@ def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str
     return tensors
 
 
+def _generate(rng: Random, op: str) -> drawing.Keys:
+    steps, batch, features = rng.randint(1, 9), rng.randint(1, 4), rng.randint(1, 20)
+    own: drawing.Keys = {"lstm": {"proj_size": [0, 2, 5]}, "rnn": {"nonlinearity": ["relu"]}}
+    keys: drawing.Keys = {"hidden_size": rng.randint(1, 24)} | drawing.some(
+        rng,
+        num_layers=[1, 2, 3],
+        bidirectional=[True],
+        batch_first=[True],
+        bias=[False],
+        hx=[True],
+        input_size=[features] * 9 + [features + 1],
+        **own.get(op, {}),
+    )
+    if rng.random() < 0.1:
+        return keys | {"input": drawing.shape([steps, features])}
+    lengths = ",".join(str(rng.randint(rng.random() < 0.95, steps)) for _ in range(batch))
+    sizes = [batch, steps] if keys.get("batch_first") else [steps, batch]
+    return keys | {"input": drawing.shape([*sizes, features])} | drawing.some(rng, lengths=[lengths])
+
+
 def _op(cell: str, *own: Param) -> Op:
     params = by_name(
         Param("input", kinds.SHAPE, required=True),
@@ -93,6 +116,8 @@ def _op(cell: str, *own: Param) -> Op:
         params,
         ("input", "weight", "bias", "h_0", "grad_h_n", *states),
         partial(_plan, cell=cell),
+        libraries=("cudnn", "onednn", "blas"),
+        generate=_generate,
     )
 
 
@@ -101,3 +126,16 @@ OPS = [
     _op("lstm", Param("proj_size", kinds.INTEGER, 0)),
     _op("gru"),
 ]
+
+
+def _from_recurrent(op: str, node: Node) -> NodeLayer:
+    usual = {"lstm": ["sigmoid", "tanh", "tanh"], "gru": ["sigmoid", "tanh"], "rnn": ["tanh"]}[op]
+    given = [name.decode().lower() for name in node.get("activations", [])][: len(usual)] or usual
+    is_usual = given == usual or (op, given) == ("rnn", ["relu"])
+    expressible(is_usual and not (node.get("clip") or node.get("input_forget") or node.has(7)), "with its own cell")
+    keys = {"hidden_size": node.shape(2)[2], "bias": node.has(3), "batch_first": bool(node.get("layout"))}
+    keys |= {"bidirectional": node.get("direction") == "bidirectional", "training": False}
+    return op, keys | ({"nonlinearity": given[0]} if op == "rnn" else {})
+
+
+FROM_ONNX = {name: partial(_from_recurrent, name.lower()) for name in ("RNN", "LSTM", "GRU")}

@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 import torch
 
 from .. import inputs
+from ..checking.reference import Observed
 from ..device import Device
 from ..ops.base import Tensors
-from ..progress import Progress
+from ..process.progress import Progress
 from ..protocol import Job
-from ..reference import Observed
 
 
 class Backend(ABC):

@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
+from ..checking.reference import Observed
+from ..checking.rounding import HALF_UNITS
 from ..device import Device
 from ..ops import OPS
 from ..ops.base import Tensors
-from ..progress import Progress
+from ..process.progress import Progress
 from ..protocol import Job
-from ..reference import Observed
-from ..rounding import HALF_UNITS
 from .base import Backend
 from .cudnn_rnn import Rnn
 
@@ -77,9 +77,10 @@ class CudnnBackend(Backend):
         return outputs, {**gradients, "weights": torch.zeros_like(self.rnn.weights)}
 
     def _by_parameter(self, space: torch.Tensor) -> Tensors:
-        gradients: Tensors = {}
-        for name, rows, place in self.rnn.places(self.t, space):
-            gradients.setdefault(name, torch.full_like(self.t[name], math.nan))[rows] = place
+        places = list(self.rnn.places(self.t, space))
+        gradients = {name: torch.full_like(self.t[name], math.nan) for name in dict.fromkeys(one[0] for one in places)}
+        for name, rows, place in places:
+            gradients[name][rows] = place
         return gradients
 
     def _time_first(self, x: torch.Tensor) -> torch.Tensor:

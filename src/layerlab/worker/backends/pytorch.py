@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
+from ..checking.reference import Observed
 from ..device import Device
-from ..failures import require_dtype, require_shape
 from ..ops import OPS
 from ..ops.base import Tensors
-from ..progress import Progress
+from ..process.failures import require_dtype, require_shape
+from ..process.progress import Progress
 from ..protocol import Job
-from ..reference import Observed
-from ..rewriting import rewritten
 from .base import Backend
+from .rewriting import rewritten
 
 Outputs = list[tuple[torch.Tensor, ...]]  # by layer
 
@@ -62,7 +62,7 @@ class TorchBackend(Backend):
             for (name, shape), output in zip(layer["outputs"].items(), made):
                 require_shape(f"{layer['op']}'s {name}", output.shape, shape)
                 if not name.startswith("new_"):  # running statistics are updated in place
-                    require_dtype(f"{layer['op']}'s {name}", output.dtype, self._right_dtypes(index, flowing.dtype))
+                    require_dtype(layer["op"], name, output.dtype, self._right_dtypes(index, flowing.dtype), index)
         if self.settings["pass"] == "forward":
             return self._observed(before, outputs, {})
         self.incoming = {

@@ -8,15 +8,15 @@ from typing import Any
 import torch
 
 from .. import libraries
-from ..failures import NotRun, require_dtype, require_shape
-from ..ops import whole
+from ..checking import engine_reference
+from ..checking.reference import Observed
+from ..checking.rounding import HALF_UNITS
+from ..ops import TENSORRT
 from ..ops.base import Tensors
-from ..progress import Progress
-from ..reference import Observed
-from ..rounding import HALF_UNITS
+from ..process.failures import NotRun, require_dtype, require_shape
+from ..process.progress import Progress
 from .base import Backend
 from .trt_builder import Builder, Log, capability_name, torch_dtype
-from .trt_layers import LAYERS
 from .trt_network import Network
 
 # A float16 tactic may also add up in float16, which costs about three more bits.
@@ -80,7 +80,7 @@ class TensorRtBackend(Backend):
         self.network = network = Network(builder, getattr(torch, self.settings["dtype"]))
         x = network.input(self.tensors[0][first["input"]])
         for layer, tensors in zip(self.layers, self.tensors):
-            x = LAYERS[layer["family"]](network, x, tensors, layer["outputs"]["output"], **layer["args"])
+            x = TENSORRT[layer["family"]](network, x, tensors, layer["outputs"]["output"], **layer["args"])
             require_shape(f"{layer['op']}'s output", network.shape(x), layer["outputs"]["output"])
         network.output(x)
         return network.inputs
@@ -112,10 +112,10 @@ class TensorRtBackend(Backend):
     def _observed(self, outputs: Tensors) -> Observed:
         first = self.layers[0]
         if first["family"] == "onnx":
-            op = whole.model(first["args"]["path"], self.tensors[0], outputs)
+            op = engine_reference.model(first["args"]["path"], self.tensors[0], outputs)
             floats = {n: (x if x.is_floating_point() else x.double()).to(self.device.kind) for n, x in outputs.items()}
             return Observed(op, {}, {}, floats, tolerance=first["args"]["tolerance"])
-        require_dtype("the engine's output", outputs["output"].dtype, [getattr(torch, self.settings["dtype"])])
-        op, args, tensors = whole.chain(self.layers, self.tensors, self.device.tile_elements())
+        require_dtype("the engine", "output", outputs["output"].dtype, [getattr(torch, self.settings["dtype"])])
+        op, args, tensors = engine_reference.chain(self.layers, self.tensors, self.device.tile_elements())
         least_unit = FLOAT16_UNIT if self.settings["dtype"] == "float16" else 0.0
         return Observed(op, args, tensors, outputs, least_unit=least_unit)

@@ -11,7 +11,7 @@ import torch
 
 from .. import libraries
 from ..ops.base import Tensors
-from ..progress import Progress
+from ..process.progress import Progress
 
 MAX_TACTICS = 200
 TURING = "7.5"  # TensorRT-RTX builds for later GPUs only, unless it is asked

@@ -68,6 +68,20 @@ class Network:
     def reshape(self, x: Node, shape: Sequence[int]) -> Node:
         return x if self.shape(x) == tuple(shape) else self.add("shuffle", x, reshape_dims=tuple(shape))
 
+    def wide(self, values: Sequence[int], fill: int) -> tuple[int, ...]:
+        """TensorRT's windows have two or three dimensions, so a 1-D window gets a second one."""
+        return (*values, fill)[: max(2, len(values))]
+
+    def batched(self, x: Node, dimensions: int) -> Node:
+        """With a batch dimension, and at least two spatial ones."""
+        shape = self.shape(x)
+        return self.reshape(x, (*(1, *shape)[-dimensions - 2 : -dimensions], *self.wide(shape[-dimensions:], 1)))
+
+    def unfolded(self, y: Node, output: Sequence[int]) -> Node:
+        """Without the dimensions of size 1 that were added. Any other difference is left for the caller to see."""
+        is_alike = [size for size in self.shape(y) if size != 1] == [size for size in output if size != 1]
+        return self.reshape(y, output) if is_alike else y
+
     def same_rank(self, *nodes: Node) -> list[Node]:
         """TensorRT broadcasts only between tensors of one rank."""
         rank = max(len(self.shape(x)) for x in nodes)

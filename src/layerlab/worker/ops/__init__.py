@@ -1,7 +1,23 @@
-"""Every op family by name."""
+"""Every op family by name. Each module of this folder is found by itself, and may have three tables; see base.py."""
 
-from . import attention, conv, ctc, glue, grid_sample, interpolate, linear, norm, pool, rnn
-from .base import Op
+from __future__ import annotations
 
-_FAMILIES = (attention, conv, ctc, glue, grid_sample, interpolate, linear, norm, pool, rnn)
-OPS: dict[str, Op] = {name: op for family in _FAMILIES for name, op in family.OPS.items()}
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from .base import Call, Op
+
+
+def _table(name: str) -> dict[str, Any]:
+    """A worker that was sent to its stack has no folder to list, so its loader lists the modules."""
+    sent = getattr(__spec__.loader, "modules_in", None)
+    modules = sent(__name__) if sent else [module.name for module in pkgutil.iter_modules(__path__)]
+    tables = (getattr(importlib.import_module(f"{__name__}.{module}"), name, {}) for module in modules)
+    return {key: value for table in tables for key, value in table.items()}
+
+
+OPS: dict[str, Op] = _table("OPS")
+READERS: dict[str, Callable[..., Call]] = _table("READERS")
+TENSORRT: dict[str, Callable[..., Any]] = _table("TENSORRT")

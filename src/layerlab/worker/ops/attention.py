@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
+from ..checking.rounding import Exact
 from .base import (
     ALL,
     DROPOUT,
+    Call,
     Function,
     Identity,
     Op,
@@ -25,6 +26,9 @@ from .base import (
     needs_torch,
     serving,
 )
+
+if TYPE_CHECKING:
+    from ..backends.trt_network import Network, Node
 
 
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
@@ -101,4 +105,48 @@ def visible(mask: torch.Tensor) -> torch.Tensor:
     return mask if mask.dtype == torch.bool else mask > -math.inf
 
 
+def _read_sdpa(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Call:
+    if scale is not None and abs(scale * query.shape[-1] ** 0.5 - 1) < 1e-6:
+        scale = None  # torch 2.0 does not take one
+    params = {"key": key.shape, "value": value.shape, "is_causal": is_causal, "dropout_p": dropout_p, "scale": scale}
+    return Call(
+        "sdpa", {**params, "enable_gqa": enable_gqa}, {"query": query, "key": key, "value": value, "mask": attn_mask}
+    )
+
+
+def sdpa_tensorrt(
+    n: Network, x: Node, t: Tensors, output: Sequence[int], is_causal: bool, scale: float | None, **a: Any
+) -> Node:
+    """The two products around a softmax that an exported model has, and that TensorRT fuses where it can."""
+    query = n.shape(x)
+    key, value = (n.input(t[name]) for name in ("key", "value"))
+    if a["enable_gqa"]:
+        key, value = (_repeat_heads(n, one, query[-3]) for one in (key, value))
+    scores = n.product(n.combine("PROD", x, query[-1] ** -0.5 if scale is None else scale), key, transposed=True)
+    if is_causal or "mask" in t:
+        keep = torch.ones(n.shape(scores)[-2:], dtype=torch.bool).tril() if is_causal else visible(t["mask"]).cpu()
+        scores = n.combine("SUM", scores, torch.zeros(keep.shape).masked_fill(~keep, -math.inf))
+    return n.product(n.add("softmax", scores, axes=1 << len(n.shape(scores)) - 1), value)
+
+
+def _repeat_heads(n: Network, x: Node, heads: int) -> Node:
+    *batch, own, length, size = n.shape(x)
+    if own == heads:
+        return x
+    shape, strides = (*batch, own, heads // own, length, size), (*[1] * len(batch), 1, 0, 1, 1)
+    x = n.add("slice", n.reshape(x, (*batch, own, 1, length, size)), (0,) * len(shape), shape, strides)
+    return n.reshape(x, (*batch, heads, length, size))
+
+
 OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared, identities=sdpa_identities)}
+READERS = {"scaled_dot_product_attention": _read_sdpa}
+TENSORRT = {"sdpa": sdpa_tensorrt}

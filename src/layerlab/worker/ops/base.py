@@ -1,8 +1,13 @@
-"""What describes an op in the worker.
+"""What describes an op in the worker. Its module lists it in up to three tables.
 
-`make(t, **args)` returns the layer as a function of its input. `reference(r, t, **args)` spells out
-the same maths with elementwise ops, indexing, sums and float64 matmul, and marks through `r` where a
-healthy kernel may round. `t` holds the tensors by name.
+OPS, by family: `make(t, **args)` returns the layer as a function of its input, where `t` holds the tensors by name.
+`reference(r, t, **args)` computes the same with elementwise ops, indexing, sums and float64 matmul, and marks through
+`r` where a healthy kernel may round.
+
+READERS, by the name of a torch function: takes that function's arguments, and returns a Call for `import script`.
+A key such as "torch.batch_norm" is for the built-in function, where F has one of the same name with other arguments.
+
+TENSORRT, by family: `add(network, x, t, output_shape, **args)` adds the op to a network, and returns its output.
 """
 
 from __future__ import annotations
@@ -11,7 +16,8 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Optional
+from functools import partial
+from typing import Any, NamedTuple, Optional
 
 import torch
 
@@ -106,3 +112,17 @@ def serving(box: Sequence[slice], whole: Sequence[int], own: Sequence[int]) -> I
 def needs_torch(minor: int, what: str) -> None:
     if [int(part) for part in torch.__version__.split(".")[:2]] < [2, minor]:
         raise NotImplementedError(f"{what} only from torch 2.{minor} on")
+
+
+class Call(NamedTuple):
+    op: str
+    params: dict[str, Any]
+    tensors: dict[str, torch.Tensor | None]  # the first is the input
+
+
+class Inexpressible(Exception):
+    """A call of a known function that no case describes. The text completes the function's name."""
+
+
+def by_rank(reader: Callable[..., Call], name: str, ending: str = "") -> dict[str, Callable[..., Call]]:
+    return {f"{name}{n}d{ending}": partial(reader, f"{name}{n}d") for n in (1, 2, 3)}

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes
+from ..checking.rounding import Exact
+from .base import ALL, Call, Function, Op, Results, Shapes, Tensors, Tile, boxes, by_rank
+
+if TYPE_CHECKING:
+    from ..backends.trt_network import Network, Node
 
 Sizes = list[int]
 PLACES_PER_PART = 1024
@@ -184,8 +187,87 @@ def _clipped(start: int, stop: int, size: int) -> slice:
     return slice(start, min(max(stop, start + 1), size))
 
 
+def _read_conv(
+    op: str,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Call:
+    sizes = {"in_channels": weight.shape[1] * groups, "out_channels": weight.shape[0], "kernel_size": weight.shape[2:]}
+    params = {**sizes, "stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    return Call(op, {**params, "bias": bias is not None}, {"input": input, "weight": weight, "bias": bias})
+
+
+def _read_conv_transpose(
+    op: str,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+) -> Call:
+    call = _read_conv(op, input, weight, bias, stride, padding, dilation, groups)
+    call.params.update(
+        in_channels=weight.shape[0], out_channels=weight.shape[1] * groups, output_padding=output_padding
+    )
+    return call
+
+
+def conv_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], padding_mode: str, **a: Any) -> Node:
+    before, after = a["padding"], a["post_padding"]
+    if padding_mode != "zeros":
+        x = n.pad(x, before, after, padding_mode)
+        before = after = [0] * len(before)
+    return n.unfolded(_convolve(n, "convolution_nd", x, t, t.get("bias"), len(t["weight"]), before, after, a), output)
+
+
+def conv_transpose_tensorrt(
+    n: Network, x: Node, t: Tensors, output: Sequence[int], output_padding: Sequence[int], **a: Any
+) -> Node:
+    """TensorRT has no output padding: it is a smaller crop, and what is left over gets only the bias."""
+    after = [max(0, crop - extra) for crop, extra in zip(a["post_padding"], output_padding)]
+    rest = [max(0, extra - crop) for crop, extra in zip(a["post_padding"], output_padding)]
+    bias, channels = t.get("bias"), t["weight"].shape[1] * a["groups"]
+    y = _convolve(n, "deconvolution_nd", x, t, None if any(rest) else bias, channels, a["padding"], after, a)
+    y = n.pad(y, n.wide([0] * len(rest), 0), n.wide(rest, 0))
+    if any(rest) and bias is not None:
+        y = n.combine("SUM", y, bias.view(-1, *[1] * max(2, len(rest))))
+    return n.unfolded(y, output)
+
+
+def _convolve(
+    n: Network,
+    kind: str,
+    x: Node,
+    t: Tensors,
+    bias: Any,
+    channels: int,
+    before: Sequence[int],
+    after: Sequence[int],
+    a: dict[str, Any],
+) -> Node:
+    return n.add(
+        *(kind, n.batched(x, len(before)), channels, n.wide(t["weight"].shape[2:], 1)),
+        *(n.weights(t["weight"]), n.weights(bias)),
+        stride_nd=n.wide(a["stride"], 1),
+        dilation_nd=n.wide(a["dilation"], 1),
+        pre_padding=n.wide(before, 0),
+        post_padding=n.wide(after, 0),
+        num_groups=a["groups"],
+    )
+
+
 # Without cuDNN, torch convolves through cuBLAS.
 OPS = {
     "conv": Op(conv, conv_reference, conv_tiles, ("tf32", "matmul_tf32")),
     "conv_transpose": Op(conv_transpose, conv_transpose_reference, conv_transpose_tiles, ("tf32", "matmul_tf32")),
 }
+READERS = {**by_rank(_read_conv, "conv"), **by_rank(_read_conv_transpose, "conv_transpose")}
+TENSORRT = {"conv": conv_tensorrt, "conv_transpose": conv_transpose_tensorrt}

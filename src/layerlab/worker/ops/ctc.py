@@ -9,8 +9,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import Function, Op, Results, Tensors, Uncompared, one_tile
+from ..checking.rounding import Exact
+from .base import Call, Function, Op, Results, Tensors, Uncompared, one_tile
 
 IMPOSSIBLE = -1e30  # a log-probability; minus infinity would make the gradient NaN
 
@@ -79,4 +79,11 @@ def _log_sum(x: torch.Tensor, dim: int) -> torch.Tensor:
     return (x - top).exp().sum(dim).log() + top.squeeze(dim)
 
 
+def _read_ctc_loss(log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, **options: Any) -> Call:
+    lengths = {"input_lengths": input_lengths, "target_lengths": target_lengths}
+    listed = {name: torch.as_tensor(value).flatten().tolist() for name, value in lengths.items()}
+    return Call("ctc_loss", {**listed, **options}, {"input": log_probs})
+
+
 OPS = {"ctc_loss": Op(ctc_loss, ctc_loss_reference, one_tile, (), ctc_loss_uncompared)}
+READERS = {"ctc_loss": _read_ctc_loss}

@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..rounding import Exact
-from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes, leading_tiles, serving, tiles_across
+from ..checking.rounding import Exact
+from .base import (
+    ALL,
+    Call,
+    Function,
+    Op,
+    Results,
+    Shapes,
+    Tensors,
+    Tile,
+    boxes,
+    leading_tiles,
+    serving,
+    tiles_across,
+)
+
+if TYPE_CHECKING:
+    from ..backends.trt_network import Network, Node
 
 
 def relu(t: Tensors) -> Function:
@@ -78,10 +94,51 @@ def center_crop_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]
     return leading_tiles(shapes, elements, 2)
 
 
+def _read_softmax(input: Any, dim: int, _stacklevel: Any = None, dtype: Any = None) -> Call:
+    if dtype not in (None, input.dtype):  # it is cast first
+        input = torch.empty_like(input, dtype=dtype, device="meta").requires_grad_(input.requires_grad)
+    return Call("softmax", {"dim": int(dim)}, {"input": input})
+
+
+def _read_relu(input: Any, inplace: bool = False) -> Call:
+    return Call("relu", {}, {"input": input})
+
+
+def softmax_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], dim: int) -> Node:
+    x = n.reshape(x, (*output, 1)[: max(2, len(output))])  # TensorRT's takes two dimensions or more
+    return n.unfolded(n.add("softmax", x, axes=1 << dim), output)
+
+
+def relu_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int]) -> Node:
+    return n.add("activation", x, n.trt.ActivationType.RELU)
+
+
+def add_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int]) -> Node:
+    return n.combine("SUM", x, n.input(t["other"]))
+
+
+def cat_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], dim: int) -> Node:
+    return n.add("concatenation", [x, n.input(t["other"])], axis=dim)
+
+
+def center_crop_tensorrt(
+    n: Network, x: Node, t: Tensors, output: Sequence[int], start: Sequence[int], size: Sequence[int]
+) -> Node:
+    return n.add("slice", x, (0, 0, *start), (*n.shape(x)[:2], *size), (1,) * len(output))
+
+
 OPS = {
     "relu": Op(relu, relu_reference, relu_tiles),
     "softmax": Op(softmax, softmax_reference, tiles_across),
     "add": Op(add, add_reference, add_tiles),
     "cat": Op(cat, cat_reference, tiles_across),
     "center_crop": Op(center_crop, center_crop_reference, center_crop_tiles),
+}
+READERS = {"softmax": _read_softmax, "relu": _read_relu, "relu_": _read_relu}
+TENSORRT = {
+    "softmax": softmax_tensorrt,
+    "relu": relu_tensorrt,
+    "add": add_tensorrt,
+    "cat": cat_tensorrt,
+    "center_crop": center_crop_tensorrt,
 }

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import ALL, Function, Op, Results, Shapes, Tensors, Tile, boxes
+from ..checking.rounding import Exact
+from .base import ALL, Call, Function, Op, Results, Shapes, Tensors, Tile, boxes
 from .interpolate import cubic_kernel
 
 Tap = tuple[torch.Tensor, Any]  # a place in one dimension, and its weight
@@ -74,4 +74,9 @@ def grid_sample_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]
         yield Tile({"input": (samples,), "grid": (samples, *places), "output": (samples, ALL, *places)})
 
 
+def _read_grid_sample(input: Any, grid: Any, **options: Any) -> Call:
+    return Call("grid_sample", {"grid": grid.shape, **options}, {"input": input, "grid": grid})
+
+
 OPS = {"grid_sample": Op(grid_sample, grid_sample_reference, grid_sample_tiles)}
+READERS = {"grid_sample": _read_grid_sample}

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import Function, Op, Results, Shapes, Tensors, Tile, leading_tiles
+from ..checking.rounding import Exact
+from .base import Call, Function, Op, Results, Shapes, Tensors, Tile, leading_tiles
 
 Taps = tuple[torch.Tensor, torch.Tensor]  # for each output, the places that it reads and their weights
 TAPS_PER_TILE_ELEMENT = 4
@@ -107,4 +107,11 @@ def interpolate_readings(
     return [{}, *({"scale_factor": list(each)} for each in list(itertools.product(*factors))[1:])]
 
 
+def _read_interpolate(
+    input: Any, size: Any = None, scale_factor: Any = None, mode: str = "nearest", **options: Any
+) -> Call:
+    return Call("interpolate", {"size": size, "scale_factor": scale_factor, "mode": mode, **options}, {"input": input})
+
+
 OPS = {"interpolate": Op(interpolate, interpolate_reference, interpolate_tiles, readings=interpolate_readings)}
+READERS = {"interpolate": _read_interpolate}

@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import Function, Op, Results, Shapes, Tensors, Tile, boxes, leading_tiles, serving
+from ..checking.rounding import Exact
+from .base import (
+    Call,
+    Function,
+    Inexpressible,
+    Op,
+    Results,
+    Shapes,
+    Tensors,
+    Tile,
+    boxes,
+    leading_tiles,
+    serving,
+)
+
+if TYPE_CHECKING:
+    from ..backends.trt_network import Network, Node
 
 
 def linear(t: Tensors) -> Function:
@@ -45,7 +61,44 @@ def matmul_tiles(shapes: Shapes, elements: int) -> Iterator[Tile]:
         yield Tile({"input": (*own, rows), "other": other, "output": (*batch, rows)})
 
 
+def _read_linear(input: Any, weight: Any, bias: Any = None) -> Call:
+    out_features, in_features = weight.shape
+    if bias is not None and bias.shape != (out_features,):
+        raise Inexpressible("that adds more than a bias")
+    params = {"in_features": in_features, "out_features": out_features, "bias": bias is not None}
+    return Call("linear", params, {"input": input, "weight": weight, "bias": bias})
+
+
+def _read_addmm(input: Any, mat1: Any, mat2: Any, beta: float = 1, alpha: float = 1) -> Call:
+    """As torch's linear calls it, and as GPT-2 does with a weight that is stored transposed."""
+    if (beta, alpha) != (1, 1):
+        raise Inexpressible("with alpha or beta")
+    return _read_linear(mat1, mat2.t(), input)
+
+
+def _read_matmul(input: Any, other: Any = None, mat2: Any = None) -> Call:
+    other = mat2 if other is None else other
+    return Call("matmul", {"other": other.shape}, {"input": input, "other": other})
+
+
+def linear_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int]) -> Node:
+    y = n.product(x, n.constant(t["weight"], 2), transposed=True)
+    return n.unfolded(n.combine("SUM", y, t["bias"]) if "bias" in t else y, output)
+
+
+def matmul_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int]) -> Node:
+    other = n.input(t["other"])
+    return n.unfolded(n.product(x, n.reshape(other, (len(t["other"]), 1)) if t["other"].dim() == 1 else other), output)
+
+
 OPS = {
     "linear": Op(linear, linear_reference, linear_tiles, ("matmul_tf32",)),
     "matmul": Op(matmul, matmul_reference, matmul_tiles, ("matmul_tf32",)),
 }
+READERS = {
+    "linear": _read_linear,
+    "addmm": _read_addmm,
+    **dict.fromkeys(["matmul", "__matmul__", "mm", "bmm"], _read_matmul),
+    "__rmatmul__": lambda right, left: _read_matmul(left, right),
+}
+TENSORRT = {"linear": linear_tensorrt, "matmul": matmul_tensorrt}

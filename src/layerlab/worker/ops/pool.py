@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
 
-from ..rounding import Exact
-from .base import Function, Op, Results, Shapes, Tensors, Tile, leading_tiles
+from ..checking.rounding import Exact
+from .base import Call, Function, Op, Results, Shapes, Tensors, Tile, by_rank, leading_tiles
+
+if TYPE_CHECKING:
+    from ..backends.trt_network import Network, Node
 
 Sizes = list[int]
 
@@ -85,7 +88,79 @@ def _overlap(kernel_size: Sizes, stride: Sizes) -> int:
     return math.prod(-(-kernel // step) for kernel, step in zip(kernel_size, stride))
 
 
+def _read_max_pool(
+    op: str,
+    input: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Call:
+    params = {"kernel_size": kernel_size, "stride": stride or None, "padding": padding, "dilation": dilation}
+    return Call(op, {**params, "ceil_mode": ceil_mode}, {"input": input})
+
+
+def _read_avg_pool(
+    op: str,
+    input: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Call:
+    params = {"kernel_size": kernel_size, "stride": stride or None, "padding": padding, "ceil_mode": ceil_mode}
+    params.update(count_include_pad=count_include_pad, divisor_override=divisor_override)
+    return Call(op, params, {"input": input})
+
+
+def max_pool_tensorrt(
+    n: Network, x: Node, t: Tensors, output: Sequence[int], dilation: Sequence[int], **a: Any
+) -> Node:
+    if max(dilation) > 1:
+        raise NotImplementedError("TensorRT has no dilated pooling")
+    return _pool(n, x, output, "MAX", a["padding"], a)
+
+
+def avg_pool_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], **a: Any) -> Node:
+    padding, overhang = a["padding"], _overhang(n, x, output, a["padding"], a)
+    if a["divisor_override"]:  # an average over whole windows, scaled
+        y = _pool(n, n.pad(x, padding, overhang), output, "AVERAGE", [0] * len(padding), a)
+        return n.combine("PROD", y, math.prod(a["kernel_size"]) / a["divisor_override"])
+    if a["count_include_pad"] and overhang != list(padding):  # torch counts the padding, but not what hangs over it
+        return _pool(n, n.pad(x, padding, padding), output, "AVERAGE", [0] * len(padding), a)
+    return _pool(n, x, output, "AVERAGE", padding, a, average_count_excludes_padding=not a["count_include_pad"])
+
+
+def _overhang(n: Network, x: Node, output: Sequence[int], before: Sequence[int], a: dict[str, Any]) -> list[int]:
+    """The padding at the end that gives torch's number of windows, whose ceil_mode is not TensorRT's."""
+    sizes = zip(n.shape(x)[-len(before) :], output[-len(before) :], a["kernel_size"], a["stride"], before)
+    return [max(pad, (count - 1) * step + kernel - size - pad) for size, count, kernel, step, pad in sizes]
+
+
+def _pool(
+    n: Network, x: Node, output: Sequence[int], kind: str, before: Sequence[int], a: dict[str, Any], **more: Any
+) -> Node:
+    y = n.add(
+        *("pooling_nd", n.batched(x, len(before)), getattr(n.trt.PoolingType, kind), n.wide(a["kernel_size"], 1)),
+        stride_nd=n.wide(a["stride"], 1),
+        pre_padding=n.wide(before, 0),
+        post_padding=n.wide(_overhang(n, x, output, before, a), 0),
+        **more,
+    )
+    return n.unfolded(y, output)
+
+
 OPS = {
     "max_pool": Op(max_pool, max_pool_reference, pool_tiles),
     "avg_pool": Op(avg_pool, avg_pool_reference, pool_tiles),
 }
+READERS = {
+    **by_rank(_read_max_pool, "max_pool"),
+    **by_rank(_read_max_pool, "max_pool", "_with_indices"),
+    **by_rank(_read_avg_pool, "avg_pool"),
+}
+TENSORRT = {"max_pool": max_pool_tensorrt, "avg_pool": avg_pool_tensorrt}

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from ..rounding import Exact
-from .base import ALL, DROPOUT, Function, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes
+from ..checking.rounding import Exact
+from .base import (
+    ALL,
+    DROPOUT,
+    Call,
+    Function,
+    Op,
+    Results,
+    Shapes,
+    Tensors,
+    Tile,
+    Uncompared,
+    boxes,
+)
 
 VALUES_PER_UNIT = 8  # what a step keeps for each hidden unit
 
@@ -133,4 +146,24 @@ def rnn_uncompared(t: Tensors, dropout: float, training: bool, lengths: list[int
     return reason, dict.fromkeys(("h_n", "c_n", "grad_h_0", "grad_c_0"), empty)
 
 
+def _read_recurrent(op: str, own: dict[str, Any], input: Any, *rest: Any) -> Call:
+    lengths = None
+    if len(rest) == 8 and not isinstance(rest[2], bool):  # packed
+        counts, rest = rest[0].tolist(), (*rest[1:], False)
+        lengths = [sum(count > sample for count in counts) for sample in range(counts[0])]
+        input = torch.empty(len(counts), counts[0], input.shape[-1], dtype=input.dtype, device="meta").requires_grad_(
+            input.requires_grad
+        )
+    state, weights, bias, layers, dropout, training, bidirectional, batch_first = rest
+    h, c = state if op == "lstm" else (state, state)
+    params = {"input_size": weights[0].shape[1], "hidden_size": c.shape[-1], "num_layers": layers, "bias": bias}
+    params.update(batch_first=batch_first, dropout=dropout, bidirectional=bidirectional, lengths=lengths, **own)
+    params.update(hx=h.requires_grad, training=training, proj_size=h.shape[-1] if h.shape != c.shape else None)
+    return Call(op, params, {"input": input, "weight": weights[0], "bias": weights[2] if bias else None})
+
+
 OPS = {"rnn": Op(rnn, rnn_reference, rnn_tiles, ("tf32", "matmul_tf32"), rnn_uncompared)}
+READERS = {
+    **{name: partial(_read_recurrent, name, {}) for name in ("lstm", "gru")},
+    **{f"rnn_{name}": partial(_read_recurrent, "rnn", {"nonlinearity": name}) for name in ("tanh", "relu")},
+}

@@ -1,0 +1,1 @@
+"""The kind of case that is one layer or a chain of layers."""

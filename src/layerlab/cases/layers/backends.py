@@ -1,0 +1,55 @@
+"""What each backend takes. A key that a backend would ignore is refused, so that a case says only what runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from layerlab.cases.layers.layer import Layer
+from layerlab.cases.ops.base import Invalid, require
+from layerlab.cases.settings import SETTINGS
+
+_EVERYWHERE = {"backend", "seed", "device", "tf32"}
+_OF_TENSORRT = {"workspace", "compute_capability"}
+_SETTINGS = {
+    "torch": SETTINGS.keys() - _OF_TENSORRT,
+    "cudnn": _EVERYWHERE | {"dtype", "pass", "training"},
+    "tensorrt": _EVERYWHERE | _OF_TENSORRT | {"dtype", "training"},
+}
+
+
+def all_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
+    """A model goes through TensorRT, and TensorRT only does inference."""
+    settings = {name: given.get(name, param.default) for name, param in SETTINGS.items()}
+    if "backend" not in given and layers[0].op.is_model:
+        settings["backend"] = "tensorrt"
+    if settings["backend"] == "tensorrt":
+        settings["training"] = False
+    return settings
+
+
+def check_backend(layer: Layer, settings: dict[str, Any], chained: bool) -> None:
+    backend, op = settings["backend"], layer.op
+    for key, param in SETTINGS.items():
+        if key not in _SETTINGS[backend] and settings[key] != param.default:
+            remedy = "Set backend=tensorrt" if key in _OF_TENSORRT else "Leave it out"
+            raise Invalid(key, f"backend={backend} does not take {key}={param.kind.write(settings[key])}. {remedy}")
+    if op.is_model:
+        require(backend == "tensorrt" and not chained, "backend", "a model runs alone, with backend=tensorrt")
+        require(settings["dtype"] == "float32", "dtype", "a model keeps its own dtypes; export it in the one you want")
+    if backend == "torch":
+        return
+    for key in layer.given:
+        require(
+            key.partition(".")[2] in ("", "mean", "std"),
+            key,
+            f"backend={backend} lays its tensors out itself, so they take only .mean and .std",
+        )
+    if backend == "cudnn":
+        require(op.family == "rnn" and not chained, "backend", "backend=cudnn takes a single rnn, lstm or gru")
+        return
+    require(
+        op.is_model or "tensorrt" in op.libraries,
+        "backend",
+        f"backend=tensorrt does not take {op.name}. Export the layer to ONNX, and run `onnx path=FILE`",
+    )
+    require(settings["dtype"] != "float64", "dtype", "TensorRT has no float64")
+    require(not layer.given.get("dropout_p"), "dropout_p", "TensorRT only does inference, without dropout")

@@ -1,0 +1,237 @@
+"""A layer or a chain of layers, as a case."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from layerlab.cases.interface import Case, Key, Problem, ReproStyle
+from layerlab.cases.layers.backends import all_settings
+from layerlab.cases.layers.job import InvalidCase, bytes_needed, make_job
+from layerlab.cases.layers.layer import Layer, layer_keys, write
+from layerlab.cases.layers.reading import missing_keys, read_layers, shortest_form, telling_settings, without_defaults
+from layerlab.cases.ops import OPS
+from layerlab.cases.settings import SETTINGS
+from layerlab.cases.typed import Draft
+from layerlab.util.digest import digest
+from layerlab.worker.protocol import Device, Job, Shape
+
+if TYPE_CHECKING:
+    from layerlab.cases.remedy import Remedy
+    from layerlab.cases.repro.script import Repro
+    from layerlab.cases.symptom import Symptom, WrongValues
+
+_TRIVIAL = {
+    "lstm": {"input": (3, 2, 8), "hidden_size": 8},
+    "conv2d": {"input": (1, 8, 8, 8), "out_channels": 8, "kernel_size": (3,)},
+    "linear": {"input": (8, 8), "out_features": 8},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Chain:
+    """A base of its own, so that these are the first arguments of a LayerCase."""
+
+    layers: tuple[Layer, ...]
+    settings: dict[str, Any]  # those that differ from the defaults
+
+
+@dataclass(frozen=True, eq=False)
+class LayerCase(Case, _Chain):
+    @classmethod
+    def read(cls, drafts: Sequence[Draft], home: Path) -> Self:
+        layers, settings, places = read_layers(drafts, home)
+        return cls.of(layers, settings, places, drafts[0].place)
+
+    @classmethod
+    def of(
+        cls,
+        layers: Iterable[Layer],
+        settings: dict[str, Any],
+        places: Mapping[Key, str | None] | None = None,
+        place: str | None = None,
+    ) -> Self:
+        """In its shortest form, so that one case has one id. `places` and `place` say where its keys were typed."""
+        layers = tuple(map(without_defaults, layers))
+        settings, places = telling_settings(layers, settings), places or {}
+        try:
+            return cls(shortest_form(layers, settings), settings)
+        except InvalidCase as error:
+            place = places.get((error.layer, error.key)) or places.get((None, error.key)) or place
+            return cls(layers, settings, Problem(str(error), error.key, place))
+
+    @cached_property
+    def text(self) -> str:
+        *earlier, last = [layer.written() for layer in self.layers]
+        attributes = {key: value for key, value in last.items() if "." in key}
+        last = {key: value for key, value in last.items() if "." not in key}
+        written = [*earlier, last | write(self.settings, SETTINGS) | attributes]
+        return " | ".join(
+            " ".join([layer.op.name, *(f"{key}={value}" for key, value in keys.items())])
+            for layer, keys in zip(self.layers, written, strict=True)
+        )
+
+    @cached_property
+    def id(self) -> str:
+        parts = [[[layer.op.name, layer.identity()] for layer in self.layers], write(self.settings, SETTINGS)]
+        return digest([*parts, "anyway"] if self.ignored else parts)
+
+    @cached_property
+    def ops(self) -> tuple[str, ...]:
+        return tuple(layer.op.name for layer in self.layers)
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return tuple(layer.op.family for layer in self.layers)
+
+    def setting(self, name: str) -> Any:
+        return self._settings[name]
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return all_settings(self.layers, self.settings)
+
+    def problem_on(self, device: Device) -> Problem | None:
+        if device == "cuda" and self.setting("device") == "any" and not self.ignored:
+            try:
+                make_job(self.layers, self.settings | {"device": device})
+            except InvalidCase as error:
+                return Problem(str(error), error.key, None)
+        return None
+
+    def anyway(self) -> Self:
+        """It has an id, and so results, of its own."""
+        if not self.problem:
+            return self
+        try:
+            make_job(self.layers, self.settings, anyway=True)
+        except InvalidCase as error:
+            message = f"{error}. No call can be made from this, even with --anyway"
+            return replace(self, problem=replace(self.problem, message=message))
+        return replace(self, problem=None, ignored=self.problem)
+
+    @cached_property
+    def job(self) -> Job:
+        return make_job(self.layers, self.settings, anyway=self.ignored is not None)
+
+    @property
+    def bytes_needed(self) -> int:
+        return bytes_needed(self.job)
+
+    @property
+    def output_shape(self) -> Shape | None:
+        return self.job["layers"][-1]["outputs"].get("output")
+
+    @property
+    def shapes(self) -> dict[str, Shape]:
+        layers, shapes = self.job["layers"], dict[str, Shape]()
+        for index, layer in enumerate(layers):
+            given = {layer["input"]: self.input_shape(index)} | {n: t["shape"] for n, t in layer["tensors"].items()}
+            own = {f"grad_{name}": shape for name, shape in given.items()} | layer["outputs"]
+            shapes |= {f"layer {index + 1} {name}" if layers[1:] else name: shape for name, shape in own.items()}
+        return shapes
+
+    def input_shape(self, index: int) -> Shape:
+        layers = self.job["layers"]
+        return layers[index - 1]["outputs"]["output"] if index else layers[0]["tensors"][layers[0]["input"]]["shape"]
+
+    def op_with(self, wrong: "WrongValues") -> str:
+        """A TensorRT engine is checked as a whole, so any of its layers may be the one."""
+        return "" if self.setting("backend") == "tensorrt" else self.ops[wrong.layer]
+
+    @cached_property
+    def keys(self) -> dict[Key, str]:
+        own: dict[Key, str] = {
+            (index, key): value for index, layer in enumerate(self.layers) for key, value in layer.written().items()
+        }
+        return own | {(None, key): value for key, value in write(self.settings, SETTINGS).items()}
+
+    @property
+    def sizes(self) -> dict[Key, Shape]:
+        specs = zip(self.layers, self.job["layers"], strict=True)
+        return {
+            (index, key): own for index, (layer, spec) in enumerate(specs) for key, own in layer.sizes(spec).items()
+        }
+
+    def label(self, key: Key) -> str:
+        index, name = key
+        return name if index is None or len(self.layers) == 1 else f"layer {index + 1} {name}"
+
+    def edited(self, changes: Mapping[Key, Any], kept: Sequence[int] | None = None) -> Self | None:
+        """With other values; None takes a key out. With `kept`, only those layers stay. None if it breaks a rule."""
+        given: dict[int | None, dict[str, Any]] = {index: dict(layer.given) for index, layer in enumerate(self.layers)}
+        given[None] = dict(self.settings)
+        for (index, key), value in changes.items():
+            if key not in (SETTINGS if index is None else layer_keys(self.ops[index])):
+                return None
+            given[index][key] = value
+        given = {index: {key: value for key, value in own.items() if value is not None} for index, own in given.items()}
+        layers = [Layer(self.layers[index].op, given[index]) for index in kept or range(len(self.layers))]
+        if any(missing_keys(layer, first=index == 0) for index, layer in enumerate(layers)):
+            return None
+        new = self.of(layers, given[None])
+        return None if new.problem else new
+
+    def resized(self, sizes: Mapping[Key, Shape]) -> Self | None:
+        with contextlib.suppress(ValueError):
+            return self.edited({(i, key): self.layers[i or 0].resized(key, own) for (i, key), own in sizes.items()})
+        return None
+
+    def without_key(self, key: Key) -> Self | None:
+        return None if key == (None, "backend") else self.edited({key: None})
+
+    def with_layers(self, kept: Sequence[int]) -> Self | None:
+        """A layer that becomes the first is given an input of the shape that it got."""
+        first = kept[0]
+        return self.edited({(first, self.layers[first].op.input): self.input_shape(first)} if first else {}, kept)
+
+    def without_parts(self) -> Iterator[Self | None]:
+        count = len(self.layers)
+        alone = [[index] for index in range(count)]
+        without = [[other for other in range(count) if other != index] for index in reversed(range(count))]
+        return map(self.with_layers, alone + without if count > 1 else ())
+
+    def dropped_from(self, original: Case) -> list[str]:
+        kept = {"device", *(key for _, key in self.keys)}
+        gone = [op for op in original.ops if op not in self.ops]
+        for (index, key), value in original.keys.items():
+            op = None if index is None else OPS[original.ops[index]]
+            if key not in kept and (op is None or (op.name in self.ops and key != op.input)):
+                gone.append(f"{key}={value}")
+        return list(dict.fromkeys(gone))
+
+    @property
+    def libraries(self) -> set[str]:
+        return {library for layer in self.layers for library in layer.op.libraries}
+
+    def with_settings(self, **settings: Any) -> Self | None:
+        return self.edited({(None, key): value for key, value in settings.items()})
+
+    def trivial(self) -> "LayerCase":
+        op = "lstm" if "rnn" in self.families else "conv2d" if "cudnn" in self.libraries else "linear"
+        return LayerCase.of([Layer(OPS[op], _TRIVIAL[op])], {"backend": self.setting("backend")})
+
+    def forced_backends(self, symptom: "Symptom") -> dict[str, Case]:
+        from layerlab.cases.layers import remedies
+
+        return remedies.forced_backends(self, symptom)
+
+    def remedies(self, symptom: "Symptom", minimal: Case) -> "list[Remedy]":
+        from layerlab.cases.layers import remedies, reshaping
+
+        reshaped = reshaping.remedies(self, minimal) if isinstance(minimal, LayerCase) else ()
+        return [*remedies.by_settings(self, symptom), *remedies.by_variables(self, symptom), *reshaped]
+
+    def takes_errata(self, symptom: "Symptom") -> bool:
+        from layerlab.cases.layers import remedies
+
+        return remedies.may_convolve_in_cudnn(self, symptom)
+
+    def repro(self, symptom: "Symptom", style: ReproStyle) -> "Repro | None":
+        from layerlab.cases.layers.repro import in_one_file
+
+        if style == "with_worker":
+            return super().repro(symptom, style)
+        return in_one_file(self, symptom, same_bits=style == "exact_inputs")

@@ -1,0 +1,64 @@
+"""One layer of a case: an op, and the keys given to it."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from layerlab.cases import values as kinds
+from layerlab.cases.ops import OPS
+from layerlab.cases.ops.base import Op, Param
+from layerlab.cases.settings import ATTRIBUTES
+from layerlab.worker.protocol import LayerSpec, Shape
+
+_NOT_SIZES = ("dim", "blank")
+
+
+@dataclass(frozen=True)
+class Layer:
+    op: Op
+    given: dict[str, Any]  # parameters, and tensor attributes such as "input.mean"
+
+    def written(self) -> dict[str, str]:
+        return write(self.given, layer_keys(self.op.name))
+
+    def identity(self) -> dict[str, str]:
+        """As written, but with a file known by its content."""
+        keys = layer_keys(self.op.name)
+        return {key: (keys[key].kind.identify or keys[key].kind.write)(value) for key, value in self.given.items()}
+
+    def sizes(self, spec: LayerSpec) -> dict[str, Shape]:
+        """The keys that hold sizes, with one value for each dimension. `spec` is this layer's part of the job."""
+        found = {}
+        for key, param in layer_keys(self.op.name).items():
+            if key in self.given and key not in _NOT_SIZES:
+                value = self.given[key]
+                own = param.kind.sizes(value) if param.kind.sizes else value if isinstance(value, tuple) else (value,)
+                if own and all(type(size) is int for size in own) and max(own) >= 0:
+                    is_for_all = param.per_dimension and len(own) == 1 and not key.endswith("lengths")
+                    found[key] = own * len(spec["args"].get(key) or spec["args"]["stride"]) if is_for_all else own
+        return found
+
+    def resized(self, key: str, sizes: Shape) -> Any:
+        """The key's value with these sizes. Raises ValueError if it cannot have them."""
+        kind, value = layer_keys(self.op.name)[key].kind, self.given[key]
+        if kind.minimum is not None and min(sizes) < kind.minimum:
+            raise ValueError(f"{key} must be at least {kind.minimum}")
+        return kind.resized(value, sizes) if kind.resized else sizes if isinstance(value, tuple) else sizes[0]
+
+
+@cache
+def layer_keys(op_name: str) -> dict[str, Param]:
+    """Every key that an op takes, in the order of the text form."""
+    op = OPS[op_name]
+    attributes = {
+        f"{tensor}.{name}": Param(f"{tensor}.{name}", param.kind, implied=True)
+        for tensor in (*op.tensors, "grad_output")
+        for name, param in ATTRIBUTES.items()
+    }
+    if "mask" in op.tensors:
+        attributes["mask.dtype"] = Param("mask.dtype", kinds.MASK_DTYPE, implied=True)
+    return op.params | attributes
+
+
+def write(given: dict[str, Any], keys: dict[str, Param]) -> dict[str, str]:
+    return {key: param.kind.write(given[key]) for key, param in keys.items() if key in given}

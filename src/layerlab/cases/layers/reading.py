@@ -1,0 +1,85 @@
+"""Reads the typed keys of layers, and brings them into the one form that gives a case its id."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from layerlab.cases.interface import Key
+from layerlab.cases.layers.backends import all_settings
+from layerlab.cases.layers.job import InvalidCase, make_job
+from layerlab.cases.layers.layer import Layer, layer_keys
+from layerlab.cases.ops import OPS
+from layerlab.cases.settings import SETTINGS
+from layerlab.cases.typed import Draft, Mistake, read_pair
+
+
+def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[str, Any], dict[Key, str | None]]:
+    """The layers, the settings, and where each key was typed."""
+    layers = [Layer(OPS[draft.op.name], {}) for draft in drafts]
+    settings: dict[str, Any] = {}
+    places: dict[Key, str | None] = {}
+    for index, (draft, layer) in enumerate(zip(drafts, layers, strict=True)):
+        keys = layer_keys(layer.op.name) | SETTINGS
+        for pair in draft.pairs:
+            key, value = read_pair(pair, layer.op.name, keys, home)
+            if index > 0 and key.startswith(f"{layer.op.input}."):
+                raise Mistake(f"{key}: only a chain's first layer makes its {layer.op.input}", pair.place)
+            owner = None if key in SETTINGS else len(drafts) - 1 if key.startswith("grad_output.") else index
+            given = settings if owner is None else layers[owner].given
+            if repr(given.setdefault(key, value)) != repr(value):
+                raise Mistake(f"{key} is given twice, with different values", pair.place)
+            places[owner, key] = pair.place
+        if missing := missing_keys(layer, first=index == 0):
+            raise Mistake(f"{layer.op.name} needs {' and '.join(missing)}", draft.place)
+    return layers, settings, places
+
+
+def missing_keys(layer: Layer, first: bool) -> list[str]:
+    """Only the first layer of a chain needs an input."""
+    required = [name for name, param in layer.op.params.items() if param.required and (first or name != layer.op.input)]
+    return [name for name in required if name not in layer.given]
+
+
+def telling_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
+    """Those that differ from the defaults, and do not follow from the rest."""
+    settings = {key: value for key, value in given.items() if value != SETTINGS[key].default}
+    whole = all_settings(layers, settings)
+    for key in list(settings):
+        if all_settings(layers, rest := {k: v for k, v in settings.items() if k != key}) == whole:
+            settings = rest
+    return settings
+
+
+def without_defaults(layer: Layer) -> Layer:
+    keys = layer_keys(layer.op.name)
+    return Layer(layer.op, {key: value for key, value in layer.given.items() if value != keys[key].default})
+
+
+def shortest_form(layers: Sequence[Layer], settings: dict[str, Any]) -> tuple[Layer, ...]:
+    """Drops whatever says nothing, so that one case has one id. Raises InvalidCase."""
+    job = repr(make_job(layers, settings))  # compared as text, in which nan equals nan
+    short = [without_defaults(_collapsed(layer)) for layer in layers]
+    for index, layer in enumerate(short):
+        keys = layer_keys(layer.op.name)
+        for key in [key for key in keys if key in layer.given]:
+            if keys[key].implied or (index > 0 and key == layer.op.input):
+                trial = short.copy()
+                trial[index] = Layer(layer.op, {k: v for k, v in short[index].given.items() if k != key})
+                if _job_text(trial, settings) == job:
+                    short = trial
+    return tuple(short)
+
+
+def _collapsed(layer: Layer) -> Layer:
+    given = dict(layer.given)
+    for key, param in layer.op.params.items():
+        if param.per_dimension and isinstance(given.get(key), tuple) and len(set(given[key])) == 1:
+            given[key] = given[key][:1]
+    return Layer(layer.op, given)
+
+
+def _job_text(layers: Sequence[Layer], settings: dict[str, Any]) -> str | None:
+    try:
+        return repr(make_job(layers, settings))
+    except InvalidCase:
+        return None

@@ -1,0 +1,145 @@
+"""Settings and variables that may get around a bug, each with the line that applies it in a user's program."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from packaging.version import Version
+
+from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
+from layerlab.cases.remedy import Remedy
+from layerlab.cases.repro.excerpt import switch_lines
+from layerlab.cases.settings import SETTINGS
+from layerlab.cases.symptom import Symptom
+from layerlab.worker.protocol import ATTENTION_SWITCHES
+
+Change = tuple[str, Any, str]  # a key, its new value, and the line that does the same in a user's program
+
+ATTENTION_BACKENDS = {"cuda": ("cudnn", "efficient", "flash", "math"), "cpu": ("flash", "math")}
+
+
+_SDP_BACKEND = {"cudnn": "CUDNN_ATTENTION", "efficient": "EFFICIENT_ATTENTION", "flash": "FLASH_ATTENTION"}
+_CONVOLUTIONS = {"conv", "conv_transpose"}
+_CUDNN_VARIABLES = {
+    "TORCH_CUDNN_V8_API_DISABLED": _CONVOLUTIONS,
+    "TORCH_CUDNN_USE_HEURISTIC_MODE_B": _CONVOLUTIONS,
+    "TORCH_CUDNN_SDPA_DEPRIORITIZED": {"sdpa"},
+}
+_PRECISION = ("bfloat16", "float16", "float32", "float64")  # the least exact first
+_WORKSPACE_FACTOR = 8
+
+
+def by_settings(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+    changes = {"torch": _in_torch, "cudnn": _in_cudnn, "tensorrt": _in_tensorrt}[case.setting("backend")](case, symptom)
+    for key, value, line in changes:
+        variant = case.edited({(None if key in SETTINGS else 0, key): value})
+        if variant and variant != case:
+            notes = ("it changes the precision",) if key in ("dtype", "autocast") else ()
+            yield Remedy(
+                "setting",
+                f"{key}={SETTINGS[key].kind.write(value) if key in SETTINGS else value}",
+                line,
+                variant,
+                notes=notes,
+            )
+    for index, tensor in dict.fromkeys(
+        (index, key.partition(".")[0]) for index, key in case.keys if key.endswith((".strides", ".offset"))
+    ):
+        if variant := case.edited({(index, f"{tensor}.strides"): None, (index, f"{tensor}.offset"): None}):
+            line = f"{tensor} = {tensor}.clone(memory_format=torch.contiguous_format)"
+            yield Remedy("setting", f"a contiguous {tensor}", line, variant)
+
+
+def by_variables(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+    for name, families in _CUDNN_VARIABLES.items():
+        if _may_run_in_cudnn(case, symptom) and set(case.families) & families and name not in symptom.variables:
+            yield Remedy("variable", f"{name}=1", f"export {name}=1", case, variables={name: "1"})
+
+
+def may_convolve_in_cudnn(case: LayerCase, symptom: Symptom) -> bool:
+    """torch reads an errata file only for convolutions."""
+    return _may_run_in_cudnn(case, symptom) and bool(set(case.families) & _CONVOLUTIONS)
+
+
+def forced_backends(case: LayerCase, symptom: Symptom) -> dict[str, Case]:
+    settings: list[tuple[str, Any]] = [("cudnn" if symptom.device == "cuda" else "onednn", False)]
+    if case.setting("sdpa_backend") == "auto" and "sdpa" in case.families:
+        names = ATTENTION_BACKENDS[symptom.device]
+        settings = [("sdpa_backend", name) for name in names if name in (symptom.backend or name)]
+    forced = {f"{key}={SETTINGS[key].kind.write(value)}": case.with_settings(**{key: value}) for key, value in settings}
+    return {setting: one for setting, one in forced.items() if one and one != case}
+
+
+def _in_torch(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
+    families, on_gpu = set(case.families), symptom.device == "cuda"
+    if "sdpa" in families:
+        for name in ATTENTION_BACKENDS[symptom.device]:
+            if name != symptom.backend:
+                yield "sdpa_backend", name, _attention_line(name, symptom)
+    elif case.setting("layout") == "channels_last":
+        yield "layout", "contiguous", _moved("memory_format=torch.contiguous_format")
+    else:
+        ending = "_3d" if len(case.input_shape(0)) == 5 else ""
+        yield "layout", "channels_last", _moved(f"memory_format=torch.channels_last{ending}")
+    switches = ["deterministic"]
+    if on_gpu and families & _CONVOLUTIONS and case.setting("cudnn"):
+        switches.append("cudnn_benchmark")
+    if on_gpu and case.setting("dtype") == "float32" and case.setting("autocast") == "off":
+        switches += [key for key in ("tf32", "matmul_tf32") if case.setting(key) or symptom.metric]
+    switches += {"cudnn" if on_gpu else "onednn"} & case.libraries
+    for key in switches:
+        value = not case.setting(key)
+        lines = switch_lines(key, value)
+        if key == "cudnn" and "sdpa" in families:
+            lines = [*lines[: len(families) > 1], f"torch.backends.cuda.enable_cudnn_sdp({value})"]
+        if key == "deterministic" and value and on_gpu:
+            lines.append("os.environ.setdefault('CUBLAS_WORKSPACE_CONFIG', ':4096:8')  # before CUDA is used")
+        yield key, value, "\n".join(lines)
+    yield "threads", 1, "torch.set_num_threads(1)"
+    yield "cuda_graph", False, "call the layer outside torch.cuda.graph"
+    yield "autocast", "off", f"with torch.autocast('{symptom.device}', enabled=False):"
+    if case.setting("autocast") == "off":
+        for dtype in _other_dtypes(case, symptom):
+            cast = f"query, key, value = (x.to(torch.{dtype}) for x in (query, key, value))"
+            yield "dtype", dtype, cast if families == {"sdpa"} else _moved(f"torch.{dtype}")
+
+
+def _in_cudnn(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
+    yield "algorithm", "standard", "give cudnnSetRNNDescriptor_v8 CUDNN_RNN_ALGO_STANDARD"
+    yield "math_type", "fma", "give cudnnSetRNNDescriptor_v8 CUDNN_FMA_MATH"
+    yield from (
+        ("dtype", dtype, f"describe the layer and its data as {dtype}") for dtype in _other_dtypes(case, symptom)
+    )
+
+
+def _in_tensorrt(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
+    yield "tf32", False, "config.clear_flag(trt.BuilderFlag.TF32)"
+    if (workspace := case.setting("workspace")) is not None:
+        size = max(2**30, _WORKSPACE_FACTOR * workspace)
+        yield "workspace", size, f"config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, {size})"
+    yield from (
+        ("dtype", dtype, f"give the network {dtype} inputs and weights") for dtype in _other_dtypes(case, symptom)
+    )
+
+
+def _other_dtypes(case: LayerCase, symptom: Symptom) -> list[str]:
+    """A less exact dtype has a wider tolerance, which would only hide wrong values."""
+    own = _PRECISION.index(case.setting("dtype"))
+    wider = ["float32" if own < 2 else "float64"]
+    return wider if symptom.status == "wrong" else [*wider, "float16", "bfloat16"]
+
+
+def _attention_line(name: str, symptom: Symptom) -> str:
+    if Version(symptom.versions["torch"]).release >= (2, 3):
+        return f"with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.{_SDP_BACKEND.get(name, 'MATH')}):"
+    flags = {backend: switch for backend, switch in ATTENTION_SWITCHES.items() if backend != "cudnn"}
+    return f"with torch.backends.cuda.sdp_kernel({', '.join(f'enable_{f}={n == name}' for n, f in flags.items())}):"
+
+
+def _moved(how: str) -> str:
+    return f"layer.to({how}); input = input.to({how})"
+
+
+def _may_run_in_cudnn(case: LayerCase, symptom: Symptom) -> bool:
+    is_on = case.setting("backend") == "torch" and case.setting("cudnn") and symptom.device == "cuda"
+    return is_on and "cudnn" in (symptom.backend or "cudnn")

@@ -1,0 +1,1 @@
+"""The kind of case that is a whole ONNX model."""

@@ -1,0 +1,94 @@
+"""Reads what the lab must know of an ONNX file: its content's hash, and its inputs."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from layerlab.util.digest import digest
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit; larger models keep their weights in other files
+
+
+@dataclass(frozen=True)
+class Port:
+    dtype: str
+    shape: tuple[int | str, ...] | None  # a name stands for a dynamic size
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path  # absolute
+    digest: str  # of the file, and of the weight files that it names
+    inputs: dict[str, Port]
+
+
+def read_model(path: Path) -> ModelFile:
+    """Raises ValueError with the cause."""
+    try:
+        inputs, weights = _parse(*_stamped(path))
+        hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weights))]
+    except OSError as error:
+        raise ValueError(f"cannot read {error.filename}: {error.strerror}") from None
+    return ModelFile(path.absolute(), digest(hashes), inputs)
+
+
+def load_model(path: Path) -> Any:
+    """Without its weight files. Raises ValueError with the cause."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError("the file is over ONNX's limit of 2 GiB; save its weights as external data")
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+    except DecodeError:
+        raise ValueError("this is not an ONNX model, or it was cut off") from None
+    if not model.graph.output:
+        raise ValueError("this is not an ONNX model: it has no outputs")
+    return model
+
+
+def weight_files(path: Path) -> list[str]:
+    """The files in which a model keeps its weights, relative to its folder."""
+    return _parse(*_stamped(path))[1]
+
+
+def _stamped(path: Path) -> tuple[Path, int, int]:
+    """A matrix names one file many times, and it is read once."""
+    stat = path.stat()
+    return path.absolute(), stat.st_mtime_ns, stat.st_size
+
+
+@cache
+def _hash(path: Path, *_stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _parse(path: Path, *_stamp: int) -> tuple[dict[str, Port], list[str]]:
+    graph = load_model(path).graph
+    external = {entry.value for tensor in _tensors(graph) for entry in tensor.external_data if entry.key == "location"}
+    constant = {tensor.name for tensor in graph.initializer}
+    return {value.name: port_of(value.type) for value in graph.input if value.name not in constant}, sorted(external)
+
+
+def _tensors(graph: Any) -> Iterator[Any]:
+    yield from graph.initializer
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        yield attribute.t
+        if attribute.HasField("g"):
+            yield from _tensors(attribute.g)
+
+
+def port_of(kind: Any) -> Port:
+    """From the type of a graph's value."""
+    import onnx
+
+    tensor = kind.tensor_type
+    name = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
+    shape = tuple(dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in tensor.shape.dim)
+    return Port({"float": "float32", "double": "float64"}.get(name, name), shape if tensor.HasField("shape") else None)

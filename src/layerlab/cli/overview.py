@@ -1,0 +1,58 @@
+"""What the commands that build the report print of it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from layerlab.cli import terminal
+from layerlab.cli.terminal import out, word
+from layerlab.util import units
+from layerlab.util.exit_codes import NOTHING_ESTABLISHED
+from layerlab.util.folder import Folder
+
+if TYPE_CHECKING:
+    from layerlab.report.model.views import View
+
+MAX_LISTED = 12
+MAX_REASONS = 3
+
+
+def print_summary(folder: Folder, on_this_host: bool) -> int:
+    """At the end of the workflow. Gives the exit status."""
+    from layerlab.report.model.views import unfinished, views
+    from layerlab.results.store import Store
+    from layerlab.workflow.config import read_config
+
+    found = views(read_config(folder), Store(folder.results))
+    return print_views(found, folder, unfinished(found, on_this_host))
+
+
+def print_views(views: "Sequence[View]", folder: Folder, unfinished: Sequence[str] = ()) -> int:
+    """Gives the exit status. Findings are data and give 0; a report that is empty or unfinished does not."""
+    for view in views:
+        _print_view(view)
+    build = folder.build.relative_to(Folder().root)
+    out.print(f"\nThe report is {build}/site/index.html, and the asv history {build}/asv/index.html.")
+    if unfinished:
+        out.print(f"It is incomplete: {'; '.join(unfinished)}.", style="bold red")
+    return 0 if any(view.has_run for view in views) and not unfinished else NOTHING_ESTABLISHED
+
+
+def _print_view(view: "View") -> None:
+    from layerlab.report.model.summary import detail, lacking, left_out
+    from layerlab.report.site.building import rows
+
+    out.print(f"\n{view.series.name}" + (f" on {view.machine}" if view.machine else ""), style="bold")
+    listed = rows(view) if view.has_run else []
+    for row in listed[:MAX_LISTED]:
+        out.print(word(row.worst.verdict) + terminal.title(row.course.case))
+        where = ". ".join(map(str, row.course.ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
+        for line in (where, detail(row.worst)):
+            out.print(" " * terminal.WORD_WIDTH + line, style="dim")
+    if len(listed) > MAX_LISTED:
+        out.print(f"... and {len(listed) - MAX_LISTED:,} more in the report.")
+    for reason, cases in left_out(view.findings)[:MAX_REASONS]:
+        out.print(word("not_compared") + f"{units.count(len(cases), 'case')}, {reason}")
+    terminal.print_left_out(lacking(view.series.cases))
+    for warning in view.warnings:
+        out.print(f"warning: {warning}")
+    out.print(view.sentence, style="bold")

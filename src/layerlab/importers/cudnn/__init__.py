@@ -1,0 +1,1 @@
+"""Reads cuDNN API logs."""

@@ -1,0 +1,116 @@
+"""Reads a cuDNN API log as a stream, and gives the operations that it shows."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from layerlab.util.errors import LabError
+
+FORWARD, DATA, FILTER = "CONVOLUTION_FORWARD", "CONVOLUTION_BACKWARD_DATA", "CONVOLUTION_BACKWARD_FILTER"
+
+
+MAX_LINE = 2**22  # characters
+MAX_ENTRY_LINES = 100_000
+
+_START = re.compile(r"[IWE]! CuDNN \(v(\d+)[^)]*\) function (\w+)\(\) called:")
+_FIELD = re.compile(r"i!( +)(\w+): type=(\w+)(?:; val=(.*?);?|:)?\s*$")
+_END = re.compile(r"i! (Process=\d+; Thread=\d+)")
+_WORK = re.compile(r"cudnn(BackendExecute|\w*(Forward|Backward)\w*|CTCLoss(_v8)?)")
+_OPERATION = re.compile(r"CUDNN_BACKEND_OPERATION_(\w+)_DESCRIPTOR")
+_LEGACY = {"Forward": "FORWARD", "BackwardData": "BACKWARD_DATA", "BackwardFilter": "BACKWARD_FILTER"}
+
+Fields = dict[str, Any]
+
+
+@dataclass
+class Work:
+    """One call that computes, or one graph that was built."""
+
+    function: str
+    operations: list[tuple[str, Fields]] = field(default_factory=list)
+    thread: str | None = None  # None: it was only built
+    is_whole: bool = True
+    engine: int | None = None  # the number of the one that was executed
+
+
+class Log:
+    def __init__(self, path: Path, lines: Iterable[str] | None = None) -> None:
+        """With `lines`, no file is read."""
+        self.path, self.lines, self.version, self.is_cut_off = path, lines, 0, False
+
+    def work(self) -> Iterator[Work]:
+        function, lines = None, list[str]()
+        for line in self._lines() if self.lines is None else self.lines:
+            if start := _START.search(line):
+                if function and lines:  # another thread's entry began within it
+                    yield Work(function, is_whole=False)
+                self.version = int(start[1])
+                function, lines = start[2] if _WORK.fullmatch(start[2]) else None, []
+            elif (place := line.find('val={"cudnnVersion"')) >= 0:
+                yield from _graph(line[place + len("val=") :])
+            elif function and (end := _END.search(line)):
+                if work := _entry(function, lines, end[1]):
+                    yield work
+                function = None
+            elif function and len(lines) < MAX_ENTRY_LINES:
+                lines.append(line)
+        self.is_cut_off |= function is not None
+        if not self.version:
+            remedy = "Make one with CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log"
+            raise LabError(f"this is not a cuDNN API log. {remedy}", str(self.path))
+
+    def _lines(self) -> Iterator[str]:
+        with self.path.open("rb") as file:
+            source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            try:
+                for line in iter(lambda: source.readline(MAX_LINE), b""):
+                    self.is_cut_off = not line.endswith(b"\n")
+                    yield line.decode(errors="replace")
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                self.is_cut_off = True
+
+
+def _entry(function: str, lines: list[str], thread: str) -> Work | None:
+    """None for the second entry of a call, which gives its status."""
+    root: Fields = {}
+    work, open_fields = Work(function, thread=thread), [(0, root)]
+    for found in filter(None, map(_FIELD.search, lines)):
+        depth, name, kind, value = len(found[1]), *found.groups()[1:]
+        while open_fields[-1][0] >= depth:
+            open_fields.pop()
+        open_fields[-1][1][name] = own = dict[str, Any]() if value is None else _value(value)
+        if name == "engine_id" and work.engine is None and value and value.isdecimal():
+            work.engine = int(value)
+        if value is None:
+            open_fields.append((depth, own))
+            work.operations += [(operation[1], own)] if (operation := _OPERATION.fullmatch(kind)) else []
+    if direction := _LEGACY.get(function.removeprefix("cudnnConvolution")):
+        work.operations.append((f"CONVOLUTION_{direction}", root))
+    return work if root.keys() - {"status"} else None
+
+
+def _value(text: str) -> Any:
+    return list(map(int, re.findall(r"-?\d+", text))) if text.startswith("[") else text.partition(" (")[0]
+
+
+def _graph(text: str) -> Iterator[Work]:
+    """A graph's convolutions, under the names that an execution has for them. One line, so threads cannot mix it."""
+    try:
+        graph = json.JSONDecoder().raw_decode(text)[0]["operationGraph"]
+        tensors = {
+            t["name"]: {"type": t["dataType"], "dimA": t["dim"], "strideA": t["stride"]} for t in graph["tensors"]
+        }
+        for node in graph["nodes"]:
+            if (operation := _OPERATION.fullmatch(node["operation"])) and operation[1].startswith("CONVOLUTION"):
+                fields = {
+                    f"{key.lower()}Desc": tensors[node[key]] for key in ("X", "dX", "W", "dW", "Y", "dY") if key in node
+                }
+                fields["convDesc"] = {"padA": node["pad"], "strideA": node["stride"], "dilationA": node["dilation"]}
+                yield Work("graph", [(operation[1], fields)])
+    except (ValueError, KeyError, TypeError):
+        return  # it was cut off, and its execution tells as much

@@ -1,0 +1,1 @@
+"""Makes a suite of the layers of an ONNX model."""

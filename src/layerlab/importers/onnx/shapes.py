@@ -1,0 +1,113 @@
+"""Finds the shape of each value of an ONNX graph, without its weights.
+
+Exporters compute shapes in the graph, which ONNX's own inference gives up on. So this goes node by node, and
+evaluates the small integer tensors on the way.
+"""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from layerlab.cases.onnx.model_file import port_of
+from layerlab.util.errors import LabError, suggest
+
+MAX_CONSTANT = 1024  # elements
+
+
+class Values:
+    def __init__(self, model: Any, sizes: Mapping[str, tuple[int, ...]], place: str) -> None:
+        """`sizes` has a number for each name of a dynamic size, or a shape for an input."""
+        self.imports, graph = list(model.opset_import), model.graph
+        self.opset = max((one.version for one in self.imports if one.domain in ("", "ai.onnx")), default=0)
+        self.types = {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
+        self.weights = set(self.types)
+        self.constants: dict[str, Any] = {
+            tensor.name: numpy_helper.to_array(tensor)
+            for tensor in graph.initializer
+            if tensor.data_location != onnx.TensorProto.EXTERNAL and math.prod(tensor.dims) <= MAX_CONSTANT
+        }
+        self.types |= _input_types([value for value in graph.input if value.name not in self.types], sizes, place)
+        self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Raises KeyError if it is not known."""
+        if not _is_known(kind := self.types[name]):
+            raise KeyError(name)
+        return tuple(dim.dim_value for dim in kind.tensor_type.shape.dim)
+
+    def dtype(self, name: str) -> str:
+        return port_of(self.types[name]).dtype
+
+    def follow(self, node: Any) -> None:
+        """ONNX has no one class of error. What cannot be worked out stays unknown, and its layers are listed."""
+        inputs = list(filter(None, node.input))
+        with contextlib.suppress(Exception):
+            schema = onnx.defs.get_schema(node.op_type, self.opset, node.domain.removeprefix("ai.onnx"))
+            data = {name: numpy_helper.from_array(self.constants[name]) for name in inputs if name in self.constants}
+            types = {name: self.types[name] for name in inputs}
+            self.types |= onnx.shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=self.imports)
+        for name in node.output:
+            if not _is_known(self.types.get(name)) and name in self._declared:
+                self.types[name] = self._declared[name]
+        if all(name in self.weights for name in inputs):
+            self.weights.update(node.output)
+        with contextlib.suppress(Exception):
+            self._evaluate(node, inputs)
+
+    def _evaluate(self, node: Any, inputs: list[str]) -> None:
+        if node.op_type in ("Shape", "Size"):
+            given = {inputs[0]: np.broadcast_to(np.float32(0), self.shape(inputs[0]))}
+        else:
+            given = {name: self.constants[name] for name in inputs}
+            if any(_is_known(self.types.get(n)) and math.prod(self.shape(n)) > MAX_CONSTANT for n in node.output):
+                return
+        # As a graph, because a bare node is taken to be of the newest opset.
+        before, after = (list(map(helper.make_empty_tensor_value_info, names)) for names in (given, node.output))
+        evaluator = ReferenceEvaluator(helper.make_graph([node], "node", before, after), opsets={"": self.opset})
+        for name, value in zip(node.output, map(np.asarray, evaluator.run(None, given)), strict=True):
+            self.types[name] = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+            self.constants[name] = value
+
+
+def _is_known(kind: Any) -> bool:
+    return bool(kind and kind.tensor_type.HasField("shape")) and all(
+        dim.HasField("dim_value") and dim.dim_value >= 0 for dim in kind.tensor_type.shape.dim
+    )
+
+
+def _input_types(inputs: list[Any], sizes: Mapping[str, tuple[int, ...]], place: str) -> dict[str, Any]:
+    declared = {value.name: list(port_of(value.type).shape or ()) for value in inputs}
+    names = {size for shape in declared.values() for size in shape if isinstance(size, str)} - {"?"}
+    for name, given in sizes.items():
+        if name not in names and name not in declared:
+            raise LabError(
+                f"no dynamic size or input is called '{name}'. {suggest(name, names | set(declared))}", place
+            )
+        if name not in declared and len(given) > 1:
+            raise LabError(f"'{name}' is one size, and takes one number", place)
+    types, missing = {}, []
+    for value in inputs:
+        own = declared[value.name]
+        shape = sizes.get(value.name) or [
+            sizes[size][0] if isinstance(size, str) and size in sizes else size for size in own
+        ]
+        if own and (
+            len(own) != len(shape) or any(a != b for a, b in zip(own, shape, strict=True) if isinstance(a, int))
+        ):
+            raise LabError(f"the input '{value.name}' is {own} in the model, which {list(shape)} does not fit", place)
+        if "?" in shape:
+            missing.append(
+                f"--dim {value.name}={'x'.join(str(size) if isinstance(size, int) else 'N' for size in shape)}"
+            )
+        else:
+            missing += [f"--dim {size}=N" for size in shape if isinstance(size, str)]
+        types[value.name] = helper.make_tensor_type_proto(value.type.tensor_type.elem_type, shape)
+    if missing:
+        raise LabError(f"the model has dynamic sizes. Give them with {' '.join(dict.fromkeys(missing))}", place)
+    return types

@@ -1,0 +1,1 @@
+"""Runs a user's program, and makes a suite of the layers that it calls."""

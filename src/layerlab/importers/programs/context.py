@@ -1,0 +1,52 @@
+"""The recorder as a context manager, for a program that has layerlab installed beside torch."""
+
+import contextlib
+import importlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from layerlab.importers.programs import journals
+from layerlab.importers.programs.to_suite import MAX_SHAPES, Ending, to_draft
+from layerlab.util.errors import LabError
+
+
+@contextlib.contextmanager
+def record(path: str | os.PathLike[str], sync: bool = False, max_shapes: int = MAX_SHAPES) -> Iterator[None]:
+    """Writes the layer calls that are made within it to a suite, even if the process dies there."""
+    # By name, because it needs torch, and nothing else of the lab may import that.
+    recorder = importlib.import_module("layerlab.worker.watching.recorder").Recorder
+    folder = tempfile.mkdtemp(prefix="layerlab-")
+    command = [sys.executable, "-m", __name__, json.dumps([folder, os.path.abspath(path), sync, max_shapes])]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    writer = subprocess.Popen(command, stdin=subprocess.PIPE, text=True, env=env, start_new_session=True)
+    ending = "in order"
+    try:
+        with recorder(folder, sync, None).recording():
+            yield
+    except BaseException as error:
+        ending = f"raised {type(error).__name__}" if isinstance(error, Exception) else "stopped"
+        raise
+    finally:
+        writer.communicate(f"{ending}\n")
+
+
+def _write_when_it_ends(folder: str, path: str, sync: bool, max_shapes: int) -> None:
+    """In a process of its own, whose input closes without a word if the program is killed."""
+    said = sys.stdin.readline().strip() or "was killed"
+    ending = Ending(None if said in ("in order", "stopped") else said, sync, said == "stopped")
+    try:
+        to_draft(journals.read_all(Path(folder)), "Recorded with layerlab.record", ending, max_shapes).write(Path(path))
+    except (LabError, OSError) as error:
+        sys.exit(f"layerlab.record: {error}")
+    finally:
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    _write_when_it_ends(*json.loads(sys.argv[1]))

@@ -1,0 +1,93 @@
+"""Runs a user's program with the recorder in each of its Python processes. Nothing is installed."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from layerlab.importers.draft import Draft
+from layerlab.importers.programs import journals
+from layerlab.importers.programs.to_suite import MAX_SHAPES, Ending, to_draft
+from layerlab.stacks import build, launch, swaps
+from layerlab.stacks.model import Stack
+from layerlab.util.errors import LabError
+from layerlab.util.folder import Folder
+from layerlab.util.worker_source import worker_files
+
+POLL_SECONDS = 0.1
+EXIT_SECONDS = 5  # for a program to leave by itself, once it is to stop
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_calls: int | None = None  # in each process
+    max_shapes: int = MAX_SHAPES
+    sync: bool = False
+
+
+def record_program(
+    command: Sequence[str], stack: Stack | None, folder: Folder, description: str, limits: Limits
+) -> tuple[Draft, Ending]:
+    """With a stack, a script or Python's own flags go to its Python, and any other command has that on its PATH."""
+    folder.build.mkdir(exist_ok=True)
+    # Under the lab's folder, which a container is more likely to see than /tmp.
+    with tempfile.TemporaryDirectory(prefix="import-", dir=folder.build.absolute(), ignore_cleanup_errors=True) as name:
+        place = Path(name)
+        _lay_out(place, limits)
+        if stack:
+            build.build(stack, folder)
+        env = launch.environment(stack) if stack else dict(os.environ)
+        path = {"PYTHONPATH": os.pathsep.join(filter(None, [name, env.get("PYTHONPATH")]))}
+        if stack:
+            *launcher, python = launch.command(swaps.with_variables(stack, path, folder), folder)
+            command = [*launcher, *[python] * (is_script(command) or command[0].startswith("-")), *command]
+            env["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(python), env.get("PATH")]))
+        threads = {key: value for key, value in os.environ.items() if key.endswith("_NUM_THREADS")}
+        ending = _run(command, threads | env | path, place, limits)
+        found = journals.read_all(place)
+    if not found and not ending.death:
+        raise LabError(
+            "nothing was recorded. The program must import torch, in a Python that heeds PYTHONPATH (no -I or -E) "
+            f"and can see {folder.build}"
+        )
+    return to_draft(found, description, ending, limits.max_shapes), ending
+
+
+def is_script(command: Sequence[str]) -> bool:
+    return command[0].lower().endswith(".py")
+
+
+def _lay_out(place: Path, limits: Limits) -> None:
+    arguments = str(place), limits.sync, limits.max_calls
+    start = f"from layerlab_worker.watching.startup import install\n\ninstall{arguments!r}\n"
+    for name, text in {**worker_files(), "sitecustomize.py": start}.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_text(text, "utf-8")
+
+
+def _run(command: Sequence[str], env: dict[str, str], place: Path, limits: Limits) -> Ending:
+    """The program keeps the terminal, so that Ctrl-C reaches it as it always does."""
+    try:
+        process = subprocess.Popen(command, env=env)
+    except OSError as error:
+        raise LabError(f"cannot start {command[0]}: {error.strerror}") from None
+    stop = place / journals.STOP_FILE
+    try:
+        while process.poll() is None and not stop.exists():
+            time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        stop.touch()
+    for end in (process.terminate, process.kill, process.wait):
+        with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.wait(EXIT_SECONDS)
+            break
+        end()
+    code = process.returncode
+    if stop.exists() or code == 0:
+        return Ending(was_stopped=stop.exists())
+    return Ending(f"exited with status {code}" if code > 0 else f"died of {signal.Signals(-code).name}", limits.sync)

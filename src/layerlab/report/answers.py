@@ -1,0 +1,166 @@
+"""What `layerlab.run` and `layerlab.compare` return."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from layerlab.cases.interface import Case
+from layerlab.cases.known import KnownFailure
+from layerlab.report.formats.comparison import FORMATS
+from layerlab.report.model.summary import Summary, shortfalls, warnings_of, words
+from layerlab.results.records import Result
+from layerlab.util import units
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.exit_codes import exit_code
+from layerlab.verdicts.accepted import Accepted
+from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.known import known_failure, unexpected_pass
+from layerlab.verdicts.series import CaseSeries
+
+if TYPE_CHECKING:
+    import pandas
+
+KNOWN, ONLY_BUILT = "known to fail", "built but not run"
+
+
+@dataclass(frozen=True, repr=False)
+class CaseResult:
+    """What happened to one case on one stack. Any field of its stored `record` can be read from it too."""
+
+    parsed_case: Case
+    side: Side
+
+    @property
+    def case(self) -> str:
+        return self.parsed_case.text
+
+    @property
+    def name(self) -> str | None:
+        return self.parsed_case.name
+
+    @property
+    def stack(self) -> str:
+        return self.side.stack
+
+    @property
+    def record(self) -> Result | None:
+        """None if the case was not run there."""
+        return self.side.history.result if self.side.history else None
+
+    @property
+    def status(self) -> str:
+        return self.record.status if self.record else "invalid" if self.parsed_case.problem else "skipped"
+
+    @property
+    def message(self) -> str:
+        problem = self.parsed_case.problem
+        return self.record.message if self.record else problem.message if problem else self.side.absence
+
+    @property
+    def flaky(self) -> bool:
+        return self.side.history is not None and self.side.history.is_flaky
+
+    @property
+    def known(self) -> KnownFailure | None:
+        """The declaration in its suite that covers its failure."""
+        return known_failure(self.parsed_case, self.side.history)
+
+    @property
+    def is_lost(self) -> bool:
+        return not self.parsed_case.problem and self.side.is_lost
+
+    def as_dict(self) -> dict[str, Any]:
+        """As `layerlab run --json` prints it."""
+        asked = {"case": self.case, "name": self.name, "stack": self.stack, "status": self.status}
+        if (record := self.record) is None:
+            return asked | {"message": self.message}
+        derived = {
+            "known": self.known and str(self.known),
+            "unexpected_pass": unexpected_pass(self.parsed_case, self.side.history) is not None,
+            "severity": record.severity,
+            "flaky": self.flaky,
+            "device_time": record.device_time,
+            "host_time": record.host_time,
+        }
+        return asked | record.model_dump(mode="json", exclude=set(asked)) | derived
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not (name in Result.model_fields or hasattr(Result, name)):
+            raise AttributeError(f"a result has no attribute '{name}'")
+        return getattr(self.record, name, None)
+
+    def __repr__(self) -> str:
+        return f"CaseResult({self.case!r} on {self.stack}: {self.status})"
+
+
+class Results(list[CaseResult]):
+    """Case by case, and within a case stack by stack. `series` has each case's version ranges."""
+
+    def __init__(self, series: Sequence[CaseSeries]) -> None:
+        super().__init__(CaseResult(one.case, side) for one in series for side in one.sides)
+        self.series = series
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """By status, but for those that are flaky, known to fail, or only built."""
+        return Counter(
+            KNOWN if one.known else ONLY_BUILT if one.side.only_built else "flaky" if one.flaky else one.status
+            for one in self
+        )
+
+    @property
+    def shortfalls(self) -> str:
+        """In words, or empty."""
+        lost = {one.parsed_case for one in self if one.is_lost}
+        return shortfalls(len(lost), any(one.case.program_died for one in self.series))
+
+    @property
+    def sentence(self) -> str:
+        tally = ", ".join(f"{number:,} {words(status)}" for status, number in self.counts.most_common())
+        partial = sum(one.side.history.is_partly_checked for one in self if one.side.history)
+        tally += f"; {partial:,} only partly checked" if partial else ""
+        return f"{units.count(len(self), 'result')}: {tally}.{self.shortfalls}"
+
+    def exit_code(self, strict: bool = False) -> int:
+        found = bool(self.counts.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
+        return exit_code(found, 0 if self.shortfalls else self.counts["pass"] + self.counts[KNOWN], len(self), strict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: str
+    new: str
+    findings: list[Finding] = field(repr=False)  # at least one for each case
+    suites: dict[str, list[Finding]] = field(repr=False)  # each suite's own, where several things were compared
+    unused_accepted: list[Accepted] = field(repr=False)  # entries that describe no finding
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.of(self.findings)
+
+    @property
+    def regressions(self) -> list[Finding]:
+        """The new ones: neither known nor accepted."""
+        return [finding for finding in self.findings if finding.is_regression]
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_of(self.findings)
+
+    def exit_code(self, strict: bool = False) -> int:
+        """Gate on this: an empty `regressions` may only mean that cases were lost."""
+        return self.summary.exit_code(strict)
+
+    def format(self, name: str) -> str:
+        """As markdown, junit, csv or json."""
+        if name not in FORMATS:
+            raise LabError(f"unknown format '{name}'. {suggest(name, FORMATS)}")
+        return FORMATS[name](self.old, self.new, self.findings, self.suites)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each finding, the most severe first."""
+        from layerlab.report.formats.frames import findings_frame
+
+        return findings_frame(self.findings)

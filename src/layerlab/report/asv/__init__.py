@@ -1,0 +1,1 @@
+"""Shows the store in asv: each series is a branch, and each stack a commit."""

@@ -1,0 +1,68 @@
+"""What asv calls a case's benchmarks and a machine."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from layerlab.cases.interface import Case
+from layerlab.report.model.figures import Spread, memory_of, time_of
+from layerlab.report.model.views import View
+from layerlab.results.history import History
+from layerlab.results.records import Machine
+from layerlab.verdicts.series import CaseSeries
+
+_FAILING_UNIT = "failing (1) or passing (0)"  # asv takes a rise for a regression
+
+
+@dataclass(frozen=True)
+class Kind:
+    prefix: str
+    type: str
+    unit: str
+    title: str
+    read: Callable[[History], float | None]
+    applies: Callable[[History], bool] = lambda history: history.got_past_build or not history.result.build
+
+    def name(self, case: Case) -> str:
+        words = re.findall(r"[A-Za-z0-9]+", (case.name or "")[:40])
+        return f"{case.ops[0]}.{'_'.join([self.prefix, *words, case.id])}"
+
+    def pretty_name(self, case: Case) -> str:
+        """asv puts it into its pages as HTML. The text form has no markup in it, but a case's name may."""
+        return f"{self.title}: {case.text}"
+
+
+def _median(spread: Spread | None) -> float | None:
+    return spread.median if spread else None
+
+
+def _has_build(history: History) -> bool:
+    return history.result.build is not None
+
+
+def _build_fails(history: History) -> float:
+    return float(any(run.build and not run.build.passed for run in history.runs))
+
+
+FAILS = Kind("track_failing", "track", _FAILING_UNIT, "pass/fail", lambda h: float(bool(h.failures)))
+TIME = Kind("time", "time", "seconds", "device time", lambda h: _median(time_of(h)))
+MEMORY = Kind("peakmem", "peakmemory", "bytes", "peak memory", lambda h: _median(memory_of(h)))
+BUILD_FAILS = Kind("track_build_failing", "track", _FAILING_UNIT, "build pass/fail", _build_fails, _has_build)
+BUILD_TIME = Kind("time_build", "time", "seconds", "build time", lambda h: h.result.build_time, _has_build)
+KINDS = (FAILS, TIME, MEMORY, BUILD_FAILS, BUILD_TIME)
+
+
+def machine_name(machine: Machine) -> str:
+    return "-".join([*re.findall(r"[A-Za-z0-9]+", machine.model), machine.id[:6]])
+
+
+def graph_address(course: CaseSeries, view: View) -> str | None:
+    """Within asv's site: the case's pass/fail graph if it ever fails, and otherwise its time."""
+    ran = [side.history for side in course.sides if side.history and side.history.runs]
+    kinds = (FAILS, BUILD_FAILS) if any(history.failures for history in ran) else (TIME, BUILD_TIME)
+    kind = next((kind for kind in kinds if any(map(kind.applies, ran))), None)
+    if kind is None or view.machine is None:
+        return None
+    where = urlencode({"branch": view.series.name, "machine": machine_name(view.machine)})
+    return f"index.html#{kind.name(course.case)}?{where}"

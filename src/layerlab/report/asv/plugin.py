@@ -1,0 +1,184 @@
+"""Fits asv's commands to the lab. asv.conf.json loads it.
+
+asv gives a plugin no hook on a command or its configuration, so each command's entry is wrapped.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from asv.commands import preview
+from asv.commands.asv_profiling import Profile
+from asv.commands.check import Check
+from asv.commands.compare import Compare
+from asv.commands.continuous import Continuous
+from asv.commands.find import Find
+from asv.commands.publish import Publish
+from asv.commands.run import Run
+from asv.commands.show import Show
+from asv.console import log
+from asv.graph import Graph, GraphSet
+from asv.machine import Machine, MachineCollection
+from asv.plugins.regressions import Regressions
+from asv.repo import NoSuchNameError
+from asv.util import UserError
+from asv_runner.console import color_print
+
+from layerlab.report.asv import suite
+from layerlab.report.asv.export import Commit, commits, export
+from layerlab.report.asv.offline import REPORT, make_offline
+from layerlab.report.asv.regressions import Changes
+from layerlab.report.asv.repo import SeriesRepo as SeriesRepo
+from layerlab.report.model.views import View, views
+from layerlab.results.store import Store
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.folder import Folder
+from layerlab.util.garbage_collection import collect_seldom
+from layerlab.workflow.config import read_config
+
+Entry = Callable[..., Any]  # a command's own, which takes asv's configuration and the arguments
+
+
+def setup() -> None:
+    """asv calls this before each command."""
+    collect_seldom()
+    fitted = {Publish: _publish, preview.Preview: _preview, Show: _show, Compare: _compare, Run: _run, Check: _check}
+    for command, own in (fitted | dict.fromkeys([Continuous, Find, Profile], _refuse)).items():
+        command.run_from_conf_args = staticmethod(_wrapped(command.run_from_conf_args, own))
+
+
+def _wrapped(entry: Entry, fitted: Callable[[Entry, Any, Namespace], Any]) -> Entry:
+    def run(conf: Any, arguments: Namespace) -> Any:
+        try:
+            return fitted(entry, conf, arguments)
+        except LabError as error:
+            raise UserError(str(error)) from None
+        except NoSuchNameError as error:
+            raise _unknown(str(error)) from None
+
+    return run
+
+
+def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
+    changes = Changes(_exported(conf), list(SeriesRepo.commits.values()))
+
+    def confirmed(conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> None:
+        asked = repo.get_hashes_from_range(arguments.range) if arguments.range else revisions
+        rows = list(changes.regressions({revisions[key] for key in asked}))
+        Regressions._save(conf, {"regressions": rows})
+        Regressions._save_feed(conf, benchmarks, rows, revisions, {place: key for key, place in revisions.items()})
+
+    Regressions.publish = staticmethod(confirmed)
+    GraphSet.detect_steps = lambda *_, **__: None
+    Graph.get_steps = lambda graph: changes.steps(graph)
+    conf.show_commit_url = f"{REPORT}?commit="
+    entry(conf, arguments)
+    make_offline(Path(conf.html_dir), Folder())
+
+
+def _preview(entry: Entry, conf: Any, arguments: Namespace) -> None:
+    """Serves the report too, where asv's pages look for it."""
+    if not Path(arguments.html_dir or conf.html_dir, "index.json").exists():
+        Publish.run_from_conf_args(conf, Namespace(html_dir=arguments.html_dir, range=None, no_pull=True))
+    create, build = preview.create_httpd, Folder().build
+
+    def with_report(handler: Any, port: int) -> Any:
+        class Both(handler):
+            def translate_path(self, path: str) -> str:
+                _, first, rest = [*path.split("/", 2), "", ""][:3]
+                self.directory = str(build / "site" if first == "site" else Path.cwd())
+                return super().translate_path(f"/{rest}" if first in ("site", "asv") else path)
+
+        return create(Both, port=port)
+
+    preview.create_httpd = with_report
+    entry(conf, arguments)
+
+
+def _show(entry: Entry, conf: Any, arguments: Namespace) -> None:
+    _exported(conf)
+    if arguments.commit or arguments.durations:
+        arguments.commit = arguments.commit and _commit(arguments.commit).hash
+        entry(conf, arguments)
+        return
+    # asv would list hashes alone.
+    listed: dict[str, list[Commit]] = {}
+    for commit in SeriesRepo.commits.values():
+        for machine in _machines(conf, commit):
+            listed.setdefault(machine, []).append(commit)
+    listed = {machine: own for machine, own in listed.items() if arguments.machine in (None, machine)}
+    if not listed:
+        raise UserError("No results found" + (f" for the machine {arguments.machine}" if arguments.machine else ""))
+    color_print("Commits with results:")
+    for machine, own in listed.items():
+        color_print(f"\nMachine: {machine}\n" + "\n".join(f"    {one.hash[:8]} {one.label}" for one in own))
+
+
+def _compare(entry: Entry, conf: Any, arguments: Namespace) -> None:
+    _exported(conf)
+    old, new = _commit(arguments.revision1), _commit(arguments.revision2)
+    both = [machine for machine in _machines(conf, old) if machine in _machines(conf, new)]
+    if not arguments.machine and len(both) != 1:
+        choice = f"Choose one with --machine: {', '.join(both)}" if both else "`asv show` lists what each has"
+        raise UserError(f"{len(both) or 'No'} machines have results of both {old.label} and {new.label}. {choice}")
+    arguments.machine = arguments.machine or both[0]
+    entry(conf, arguments)
+    color_print("\nThese marks go by the ratio alone, noise included. The report has the confirmed findings.")
+
+
+def _run(entry: Entry, conf: Any, arguments: Namespace) -> Any:
+    scratch = _on_stack(conf, arguments)
+    log.info("Only `layerlab run` and the workflow add to the history")
+    if arguments.set_commit_hash:
+        SeriesRepo.commits = {commit.hash: commit for commit in commits(_views(Folder()))}
+        conf.branches = [_commit(arguments.set_commit_hash).label]
+    described = Machine.get_defaults() | ({"machine": arguments.machine} if arguments.machine else {})
+    MachineCollection.save(described["machine"], described, _path=str(scratch / "machine.json"))  # or asv would ask
+    arguments.machine = described["machine"]
+    return entry(conf, arguments, _machine_file=str(scratch / "machine.json"))
+
+
+def _check(entry: Entry, conf: Any, arguments: Namespace) -> Any:
+    _on_stack(conf, arguments)
+    return entry(conf, arguments)
+
+
+def _refuse(entry: Entry, conf: Any, arguments: Namespace) -> None:
+    raise UserError("this command builds commits, and stacks are none. Use `layerlab compare` or `layerlab triage`")
+
+
+def _on_stack(conf: Any, arguments: Namespace) -> Path:
+    """asv's environment is always the lab's own, from which a worker is started in the stack that was named."""
+    folder = Folder()
+    log.info(f"Using {suite.begin(folder, arguments.env_spec).name}")
+    arguments.env_spec, scratch = ["existing:same"], suite.scratch(folder)
+    conf.results_dir, conf.benchmark_dir = str(scratch / "results"), str(folder.find("benchmarks/__init__.py").parent)
+    return scratch
+
+
+def _views(folder: Folder) -> list[View]:
+    return views(read_config(folder), Store(folder.results))
+
+
+def _exported(conf: Any) -> list[View]:
+    found = _views(folder := Folder())
+    SeriesRepo.commits = {commit.hash: commit for commit in export(found, folder.build / "asv-results")}
+    conf.branches = list(dict.fromkeys(commit.series for commit in SeriesRepo.commits.values()))
+    return found
+
+
+def _commit(name: str) -> Commit:
+    if commit := SeriesRepo.find(name):
+        return commit
+    raise _unknown(name)
+
+
+def _unknown(name: str) -> Exception:
+    return UserError(
+        f"no stack or run is called '{name}'. {suggest(name, (c.label for c in SeriesRepo.commits.values()))}"
+    )
+
+
+def _machines(conf: Any, commit: Commit) -> list[str]:
+    return sorted(path.parent.name for path in Path(conf.results_dir).glob(f"*/{commit.hash[:8]}-*.json"))

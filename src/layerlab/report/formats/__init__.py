@@ -1,0 +1,1 @@
+"""Results and findings as JSON, CSV, Markdown, JUnit and DataFrames."""

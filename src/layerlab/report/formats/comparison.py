@@ -1,0 +1,141 @@
+"""A comparison as JSON, CSV, Markdown or JUnit. Users' text stays text in each."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from layerlab.cases.interface import AFTER_DEATH
+from layerlab.report.model import impact
+from layerlab.report.model.summary import Summary, by_severity, detail, lacking, notable, warnings_of, words
+from layerlab.util.markdown import as_code, as_text
+from layerlab.util.printable import printable
+from layerlab.verdicts.findings import Finding, Side
+
+MAX_MARKDOWN_ROWS = 100  # a comment on a pull request may hold 65,536 characters
+
+Suites = Mapping[str, Sequence[Finding]]  # the findings of each
+_NONE: Suites = {}
+
+
+def as_json(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    head = {"old": old, "new": new, **_summary(findings)}
+    each = {name: _summary(own) for name, own in suites.items()}
+    rows = [finding_row(finding) | {"modules": finding.case.uses} for finding in by_severity(findings)]
+    return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
+
+
+def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    rows = [finding_row(finding) | {"modules": " ".join(finding.case.uses)} for finding in by_severity(findings)]
+    rows += [{"verdict": "left_out", "evidence": line} for line in lacking(finding.case for finding in findings)]
+    rows += [{"verdict": "warning", "evidence": line} for line in warnings_of(findings)]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _no_formula(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().rstrip("\n")
+
+
+def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    summary = Summary.of(findings)
+    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{summary.sentence}** {summary.tally}."]
+    if len(suites) > 1:
+        lines += ["", "| suite | verdict |", "|---|---|"]
+        lines += [f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(own)))} |" for name, own in suites.items()]
+    else:
+        lines += [f"\n{as_text(line)}" for line in impact.lines(findings)]
+    lines += [f"\nWarning: {as_text(warning)}" for warning in warnings_of(findings)]
+    if shown := notable(findings):
+        lines += ["", "| verdict | case | evidence |", "|---|---|---|"]
+    for finding in shown[:MAX_MARKDOWN_ROWS]:
+        name = f"{as_text(finding.case.name)}<br>" if finding.case.name else ""
+        code = as_code(finding.case.text).replace("|", r"\|")
+        lines.append(f"| {words(finding.verdict)} | {name}{code} | {as_text(detail(finding))} |")
+    if len(shown) > MAX_MARKDOWN_ROWS:
+        lines.append(f"\n{len(shown) - MAX_MARKDOWN_ROWS:,} less severe findings are not shown.")
+    if summary.left_out:
+        lines += ["", "Left out:", "", *(f"- {as_text(line)}" for line in summary.left_out)]
+    return "\n".join(lines)
+
+
+def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+    """A test for each case: failed if it regressed, an error if it was lost, skipped if unclear or known to fail."""
+    suite = ElementTree.Element("testsuite", name=printable(f"{old} to {new}"))
+    tests: dict[str, ElementTree.Element] = {}
+    for finding in sorted(by_severity(findings), key=lambda one: (not one.is_regression, not one.is_lost)):
+        if finding.case.id in tests:
+            continue
+        name = printable(finding.case.name or finding.case.ops[0])
+        tests[finding.case.id] = test = ElementTree.SubElement(
+            suite, "testcase", classname=name, name=finding.case.text
+        )
+        if finding.is_worse or finding.new.only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
+            message = printable(f"{words(finding.verdict)}: {detail(finding)}")
+            kind = "failure" if finding.is_regression else "error" if finding.is_lost else "skipped"
+            ElementTree.SubElement(test, kind, message=message)
+    for line in lacking(finding.case for finding in findings):
+        test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
+        ElementTree.SubElement(test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers it")
+    verdicts = [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or _verdict(findings)
+    warnings = [f"warning: {warning}" for warning in warnings_of(findings)]
+    ElementTree.SubElement(suite, "system-out").text = printable("\n".join([*verdicts, *warnings]))
+    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    for attribute, path in counted.items():
+        suite.set(attribute, str(len(suite.findall(path))))
+    ElementTree.indent(suite)
+    return ElementTree.tostring(suite, encoding="unicode")
+
+
+FORMATS: dict[str, Callable[..., str]] = {
+    "markdown": as_markdown,
+    "junit": as_junit,
+    "csv": as_csv,
+    "json": as_json,
+}
+
+
+def _verdict(findings: Sequence[Finding]) -> list[str]:
+    return [Summary.of(findings).sentence, *impact.lines(findings)]
+
+
+def _summary(findings: Sequence[Finding]) -> dict[str, Any]:
+    summary, time = Summary.of(findings), impact.LayerTime.of(findings)
+    return {
+        "verdict": summary.sentence,
+        **asdict(summary),
+        "warnings": warnings_of(findings),
+        "modules": impact.affected_modules(findings),
+        "layer_time": time and asdict(time) | {"new": time.new},
+    }
+
+
+def finding_row(finding: Finding) -> dict[str, Any]:
+    change = finding.change
+    return {
+        "case": finding.case.text,
+        "name": finding.case.name,
+        "verdict": finding.verdict,
+        "metric": finding.metric,
+        "regression": finding.is_regression,
+        "known": finding.known and str(finding.known),
+        "old_status": _status(finding.old),
+        "new_status": _status(finding.new),
+        **{key: change and getattr(change, key) for key in ("old", "new", "ratio", "low", "high", "rounds")},
+        "evidence": detail(finding),
+        "accepted": finding.accepted,
+        "severity": finding.new.history.result.severity if finding.new.history else None,
+        "lost": finding.is_lost,
+        "payback_calls": finding.payback_calls,
+    }
+
+
+def _status(side: Side) -> str | None:
+    return side.history.result.status if side.history else None
+
+
+def _no_formula(value: object) -> object:
+    value = printable(value) if isinstance(value, str) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

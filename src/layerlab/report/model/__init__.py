@@ -1,0 +1,1 @@
+"""What every page and format shows, worked out once."""

@@ -1,0 +1,126 @@
+"""Gathers findings by symptom and version range, so that one bug is one row."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from layerlab.report.model.summary import notable
+from layerlab.results.records import Result
+from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.metrics import METRICS
+from layerlab.verdicts.series import CaseSeries
+from layerlab.verdicts.signature import signatures
+
+MAX_HEADLINE = 110  # characters of an error message
+
+_HOW_WRONG = {"not_finite": "NaN or infinity", "gross": "wrong values", "imprecise": "imprecise values"}
+_CHANGES = {"slower": "longer", "faster": "shorter", "more_memory": "higher", "less_memory": "lower"}
+
+
+@dataclass(frozen=True)
+class Event:
+    """One thing that happened to a case. A stretch of failures is one, from where it broke to where it was fixed."""
+
+    course: CaseSeries
+    finding: Finding
+    versions: str
+    also: tuple[Finding, ...] = ()  # other metrics that went the same way between the same stacks
+
+    @property
+    def failing(self) -> Side | None:
+        sides = (self.finding.new, self.finding.old) if self.finding.metric == "status" else ()
+        return next((side for side in sides if side.history and side.history.failures), None)
+
+    @property
+    def failure(self) -> Result | None:
+        return self.failing.history.result if self.failing and self.failing.history else None
+
+    @property
+    def symptom(self) -> str:
+        finding = self.finding
+        if finding.verdict == "unclear":
+            return finding.reason
+        if self.failure:
+            return _failure_symptom(self.failure)
+        old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
+        backend = f", with backend {old} → {new}" if old != new else ""
+        what = "first call" if finding.metric == "first_call_time" else METRICS[finding.metric].label
+        return f"{_CHANGES[finding.verdict]} {what}{backend}"
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """A failure goes by its signature. Where that has no words of an error, cases are told apart by their ops."""
+        finding, failure = self.finding, self.failure
+        if finding.verdict == "unclear":
+            return finding.verdict, finding.reason
+        has_text = failure is not None and failure.status in ("error", "unsupported")
+        ops = () if has_text else finding.case.families
+        symptom = signatures(finding.case, failure)[0] if failure and has_text else re.sub(r"\d+", "0", self.symptom)
+        return finding.verdict, self.versions, symptom, ops, finding.known
+
+
+@dataclass(frozen=True)
+class Group:
+    events: list[Event]  # the most severe first
+
+    @property
+    def first(self) -> Event:
+        return self.events[0]
+
+    @property
+    def versions(self) -> str | None:
+        """None where they differ, as among unclear findings."""
+        return self.first.versions if all(event.versions == self.first.versions for event in self.events) else None
+
+    @property
+    def size(self) -> int:
+        return len({event.course.case for event in self.events})
+
+    @property
+    def title(self) -> str:
+        ops = list(dict.fromkeys(" + ".join(event.course.case.ops) for event in self.events))
+        return f"{', '.join(ops[:3])}{' and others' if ops[3:] else ''}: {self.first.symptom}"
+
+
+def events(course: CaseSeries) -> list[Event]:
+    """The most severe first."""
+    found: dict[object, Event] = {}
+    for finding in notable(finding for finding in course.standing if finding.compared):
+        old, new = finding.old.stack, finding.new.stack
+        versions = f"{old} → {new}"
+        if finding.verdict == "flaky":
+            versions = f"on {new if finding.new.history and finding.new.history.is_flaky else old}"
+        elif finding.verdict in ("broke", "fixed", "still_failing"):
+            failing = course.range_at.get(old if finding.verdict == "fixed" else new)
+            versions = str(replace(failing, failure=None)) if failing else versions  # a row names its own symptom
+        found.setdefault((finding.metric, versions), Event(course, finding, versions))
+    return list(found.values())
+
+
+def groups(courses: Iterable[CaseSeries]) -> list[Group]:
+    """The most severe first."""
+    by_finding = {id(event.finding): event for course in courses for event in _folded(events(course))}
+    found: dict[object, list[Event]] = {}
+    for finding in notable(event.finding for event in by_finding.values()):
+        event = by_finding[id(finding)]
+        found.setdefault(event.key, []).append(event)
+    return [Group(listed) for listed in found.values()]
+
+
+def _folded(own: list[Event]) -> list[Event]:
+    """A kernel that is slower and takes more memory is still one bug."""
+    found: dict[object, Event] = {}
+    for event in own:
+        finding = event.finding
+        key = (event.versions, finding.is_worse) if finding.verdict in _CHANGES else id(event)
+        found[key] = replace(found[key], also=(*found[key].also, finding)) if key in found else event
+    return list(found.values())
+
+
+def _failure_symptom(result: Result) -> str:
+    if result.wrong:
+        first = result.wrong[0]
+        return f"{_HOW_WRONG[first.severity]} in {first.tensor}"
+    line = result.message.partition("\n")[0].removeprefix("RuntimeError: ")
+    line = line if len(line) <= MAX_HEADLINE else line[:MAX_HEADLINE].rpartition(" ")[0] + " …"
+    return f"{result.status.replace('_', ' ')} in {result.phase}: {line}"

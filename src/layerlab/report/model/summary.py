@@ -1,0 +1,199 @@
+"""Findings in words and numbers, the same for every page and format."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from layerlab.cases.interface import Case
+from layerlab.results.records import Build
+from layerlab.stacks.model import Stack
+from layerlab.util import units
+from layerlab.util.exit_codes import exit_code
+from layerlab.verdicts.findings import VERDICTS, Finding, Side
+from layerlab.verdicts.findings import by_severity as by_severity
+from layerlab.verdicts.known import unexpected_pass
+from layerlab.verdicts.metrics import DEVICE_TIME, METRICS
+from layerlab.verdicts.series import CaseSeries
+from layerlab.verdicts.statistics import Change
+
+NOT_COMPARED = "not_compared"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each case is counted once, under its most severe verdict."""
+
+    cases: int
+    counts: dict[str, int]
+    regressions: int  # cases
+    known: int  # cases that broke just as their suite says
+    partly_checked: int
+    only_built: int
+    accepted: int = 0  # cases
+    left_out: tuple[str, ...] = ()  # what the suites say that they lack of their models
+    lost: int = 0  # cases that a fault left without a confirmed answer
+    program_died: bool = False  # the one from which a suite was recorded, so that the suite is cut short
+    no_timing_judged: bool = False  # some cases passed on both stacks, and the time of each is unclear
+    metrics_off: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Summary":
+        ordered = sorted(findings, key=lambda finding: (not finding.compared, VERDICTS.index(finding.verdict)))
+        worst = {finding.case: finding for finding in reversed(ordered)}
+        counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
+        passing = {f.case for f in ordered if f.compared and f.metric != "status" and not f.new.only_built}
+        untimed = {f.case for f in ordered if (f.verdict, f.metric) == ("unclear", DEVICE_TIME.name)}
+        return cls(
+            len(worst),
+            {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
+            len({finding.case for finding in ordered if finding.is_regression}),
+            len({finding.case for finding in ordered if finding.is_worse and finding.known}),
+            len({f.case for f in ordered if f.new.history and f.new.history.is_partly_checked}),
+            len({f.case for f in ordered if f.compared and f.new.only_built}),
+            len({finding.case for finding in ordered if finding.accepted}),
+            lacking(worst),
+            len({finding.case for finding in ordered if finding.is_lost}),
+            any(case.program_died for case in worst),
+            bool(passing) and passing <= untimed,
+            tuple(name for name in METRICS if ordered and name not in ordered[0].metrics),
+        )
+
+    @property
+    def not_compared(self) -> int:
+        return self.counts.get(NOT_COMPARED, 0)
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.lost > 0 or self.program_died
+
+    def exit_code(self, strict: bool = False) -> int:
+        """0 only if nothing regressed and nothing that should have run was lost."""
+        falls_short = self.is_incomplete or (strict and self.no_timing_judged)
+        established = 0 if falls_short else self.cases - self.not_compared - self.only_built
+        return exit_code(self.regressions > 0, established, self.cases, strict)
+
+    @property
+    def sentence(self) -> str:
+        compared = self.cases - self.not_compared
+        if not compared:
+            return "Nothing was established: no case could be compared."
+        found = (
+            f"{self.regressions:,} regressed"
+            if self.regressions
+            else "incomplete"
+            if self.is_incomplete
+            else "no new regression"
+            if self.known or self.accepted
+            else "no regression"
+        )
+        caveats = {
+            "broke as known": self.known,
+            "accepted": self.accepted,
+            "still failing": self.counts.get("still_failing", 0),
+            "unclear": self.counts.get("unclear", 0),
+            "only partly checked": self.partly_checked,
+            "only built, not run": self.only_built,
+            "more could not be compared": self.not_compared,
+        }
+        rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
+        rest += "; some of the model's work is left out" if self.left_out else ""
+        rest += "; no timing could be judged" if self.no_timing_judged else ""
+        rest += f"; {' and '.join(self.metrics_off)} not compared, as asked" if self.metrics_off else ""
+        return f"{units.count(compared, 'case')} compared: {found}{rest}.{shortfalls(self.lost, self.program_died)}"
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
+
+
+def shortfalls(lost: int, program_died: bool) -> str:
+    """The sentences that follow a verdict which cannot be trusted to be whole."""
+    text = f" {units.count(lost, 'case')} lost: not run, not checked or not confirmed." if lost else ""
+    return text + (" The program died while its suite was recorded, so its later layers are missing." * program_died)
+
+
+def notable(findings: Iterable[Finding]) -> list[Finding]:
+    return by_severity(finding for finding in findings if finding.verdict != "same")
+
+
+def left_out(findings: Iterable[Finding]) -> list[tuple[str, list[Case]]]:
+    """The cases that could not be compared, by reason, the commonest first."""
+    cases: dict[str, list[Case]] = {}
+    for finding in findings:
+        if not finding.compared:
+            cases.setdefault(finding.reason, []).append(finding.case)
+    return sorted(cases.items(), key=lambda item: -len(item[1]))
+
+
+def lacking(cases: Iterable[Case]) -> tuple[str, ...]:
+    """What their suites say that they lack."""
+    return tuple(dict.fromkeys(line for lines in sorted({case.left_out for case in cases}) for line in lines))
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def detail(finding: Finding) -> str:
+    """The evidence in a line. A ratio never stands without its values and its interval."""
+    parts = [finding.reason] if finding.reason else []
+    if change := finding.change:
+        metric = METRICS[finding.metric]
+        parts.append(
+            f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {ratio(change)} "
+            f"({change.low:.2f} to {change.high:.2f}, {change.rounds} rounds)"
+        )
+    old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
+    if old and new and old != new:
+        parts.append(f"backend {old} → {new}")
+    if finding.new.history and finding.new.history.only_built and finding.compared:
+        parts.append(finding.new.history.result.message)
+    if finding.known:
+        parts.append(f"known for {finding.known}")
+    if finding.accepted:
+        parts.append(f"accepted: {finding.accepted}")
+    return "; ".join(parts)
+
+
+def ratio(change: Change) -> str:
+    bound = "" if not change.is_understated else "at least " if change.ratio > 1 else "at most "
+    return f"{bound}{change.ratio:.2f}x"
+
+
+def build_figures(build: Build) -> str:
+    return f"build {units.seconds(build.seconds or 0)}, engine {units.size(build.engine_bytes or 0)}"
+
+
+def warnings(courses: Iterable[CaseSeries]) -> list[str]:
+    found = []
+    for course in courses:
+        case = course.case
+        found += same_stacks(course.sides)
+        for side in course.sides:
+            found += [f"{side.stack}: {warning}" for warning in side.history.result.warnings] if side.history else []
+            if known := unexpected_pass(case, side.history):
+                found.append(f"{side.stack}: unexpected pass of {case.name or case.text}, a known failure of {known}")
+    return list(dict.fromkeys(found))
+
+
+def warnings_of(findings: Iterable[Finding]) -> list[str]:
+    return warnings(CaseSeries(finding.case, [finding.old, finding.new]) for finding in findings)
+
+
+def same_stacks(sides: Sequence[Side]) -> list[str]:
+    return [
+        f"{old.stack} and {new.stack} are the same stack, and share their results"
+        for old, new in pairwise(sides)
+        if old.history and new.history and old.history.screen is new.history.screen
+    ]
+
+
+def rerun_command(case: Case, stacks: Sequence[Stack]) -> str:
+    return f"{command('run', case, stacks)} --again"
+
+
+def command(verb: str, case: Case, stacks: Sequence[Stack]) -> str:
+    arguments = dict.fromkeys(stack.file or stack.name for stack in stacks)
+    return shlex.join(["layerlab", verb, case.text, *(word for name in arguments for word in ("-s", name))])

@@ -1,0 +1,130 @@
+"""Arranges the store by series and machine. Needs none of the stacks, so it works on copied results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+from layerlab.report.model.runs import Run, runs_of
+from layerlab.report.model.summary import Summary, warnings
+from layerlab.results.records import Machine, StackRecord
+from layerlab.results.store import Store
+from layerlab.runner import gpus
+from layerlab.runner.machine import describe
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Stack
+from layerlab.util import units
+from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.series import CaseSeries
+from layerlab.workflow.config import Series
+
+
+@dataclass(frozen=True)
+class Column:
+    stack: Stack
+    probe: Probe | None  # what the name last stood for on this machine
+    refused: str | None
+
+
+@dataclass(frozen=True)
+class View:
+    """One series on one machine. Without a machine, none of its stacks could be used."""
+
+    series: Series
+    machine: Machine | None
+    columns: list[Column]
+    courses: list[CaseSeries]
+    store: Store | None = field(default=None, compare=False, repr=False)  # for what came before the current results
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [finding for course in self.courses for finding in course.findings]
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.of(finding for course in self.courses for finding in course.standing)
+
+    @cached_property
+    def runs(self) -> dict[str, list[Run]]:
+        """By stack, oldest first."""
+        store, machine = self.store, self.machine
+        return {
+            stack.name: runs_of(stack.name, machine, self.series.cases, store) if store and machine else []
+            for stack in self.series.stacks
+        }
+
+    @property
+    def sentence(self) -> str:
+        outdated = [column.stack.name for column in self.columns if column.refused and column.probe]
+        old = f" {' and '.join(outdated)} can no longer be used; the results shown are old." if outdated else ""
+        return (self.summary.sentence if len(self.columns) > 1 else self._of_one_stack) + old
+
+    @property
+    def _of_one_stack(self) -> str:
+        ran = [side.history for course in self.courses for side in course.ran if side.history]
+        failing = sum(bool(history.failures) for history in ran)
+        built = sum(history.only_built for history in ran)
+        return (
+            f"One stack, so nothing to compare: {len(ran) - built:,} of {len(self.courses):,} cases ran, "
+            f"{failing:,} failing" + (f"; {built:,} only built, not run." if built else ".")
+        )
+
+    @property
+    def has_run(self) -> bool:
+        return any(course.ran for course in self.courses)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        refusals = [f"{c.stack.name} could not be used: {c.refused}" for c in self.columns if c.refused]
+        return refusals + warnings(self.courses)
+
+
+def views(configured: Sequence[Series], store: Store) -> list[View]:
+    found = []
+    for series in configured:
+        names = {stack.name for stack in series.stacks}
+        records = [record for record in store.stacks if record.stack in names]
+        machines = {record.machine.id: record.machine for record in reversed(records) if record.machine}
+        if series.options.device:
+            machines = {key: machine for key, machine in machines.items() if machine.device == series.options.device}
+        found += [_view(series, machine, records, store) for machine in machines.values()]
+        if not machines and series.runs_here:
+            found.append(_view(series, None, records, store))
+    return found
+
+
+def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
+    """What the series that run here should have established, and did not."""
+    own = {describe(gpu).id for gpu in (None, *gpus.visible())}
+    lines = []
+    for name, group in groupby(found, lambda view: view.series.name):
+        every = list(group)
+        here = [view for view in every if view.machine and (view.machine.id in own or not on_this_host)]
+        if not (series := every[0].series).runs_here:
+            continue
+        lines += [f"{column.stack.name} could not be used" for column in every[0].columns if column.refused]
+        lost = sum(map(_is_lost, zip(*(view.courses for view in here), strict=True)))
+        lines += [f"{name} has no confirmed result for {units.count(lost, 'case')}"] if lost else []
+        lines += [f"a program died while a suite of {name} was recorded"] * any(c.program_died for c in series.cases)
+    return lines
+
+
+def _is_lost(machines: Sequence[CaseSeries]) -> bool:
+    """For one case, which a cluster may have run on any of its machines."""
+    by_stack = zip(*(course.sides for course in machines), strict=True)
+    lacks_result = not machines[0].case.problem and any(all(side.is_lost for side in sides) for sides in by_stack)
+    return lacks_result or any(finding.need for course in machines for finding in course.findings)
+
+
+def _view(series: Series, machine: Machine | None, records: list[StackRecord], store: Store) -> View:
+    refusals = {record.stack: record.refused for record in records}
+    probes = {r.stack: r.probe for r in records if machine and r.machine and r.machine.id == machine.id}
+    columns = [Column(stack, probes.get(stack.name), refusals.get(stack.name)) for stack in series.stacks]
+
+    def side(case_id: str, column: Column) -> Side:
+        history = store.history(case_id, column.probe.fingerprint, machine) if column.probe and machine else None
+        absence = "it could not be used" if column.refused else Side.absence
+        return Side(column.stack.name, history, absence, column.stack.follows)
+
+    courses = [CaseSeries(case, [side(case.id, column) for column in columns]) for case in series.cases]
+    return View(series, machine, columns, courses, store)

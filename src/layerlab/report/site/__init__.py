@@ -1,0 +1,1 @@
+"""The static site. Python decides and formats; the templates only lay out."""

@@ -1,0 +1,48 @@
+"""Where each page is, from the root of the site. People paste these into bug reports, so they must not change."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from layerlab.cases.interface import Case
+from layerlab.report.model.runs import Run
+from layerlab.report.model.views import View
+from layerlab.util.digest import digest
+from layerlab.verdicts.findings import Finding
+
+
+@dataclass(frozen=True)
+class Addresses:
+    home: str
+    slugs: dict[str, str]  # by stack
+
+    @classmethod
+    def of(cls, view: View) -> "Addresses":
+        home = f"{view.series.name}-{view.machine.id[:6] if view.machine else 'none'}"
+        return cls(home, {stack.name: stack.slug for stack in view.series.stacks})
+
+    @property
+    def overview(self) -> str:
+        return f"index.html#{self.home}"
+
+    @property
+    def markdown(self) -> str:
+        return f"{self.home}/findings.md"
+
+    def matrix(self, **filters: str) -> str:
+        return f"{self.home}/matrix.html" + (f"?{urlencode(filters)}" if filters else "")
+
+    def case(self, case: Case) -> str:
+        """Its latest results."""
+        return f"{self.home}/cases/{case.id}.html"
+
+    def stack(self, name: str) -> str:
+        return f"{self.home}/stacks/{self.slugs[name]}.html"
+
+    def run(self, run: Run) -> str:
+        return f"{self.home}/runs/{self.slugs[run.stack]}-{digest([run.name, run.probe.fingerprint])[:10]}.html"
+
+    def finding(self, finding: Finding, suffix: str = "html") -> str:
+        """Named after its two screenings, so later runs and other versions leave it as it is."""
+        screens = [side.history.screen for side in (finding.old, finding.new) if side.history]
+        name = digest([finding.case.id, [(screen.fingerprint, screen.run) for screen in screens]])
+        return f"{self.home}/findings/{name}.{suffix}"

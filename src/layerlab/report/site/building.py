@@ -1,0 +1,77 @@
+"""Builds the static site."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from layerlab.report.asv.names import graph_address
+from layerlab.report.model.groups import events
+from layerlab.report.model.summary import notable
+from layerlab.report.model.views import View
+from layerlab.report.site.case_page import CasePage, over_time, permanent
+from layerlab.report.site.cells import Cell as Cell
+from layerlab.report.site.cells import Line
+from layerlab.report.site.overview import Section
+from layerlab.report.site.writer import Writer
+from layerlab.util.folder import Folder
+from layerlab.util.forking import Job, on_all_cores
+from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.series import CaseSeries
+
+
+@dataclass(frozen=True)
+class Row:
+    """A case, with its findings in the order of the series."""
+
+    course: CaseSeries
+    worst: Finding
+    findings: list[Finding]
+
+
+def build_site(views: Sequence[View], folder: Folder, notice: str = "") -> Path:
+    """Replaces the site. `notice` heads every page."""
+    writer = Writer(folder, notice)
+    sections = [Section.of(view, list(views)) for view in views]
+    on_all_cores([job for section in sections for job in _jobs(section, writer)])
+    return writer.page("index.html", "index.html", sections=sections)
+
+
+def rows(view: View) -> list[Row]:
+    """The cases in which something changed or is unsettled, the most severe first."""
+    courses = {course.case: course for course in view.courses}
+    found: dict[str, Row] = {}
+    for worst in notable(event.finding for course in view.courses for event in events(course)):
+        course = courses[worst.case]
+        if worst.case.id not in found:
+            changes = [finding for finding in course.findings if finding.verdict not in ("same", "still_failing")]
+            found[worst.case.id] = Row(course, worst, changes if worst in changes else [worst, *changes])
+    return list(found.values())
+
+
+def _jobs(section: Section, writer: Writer) -> Iterator[Job]:
+    view, to, page = section.view, section.to, partial(writer.page, section=section)
+    yield partial(page, to.matrix(), "matrix.html")
+    yield lambda: writer.text(to.markdown, section.markdown)
+    for index, column in enumerate(view.columns):
+        neighbour = view.columns[index - 1 if index else 1] if view.columns[1:] else None
+        yield partial(
+            page, to.stack(column.stack.name), "stack.html", column=column, neighbour=neighbour, is_first=not index
+        )
+    for run in chain(*view.runs.values()):
+        yield partial(page, to.run(run), "run.html", run=run)
+    for line in section.lines:
+        yield partial(_write_case, line, section, writer)
+
+
+def _write_case(line: Line, section: Section, writer: Writer) -> None:
+    view, to = section.view, section.to
+    context = {"over_time": over_time(line.case, section.machines), "asv": graph_address(line.course, view)}
+    writer.page(to.case(line.case), "case.html", section=section, page=CasePage.of(line, view), **context)
+    for page in permanent(line.course, view):
+        finding = page.events[0].finding
+        histories = [side.history for side in (finding.old, finding.new) if side.history]
+        stored = (result.model_dump_json() for one in histories for result in (one.screen, *one.later))
+        writer.text(to.finding(finding, "json"), f"[{','.join(stored)}]\n")
+        writer.page(to.finding(finding), "finding.html", section=section, page=page)

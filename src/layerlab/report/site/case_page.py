@@ -1,0 +1,160 @@
+"""A case along its series, or between the two results of one finding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, groupby
+
+from layerlab.cases.interface import Case
+from layerlab.report.model.figures import Spread, memory_of
+from layerlab.report.model.groups import Event, events
+from layerlab.report.model.summary import build_figures, command, notable, rerun_command
+from layerlab.report.model.views import View
+from layerlab.report.site.addresses import Addresses
+from layerlab.report.site.cells import Cell, Line, cell, line
+from layerlab.report.site.plots import Label, Plot, plot
+from layerlab.results.history import History
+from layerlab.stacks.model import Stack
+from layerlab.triage.wording import capitalized
+from layerlab.util import units
+from layerlab.verdicts.findings import CONFIRMING_REPEATS, Finding, Side
+from layerlab.verdicts.series import CaseSeries
+
+MAX_RUNS_PLOTTED = 30  # of a stack; its own page lists all
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The case on one stack."""
+
+    side: Side
+    cell: Cell
+    facts: str
+    kernels_as: str | None  # the stack before, if the same kernels ran there
+
+
+@dataclass(frozen=True)
+class CasePage:
+    line: Line
+    events: list[Event]
+    stops: list[Stop]
+    stacks: list[Stack]
+    time: Plot | None
+    memory: Plot | None
+
+    @classmethod
+    def of(cls, shown: Line, view: View, happened: list[Event] | None = None) -> "CasePage":
+        sides = shown.course.sides
+        labels = [Label(side.stack, status=one.status) for side, one in zip(sides, shown.cells, strict=True)]
+        names = {side.stack for side in sides}
+        return cls(
+            shown,
+            events(shown.course) if happened is None else happened,
+            list(_stops(shown)),
+            [stack for stack in view.series.stacks if stack.name in names],
+            plot([(label, one.time) for label, one in zip(labels, shown.cells, strict=True)], units.seconds),
+            plot(_memory_rows(labels, sides), units.size),
+        )
+
+    @property
+    def rerun(self) -> str:
+        return rerun_command(self.line.case, self.stacks)
+
+    def triage(self, finding: Finding) -> str:
+        metric = "" if finding.metric == "status" else f" --metric {finding.metric}"
+        return command("triage", self.line.case, self.stacks) + metric
+
+    @property
+    def no_findings(self) -> str:
+        course = self.line.course
+        if not course.findings:
+            return "There is one stack, so nothing to compare."
+        if not course.findings[0].compared:
+            return f"{capitalized(course.findings[0].reason)}."
+        done = "was only built, not run," if course.ran[-1].only_built else "passes"
+        left = len(course.sides) - len(course.ran)
+        rest = f" It was not run on {left:,} more." if left else ""
+        return f"It {done} on {units.count(len(course.ran), 'stack')}, and no metric changed by its threshold.{rest}"
+
+
+def permanent(course: CaseSeries, view: View) -> Iterator[CasePage]:
+    """A page for each pair of screenings with a finding: today's, and all that were ever confirmed together.
+
+    They follow from the store, so they outlive new runs, inserted versions and a deleted site.
+    """
+    pairs = [(event.finding.old, event.finding.new) for event in events(course)]
+    confirmed = [
+        (Side(stack, history), turns)
+        for stack, runs in view.runs.items()
+        for run in runs
+        if (history := run.histories.get(course.case)) and (turns := _turns(history))
+    ]
+    pairs += [(a, b) for (a, own), (b, other) in combinations(confirmed, 2) if a.stack != b.stack and own & other]
+    for old, new in {(_screening(old), _screening(new)): (old, new) for old, new in pairs}.values():
+        pair = CaseSeries(course.case, [old, new])
+        if found := [one for one in notable(pair.findings) if one.compared]:
+            yield CasePage.of(line(pair), view, [Event(pair, one, f"{old.stack} → {new.stack}") for one in found])
+
+
+def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Label], Plot | None]]:
+    """For each stack that has run the case more than once, on any machine of the series."""
+    found, addresses = [], [(view, Addresses.of(view)) for view in machines] if _has_past(machines) else []
+    for stack in machines[0].runs if addresses else ():
+        runs = [(run, to) for view, to in addresses for run in view.runs[stack] if case in run.histories]
+        if len(runs) < 2:
+            continue
+        rows = []
+        for run, to in sorted(runs, key=lambda pair: pair[0].started)[-MAX_RUNS_PLOTTED:]:
+            shown, machine = cell(case, run.histories[case]), str(run.machine) if len(machines) > 1 else ""
+            rows.append((Label(units.moment(run.started), to.run(run), shown.status, machine), shown.time))
+        found.append((stack, [label for label, _ in rows], plot(rows, units.seconds)))
+    return found
+
+
+def _memory_rows(labels: Sequence[Label], sides: Sequence[Side]) -> list[tuple[Label, Spread | None]]:
+    """Memory is exact, so three or more neighbours that take the same share a row."""
+    rows: list[tuple[Label, Spread | None]] = []
+    each = zip(labels, (memory_of(side.history) for side in sides), strict=True)
+    for _, group in groupby(each, lambda row: row[1].interval if row[1] else row[0].status):
+        alike = list(group)
+        (first, spread), (last, _) = alike[0], alike[-1]
+        rows += [(replace(first, note=f"through {last.text}"), spread)] if alike[2:] else alike
+    return rows
+
+
+def _has_past(machines: Sequence[View]) -> bool:
+    return len(machines) > 1 or any(len(runs) > 1 for runs in machines[0].runs.values())
+
+
+def _turns(history: History) -> set[str]:
+    """Names of the rounds, and of the processes that confirmed a change of status, in which it took part."""
+    is_confirmed = len(history.repeats) >= CONFIRMING_REPEATS
+    return {*history.rounds, *(result.run for result in history.repeats if is_confirmed)}
+
+
+def _screening(side: Side) -> int:
+    return id(side.history and side.history.screen)
+
+
+def _stops(shown: Line) -> Iterator[Stop]:
+    before: Side | None = None
+    for side, own in zip(shown.course.sides, shown.cells, strict=True):
+        history = side.history
+        is_alike = history and before and before.history and history.result.kernels == before.history.result.kernels
+        yield Stop(side, own, _facts(history) if history else "", before.stack if before and is_alike else None)
+        before = side
+
+
+def _facts(history: History) -> str:
+    result, (failed, runs) = history.result, map(len, (history.failures, history.runs))
+    facts = [
+        f"Failed in {failed} of {runs} runs, in {result.phase}" if failed else "",
+        {"full": "Every value was checked", "partial": "Partly checked", "none": "Not checked"}[result.checked],
+        f"Largest relative error {max(result.errors.values()):.1e}" if result.errors else "",
+        f"Backend {result.backend}" if result.backend else "",
+        f"First call {units.seconds(result.first_call_time)}" if result.first_call_time else "",
+        f"Host time {units.seconds(host_time)}" if (host_time := result.host_time) else "",
+        f"TensorRT {build_figures(result.build)}" if result.build and result.build.passed else "",
+        *(f"Disturbed: {cause}" for cause in (result.timing.disturbed if result.timing else ())),
+        f"Run on {units.moment(result.recorded)}",
+    ]
+    return ". ".join(filter(None, facts)) + "."

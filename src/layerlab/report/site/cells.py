@@ -1,0 +1,97 @@
+"""The matrix: a cell for each case and stack, and what the page filters its rows by."""
+
+from dataclasses import dataclass
+
+from layerlab.cases.interface import Case
+from layerlab.cases.known import KnownFailure
+from layerlab.report.model.figures import Spread, time_of
+from layerlab.report.model.runs import Run
+from layerlab.report.model.summary import NOT_COMPARED, by_severity, words
+from layerlab.report.model.views import View
+from layerlab.results.history import History
+from layerlab.util import units
+from layerlab.verdicts.findings import VERDICTS, Finding, Side
+from layerlab.verdicts.known import known_failure
+from layerlab.verdicts.series import CaseSeries
+
+Changes = tuple[tuple[str, str], ...]  # verdicts on time and memory against the stack before, each with its words
+
+_OTHER_TIMES = {"host_time": "host", "first_call_time": "first call", "build_time": "build"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    status: str
+    figures: str = ""
+    note: str = ""
+    known: KnownFailure | None = None
+    time: Spread | None = None
+    changes: Changes = ()
+
+
+@dataclass(frozen=True)
+class Line:
+    course: CaseSeries
+    cells: list[Cell]
+    verdict: str  # its most severe, under which the overview counts it; none with a single stack
+
+    @property
+    def case(self) -> Case:
+        return self.course.case
+
+    @property
+    def statuses(self) -> list[str]:
+        return list(dict.fromkeys(cell.status for cell in self.cells))
+
+    @property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(self.case.ops))
+
+    @property
+    def differs(self) -> bool:
+        return len(self.statuses) > 1 or any(cell.changes for cell in self.cells)
+
+
+def cell(case: Case, history: History | None, absence: str = "", changes: Changes = ()) -> Cell:
+    if history is None:
+        return Cell("not_run", note=absence)
+    result, time = history.result, time_of(history)
+    note = " ".join(filter(None, [result.message, *result.notes]))
+    if history.only_built and not history.is_flaky:
+        return Cell("built", f"in {units.seconds(result.build_time or 0)}", note, changes=changes)
+    figures = units.seconds(time.median) if time else ""
+    return Cell(history.word, figures, note, known_failure(case, history), time, changes)
+
+
+def line(course: CaseSeries) -> Line:
+    changed = [one for one in course.findings if one.metric != "status" and one.verdict != "same"]
+
+    def changes(side: Side) -> Changes:
+        return tuple(dict.fromkeys((one.verdict, _in_words(one)) for one in changed if one.new.stack == side.stack))
+
+    cells = [cell(course.case, side.history, side.absence, changes(side)) for side in course.sides]
+    worst = min(course.standing, key=lambda one: VERDICTS.index(one.verdict), default=None)
+    return Line(course, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
+
+
+def lines(view: View) -> list[Line]:
+    """The most severe first, and then in the order of the suites. With a single stack, the failing first."""
+    notable = by_severity(one for course in view.courses for one in course.standing if one.verdict != "same")
+    ranks = {finding.case: rank for rank, finding in reversed(list(enumerate(notable))) if finding.compared}
+
+    def rank(course: CaseSeries) -> tuple[int, bool]:
+        fails = any(side.history and side.history.failures for side in course.sides)
+        return ranks.get(course.case, len(notable)), not fails
+
+    return [line(course) for course in sorted(view.courses, key=rank)]
+
+
+def of_run(run: Run) -> list[tuple[Case, Cell, Cell]]:
+    """Each case as it is and as it was before: first those whose status changed, then the failing."""
+    rows = [(case, cell(case, history), cell(case, run.before.get(case))) for case, history in run.histories.items()]
+    return sorted(rows, key=lambda row: (row[2].status in (row[1].status, "not_run"), row[1].status == "pass"))
+
+
+def _in_words(finding: Finding) -> str:
+    """The cell shows the device time, so a verdict on another time says which."""
+    return f"{words(finding.verdict)} {_OTHER_TIMES.get(finding.metric, '')}".strip()

@@ -1,0 +1,85 @@
+"""What the first page says of a series on one machine."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from layerlab.report.formats.comparison import as_markdown
+from layerlab.report.model.groups import Group, groups
+from layerlab.report.model.views import View
+from layerlab.report.site.addresses import Addresses
+from layerlab.report.site.cells import Line, lines
+from layerlab.report.site.stack_page import PastRun, past, what_differs
+from layerlab.util import units
+from layerlab.verdicts.findings import Finding
+
+MAX_LISTED = 20  # cases under a heading; the matrix has them all
+
+
+@dataclass(frozen=True)
+class Section:
+    view: View
+    machines: list[View]  # the same series on every machine, this one too
+    to: Addresses
+    lines: list[Line]
+    groups: list[Group]
+    date: str  # of its last screening
+
+    @classmethod
+    def of(cls, view: View, all_views: list[View]) -> "Section":
+        machines = [other for other in all_views if other.series.name == view.series.name]
+        ends = [runs[-1].ended for runs in view.runs.values() if runs]
+        date = units.moment(max(ends)) if ends else ""
+        return cls(view, machines, Addresses.of(view), lines(view), groups(view.courses), date)
+
+    @property
+    def hardware(self) -> str:
+        return self.view.machine.model if self.view.machine else "no machine"
+
+    @property
+    def difference(self) -> str:
+        """Between the first and the last stack that has run here."""
+        probes = [column.probe for column in self.view.columns if column.probe]
+        return what_differs(probes[0], probes[-1]) or "nothing: they are the same stack" if probes[1:] else ""
+
+    @property
+    def statuses(self) -> list[str]:
+        return sorted({status for line in self.lines for status in line.statuses})
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({op for line in self.lines for op in line.ops})
+
+    @property
+    def no_findings(self) -> str:
+        summary = self.view.summary
+        if not self.view.has_run:
+            return "Nothing has run."
+        if len(self.view.columns) < 2:
+            return "A finding needs two stacks."
+        return "Nothing changed." if summary.cases > summary.not_compared else "Nothing could be compared."
+
+    @cached_property
+    def failing_at_end(self) -> list[Line]:
+        return [line for line in self.lines if (history := line.course.sides[-1].history) and history.failures]
+
+    @cached_property
+    def builds(self) -> list[Line]:
+        return [one for one in self.lines if any(s.history and s.history.result.build for s in one.course.sides)]
+
+    @cached_property
+    def repeated(self) -> list[tuple[PastRun, int]]:
+        """The latest run here of each stack that had run before, with the number of all its runs."""
+        found = []
+        for stack, own in self.view.runs.items():
+            runs = past(stack, self.machines)
+            found += [(one, len(runs)) for one in runs[:-1] if own and one.run is own[-1]]
+        return found
+
+    @property
+    def markdown(self) -> str:
+        pairs: dict[tuple[str, str], list[Finding]] = {}
+        for finding in self.view.findings:
+            pairs.setdefault((finding.old.stack, finding.new.stack), []).append(finding)
+        order = [stack.name for stack in self.view.series.stacks]
+        ordered = sorted(pairs, key=lambda pair: (order.index(pair[1]), -order.index(pair[0])))
+        return "\n\n".join([as_markdown(*pair, pairs[pair]) for pair in ordered] or [self.view.sentence]) + "\n"

@@ -1,0 +1,93 @@
+"""Renders templates into the site's folder."""
+
+import shutil
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
+
+from layerlab.report.model import summary
+from layerlab.report.site import cells, evidence, overview, stack_page
+from layerlab.triage import wording
+from layerlab.triage.matching import outcome_of
+from layerlab.triage.outcome import Outcome, stored
+from layerlab.util import units
+from layerlab.util.errors import LabError
+from layerlab.util.folder import Folder
+from layerlab.verdicts.findings import Finding
+
+ASSETS = ("style.css", "site.js")
+
+
+class _Templates(Environment):
+    """Templates reach a mapping's items only by subscript, so a dot can be Python's own, which is much faster."""
+
+    getattr = staticmethod(getattr)  # type: ignore[assignment]
+
+
+class Writer:
+    def __init__(self, folder: Folder, notice: str) -> None:
+        self.root = folder.build / "site"
+        self._outcomes: dict[str, list[Outcome]] = {}
+        for outcome in stored(folder):
+            self._outcomes.setdefault(outcome.case_id, []).append(outcome)
+        self._templates = _Templates(
+            loader=FileSystemLoader(folder.search_path("site")),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._templates.filters.update(
+            words=summary.words,
+            detail=summary.detail,
+            left_out=summary.left_out,
+            lacking=summary.lacking,
+            count=units.count,
+            moment=units.moment,
+            number="{:,}".format,
+            files=_files,
+            triage=self._triage,
+            published=cache(self._published),
+        )
+        modules = {"cells": cells, "evidence": evidence, "stacks": stack_page, "wording": wording}
+        self._templates.globals.update(modules, notice=notice, MAX_LISTED=overview.MAX_LISTED)
+
+        shutil.rmtree(self.root, ignore_errors=True)
+        for name in ASSETS:
+            self.text(name, folder.find(f"site/{name}").read_text("utf-8"))
+
+    def page(self, address: str, template: str, **context: object) -> Path:
+        try:
+            html = self._templates.get_template(template).render(root="../" * address.count("/"), **context)
+        except (TemplateError, AttributeError) as error:
+            remedy = "If this lab folder has its own site/, bring that in line with the shipped one"
+            raise LabError(f"{error}. {remedy}", getattr(error, "filename", None) or f"site/{template}") from None
+        return self.text(address, html)
+
+    def text(self, address: str, text: str) -> Path:
+        path = self.root / address
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+        return path
+
+    def _triage(self, findings: Iterable[Finding]) -> Outcome | None:
+        """Of the first finding that has one."""
+        found = (outcome_of(finding, self._outcomes.get(finding.case.id, ())) for finding in findings)
+        return next(filter(None, found), None)
+
+    def _published(self, bundle: str) -> str:
+        """Copies a bundle into the site, and gives its address there."""
+        shutil.copytree(
+            bundle, self.root / "triage" / Path(bundle).name, dirs_exist_ok=True, ignore_dangling_symlinks=True
+        )
+        return f"triage/{quote(Path(bundle).name)}"
+
+
+def _files(bundle: str) -> list[str]:
+    """Those at its top, the report and the script first."""
+    names = sorted(path.name for path in Path(bundle).iterdir() if path.is_file())
+    return sorted(names, key=lambda name: name not in ("issue.md", "repro.py"))

@@ -1,1 +1,0 @@
-"""What each page of the site shows. Python decides and formats; the templates only lay out."""

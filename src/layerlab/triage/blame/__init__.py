@@ -1,0 +1,1 @@
+"""Decides by experiment what is at fault."""

@@ -1,0 +1,130 @@
+"""Decides by experiment what is at fault. Each test either settles it, or leaves it to the next."""
+
+import math
+from dataclasses import dataclass, field
+
+from layerlab.cases.interface import Case
+from layerlab.cases.values import BYTES_PER_ELEMENT
+from layerlab.runner.target import Target
+from layerlab.triage.blame import suspects
+from layerlab.triage.bugs import Bug, Failure, is_good
+from layerlab.triage.outcome import Blame
+from layerlab.triage.shrink.shrinker import Step
+from layerlab.util import units
+from layerlab.verdicts.findings import failure_text
+
+SPARE_BYTES = 2**30  # for a CUDA context, and the handles and workspaces of cuDNN and cuBLAS
+ROUND_LIMITS = (2**15, 2**16, 2**31, 2**32)
+
+
+@dataclass
+class Verdict:
+    blame: Blame
+    evidence: str
+    suspects: list[str] = field(default_factory=list)
+
+
+def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
+    """`edges` are neighbours in the series, as (bad, good)."""
+    if isinstance(bug, Failure) and (verdict := _hardware(bug) or _memory(bug) or _install(bug)):
+        return verdict
+    forced = _forced(bug)
+    if isinstance(forced, Verdict):
+        return forced
+    found = suspects.find(bug, edges)
+    found.evidence += forced
+    if bug.seen.warnings and "cudnn" in found.libraries:
+        return Verdict("install", " ".join([*found.evidence[:1], f"{bug.seen.warnings[0]}."]), ["cudnn"])
+    if bug.seen.status == "unsupported":
+        # Whoever refuses, the limit is that of the library that was asked.
+        asked = [name for name in found.libraries if name in ("cudnn", "onednn")] or found.libraries
+        evidence = ["The case is valid and a trivial one passes, but it is refused as unsupported."]
+        evidence += [line for line in found.evidence if not line.startswith("With no good stack")]
+        return Verdict("limit", " ".join(evidence), asked)
+    return Verdict(
+        "library", " ".join(found.evidence) or "The case is valid, and a trivial one passes.", found.libraries
+    )
+
+
+def with_boundary(verdict: Verdict, bug: Bug, minimal: Case, step: Step) -> Verdict:
+    """Shrinking may show that a refusal starts just where an index overflows."""
+    limit = _round_limit(minimal, step)
+    if not limit or verdict.blame == "memory":
+        return verdict
+    is_refusal = bug.seen.status == "error" and bug.good is None and verdict.blame == "library"
+    return Verdict("limit" if is_refusal else verdict.blame, f"{verdict.evidence} {limit}", verdict.suspects)
+
+
+def _hardware(bug: Failure) -> Verdict | None:
+    if "uncorrectable ECC" not in bug.seen.message:
+        return None
+    return Verdict("hardware", "The card reports an error in its memory that it cannot correct.")
+
+
+def _memory(bug: Failure) -> Verdict | None:
+    """cuDNN and cuBLAS report a full card in many other words, so the card is asked."""
+    if bug.good or bug.seen.status in ("wrong", "timeout"):
+        return None
+    needed = bug.case.bytes_needed
+    used = [card for card in bug.bad.cards if bug.seen.card and card.uuid == bug.seen.card.uuid]
+    free = used[0].free_memory() if used else None
+    room = "" if free is None else f", and the card has {units.size(free)} free"
+    if bug.seen.status == "out_of_memory" or (free is not None and free < needed + SPARE_BYTES):
+        return Verdict("memory", f"Its tensors alone need {units.size(needed)}{room}. No stack that was run has room.")
+    return None
+
+
+def _install(bug: Failure) -> Verdict | None:
+    if (trivial := bug.case.trivial()) is None:
+        return None
+    result = bug.trials.run(trivial, bug.bad)
+    if not result.failed or is_good(result, bug.seen):
+        return None
+    evidence = f"Even `{trivial.text}` fails on {bug.bad.stack.name} ({failure_text(result)})."
+    return Verdict("install", " ".join([evidence, *(f"{warning}." for warning in result.warnings)]))
+
+
+def _forced(bug: Bug) -> Verdict | list[str]:
+    """Dispatch is to blame where a backend has the bug on both stacks, and torch keeps clear of it on the good one.
+
+    Otherwise this gives what forcing the backend has shown.
+    """
+    if bug.good is None or bug.case.setting("backend") != "torch":
+        return []
+    usual = bug.trials.bench.history(bug.case, bug.good)
+    chosen, good = usual.screen.backend if usual else None, bug.good.stack.name
+    if chosen and chosen == bug.seen.backend:
+        return []
+    for setting, forced in bug.case.forced_backends(bug.as_symptom).items():
+        on_bad = bug.appears(forced, bug.bad)
+        if not on_bad or on_bad.backend != bug.seen.backend:
+            continue
+        if bug.appears(forced, bug.good):
+            evidence = (
+                f"With {setting} it shows on both {bug.bad.stack.name} and {good}. "
+                f"Left to choose, torch avoids it on {good} by taking its {chosen} backend."
+            )
+            return Verdict("dispatch", evidence, ["torch"])
+        if setting.startswith("sdpa_backend"):
+            return [f"With {setting} on both, it still shows only on {bug.bad.stack.name}."]
+    return []
+
+
+def _round_limit(minimal: Case, step: Step) -> str | None:
+    if step.axis is None or step.axis.below is None:
+        return None
+    if any(step.axis.below in (limit - 1, limit) for limit in ROUND_LIMITS):
+        return f"It starts between {step.axis.below} and {step.axis.value} in {step.axis}."
+    for what, size in (("elements", _largest_elements), ("bytes", _largest_bytes)):
+        for limit in ROUND_LIMITS[2:]:
+            if size(step.case) <= limit <= size(minimal):
+                return f"It starts where its largest tensor reaches 2^{limit.bit_length() - 1} {what}."
+    return None
+
+
+def _largest_elements(case: Case) -> int:
+    return max(map(math.prod, case.shapes.values()), default=0)
+
+
+def _largest_bytes(case: Case) -> int:
+    return _largest_elements(case) * BYTES_PER_ELEMENT[case.setting("dtype")]

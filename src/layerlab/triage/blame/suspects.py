@@ -1,0 +1,118 @@
+"""Which library has the bug: those that took part in it, less those that are the same on a good stack."""
+
+from dataclasses import dataclass, field
+
+from layerlab.runner.target import Target
+from layerlab.stacks import swaps
+from layerlab.triage.bugs import Bug, Failure, is_good
+from layerlab.util.errors import StackError
+
+NAMES = {
+    "torch": "torch",
+    "cudnn": "cuDNN",
+    "cublas": "cuBLAS",
+    "cuda": "the CUDA runtime",
+    "onednn": "oneDNN",
+    "mkl": "MKL",
+    "tensorrt": "TensorRT",
+    "tensorrt-rtx": "TensorRT-RTX",
+}
+
+
+@dataclass
+class Suspects:
+    libraries: list[str]
+    evidence: list[str] = field(default_factory=list)
+
+
+def components(target: Target) -> dict[str, str]:
+    probe = target.probe
+    mkl = probe.packages.get("conda:mkl", probe.packages.get("mkl", "")).partition(" ")[0]
+    return {name: version for name in NAMES if (version := {**probe.versions, "mkl": mkl}.get(name))}
+
+
+def differing(one: Target, other: Target) -> list[str]:
+    a, b = components(one), components(other)
+    return [name for name in NAMES if a.get(name) != b.get(name)]
+
+
+def in_words(libraries: list[str], joint: str = "and") -> str:
+    *first, last = [NAMES[name] for name in libraries]
+    return f"{', '.join(first)} {joint} {last}" if first else last
+
+
+def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
+    """`edges` are neighbours in the series, as (bad, good)."""
+    suspects = involved(bug)
+    if not edges:
+        if len(suspects.libraries) > 1:
+            more = "; --try-cudnn would" if "cudnn" in suspects.libraries else ""
+            suspects.evidence.append(f"With no good stack, nothing tells {in_words(suspects.libraries, 'from')}{more}.")
+        return suspects
+    bad, good = min(edges, key=lambda pair: len(set(differing(*pair)) & set(suspects.libraries)) or len(NAMES))
+    changed, a, b = differing(bad, good), components(bad), components(good)
+    if not changed:
+        suspects.evidence.append(f"{good.stack.name} has the same versions, and {_other_differences(bad, good)}.")
+        return suspects
+    left = [name for name in suspects.libraries if name in changed] or changed
+    versions = ", ".join(f"{NAMES[name]} ({a.get(name, 'none')} → {b.get(name, 'none')})" for name in left)
+    scope = "" if left == changed else ", of the libraries that take part,"
+    suspects.evidence.append(f"It is gone on {good.stack.name}, which differs{scope} only in {versions}.")
+    suspects.libraries = left
+    if "cudnn" in left and len(left) > 1:
+        swap_cudnn(bug, bad, good, suspects)
+    return suspects
+
+
+def involved(bug: Bug) -> Suspects:
+    """By the kernels that ran, and by what turning a library off does."""
+    case, present, ran = bug.case, components(bug.bad), bug.seen.backend
+    if case.setting("backend") != "torch":
+        library = next(name for name in present if name.startswith(case.setting("backend")))
+        return Suspects([library], [f"The case calls {NAMES[library]} directly."])
+    optional, blas = ("cudnn", "cublas") if bug.bad.machine.gpu else ("onednn", "mkl")
+    suspects = Suspects(["torch"], [f"The {ran} backend ran."] if ran else [])
+    takes_part = bool(ran and optional in ran)
+    if isinstance(bug, Failure) and (takes_part or not ran) and case.setting(optional) and optional in present:
+        forced = {"sdpa_backend": "auto"} if case.setting("sdpa_backend") == optional else {}
+        if off := case.with_settings(**{optional: False}, **forced):
+            takes_part = bug.appears(off, bug.bad) is None
+            does = "goes away" if takes_part else "stays"
+            suspects.evidence = [f"It {does} with {NAMES[optional]} off.", *suspects.evidence[: not takes_part]]
+    if takes_part:
+        suspects.libraries.append(optional)
+    elif "blas" in (ran or "") or "math" in (ran or "") or (not ran and "blas" in case.libraries):
+        suspects.libraries += [blas] if blas in present else []
+    return suspects
+
+
+def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
+    """Convicts or clears cuDNN, where the good stack's fits under the bad stack's torch."""
+    stack = swaps.with_cudnn_of(good.probe, bad.stack, bad.probe, bug.trials.bench.folder)
+    swapped = stack and bug.trials.target(stack)
+    if not swapped or components(swapped).get("cudnn") != components(good)["cudnn"]:
+        return
+    try:
+        stays = bug.appears(bug.case, swapped) is not None
+        passes = not stays and is_good(bug.trials.run(bug.case, swapped), bug.seen)
+    except StackError:
+        return
+    if stays or passes:
+        suspects.libraries = ["cudnn"] if passes else [name for name in suspects.libraries if name != "cudnn"]
+        does = "goes away" if passes else "stays"
+        suspects.evidence.append(
+            f"It {does} when cuDNN {components(good)['cudnn']} is put under the bad stack's torch."
+        )
+
+
+def _other_differences(bad: Target, good: Target) -> str:
+    names = [
+        name
+        for a, b in ((bad.probe.packages, good.probe.packages), (bad.probe.variables, good.probe.variables))
+        for name in sorted(a.keys() | b.keys())
+        if a.get(name) != b.get(name)
+    ]
+    if bad.probe.source != good.probe.source:
+        names += [f"the source of {name}" for name in dict.fromkeys(bad.probe.changed_files + good.probe.changed_files)]
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return f"differs in {', '.join(names[:5])}{more}" if names else "differs only in its library files"

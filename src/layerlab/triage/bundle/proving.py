@@ -1,0 +1,118 @@
+"""Runs repro.py as its reader will, in a new interpreter, and picks the shortest script that shows the bug."""
+
+import math
+import re
+import signal
+import subprocess
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from layerlab.cases.repro.excerpt import Excerpt
+from layerlab.cases.repro.script import MEASURED, SIGN, Repro
+from layerlab.runner import leases
+from layerlab.runner.target import Target
+from layerlab.stacks import launch
+from layerlab.triage.bugs import Bug, Failure, MetricRegression, gist
+from layerlab.triage.bundle import repro
+from layerlab.triage.bundle.repro import Subject
+from layerlab.triage.outcome import Proof
+from layerlab.util.child_processes import die_with_parent
+
+START_SECONDS = 60  # for Python and torch, on top of the case's own time
+MAX_RUNS = 8  # of the script of a flaky failure
+
+
+def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], None]) -> list[Proof]:
+    """Leaves in the bundle the first script that does as expected, or else the one that is most like the lab."""
+    proofs: list[Proof] = []
+    for make in (repro.shortest, repro.short, repro.whole):
+        if not (script := make(subject)):
+            continue
+        if isinstance(bug, MetricRegression):  # its gauge is not the lab's, so its limit comes from its own readings
+            write(script)
+            readings = [_reading(_run(bug, target, script, bundle)[1]) for target in (bug.bad, bug.good)]
+            limit = (
+                math.sqrt(readings[0] * max(readings[1], readings[0] / 100)) if min(readings) >= 0 else subject.limit
+            )
+            script = make(replace(subject, limit=limit)) or script
+        write(script)
+        proofs = _proofs(bug, subject, script, bundle)
+        if all(proof.as_expected for proof in proofs):
+            break
+    return proofs
+
+
+def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:
+    others = bug.others if isinstance(bug, Failure) else ()
+    ways = [subject, *(replace(subject, seen=seen) for seen in (bug.seen, *others))]
+
+    def on(target: Target) -> Proof:
+        is_bad = target is bug.bad
+        for _ in range(min(MAX_RUNS, bug.attempts) if is_bad and isinstance(bug, Failure) else 1):
+            code, output = _run(bug, target, script, bundle)
+            if as_expected := any(_shows(one, code, output) for one in ways) if is_bad else code == 0:
+                break
+        return Proof(
+            stack=target.stack.name, exit_status=code, output=_last_words(code, output), as_expected=as_expected
+        )
+
+    return [on(target) for target in (bug.bad, bug.good) if target]
+
+
+def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:
+    """The script goes through standard input, since a container may not see the bundle."""
+    bench, budget, stack = bug.trials.bench, bug.trials.budget, target.stack
+    budget.check()
+    excerpt = Excerpt()
+    preload = f"{excerpt.take('libraries', 'preload_cudnn')}()"
+    starter = excerpt.text(
+        f"{preload}\nexec(compile(sys.stdin.read(), 'repro.py', 'exec'), {{'__name__': '__main__'}})"
+    )
+    command = [*launch.command(stack, bench.folder), "-B", "-c", starter]
+    limit = 3 * bench.options.timeout + START_SECONDS
+    with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held:
+        try:
+            done = subprocess.run(
+                command,
+                input=script.text,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=bundle,
+                env=launch.environment(stack) | ({"CUDA_VISIBLE_DEVICES": held.gpu.uuid} if held.gpu else {}),
+                encoding="utf-8",
+                errors="replace",
+                timeout=min(limit, budget.left + START_SECONDS),
+                preexec_fn=die_with_parent,
+            )
+        except subprocess.TimeoutExpired:
+            budget.check()
+            return -signal.SIGKILL, f"still running after {limit:g} s"
+    return done.returncode, done.stdout
+
+
+def _shows(subject: Subject, code: int, output: str) -> bool:
+    """Failing is not enough: a script may fail for a fault of its own."""
+    seen = subject.seen
+    if code == 0:
+        return False
+    if subject.metric or seen.status == "wrong":
+        return SIGN in output
+    if seen.status == "timeout":
+        return "Timeout (" in output
+    if not re.match(r"\w+: ", seen.message):  # the process died; a launcher gives a signal as 128 and more
+        return code < 0 or code > 128 or seen.message.endswith(f"status {code}")
+    return any(gist(seen.message.partition(": ")[2]) in gist(line) for line in output.splitlines())
+
+
+def _last_words(code: int, output: str) -> str:
+    if code < 0:
+        return f"{signal.strsignal(-code)} (signal {-code})"
+    lines = output.strip().splitlines() or [""]
+    telling = [line for line in lines if re.match(rf"{SIGN}|{MEASURED}|[\w.]*(Error|Exception): ", line)]
+    return (telling or lines)[-1][:300]
+
+
+def _reading(output: str) -> float:
+    found = re.search(rf"^{MEASURED} (\S+)", output, re.MULTILINE)
+    return float(found[1]) if found else -1.0

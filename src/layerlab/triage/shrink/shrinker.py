@@ -1,0 +1,153 @@
+"""Makes a case smaller while the bug stays on the bad stack and the good stack stays good.
+
+Passes only propose. A proposal has fewer layers, fewer keys or a smaller size, so shrinking ends, and one gate
+takes it or not. `best` is a case that passed the gate, whenever shrinking is stopped.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from layerlab.cases.interface import Case, Key
+from layerlab.cases.sizes import Axis, Sizes
+from layerlab.triage.bugs import Bug
+from layerlab.triage.shrink.search import lowest_with, round_values
+
+log = logging.getLogger(__name__)
+
+MAX_GROWTH = 2.5  # in memory, from taking a key out; a wider dtype doubles it
+FREE_BYTES = 2**26  # under which growth does not matter
+
+
+@dataclass(frozen=True)
+class Step:
+    """From the minimal case to one without the bug."""
+
+    case: Case
+    what: str
+    axis: Axis | None = None
+
+
+class Shrinker:
+    def __init__(self, bug: Bug) -> None:
+        self.bug, self.best = bug, bug.case
+        self.shares_workers = True
+        self._holds: dict[Case, bool] = {}
+        self._spares: dict[Case, bool] = {}
+
+    def resume_from(self, earlier: Case) -> None:
+        self._take_first([earlier])
+
+    def run(self) -> None:
+        passes = (self._fewer_parts, self._fewer_keys, self._lowest_sizes, self._bisect)
+        while sum(one() for one in passes) or self._other_sizes():
+            pass
+
+    def run_again_alone(self) -> None:
+        """For a bug that hides once its process has run another case."""
+        self.shares_workers = False
+        self._holds = {case: True for case, holds in self._holds.items() if holds}
+        self.run()
+
+    def steps(self) -> list[Step]:
+        """The smallest changes that make the bug go, the nearest first."""
+        sizes = [
+            Step(case, f"{axis} = {axis.value} (gone at {axis.below})", axis)
+            for axis in Sizes(self.best).axes
+            if axis.below and (case := axis.at(axis.below))
+        ]
+        keys = [Step(case, f"{self.best.label(key)}={self.best.keys[key]}") for key, case in self._without_keys()]
+        steps, named = [], set[object]()
+        for step in [*sizes, *keys]:
+            slots = set(step.axis.slots) if step.axis else set()
+            if self._holds.get(step.case) is False and not (slots and slots <= named):
+                steps.append(step)
+                named |= slots
+        return steps
+
+    def _fewer_parts(self) -> bool:
+        return self._take_first(self.best.without_parts())
+
+    def _fewer_keys(self) -> bool:
+        return self._take_each(lambda: dict(self._without_keys()))
+
+    def _without_keys(self) -> Iterator[tuple[Key, Case]]:
+        room = max(FREE_BYTES, MAX_GROWTH * self.best.bytes_needed)
+        for key in reversed(self.best.keys):
+            case = self.best.without_key(key)
+            if case and case.bytes_needed <= room:
+                yield key, case
+
+    def _lowest_sizes(self) -> bool:
+        return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in Sizes(self.best).axes})
+
+    def _bisect(self) -> bool:
+        """Along each axis on which one step down keeps the bug."""
+        start, done = self.best, set[object]()
+        while True:
+            waiting = [axis for axis in Sizes(self.best).axes if axis.slots not in done]
+            steps = {case: axis for axis in reversed(waiting) if (case := axis.at(axis.below or 0))}
+            if not (step := self._first(reversed(steps))):
+                return self.best != start
+            axis = steps[step]
+            done |= {one.slots for one in waiting[: waiting.index(axis) + 1]}
+            # The good stack is asked about the end of the search alone, unless that turns out to break it.
+            if not self._take_first([lowest_with(axis, self._first)]) and self._passes_gate(step):
+                self._take_first([lowest_with(axis, lambda cases: next(filter(self._passes_gate, cases), None))])
+
+    def _other_sizes(self) -> bool:
+        """For a bug that a step down hides, because it depends on an alignment or a ratio."""
+        sizes = Sizes(self.best)
+        ladders = [axis.at(value) for axis in sizes.axes for value in round_values(axis.value)]
+        return self._take_first([*sizes.in_proportion(), *sizes.without_first_sequences(), *ladders])
+
+    def _take_each(self, propose: Callable[[], Mapping[Any, Case | None]]) -> bool:
+        """Goes through the proposals once, each made anew from the best case so far."""
+        start, done = self.best, set[object]()
+        while waiting := {name: case for name, case in propose().items() if name not in done}:
+            if not self._take_first(waiting.values()):
+                break
+            for name, case in waiting.items():
+                done.add(name)
+                if case == self.best:
+                    break
+        return self.best != start
+
+    def _take_first(self, candidates: Iterable[Case | None]) -> bool:
+        waiting = [case for case in candidates if case and case != self.best]
+        while found := self._first(waiting):
+            if self._passes_gate(found):
+                self.best = found
+                log.info("Smaller: %s", found.text)
+                return True
+            waiting = [case for case in waiting if case != found]
+        return False
+
+    def _first(self, candidates: Iterable[Case]) -> Case | None:
+        """That has the bug in a process of its own."""
+        waiting = list(dict.fromkeys(candidates))
+        while waiting := [case for case in waiting if self._holds.get(case) is not False]:
+            if self._holds.get(waiting[0]) or not self.shares_workers:
+                suspect = waiting[0]
+            else:
+                unknown = [case for case in waiting if case not in self._holds]
+                cleared, is_sure = self.bug.cleared_together(unknown)
+                self._holds |= dict.fromkeys(unknown[:cleared], False)
+                if cleared == len(unknown):
+                    continue
+                suspect = unknown[cleared]
+                self._holds |= {suspect: True} if is_sure else {}
+            if self._has_bug(suspect):
+                return suspect
+        return None
+
+    def _has_bug(self, case: Case) -> bool:
+        if case not in self._holds:
+            self._holds[case] = self.bug.holds(case)
+        return self._holds[case]
+
+    def _passes_gate(self, case: Case) -> bool:
+        if self._has_bug(case) and case not in self._spares:
+            self._spares[case] = self.bug.spares_good(case)
+        return self._spares.get(case, False)

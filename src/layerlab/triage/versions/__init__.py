@@ -1,0 +1,1 @@
+"""Finds the stacks of a series on which a bug shows."""

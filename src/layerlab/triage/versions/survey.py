@@ -1,0 +1,266 @@
+"""Finds the bug on a series, and the versions in which it came and went. Builds only the stacks that it runs."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+
+from layerlab.cases.interface import Case
+from layerlab.lab import screening
+from layerlab.results.history import History
+from layerlab.results.records import Result
+from layerlab.runner.target import Target
+from layerlab.stacks.build import is_built
+from layerlab.stacks.model import Stack
+from layerlab.triage.bugs import RATE_RUNS, Bug, Failure, MetricRegression, attempts_for, is_good
+from layerlab.triage.outcome import Rate, State, Version
+from layerlab.triage.trials import CHECKED, TIMED, Trials
+from layerlab.triage.versions import bisecting
+from layerlab.util.errors import StackError
+from layerlab.verdicts.findings import Side, compare, failure_text
+from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, Metric, MetricName
+from layerlab.verdicts.ranges import Range, ranges_of, state_of, stops
+from layerlab.verdicts.signature import of_runs, rank
+
+log = logging.getLogger(__name__)
+
+STEADY_RUNS = 3  # before a failure counts as steady; cheap ones get more
+CHEAP_RUNS = 10
+CHEAP_SECONDS = 3  # for those further runs
+HUNT_SECONDS = 15  # for further runs of a case that has passed everywhere
+CLEAR_GAIN = 2  # a newer stack that is better by this factor has fixed something
+
+
+class Survey:
+    def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], metric: MetricName | None) -> None:
+        """Without a metric, a failure comes before any change in time or memory."""
+        self.trials, self.bench, self.case, self.stacks, self.metric = trials, trials.bench, case, stacks, metric
+        self.runs: dict[int, list[Result]] = {}  # by stack; none where it could not be used
+        self.notes: list[str] = []
+        self.preferred: str | None = None  # the stack to work on, if it is bad
+        self._rates: dict[int, Rate | None] = {}
+        self._excess: MetricRegression | None = None
+        self._has_excess: dict[int, bool] = {}
+        self._compared: set[tuple[int, int, str]] = set()
+
+    def explore(self, every_version: bool) -> None:
+        """Until the bug shows, or every stack has been run."""
+        if len(self.stacks) == 2:  # both are needed, so they import torch side by side
+            screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
+        for index, stack in enumerate(self.stacks):
+            if (stack.name in self.bench.targets or self.bench.recall(stack)) and not screening.missing(
+                self.bench, [self.case], self._target(index)
+            ):
+                self._screen(index)
+        while every_version or not self._has_shown():
+            run: list[State | None] = ["passed_over" if i in self.runs else None for i in range(len(self.stacks))]
+            if (next_one := bisecting.next_to_explore(run, self._built)) is None:
+                break
+            self._screen(next_one)
+        if not self._has_shown() and self.metric in (None, "status"):
+            self._hunt()
+            self._has_shown()
+
+    @property
+    def may_have_excess(self) -> bool:
+        return self.metric != "status" and not self._worst and self.states.count("good") > 1
+
+    def find_excess(self) -> None:
+        if not self._look_for_excess(gains=False):
+            self._look_for_excess(gains=True)
+
+    def narrow(self) -> None:
+        """Until every change of state lies between neighbours."""
+        while True:
+            self._settle()
+            if (index := bisecting.next_to_narrow(self.states, self._built)) is None:
+                return
+            self._screen(index)
+
+    @property
+    def states(self) -> list[State | None]:
+        return [self._state(index) for index in range(len(self.stacks))]
+
+    def bug(self) -> Bug | None:
+        """On the latest stack that shows it, against the nearest that does not."""
+        if self._excess:
+            return self._excess
+        if not (worst := self._worst):
+            return None
+        index, seen = worst
+        good = [i for i, state in enumerate(self.states) if state == "good"]
+        nearest = min(good, key=lambda i: (i < index, abs(i - index)), default=None)
+        target = None if nearest is None else self._target(nearest)
+        others = [run for run in self.runs[index] if run.failed and run is not seen]
+        return Failure(self.trials, self.case, self._target(index), target, seen, self._rates.get(index), others)
+
+    def edges(self) -> list[tuple[Target, Target]]:
+        """Neighbours as (bad, good), the latest first."""
+        return [(self._target(bad), self._target(good)) for bad, good in bisecting.edges(self.states)]
+
+    def ranges(self) -> list[Range]:
+        runs = [self.runs.get(index, []) for index in range(len(self.stacks))]
+        return ranges_of(stops([(stack.name, stack.follows) for stack in self.stacks], self.states, runs))
+
+    def table(self) -> list[Version]:
+        states, rows = self.states, []
+        inferred = bisecting.inferred(states)
+        for index, stack in enumerate(self.stacks):
+            row = Version(stack=stack.name, state=states[index] or inferred.get(index), inferred=index in inferred)
+            if states[index]:
+                row.detail = self._detail(index)
+            if self.runs.get(index):
+                row.versions, row.fingerprint = self.runs[index][0].versions, self.runs[index][0].fingerprint
+            rows.append(row)
+        return rows
+
+    @property
+    def _built(self) -> list[bool]:
+        built = []
+        for stack in self.stacks:
+            built.append(False)
+            with contextlib.suppress(StackError):  # it is passed over when its turn comes
+                built[-1] = is_built(stack, self.bench.folder)
+        return built
+
+    @property
+    def _worst(self) -> tuple[int, Result] | None:
+        failures = [(i, run) for i, runs in self.runs.items() for run in runs if run.failed]
+        if self.metric not in (None, "status") or self._excess:
+            return None
+        return min(
+            failures,
+            key=lambda one: (self.stacks[one[0]].name != self.preferred, rank(one[1]), -one[0]),
+            default=None,
+        )
+
+    def _target(self, index: int) -> Target:
+        return self.bench.targets[self.stacks[index].name]
+
+    def _history(self, index: int) -> History:
+        return self.trials.screening(self.case, self._target(index), DEVICE_TIME)
+
+    def _screen(self, index: int) -> None:
+        """Through the store, so that the result is there for `run`, the report and a later triage."""
+        stack, history = self.stacks[index], None
+        if target := self.trials.target(stack):
+            screening.screen(self.bench, [self.case], [target])
+            history = self.bench.history(self.case, target)
+        runs = history.runs or [history.screen] if history else []
+        # One that failed after other cases in its process, and never alone, is not this case's failure.
+        self.runs[index] = [run for run in runs if run.fresh or not run.failed]
+        if history and history.failures and not any(run.failed for run in self.runs[index]):
+            self.notes.append(f"On {stack.name} it has failed after other cases in one process, but not alone.")
+        log.info("%s: %s", stack.name, self._detail(index))
+
+    def _run_again(self, index: int) -> None:
+        is_timed = self._worst is not None and self._worst[1].phase == "timing"
+        self.runs[index].append(self.trials.run(self.case, self._target(index), TIMED if is_timed else CHECKED))
+
+    def _has_shown(self) -> bool:
+        if self.metric not in (None, "status"):
+            return self._look_for_excess(gains=False)
+        if not (worst := self._worst):
+            return False
+        self._measure_rate(worst[0])
+        # What an old release merely lacks is seldom what is being asked about.
+        return worst[1].status != "unsupported" or "good" not in self.states[worst[0] :]
+
+    def _measure_rate(self, index: int) -> None:
+        if index in self._rates:
+            return
+        runs, end = self.runs[index], time.monotonic() + CHEAP_SECONDS
+        while len(runs) < (CHEAP_RUNS if time.monotonic() < end else STEADY_RUNS) and all(run.failed for run in runs):
+            self._run_again(index)
+        is_flaky = not all(run.failed for run in runs)
+        try:
+            while is_flaky and len(runs) < RATE_RUNS:
+                self._run_again(index)
+        finally:
+            self._rates[index] = Rate(failures=sum(run.failed for run in runs), runs=len(runs)) if is_flaky else None
+
+    def _hunt(self) -> None:
+        """For a failure that comes and goes."""
+        end = time.monotonic() + HUNT_SECONDS
+        for index in [i for i, state in enumerate(self.states) if state == "good"][::-1]:
+            while len(self.runs[index]) < CHEAP_RUNS and time.monotonic() < end and not self._worst:
+                self._run_again(index)
+
+    def _settle(self) -> None:
+        """Makes sure of the state of each stack that has run."""
+        for index, runs in list(self.runs.items()):
+            if self._excess and index not in self._has_excess and self._is_comparable(index):
+                self._has_excess[index] = self._excess.measured(self.case, self._target(index)) is not None
+            while (worst := self._worst) and self._state(index) == "good":
+                self._measure_rate(worst[0])
+                if len(runs) >= attempts_for(self._rates[worst[0]]):
+                    break
+                self._run_again(index)
+        if worst := self._worst:
+            self._measure_rate(worst[0])
+
+    def _look_for_excess(self, gains: bool) -> bool:
+        """The largest confirmed regression between neighbours; with `gains`, what a later stack has mended."""
+        suspects = []
+        passing = [index for index in sorted(self.runs) if self._is_comparable(index)]
+        for pair in pairwise(passing):
+            good, bad = pair[::-1] if gains else pair
+            old, new = self._history(good), self._history(bad)
+            for finding in compare(self.case, Side("good", old), Side("bad", new)):
+                metric = METRICS.get(finding.metric)
+                if metric and finding.verdict != "same" and self.metric in (None, metric.name):
+                    ratio = (metric.read(new.screen) or 0) / (metric.read(old.screen) or 1e-9)
+                    if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
+                        order = self.stacks[bad].name != self.preferred, metric not in (DEVICE_TIME, MEMORY), -ratio
+                        suspects.append((order, good, bad, metric.name))
+        return bool(self._excess) or any(self._confirm(*one[1:3], METRICS[one[3]]) for one in sorted(suspects))
+
+    def _confirm(self, good: int, bad: int, metric: Metric) -> bool:
+        if (good, bad, metric.name) in self._compared:
+            return False
+        self._compared.add((good, bad, metric.name))
+        pair, seen = (self._target(good), self._target(bad)), self._history(bad)
+        finding = self.trials.confirmed(self.case, self._history(good), seen, pair, metric)
+        if finding.is_worse and finding.change:
+            self._excess = MetricRegression(
+                self.trials, self.case, pair[1], pair[0], seen.screen, metric, finding.change
+            )
+            self._has_excess = {good: False, bad: True}
+        elif finding.verdict == "unclear":
+            self.notes.append(f"Between {pair[0].stack.name} and {pair[1].stack.name} it is unclear: {finding.reason}.")
+        return self._excess is not None
+
+    def _is_comparable(self, index: int) -> bool:
+        runs = self.runs[index]
+        elsewhere = self._excess and runs and runs[0].machine.id != self._excess.bad.machine.id
+        return bool(runs) and all(is_good(run, None) for run in runs) and not elsewhere
+
+    def _state(self, index: int) -> State | None:
+        if (runs := self.runs.get(index)) is None:
+            return None
+        if self._excess:
+            if index in self._has_excess:
+                return "bad" if self._has_excess[index] else "good"
+            return None if self._is_comparable(index) else "passed_over"
+        worst = self._worst
+        if worst and runs and runs[0].machine.id != worst[1].machine.id:
+            return "passed_over"
+        shown = self.runs[worst[0]] if worst else []
+        return state_of(self.case, runs, of_runs(self.case, shown), bool(shown) and all(run.failed for run in shown))
+
+    def _detail(self, index: int) -> str:
+        if not (runs := self.runs[index]):
+            return self.bench.absence(self.case, self.stacks[index].name).partition("\n")[0]
+        failures = [run for run in runs if run.failed]
+        if failures:
+            rate = f"{Rate(failures=len(failures), runs=len(runs))}: " if len(failures) < len(runs) else ""
+            kinds = {run.status: failure_text(run) for run in reversed(failures)}
+            return rate + "; or ".join(reversed(kinds.values()))
+        if runs[0].status != "pass":
+            return runs[0].message
+        if self._worst and runs[0].machine.id != self._worst[1].machine.id:
+            return f"pass, but on another machine: {runs[0].machine}"
+        metric = self._excess.metric if self._excess else DEVICE_TIME
+        value = metric.read(runs[0])
+        return ", ".join(filter(None, ["pass", metric.show(value) if value else None, runs[0].backend]))

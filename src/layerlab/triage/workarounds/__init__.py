@@ -1,0 +1,1 @@
+"""Tries ways around a bug, and keeps those that work."""

@@ -1,0 +1,28 @@
+"""The workaround of going to a stack without the bug, with the line that installs it."""
+
+import shlex
+
+from packaging.version import Version
+
+from layerlab.cases.remedy import Remedy
+from layerlab.runner.target import Target
+from layerlab.triage.blame.suspects import components, differing
+from layerlab.triage.bugs import Bug
+
+
+def of_version(bug: Bug, other: Target) -> Remedy:
+    changed, versions = differing(bug.bad, other), components(other)
+    line = f"use the stack {other.stack.name}"
+    if trt := next((name for name in changed if name.startswith("tensorrt") and name in versions), None):
+        line = f"pip install '{trt}=={versions[trt]}.*'"
+    elif conda := "torch" in changed and other.probe.packages.get("conda:pytorch"):
+        line = f"conda install {shlex.quote('pytorch=' + conda.replace(' ', '='))}"
+    elif "torch" in changed:
+        line = f"pip install torch=={versions['torch'].partition('+')[0]}"
+        line += f"  # its build for CUDA {versions['cuda']}" if "cuda" in versions else ""
+    if "cudnn" in changed and "cudnn" in versions and ("torch" not in changed or other.stack.recipe.cudnn):
+        wheel = f"nvidia-cudnn-cu{versions.get('cuda', '12').partition('.')[0]}=={versions['cudnn']}.*"
+        line = (f"{line}\n" if "torch" in changed else "") + f"pip install --no-deps '{wheel}'"
+        if Version(versions["cudnn"]) < Version(components(bug.bad).get("cudnn", "0")):
+            line += "\nexport PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK=1"
+    return Remedy("version", other.stack.name, line, bug.case)

@@ -1,0 +1,97 @@
+"""Tries each remedy on the original case, and keeps those whose values are right."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+
+from layerlab.cases.interface import Case
+from layerlab.cases.remedy import Remedy
+from layerlab.results.records import Result
+from layerlab.runner.supervisor import Experiment
+from layerlab.runner.target import Target
+from layerlab.triage.bugs import Bug, is_good
+from layerlab.triage.outcome import Cost, Outcome, Workaround
+from layerlab.triage.trials import TIMED
+from layerlab.triage.workarounds import errata
+from layerlab.triage.workarounds.other_version import of_version
+
+log = logging.getLogger(__name__)
+
+
+class Workarounds:
+    """Fills in the outcome as it goes, so that it can be stopped at any time."""
+
+    def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome) -> None:
+        self.bug, self.outcome, self.good = bug, outcome, list(good)
+        self.waiting = bug.case.remedies(bug.as_symptom, minimal)
+        self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
+
+    def try_all(self) -> None:
+        bug = self.bug
+        for target in self.good:
+            if history := bug.trials.bench.history(bug.case, target):
+                self._list(of_version(bug, target), history.screen, self._is_fit(history.screen))
+        self.outcome.baseline = self._baseline()
+        if bug.case.takes_errata(bug.as_symptom):
+            if remedy := errata.find(bug, lambda one: self._tried(one)[1]):
+                self._list(remedy, *self._tried(remedy))
+            else:
+                self.outcome.notes.append("No errata file was tried: cuDNN's log shows no engine being executed.")
+        while self.waiting:
+            self._list(self.waiting[0], *self._tried(self.waiting[0]))
+            del self.waiting[0]
+
+    def _baseline(self) -> Cost | None:
+        """The case as it stands, on the bad stack if it runs there to the end."""
+        bug = self.bug
+        if bug.seen.timing:
+            return _cost(bug.seen)
+        if bug.seen.wrong and (result := bug.trials.run(bug.case, bug.bad, replace(TIMED, check=False))).timing:
+            return _cost(result)
+        history = bug.good and bug.trials.bench.history(bug.case, bug.good)
+        return _cost(history.screen) if history and history.screen.timing else None
+
+    def _tried(self, remedy: Remedy) -> tuple[Result, bool]:
+        key = remedy.change, remedy.line
+        if key not in self._results:
+            bug = self.bug
+            how = Experiment(timed=True, variables=remedy.variables, rewrite=remedy.rewrite)
+            how = errata.with_errata(how, remedy.errata)
+            result = bug.trials.run(remedy.case, bug.bad, how)
+            works = self._is_fit(result) and bug.is_cured(result, remedy.case, bug.bad, how)
+            if works and result.failed:  # wrong values are not timed
+                timed = bug.trials.run(remedy.case, bug.bad, replace(how, check=False))
+                result = result.model_copy(update={"timing": timed.timing})
+            self._results[key] = result, works
+        return self._results[key]
+
+    def _is_fit(self, result: Result) -> bool:
+        """Values that are only imprecise are a help against anything worse."""
+        return not result.only_built and is_good(result, self.bug.seen if self.bug.seen.failed else None)
+
+    def _list(self, remedy: Remedy, result: Result, works: bool) -> None:
+        if result.only_built:
+            self.outcome.notes.append(f"With {remedy.change} it builds, but its values could not be checked here.")
+        elif works:
+            log.info("Works: %s", remedy.change)
+            self.outcome.workarounds.append(
+                Workaround(
+                    kind=remedy.kind,
+                    change=remedy.change,
+                    line=remedy.line,
+                    case=remedy.case.text,
+                    cost=_cost(result),
+                    notes=[
+                        *remedy.notes,
+                        *result.notes,
+                        *[f"the bug is gone, but it is imprecise: {result.message}"] * result.failed,
+                    ],
+                    files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
+                )
+            )
+        elif result.status != "skipped":
+            self.outcome.did_not_help.append(remedy.change)
+
+
+def _cost(result: Result) -> Cost:
+    return Cost(stack=result.stack, device_time=result.device_time, peak_memory=result.peak_memory)

@@ -1,0 +1,31 @@
+"""Runs a workaround's lines in place of a layer's call, so that the lines shown are the lines that were checked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ..ops.base import Function, Tensors
+from ..protocol import LayerSpec
+
+
+def rewritten(function: Function, layer: LayerSpec, t: Tensors, lines: str) -> Function:
+    """The lines see `layer` and the tensors by name, and set `output`. A recurrent layer's also keep its `state`."""
+    code = compile(lines, "workaround", "exec")
+
+    def call(x: torch.Tensor) -> Any:
+        names: dict[str, Any] = {"torch": torch, "F": F, "layer": function, **t, layer["input"]: x}
+        if layer["family"] != "rnn":
+            exec(code, names)
+            return names["output"]
+        names.update(layer=as_torch_s_module, state=(t["h_0"], t["c_0"]) if "c_0" in t else t.get("h_0"))
+        exec(code, names)
+        return (names["output"], *names["state"]) if "c_n" in layer["outputs"] else (names["output"], names["state"])
+
+    def as_torch_s_module(x: torch.Tensor, state: Any) -> Any:
+        y, *last = function(x, state)
+        return y, tuple(last) if len(last) > 1 else last[0]
+
+    return call

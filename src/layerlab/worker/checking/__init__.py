@@ -1,0 +1,1 @@
+"""Checks outputs and gradients against a float64 reference."""

@@ -1,0 +1,1 @@
+"""The processes inside a stack: how they start, report progress and fail."""

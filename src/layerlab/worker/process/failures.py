@@ -1,0 +1,83 @@
+"""Gives an exception its status."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from ..protocol import NO_ROOM_FOR_REFERENCE, Phase, Status
+
+MAX_MESSAGE_CHARACTERS = 1500
+
+_STATUS_BY_TEXT: list[tuple[Status, str]] = [
+    (
+        "out_of_memory",
+        r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED|ALLOCATION_FAILED"
+        r"|within workspace limit|insufficient workspace|OutOfMemory|OUT_OF_MEMORY",
+    ),
+    (
+        "crash",
+        r"illegal memory access|illegal instruction|misaligned address|device-side assert triggered"
+        r"|unspecified launch failure|launch timed out|hardware stack error|invalid program counter"
+        r"|invalid address space|uncorrectable ECC",
+    ),
+    ("invalid", r"cudnn RNN backward can only be called in training mode"),
+    # TensorRT says this of its own bugs too (NVIDIA/TensorRT#1917, #1765), often beside unsupported tactics.
+    ("error", r"could not find any implementation"),
+    (
+        "unsupported",
+        r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
+        r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
+        r"|32.?bit.?index|does not have a deterministic implementation",
+    ),
+]
+
+
+class NotRun(Exception):
+    """An engine was built, and cannot be run here."""
+
+
+class WrongShape(Exception):
+    """An output has the wrong shape or dtype."""
+
+    dtype: dict[str, Any] | None = None
+
+
+def require_shape(what: str, seen: Sequence[int], expected: Sequence[int]) -> None:
+    if list(seen) != list(expected):
+        raise WrongShape(f"{what} has shape {list(seen)}, not {list(expected)}")
+
+
+def require_dtype(owner: str, name: str, seen: object, allowed: Sequence[object], layer: int = 0) -> None:
+    if seen not in allowed:
+        found, *right = (str(dtype).removeprefix("torch.") for dtype in (seen, *dict.fromkeys(allowed)))
+        error = WrongShape(f"{owner}'s {name} has dtype {found}, not {' or '.join(right)}")
+        error.dtype = {"layer": layer, "name": name, "right": right}
+        raise error
+
+
+def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> dict[str, Any]:
+    if isinstance(error, NotRun):
+        return {"status": "skipped", "phase": "build", "message": str(error)}
+    if isinstance(error, WrongShape):
+        return {"status": "wrong", "phase": phase, "message": str(error), "wrong_dtype": error.dtype}
+    text = message(error)
+    status = "out_of_memory" if isinstance(error, MemoryError) else classify(text)
+    if forced_attention != "auto" and text.endswith("Invalid backend"):  # torch has run out of backends to try
+        status, text = "unsupported", f"{text}: the {forced_attention} backend does not take this case"
+    if phase == "check" and status != "crash":
+        cause = (
+            NO_ROOM_FOR_REFERENCE if status == "out_of_memory" else "it ran, but the reference could not be computed"
+        )
+        status, text = "skipped", f"{cause}: {text}"
+    return {"status": status, "phase": phase, "message": text, "traceback": traceback.format_exc(limit=-3)}
+
+
+def classify(text: str) -> Status:
+    return next((status for status, signs in _STATUS_BY_TEXT if re.search(signs, text, re.I)), "error")
+
+
+def message(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip()[:MAX_MESSAGE_CHARACTERS]

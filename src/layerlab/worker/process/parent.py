@@ -1,0 +1,177 @@
+"""The warm parent: imports torch once, never touches CUDA, and forks a worker for each request."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import faulthandler
+import gc
+import importlib
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NoReturn
+
+from .. import libraries
+from ..protocol import Ended, Phase, Request
+
+LOG_TAIL_BYTES = 4000
+PR_SET_PDEATHSIG = 1
+
+# torch imports these at the first backward pass or profile, which would cost every worker seconds.
+LATE_IMPORTS = ("torch._dynamo", "torch._inductor.config", "torch.fx.experimental.symbolic_shapes")
+
+
+def main(replies: IO[str]) -> None:
+    """`replies` is the original standard output; whatever libraries print goes to standard error."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    libraries.preload_cudnn()
+    from .. import serve
+
+    import_ahead()
+    gc.freeze()  # or the collector would walk, and so copy, the parent's heap in every worker
+
+    def send(reply: dict[str, Any]) -> None:
+        replies.write(json.dumps(reply) + "\n")
+        replies.flush()
+
+    send({"ready": True})
+    for line in sys.stdin:
+        request = json.loads(line)
+        send({"ended": _Worker(request, serve.serve, replies).supervise(send)})
+    os._exit(0)  # tearing torch down takes half a second
+
+
+def import_ahead() -> None:
+    with _gpus_uncounted():
+        for name in LATE_IMPORTS:
+            with contextlib.suppress(Exception):  # they differ between releases, and some lack a package of theirs
+                importlib.import_module(name)
+
+
+@contextlib.contextmanager
+def _gpus_uncounted() -> Iterator[None]:
+    """torch 2.3 counts the GPUs while it imports Dynamo, and keeps the count, though each worker sees only one GPU.
+
+    Counting MIG instances also starts CUDA, which a forked worker then cannot use. With none visible, it does neither.
+    """
+    forget = getattr(importlib.import_module("torch.cuda").device_count, "cache_clear", None)
+    if forget is None:
+        yield
+        return
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+    before = {name: os.environ[name] for name in hidden if name in os.environ}
+    os.environ.update(hidden)
+    yield
+    for name in hidden:
+        del os.environ[name]
+    os.environ.update(before)
+    forget()
+
+
+class _Worker:
+    def __init__(self, request: Request, serve: Callable[..., None], replies: IO[str]) -> None:
+        self.timeout = request["timeout"]
+        self.phase: Phase = "set-up"
+        self.log, self.log_bytes = bytearray(), request.get("log_bytes", LOG_TAIL_BYTES)
+        self.oom_kills = _oom_kills()
+        self.said, says = os.pipe()
+        self.printed, prints = os.pipe()
+        parent = os.getpid()
+        self.pid = os.fork()
+        if self.pid == 0:
+            os.close(replies.fileno())
+            _work(request, serve, says, prints, parent)
+        os.close(says)
+        os.close(prints)
+        os.set_blocking(self.printed, False)
+
+    def supervise(self, send: Callable[[dict[str, Any]], None]) -> Ended:
+        timed_out = not self._relay(send)
+        if timed_out:
+            os.kill(self.pid, signal.SIGKILL)
+        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        self._read_log()
+        os.close(self.said)
+        os.close(self.printed)
+        return {
+            "code": code,
+            "phase": self.phase,
+            "timed_out": timed_out,
+            "oom_killed": code == -signal.SIGKILL and _oom_kills() > self.oom_kills,
+            "log": self._take_log(),
+        }
+
+    def _relay(self, send: Callable[[dict[str, Any]], None]) -> bool:
+        """Passes replies on until the worker leaves (True) or a phase outlasts its time (False)."""
+        pending = b""
+        watched = [sys.stdin.fileno(), self.printed, self.said]
+        deadline = time.monotonic() + self.timeout
+        while (left := deadline - time.monotonic()) > 0:
+            ready = select.select(watched, [], [], left)[0]
+            if sys.stdin.fileno() in ready:  # the lab says nothing during a request, so it has gone
+                os.kill(self.pid, signal.SIGKILL)
+                os.waitpid(self.pid, 0)
+                os._exit(0)
+            if self.printed in ready and not self._read_log():
+                watched.remove(self.printed)
+            if self.said in ready:
+                if not (chunk := os.read(self.said, 2**16)):
+                    return True
+                *lines, pending = (pending + chunk).split(b"\n")
+                for reply in map(json.loads, lines):
+                    deadline = time.monotonic() + self.timeout
+                    self.phase = "set-up" if "outcome" in reply else reply.get("phase", self.phase)
+                    if "phase" not in reply:
+                        send({**reply, "log": self._take_log()})
+        return False
+
+    def _read_log(self) -> bool:
+        """Keeps the tail of what the worker printed, and says whether more may come."""
+        try:
+            chunk = os.read(self.printed, 2**20)
+        except BlockingIOError:
+            return True
+        self.log += chunk
+        del self.log[: -self.log_bytes]
+        return bool(chunk)
+
+    def _take_log(self) -> str:
+        log, self.log = self.log, bytearray()
+        return log.decode(errors="replace")
+
+
+def _work(request: Request, serve: Callable[..., None], says: int, prints: int, parent: int) -> NoReturn:
+    """Leaves by os._exit, because the destructors of a damaged CUDA context can hang."""
+    try:
+        _die_with(parent)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(prints, 1)
+        os.dup2(prints, 2)
+        faulthandler.enable(all_threads=False)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or someone's interrupt would read as the case's own exit
+        stream = os.fdopen(says, "w", buffering=1)
+        serve(request, lambda reply: stream.write(json.dumps(reply) + "\n"))
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def _die_with(parent: int) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _oom_kills() -> int:
+    """Tells the kernel's out-of-memory killer from a user's or scheduler's SIGKILL."""
+    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
+        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
+    return 0

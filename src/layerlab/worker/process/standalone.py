@@ -1,0 +1,47 @@
+"""Runs one case in this very process, for a repro script that has a copy of the worker beside it."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import statistics
+from typing import Any
+
+from ..protocol import Device, Job
+from ..serve import serve
+from .parent import import_ahead
+
+
+def run(job: Job, device: Device, time_limit: float) -> dict[str, Any]:
+    """The outcome, with each metric under its name."""
+    said: dict[str, Any] = {}
+
+    def hear(reply: dict[str, Any]) -> None:
+        said.update(reply)
+        faulthandler.dump_traceback_later(time_limit, exit=True)  # anew for each phase
+
+    import_ahead()
+    cores = sorted(os.sched_getaffinity(0))
+    serve(
+        {
+            "do": "run",
+            "tasks": [{"job": job, "check": True, "timer": "any"}],
+            "device": device,
+            "gpu": None,
+            "cores": cores,
+            "cold": False,
+        },
+        hear,
+    )
+    faulthandler.cancel_dump_traceback_later()
+    if "no_device" in said:
+        raise RuntimeError(said["no_device"])
+    outcome = said["outcome"]
+    timing = outcome.get("timing", {})
+    return {
+        **outcome,
+        "device_time": statistics.median(timing.get("device_samples") or [0]),
+        "host_time": statistics.median(timing.get("host_samples") or [0]),
+        "build_time": said.get("build", {}).get("seconds"),
+        "memory": outcome.get("peak_memory"),
+    }

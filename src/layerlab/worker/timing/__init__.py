@@ -1,0 +1,1 @@
+"""Measures a call's time, memory and kernels."""

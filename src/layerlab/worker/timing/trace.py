@@ -1,0 +1,103 @@
+"""Watches calls with torch's profiler: which kernels and backend ran, and how much memory they took."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..device import Device
+
+MAX_KERNELS = 40
+MAX_NAME_CHARACTERS = 200
+
+# By the names of the ATen ops that ran; the first match names an op's backend.
+_BACKENDS = (
+    ("cudnn", "cudnn"),
+    ("flash_attention", "flash"),
+    ("efficient_attention", "efficient"),
+    ("attention_math", "math"),
+    ("mkldnn", "onednn"),
+)
+_ONLY_ASKING = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
+_MATRIX_PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::mv", "aten::addmv"}
+
+# Or it would stand in the log of each worker's first case.
+warnings.filterwarnings("ignore", "Warning: Profiler clears events")
+
+
+@dataclass
+class Trace:
+    kernels: list[str]  # on a CPU, the ATen ops
+    launches: int
+    backend: str
+    peak_memory: int
+    busy: float  # seconds in which a kernel ran on the GPU
+
+
+def trace(call: Callable[[], object], device: Device) -> Trace:
+    events: list[Any] = []
+    if device.is_gpu:
+        peak = gpu_peak(lambda: events.extend(record(call, device)), device)
+    else:
+        events = record(call, device)
+        changes = [event.nbytes() for event in events if event.name() == "[memory]"]
+        peak = max(itertools.accumulate(changes, initial=0))
+    ops = [event.name() for event in events if event.name().startswith("aten::")]
+    kernels = [event.name() for event in events if on_gpu(event)] if device.is_gpu else ops
+    names = dict.fromkeys(name[:MAX_NAME_CHARACTERS] for name in kernels)
+    backend = _backend(set(ops) - _ONLY_ASKING, device)
+    return Trace(list(names)[:MAX_KERNELS], len(kernels), backend, peak, busy_time(events) if device.is_gpu else 0)
+
+
+def busy_time(events: list[Any]) -> float:
+    busy = reached = 0
+    for start, end in map(span, filter(on_gpu, events)):
+        busy += max(0, end - max(start, reached))  # kernels on several streams overlap
+        reached = max(reached, end)
+    return busy / 1e9
+
+
+def gpu_peak(call: Callable[[], object], device: Device) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = _requested_bytes("current")
+    call()
+    device.synchronize()
+    return _requested_bytes("peak") - before
+
+
+def record(call: Callable[[], object], device: Device) -> list[Any]:
+    """The profiler's raw events, in the order in which they started."""
+    kinds = torch.profiler.ProfilerActivity
+    activities = [kinds.CPU, kinds.CUDA] if device.is_gpu else [kinds.CPU]
+    with torch.profiler.profile(activities=activities, profile_memory=not device.is_gpu) as profile:
+        call()
+        device.synchronize()
+    return sorted(profile.profiler.kineto_results.events(), key=span)
+
+
+def on_gpu(event: Any) -> bool:
+    return event.device_type() == torch.autograd.DeviceType.CUDA
+
+
+def span(event: Any) -> tuple[int, int]:
+    """Start and end in nanoseconds. Before torch 2.4 the profiler counted microseconds."""
+    if hasattr(event, "start_ns"):
+        return event.start_ns(), event.start_ns() + event.duration_ns()
+    return 1000 * event.start_us(), 1000 * (event.start_us() + event.duration_us())
+
+
+def _requested_bytes(which: str) -> int:
+    """What was asked for, since what the allocator hands out depends on earlier cases."""
+    return torch.cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"][which]
+
+
+def _backend(ops: set[str], device: Device) -> str:
+    found = {next((name for sign, name in _BACKENDS if sign in op), "") for op in ops} - {""}
+    if not found and ops & _MATRIX_PRODUCTS:
+        return "cublas" if device.is_gpu else "blas"
+    return "+".join(sorted(found)) or "native"

@@ -1,0 +1,1 @@
+"""lab.yaml, and the steps that Snakemake calls."""

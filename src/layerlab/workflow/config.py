@@ -1,0 +1,139 @@
+"""Reads lab.yaml: which suites run on which series."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
+
+from layerlab.cases.interface import Case
+from layerlab.cases.suite import load_cases
+from layerlab.lab.bench import Options
+from layerlab.runner import gpus
+from layerlab.stacks import hardware
+from layerlab.stacks.catalog import Catalog
+from layerlab.stacks.model import Stack, checked_name
+from layerlab.util import yamlfile
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.folder import Folder
+from layerlab.util.yamlnode import names
+from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, MAX_SECONDS, Device
+
+TRIAGE_SECONDS = 300.0
+CASES_PER_SHARD = 500  # a shard pays for importing torch once on each stack
+CLUSTER_VARIABLE = "LAYERLAB_CLUSTER"  # set by the workflow when its jobs go to other hosts
+SERIES_VARIABLE = "LAYERLAB_SERIES"  # names the series to run, whatever their `when` says
+
+Names = Annotated[list[str], BeforeValidator(lambda value: names(value) if isinstance(value, str) else value)]
+
+
+class _Entry(BaseModel):
+    suites: Names = Field(min_length=1)
+    stacks: Names = []
+    when: Literal["always", "gpu", "older_gpu", "no_gpu", "asked"] = "always"
+    device: Device | None = None
+    timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=MAX_SECONDS)
+    triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=MAX_SECONDS)
+    shard_size: int = Field(CASES_PER_SHARD, ge=1)
+
+    @field_validator("when", "device", mode="before")
+    @classmethod
+    def _ignore_case(cls, value: object) -> object:
+        return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _take_gpu(cls, value: object) -> object:
+        return "cuda" if str(value).lower() == "gpu" else value
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    stacks: list[Stack]
+    cases: list[Case]
+    options: Options
+    when: str
+    triage_budget: float = TRIAGE_SECONDS  # for all its new findings, in each run
+    shard_size: int = CASES_PER_SHARD
+    beside: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # all that its file lists
+
+    @property
+    def runs_here(self) -> bool:
+        if asked := _asked():
+            return self.name.lower() in asked
+        return self.when == "always" or self.when == choose(self.beside or [self])[0]
+
+
+def choose(configured: Sequence[Series]) -> tuple[str, str | None]:
+    """Which `when` holds on this machine, and why it is not `gpu` though there is one.
+
+    Where nothing else is listed, a series that does not fit is still run, so that it fails aloud.
+    """
+    if on_cluster() or _asked():
+        return "gpu", None
+    if not gpus.visible():
+        return "no_gpu", None
+    gpu, misfits = gpus.visible()[0], list[str]()
+    for when in ("gpu", "older_gpu", "no_gpu"):
+        listed = [series for series in configured if series.when == when]
+        stacks = [stack for series in listed if series.options.device != "cpu" for stack in series.stacks]
+        reason = next(filter(None, (hardware.misfit(stack, gpu.driver, gpu.capability) for stack in stacks)), None)
+        if listed and not reason and (misfits or when != "no_gpu"):
+            instead = f"Running {', '.join(series.name for series in listed)} instead"
+            return when, ". ".join([*misfits, instead]) if misfits else None
+        misfits += [reason] if reason else []
+    return "gpu", None
+
+
+def on_cluster() -> bool:
+    """A cluster is taken to have GPUs, whatever this host has."""
+    return CLUSTER_VARIABLE in os.environ
+
+
+def read_config(folder: Folder) -> list[Series]:
+    root = yamlfile.read(folder.config)
+    listed = root.fields(folder.config.name, {"series"}).get("series")
+    if listed is None or not listed.value:
+        raise LabError("nothing is listed under 'series:'", root.place)
+    catalog, series = Catalog(folder), []
+    for name, node in listed.mapping("series").items():
+        entry = node.model(_Entry, f"the series '{name}'")
+        try:
+            stacks = catalog.resolve_all([_stack_name(word, name, catalog) for word in entry.stacks] or [name])
+            cases = load_cases(entry.suites, folder)
+        except LabError as error:
+            raise LabError(str(error), node.place) from None
+        series.append(
+            Series(
+                checked_name(name, node.place),
+                stacks,
+                cases,
+                Options(entry.device, entry.timeout),
+                entry.when,
+                entry.triage_budget,
+                entry.shard_size,
+            )
+        )
+    known = [one.name.lower() for one in series]
+    for name in _asked():
+        if name not in known:
+            raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, known)}", SERIES_VARIABLE)
+    return [replace(one, beside=tuple(series)) for one in series]
+
+
+def _stack_name(word: str, series: str, catalog: Catalog) -> str:
+    """A version stands for the series' own stack, unless something else is called so."""
+    if not re.fullmatch(r"\d[\d.]*", word):
+        return word
+    try:
+        catalog.resolve(word)
+    except LabError:
+        return f"{series}-{word}"
+    return word
+
+
+def _asked() -> list[str]:
+    return os.environ.get(SERIES_VARIABLE, "").lower().replace(",", " ").split()

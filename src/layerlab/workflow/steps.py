@@ -1,0 +1,114 @@
+"""The workflow's steps, and which of them the store says are still to do.
+
+Snakemake knows a step by its marker under build/steps. The store is the truth, so the marker of a
+step that has work again is removed before Snakemake looks.
+"""
+
+import math
+from functools import cached_property
+from pathlib import Path
+
+from layerlab.cases.interface import Case
+from layerlab.lab import confirming, screening
+from layerlab.lab.bench import GPU_JOB_CORES, Bench
+from layerlab.results.store import Store
+from layerlab.runner import gpus, machine
+from layerlab.stacks.build import build
+from layerlab.util.errors import LabError, suggest
+from layerlab.util.folder import Folder
+from layerlab.workflow.config import CASES_PER_SHARD as CASES_PER_SHARD
+from layerlab.workflow.config import Series, on_cluster, read_config
+
+STACK_MARKER = "build/steps/stacks/{stack}.done"
+SHARD_MARKER = "build/steps/series/{series}/shard-{shard}.done"
+CONFIRM_MARKER = "build/steps/series/{series}/confirmed.done"
+TRIAGE_MARKER = "build/steps/series/{series}/triaged.done"
+
+
+class Steps:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.configured = read_config(folder)
+        self.series = {series.name: series for series in self.configured if series.runs_here}
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder.results)
+
+    @property
+    def gpu_count(self) -> int:
+        """Of the first one's kind, since results from different kinds are never compared."""
+        return len(machine.cards(machine.describe(next(iter(gpus.visible()), None))))
+
+    def stack_markers(self) -> list[str]:
+        return [STACK_MARKER.format(stack=stack.slug) for series in self.series.values() for stack in series.stacks]
+
+    def shard_markers(self, name: str) -> list[str]:
+        return [SHARD_MARKER.format(series=name, shard=n) for n in range(len(self._shards(self.series[name])))]
+
+    def gpus_wanted(self, name: str) -> int:
+        series = self.series[name]
+        has_gpu = series.when != "no_gpu" and (on_cluster() or self.gpu_count > 0)
+        return int(has_gpu and series.options.device != "cpu")
+
+    def threads_wanted(self, name: str) -> int:
+        """On this host a job leases the cores for its GPU. On a cluster it must ask for them."""
+        least = GPU_JOB_CORES if on_cluster() and self.gpus_wanted(name) else 1
+        return max(least, *(case.setting("threads") for case in self.series[name].cases))
+
+    def prepare_stack(self, slug: str) -> None:
+        uses = [(series, stack) for series in self.series.values() for stack in series.stacks if stack.slug == slug]
+        for series, stack in uses:
+            with Bench(self.folder, series.options, self.store) as bench, bench.guard(stack):
+                if on_cluster():  # what it loads, and on which machine, is for the nodes to say
+                    build(stack, self.folder)
+                else:
+                    bench.prepare([stack])
+
+    def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
+        series = self.named(name)
+        with Bench(self.folder, series.options, self.store) as bench:
+            cases = self._shards(series)[shard]
+            screening.screen(bench, cases, bench.prepare(series.stacks), watch=watch)
+            if on_cluster():  # the next job may get another kind of node
+                confirming.confirm(bench, cases, series.stacks, watch=watch)
+
+    def confirm(self, name: str, watch: screening.Watcher) -> None:
+        series = self.named(name)
+        with Bench(self.folder, series.options, self.store) as bench:
+            bench.prepare(series.stacks)
+            confirming.confirm(bench, series.cases, series.stacks, watch=watch)
+
+    def remove_stale_markers(self) -> bool:
+        """Says whether any step has work."""
+        stale = [marker for series in self.series.values() for marker in self._stale(series)]
+        for marker in stale:
+            Path(self.folder.root, marker).unlink(missing_ok=True)
+        return bool(stale)
+
+    def _stale(self, series: Series) -> list[str]:
+        """With the steps that follow, since Snakemake does not remake the input of an output that exists.
+
+        On a cluster all are stale: only a node can tell whether its hardware has results.
+        """
+        bench = Bench(self.folder, series.options, self.store)
+        unknown = [STACK_MARKER.format(stack=s.slug) for s in series.stacks if on_cluster() or not bench.recall(s)]
+        shards = [
+            marker
+            for marker, cases in zip(self.shard_markers(series.name), self._shards(series), strict=True)
+            if unknown or any(screening.missing(bench, cases, target) for target in bench.targets.values())
+        ]
+        if shards or confirming.wanted(bench, series.cases, series.stacks):
+            return [*unknown, *shards, *(step.format(series=series.name) for step in (CONFIRM_MARKER, TRIAGE_MARKER))]
+        return []
+
+    def named(self, name: str) -> Series:
+        if name not in self.series:
+            raise LabError(f"no series '{name}' runs on this machine. {suggest(name, self.series)}")
+        return self.series[name]
+
+    def _shards(self, series: Series) -> list[list[Case]]:
+        """As many for each of this host's GPUs. Neighbours in a suite cost alike, so the cases are dealt out."""
+        cards = self.gpu_count if self.gpus_wanted(series.name) and not on_cluster() else 1
+        count = min(len(series.cases), cards * math.ceil(len(series.cases) / (cards * series.shard_size)))
+        return [series.cases[start::count] for start in range(count)]
