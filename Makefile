@@ -5,7 +5,7 @@ READY := .venv/.ready
 AXE := build/axe/node_modules/axe-core/axe.min.js
 MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
-.PHONY: report example test test-system lint lock suites
+.PHONY: report example quick test test-system lint lock suites
 
 report: $(READY)
 	$(BIN)/layerlab report $(if $(filter-out all,$(CORES)),--cores $(CORES))
@@ -13,11 +13,15 @@ report: $(READY)
 example: $(READY)
 	$(BIN)/layerlab example
 
+# A test that needs a stack and is not marked `real` fails here, since none is built or can be.
+quick: $(READY)
+	LAYERLAB_TEST_QUICK=1 $(BIN)/pytest -m 'not real and not slow and not system'
+
 test: $(READY)
 	$(BIN)/pytest
 
 test-system: $(READY) $(AXE)
-	$(BIN)/pytest -m system
+	$(BIN)/pytest -m 'slow or system'
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -12,6 +12,8 @@ cases:
         - conv_transpose3d input=1x8x4x7x7 out_channels=8 kernel_size=2 stride=2 output_padding=1
         - max_pool2d input=2x16x28x28 kernel_size=3 stride=2 padding=1 ceil_mode=true
         - avg_pool3d input=2x8x8x14x14 kernel_size=3 stride=2 padding=1 ceil_mode=true
+        - adaptive_avg_pool2d input=2x16x14x14 output_size=1
+        - adaptive_max_pool1d input=2x16x28 output_size=7
         - batch_norm input=2x32x14x14
         - instance_norm input=2x32x14x14 affine=true
         - group_norm input=2x32x14x14 num_groups=8

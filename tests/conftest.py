@@ -14,6 +14,8 @@ os.environ.setdefault("LAYERLAB_ENVS", str(ROOT / "build/envs"))
 os.environ.pop("LAYERLAB_CONFIG", None)
 os.environ.pop("LAYERLAB_SERIES", None)
 os.environ.pop("LAYERLAB_OFFLINE", None)
+if "LAYERLAB_TEST_QUICK" in os.environ:
+    os.environ.update(LAYERLAB_ENVS=str(ROOT / "build/no-envs"), LAYERLAB_OFFLINE="1")
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

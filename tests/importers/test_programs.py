@@ -21,6 +21,8 @@ EVERYTHING = [
     "layer_norm input=2x4x6x6 eps=1e-06 elementwise_affine=false",
     "max_pool2d input=2x4x6x6 kernel_size=3 stride=2 padding=1 ceil_mode=true",
     "avg_pool2d input=2x4x6x6 kernel_size=2",
+    "adaptive_avg_pool2d input=2x4x6x6 output_size=1",
+    "adaptive_max_pool2d input=2x4x6x6 output_size=6x4",
     "interpolate input=2x4x6x6 scale_factor=1.5 mode=bilinear",
     "grid_sample input=2x4x6x6 grid=2x3x3x2 align_corners=true",
     "ctc_loss input=9x2x5 target_lengths=2,1 input_lengths=9,8",

@@ -80,9 +80,10 @@ def rms_norm(op, x, keys):
     return nn.RMSNorm(sizes(keys.pop("normalized_shape", x.shape[-1])), **keys)(x)
 
 
-def pool(op, x, keys):
-    keys |= {key: sizes(keys[key]) for key in {"kernel_size", "stride", "padding", "dilation"} & keys.keys()}
-    return getattr(nn, f"{op[:3].title()}Pool{op[-2:]}")(**keys)(x.requires_grad_())
+def as_module(op, x, keys):
+    """For any op that is named after its module, as max_pool2d is after MaxPool2d."""
+    keys |= {key: sizes(value) for key, value in keys.items() if isinstance(value, str)}
+    return getattr(nn, op[:-2].title().replace("_", "") + op[-2:])(**keys)(x.requires_grad_())
 
 
 def relu(op, x, keys):
@@ -123,7 +124,7 @@ def ctc_loss(op, x, keys):
 
 
 def shapes(op, keys):
-    run = conv if "conv" in op else pool if "pool" in op else recurrent if op in RECURRENT else globals()[op]
+    run = conv if "conv" in op else recurrent if op in RECURRENT else globals().get(op, as_module)
     x = tensor(keys.pop("query" if op == "sdpa" else "input"))
     try:
         outputs = run(op, x, keys)

@@ -19,6 +19,8 @@ nn.GroupNorm(2, 4).to(memory_format=torch.channels_last)(x.to(memory_format=torc
 torch.layer_norm(x, [6], eps=1e-6)
 nn.MaxPool2d(3, 2, 1, ceil_mode=True)(x)
 F.avg_pool2d(x, 2)
+nn.AdaptiveAvgPool2d(1)(x)
+nn.AdaptiveMaxPool2d((None, 4))(x)
 F.interpolate(x, scale_factor=1.5, mode="bilinear")
 F.grid_sample(x, torch.randn(2, 3, 3, 2), align_corners=True)
 F.ctc_loss(torch.randn(9, 2, 5).log_softmax(2), torch.ones(2, 2, dtype=torch.long), (9, 8), (2, 1))

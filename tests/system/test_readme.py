@@ -19,7 +19,7 @@ COMMANDS = [
 ELSEWHERE = ["make test", ". .venv/bin/activate"]  # .ci/run calls the one, and each `layerlab` below follows the other
 # By how a command starts: its exit status, and some of what it prints.
 EXPECTED = {
-    "make report": (0, "broke in torch-cpu-2.3.1, fixed in torch-cpu-2.13.0"),
+    "make report": (0, "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after"),
     "make example": (0, "4 regressed"),
     "layerlab triage": (1, "broke in torch-cpu-2.3.0, fixed in torch-cpu-2.4.1"),
     "layerlab import": (0, "Wrote model.yaml: 1 case"),

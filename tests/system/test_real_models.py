@@ -26,7 +26,7 @@ def test_every_call_is_accounted_for_and_passes(lab, model):
     cases, calls = imported(lab, model), Counter()
     for case in cases:
         calls[case.layers[0].op.name] += sum(case.uses.values())
-    del calls["relu"], calls["max_pool2d"]
+    del calls["relu"], calls["max_pool2d"], calls["adaptive_avg_pool2d"]
     assert calls == json.loads((lab.root / "counted.json").read_text()) == CALLS[model]
     assert {result["status"] for result in lab.run("suite.yaml", "-s", NEWEST)} == {"pass"}
     if model == "resnet18":

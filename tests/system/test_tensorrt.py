@@ -8,9 +8,10 @@ from pathlib import Path
 import onnx
 import pytest
 from onnx_models import model
-from random_cases import GENERATORS, valid_cases
+from random_cases import valid_cases
 from support import ROOT, in_stack, linear, python_of, run_repro
 
+from layerlab.cases.ops import OPS
 from layerlab.cases.suite import load_cases
 from layerlab.cases.text import parse_case
 from layerlab.util.folder import Folder
@@ -23,7 +24,7 @@ ASYMMETRIC = (
     " | conv3d out_channels=2 kernel_size=3 stride=2 post_padding=1"
 )
 SMALL = f"onnx path={ROOT}/benchmarks/small.onnx shapes=image:2x3x16x16,shift:2x8x1x1"
-NOT_TAKEN = ("rnn", "lstm", "gru", "interpolate", "grid_sample", "ctc_loss")
+TAKEN = [name for name, op in OPS.items() if "tensorrt" in op.libraries]
 
 
 @pytest.fixture(autouse=True)
@@ -115,12 +116,14 @@ def test_what_the_builder_or_the_parser_refuses_carries_their_words(lab):
 @pytest.mark.parametrize("stack", [OLD, NEW])
 def test_the_networks_that_we_build_compute_what_the_reference_does(stack):
     rng, settings = random.Random(2), {"backend": ["tensorrt"], "dtype": ["float32", "float16"]}
-    cases = [case for op in GENERATORS if op not in NOT_TAKEN for case in valid_cases(rng, op, 10, **settings)]
+    cases = [case for op in TAKEN for case in valid_cases(rng, op, 10, **settings)]
     cases += [case for case in load_cases(["tensorrt"], Folder(ROOT)) if case.setting("dtype") != "bfloat16"]
     outcomes = dict(zip((case.text for case in cases), interpreted(cases, stack=stack), strict=True))
     failed = {text: found for text, found in outcomes.items() if found["status"] != "pass"}
     assert {text: found["message"] for text, found in failed.items() if found["status"] != "unsupported"} == {}
-    assert len(failed) < 0.1 * len(cases)
+    uneven = [text for text, found in failed.items() if "output_size must divide" in found["message"]]
+    assert len(failed) - len(uneven) < 0.1 * len(cases)
+    assert {text.split()[0] for text in outcomes.keys() - failed.keys()} == set(TAKEN)
 
 
 def test_an_engine_s_output_is_checked_and_timed():

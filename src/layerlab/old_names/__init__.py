@@ -16,6 +16,7 @@ from typing import Any
 from layerlab.old_names.table import OLD_NAMES
 
 _OLD_MODULES = {f"layerlab.{name.partition(':')[0]}" for name in OLD_NAMES}
+_unpatched: dict[tuple[ModuleType, str], Any] = {}
 
 
 def install() -> None:
@@ -47,9 +48,19 @@ class _MovedModule(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         try:
-            setattr(*_home(self.__name__, name), value)
+            home = _home(self.__name__, name)
         except AttributeError:
             super().__setattr__(name, value)
+        else:
+            _unpatched.setdefault(home, getattr(*home))
+            setattr(*home, value)
+
+    def __delattr__(self, name: str) -> None:
+        """This is how mock and pytest undo a patch of an attribute that is not in the module's own namespace."""
+        if name in vars(self):
+            super().__delattr__(name)
+        elif (home := _home(self.__name__, name)) in _unpatched:
+            setattr(*home, _unpatched.pop(home))
 
     def __dir__(self) -> list[str]:
         own = self.__name__.removeprefix("layerlab.")

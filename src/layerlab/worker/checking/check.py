@@ -31,18 +31,18 @@ class Tally:
     """What is known of one tensor, over all its pieces."""
 
     elements: int
-    layer: int = 0
-    name: str = ""
     squared_error: float = 0.0
     squared_reference: float = 0.0
     largest: float = 0.0
     tolerance: float = 0.0
     wrong: int = 0
     not_finite: int = 0
-    largest_error: float = 0.0  # among the wrong elements
-    is_zero: bool = False  # by construction, so that a tolerance cannot be small beside it
     bounds: list[tuple[int, int]] = field(default_factory=list)  # of the wrong elements, inclusive
     example: dict[str, Any] = field(default_factory=dict)
+    largest_error: float = 0.0  # among the wrong elements
+    is_zero: bool = False  # by construction, so that a tolerance cannot be small beside it
+    layer: int = 0
+    name: str = ""  # within that layer
 
 
 def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device: Device) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
     for number, layer in enumerate(layers, 1):
         reading = _reading_taken(layer, device.tile_elements())
         layer = replace(layer, args={**layer.args, **reading})
-        own = {name: Tally(seen.numel(), number - 1, name) for name, seen in layer.results().items()}
+        own = {name: Tally(seen.numel(), layer=number - 1, name=name) for name, seen in layer.results().items()}
         reason, uncompared = layer.op.uncompared(layer.tensors, output=layer.outputs.get("output"), **layer.args)
         notes += [reason] if reason else []
         dtypes = {t.dtype for t in (*layer.tensors.values(), *layer.outputs.values()) if t.is_floating_point()}

@@ -1,5 +1,6 @@
 """The value check against real torch: no false alarm on healthy results, and no damaged one missed."""
 
+import math
 import random
 
 import pytest
@@ -44,6 +45,13 @@ OTHER_OPS = [
     *(f"{kind}_pool1d input=2x3x30 kernel_size=3" for kind in ("max", "avg")),
     *(f"{kind}_pool3d input=2x3x6x8x10 kernel_size=2" for kind in ("max", "avg")),
     "ctc_loss input=12x4x6 target_lengths=1,2,3,5 reduction=none",
+]
+# An op that is not listed above is tried on the largest of some random cases.
+LISTED = {text.split()[0] for text in TYPICAL + OTHER_OPS}
+OTHER_OPS += [
+    max(valid_cases(random.Random(0), op, 20), key=lambda case: math.prod(case.output_shape)).text
+    for op in GENERATORS
+    if op not in LISTED
 ]
 # The passes that each planted fault is tried in, and what the lab must say of it.
 FAULTS = {
