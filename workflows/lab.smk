@@ -22,7 +22,7 @@ if config.get("cluster"):
 try:
     steps = Steps(Folder())
     if workflow.is_main_process:
-        require_space(steps.folder.root)  # Snakemake itself meets a full disk with pages of tracebacks
+        require_space(steps.folder.root)  # on a full disk, Snakemake would print pages of tracebacks
         turn = wait_for_turn(steps.folder)
         freshness.remove_stale_markers(steps)
 except LabError as error:
@@ -32,7 +32,7 @@ except OSError as error:
 except KeyboardInterrupt:
     sys.exit(130)
 
-# This only counts jobs. Which GPU and cores a job gets is settled by its lease.
+# This only limits how many GPU jobs run at once. Each job's lease decides which GPU and cores it gets.
 if not on_cluster():
     workflow.global_resources.setdefault("gpu", max(1, steps.gpu_count))
 
@@ -70,7 +70,7 @@ rule shard:
         "exec {STEP:q} shard {wildcards.series:q} {wildcards.shard}"
 
 
-# Repeat what seems to have changed, in fresh processes that take turns.
+# Confirm each suspected change by rerunning it in fresh processes, alternating between the stacks.
 rule confirm:
     input:
         lambda wildcards: steps.shard_markers(wildcards.series),
@@ -96,7 +96,7 @@ rule triage:
         "exec {STEP:q} triage {wildcards.series:q}"
 
 
-# List the findings.
+# Build the HTML report.
 rule site:
     input:
         expand(TRIAGE_MARKER, series=steps.series),

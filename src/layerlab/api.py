@@ -1,7 +1,8 @@
 """What the commands do, as functions. They return records, raise LabError for bad input, and never print or exit.
 
-A case is its text form, a suite's path or name, or a Case. A stack is anything that the command line takes for one.
-`folder` is the lab folder, by default the current one. Progress goes to the logger "layerlab", and to `watch`.
+Give cases as text, as a suite's path or name, or as Case objects. Give stacks as on the command line: a stack's or
+series' name, a stack file, or the path of a Python interpreter. `folder` is the lab folder, by default the current one.
+Progress goes to the logger "layerlab", and to `watch(what, done, total)`.
 """
 
 import os
@@ -43,7 +44,10 @@ def run(
     watch: Watcher = unwatched,
     on_result: Callable[[CaseResult], object] | None = None,
 ) -> Results:
-    """A result for each case and stack, in that order. `on_result` gets each as soon as those before it are final."""
+    """Runs each case on each stack, and returns the results ordered by case and then by stack.
+
+    `on_result` is called with each result, in that order, as soon as it and all earlier ones are final.
+    """
     place = _folder(folder)
     wanted, chosen = _read(cases, place).checked(), Catalog(place).resolve_all(_names(stacks))
     if not chosen:
@@ -83,7 +87,7 @@ def compare(
     folder: Name | None = None,
     watch: Watcher = unwatched,
 ) -> Comparison:
-    """What changed from the old stack to the new. `thresholds` is as in {"device_time": "20%"}."""
+    """Runs the cases on both stacks, and returns what changed. `thresholds` looks like {"device_time": "20%"}."""
     place = _folder(folder)
     catalog, reading = Catalog(place), _read(DEFAULT_SUITE if cases is None else cases, place)
     wanted, stacks = reading.checked(), [catalog.resolve_one(name) for name in _names([old, new])]
@@ -114,17 +118,20 @@ def triage(
     timeout: float = DEFAULT_TIMEOUT_SECONDS,
     folder: Name | None = None,
 ) -> Outcome:
-    """Blame, versions, a minimal case and workarounds. Give the stacks oldest first. Ctrl-C returns what it has."""
-    from layerlab.triage import stages  # only here, since `run` and `compare` start sooner without it
+    """Finds what is to blame for a case's bug, which versions have it, a minimal case and workarounds.
+
+    Give the stacks oldest first. On Ctrl-C, it returns what it has found so far.
+    """
+    from layerlab.triage import stages  # imported late, so that `run` and `compare` start faster
 
     place = _folder(folder)
     wanted, *others = _read(case, place).checked()
     if others:
-        advice = f"Give one in its text form, such as '{wanted.text}'"
+        advice = f"Triage takes one. Give one in its text form, such as '{wanted.text}'"
         raise LabError(f"it holds {len(others) + 1:,} cases. {advice}", str(case))
     chosen = Catalog(place).resolve_all(_names(stacks))
     if not chosen and not wanted.problem:
-        raise LabError("the case is valid, so it must be run. Name a stack, a series or your Python with -s")
+        raise LabError("the case is valid, so triage must run it. Name a stack, a series or your Python with -s")
     if try_cudnn and len(chosen) > 1:
         raise LabError(f"--try-cudnn takes one stack, not {len(chosen)}")
     if metric not in (None, "status", *METRICS):
@@ -146,7 +153,7 @@ def _folder(folder: Name | None) -> Folder:
 
 
 def _names(given: Stacks) -> list[str]:
-    """A path that has no folder in it gets one, so that it is not taken for a name."""
+    """The stack arguments as strings. A bare Path gets a leading ./, so that it is not mistaken for a stack's name."""
     listed = [given] if isinstance(given, str | os.PathLike) else given
     return [
         name if isinstance(name, str) else os.path.join("" if os.sep in str(name) else ".", name) for name in listed

@@ -60,7 +60,7 @@ def main() -> None:
         app(prog_name="layerlab")
     except SystemExit as leaving:
         if leaving.code == FOUND and not isinstance(cause := leaving.__context__, typer.Exit):
-            # The libraries exit with 1 for reasons of their own, and here 1 means a finding.
+            # typer and rich exit with 1 on an abort or a broken pipe, but layerlab reserves 1 for findings.
             sys.exit(BROKEN_PIPE if isinstance(cause, BrokenPipeError) else INTERRUPTED)
         raise
     except Exception as error:
@@ -73,11 +73,11 @@ def _in_words(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return str(from_os_error(error))
-    text = f"layerlab itself failed, which says nothing about your stacks: {type(error).__name__}: {error}"
+    text = f"layerlab itself failed; this is not a finding about your stacks: {type(error).__name__}: {error}"
     with (
         contextlib.suppress(OSError),
         tempfile.NamedTemporaryFile("w", prefix="layerlab-", suffix=".log", delete=False) as file,
     ):
         traceback.print_exception(error, file=file)
-        text += f". Please report it, with {file.name}"
+        text += f". Please report it, with the traceback in {file.name}"
     return text

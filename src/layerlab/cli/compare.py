@@ -19,14 +19,15 @@ SUFFIXES = {".md": "markdown", ".xml": "junit", ".json": "json", ".csv": "csv"}
 
 
 def compare(
-    old: Annotated[str, typer.Argument(help="A stack, a stack file or a Python interpreter.")],
-    new: Annotated[str, typer.Argument(help="The same, after the upgrade.")],
+    old: Annotated[str, typer.Argument(help="Before the upgrade: a Python interpreter, a stack or a stack file.")],
+    new: Annotated[str, typer.Argument(help="After the upgrade: a Python interpreter, a stack or a stack file.")],
     cases: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CASE|SUITE...]", help=f"By default, the suite '{DEFAULT_SUITE}'."),
+        typer.Argument(metavar="[CASE|SUITE...]", help=f"What to compare. By default, the suite '{DEFAULT_SUITE}'."),
     ] = None,
     format: Annotated[
-        Literal["table", "markdown", "junit", "csv", "json"], typer.Option(case_sensitive=False)
+        Literal["table", "markdown", "junit", "csv", "json"],
+        typer.Option(case_sensitive=False, help="How to print the findings."),
     ] = "table",
     again: AgainOption = False,
     device: DeviceOption = None,
@@ -34,10 +35,14 @@ def compare(
     strict: StrictOption = False,
     threshold: Annotated[
         list[str] | None,
-        typer.Option(metavar="METRIC=SIZE", help="As in device_time=20%, memory=1.5x or first_call_time=off."),
+        typer.Option(
+            metavar="METRIC=SIZE",
+            help="The smallest change to report, as in device_time=20%, memory=1.5x or first_call_time=off.",
+        ),
     ] = None,
     accept: Annotated[
-        Path | None, typer.Option(help="Findings that are no new regression: a list, or the JSON of an earlier run.")
+        Path | None,
+        typer.Option(help="A file of regressions to let pass: a YAML list, or the JSON of an earlier compare."),
     ] = None,
     output: Annotated[
         list[Path] | None,

@@ -9,7 +9,7 @@ from layerlab.util.folder import Folder, shipped
 
 
 def example() -> None:
-    """Build the report of the real GPU results that ship with layerlab. Needs no GPU, and leaves yours alone."""
+    """Build a report from real GPU results that ship with layerlab. Needs no GPU; your results are not touched."""
     from layerlab.report.publishing import publish
     from layerlab.results.store import Store
     from layerlab.util import units

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Make a suite of the layers of a program, an ONNX model or a cuDNN log.", no_args_is_help=True)
 
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="The suite to write. By default, one named after the input.")
+    Path | None,
+    typer.Option("--output", "-o", help="The suite file to write. By default, it is named after the input."),
 ]
 
 
@@ -34,14 +35,18 @@ def script(
     output: Output = None,
     stack: Annotated[
         str | None,
-        typer.Option("--stack", "-s", help="The script's stack or Python. By default, `python` on the PATH."),
+        typer.Option(
+            "--stack", "-s", help="The Python or stack that runs the script. By default, `python` on the PATH."
+        ),
     ] = None,
     max_calls: Annotated[int | None, typer.Option(min=1, help="Stop the program after this many layer calls.")] = None,
     max_shapes: Annotated[int, typer.Option(min=3, help="The most shapes to keep for one call site.")] = 8,
-    sync: Annotated[bool, typer.Option("--sync", help="Wait for the GPU at each call, to place a CUDA fault.")] = False,
+    sync: Annotated[
+        bool, typer.Option("--sync", help="Synchronize after each layer call, to find which one causes a CUDA error.")
+    ] = False,
     offline: OfflineOption = False,
 ) -> None:
-    """Run a program as it is, and record its layer calls. If it dies, the last ones are marked as suspects."""
+    """Run a program unchanged, and record its layer calls. If it dies, its last calls are marked as suspects."""
     from layerlab.importers.programs.launching import Limits, is_script, record_program
     from layerlab.stacks.catalog import Catalog
 
@@ -52,7 +57,7 @@ def script(
     chosen = Catalog(folder).resolve_one(named) if named else None
     path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
     shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in words)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
     draft, ending = record_program(words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync))
     if ending.death:
         out.print(f"The program {ending.death}.", style="bold red")
@@ -62,7 +67,7 @@ def script(
 
 @app.command()
 def onnx(
-    file: Annotated[Path, typer.Argument(help="Its weight files are not needed.")],
+    file: Annotated[Path, typer.Argument(help="The ONNX model. Its external weight files are not needed.")],
     output: Output = None,
     dim: Annotated[
         list[str] | None,
@@ -71,7 +76,7 @@ def onnx(
         ),
     ] = None,
 ) -> None:
-    """Take the layers of an ONNX model, as torch would run them."""
+    """Make a suite of an ONNX model's layers, as torch would run them."""
     from layerlab.importers.onnx.to_suite import read_onnx
 
     sizes = {}
@@ -87,10 +92,12 @@ def onnx(
 
 @app.command()
 def cudnn_log(
-    file: Annotated[Path, typer.Argument(help="From CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=FILE; it may be gzipped.")],
+    file: Annotated[
+        Path, typer.Argument(help="A log written with CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=FILE. It may be gzipped.")
+    ],
     output: Output = None,
 ) -> None:
-    """Take the layers that any program asked of cuDNN 9."""
+    """Make a suite of the layers in a cuDNN 9 API log, from any program."""
     from layerlab.importers.cudnn.to_suite import read_cudnn_log
 
     path = _output(output, file.with_name(file.name.removesuffix(".gz")))
@@ -98,12 +105,12 @@ def cudnn_log(
 
 
 def _output(given: Path | None, source: Path) -> Path:
-    """Checked first, so that a long run is not in vain."""
+    """Returns the suite's path. It is checked before the import, so that a bad path does not waste a long run."""
     path = given or Path(f"{source.stem}-layers.yaml")
     if path.suffix.lower() not in YAML_SUFFIXES or path.is_dir():
         raise LabError("a suite is a file whose name ends in .yaml", str(path))
     if not given and path.exists():
-        raise LabError(f"it exists. To replace it, give -o {shlex.quote(str(path))}", str(path))
+        raise LabError(f"the file already exists. To replace it, give -o {shlex.quote(str(path))}", str(path))
     if not os.access(next(place for place in path.absolute().parents if place.exists()), os.W_OK):
         raise LabError("its folder cannot be written to", str(path))
     return path

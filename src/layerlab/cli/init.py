@@ -13,7 +13,9 @@ from layerlab.util.folder import shipped
 FILES = ("lab.yaml", "Snakefile", "asv.conf.json", "profiles/default/config.yaml", "profiles/slurm/config.yaml")
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="The folder to set up. It is created if it is missing.")] = Path(),
+) -> None:
     """Make a lab folder, in which `layerlab report`, snakemake and asv work. No file is replaced."""
     for name in ("benchmarks", "envs", *map(os.path.dirname, FILES)):
         (folder / name).mkdir(parents=True, exist_ok=True)

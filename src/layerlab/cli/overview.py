@@ -1,4 +1,4 @@
-"""What the commands that build the report print of it."""
+"""Prints a summary of the report, for the commands that build it."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ MAX_REASONS = 3
 
 
 def print_summary(folder: Folder, on_this_host: bool) -> int:
-    """At the end of the workflow. Gives the exit status."""
+    """Prints the summary at the end of the workflow, and returns the exit code."""
     from layerlab.report.model.views import unfinished, views
     from layerlab.results.store import Store
     from layerlab.workflow.config import read_config
@@ -27,11 +27,11 @@ def print_summary(folder: Folder, on_this_host: bool) -> int:
 
 
 def print_views(views: "Sequence[View]", folder: Folder, unfinished: Sequence[str] = ()) -> int:
-    """Gives the exit status. Findings are data and give 0; a report that is empty or unfinished does not."""
+    """Prints each view, and returns the exit code: 3 if the report is empty or unfinished, else 0, findings or not."""
     for view in views:
         _print_view(view)
     build = folder.build.relative_to(Folder().root)
-    out.print(f"\nThe report is {build}/site/index.html, and the asv history {build}/asv/index.html.")
+    out.print(f"\nThe report is {build}/site/index.html, and the asv history is {build}/asv/index.html.")
     if unfinished:
         out.print(f"It is incomplete: {'; '.join(unfinished)}.", style="bold red")
     return 0 if any(view.has_run for view in views) and not unfinished else NOTHING_ESTABLISHED

@@ -1,4 +1,4 @@
-"""Runs Snakemake for `layerlab report`: its chatter goes to a log, and what its steps have to say to the terminal."""
+"""Runs Snakemake for `layerlab report`: its output goes to a log, and the steps' messages to the terminal."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ WORKFLOW_LOG = "build/logs/workflow.log"
 
 
 def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
-    """Gives Snakemake's exit status. Raises KeyboardInterrupt once it has stopped for Ctrl-C or SIGTERM."""
+    """Returns Snakemake's exit code. On Ctrl-C or SIGTERM, waits for it to stop and raises KeyboardInterrupt."""
     path, stopped = folder.root / WORKFLOW_LOG, []
     path.parent.mkdir(parents=True, exist_ok=True)
     process = subprocess.Popen(
@@ -30,7 +30,7 @@ def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
         encoding="utf-8",
         errors="replace",
         env=os.environ | {terminal.RELAY_VARIABLE: "1"},
-        process_group=0,  # so that it hears of Ctrl-C once, from here, with its jobs
+        process_group=0,  # so that Snakemake and its jobs get Ctrl-C only once, from `stop` below
         stdin=subprocess.DEVNULL,
         preexec_fn=die_with_parent,
     )
@@ -61,7 +61,7 @@ def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
 
 
 def _event(line: str) -> Any:
-    """None for any other line, and for a long one that another job's has cut in two."""
+    """Parses a step's event. Returns None for other lines, and for an event that another job's output cut in two."""
     try:
         return json.loads(line.partition(terminal.RELAY_MARK)[2])
     except ValueError:

@@ -17,12 +17,14 @@ from layerlab.util.folder import Folder
 
 
 def report(
-    cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
-    stored: Annotated[bool, typer.Option("--stored", help="Run nothing: show only what results/ holds.")] = False,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="How many CPU cores Snakemake may use. By default, all.")
+    ] = None,
+    stored: Annotated[bool, typer.Option("--stored", help="Run nothing; build the report from results/.")] = False,
     offline: OfflineOption = False,
     profile: Annotated[str | None, typer.Option(help="A Snakemake profile: slurm, or a folder.")] = None,
 ) -> None:
-    """Run what lab.yaml asks for, through to the site and the asv history."""
+    """Run the suites in lab.yaml on their stacks, then build the HTML report and the asv history."""
     from layerlab.workflow.config import choose, read_config
 
     folder = Folder()
@@ -38,7 +40,7 @@ def report(
     words = ["--profile", str(_profile(profile, folder))] if profile else []
     words += ["--cores", str(cores or "all")] if cores or not profile else []
     if relay.run_snakemake(words, folder, show_all=profile is not None):
-        raise LabError("the workflow stopped before its end. Every finished result is stored", relay.WORKFLOW_LOG)
+        raise LabError("the workflow failed; see this log. Every finished result is stored", relay.WORKFLOW_LOG)
     raise typer.Exit(print_summary(folder, on_this_host=profile is None))
 
 

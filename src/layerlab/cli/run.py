@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def run(
-    cases: Annotated[list[str], typer.Argument(metavar="CASE|SUITE...", help="A text form, a file or a suite's name.")],
+    cases: Annotated[
+        list[str],
+        typer.Argument(metavar="CASE|SUITE...", help="A case written as text, a suite file or a suite's name."),
+    ],
     stack: Annotated[
         list[str],
         typer.Option("--stack", "-s", help="A stack, a series, a stack file or a Python interpreter. Repeatable."),
@@ -31,7 +34,7 @@ def run(
     strict: StrictOption = False,
     offline: OfflineOption = False,
 ) -> None:
-    """Run cases on stacks, and say where each broke and where it was fixed."""
+    """Run cases on stacks, and show which stack broke each case and which fixed it."""
     from layerlab import api
     from layerlab.report.model.summary import lacking, warnings
 

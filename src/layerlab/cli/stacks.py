@@ -40,7 +40,7 @@ def list_stacks() -> None:
 
 @app.command()
 def show(names: Names, offline: OfflineOption = False) -> None:
-    """Start each stack, building it if need be, and show what it really loads. Needs no GPU."""
+    """Show the library versions and files that each stack loads, building it first if needed. Needs no GPU."""
     from layerlab.lab.bench import Bench
     from layerlab.stacks.build import build
 
@@ -54,7 +54,7 @@ def show(names: Names, offline: OfflineOption = False) -> None:
 
 @app.command()
 def lock(names: Names) -> None:
-    """Solve each stack's requirements anew, and write its lock."""
+    """Resolve each stack's requirements again, and write its lock files."""
     from layerlab.stacks.locks import write_locks
 
     for stack in _resolve(names, pinned=True):
@@ -64,7 +64,7 @@ def lock(names: Names) -> None:
 
 @app.command()
 def build(names: Names, offline: OfflineOption = False) -> None:
-    """Build stacks from their locks. `run` and `compare` do this on demand."""
+    """Build stacks from their lock files. `run` and `compare` do this on demand."""
     from layerlab.stacks import build as builds
 
     folder = Folder()
@@ -103,7 +103,7 @@ def _print_probe(stack: "Stack", probe: "Probe") -> bool:
     for name, value in probe.variables.items():
         out.print(f"  {'variable':14}{name}={value}")
     for name in probe.changed_files:
-        out.print(f"  {'changed':14}{name} is not as a package installed it")
+        out.print(f"  {'changed':14}{name} differs from what pip or conda installed")
     for path in probe.libraries:
         out.print(f"  {'loaded':14}{path.removeprefix(probe.prefix + '/')}")
     for warning in loaded.mixed_cudnn(probe.libraries):
@@ -112,5 +112,5 @@ def _print_probe(stack: "Stack", probe: "Probe") -> bool:
     for reason in reasons:
         out.print("  ", word("refused"), reason, sep="")
     if stack.pinned and not reasons:
-        out.print("  Every package is at its pin, and every library above is the stack's own.", style="green")
+        out.print("  Every package has its pinned version, and every library above is the stack's own.", style="green")
     return not reasons

@@ -21,7 +21,7 @@ app = typer.Typer()
 
 @app.callback()
 def step(workflow: int | None = None) -> None:
-    """A step ends with the workflow whose process id it is given."""
+    """Run one step of the workflow. --workflow is Snakemake's process id; the step exits when Snakemake does."""
     if workflow:
         die_with_parent()
         if not Path(f"/proc/{workflow}").exists():
@@ -82,14 +82,14 @@ def asv() -> None:
 def summary() -> None:
     from layerlab.workflow.config import choose, on_cluster, read_config
 
-    if terminal.RELAY_VARIABLE not in os.environ:  # or `layerlab report` prints it
+    if terminal.RELAY_VARIABLE not in os.environ:  # otherwise `layerlab report` prints the summary
         if why := choose(read_config(Folder()))[1]:
             terminal.err.print(f"warning: {why}")
         raise typer.Exit(print_summary(Folder(), on_this_host=not on_cluster()))
 
 
 def _announce(stage: str) -> None:
-    """Bare Snakemake names its jobs itself."""
+    """Logs the stage under `layerlab report` only. Snakemake, run directly, already prints each job."""
     if terminal.RELAY_VARIABLE in os.environ:
         logging.getLogger(__name__).info("%s", stage)
 

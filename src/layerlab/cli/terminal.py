@@ -1,4 +1,4 @@
-"""What the commands share: exit codes, options and printing. Nothing printed is read as markup."""
+"""What the commands share: exit codes, options and printing. Printed text is never parsed as rich markup."""
 
 import contextlib
 import json
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14
-# Set for the steps of `layerlab report`, which then print for it to read: this mark, and a JSON list.
+# `layerlab report` sets the variable for its steps. They then send it each event as a line: the mark, then a JSON list.
 RELAY_VARIABLE, RELAY_MARK = "LAYERLAB_RELAY", "\x1elayerlab "
 
 
 class _Console(Console):
-    """Drops the escape characters in what it is given to print, and keeps its own."""
+    """Removes escape characters from the printed text, but keeps rich's own control codes."""
 
     def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
         for segment in super().render(renderable, options):
@@ -53,12 +53,15 @@ def check_seconds(seconds: float) -> float:
 
 def _go_offline(is_given: bool) -> bool:
     if is_given:
-        os.environ[OFFLINE_VARIABLE] = "1"  # which the workflow's jobs inherit
+        os.environ[OFFLINE_VARIABLE] = "1"  # a variable, so that the workflow's jobs inherit it
     return is_given
 
 
 OfflineOption = Annotated[
-    bool, typer.Option("--offline", callback=_go_offline, help="Build no stack; print the command that would.")
+    bool,
+    typer.Option(
+        "--offline", callback=_go_offline, help="Do not build a missing stack; print the command that builds it."
+    ),
 ]
 DeviceOption = Annotated[
     Literal["cpu", "cuda"] | None,
@@ -67,7 +70,7 @@ DeviceOption = Annotated[
 TimeoutOption = Annotated[
     float, typer.Option(callback=check_seconds, help="Seconds that each phase of a case may take.")
 ]
-AgainOption = Annotated[bool, typer.Option("--again", help="Run even what already has a result.")]
+AgainOption = Annotated[bool, typer.Option("--again", help="Rerun cases that already have a stored result.")]
 StrictOption = Annotated[
     bool, typer.Option("--strict", help="Exit with 3 if any case was skipped, or no timing could be judged.")
 ]
@@ -87,7 +90,7 @@ def complain(message: str) -> None:
 
 def _relayed(*event: object) -> bool:
     if RELAY_VARIABLE in os.environ:
-        os.write(2, f"{RELAY_MARK}{json.dumps(event)}\n".encode())  # at once, since jobs share the pipe
+        os.write(2, f"{RELAY_MARK}{json.dumps(event)}\n".encode())  # in one write, since jobs share the pipe
     return RELAY_VARIABLE in os.environ
 
 
@@ -118,7 +121,7 @@ def show_logs() -> None:
 
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal, and otherwise a line now and then."""
+    """Yields a progress callback. It draws bars on a terminal, and otherwise prints an occasional line."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()

@@ -21,22 +21,27 @@ HEADING_WIDTH = 13
 
 
 def triage(
-    case: Annotated[str, typer.Argument(help="A text form, or a suite that holds one case.")],
+    case: Annotated[str, typer.Argument(help="A case written as text, or a suite that holds one case.")],
     stack: Annotated[
         list[str] | None,
         typer.Option(
-            "--stack", "-s", help="A stack, a series, a stack file or a Python interpreter. The oldest first."
+            "--stack", "-s", help="A stack, a series, a stack file or a Python interpreter. Repeatable, oldest first."
         ),
     ] = None,
     try_cudnn: Annotated[
-        bool, typer.Option("--try-cudnn", help="Fetch other cuDNN releases, and try them under the one stack's torch.")
+        bool,
+        typer.Option(
+            "--try-cudnn", help="Download other cuDNN releases, and try each with the stack's torch. Takes one stack."
+        ),
     ] = False,
     every_version: Annotated[
-        bool, typer.Option("--every-version", help="Run every stack, instead of inferring from neighbours.")
+        bool, typer.Option("--every-version", help="Run every stack, instead of bisecting.")
     ] = False,
     metric: Annotated[
         Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory"] | None,
-        typer.Option(case_sensitive=False, help="By default, a failure, or else the largest regression."),
+        typer.Option(
+            case_sensitive=False, help="What to triage. By default a failure, or else the largest regression."
+        ),
     ] = None,
     budget: Annotated[
         float, typer.Option(callback=terminal.check_seconds, help="Seconds that the whole triage may take.")
@@ -46,10 +51,10 @@ def triage(
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
     offline: OfflineOption = False,
 ) -> None:
-    """Find the blame, the version range, a minimal case and workarounds, and write a bug report."""
+    """Find what is to blame, which versions are affected, a minimal case and workarounds; write a bug report."""
     from layerlab import api
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
     outcome = api.triage(
         case,
         stack or (),
@@ -97,7 +102,9 @@ def _print(outcome: "Outcome") -> None:
         _section("Bundle", outcome.bundle.removeprefix(f"{Folder().root}/"), wording.proofs(outcome))
     _section("Notes", *outcome.notes)
     if outcome.left:
-        _section("Left to do", *outcome.left, "Run it again, with a larger --budget if need be, to go on from here.")
+        _section(
+            "Left to do", *outcome.left, "To continue, run the same command again, with a larger --budget if needed."
+        )
     if outcome.seconds:
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in outcome.seconds.items())
         _section("Took", f"{units.seconds(sum(outcome.seconds.values()))} ({stages})")

@@ -15,9 +15,12 @@ MAX_LISTED = 10  # more valid cases than this are only counted
 
 
 def validate(
-    cases: Annotated[list[str], typer.Argument(metavar="CASE|SUITE...", help="A text form, a file or a suite's name.")],
+    cases: Annotated[
+        list[str],
+        typer.Argument(metavar="CASE|SUITE...", help="A case written as text, a suite file or a suite's name."),
+    ],
 ) -> None:
-    """Check cases without any stack, and say what is wrong with them."""
+    """Check that cases are valid, and say which rule each invalid one breaks. Runs nothing, and needs no torch."""
     reading = read_cases(cases, Folder())
     valid = [case for case in reading.cases.values() if not case.problem]
     for case in valid if len(valid) <= MAX_LISTED else ():

@@ -1,4 +1,4 @@
-"""Gets stacks ready, and keeps their warm parents for as long as they are needed."""
+"""Prepares stacks, and keeps their warm parents: processes that have imported torch, and fork the workers."""
 
 import contextlib
 import logging
@@ -38,15 +38,15 @@ class Options:
 
 
 class Bench:
-    """A stack that cannot be used is noted in `refused`, and the others carry on."""
+    """The stacks and the store of one run. A stack that cannot be used is noted in `refused`, and the others go on."""
 
     def __init__(self, folder: Folder, options: Options | None = None, store: Store | None = None) -> None:
         self.folder, self.options = folder, options or Options()
         self.store = store or Store(folder.results)
         self.targets: dict[str, Target] = {}
         self.refused: dict[str, str] = {}
-        self.awaited: set[tuple[str, str]] = set()  # case ids and stacks whose screening is due
-        self.lost: dict[tuple[str, str], str] = {}  # by case id and stack: why a run of it gave no result
+        self.awaited: set[tuple[str, str]] = set()  # (case id, stack) pairs that are waiting to be screened
+        self.lost: dict[tuple[str, str], str] = {}  # by (case id, stack): why a run gave no result
         self._parents: dict[str, Parent] = {}
 
     def __enter__(self) -> Self:
@@ -59,7 +59,7 @@ class Bench:
             self._parents.popitem()[1].close()
 
     def prepare(self, stacks: Sequence[Stack]) -> list[Target]:
-        """Builds and probes those that need it."""
+        """Builds and probes the stacks that need it, and returns targets for the stacks that can be used."""
         for stack in self._unprepared(stacks):
             with self.guard(stack):
                 build.build(stack, self.folder)
@@ -73,7 +73,7 @@ class Bench:
         return [self.targets[stack.name] for stack in stacks if stack.name in self.targets]
 
     def recall(self, stack: Stack) -> bool:
-        """Makes a stack a target if that takes no building, probing or recording."""
+        """Prepares a stack only if it is already built, probed and recorded. Returns whether the stack is ready."""
         with contextlib.suppress(StackError):
             if build.is_built(stack, self.folder) and (probe := probing.recall(stack, self.folder)):
                 target = make_target(stack, probe, self.options.device)
@@ -93,7 +93,7 @@ class Bench:
 
     @contextlib.contextmanager
     def lease(self, on: Machine, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[dict[str, Supervisor]]:
-        """Supervisors by stack that share one GPU and the same cores, with every import finished."""
+        """Reserves cores and any GPU for the targets to share, and yields a ready supervisor for each stack name."""
         cores = max([_cores_for_a_gpu() if on.gpu else 1, *(case.setting("threads") for case in cases)])
         with leases.lease(cores, _shared_cards(on, targets)) as held:
             self.store.refresh()
@@ -121,7 +121,7 @@ class Bench:
             self.release(stack.name)
 
     def release(self, name: str) -> None:
-        """Ends a stack's warm parent, which holds some hundred megabytes. It starts again when it is needed."""
+        """Stops a stack's warm parent, which holds hundreds of megabytes. It is restarted when it is needed."""
         if parent := self._parents.pop(name, None):
             parent.close()
 
@@ -130,14 +130,14 @@ class Bench:
         return self.refused.get(stack) or self.lost.get((case.id, stack)) or Side.absence
 
     def _side(self, case: Case, stack: Stack) -> Side:
-        """A result that was to be replaced, and could not be, no longer counts."""
+        """What is known of a case on a stack. An old result is ignored if it was due to be replaced and was not."""
         target = self.targets.get(stack.name)
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
         return Side(stack.name, history, self.absence(case, stack.name), stack.follows)
 
     def _lose(self, target: Target, case: Case, error: StackError) -> None:
         self.lost[case.id, target.stack.name] = str(error).removeprefix(f"{target.stack.name}: ")
-        log.warning("%s (it was running %s)", error, case.text)
+        log.warning("%s (while running %s)", error, case.text)
 
     def _unprepared(self, stacks: Sequence[Stack]) -> list[Stack]:
         return [stack for stack in stacks if stack.name not in self.targets.keys() | self.refused.keys()]
@@ -157,7 +157,7 @@ class Bench:
 
 
 def _shared_cards(on: Machine, targets: Sequence[Target]) -> list[gpus.Gpu]:
-    """Both sides of a comparison must run on one card."""
+    """The GPUs that every target may use, since both stacks of a comparison must run on the same GPU."""
     each = [target.cards for target in targets] or [machine.cards(on)]
     shared = [card for card in each[0] if all(card.uuid in [one.uuid for one in own] for own in each)]
     if on.gpu and not shared:
@@ -167,5 +167,5 @@ def _shared_cards(on: Machine, targets: Sequence[Target]) -> list[gpus.Gpu]:
 
 
 def _cores_for_a_gpu() -> int:
-    """One, rather than leave a GPU idle."""
+    """The cores to reserve for a GPU job: GPU_JOB_CORES, or one if that many for each job would leave a GPU idle."""
     return GPU_JOB_CORES if len(leases.physical_cores()) >= GPU_JOB_CORES * len(gpus.visible()) else 1

@@ -1,4 +1,4 @@
-"""Gathers the evidence that findings still need, in fresh processes that take turns."""
+"""Runs the repeats and rounds that findings still need, in fresh processes that alternate between the stacks."""
 
 import itertools
 import random
@@ -15,8 +15,8 @@ from layerlab.runner.supervisor import Supervisor
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import Need
 
-# Starting a process costs little on a CPU, but more than a case does on a GPU. There, cases share a
-# round, in an order that is drawn anew each time and is the same on both sides.
+# Starting a process is cheap on a CPU, but on a GPU it takes longer than a case does. So on a GPU, cases share a
+# process, in an order that is shuffled for each round and is the same on both stacks.
 CASES_PER_PROCESS = {"cpu": 1, "cuda": 50}
 
 
@@ -50,7 +50,7 @@ def confirm(
     timing: bool = True,
     watch: Watcher = unwatched,
 ) -> None:
-    """Without `timing`, only changes of status are confirmed."""
+    """Runs repeats and rounds until no finding needs more. Without `timing`, confirms only changes of status."""
     while work := wanted(bench, cases, stacks, timing):
         targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
         machine, suspects = targets[0].machine, _cases(work)
@@ -79,7 +79,7 @@ def _batches(cases: list[Case], size: int) -> list[list[Case]]:
 def take_turns(
     sides: Sequence[Supervisor], cases: Sequence[Case], need: Need, turn: int
 ) -> Iterator[tuple[Supervisor, Iterator[Result]]]:
-    """One repeat or round on each side. Which side goes first alternates, so that a drift favours neither."""
+    """Runs one repeat or round on each stack. The order alternates with `turn`, so that drift favours neither."""
     round = secrets.token_hex(6) if need.purpose == "round" else None
     for side in sides[:: -1 if turn % 2 else 1]:
         yield side, side.measure(cases, need.purpose, round, need.by_profiler, need.cold)

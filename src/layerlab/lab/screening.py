@@ -10,7 +10,7 @@ from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.worker.protocol import HARMLESS, Status
 
-Watcher = Callable[[str, int, int], None]  # what is being done, and how far it has come
+Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
 
 
 def unwatched(what: str, done: int, total: int) -> None:
@@ -31,8 +31,8 @@ def screen(
     work: dict[Target, list[Case]] = {}
     for target in targets:
         for case in cases if again else missing(bench, cases, target):
-            if settled := _settled(case, target):
-                bench.store.append(new_result(case, target, bench.store.run, status=settled[0], message=settled[1]))
+            if not_run := _status_without_running(case, target):
+                bench.store.append(new_result(case, target, bench.store.run, status=not_run[0], message=not_run[1]))
                 continue
             work.setdefault(target, []).append(case)
             if again or _is_stale(bench, case, target):
@@ -64,7 +64,7 @@ def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: b
         if result.timing and result.timing.disturbed:
             disturbed.append(new[result.case_id])
         watch(name, done, len(new))
-    # A passing disturbance is worth one more try. One that lasted is only marked.
+    # Retake disturbed timings once. If most were disturbed, the cause is lasting, so they just stay marked.
     if 2 * len(disturbed) <= len(new):
         for result in supervisor.measure(disturbed, "screen"):
             bench.store.append(result)
@@ -72,8 +72,8 @@ def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: b
         repeat(case)
 
 
-def _settled(case: Case, target: Target) -> tuple[Status, str] | None:
-    """The result of a case that is not to be run."""
+def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | None:
+    """The status and message of a case that is invalid or must be skipped, or None if it can run."""
     if problem := case.problem or case.problem_on(target.machine.device):
         return "invalid", problem.message
     reason = why_not(case, target)
@@ -81,13 +81,17 @@ def _settled(case: Case, target: Target) -> tuple[Status, str] | None:
 
 
 def _is_stale(bench: Bench, case: Case, target: Target) -> bool:
-    """Without a result, or with one whose obstacle has since gone, or with one that a corrected check may overturn."""
+    """Whether the case must be screened on this target.
+
+    It must if it has no result, if the reason for not running it has changed, if a corrected check may overturn its
+    result, if the stack's start-up code has changed, or if it timed out under a shorter limit.
+    """
     history = bench.history(case, target)
     if history is None:
         return True
     result = history.result
     if case.problem or (result.status in ("invalid", "skipped") and result.phase == "set-up"):
-        return _settled(case, target) != (result.status, result.message)
+        return _status_without_running(case, target) != (result.status, result.message)
     if history.screen.check < CHECK:
         if result.notes or result.status in ("error", "timeout") or result.lost_its_check:
             return True

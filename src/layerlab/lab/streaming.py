@@ -1,4 +1,4 @@
-"""Hands out results while a run goes on."""
+"""Streams results to a callback while a run is in progress."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ class InOrder:
             self._send(*self.waiting.popleft())
 
     def send_rest(self, only_finished: bool = False) -> None:
-        """A result that later repeats have shown to be flaky is sent a second time."""
+        """Sends the results still waiting, and resends any whose status has changed since, such as to flaky."""
         for place in self.waiting:
             if not only_finished or self._side(*place).history:
                 self._send(*place)
@@ -36,7 +36,7 @@ class InOrder:
         side = self._side(case, index)
         if side.history is None:
             return side.stack in self.bench.refused or (case.id, side.stack) in self.bench.lost
-        timing = side.history.screen.timing  # one that was disturbed may be taken again
+        timing = side.history.screen.timing  # a disturbed timing may still be retaken
         return not side.history.needs_repeat and not (timing and timing.disturbed)
 
     def _side(self, case: Case, index: int) -> Side:

@@ -46,7 +46,7 @@ class CaseResult:
 
     @property
     def record(self) -> Result | None:
-        """None if the case was not run there."""
+        """The stored result, or None if the case was not run on this stack."""
         return self.side.history.result if self.side.history else None
 
     @property
@@ -64,7 +64,7 @@ class CaseResult:
 
     @property
     def known(self) -> KnownFailure | None:
-        """The declaration in its suite that covers its failure."""
+        """The known failure, declared in the case's suite, that matches this result."""
         return known_failure(self.parsed_case, self.side.history)
 
     @property
@@ -72,7 +72,7 @@ class CaseResult:
         return not self.parsed_case.problem and self.side.is_lost
 
     def as_dict(self) -> dict[str, Any]:
-        """As `layerlab run --json` prints it."""
+        """The result as `layerlab run --json` prints it."""
         asked = {"case": self.case, "name": self.name, "stack": self.stack, "status": self.status}
         if (record := self.record) is None:
             return asked | {"message": self.message}
@@ -96,7 +96,7 @@ class CaseResult:
 
 
 class Results(list[CaseResult]):
-    """Case by case, and within a case stack by stack. `series` has each case's version ranges."""
+    """The results of a run, ordered by case and then by stack. `series` has each case's version ranges."""
 
     def __init__(self, series: Sequence[CaseSeries]) -> None:
         super().__init__(CaseResult(one.case, side) for one in series for side in one.sides)
@@ -104,7 +104,7 @@ class Results(list[CaseResult]):
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """By status, but for those that are flaky, known to fail, or only built."""
+        """The number of results by status. Flaky results, known failures and unrun builds are counted separately."""
         return Counter(
             KNOWN if one.known else ONLY_BUILT if one.side.only_built else "flaky" if one.flaky else one.status
             for one in self
@@ -112,7 +112,7 @@ class Results(list[CaseResult]):
 
     @property
     def shortfalls(self) -> str:
-        """In words, or empty."""
+        """Sentences that say why the results are incomplete, or "" if they are complete."""
         lost = {one.parsed_case for one in self if one.is_lost}
         return shortfalls(len(lost), any(one.case.program_died for one in self.series))
 
@@ -133,8 +133,8 @@ class Comparison:
     old: str
     new: str
     findings: list[Finding] = field(repr=False)  # at least one for each case
-    suites: dict[str, list[Finding]] = field(repr=False)  # each suite's own, where several things were compared
-    unused_accepted: list[Accepted] = field(repr=False)  # entries that describe no finding
+    suites: dict[str, list[Finding]] = field(repr=False)  # findings by suite, if `cases` had several arguments
+    unused_accepted: list[Accepted] = field(repr=False)  # entries of the `accept` file that match no finding
 
     @cached_property
     def summary(self) -> Summary:
@@ -142,7 +142,7 @@ class Comparison:
 
     @property
     def regressions(self) -> list[Finding]:
-        """The new ones: neither known nor accepted."""
+        """The new regressions: those that are neither known failures nor accepted."""
         return [finding for finding in self.findings if finding.is_regression]
 
     @property
@@ -150,11 +150,11 @@ class Comparison:
         return warnings_of(self.findings)
 
     def exit_code(self, strict: bool = False) -> int:
-        """Gate on this: an empty `regressions` may only mean that cases were lost."""
+        """The exit code of `layerlab compare`. Use it in CI: `regressions` is also empty if no case could run."""
         return self.summary.exit_code(strict)
 
     def format(self, name: str) -> str:
-        """As markdown, junit, csv or json."""
+        """The comparison as text. `name` is markdown, junit, csv or json."""
         if name not in FORMATS:
             raise LabError(f"unknown format '{name}'. {suggest(name, FORMATS)}")
         return FORMATS[name](self.old, self.new, self.findings, self.suites)

@@ -24,7 +24,7 @@ def state(steps: Steps) -> str:
 
 
 def remove_stale_markers(steps: Steps) -> None:
-    """Those of the steps, and then that of the pages."""
+    """Removes the markers of the steps that have work to do, and the pages' marker if the site needs rebuilding."""
     marker = steps.folder.root / PAGES_MARKER
     has_work = steps.remove_stale_markers() | backlog.remove_stale_markers(steps)
     if has_work or (marker.exists() and marker.read_text() != state(steps)):

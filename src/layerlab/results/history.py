@@ -8,31 +8,31 @@ from itertools import pairwise
 from layerlab.results.records import Result
 
 FLAKY_REPEATS = 3
-TELLING_RUNS = 8  # after this many, a case that passes half of them differs from one that fails them all
+TELLING_RUNS = 8  # enough runs to tell a case that passes half the time from one that always fails
 
 
 def mostly_passes(runs: Sequence[Result]) -> bool:
-    """It has failed once among several runs, or in at most half of many."""
+    """Whether the case failed, but only once in several runs, or in at most half of many runs."""
     failures = sum(run.failed for run in runs)
     return (failures == 1 and len(runs) > FLAKY_REPEATS) or 0 < 2 * failures <= len(runs) >= TELLING_RUNS
 
 
 @dataclass(frozen=True)
 class History:
-    """The latest screening, and what has confirmed it since."""
+    """The latest screening, and the repeats and rounds that have been run since."""
 
     screen: Result
     later: Sequence[Result] = ()
 
     @classmethod
     def of(cls, results: Sequence[Result]) -> "History | None":
-        """From results in the order in which they were recorded."""
+        """The current history, from results in the order in which they were recorded. None if there is no screening."""
         screens = [index for index, result in enumerate(results) if result.purpose == "screen"]
         return cls(results[screens[-1]], results[screens[-1] + 1 :]) if screens else None
 
     @classmethod
     def all_of(cls, results: Sequence[Result]) -> "list[History]":
-        """One for each screening. A screening that its own run took again gives way to the retake."""
+        """One history for each screening. If a run screened the case twice, only the second counts."""
         screens = [index for index, result in enumerate(results) if result.purpose == "screen"]
         found = (cls(results[start], results[start + 1 : end]) for start, end in pairwise([*screens, len(results)]))
         return list({history.screen.run: history for history in found}.values())
@@ -47,7 +47,7 @@ class History:
 
     @cached_property
     def runs(self) -> list[Result]:
-        """Those that tell a status. A round is not checked, so it tells one only by failing."""
+        """The results that show a status. A round's values are not checked, so a round counts only if it failed."""
         return [
             result
             for result in (self.screen, *self.later)
@@ -76,12 +76,12 @@ class History:
 
     @property
     def got_past_build(self) -> bool:
-        """Whether it says anything of how the case runs."""
+        """Whether any run got past set-up and build, and so shows how the case executes."""
         return any(not run.only_built and run.phase not in ("set-up", "build") for run in self.runs)
 
     @property
     def result(self) -> Result:
-        """The one that speaks for it: the last failure, since that ran alone, or else the screening."""
+        """The result to report: the last failure, since that one ran alone, or else the screening."""
         return self.failures[-1] if self.failures else self.screen
 
     @property
@@ -90,5 +90,5 @@ class History:
 
     @property
     def needs_repeat(self) -> bool:
-        """Every failure is run again alone; one that comes and goes, several times."""
+        """Whether a repeat is due. Every failure is run again alone, and a flaky one several times."""
         return bool(self.failures) and len(self.repeats) < (FLAKY_REPEATS if self.is_flaky else 1)

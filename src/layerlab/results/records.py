@@ -1,4 +1,4 @@
-"""What is stored. Fields may be added with defaults; any other change needs a new FORMAT and a migration."""
+"""The stored records. Fields may be added with defaults; any other change needs a new FORMAT and a migration."""
 
 import statistics
 import time
@@ -23,8 +23,8 @@ from layerlab.worker.protocol import (
 )
 
 FORMAT = 1
-CHECK = 2  # raised when the check or a status is corrected; results that it may overturn are kept, and run again
-METHOD = 1  # raised when inputs, the check or the timer change enough to make old results stale
+CHECK = 2  # increase when the value check or a status is corrected; results that may change are run again
+METHOD = 1  # increase when inputs, the check or the timer change enough to make all old results stale
 
 # screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.
 # round: timed next to the other stacks of a comparison, to confirm a change in time or memory.
@@ -32,7 +32,7 @@ Purpose = Literal["screen", "repeat", "round"]
 
 
 class Machine(BaseModel, frozen=True):
-    """A class of hardware. On a CPU stack the GPU plays no part."""
+    """A class of hardware. For a stack that runs on the CPU, the GPU fields are None."""
 
     cpu: str
     gpu: str | None = None  # with its MIG profile, if any
@@ -57,14 +57,14 @@ class Machine(BaseModel, frozen=True):
 
 
 class Card(BaseModel):
-    """The state of the GPU as a case ended."""
+    """The state of the GPU when a case ended."""
 
     uuid: str
     sm_mhz: int | None = None
     memory_mhz: int | None = None
     throttled: list[str] = []
     other_processes: int = 0
-    other_load: int | None = None  # percent of the time in which their kernels ran, if the card tells
+    other_load: int | None = None  # percent of the time that other processes' kernels ran, if the GPU reports it
 
 
 class Timing(BaseModel):
@@ -86,7 +86,7 @@ class Timing(BaseModel):
 
 
 class Build(BaseModel):
-    """Of a TensorRT engine. The builder's log is the result's."""
+    """The build of a TensorRT engine. The builder's log is in `Result.log`."""
 
     passed: bool
     seconds: float | None = None
@@ -97,11 +97,11 @@ class Build(BaseModel):
 class Record(BaseModel):
     format: Literal[1] = 1
     recorded: float = Field(default_factory=time.time)
-    stack: str  # only a label: the fingerprint identifies it
+    stack: str  # only a label; the fingerprint is what identifies a stack
 
 
 class StackRecord(Record):
-    """What a stack's name stood for from this time on, or why it could not be used."""
+    """The environment and machine that a stack's name refers to from now on, or why the stack could not be used."""
 
     kind: Literal["stack"] = "stack"
     probe: Probe | None = None
@@ -113,18 +113,18 @@ class Result(Record):
     kind: Literal["result"] = "result"
     case: str
     case_id: str
-    name: str | None = None  # the case's, and the suites that listed it, when it was run
+    name: str | None = None  # the case's name when it was run; `suites` are those that listed it then
     suites: list[str] = []
     fingerprint: str
     machine: Machine
     method: int = METHOD
     check: int = 1
-    own_startup: str | None = None  # as in the stack's probe
+    own_startup: str | None = None  # copied from `Probe.own_startup`
     run: str
     purpose: Purpose = "screen"
     round: str | None = None  # shared by the results that were timed next to each other
     fresh: bool = False  # no other case had run in its process
-    cold: bool = False  # and the driver's cache of compiled kernels was off
+    cold: bool = False  # the process was fresh, and the driver's cache of compiled kernels was off
 
     status: Status
     phase: Phase = "set-up"
@@ -133,7 +133,7 @@ class Result(Record):
     notes: list[str] = []
     warnings: list[str] = []
     log: str = ""
-    broken_rule: str | None = None  # of a case that was run anyway
+    broken_rule: str | None = None  # the rule that the case breaks, if it was run anyway
 
     errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
     wrong: list[WrongValues] = []
@@ -164,12 +164,12 @@ class Result(Record):
 
     @property
     def lost_its_check(self) -> bool:
-        """It ran, and our own reference failed or ran out of time. One that has no room for it is only too large."""
+        """Whether the case ran, but the reference failed or timed out. Lack of memory for it does not count."""
         is_too_large = self.message.startswith(NO_ROOM_FOR_REFERENCE)
         return self.status == "skipped" and self.phase == "check" and not is_too_large
 
     def symptom(self, **more: Any) -> Symptom:
-        """A wide tolerance makes a check partial too, but leaves no element out."""
+        """The result as a `Symptom`. A check that is partial only for its wide tolerance still compared all values."""
         seen = Symptom(self.machine.device, self.status, self.phase, self.backend, self.versions)
         compared_all = all(note.endswith(WEAK_CHECK) for note in self.notes)
         return replace(
@@ -178,7 +178,7 @@ class Result(Record):
 
     @property
     def only_built(self) -> bool:
-        """Its engine was built, and could not be run and checked here."""
+        """Whether the case's TensorRT engine was built, but could not be run and checked here."""
         return self.status == "skipped" and self.build is not None and self.build.passed
 
     @property

@@ -1,6 +1,6 @@
 """An append-only store: JSON lines under results/, one file for each writer.
 
-A record counts once its newline is written, so a kill at any moment loses at most the line in hand.
+A record counts once its newline is written, so a kill at any moment loses at most the line being written.
 """
 
 import json
@@ -21,7 +21,7 @@ from layerlab.util.files import files_under
 
 log = logging.getLogger(__name__)
 
-JUST_NOW_SECONDS = 3600  # a record that is older than this was not measured by the process that appends it
+JUST_NOW_SECONDS = 3600  # an older record was not measured by the process that appends it, so it keeps its time
 
 _RECORD: TypeAdapter[Result | StackRecord] = TypeAdapter(Annotated[Result | StackRecord, Field(discriminator="kind")])
 
@@ -37,7 +37,7 @@ class Store:
         self.refresh()
 
     def refresh(self) -> None:
-        """Takes in what other writers have added."""
+        """Reads the records that other writers have added."""
         for path in self.files():
             if path != self._own:
                 self._read_new_lines(path)
@@ -46,7 +46,7 @@ class Store:
         return files_under(self.folder, "*.jsonl")
 
     def append(self, record: Result | StackRecord) -> None:
-        """Dates a record after those that it follows, if they came from a host whose clock is ahead."""
+        """Stores a record. Its time is moved after that of earlier records from a host whose clock is ahead."""
         earlier = self.stacks if isinstance(record, StackRecord) else self._results.get(_key(record))
         if earlier and earlier[-1].recorded > record.recorded > time.time() - JUST_NOW_SECONDS:
             record.recorded = earlier[-1].recorded + 1e-3
@@ -62,11 +62,11 @@ class Store:
         return History.of(self._results.get((case_id, fingerprint, machine.id), ()))
 
     def histories(self, case_id: str, fingerprint: str, machine: Machine) -> list[History]:
-        """The current one and all that it has superseded, oldest first."""
+        """The current history and all that it has superseded, oldest first."""
         return History.all_of(self._results.get((case_id, fingerprint, machine.id), ()))
 
     def results(self) -> list[Result]:
-        """All that were measured by the current method, oldest first."""
+        """All results that were measured with the current METHOD, oldest first."""
         return sorted((r for results in self._results.values() for r in results), key=lambda r: r.recorded)
 
     def _index(self, record: Result | StackRecord) -> None:
@@ -93,7 +93,7 @@ class Store:
                 damaged += [number] if line.strip() else []
         if damaged:
             log.warning(
-                "%s:%d: passing over %d damaged line(s); their cases run again",
+                "%s:%d: passing over %d damaged line(s); their cases will be run again",
                 path,
                 damaged[0],
                 len(damaged),

@@ -12,8 +12,8 @@ import pynvml
 
 from layerlab.results.records import Card
 
-MIN_CLOCK_SHARE = 0.75  # of the default clock; heavy kernels always lose a little to the power cap
-MIN_SHARE_OF_MAX_CLOCK = 0.25  # where no default is told; a laptop's base clock can be under a third of its maximum
+MIN_CLOCK_SHARE = 0.75  # share of the default clock; heavy kernels always lose a little to the power cap
+MIN_SHARE_OF_MAX_CLOCK = 0.25  # if NVML reports no default; a laptop's base clock can be under a third of its maximum
 MAX_OTHER_LOAD = 10  # percent of the time in which other processes' kernels ran; a quiet desktop stays under it
 SAMPLE_SECONDS = 1.0  # the longest period over which NVML averages a load
 POLL_SECONDS = 0.1
@@ -33,8 +33,8 @@ class Neighbours:
     """The processes that were on a card before a worker started."""
 
     computing: int = 0
-    ids: frozenset[int] = frozenset()  # as NVML has them, which in a container is not as we do
-    load: int | None = 0  # in percent; None if the card does not tell
+    ids: frozenset[int] = frozenset()  # NVML's process ids, which differ from ours inside a container
+    load: int | None = 0  # in percent; None if the card does not report it
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class Gpu:
     name: str
     driver: str
     power_limit_watts: int | None
-    default_mhz: int | None  # a GeForce tells none
+    default_mhz: int | None  # a GeForce does not report it
     memory: int | None
     handle: Any
     max_mhz: int | None = None
     capability: tuple[int, int] | None = None
 
     def neighbours(self) -> Neighbours:
-        """To be asked while no worker of ours is on the card."""
+        """The other processes on the card, and their load. Call this only while no layerlab worker is on it."""
         computing, ids = self._processes()
         if not ids:
             return Neighbours()
@@ -64,9 +64,8 @@ class Gpu:
         others, load = max(computing - own_processes, before.computing), before.load
         if others or before.ids or len(ids) > own_processes:
             if (loads := self._loads()) is not None:
-                newcomers = sorted(loads.get(id, 0) for id in ids - before.ids)[
-                    own_processes:
-                ]  # ours may be the idlest
+                # Our workers cannot be told by id, so assume that they are the least busy of the new processes.
+                newcomers = sorted(loads.get(id, 0) for id in ids - before.ids)[own_processes:]
                 load = sum(newcomers) + sum(loads.get(id, 0) for id in before.ids)
             elif others > before.computing:
                 load = None
@@ -84,13 +83,13 @@ class Gpu:
         return memory and memory.free
 
     def _processes(self) -> tuple[int, frozenset[int]]:
-        """How many compute, and the ids of those and of the ones that draw."""
+        """The number of compute processes, and the ids of all compute and graphics processes."""
         computing = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self.handle) or []
         drawing = _ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses, self.handle) or []
         return len(computing), frozenset(process.pid for process in (*computing, *drawing))
 
     def _loads(self) -> dict[int, int] | None:
-        """Each process's highest recent load. None where the card does not tell, as under MIG."""
+        """Each process's highest recent load. None if the card does not report it, as under MIG."""
         try:
             samples = pynvml.nvmlDeviceGetProcessUtilization(self.handle, int((time.time() - SAMPLE_SECONDS) * 1e6))
         except pynvml.NVMLError as error:
@@ -98,7 +97,7 @@ class Gpu:
         return {sample.pid: sample.smUtil for sample in sorted(samples, key=lambda sample: sample.smUtil)}
 
     def _whole_load(self) -> int | None:
-        """Waits for our own last worker to drop out of the average."""
+        """The whole card's load in percent, once our last worker has dropped out of NVML's average."""
         end = time.monotonic() + SAMPLE_SECONDS + POLL_SECONDS
         while rates := _ask(pynvml.nvmlDeviceGetUtilizationRates, self.handle):
             if rates.gpu <= MAX_OTHER_LOAD or time.monotonic() > end:
@@ -108,7 +107,7 @@ class Gpu:
 
 
 def disturbances(card: Card, default_mhz: int | None, max_mhz: int | None = None) -> list[str]:
-    """A process whose load the card does not tell is taken to be busy."""
+    """The reasons not to trust a timing on this card. Another process with an unknown load counts as busy."""
     is_busy = card.other_processes if card.other_load is None else card.other_load > MAX_OTHER_LOAD
     found = ["another process was on the GPU"] if is_busy else []
     usual, share = (default_mhz, MIN_CLOCK_SHARE) if default_mhz else (max_mhz, MIN_SHARE_OF_MAX_CLOCK)
@@ -121,7 +120,7 @@ def disturbances(card: Card, default_mhz: int | None, max_mhz: int | None = None
 
 @cache
 def visible(wanted: str | None = None) -> list[Gpu]:
-    """`wanted` is a stack's own CUDA_VISIBLE_DEVICES, in place of this process's."""
+    """The visible GPUs. `wanted` is a stack's own CUDA_VISIBLE_DEVICES, which overrides this process's."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
@@ -133,7 +132,7 @@ def visible(wanted: str | None = None) -> list[Gpu]:
 
 
 def select(gpus: list[Gpu], mig_instances: list[Gpu], wanted: str | None) -> list[Gpu]:
-    """Reads CUDA_VISIBLE_DEVICES as CUDA does: indices or the starts of UUIDs, up to the first bad one."""
+    """Reads CUDA_VISIBLE_DEVICES as CUDA does: indices or UUID prefixes, up to the first invalid entry."""
     if wanted is None:
         return mig_instances or gpus
     chosen: list[Gpu] = []
@@ -149,7 +148,7 @@ def select(gpus: list[Gpu], mig_instances: list[Gpu], wanted: str | None) -> lis
 
 
 def _describe(handle: Any) -> Gpu:
-    """With the power limit that was set, not the enforced one. A laptop's moves with its load and its battery."""
+    """Records the configured power limit, not the enforced one; none for a laptop, whose limit keeps changing."""
     name = pynvml.nvmlDeviceGetName(handle)
     milliwatts = None if _MOBILE.search(name) else _ask(pynvml.nvmlDeviceGetPowerManagementLimit, handle)
     memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
@@ -172,7 +171,7 @@ def _mig_instances(handle: Any) -> list[Any]:
 
 
 def _ask(query: Callable[..., Any], *arguments: Any) -> Any:
-    """Many cards and virtual machines answer only some queries."""
+    """Returns None if the query fails: many cards and virtual machines support only some queries."""
     try:
         return query(*arguments)
     except pynvml.NVMLError:

@@ -55,7 +55,7 @@ def _take(names: list[str], count: int, held: contextlib.ExitStack) -> list[str]
 
 
 def physical_cores() -> dict[str, int]:
-    """One logical CPU of each, last first: the first cores take most interrupts."""
+    """One logical CPU for each physical core, the highest first, since the lowest cores handle most interrupts."""
     cores = {}
     for cpu in sorted(os.sched_getaffinity(0), reverse=True):
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
@@ -64,7 +64,7 @@ def physical_cores() -> dict[str, int]:
 
 
 def _lock_folder() -> Path:
-    """One for all users and lab folders of a host, so not under TMPDIR."""
+    """The folder of lock files. All users and lab folders of a host must share it, so it ignores TMPDIR."""
     folder = Path(os.environ.get("LAYERLAB_LOCKS", "/tmp/layerlab-locks"))
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)

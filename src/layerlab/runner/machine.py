@@ -23,7 +23,7 @@ def cards(machine: Machine, wanted: str | None = None) -> list[Gpu]:
 
 @cache
 def _cpu() -> str:
-    """With its family and model, because virtual machines give many processors one name."""
+    """The CPU's name with its family and model numbers, because virtual machines give many processors one name."""
     first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
     fields = dict(re.findall(r"^(.+?)\s*: (.*)$", first, re.MULTILINE))
     numbers = [

@@ -29,7 +29,7 @@ def why_not(case: Case, target: Target) -> str | None:
 
 
 def lacks_memory(case: Case, machine: Machine, own: Sequence[Gpu] = ()) -> str | None:
-    """`own` are the cards that the stack may use, if not all."""
+    """A message if the case's tensors do not fit in memory. `own` lists the GPUs that the stack is limited to."""
     memory = (
         (own or cards(machine))[0].memory if machine.gpu else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     )

@@ -1,4 +1,4 @@
-"""The lab's end of a stack's warm parent."""
+"""Starts and talks to a stack's warm parent: the process that imports torch once and forks the workers."""
 
 import contextlib
 import json
@@ -33,7 +33,7 @@ class Parent:
         stack = self.stack
         command = launch.command(stack, self._folder)
         try:
-            # In a session of its own, so that Ctrl-C reaches only the lab. It leaves when its input closes.
+            # In a session of its own, so that Ctrl-C reaches only the lab. It exits when its stdin closes.
             self.process = subprocess.Popen(
                 [*command, "-c", worker_files()["layerlab_worker/process/bootstrap.py"]],
                 stdin=subprocess.PIPE,
@@ -66,7 +66,10 @@ class Parent:
             raise self._gone("it cannot import torch")
 
     def ask(self, request: Request) -> Iterator[dict[str, Any]]:
-        """The replies of one fresh worker. The last holds `ended`. If someone kills the parent, it starts again."""
+        """Sends a request to a fresh worker, and yields its replies. The last reply has the key `ended`.
+
+        If a user or a scheduler kills the parent during a run, the parent is restarted.
+        """
         self.wait_until_ready()
         self._send(request)
         for line in self._replies:
@@ -94,7 +97,7 @@ class Parent:
         self._replies.close()
 
     def _send(self, message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the missing reply says so, with the log
+        with contextlib.suppress(BrokenPipeError):  # reported later, with the log, when no reply comes
             self._requests.write(json.dumps(message).encode() + b"\n")
             self._requests.flush()
 
@@ -110,12 +113,12 @@ class Parent:
 
 
 def was_killed(code: int) -> bool:
-    """By a user or a scheduler. `code` is minus the signal or, behind a launcher, 128 more than it."""
+    """Whether a user or a scheduler killed the process. `code` is -signal or, behind a launcher, 128 + signal."""
     return -code in _SENT_BY_SOMEONE or code - 128 in _SENT_BY_SOMEONE
 
 
 def process_error(stack: Stack, what: str, code: int, log: str) -> StackError:
-    """With the process's last words. `code` is its exit status, or minus the signal."""
+    """An error that ends with the last line of the process's log. `code` is its exit status, or -signal."""
     ending = f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
     last_words = launch.without_secrets(printable(log), stack).strip().splitlines()[-1:]
     return StackError(": ".join([f"{what} ({ending})", *last_words]), stack.name)

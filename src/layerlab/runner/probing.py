@@ -1,4 +1,4 @@
-"""Asks a stack what it is, and remembers the answer until one of its files changes."""
+"""Probes a stack for the versions and libraries that it loads, and caches the answer until one of its files changes."""
 
 import os
 from pathlib import Path
@@ -75,7 +75,7 @@ def _path(stack: Stack, folder: Folder) -> Path:
 
 
 def _stamps(stack: Stack, probe: Probe, sources: list[str], folder: Folder) -> dict[str, str]:
-    """A folder's time changes when a package or a library is put in or taken out."""
+    """File stats that invalidate the cached probe. A folder's mtime reveals an added or removed package or library."""
     searched = launch.finding_variables(stack).get("LD_LIBRARY_PATH", "").split(os.pathsep)
     watched = [
         launch.interpreter(stack, folder),

@@ -22,19 +22,19 @@ MAX_CASES_PER_WORKER = 500
 
 
 class WorkerKilled(StackError):
-    """By a user or a scheduler, which says nothing of the case that it was running."""
+    """A user or a scheduler killed the worker. This is not a failure of the case that it was running."""
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A way of running a case whose result says nothing of the case as it stands, and so is not for the store."""
+    """Options for running a case under altered conditions. Such results are not stored."""
 
     check: bool = True
     timed: bool = False
     once: bool = False  # a single call, with no check, profiler or timer
     cold: bool = False
     variables: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # by variable: the content of the file that it names
+    files: dict[str, str] = field(default_factory=dict)  # by variable: the text of a file, whose path it is set to
     rewrite: tuple[int, str] | None = None  # a layer's index, and the lines that stand in for its call
     log_bytes: int | None = None
 
@@ -46,7 +46,7 @@ class Supervisor:
     lease: Lease
     run: str
     timeout: float
-    on_lost: Callable[[Case, WorkerKilled], None] | None = None  # without it, a kill is raised
+    on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
 
     def measure(
         self,
@@ -56,7 +56,7 @@ class Supervisor:
         by_profiler: bool = False,
         cold: bool = False,
     ) -> Iterator[Result]:
-        """One result for each case that is not lost, from a worker that is replaced whenever a case may have harmed it.
+        """Yields a result for each case that is not lost. A worker is replaced whenever a case may have corrupted it.
 
         No worker is running while the caller holds a result whose status is not in HARMLESS.
         """
@@ -177,7 +177,7 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
 
 
 def _process_state(case: Case) -> tuple[bool, ...]:
-    """Cases that differ in this cannot share a process.
+    """The settings that leave state in a process. Cases that differ in them cannot share a worker.
 
     torch keeps the cuDNN plan that it chose for a shape whether or not it benchmarked for it, and
     reads cuBLAS's deterministic workspace setting once. TensorRT moves its process to another stream.

@@ -20,7 +20,7 @@ class Target:
 
     @property
     def cards(self) -> list[gpus.Gpu]:
-        """Those that it may run on."""
+        """The GPUs that the stack may run on."""
         return machine.cards(self.machine, _own_gpus(self.stack))
 
 
@@ -30,7 +30,7 @@ def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
         refuse(stack, loaded.broken_pins(stack, probe))
     has_cuda, visible = "cuda" in probe.versions, gpus.visible(_own_gpus(stack))
     if probe.rocm and device != "cpu":
-        why = f"its torch is built for ROCm {probe.rocm}, and layerlab runs only NVIDIA's GPUs"
+        why = f"its torch is built for ROCm {probe.rocm}, and layerlab supports only NVIDIA GPUs"
         raise StackError(f"{why}. To use the CPU, give --device cpu", stack.name)
     if device == "cuda" and not has_cuda:
         raise StackError("its torch was built without CUDA, so it cannot run on a GPU", stack.name)

@@ -1,4 +1,4 @@
-"""Builds a pinned stack from its locks. Only a finished build leaves a stamp."""
+"""Builds a pinned stack from its locks. A stamp file marks a finished build."""
 
 import logging
 import os
@@ -38,7 +38,9 @@ def build(stack: Stack, folder: Folder) -> None:
         advice = f"On a connected host, run: {command(stack, folder)}"
         raise StackError(f"it is not built, and nothing is built offline. {advice}", stack.name)
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise StackError("locks are for Linux on x86-64; name an existing interpreter instead", stack.name)
+        raise StackError(
+            "stacks can be built only on Linux on x86-64; name an existing interpreter instead", stack.name
+        )
     if stack.cudnn_wheel:
         _fetch(stack, stack.cudnn_wheel, folder)
         return
@@ -62,7 +64,7 @@ def build(stack: Stack, folder: Folder) -> None:
 
 
 def command(stack: Stack, folder: Folder) -> str:
-    """The line that builds it, on any host that sees this folder at the same path."""
+    """The shell command that builds the stack, on any host that sees this folder at the same path."""
     if stack.cudnn_wheel:
         unpacking = pip.unpacking(stack.cudnn_wheel, _wheel_folder(stack.cudnn_wheel, folder))
         return shlex.join([sys.executable, "-m", "uv", *map(str, unpacking)])
@@ -76,7 +78,7 @@ def cudnn_folder(wheel: str, folder: Folder) -> Path:
 
 
 def remove(stack: Stack, folder: Folder) -> bool:
-    """Deletes a build, whole or partial, and says whether there was one."""
+    """Deletes a build, whole or partial, and returns whether there was one."""
     if not stack.pinned or not prefix(stack, folder).exists():
         return False
     with _exclusive(stack, folder):
@@ -112,7 +114,7 @@ def _stamp(stack: Stack, folder: Folder) -> Path:
 
 
 def _stamp_text(stack: Stack, folder: Folder) -> str:
-    """An environment has its own path written into it, so one that was moved is not built."""
+    """The locks' digest and the path. An environment hard-codes its path, so a moved one counts as not built."""
     return f"{locks.lock_digest(stack)} {prefix(stack, folder).resolve()}\n"
 
 

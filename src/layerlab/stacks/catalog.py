@@ -23,7 +23,7 @@ class Catalog:
         return {name: read_stacks(path) for name, path in sorted(self.folder.yaml_files("envs").items())}
 
     def resolve(self, argument: str) -> list[Stack]:
-        """A stack's name, a series' name, a stack or series file, or the path of an interpreter."""
+        """The stacks that an argument names: a stack, a series, a file of either, or the path of an interpreter."""
         path = self.folder.root / os.path.expanduser(argument)
         if path.suffix.lower() in YAML_SUFFIXES:
             return [replace(stack, file=argument) for stack in read_stacks(path)]
@@ -34,7 +34,9 @@ class Catalog:
                     return stacks
             on_path = shutil.which(argument) if argument.startswith("python") else None
             if on_path is None and not (path / "bin/python").exists():
-                patches = [name for name in named if name.startswith(f"{argument.lower()}.")]  # 2.10 is no 2.1.0
+                patches = [
+                    name for name in named if name.startswith(f"{argument.lower()}.")
+                ]  # suggest 2.10.0, not 2.1.0
                 raise LabError(f"no stack or series is called '{argument}'. {suggest(argument, patches or named)}")
             path = Path(on_path or path)
         if path.is_dir():

@@ -11,12 +11,12 @@ Capability = tuple[int, int]
 
 @dataclass(frozen=True)
 class _Needs:
-    driver: int  # the oldest, by NVIDIA's minor version compatibility
-    oldest: Capability  # of the GPUs that torch's wheels have kernels for
+    driver: int  # the oldest driver that works, by NVIDIA's minor version compatibility
+    oldest: Capability  # the lowest compute capability that torch's wheels have kernels for
     newest_major: int
 
 
-# By the first CUDA release that each holds for, the newest first.
+# Each key is the first CUDA release that its requirements apply to. The newest comes first.
 _NEEDS = {
     (13, 0): _Needs(580, (7, 5), 12),
     (12, 8): _Needs(525, (7, 0), 12),
@@ -26,10 +26,10 @@ _NEEDS = {
 
 
 def misfit(stack: Stack, driver: str, capability: Capability | None) -> str | None:
-    """Why a built stack cannot use this GPU. An existing interpreter is left to find out for itself."""
+    """The reason why a pinned stack cannot use this GPU, or None. Existing interpreters are not checked."""
     try:
         cuda = loaded.library_pins(stack).get("cuda") if stack.pinned else None
-    except StackError:  # it has no lock, which its build will say
+    except StackError:  # the stack has no valid lock; building it will report that
         return None
     release = tuple(map(int, cuda.split(".")[:2])) if cuda else (0, 0)
     needs = next((needs for first, needs in _NEEDS.items() if release >= first), None)

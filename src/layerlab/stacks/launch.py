@@ -20,8 +20,9 @@ _NOT_STEERING = re.compile(r"\w+_(HOME|PATH|DIR|ROOT|VERSION|ARCH_LIST)")
 # Without bytecode, every import of torch takes more than twice as long.
 _NOT_FOR_BUILT_STACKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 _SECRET = re.compile(r"TOKEN|SECRET|PASS(WORD|WD)|CREDENTIAL|(^|_)(KEY|AUTH)(_|$)", re.IGNORECASE)
-_LEAST_SECRET = 6  # characters; a shorter value is likely to stand in a message for other reasons
-# What a built stack brings itself. Any other folder may hold the driver or libpython, and stays on LD_LIBRARY_PATH.
+_LEAST_SECRET = 6  # characters; a shorter value could appear in a message by chance
+# The libraries that a built stack ships. Folders that hold one are dropped from LD_LIBRARY_PATH. Other folders stay,
+# since they may hold the driver or libpython.
 _STACK_LIBRARIES = re.compile(
     r"lib(cudnn|cublas|cudart|cufft|cupti|curand|cusolver|cusparse|nccl|nvJitLink|nvrtc|nvinfer|nvonnxparser|tensorrt"
     r"|torch|c10|mkl|dnnl|openblas)\w*\.so"
@@ -40,14 +41,17 @@ def interpreter(stack: Stack, folder: Folder) -> str:
 
 
 def command(stack: Stack, folder: Folder) -> list[str]:
-    """A launcher need not pass variables on, so the stack's own are set again behind it."""
+    """The command that starts the stack's Python. A launcher may drop variables, so `env` sets the stack's again."""
     own = [f"{name}={value}" for name, value in _own_variables(stack).items()]
     launcher = [*stack.recipe.launcher, "env", *own] if stack.recipe.launcher else []
     return [*launcher, interpreter(stack, folder)]
 
 
 def environment(stack: Stack) -> dict[str, str]:
-    """The user's, since it may hold the very bug. Thread counts go: Snakemake sets them, and so does a case."""
+    """The stack's environment variables. The user's are inherited, since one of them may be what causes the bug.
+
+    *_NUM_THREADS variables are dropped: Snakemake sets them, and each case has its own thread count.
+    """
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     if stack.pinned:
         inherited = {name: value for name, value in inherited.items() if name not in _NOT_FOR_BUILT_STACKS}
@@ -56,14 +60,14 @@ def environment(stack: Stack) -> dict[str, str]:
 
 
 def isolation() -> dict[str, str]:
-    """The variables that keep a built stack from the user's own packages and libraries."""
+    """The variables that stop a built stack from loading the user's own packages and libraries."""
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     kept = [folder for folder in folders if not _shadows_a_stack(folder)]
     return {"PYTHONNOUSERSITE": "1"} | ({} if kept == folders else {"LD_LIBRARY_PATH": os.pathsep.join(kept)})
 
 
 def steering_variables(stack: Stack) -> dict[str, str]:
-    """Those that change what the libraries do, and all that the stack's file sets."""
+    """The variables that change what the libraries do, plus all those that the stack's file sets."""
     return {
         name: value
         for name, value in sorted(environment(stack).items())
@@ -76,7 +80,10 @@ def is_steering(variable: str) -> bool:
 
 
 def stored_value(name: str, value: str) -> str:
-    """Results get committed, so only a value that steers a library is kept. Of any other, enough to see it change."""
+    """The value to store for a variable. Results get committed, so only a library setting that is not secret is kept.
+
+    Any other value becomes a short digest, which is enough to show that it changed.
+    """
     return value if is_steering(name) and not is_secret(name, value) else f"(hidden: {digest(value)[:4]})"
 
 
@@ -85,7 +92,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def without_secrets(text: str, stack: Stack) -> str:
-    """For what a library prints, which is stored too."""
+    """Replaces the values of the stack's secret variables with $NAME, since a library's output is stored too."""
     for name, value in stack.recipe.env.items():
         if len(value) >= _LEAST_SECRET and is_secret(name, value):
             text = text.replace(value, f"${name}")
@@ -93,7 +100,7 @@ def without_secrets(text: str, stack: Stack) -> str:
 
 
 def finding_variables(stack: Stack) -> dict[str, str]:
-    """Those that change which libraries are found."""
+    """The variables that change which libraries are found."""
     return {name: value for name, value in environment(stack).items() if name in _FINDING}
 
 

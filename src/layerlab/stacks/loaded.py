@@ -12,7 +12,7 @@ from layerlab.stacks import locks
 from layerlab.stacks.model import Stack
 from layerlab.util.digest import digest
 
-# For each library that tells its version: the package that pins it, and how many numbers the two share.
+# For each library that reports its version: the package that pins it, and how many version components must match.
 _PINNED_BY = {
     "torch": (r"(py)?torch", 3),
     "cuda": (r"nvidia-cuda-runtime(-cu\d+)?", 2),
@@ -24,25 +24,25 @@ _PINNED_BY = {
 
 
 class Probe(BaseModel):
-    """A stack's own account of itself, from a process that has imported torch."""
+    """The versions, libraries and packages of a stack, as reported by a process in it that has imported torch."""
 
-    versions: dict[str, str]  # asked of the loaded libraries
+    versions: dict[str, str]  # as the loaded libraries report them
     libraries: dict[str, int]  # sizes by path
     packages: dict[str, str]
     prefix: str
     torch_folder: str
     import_path: list[str]
-    variables: dict[str, str] = {}  # those that steer the libraries, and the stack's own with their values hidden
-    rocm: str | None = None  # of a build for AMD's GPUs
+    variables: dict[str, str] = {}  # the libraries' settings, and the stack's other variables with values hidden
+    rocm: str | None = None  # the ROCm version, if torch is built for AMD GPUs
     source: str | None = None  # a digest of the code that differs from what its packages installed
     changed_files: list[str] = []  # the first few of that code's files
     # A digest of the start-up code that the stack's file puts on PYTHONPATH. The fingerprint has only that path.
     own_startup: str | None = None
-    sealed_fingerprint: str | None = None  # taken before the values of variables were hidden
+    sealed_fingerprint: str | None = None  # the fingerprint, computed before the values of variables were hidden
 
     @cached_property
     def fingerprint(self) -> str:
-        """Leaves paths out, so that the same stack in another place keeps its results."""
+        """A digest of the stack's contents. It leaves paths out, so that a moved stack keeps its results."""
         files = sorted((os.path.basename(path), size) for path, size in self.libraries.items())
         parts = [self.versions, files, self.packages, self.variables]
         return self.sealed_fingerprint or digest([*parts, self.source] if self.source else parts)
@@ -80,7 +80,7 @@ def foreign_libraries(paths: Iterable[str], probe: Probe) -> list[str]:
 
 
 def mixed_cudnn(paths: Iterable[str]) -> list[str]:
-    """A warning if cuDNN's parts come from several installs. A spare libcudnn.so alone does no harm."""
+    """A warning if cuDNN's sub-libraries come from several installs. A spare libcudnn.so alone does no harm."""
     cudnn = [path for path in map(PurePosixPath, paths) if path.name.startswith("libcudnn")]
     parts = [path for path in cudnn if path.name.startswith("libcudnn_")]
     installs = {_install(path) for path in parts}

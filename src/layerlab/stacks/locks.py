@@ -16,7 +16,7 @@ def lock_path(stack: Stack, installer: str) -> Path:
 
 
 def write_locks(stack: Stack) -> list[Path]:
-    """Solves the stack's requirements anew."""
+    """Resolves the stack's requirements again, writes its lock files, and returns their paths."""
     recipe, written = stack.recipe, []
     python_version = recipe.python_version
     for installer, header in _headers(stack).items():
@@ -32,11 +32,11 @@ def write_locks(stack: Stack) -> list[Path]:
 
 
 def read_locks(stack: Stack) -> dict[str, str]:
-    """The text of each lock by installer, provided that it was made from today's requirements."""
+    """The text of each lock, by installer. Raises StackError if one is missing or out of date."""
     locks = {}
     for installer, header in _headers(stack).items():
         path = lock_path(stack, installer)
-        remedy = f"Make it with `layerlab stacks lock`, naming {stack.name} or its file."
+        remedy = f"Run `layerlab stacks lock` with {stack.name} or its stack file."
         if not path.exists():
             raise StackError(f"the stack has no lock at {path}. {remedy}", stack.name)
         locks[installer] = path.read_text("utf-8-sig")

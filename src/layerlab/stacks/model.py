@@ -25,7 +25,7 @@ class Recipe(BaseModel, frozen=True):
     conda: Texts = []
     pip: Texts = []
     overrides: Texts = []  # pip requirements that win over torch's own `==` pins
-    python_version: str = "3.11"  # of a stack built from pip packages alone
+    python_version: str = "3.11"  # used only by a stack built from pip packages alone
     python: str | None = None
     cudnn: str | None = None
     env: dict[str, str] = {}
@@ -46,7 +46,9 @@ class Recipe(BaseModel, frozen=True):
         if bool(self.conda or self.pip) == bool(self.python):
             raise ValueError("give either 'python' (an existing interpreter), or 'conda' or 'pip' packages")
         if self.cudnn and not self.python:
-            raise ValueError("'cudnn' goes with 'python'; a built stack pins its cuDNN under 'overrides'")
+            raise ValueError(
+                "'cudnn' needs 'python' (an existing interpreter); a built stack pins its cuDNN under 'overrides'"
+            )
         return self
 
 
@@ -55,7 +57,7 @@ class Stack:
     name: str
     recipe: Recipe
     home: Path  # the folder of its file: locks and relative paths are found from here
-    file: str | None = field(default=None, compare=False)  # if it is known by its file, not by its name
+    file: str | None = field(default=None, compare=False)  # set if the user gave the stack as a file, not by name
     cudnn_wheel: str | None = None  # a requirement, from which the recipe's cuDNN folder is fetched on demand
     follows: str | None = field(default=None, compare=False)  # the stack before it in its series' file
 
@@ -65,11 +67,11 @@ class Stack:
 
     @property
     def slug(self) -> str:
-        """An interpreter is named by its path, which will not do for a file name."""
+        """The name, escaped for use as a file name. An existing interpreter's name is its path."""
         return re.sub(r"[^A-Za-z0-9.+-]|^[.-]", lambda found: f"_{ord(found[0]):x}_", self.name)
 
     def path(self, text: str) -> Path:
-        """Symbolic links are kept, because a virtual environment's python is one."""
+        """A path from the stack's file, made absolute. Symlinks are not resolved, because a venv's python is one."""
         return self.home.absolute() / os.path.expanduser(text)
 
 

@@ -43,7 +43,7 @@ def unpack(requirement: str, target: Path) -> None:
 
 
 def unpacking(requirement: str, target: Path) -> tuple[str | Path, ...]:
-    """uv's arguments for one wheel, without what it depends on, into a folder of its own."""
+    """The uv arguments that install one wheel, without its dependencies, into its own folder."""
     return (
         *("pip", "install", "--python", sys.executable, "--target", target),
         *("--no-deps", "--only-binary", ":all:", requirement),
@@ -51,7 +51,7 @@ def unpacking(requirement: str, target: Path) -> tuple[str | Path, ...]:
 
 
 def _uv(*arguments: str | Path) -> None:
-    """Runs uv, passing its progress on and keeping its last words for the error."""
+    """Runs uv and logs its progress. If it fails, the error holds the last lines of its output."""
     from uv import find_uv_bin
 
     last: deque[str] = deque(maxlen=12)

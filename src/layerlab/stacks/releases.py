@@ -1,4 +1,4 @@
-"""The releases that the shipped series know of, to tell whether two stacks are neighbours."""
+"""Uses the releases in the shipped series to tell whether two stacks are consecutive versions."""
 
 import re
 from collections.abc import Mapping

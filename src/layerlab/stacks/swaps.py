@@ -1,4 +1,4 @@
-"""A stack's own torch on another cuDNN. The libraries are loaded ahead of torch's, so the stack stays as it is."""
+"""Runs a stack's torch with another cuDNN. That cuDNN is loaded before torch's own, so the stack is not modified."""
 
 import os
 from pathlib import Path
@@ -12,11 +12,11 @@ from layerlab.stacks.model import Recipe, Stack
 from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
 
-SERIES = "cudnn"  # whose releases are tried
+SERIES = "cudnn"  # the series whose cuDNN releases are tried
 
 
 def with_releases(stack: Stack, probe: Probe, folder: Folder) -> list[Stack]:
-    """The stack among its like on the releases of the cuDNN series, the oldest first. Each is fetched on demand."""
+    """The stack plus a variant for each other release in the cuDNN series, oldest first. Wheels download on demand."""
     if not _is_cudnn_9(probe):
         found = f"cuDNN {probe.versions['cudnn']}" if "cudnn" in probe.versions else "no cuDNN"
         raise LabError(f"--try-cudnn needs a torch that was built for cuDNN 9, and this one has {found}", stack.name)
@@ -30,7 +30,7 @@ def with_releases(stack: Stack, probe: Probe, folder: Folder) -> list[Stack]:
 
 
 def with_cudnn_of(other: Probe, stack: Stack, probe: Probe, folder: Folder) -> Stack | None:
-    """None where the other stack's cuDNN does not fit under this one's torch."""
+    """A variant of `stack` that loads the cuDNN of `other`, or None if that cuDNN is incompatible with its torch."""
     places = [os.path.dirname(path) for path in other.libraries if os.path.basename(path).startswith("libcudnn_graph")]
     if not (places and _is_cudnn_9(probe) and _is_cudnn_9(other) and _cuda_major(probe) == _cuda_major(other)):
         return None
@@ -38,7 +38,7 @@ def with_cudnn_of(other: Probe, stack: Stack, probe: Probe, folder: Folder) -> S
 
 
 def with_variables(stack: Stack, variables: dict[str, str], folder: Folder) -> Stack:
-    """For those that a library reads as it is loaded."""
+    """A variant of the stack that starts with these variables set, for those that a library reads only at load time."""
     cudnn = str(stack.path(stack.recipe.cudnn)) if stack.recipe.cudnn else None
     return Stack(f"{stack.name}+variables", _existing(stack, cudnn, variables, folder), stack.home)
 
@@ -49,7 +49,7 @@ def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str 
 
 
 def _existing(stack: Stack, cudnn: str | None, variables: dict[str, str], folder: Folder) -> Recipe:
-    """A built stack's interpreter is kept from the user's packages, as it is when it runs under its own name."""
+    """A recipe that reuses the stack's interpreter. A built stack stays isolated from the user's packages."""
     apart = {"PYTHONPATH": "", **launch.isolation()} if stack.pinned else {}
     env = apart | stack.recipe.env | variables
     return Recipe(python=launch.interpreter(stack, folder), cudnn=cudnn, env=env, launcher=stack.recipe.launcher)

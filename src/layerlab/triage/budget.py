@@ -12,7 +12,7 @@ class OutOfTime(Exception):
 
 
 class Budget:
-    """It is checked between trials, so a stack that is being built is finished."""
+    """A time limit. It is checked only between trials, so it never interrupts the build of a stack."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self._start = seconds, time.monotonic()
@@ -31,7 +31,7 @@ class Budget:
 
     @contextlib.contextmanager
     def share(self, fraction: float) -> Iterator[None]:
-        """Keeps the rest of what is left for later stages."""
+        """Limits the block to `fraction` of the remaining time, which keeps the rest for later stages."""
         end = self._end
         self._end -= max(0.0, self.left) * (1 - fraction)
         try:

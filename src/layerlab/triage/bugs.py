@@ -1,4 +1,4 @@
-"""The thing that a triage is after: a failure, or too much time or memory. Each can tell whether it is still there."""
+"""The bug that a triage looks for: a failure, or a regression in time or memory. Each can test a case for itself."""
 
 import math
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ from layerlab.verdicts.signature import LATE_PHASES, Signature, of_runs, of_wron
 from layerlab.verdicts.signature import gist as gist
 from layerlab.verdicts.statistics import Change
 
-MISS_CHANCE = 0.02  # that a flaky failure hides in all the attempts of a trial
+MISS_CHANCE = 0.02  # accepted chance that a flaky failure shows in none of a trial's attempts
 MAX_ATTEMPTS = 20
 RATE_RUNS = 20
 REMEASUREMENTS = 2
@@ -32,8 +32,8 @@ class Bug(ABC):
     case: Case
     bad: Target
     good: Target | None
-    seen: Result  # of the case on the bad stack
-    evidence: dict[Case, Result] = field(default_factory=dict, kw_only=True)  # of the smaller cases that have it
+    seen: Result  # the case's result on the bad stack
+    evidence: dict[Case, Result] = field(default_factory=dict, kw_only=True)  # results of smaller cases with the bug
 
     @property
     @abstractmethod
@@ -41,34 +41,35 @@ class Bug(ABC):
 
     @property
     def as_symptom(self) -> Symptom:
-        """What its case is told of it."""
+        """The bug as a `Symptom`, from which the case proposes workarounds and backends to force."""
         return self.seen.symptom(versions=self.bad.probe.versions, variables=self.bad.probe.variables)
 
     @abstractmethod
     def appears(self, variant: Case, target: Target) -> Result | None:
-        """The result that shows it, for the case with other settings."""
+        """Runs a variant of the case on `target`. Returns a result that shows the bug, or None."""
 
     @abstractmethod
     def holds(self, candidate: Case) -> bool:
-        """Whether a smaller case has it on the bad stack."""
+        """Whether a smaller case has the bug on the bad stack."""
 
     @abstractmethod
-    def spares_good(self, candidate: Case) -> bool: ...
+    def spares_good(self, candidate: Case) -> bool:
+        """Whether a smaller case is still free of the bug on the good stack."""
 
     @abstractmethod
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
-        """Whether it is gone from a workaround whose first run passed."""
+        """Whether a workaround removes the bug. `first` is the workaround's first run, which passed."""
 
     def cleared_together(self, candidates: Sequence[Case]) -> tuple[int, bool]:
-        """How many of the first candidates do not have it, and whether the next is sure to."""
+        """Returns how many leading candidates are free of the bug, and whether the next one certainly has it."""
         found = self.holds(candidates[0])
         return int(not found), found
 
 
 @dataclass
 class Failure(Bug):
-    rate: Rate | None = None  # where it is flaky
-    others: Sequence[Result] = ()  # the case's other failures there: one bug may crash now and give garbage then
+    rate: Rate | None = None  # set only for a flaky failure
+    others: Sequence[Result] = ()  # other failed runs on the bad stack: one bug may crash or give wrong values
 
     @property
     def symptom(self) -> str:
@@ -98,7 +99,7 @@ class Failure(Bug):
         return next(own, None)
 
     def is_as_bad(self, case: Case, result: Result) -> bool:
-        """A smaller case must keep the NaN that this one always gives, since that is what its report is about."""
+        """Whether the result shows this failure. If the original case always gives NaN or inf, the result must too."""
         wrong = self.same_wrong_values(case, result)
         always = all(run.severity == "not_finite" for run in (self.seen, *self.others))
         return self.matches(case, result) and not (always and wrong and not wrong.not_finite)
@@ -114,7 +115,7 @@ class Failure(Bug):
         return result is not None
 
     def cleared_together(self, candidates: Sequence[Case]) -> tuple[int, bool]:
-        """On a GPU a process costs more than most cases do, so those that pass share one."""
+        """Runs the candidates in one worker, since on a GPU starting a process takes longer than most cases do."""
         if self.rate:
             return super().cleared_together(candidates)
         results = self.trials.run_together(candidates, self.bad, self.how)
@@ -131,7 +132,7 @@ class Failure(Bug):
         return all(is_good(self.trials.run(candidate, self.good, how), self.seen) for _ in range(self.attempts))
 
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
-        # With cudnn_benchmark, a race picks the kernel anew in each process.
+        # With cudnn_benchmark, each process times the kernels again and may pick a different one.
         more = max(self.attempts - 1, REMEASUREMENTS * variant.setting("cudnn_benchmark"))
         return all(is_good(self.trials.run(variant, target, how), self.seen) for _ in range(more))
 
@@ -142,12 +143,12 @@ class Failure(Bug):
 
 @dataclass
 class MetricRegression(Bug):
-    """It is still there while at least half of it is, on a log scale."""
+    """A regression in time or memory. It counts as present while at least half of it remains, on a log scale."""
 
     good: Target
     metric: Metric
     change: Change  # from the good stack to the bad
-    changes: dict[Case, Change] = field(default_factory=dict)  # of the smaller cases that have it
+    changes: dict[Case, Change] = field(default_factory=dict)  # for each smaller case that has the regression
 
     @property
     def symptom(self) -> str:
@@ -186,7 +187,7 @@ class MetricRegression(Bug):
         return change is not None
 
     def measured(self, case: Case, target: Target) -> Change | None:
-        """The excess over the good stack, if rounds in fresh processes confirm it."""
+        """The change from the good stack to `target`, if rounds in fresh processes confirm the regression there."""
         old, new = (self.trials.screening(case, side, self.metric) for side in (self.good, target))
         if (
             old.failures
@@ -199,7 +200,7 @@ class MetricRegression(Bug):
         return finding.change if is_there else None
 
     def spares_good(self, candidate: Case) -> bool:
-        return True  # the good stack is what it was measured against
+        return True  # `holds` has already measured the candidate against the good stack
 
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         def is_low(result: Result) -> bool:
@@ -210,15 +211,15 @@ class MetricRegression(Bug):
 
 
 def attempts_for(rate: Rate | None) -> int:
-    """How often a case is run before it counts as free of a failure."""
+    """How many runs a case must pass before it counts as free of a failure with this rate."""
     if rate is None:
         return 1
-    chance = rate.failures / (rate.runs + 1)  # a little low, since it is a small sample
+    chance = rate.failures / (rate.runs + 1)  # deliberately a little low, since the sample is small
     return min(MAX_ATTEMPTS, math.ceil(math.log(MISS_CHANCE) / math.log(1 - chance)))
 
 
 def is_good(result: Result, failure: Result | None) -> bool:
-    """Whether a run shows that the failure is gone. Without a failure, whether it can be timed."""
+    """Whether a run shows that `failure` is gone. With no failure, whether it passed or at least built its engine."""
     if failure is None:
         return result.status == "pass" or result.only_built
     return is_free_of(result, [Signature(failure.status, failure.phase, is_imprecise=failure.severity == "imprecise")])

@@ -9,14 +9,14 @@ from layerlab.verdicts.signature import shows
 
 
 def outcome_of(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
-    """The latest triage of this very bug, on the stacks as they are now."""
+    """The latest triage of the finding's bug, on stacks with the same fingerprints as now."""
     return next((outcome for outcome in reversed(outcomes) if _is_about(outcome, finding)), None)
 
 
 def _is_about(outcome: Outcome, finding: Finding) -> bool:
-    """A case may have another bug, or the same one again, further along its series."""
+    """Whether the triage is of the finding's bug. Elsewhere in the series, the case may have another or a relapse."""
     side = finding.old if finding.verdict == "fixed" else finding.new
-    if side.history is None or not _saw(outcome, finding, side):
+    if side.history is None or not _included_side(outcome, finding, side):
         return False
     if outcome.bad is None:
         return outcome.recorded >= side.history.screen.recorded
@@ -29,7 +29,8 @@ def _is_about(outcome: Outcome, finding: Finding) -> bool:
     return _fingerprint(side) in bad and not was_there
 
 
-def _saw(outcome: Outcome, finding: Finding, side: Side) -> bool:
+def _included_side(outcome: Outcome, finding: Finding, side: Side) -> bool:
+    """Whether the triage was of the finding's case and metric, and ran on this side's stack and machine."""
     if side.history is None or (outcome.case_id, outcome.metric) != (finding.case.id, finding.metric):
         return False
     is_here = outcome.machine is None or outcome.machine.id == side.history.screen.machine.id
@@ -41,9 +42,9 @@ def _fingerprint(side: Side) -> str | None:
 
 
 def last_try(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
-    """A triage that was started for this finding counts even if it came upon another bug."""
+    """Like `outcome_of`, but falls back on a triage that was started for this finding and found another bug or none."""
     since = finding.new.history.screen.recorded if finding.new.history else 0
     tried = (one for one in outcomes if one.asked_for == finding.new.stack and one.recorded >= since)
     return outcome_of(finding, outcomes) or next(
-        (one for one in reversed(list(tried)) if _saw(one, finding, finding.new)), None
+        (one for one in reversed(list(tried)) if _included_side(one, finding, finding.new)), None
     )

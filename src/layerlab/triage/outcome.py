@@ -25,8 +25,8 @@ Blame = Literal["config", "install", "memory", "hardware", "limit", "dispatch", 
 
 class Version(BaseModel):
     stack: str
-    state: State | None = None  # None: it was not run, and nothing follows from its neighbours
-    inferred: bool = False  # from the nearest stacks on both sides, without running it
+    state: State | None = None  # None: the stack was not run, and its state cannot be inferred
+    inferred: bool = False  # the stack was not run; its state is that of the nearest stacks on both sides
     detail: str = ""
     versions: dict[str, str] = {}
     fingerprint: str | None = None
@@ -53,14 +53,14 @@ class Workaround(BaseModel):
     case: str  # as it was run
     cost: Cost
     notes: list[str] = []
-    files: dict[str, str] = {}  # that the line names, by their names in the bundle
+    files: dict[str, str] = {}  # contents of the files that `line` refers to, by their names in the bundle
 
 
 class Proof(BaseModel):
-    """Of repro.py on one stack."""
+    """What happened when repro.py was run on one stack."""
 
     stack: str
-    exit_status: int  # or minus the signal
+    exit_status: int  # negative if a signal killed the script
     output: str
     as_expected: bool
 
@@ -75,12 +75,12 @@ class Outcome(BaseModel):
     symptom: str | None = None
     bad: str | None = None
     good: str | None = None
-    signatures: list[Signature] = []  # of a failure
-    asked_for: str | None = None  # the stack on which the workflow had found it
-    failure_rate: Rate | None = None  # of a flaky failure
+    signatures: list[Signature] = []  # empty unless the bug is a failure
+    asked_for: str | None = None  # the stack on which the workflow found the regression
+    failure_rate: Rate | None = None  # set only for a flaky failure
 
     blame: Blame = "unknown"
-    library: str | None = None  # where one suspect is left
+    library: str | None = None  # set only when one suspect is left
     suspects: list[str] = []
     evidence: str = ""
 
@@ -94,7 +94,7 @@ class Outcome(BaseModel):
     not_needed: list[str] = []
 
     workarounds: list[Workaround] = []
-    baseline: Cost | None = None  # what their costs are set against
+    baseline: Cost | None = None  # the cost of the unchanged case, to compare the workarounds with
     did_not_help: list[str] = []
 
     bundle: str | None = None
@@ -108,7 +108,7 @@ class Outcome(BaseModel):
 
     @field_serializer("ranges")
     def _ranges(self, ranges: list[Range]) -> list[dict[str, str | None]]:
-        """Past its three stacks, a range has only the fields that apply."""
+        """Writes `last_good`, `first_bad` and `fixed_in` always, and a range's other fields only when they are set."""
         always = ("last_good", "first_bad", "fixed_in")
         return [{key: value for key, value in asdict(one).items() if value or key in always} for one in ranges]
 
@@ -122,7 +122,7 @@ def files(folder: Folder) -> list[Path]:
 
 
 def stored(folder: Folder) -> list[Outcome]:
-    """The oldest first. A bundle is found beside its outcome, wherever the two were copied to."""
+    """The stored outcomes, oldest first. Each bundle is looked up beside its outcome, so the two can be moved."""
     outcomes = []
     for path in files(folder):
         try:
@@ -130,7 +130,7 @@ def stored(folder: Folder) -> list[Outcome]:
         except ValidationError as error:
             if any(e["loc"] == ("format",) and json.dumps(e["input"]).isdecimal() for e in error.errors()):
                 raise LabError("this was written by a newer layerlab; upgrade to read it", str(path)) from None
-            log.warning("%s: passing over a damaged triage", path)
+            log.warning("%s: passing over a damaged triage file", path)
             continue
         bundle = path.with_name(path.name.removesuffix(".triage.json"))
         outcomes.append(outcome.model_copy(update={"bundle": str(bundle) if bundle.is_dir() else None}))

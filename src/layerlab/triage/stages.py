@@ -1,4 +1,4 @@
-"""Takes one case through the stages of a triage. Whenever it is stopped, it gives what it has."""
+"""Takes one case through the stages of a triage. If stopped early, it returns what it has found so far."""
 
 import contextlib
 import logging
@@ -31,7 +31,7 @@ from layerlab.verdicts.metrics import MetricName
 
 log = logging.getLogger(__name__)
 
-MAX_NEIGHBOURS = 3  # that are checked in full before giving up on one
+MAX_NEIGHBOURS = 3  # cases next to the minimal one that are checked in full, to find one that passes
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,22 @@ class TriageOptions:
 
 
 def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOptions | None = None) -> Outcome:
-    """Stores the outcome under results/triage, beside its bundle. Ctrl-C ends it early, with `interrupted` set."""
-    wishes = wishes or TriageOptions()
+    """Triages a case, and stores the outcome under results/triage. Ctrl-C ends it early, with `interrupted` set."""
     if case.problem:
         return Outcome(case=case.text, case_id=case.id, blame="config", evidence=f"{case.problem.message}.")
-    return _Triage(bench, case, stacks, wishes).run()
+    return _Triage(bench, case, stacks, wishes or TriageOptions()).run()
 
 
 class _Triage:
-    def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOptions) -> None:
-        self.bench, self.case, self.stacks, self.wishes = bench, case, stacks, wishes
-        self.budget = Budget(wishes.budget)
-        self.survey = Survey(Trials(bench, self.budget), case, stacks, wishes.metric)
-        self.survey.preferred = wishes.preferred
-        self.outcome = Outcome(case=case.text, case_id=case.id, metric=wishes.metric or "status", budget=wishes.budget)
-        self.outcome.asked_for = wishes.preferred
+    def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions) -> None:
+        self.bench, self.case, self.stacks, self.options = bench, case, stacks, options
+        self.budget = Budget(options.budget)
+        self.survey = Survey(Trials(bench, self.budget), case, stacks, options.metric)
+        self.survey.preferred = options.preferred
+        self.outcome = Outcome(
+            case=case.text, case_id=case.id, metric=options.metric or "status", budget=options.budget
+        )
+        self.outcome.asked_for = options.preferred
         name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{case.ops[0]}-{secrets.token_hex(2)}"
         self.path = bench.folder.results / "triage" / name
 
@@ -77,7 +78,11 @@ class _Triage:
 
     @contextlib.contextmanager
     def _stage(self, name: str, doing: str, share: float = 1.0) -> Iterator[None]:
-        """Whatever stops a stage is noted, and the next takes over. After Ctrl-C, each stops at its first trial."""
+        """Runs one stage within its share of the budget.
+
+        If the stage is cut short, the outcome records why and the next stage starts. After Ctrl-C, every later stage
+        stops at its first trial.
+        """
         start = time.monotonic()
         if self.budget.left > 0:
             log.info("%s...", doing.capitalize())
@@ -97,7 +102,7 @@ class _Triage:
     def _find(self) -> Bug | None:
         survey, found = self.survey, self.outcome
         with self._stage("versions", "looking for the bug", share=0.7):
-            survey.explore(self.wishes.every_version)
+            survey.explore(self.options.every_version)
         if survey.may_have_excess:
             with self._stage("versions", "comparing time and memory", share=0.5):
                 survey.find_excess()
@@ -124,18 +129,18 @@ class _Triage:
             return experiments.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
         if "good" in states:
             runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
-            evidence = f"It passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
+            evidence = f"The case passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
             evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
             lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
             evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
             return experiments.Verdict("unknown" if self.outcome.left or lost else "not_reproduced", evidence)
         for target in self.bench.targets.values():
             if reason := lacks_memory(self.case, target.machine, target.cards):
-                return experiments.Verdict("memory", f"It was not run: {reason}.")
+                return experiments.Verdict("memory", f"The case was not run: {reason}.")
         broken = [stack.name for stack in self.stacks if stack.name in refused and not stack.pinned]
         if broken:
             return experiments.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
-        return experiments.Verdict("unknown", "It could not be run and checked on any stack.")
+        return experiments.Verdict("unknown", "The case could not be run and checked on any stack.")
 
     def _blame(self, verdict: experiments.Verdict) -> None:
         found = self.outcome
@@ -161,7 +166,7 @@ class _Triage:
         return shrinker.best, step
 
     def _earlier_minimal(self) -> Case | None:
-        """From the last triage of this case, if that one did not finish."""
+        """The minimal case that the last triage of this case reached, if that triage did not finish."""
         same = [one for one in outcome.stored(self.bench.folder) if one.case_id == self.case.id and one.minimal]
         with contextlib.suppress(Mistake):
             if same and same[-1].left and not (earlier := parse_case(same[-1].minimal or "")).problem:

@@ -19,7 +19,7 @@ from layerlab.verdicts.findings import Finding, Side, compare
 from layerlab.verdicts.metrics import Metric
 
 MAX_WARM_PARENTS = 4
-GRACE_SECONDS = 5  # by which a phase of a trial may outlast the budget
+GRACE_SECONDS = 5  # how long a phase of a trial may run past the end of the budget
 
 CHECKED, TIMED, ONCE = Experiment(), Experiment(timed=True), Experiment(check=False, once=True)
 
@@ -32,7 +32,7 @@ class Trials:
         self._warm: list[str] = []
 
     def target(self, stack: Stack) -> Target | None:
-        """Builds it if need be. None if it cannot be used; the bench knows why."""
+        """Prepares a stack, building it if needed. Returns None if it cannot be used; `bench.refused` says why."""
         self.budget.check()
         self.keep_warm(stack)
         return next(iter(self.bench.prepare([stack])), None)
@@ -46,7 +46,7 @@ class Trials:
         return self.run_together([case], target, how)[0]
 
     def run_together(self, cases: Sequence[Case], target: Target, how: Experiment) -> list[Result]:
-        """The first cases share a worker, until one of them fails in a way that may have harmed it."""
+        """Runs as many of the cases, in order, as one worker can. It stops at a failure that may have corrupted it."""
         if reason := why_not(cases[0], target):
             return [new_result(cases[0], target, self.bench.store.run, status="skipped", message=reason)]
         runnable = next((cases[:n] for n, case in enumerate(cases) if why_not(case, target)), cases)
@@ -58,7 +58,7 @@ class Trials:
         return stored or History(self.run(case, target, replace(TIMED, cold=metric.cold)))
 
     def confirmed(self, case: Case, old: History, new: History, pair: tuple[Target, Target], metric: Metric) -> Finding:
-        """What `compare` would find of this metric, after as many rounds as it would take."""
+        """The finding for this metric, after running as many rounds as `compare` needs to decide."""
         while True:
             found = compare(case, Side(pair[0].stack.name, old), Side(pair[1].stack.name, new))
             finding = next((one for one in found if one.metric == metric.name), None)
@@ -87,7 +87,7 @@ class Trials:
             try:
                 yield [replace(held[target.stack.name], timeout=timeout, on_lost=None) for target in targets]
             except StackError:
-                for target in targets:  # its reply was left half read
+                for target in targets:  # the warm parent's reply may be half read, so it cannot be reused
                     self.bench.release(target.stack.name)
                 raise
 

@@ -24,6 +24,7 @@ _BLAMES = {
     "not_reproduced": "not reproduced",
     "unknown": "unknown",
 }
+_INFERRED = {"good": "the releases on both sides pass", "bad": "the releases on both sides have the bug"}
 
 
 def blame(outcome: Outcome) -> str:
@@ -41,7 +42,7 @@ def title(outcome: Outcome, subject: Subject) -> str:
 
 def expected(outcome: Outcome, subject: Subject) -> str:
     if subject.metric:
-        return f"the {subject.metric.label} of {outcome.good}."
+        return f"the same {subject.metric.label} as on {outcome.good}."
     what = "it builds" if subject.seen.phase == "build" else "it runs, and agrees with a float64 reference"
     return what + (f", as on {outcome.good}." if outcome.good else ".")
 
@@ -51,7 +52,7 @@ def capitalized(words: object) -> str:
 
 
 def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
-    """Stacks, state and evidence. Neighbours that were not run share a row."""
+    """The version table, as rows of (stacks, state, detail). Consecutive stacks that were not run share a row."""
     rows = []
     for (was_run, state), group in groupby(
         outcome.versions, lambda one: (bool(one.state) and not one.inferred, one.state)
@@ -60,11 +61,15 @@ def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
         if was_run:
             rows += [(one.stack, str(state).replace("_", " "), one.detail) for one in versions]
         else:
-            first, more = versions[0].stack, len(versions) - 1
-            stacks = f"{first} +{more}" if more else first
-            last = f"{', ' * bool(state)}through {versions[-1].stack}" if more else ""
-            rows.append((stacks, f"{state}?" if state else "not run", ("inferred, not run" if state else "") + last))
+            stacks = _span(versions[0].stack, versions[-1].stack) if len(versions) > 1 else versions[0].stack
+            rows.append((stacks, "not run", _INFERRED[state] if state else ""))
     return rows
+
+
+def _span(first: str, last: str) -> str:
+    """Two stack names without repeating their prefix, as in "torch-cpu-2.7.0 to 2.8.0"."""
+    prefix, _, version = last.rpartition("-")
+    return f"{first} to {version if prefix == first.rpartition('-')[0] else last}"
 
 
 def cost(workaround: Workaround, baseline: Cost | None) -> str:
@@ -83,8 +88,8 @@ def baseline(outcome: Outcome) -> str:
     against = ""
     if base and base.device_time is not None:
         figures = f"{units.seconds(base.device_time)} and {units.size(base.peak_memory or 0)}"
-        against = f", against {figures} for the case as it stands on {base.stack}"
-    checked = "Each passed the value check on the original case, unless it says otherwise."
+        against = f", against {figures} for the unchanged case on {base.stack}"
+    checked = "Each workaround passed the value check on the original case, unless noted."
     return f"{checked} Time and peak memory are from one run{against}."
 
 
@@ -97,4 +102,4 @@ def proofs(outcome: Outcome) -> str:
         for proof in outcome.proofs
     )
     is_sound = all(proof.as_expected for proof in outcome.proofs)
-    return f"repro.py {ran}." if is_sound else f"repro.py does NOT show the bug as the lab saw it: it {ran}."
+    return f"repro.py {ran}." if is_sound else f"repro.py does NOT show the bug that layerlab saw: it {ran}."

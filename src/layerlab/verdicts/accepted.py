@@ -1,4 +1,4 @@
-"""Regressions that a team has seen, and lets through its gate."""
+"""Accepted findings: regressions that a team has reviewed, and that no longer fail its CI gate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _KINDS = {
     "ratio": NUMBER,
     "severity": choice(*get_args(Severity)),
 }
-# What else `compare --format json` prints of a finding, so that its output can be used as it is.
+# The other keys that `compare --format json` prints. They are ignored, so that its output is a valid file as it is.
 _PRINTED = {"name", "regression", "known", "accepted", "old_status", "old", "new", "low", "high", "rounds", "evidence"}
 _PRINTED |= {"lost", "payback_calls"}
 
@@ -60,7 +60,7 @@ def read_accepted(path: Path) -> list[Accepted]:
 
 
 def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[list[Finding], list[Accepted]]:
-    """The findings, marked; and the entries for these cases that no longer cover any."""
+    """Returns the findings with the accepted ones marked, and the entries for compared cases that matched nothing."""
     marked, used = [], set()
     for finding in findings:
         covering = [one for one in accepted if finding.is_worse and one.covers(finding)]
@@ -74,7 +74,7 @@ def _accepted(entry: Node, path: Path) -> Accepted:
     known = {"case", "reason", "modules", *_KINDS, *_PRINTED}
     keys = {"case": entry} if isinstance(entry.value, str) else entry.fields("an accepted finding", known)
     if "case" not in keys:
-        raise LabError("an accepted finding needs its 'case', in the text form", entry.place)
+        raise LabError("an accepted finding needs a 'case' key with the case's text", entry.place)
     reason = keys["reason"].text("reason") if "reason" in keys else ""
     filled = [key for key in _KINDS if key in keys and keys[key].text(key).lower() not in ("", "null")]
     given = {key: parsed_as(_KINDS[key], key, keys[key]) for key in filled}

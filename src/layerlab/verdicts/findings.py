@@ -30,13 +30,13 @@ Verdict = Literal[
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
-CONFIRMING_REPEATS = 2  # on each side of a change of status
-MAX_ROUNDS = LOOKS[-1] + 2  # disturbed ones included
+CONFIRMING_REPEATS = 2  # repeats on each of the two stacks, to confirm a change of status
+MAX_ROUNDS = LOOKS[-1] + 2  # including rounds that were disturbed
 
 
 @dataclass(frozen=True)
 class Need:
-    """More evidence: a repeat on each side, or a round of timing."""
+    """The run that a finding still needs: a repeat on each stack, or a round of timing."""
 
     purpose: Literal["repeat", "round"]
     cold: bool = False  # with nothing loaded or compiled by an earlier case or run
@@ -56,7 +56,7 @@ class Side:
 
     @property
     def is_lost(self) -> bool:
-        """A fault kept the case from running or from being checked, not its own declaration or its size."""
+        """Whether a fault kept the case from being run or checked. A skip for its settings or its size is no fault."""
         return self.history is None or (not self.history.runs and self.history.screen.lost_its_check)
 
     @property
@@ -75,13 +75,15 @@ class Finding:
     change: Change | None = None
     need: Need | None = None
     compared: bool = True  # False if a side was not run, or ran on another machine
-    accepted: str | None = None  # why a file of accepted findings lets it pass
-    metrics: Mapping[MetricName, Metric] = field(default_factory=lambda: METRICS, hash=False, repr=False)  # as judged
-    payback_calls: int | None = None  # after which faster calls make up for a slower first one
+    accepted: str | None = None  # the reason that a file of accepted findings gives for it
+    metrics: Mapping[MetricName, Metric] = field(
+        default_factory=lambda: METRICS, hash=False, repr=False
+    )  # thresholds used
+    payback_calls: int | None = None  # the number of faster calls that make up for a slower first call
 
     @property
     def is_lost(self) -> bool:
-        """The comparison lacks an answer that it should have had, and so cannot say that nothing regressed."""
+        """Whether a result or a confirmation is missing, so that the comparison cannot rule out a regression."""
         if self.case.problem or self.verdict != "unclear":
             return False
         if self.need or self.old.is_lost or self.new.is_lost:
@@ -98,7 +100,7 @@ class Finding:
 
     @property
     def is_regression(self) -> bool:
-        """A new one: a known failure or an accepted finding does not count."""
+        """Whether the case got worse, and this is neither a known failure nor an accepted finding."""
         return self.is_worse and not self.known and not self.accepted
 
     @property
@@ -110,7 +112,7 @@ class Finding:
 
 
 def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metric] = METRICS) -> list[Finding]:
-    """At least one finding. `same` stands alone, for a case in which nothing changed."""
+    """The findings for one case between two stacks: at least one. If nothing changed, the only finding is `same`."""
     finding = partial(Finding, case, old, new, metrics=metrics)
     if case.problem:
         return [finding("unclear", "status", f"invalid: {case.problem.message}", compared=False)]
@@ -120,13 +122,13 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         why = absent.history.screen.message if absent.history else absent.absence
         return [finding("unclear", "status", f"not run on {absent.stack}: {why}", compared=False)]
     if a.screen.machine.id != b.screen.machine.id:
-        why = f"they ran on different machines: {a.screen.machine}, and {b.screen.machine}"
+        why = f"the two stacks ran on different machines: {a.screen.machine}, and {b.screen.machine}"
         return [finding("unclear", "status", why, compared=False)]
     for side, built, other in ((old, a, b), (new, b, a)):
         if built.only_built and other.got_past_build:
             return [finding("unclear", "status", f"on {side.stack}: {built.result.message}", compared=False)]
     found = [_status_finding(finding("unclear", "status"), a, b)] if a.failures or b.failures else []
-    # A flake that is no regression itself must not hide one in time or memory.
+    # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     if found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily):
         return found
     same = finding("same", "build_time" if b.only_built else "device_time")
@@ -159,7 +161,8 @@ def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
     differ = broke or bool(a.failures) != bool(b.failures)
     wanted = TELLING_RUNS - 1 if has_become_steady and not broke else CONFIRMING_REPEATS if differ else 0
     if a.needs_repeat or b.needs_repeat or min(len(a.repeats), len(b.repeats)) < wanted:
-        return replace(unclear, reason=f"{a.word}, then {b.word}; not confirmed yet", need=Need("repeat"))
+        reason = f"{a.word} on the old stack, {b.word} on the new one; not confirmed yet"
+        return replace(unclear, reason=reason, need=Need("repeat"))
     if b.is_flaky or (a.is_flaky and not broke):
         side, history = (new, b) if b.is_flaky else (old, a)
         return replace(unclear, verdict="flaky", reason=f"{_rate(side, history)}. {failure_text(history.result)}")
@@ -171,7 +174,7 @@ def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
 
 
 def fails_anew(case: Case, old: History, new: History) -> bool:
-    """Whether it fails where it passed, or fails in a more harmful way."""
+    """Whether the case fails on the new stack and either passed on the old one or failed less harmfully there."""
     return bool(new.failures) and (not old.failures or signature.is_worse(case, old.failures, new.failures))
 
 
@@ -180,7 +183,7 @@ def _rate(side: Side, history: History) -> str:
 
 
 def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
-    """A library may compile a faster kernel at the first call."""
+    """Adds to a slower first call how many faster calls make up for it: it may have compiled a better kernel."""
     gain = next((one.change for one in changed if (one.verdict, one.metric) == ("faster", DEVICE_TIME.name)), None)
     if (finding.verdict, finding.metric) != ("slower", FIRST_CALL.name) or not (gain and finding.change):
         return finding
@@ -223,20 +226,22 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     if len(values) < LOOKS[-1] and len(rounds) < MAX_ROUNDS and not is_hopeless:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
         need = Need("round", cold=metric.cold, by_profiler=len(timers) > 1)
-        return replace(unclear, reason=f"{metric.label} is not confirmed yet", change=change, need=need)
-    too_noisy = f"{metric.label} varies too much to tell"
+        return replace(
+            unclear, reason=f"a possible change in {metric.label} is not confirmed yet", change=change, need=need
+        )
+    too_noisy = f"{metric.label} varies too much to tell whether it changed"
     return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)
 
 
 def _timed(history: History) -> Result:
-    """Its screening or, where that was a flake, the first run since that was timed."""
+    """The result to read metrics from: the screening or, if that failed, the first later run that was timed."""
     later = (result for result in history.later if result.timing and history.screen.failed)
     return next(later, history.screen)
 
 
 def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: float) -> bool:
     before, after = metric.read(old), metric.read(new)
-    if old.failed or new.failed:  # a flake, which left no figure to clear it by
+    if old.failed or new.failed:  # a flaky failure left no measurement, so a change cannot be ruled out
         return metric.name in (DEVICE_TIME.name, MEMORY.name)
     if before is None or after is None or old is new:
         return False
@@ -257,7 +262,7 @@ def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
     if metric.name == MEMORY.name:
         return None
     if old.timing.timer != new.timing.timer:
-        return "the two sides needed different timers"
+        return "the two stacks were timed with different timers"
     if old.card and new.card and old.card.uuid != new.card.uuid:
-        return "the two sides ran on different cards"
+        return "the two stacks ran on different cards"
     return next(iter(old.timing.disturbed + new.timing.disturbed), None)

@@ -1,4 +1,4 @@
-"""Holds results against the failures that a suite declares as known."""
+"""Matches results against the failures that a suite declares as known."""
 
 from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
@@ -7,7 +7,7 @@ from layerlab.results.records import Result
 
 
 def known_failure(case: Case, history: History | None) -> KnownFailure | None:
-    """The declaration that covers this failure. One of another status, phase or severity is a new failure."""
+    """The known failure that matches this failure. A different status, phase or severity makes it a new failure."""
     if history is None or not history.failures:
         return None
     found = [next((known for known in case.known if _describes(known, run)), None) for run in history.failures]
@@ -15,7 +15,7 @@ def known_failure(case: Case, history: History | None) -> KnownFailure | None:
 
 
 def unexpected_pass(case: Case, history: History | None) -> KnownFailure | None:
-    """The declaration that this result belies. An engine that was only built belies only a failure to build."""
+    """The known failure that this pass contradicts. An engine that was only built contradicts only a build failure."""
     if history is None or history.failures or not history.runs:
         return None
     fitting = (known for known in case.known if known.always and (known.phase == "build" or not history.only_built))

@@ -21,7 +21,7 @@ class Metric:
     factor: dict[Device, float]  # a change must be at least this factor,
     least: dict[Device, float]  # and at least this much, in seconds or bytes
     show: Callable[[float], str] = units.seconds
-    cold: bool = False  # what ran before decides how much is left to load and compile
+    cold: bool = False  # measured in a fresh process, since earlier cases leave less to load and compile
 
 
 def _both(value: float) -> dict[Device, float]:
@@ -29,7 +29,7 @@ def _both(value: float) -> dict[Device, float]:
 
 
 def _first_call_extra(result: Result) -> float | None:
-    """Less a warm call, so that a slower kernel is not reported twice."""
+    """The first call's time minus a warm call's, so that a slower kernel is not reported twice."""
     if result.first_call_time is None or result.device_time is None:
         return None
     return max(0.0, result.first_call_time - result.device_time)
@@ -54,7 +54,7 @@ METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL
 
 
 def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
-    """From words such as `device_time=20%`, `memory=1.5x` and `first_call_time=off`."""
+    """The metrics with thresholds changed by texts such as `device_time=20%` or `first_call_time=off`."""
     metrics = dict(METRICS)
     for text in texts:
         name, _, value = text.lower().replace(" ", "").replace("-", "_").partition("=")
@@ -68,5 +68,5 @@ def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
         elif factor > 1:
             metrics[metric.name] = replace(metric, factor=_both(factor))
         else:
-            raise LabError("expected a growth such as 20% or 1.2x, or off", f"--threshold {text}")
+            raise LabError("expected an increase such as 20% or 1.2x, or off", f"--threshold {text}")
     return metrics

@@ -1,4 +1,4 @@
-"""The stretches of a series on which one bug shows. `run`, triage and the report all take theirs from here."""
+"""The ranges of a series in which one bug shows. `run`, triage and the report all compute them here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,17 +16,19 @@ State = Literal["good", "bad", "passed_over"]
 
 @dataclass(frozen=True)
 class Range:
-    """Stacks in a row that show one bug. None means that the series ends first."""
+    """Consecutive stacks that show one bug. `last_good` or `fixed_in` is None if that side has no good stack."""
 
     last_good: str | None
     first_bad: str
     fixed_in: str | None
     # Each of these is set only where it applies.
-    broke_after: str | None = None  # it came somewhere after this stack, and `first_bad` is only where it was seen
-    fixed_after: str | None = None  # likewise for `fixed_in`
-    failed_before: str | None = None  # how the case failed before, where it never passed
-    last_seen: str | None = None  # later stacks fail in another way, which may hide it
-    failure: str | None = None  # its status, where the case has several bugs
+    broke_after: str | None = None  # the bug began somewhere after this stack, and was first seen in `first_bad`
+    fixed_after: str | None = (
+        None  # the bug was fixed somewhere after this stack, and was first seen gone in `fixed_in`
+    )
+    failed_before: str | None = None  # how the case failed on earlier stacks, if it passed on none of them
+    last_seen: str | None = None  # the last bad stack, if later ones fail in another way that may hide the bug
+    failure: str | None = None  # the bug's status, if the case has several bugs
 
     def __str__(self) -> str:
         start = f"after {self.broke_after}, by" if self.broke_after else "in"
@@ -45,16 +47,20 @@ class Range:
 
 @dataclass(frozen=True)
 class Stop:
-    """What one stack of a series says of one bug."""
+    """The state of one stack of a series, with respect to one bug."""
 
     stack: str
-    state: State | None  # None: it was not run
-    other_failure: str | None = None  # the status for which it is passed over
-    is_next: bool = True  # no known release lies between the stop before and this one
+    state: State | None  # None: the stack was not run
+    other_failure: str | None = None  # the status of a different failure, for which the stack is passed over
+    is_next: bool = True  # no known release lies between the previous stack and this one
 
 
 def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool) -> State:
-    """A stack that fails in another way cannot show whether it has the bug. One flake is not a steady bug."""
+    """Whether a stack's runs show the bug.
+
+    A stack that fails in another way is passed over, since that may hide the bug. If the bug is steady, a stack that
+    mostly passes counts as good.
+    """
     if is_steady and mostly_passes(runs):
         return "good"
     if any(shows(case, run, bug) for run in runs):
@@ -63,7 +69,10 @@ def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_st
 
 
 def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:
-    """An engine that was only built says nothing of a failure after the build. Imprecision hides no worse bug."""
+    """Whether a result shows that the bug is absent.
+
+    An engine that was only built rules out only a build failure. Imprecise values rule out any other kind of failure.
+    """
     if result.severity == "imprecise":
         return bool(bug) and not any(one.is_imprecise for one in bug)
     return result.status == "pass" or (result.only_built and all(one.phase == "build" for one in bug))
@@ -72,7 +81,7 @@ def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:
 def stops(
     stacks: Sequence[tuple[str, str | None]], states: Sequence[State | None], runs: Sequence[Sequence[Result]]
 ) -> list[Stop]:
-    """`stacks` are names, each with the name that it follows in its series' file, if any."""
+    """One `Stop` per stack. `stacks` are pairs of a name and the name before it in its series' file, if any."""
     found: list[Stop] = []
     versions: Mapping[str, str] = {}
     for (name, follows), state, own in zip(stacks, states, runs, strict=True):
@@ -84,9 +93,9 @@ def stops(
 
 
 def ranges_of(series: Sequence[Stop]) -> list[Range]:
-    told = [index for index, stop in enumerate(series) if stop.state in ("good", "bad")]
+    good_or_bad = [index for index, stop in enumerate(series) if stop.state in ("good", "bad")]
     found = []
-    for state, group in groupby(told, lambda index: series[index].state):
+    for state, group in groupby(good_or_bad, lambda index: series[index].state):
         if state == "bad":
             bad = list(group)
             found.append(_range(series, bad[0], bad[-1]))

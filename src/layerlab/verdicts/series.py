@@ -23,16 +23,16 @@ class CaseSeries:
 
     @cached_property
     def ran(self) -> list[Side]:
-        """A stack that only built the case counts while no other got further."""
+        """The stacks on which the case ran. One that only built an engine counts if no other got further."""
         found = [(side, side.history) for side in self.sides if side.history and side.history.runs]
         further = any(history.got_past_build for _, history in found)
         return [side for side, history in found if not (further and history.only_built)]
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Between neighbours, passing over stacks on which the case was not run.
+        """The findings between neighbouring stacks, skipping those on which the case was not run.
 
-        Times are also compared across a failing stretch, so that a fix that costs speed shows.
+        The passing stacks before and after a range of failures are compared too, to show a fix that costs speed.
         """
         if len(self.ran) < 2:
             return compare(self.case, self.sides[0], self.sides[-1], self.metrics) if len(self.sides) > 1 else []
@@ -48,20 +48,20 @@ class CaseSeries:
 
     @cached_property
     def standing(self) -> list[Finding]:
-        """The findings, less each `still_failing` whose failure a later stack has fixed or made worse."""
+        """The findings, without any `still_failing` whose failure a later stack has fixed or made worse."""
         changes = (index for index, one in enumerate(self.findings) if one.verdict in ("fixed", "broke"))
         last_change = max(changes, default=-1)
         return [one for index, one in enumerate(self.findings) if index > last_change or one.verdict != "still_failing"]
 
     @cached_property
     def ranges(self) -> list[Range]:
-        """Of each bug that some stack shows steadily, in order. Empty until the case's changes are confirmed."""
+        """The version ranges of every steady failure, in order. Empty until all changes of status are confirmed."""
         order = [side.stack for side in self.sides]
         return sorted(dict.fromkeys(self.range_at.values()), key=lambda one: order.index(one.first_bad))
 
     @cached_property
     def range_at(self) -> dict[str, Range]:
-        """By each stack that fails: the range of the bug that it shows."""
+        """Maps each failing stack to the range of the bug that it shows."""
         steady = [side for side in reversed(self.ran) if side.history and side.history.fails_steadily]
         if not steady or any(finding.need and finding.metric == "status" for finding in self.findings):
             return {}
@@ -72,8 +72,12 @@ class CaseSeries:
             if not any(side.stack in claimed for _, claimed in bugs):
                 bug = signature.of_runs(self.case, ran[side.stack])
                 bugs.append((signature.status_text(ran[side.stack][-1]), self._ranges_of(bug, runs)))
-        # What the first releases merely lack is told by the range of the bug that follows.
-        bugs = [(status, found) for status, found in bugs if not (status == "unsupported" and _is_mere_lack(found))]
+        # Drop "unsupported" in the oldest releases if another bug follows: that bug's range already mentions it.
+        bugs = [
+            (status, found)
+            for status, found in bugs
+            if not (status == "unsupported" and _only_precedes_another_bug(found))
+        ]
         return {
             stack: replace(one, failure=status) if bugs[1:] else one
             for status, found in reversed(bugs)
@@ -91,11 +95,11 @@ class CaseSeries:
 
 
 def failing_ranges(stacks: Sequence[tuple[str, bool]]) -> list[Range]:
-    """From the names of neighbouring stacks in order, each with whether the case passes there."""
+    """The ranges in which a case fails, from (name, passes) pairs of consecutive stacks."""
     return ranges_of([Stop(name, "good" if passes else "bad") for name, passes in stacks])
 
 
-def _is_mere_lack(ranges: Mapping[str, Range]) -> bool:
+def _only_precedes_another_bug(ranges: Mapping[str, Range]) -> bool:
     return all(one.last_good is None and one.last_seen for one in ranges.values())
 
 

@@ -14,27 +14,27 @@ LATE_PHASES = ("check", "timing")
 
 @dataclass(frozen=True)
 class Signature:
-    """What stays the same of a failure from run to run, from release to release, and as its case shrinks."""
+    """The parts of a failure that stay the same across runs, across releases, and as its case shrinks."""
 
     status: str
     phase: str | None = None  # None: any
     words: tuple[str, ...] = ()  # the op and the tensor that is wrong, or the sentences of an error
-    is_imprecise: bool = False  # NaN is not told from gross errors: one bad read gives now one, now the other
+    is_imprecise: bool = False  # NaN and gross errors count as one bug, since a bad read can give either
 
     def matches(self, other: "Signature") -> bool:
-        """A later release may add a sentence to an error."""
+        """Whether both are the same bug. Extra sentences are ignored, since a later release may add one to an error."""
         same_phase = None in (self.phase, other.phase) or self.phase == other.phase
         same_words = all(a == b for a, b in zip(self.words, other.words, strict=False))
         return (self.status, self.is_imprecise) == (other.status, other.is_imprecise) and same_phase and same_words
 
 
 def signatures(case: Case, result: Result) -> list[Signature]:
-    """One for each wrong tensor, the one that stands for the failure first; otherwise one. None for a pass."""
+    """A result's signatures: none for a pass, one per wrong tensor with the main one first, or else exactly one."""
     if not result.failed:
         return []
     if result.wrong:
         return [of_wrong_values(case, wrong) for wrong in result.wrong]
-    if result.status == "crash":  # damaged memory shows wherever it is next used, and by one signal or another
+    if result.status == "crash":  # corrupt memory crashes wherever it is next used, and the signal varies
         return [Signature("crash", None if result.phase in LATE_PHASES else result.phase)]
     if result.status in ("timeout", "out_of_memory"):
         return [Signature(result.status, result.phase)]
@@ -47,7 +47,7 @@ def of_wrong_values(case: Case, wrong: WrongValues) -> Signature:
 
 
 def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
-    """Of a bug that these runs on one stack show. It may crash in one and give garbage in the next."""
+    """The signatures of one bug, from its runs on one stack. It may crash in one and give wrong values in the next."""
     return list(dict.fromkeys(signatures(case, run)[0] for run in runs if run.failed))
 
 
@@ -56,14 +56,14 @@ def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
 
 
 def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
-    """Whether the new failures hold a harm that none of the old ones did."""
+    """Whether the new runs fail in a harmful way in which none of the old runs did."""
     before = [one for run in old for one in signatures(case, run)]
     for now in (one for run in new for one in signatures(case, run)):
         if now.is_imprecise:
             is_new = not any(one.status in ("wrong", "crash") for one in before)
         elif now.status == "wrong":
             is_new = not any(map(now.matches, before))
-        else:  # what was only imprecise did run, so that any refusal is worse
+        else:  # an imprecise case at least ran, so any failure to run is worse
             is_new = all(one.is_imprecise for one in before) or (
                 now.status == "crash" and all(one.status != "crash" for one in before)
             )
@@ -73,12 +73,12 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
 
 
 def rank(result: Result) -> float:
-    """The most harmful failure has the lowest."""
+    """A sort key that puts the most harmful failure first."""
     return FAILING.index("unsupported") - 0.5 if result.severity == "imprecise" else FAILING.index(result.status)
 
 
 def status_text(result: Result) -> str:
-    """With how wrong it is, if it is wrong."""
+    """The status, with the severity of wrong values, as in "wrong (not finite)"."""
     return f"{result.status} ({result.severity})".replace("_", " ") if result.severity else result.status
 
 

@@ -1,4 +1,4 @@
-"""Decides whether paired measurements differ. Sees only numbers."""
+"""Decides whether paired measurements differ. It works on plain numbers, not on results."""
 
 import math
 import statistics
@@ -8,16 +8,16 @@ from typing import Literal
 
 CONFIDENCE = 0.995
 LOOKS = (3, 6, 10)  # numbers of rounds after which a decision is tried
-SCREEN_SHARE = 0.7  # of the threshold: a smaller change at screening is not followed up
-SMALLEST_SUSPECT = 0.4  # of the least change: no smaller one reaches that share, whatever its ratio
-SLACK = 0.5  # of the threshold: how far past it an interval may reach
+SCREEN_SHARE = 0.7  # a change under this share of the threshold at screening is not followed up
+SMALLEST_SUSPECT = 0.4  # share of `least` under which no change reaches SCREEN_SHARE, whatever its ratio
+SLACK = 0.5  # how far a confidence interval may reach across the threshold, as a share of the threshold
 
 Decision = Literal["up", "down", "same", "unclear"]
 
 
 @dataclass(frozen=True)
 class Change:
-    """New over old."""
+    """The ratio of new to old, with its confidence interval from `low` to `high`."""
 
     old: float
     new: float
@@ -26,7 +26,7 @@ class Change:
     high: float
     rounds: int
     error: float = 0.0  # the standard error of the ratio's logarithm
-    is_understated: bool = False  # a value near zero was raised, so the true ratio is further from 1
+    is_understated: bool = False  # a value near zero was clamped, so the true ratio is further from 1
 
 
 def threshold(old: float, new: float, factor: float, least: float) -> float:
@@ -35,7 +35,7 @@ def threshold(old: float, new: float, factor: float, least: float) -> float:
 
 
 def is_suspect(old: float, new: float, error: float, factor: float, least: float) -> bool:
-    """From one value a side, with the relative standard error of their ratio."""
+    """Whether one old and one new value differ enough to measure again. `error` is their ratio's relative error."""
     if not error and abs(new - old) < SMALLEST_SUSPECT * least:
         return False
     size = abs(math.log(_positive(new, least) / _positive(old, least)))
@@ -43,20 +43,20 @@ def is_suspect(old: float, new: float, error: float, factor: float, least: float
 
 
 def is_cleared(change: Change, factor: float, least: float) -> bool:
-    """Whether the rounds pass the test that every unsuspected case passed at screening."""
+    """Whether the rounds show too small a change to follow up, by the same test that screening applies."""
     limit = threshold(change.old, change.new, factor, least)
     return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
-    """As the standard library's inclusive quantiles, which take several times as long."""
+    """The same as `statistics.quantiles(method="inclusive")`, which takes several times as long."""
     index, rest = divmod(share * (len(ordered) - 1), 1)
     below = ordered[int(index)]
     return below + rest * (ordered[int(index) + 1] - below) if rest else below
 
 
 def relative_error(samples: Sequence[float]) -> float:
-    """Of the median, from the spread of the middle half."""
+    """The relative standard error of the median, estimated from the interquartile range."""
     if len(samples) < 2:
         return 0.0
     ordered = sorted(samples)
@@ -65,7 +65,7 @@ def relative_error(samples: Sequence[float]) -> float:
 
 
 def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
-    """A Student interval for the log ratios. From six rounds on, the two extremes are trimmed (Tukey-McLaughlin)."""
+    """A t-interval for the log ratios. From six rounds on, the two extremes are trimmed (Tukey-McLaughlin)."""
     from scipy.special import stdtrit
 
     logs = sorted(math.log(_positive(new, least) / _positive(old, least)) for old, new in pairs)
@@ -81,7 +81,7 @@ def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
 
 
 def decide(change: Change, factor: float, least: float) -> Decision:
-    """Both "changed" and "same" need evidence: the whole interval must bear the estimate out."""
+    """Decides only if the whole interval supports the estimate. "same" needs evidence, just as a change does."""
     limit = threshold(change.old, change.new, factor, least)
     centre, low, high = (math.log(value) for value in (change.ratio, change.low, change.high))
     if abs(centre) < limit:
@@ -96,5 +96,5 @@ def _may_reach(size: float, error: float, limit: float) -> bool:
 
 
 def _positive(value: float, least: float) -> float:
-    """Values far below what matters are all alike, and may be zero."""
+    """Clamps a value to at least a tenth of `least`. Smaller values do not matter, and zero has no logarithm."""
     return max(value, least / 10)

@@ -1,4 +1,4 @@
-"""Runs inside a stack, with only the standard library and torch. It measures; the lab judges.
+"""The code that runs inside a stack, with only the standard library and torch. It measures, and the lab judges.
 
-Its source is sent to the stack's interpreter, so imports within it are relative.
+The lab is the rest of layerlab. It sends this source to the stack's interpreter, so imports here are relative.
 """

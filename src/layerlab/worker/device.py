@@ -1,4 +1,4 @@
-"""The device of one worker, and what is set up on it once."""
+"""The CPU or GPU that a worker runs on, and its one-time set-up."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 
 import torch
 
-# Float64 elements that a reference may hold at once, for each of its intermediates.
+# The most float64 elements in any one intermediate tensor of a reference.
 TILE_ELEMENTS = {"cpu": 2**23, "cuda": 2**28}
 BYTES_PER_TILE_ELEMENT = 128  # a backward pass keeps about sixteen intermediates
 
@@ -26,7 +26,7 @@ class Device:
             torch.cuda.synchronize()
 
     def use_own_stream(self) -> int:
-        """Leaves the default stream for good, and gives the new one's handle."""
+        """Switches permanently from the default CUDA stream to another, and returns its handle (0 on a CPU)."""
         if not self.is_gpu:
             return 0
         self.synchronize()
@@ -43,13 +43,13 @@ class Device:
         return min(TILE_ELEMENTS[self.kind], self.memory() // (2 * BYTES_PER_TILE_ELEMENT))
 
     def warm_cudnn(self) -> None:
-        """Loads cuDNN, so that its loading is not the first-call time of whichever case comes first."""
+        """Loads cuDNN now, so that loading it does not count towards the first case's first-call time."""
         if self.is_gpu and not self._cudnn_is_warm:
             self._cudnn_is_warm = True
             with contextlib.suppress(RuntimeError):  # a broken cuDNN shows in the cases that use it
                 torch.nn.functional.conv2d(*torch.ones(2, 1, 1, 1, 1, device="cuda"))
 
     def tidy(self) -> None:
-        """Gives back what a large case left cached: cuDNN and cuBLAS cannot allocate from torch's cache."""
+        """Empties torch's cache if it holds over half the GPU's memory: cuDNN and cuBLAS cannot allocate from it."""
         if self.is_gpu and torch.cuda.memory_reserved() > self.memory() // 2:
             torch.cuda.empty_cache()

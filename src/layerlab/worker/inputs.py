@@ -36,12 +36,12 @@ def make(spec: TensorSpec, name: str, seed: int, device: str, dtype: torch.dtype
 
 
 def filled(name: str, shape: Shape, dtype: torch.dtype, device: str, mean: float = 0, std: float = 1) -> torch.Tensor:
-    """Like torch.randn, but the same bits on every release."""
+    """Like torch.randn, but returns the same bits on every torch release."""
     return hashed(math.prod(shape), zlib.crc32(name.encode()), mean, std, dtype, device).view(tuple(shape))
 
 
 def hashed(count: int, stream: int, mean: float, std: float, dtype: torch.dtype, device: str) -> torch.Tensor:
-    """Bell-shaped values within 3.5 standard deviations: each is the sum of four 16-bit parts of a hash."""
+    """Returns roughly normal values, within 3.5 standard deviations: each sums the four 16-bit parts of a hash."""
     values = torch.empty(count, dtype=dtype, device=device)
     for start in range(0, count, CHUNK_ELEMENTS[device]):
         stop = min(start + CHUNK_ELEMENTS[device], count)
@@ -49,14 +49,14 @@ def hashed(count: int, stream: int, mean: float, std: float, dtype: torch.dtype,
         for shift, factor in _MIXERS:
             bits.bitwise_xor_((bits >> shift).bitwise_and_(2 ** (64 - shift) - 1)).mul_(factor)
         a, b, c, d = bits.view(torch.int16).view(-1, 4).unbind(1)
-        # The parts average -1/2. Whole numbers are exact in float64, in any order.
+        # Each part has mean -1/2, hence the +2. Integers add exactly in float64, in any order.
         exact = a.double().add_(b).add_(c).add_(d).add_(2).mul_(std / _SPREAD_OF_FOUR_INT16).add_(mean)
         values[start:stop] = exact if dtype == torch.float64 else exact.float()
     return values
 
 
 def mask(fill: str, rows: int, columns: int, dtype: torch.dtype, device: str) -> torch.Tensor:
-    """True, or 0 in an additive mask, where a query may see a key."""
+    """Returns an attention mask: True (or 0, in an additive mask) where a query may attend to a key."""
     kind, _, number = fill.partition(":")
     i, j = torch.arange(rows, device=device)[:, None], torch.arange(columns, device=device)
     keep = torch.ones(rows, columns, dtype=torch.bool, device=device)
@@ -72,7 +72,7 @@ def mask(fill: str, rows: int, columns: int, dtype: torch.dtype, device: str) ->
 
 
 def restride(tensor: torch.Tensor, strides: tuple[int, ...], offset: int) -> torch.Tensor:
-    """A view with these strides. Values keep their places, unless the strides make elements overlap."""
+    """Returns a copy with these strides and offset. It has the same values, unless the strides overlap elements."""
     span = offset + 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, strides))
     storage = tensor.new_zeros(span)
     view = storage.as_strided(tensor.shape, strides, offset)

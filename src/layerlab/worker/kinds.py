@@ -1,4 +1,4 @@
-"""What measures each kind of job: a function that takes a task through its phases and fills in its outcome."""
+"""Maps each kind of job to the function that runs a task of that kind and fills in its outcome."""
 
 from __future__ import annotations
 

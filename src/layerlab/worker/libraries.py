@@ -1,4 +1,4 @@
-"""Puts another cuDNN under torch, and finds out which libraries a process has really loaded."""
+"""Makes torch use another cuDNN, and finds out which libraries a process has really loaded."""
 
 from __future__ import annotations
 
@@ -17,28 +17,28 @@ from typing import Any
 from . import sources
 from .protocol import CUDNN_FOLDER_VARIABLE
 
-# The libraries that decide what a layer computes. The driver's belong to the machine.
+# The libraries that decide what a layer computes. The driver's libraries belong to the machine, not the stack.
 _TRACKED = re.compile(
     r"lib(torch_cpu|torch_cuda|cudnn|cublas|cudart|nvrtc|mkl_core|dnnl|openblas|nvinfer|nvonnxparser|tensorrt)[^/]*\.so"
 )
 _CUDNN_PARTS = ("graph", "ops", "engines_precompiled", "engines_runtime_compiled", "heuristic", "cnn", "adv")
-# Each makes cuDNN 9 or 8 load one of its parts as it would for a layer, and none needs a GPU.
+# Calling cudnn<name>VersionCheck makes cuDNN 9 or 8 load that sub-library, as a layer would. It needs no GPU.
 _CUDNN_LOADERS = ("Graph", "Ops", "Cnn", "Adv", "OpsInfer", "OpsTrain", "CnnInfer", "CnnTrain", "AdvInfer")
-# The first that a stack has is its TensorRT. The bindings load the libraries of their own wheel.
+# The first of these modules that a stack has is its TensorRT. The bindings load the libraries of their own wheel.
 _TENSORRT_MODULES = ("tensorrt", "tensorrt_bindings", "tensorrt_rtx", "tensorrt_rtx_bindings")
-# Read before torch is imported, which adds temporary folders to it.
+# A copy of sys.path from before torch is imported, because torch adds temporary folders to it.
 _IMPORT_PATH = [os.path.abspath(entry) for entry in sys.path]
 
 
 def preload_cudnn() -> None:
-    """Before torch is imported. The loader then takes these for any library of the same name."""
+    """Loads the stack's chosen cuDNN. Call it before importing torch, which then reuses the loaded libraries."""
     folder = os.environ.get(CUDNN_FOLDER_VARIABLE)
     if not folder:
         return
     found = glob.glob(os.path.join(glob.escape(folder), "libcudnn*.so.9"))
     if not any(path.endswith("/libcudnn.so.9") for path in found):
         sys.exit(f"the cuDNN folder {folder} holds no libcudnn.so.9")
-    # Those that others need come first, so that no part is looked for elsewhere.
+    # Load dependencies first, so that the dynamic loader never takes a sub-library from another folder.
     order = {f"libcudnn_{part}.so.9": rank for rank, part in enumerate(_CUDNN_PARTS)}
     for path in sorted(found, key=lambda path: order.get(os.path.basename(path), len(order))):
         ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
@@ -51,7 +51,7 @@ def loaded() -> list[str]:
 
 
 def cudnn() -> ctypes.CDLL | None:
-    """The cuDNN that torch's calls reach: the first one loaded under its name."""
+    """Returns the cuDNN that torch calls, which is the first one loaded under that name, or None."""
     for name in ("libcudnn.so.9", "libcudnn.so.8"):
         with contextlib.suppress(OSError):
             return ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
@@ -59,12 +59,12 @@ def cudnn() -> ctypes.CDLL | None:
 
 
 def tensorrt() -> Any:
-    """Imported only in a worker, since it may touch CUDA."""
+    """Imports the stack's TensorRT module. Call it only in a worker, since the import may initialize CUDA."""
     return importlib.import_module(_tensorrt_module() or "tensorrt")
 
 
 def probe() -> dict[str, Any]:
-    """Describes this stack. Needs no GPU, but may touch CUDA, so it runs in a worker."""
+    """Describes this stack. It needs no GPU, but may initialize CUDA, so it runs in a forked worker."""
     import torch
 
     versions = {"python": platform.python_version(), "torch": str(torch.__version__)}
@@ -114,7 +114,7 @@ def _cublas_version() -> dict[str, str]:
 
 
 def _tensorrt_module() -> str | None:
-    """A folder of that name with no code in it does not count."""
+    """Returns the name of the stack's TensorRT module, or None. A namespace package (a bare folder) does not count."""
     return next((name for name in _TENSORRT_MODULES if getattr(importlib.util.find_spec(name), "origin", None)), None)
 
 
@@ -125,7 +125,7 @@ def _tensorrt_version() -> dict[str, str]:
     name = "tensorrt-rtx" if "rtx" in module else "tensorrt"
     try:
         version = tensorrt().__version__
-    except Exception:  # the stack's other cases still run, and TensorRT's show the error
+    except Exception:  # other cases can still run, and TensorRT cases will report the error
         return {name: "unknown"}
     for path in loaded():
         if re.match(r"lib(nvinfer|tensorrt_rtx)\.so", os.path.basename(path)):
@@ -134,13 +134,13 @@ def _tensorrt_version() -> dict[str, str]:
 
 
 def _dotted(number: int, wide_from: int) -> str:
-    """NVIDIA counts a major release as 10,000 from this one on, and as 1,000 in smaller numbers."""
+    """Formats an NVIDIA version number, whose major counts 10,000 from release `wide_from` on, and 1,000 before."""
     major, rest = divmod(number, 10000 if number >= wide_from * 10000 else 1000)
     return f"{major}.{rest // 100}.{rest % 100}"
 
 
 def _packages() -> dict[str, str]:
-    """Python distributions, and under `conda:` the packages of a conda environment with their builds."""
+    """Returns each Python distribution's version, and each conda package's version and build under `conda:NAME`."""
     packages: dict[str, str] = {}
     for distribution in metadata.distributions(path=_IMPORT_PATH):
         if name := distribution.metadata["Name"]:

@@ -1,4 +1,4 @@
-"""Takes a task made of layers through its phases."""
+"""Runs, checks and times a case that is made of layers."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
             return
         switches.apply(settings)
         if settings["deterministic"]:
-            progress.enter(settings["pass"])  # these are the library's calls, so a hang in them is its own
+            progress.enter(settings["pass"])  # the repeats call the library, so a hang is not the check's fault
             if varies := variation(observed, backend.observe_again):
                 outcome.update(status="wrong", phase="check", message=varies)
                 return
@@ -74,7 +74,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
 
 
 def _long_call(backend: Backend, device: Device) -> dict[str, Any] | None:
-    """Its time and memory, if it is long. The profiler would take many times as long over its launches."""
+    """Returns the time and memory of a long call, or None for a short one. Profiling a long call is far too slow."""
     start = time.perf_counter()
     peak = gpu_peak(backend.call, device)
     seconds = time.perf_counter() - start
@@ -85,7 +85,7 @@ def _long_call(backend: Backend, device: Device) -> dict[str, Any] | None:
 
 
 def _let_through(backend: Backend, progress: Progress) -> str:
-    """Calls a case that breaks a rule, and so has no right values or shapes. A refusal is raised."""
+    """Runs an invalid case, which has no right values or shapes. Returns a message, unless the library raises."""
     with contextlib.suppress(WrongShape):
         backend.first_call(progress)
     return "the library raised no error; there are no right values to check it against"

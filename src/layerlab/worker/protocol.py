@@ -1,7 +1,7 @@
-"""What the lab and a worker say to each other: one JSON object a line. Imports no torch.
+"""The messages between the lab and a worker: one JSON object per line. This module does not import torch.
 
-The lab sends a request. The warm parent forks a worker for it, passes on the worker's replies, and
-ends with an `Ended`. A worker runs its tasks in order, and leaves after one that may have damaged it.
+The lab sends a request. The parent process forks a worker for it, relays the worker's replies, and
+sends an `Ended` last. A worker runs its tasks in order, and exits after one that may have corrupted its state.
 """
 
 from __future__ import annotations
@@ -13,23 +13,23 @@ from typing import Any, Literal, Optional, TypedDict
 Status = Literal["pass", "invalid", "unsupported", "error", "crash", "wrong", "timeout", "out_of_memory", "skipped"]
 Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
 Checked = Literal["full", "partial", "none"]
-Severity = Literal["not_finite", "gross", "imprecise"]  # of wrong values, the worst first
+Severity = Literal["not_finite", "gross", "imprecise"]  # how wrong the values are, worst first
 Device = Literal["cpu", "cuda"]
 
 FAILING: tuple[Status, ...] = ("wrong", "crash", "error", "timeout", "out_of_memory", "unsupported")
-# Those whose versions a stack reports.
+# The libraries whose versions a stack reports.
 LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt", "tensorrt-rtx", "onnxruntime")
 
-# A worker carries on after these; after anything else its memory or CUDA context is suspect.
+# A worker carries on after these statuses. After any other, its memory or CUDA context may be corrupt.
 HARMLESS = ("pass", "unsupported", "skipped")
 DEFAULT_TIMEOUT_SECONDS = 120.0
-MAX_SECONDS = 1e6  # of any time limit
-GROSS_ERROR = 0.01  # of a tensor's largest value; smaller errors are only imprecise
+MAX_SECONDS = 1e6  # the longest time limit allowed
+GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 WEAK_CHECK = "so far that only gross errors would show"
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
-STOP_FILE = "stop"  # among a recorded program's journals: it is to stop
-# By sdpa_backend: what torch calls it in the names of its switches.
+STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
+# Maps each sdpa_backend value to the NAME in torch.backends.cuda.enable_NAME_sdp.
 ATTENTION_SWITCHES = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
 
 Shape = tuple[int, ...]
@@ -51,26 +51,26 @@ class TensorSpec(TypedDict):
 class LayerSpec(TypedDict):
     op: str
     family: str
-    input: str  # the name of the tensor that flows in; only the first layer makes it
+    input: str  # the name of the input tensor; after the first layer, it is the previous layer's output
     args: dict[str, Any]
     tensors: dict[str, TensorSpec]
     outputs: dict[str, Shape]
-    gradients: dict[str, TensorSpec]  # those that flow into outputs from outside the chain
+    gradients: dict[str, TensorSpec]  # the grad_outputs that do not come from the next layer
 
 
 class Job(TypedDict, total=False):
-    kind: str  # its entry in worker/kinds.py; layers if left out
+    kind: str  # a key of KINDS in worker/kinds.py; the default is "layers"
     settings: dict[str, Any]
     layers: list[LayerSpec]
-    keys: dict[str, Any]  # of a kind that is not made of layers
+    keys: dict[str, Any]  # the parameters of a case that is not made of layers
 
 
 class _Departures(TypedDict, total=False):
-    """From the usual way of running a case, for an experiment."""
+    """Optional changes to the usual way of running a case."""
 
-    once: bool  # a single call, with nothing before it and no profiler
-    brief: bool  # a long GPU call is timed by the clock, without the profiler
-    rewrite: tuple[int, str] | None  # a layer's index, and the lines that stand in for its call
+    once: bool  # make a single call, with no warm-up and no profiler
+    brief: bool  # time a long GPU call by the wall clock, without the profiler
+    rewrite: tuple[int, str] | None  # a layer's index, and the source lines to run instead of its call
 
 
 class Task(_Departures):
@@ -86,9 +86,9 @@ class Request(TypedDict, total=False):
     device: Device
     gpu: str | None  # for CUDA_VISIBLE_DEVICES
     cores: list[int]
-    cold: bool  # without the driver's cache of compiled kernels
-    variables: dict[str, str]  # set in the worker, before it calls any library
-    files: dict[str, str]  # by variable: the content of a file that it is to name
+    cold: bool  # disable the driver's cache of compiled kernels
+    variables: dict[str, str]  # environment variables, set before the worker calls any library
+    files: dict[str, str]  # environment variable -> content; the variable is set to a file with that content
     log_bytes: int  # how much to keep of what the worker prints
 
 
@@ -101,7 +101,7 @@ class Ended(TypedDict):
 
 
 def source_files(folder: str) -> Iterator[str]:
-    """A package's Python files: the worker hashes them, and the lab watches them for a change."""
+    """Yields the paths of a package's Python files. The worker hashes them, and the lab watches them for changes."""
     for place, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name not in ("__pycache__", "include")]
         yield from (

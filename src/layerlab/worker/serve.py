@@ -1,4 +1,4 @@
-"""What a forked worker does with its request."""
+"""Handles one request in a forked worker: probes the stack, or runs the tasks."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def serve(request: Request, send: Callable[[dict[str, Any]], object]) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = request["gpu"]
     os.environ.update(request.get("variables", {}))
     for variable, content in request.get("files", {}).items():
-        file = os.memfd_create(variable)  # a container may see none of the lab's folders
+        file = os.memfd_create(variable)  # in memory, since a container may not see the lab's folders
         os.write(file, content.encode())
         os.environ[variable] = f"/proc/self/fd/{file}"
     if request["cold"]:
         os.environ["CUDA_CACHE_DISABLE"] = "1"
     if request["tasks"][0]["job"].get("settings", {}).get("deterministic"):
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # torch demands it; read once
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # deterministic mode needs it; read only once
     try:
         device = Device(request["device"], len(request["cores"]))
     except Exception as error:

@@ -19,7 +19,7 @@ from .protocol import source_files
 
 PACKAGES = ("torch", "triton", "tensorrt", "tensorrt_bindings", "tensorrt_rtx", "tensorrt_rtx_bindings", "onnxruntime")
 
-Installed = dict[str, tuple[str, float]]  # by path within site-packages: its SHA-256, and when it was installed
+Installed = dict[str, tuple[str, float]]  # path within site-packages -> (SHA-256, install time)
 
 
 def package_folders() -> list[str]:
@@ -28,7 +28,7 @@ def package_folders() -> list[str]:
 
 
 def changed_files(folders: Sequence[str], libraries: Iterable[str], import_path: Sequence[str]) -> dict[str, str]:
-    """The SHA-256 of each of the packages' files that is not as pip or conda installed it, by its name there."""
+    """Returns the SHA-256 of each package file that differs from what pip or conda installed, by relative path."""
     changed = {}
     for folder in folders:
         installed = _installed(os.path.basename(folder), import_path)
@@ -45,10 +45,10 @@ def changed_files(folders: Sequence[str], libraries: Iterable[str], import_path:
 
 
 def startup_files(import_path: Sequence[str]) -> dict[str, str]:
-    """The SHA-256 of each file that Python may have run as it started, and that imports torch, by its path."""
+    """Returns the SHA-256, by path, of each file that imports torch and that Python may have run at start-up."""
     modules = [getattr(module, "__dict__", {}) for name, module in list(sys.modules.items()) if "." not in name]
     files = [names.get("__file__") or "" for names in modules if "__path__" not in names]
-    places = set(import_path) - {sysconfig.get_path("stdlib")}  # torch imports code that it generates from elsewhere
+    places = set(import_path) - {sysconfig.get_path("stdlib")}  # skips the modules that torch generates elsewhere
     files = [path for path in files if path.endswith(".py") and os.path.dirname(os.path.abspath(path)) in places]
     files += [path for entry in import_path for path in glob.glob(os.path.join(glob.escape(entry), "*.pth"))]
     found = {}
@@ -60,7 +60,7 @@ def startup_files(import_path: Sequence[str]) -> dict[str, str]:
 
 
 def _installed(package: str, import_path: Sequence[str]) -> Installed:
-    """conda's account wins, since it rewrites files after pip has recorded them."""
+    """Reads pip's and conda's records of installed files. conda's win: it rewrites files after pip records them."""
     found: Installed = {}
     for entry in reversed(import_path):
         for record in glob.glob(os.path.join(glob.escape(entry), f"*{package.partition('_')[0]}*-info", "RECORD")):

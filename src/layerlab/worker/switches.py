@@ -1,4 +1,4 @@
-"""Sets every torch switch that a case names, because torch's defaults change between releases."""
+"""Sets torch's global flags from a case's settings. All are set, because the defaults change between releases."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch
 from .device import Device
 from .protocol import ATTENTION_SWITCHES
 
-# `sdpa_backend=auto` is this release's own choice, so it is read before any case changes it.
+# `sdpa_backend=auto` means this release's defaults, so they are read before any case changes them.
 _ON_BY_DEFAULT = {
     name: getattr(torch.backends.cuda, f"{switch}_sdp_enabled")()
     for name, switch in ATTENTION_SWITCHES.items()

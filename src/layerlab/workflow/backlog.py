@@ -17,7 +17,7 @@ LEAST_SECONDS = 10  # with less of the budget left, the next finding waits for t
 
 
 def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[Finding]:
-    """One that ran out of time waits until it has had the whole budget."""
+    """The regressions still to triage. One that ran out of time is retried until it has had the whole budget."""
     if not series.triage_budget:
         return []
     findings = (finding for case in series.cases for finding in bench.course(case, series.stacks).findings)
@@ -30,7 +30,7 @@ def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[F
 
 
 def remove_stale_markers(steps: Steps) -> bool:
-    """Says whether any series has findings to triage."""
+    """Removes the triage marker of each series with findings to triage, and returns whether there was any."""
     outcomes, is_stale = stored(steps.folder), False
     for series in steps.series.values():
         bench = Bench(steps.folder, series.options, steps.store)
@@ -43,7 +43,7 @@ def remove_stale_markers(steps: Steps) -> bool:
 
 
 def work_off(bench: Bench, series: Series) -> None:
-    from layerlab.triage.stages import TriageOptions, triage  # only here: every start of Snakemake imports this module
+    from layerlab.triage.stages import TriageOptions, triage  # imported late, to keep Snakemake's start fast
 
     bench.prepare(series.stacks)
     budget = Budget(series.triage_budget)
@@ -51,6 +51,6 @@ def work_off(bench: Bench, series: Series) -> None:
         if number and budget.left < LEAST_SECONDS:
             return
         log.info("Triage of %s", finding.case.name or finding.case.text)
-        wishes = TriageOptions(budget.left if number else budget.seconds, finding.metric, preferred=finding.new.stack)
-        if triage(bench, finding.case, series.stacks, wishes).interrupted:
+        options = TriageOptions(budget.left if number else budget.seconds, finding.metric, preferred=finding.new.stack)
+        if triage(bench, finding.case, series.stacks, options).interrupted:
             raise KeyboardInterrupt

@@ -56,9 +56,9 @@ class Series:
     cases: list[Case]
     options: Options
     when: str
-    triage_budget: float = TRIAGE_SECONDS  # for all its new findings, in each run
+    triage_budget: float = TRIAGE_SECONDS  # seconds in each run, shared by all new findings of the series
     shard_size: int = CASES_PER_SHARD
-    beside: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # all that its file lists
+    beside: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # every series in the same lab.yaml
 
     @property
     def runs_here(self) -> bool:
@@ -68,9 +68,9 @@ class Series:
 
 
 def choose(configured: Sequence[Series]) -> tuple[str, str | None]:
-    """Which `when` holds on this machine, and why it is not `gpu` though there is one.
+    """Returns the `when` value that applies to this machine, and a warning if its GPU cannot run the `gpu` series.
 
-    Where nothing else is listed, a series that does not fit is still run, so that it fails aloud.
+    If lab.yaml lists no usable fallback, the `gpu` series run anyway, so that they fail visibly.
     """
     if on_cluster() or _asked():
         return "gpu", None
@@ -89,7 +89,7 @@ def choose(configured: Sequence[Series]) -> tuple[str, str | None]:
 
 
 def on_cluster() -> bool:
-    """A cluster is taken to have GPUs, whatever this host has."""
+    """Whether jobs go to other hosts. A cluster is assumed to have GPUs, even if this host has none."""
     return CLUSTER_VARIABLE in os.environ
 
 
@@ -125,7 +125,7 @@ def read_config(folder: Folder) -> list[Series]:
 
 
 def _stack_name(word: str, series: str, catalog: Catalog) -> str:
-    """A version stands for the series' own stack, unless something else is called so."""
+    """Expands a bare version to SERIES-VERSION, unless a stack or series already has that name."""
     if not re.fullmatch(r"\d[\d.]*", word):
         return word
     try:

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def wait_for_turn(folder: Folder) -> AbstractContextManager[object]:
-    """The turn lasts for a `with` block, or for as long as this process keeps what is returned."""
+    """Takes the folder's lock. It is held for a `with` block, or for as long as the returned object is alive."""
     lock = FileLock(folder.build / "workflow.lock", is_singleton=True)
     try:
         return lock.acquire(timeout=0)

@@ -1,7 +1,7 @@
 """The workflow's steps, and which of them the store says are still to do.
 
-Snakemake knows a step by its marker under build/steps. The store is the truth, so the marker of a
-step that has work again is removed before Snakemake looks.
+Snakemake treats a step as done if its marker file exists under build/steps. But the store decides what is done, so the
+marker of a step that has work again is removed before Snakemake plans its jobs.
 """
 
 import math
@@ -37,7 +37,7 @@ class Steps:
 
     @property
     def gpu_count(self) -> int:
-        """Of the first one's kind, since results from different kinds are never compared."""
+        """The number of visible GPUs of the same kind as the first. Results of different kinds are never compared."""
         return len(machine.cards(machine.describe(next(iter(gpus.visible()), None))))
 
     def stack_markers(self) -> list[str]:
@@ -52,7 +52,7 @@ class Steps:
         return int(has_gpu and series.options.device != "cpu")
 
     def threads_wanted(self, name: str) -> int:
-        """On this host a job leases the cores for its GPU. On a cluster it must ask for them."""
+        """The threads to request from Snakemake. A cluster job must request a GPU's cores; a local job leases them."""
         least = GPU_JOB_CORES if on_cluster() and self.gpus_wanted(name) else 1
         return max(least, *(case.setting("threads") for case in self.series[name].cases))
 
@@ -60,7 +60,7 @@ class Steps:
         uses = [(series, stack) for series in self.series.values() for stack in series.stacks if stack.slug == slug]
         for series, stack in uses:
             with Bench(self.folder, series.options, self.store) as bench, bench.guard(stack):
-                if on_cluster():  # what it loads, and on which machine, is for the nodes to say
+                if on_cluster():  # only build here: the nodes probe the stack on their own hardware
                     build(stack, self.folder)
                 else:
                     bench.prepare([stack])
@@ -80,16 +80,17 @@ class Steps:
             confirming.confirm(bench, series.cases, series.stacks, watch=watch)
 
     def remove_stale_markers(self) -> bool:
-        """Says whether any step has work."""
+        """Removes the markers of the steps that have work to do, and returns whether there was any."""
         stale = [marker for series in self.series.values() for marker in self._stale(series)]
         for marker in stale:
             Path(self.folder.root, marker).unlink(missing_ok=True)
         return bool(stale)
 
     def _stale(self, series: Series) -> list[str]:
-        """With the steps that follow, since Snakemake does not remake the input of an output that exists.
+        """The markers of the steps that have work to do, and of the steps after them.
 
-        On a cluster all are stale: only a node can tell whether its hardware has results.
+        The later ones are needed because Snakemake does not remake the input of an output that exists. On a cluster all
+        markers are stale: only a node can tell whether its hardware has results.
         """
         bench = Bench(self.folder, series.options, self.store)
         unknown = [STACK_MARKER.format(stack=s.slug) for s in series.stacks if on_cluster() or not bench.recall(s)]
@@ -108,7 +109,10 @@ class Steps:
         return self.series[name]
 
     def _shards(self, series: Series) -> list[list[Case]]:
-        """As many for each of this host's GPUs. Neighbours in a suite cost alike, so the cases are dealt out."""
+        """Splits the cases into the same number of shards for each of this host's GPUs.
+
+        Cases are assigned round-robin, because neighbours in a suite take about as long as each other.
+        """
         cards = self.gpu_count if self.gpus_wanted(series.name) and not on_cluster() else 1
         count = min(len(series.cases), cards * math.ceil(len(series.cases) / (cards * series.shard_size)))
         return [series.cases[start::count] for start in range(count)]

@@ -23,18 +23,18 @@ RUNS_BRANCH = "over time"  # no series can have a space in its name
 @dataclass(frozen=True)
 class Commit:
     series: str
-    stack: str  # on the branch of runs, with the run's own name
+    stack: str  # on RUNS_BRANCH, this also identifies the run
     label: str  # no two commits share one
     date: int  # when it was last run, in milliseconds
 
     @property
     def hash(self) -> str:
-        """From the names alone, so that inserting a version moves nothing."""
+        """Depends only on the names, so that adding a version to a series changes no other hash."""
         return hashlib.sha1(f"{self.series} {self.stack}".encode(), usedforsecurity=False).hexdigest()
 
 
 def commits(views: Sequence[View]) -> list[Commit]:
-    """In the order of asv's x-axis."""
+    """All commits, in the order of asv's x-axis."""
     found: dict[str, Commit] = {}
     for series in {view.series.name: view.series for view in views}.values():
         for stack in series.stacks:
@@ -45,7 +45,7 @@ def commits(views: Sequence[View]) -> list[Commit]:
 
 
 def export(views: Sequence[View], folder: Path) -> list[Commit]:
-    """Replaces `folder`, which holds nothing that the store does not."""
+    """Writes the asv results to `folder`, and returns the commits. The folder is erased first: it is only a copy."""
     history, results = commits(views), _Results(folder)
     by_names = {(commit.series, commit.stack): commit for commit in history}
     for view, machine in ((view, view.machine) for view in views if view.machine):
@@ -59,9 +59,10 @@ def export(views: Sequence[View], folder: Path) -> list[Commit]:
 
 
 def _runs(views: Sequence[View]) -> Iterator[tuple[Commit, Run, str]]:
-    """Those of each stack that has run more than once, and of each series' last stack, oldest first.
+    """Yields each run for RUNS_BRANCH with its commit and asv machine name, oldest first.
 
-    asv draws a line for each machine, so on this branch a machine's name includes the stack's.
+    The branch shows the last stack of each series, and every stack that has run more than once. asv draws a line for
+    each machine, so on this branch a machine's name includes the stack's.
     """
     by_stack: dict[str, list[Run]] = {}
     for view in views:

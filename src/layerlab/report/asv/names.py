@@ -1,4 +1,4 @@
-"""What asv calls a case's benchmarks and a machine."""
+"""The names of benchmarks and machines in asv."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from layerlab.results.history import History
 from layerlab.results.records import Machine
 from layerlab.verdicts.series import CaseSeries
 
-_FAILING_UNIT = "failing (1) or passing (0)"  # asv takes a rise for a regression
+_FAILING_UNIT = "failing (1) or passing (0)"  # asv treats an increase as a regression
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Kind:
         return f"{case.ops[0]}.{'_'.join([self.prefix, *words, case.id])}"
 
     def pretty_name(self, case: Case) -> str:
-        """asv puts it into its pages as HTML. The text form has no markup in it, but a case's name may."""
+        """Uses the case's text, not its name: asv inserts this as raw HTML, and a name may contain markup."""
         return f"{self.title}: {case.text}"
 
 
@@ -58,7 +58,7 @@ def machine_name(machine: Machine) -> str:
 
 
 def graph_address(course: CaseSeries, view: View) -> str | None:
-    """Within asv's site: the case's pass/fail graph if it ever fails, and otherwise its time."""
+    """The address, within asv's site, of the case's pass/fail graph if it ever fails, or else of its time graph."""
     ran = [side.history for side in course.sides if side.history and side.history.runs]
     kinds = (FAILS, BUILD_FAILS) if any(history.failures for history in ran) else (TIME, BUILD_TIME)
     kind = next((kind for kind in kinds if any(map(kind.applies, ran))), None)

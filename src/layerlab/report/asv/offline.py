@@ -1,4 +1,4 @@
-"""Makes a published asv site whole: it needs no network and no server, and it speaks of stacks, not hashes."""
+"""Patches a published asv site to work without a network or a server, and to show stack names instead of hashes."""
 
 import json
 import re
@@ -13,7 +13,7 @@ REPORT = "../site/index.html"
 _REMOTE = re.compile(
     r'<script src="https://[^"]*/([^"/]+)"[^>]*></script>|<link [^>]*href="https://[^"]*/([^"/]+)"[^>]*>'
 )
-# By the markup that each goes before.
+# Each value is inserted before the markup that is its key.
 _ADDITIONS = {
     "</head>": '<script src="data.js"></script><script src="layerlab.js"></script>'
     '<link rel="stylesheet" href="layerlab.css">',
@@ -27,7 +27,7 @@ def make_offline(site: Path, folder: Folder) -> None:
     copies = {_stem(path.name): path.relative_to(site).as_posix() for path in vendor.glob("*/*")}
 
     def local(tag: re.Match[str]) -> str:
-        """What has no copy draws benchmarks with parameters, and ours have none."""
+        """Points a tag at the vendored file. Tags without one are dropped: only parameterized benchmarks need them."""
         if not (copy := copies.get(_stem(tag[1] or tag[2]))):
             return ""
         return f'<script src="{copy}"></script>' if tag[1] else f'<link rel="stylesheet" href="{copy}">'

@@ -1,6 +1,6 @@
-"""Fits asv's commands to the lab. asv.conf.json loads it.
+"""The asv plugin that adapts asv's commands to layerlab. asv.conf.json loads it.
 
-asv gives a plugin no hook on a command or its configuration, so each command's entry is wrapped.
+asv gives a plugin no hook on a command or its configuration, so each command's entry point is wrapped.
 """
 
 from argparse import Namespace
@@ -37,7 +37,7 @@ from layerlab.util.folder import Folder
 from layerlab.util.garbage_collection import collect_seldom
 from layerlab.workflow.config import read_config
 
-Entry = Callable[..., Any]  # a command's own, which takes asv's configuration and the arguments
+Entry = Callable[..., Any]  # an asv command's entry point, which takes asv's configuration and the arguments
 
 
 def setup() -> None:
@@ -78,7 +78,7 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
 
 
 def _preview(entry: Entry, conf: Any, arguments: Namespace) -> None:
-    """Serves the report too, where asv's pages look for it."""
+    """Also serves the layerlab report, at the address that asv's pages link to."""
     if not Path(arguments.html_dir or conf.html_dir, "index.json").exists():
         Publish.run_from_conf_args(conf, Namespace(html_dir=arguments.html_dir, range=None, no_pull=True))
     create, build = preview.create_httpd, Folder().build
@@ -102,7 +102,7 @@ def _show(entry: Entry, conf: Any, arguments: Namespace) -> None:
         arguments.commit = arguments.commit and _commit(arguments.commit).hash
         entry(conf, arguments)
         return
-    # asv would list hashes alone.
+    # asv's own listing would show only hashes, without the stacks' names.
     listed: dict[str, list[Commit]] = {}
     for commit in SeriesRepo.commits.values():
         for machine in _machines(conf, commit):
@@ -120,11 +120,11 @@ def _compare(entry: Entry, conf: Any, arguments: Namespace) -> None:
     old, new = _commit(arguments.revision1), _commit(arguments.revision2)
     both = [machine for machine in _machines(conf, old) if machine in _machines(conf, new)]
     if not arguments.machine and len(both) != 1:
-        choice = f"Choose one with --machine: {', '.join(both)}" if both else "`asv show` lists what each has"
+        choice = f"Choose one with --machine: {', '.join(both)}" if both else "`asv show` lists each machine's results"
         raise UserError(f"{len(both) or 'No'} machines have results of both {old.label} and {new.label}. {choice}")
     arguments.machine = arguments.machine or both[0]
     entry(conf, arguments)
-    color_print("\nThese marks go by the ratio alone, noise included. The report has the confirmed findings.")
+    color_print("\nasv's marks use only the ratio, so they may be noise. The report has the confirmed findings.")
 
 
 def _run(entry: Entry, conf: Any, arguments: Namespace) -> Any:
@@ -134,7 +134,7 @@ def _run(entry: Entry, conf: Any, arguments: Namespace) -> Any:
         SeriesRepo.commits = {commit.hash: commit for commit in commits(_views(Folder()))}
         conf.branches = [_commit(arguments.set_commit_hash).label]
     described = Machine.get_defaults() | ({"machine": arguments.machine} if arguments.machine else {})
-    MachineCollection.save(described["machine"], described, _path=str(scratch / "machine.json"))  # or asv would ask
+    MachineCollection.save(described["machine"], described, _path=str(scratch / "machine.json"))  # avoids a prompt
     arguments.machine = described["machine"]
     return entry(conf, arguments, _machine_file=str(scratch / "machine.json"))
 
@@ -145,11 +145,16 @@ def _check(entry: Entry, conf: Any, arguments: Namespace) -> Any:
 
 
 def _refuse(entry: Entry, conf: Any, arguments: Namespace) -> None:
-    raise UserError("this command builds commits, and stacks are none. Use `layerlab compare` or `layerlab triage`")
+    raise UserError(
+        "this asv command builds git commits, but layerlab compares stacks. Use `layerlab compare` or `layerlab triage`"
+    )
 
 
 def _on_stack(conf: Any, arguments: Namespace) -> Path:
-    """asv's environment is always the lab's own, from which a worker is started in the stack that was named."""
+    """Sets asv up to benchmark the stack that `-E` names, and returns the scratch folder.
+
+    asv itself always runs in layerlab's environment, and each benchmark starts a worker in the stack.
+    """
     folder = Folder()
     log.info(f"Using {suite.begin(folder, arguments.env_spec).name}")
     arguments.env_spec, scratch = ["existing:same"], suite.scratch(folder)

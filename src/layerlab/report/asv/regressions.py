@@ -1,6 +1,6 @@
 """Gives asv the confirmed findings, for its page of regressions and its list of recent changes.
 
-asv's own detector passes over failed points and what has since been fixed, and takes noise for a regression.
+asv's own detector ignores failed points and regressions that were later fixed, and mistakes noise for a regression.
 """
 
 from collections.abc import Container, Iterator, Sequence
@@ -15,9 +15,8 @@ from layerlab.report.asv.export import Commit
 from layerlab.report.model.views import View
 from layerlab.verdicts.findings import Finding
 
-Step = tuple[
-    int, int, float, float, float
-]  # its first place and the one past its last; its value, least value and error
+# A flat segment of a graph, as asv describes it: start, end (exclusive), value, minimum value and error.
+Step = tuple[int, int, float, float, float]
 
 _KINDS = {
     "status": (names.FAILS, names.BUILD_FAILS),
@@ -32,7 +31,7 @@ class _Jump:
     finding: Finding
     name: str
     params: dict[str, str]
-    old: int  # places on asv's x-axis
+    old: int  # positions on asv's x-axis
     new: int
 
     @property
@@ -41,7 +40,7 @@ class _Jump:
 
 
 class Changes:
-    """A metric that asv has no graph of is left out."""
+    """The confirmed findings, by asv graph. Findings on a metric that has no graph are left out."""
 
     def __init__(self, views: Sequence[View], commits: Sequence[Commit]) -> None:
         places = {(commit.series, commit.stack): place for place, commit in enumerate(commits)}
@@ -55,7 +54,7 @@ class Changes:
                     self._jumps.setdefault(jump.path, []).append(jump)
 
     def regressions(self, places: Container[int]) -> Iterator[list[Any]]:
-        """As the rows of regressions.json."""
+        """Yields the rows of regressions.json, for the regressions whose two commits are both in `places`."""
         for jump in chain(*self._jumps.values()):
             if jump.finding.is_worse and jump.old in places and jump.new in places:
                 change = jump.finding.change
@@ -63,7 +62,7 @@ class Changes:
                 yield [jump.name, f"{jump.path}.json", jump.params, None, new, old, [(jump.old, jump.new, old, new)]]
 
     def steps(self, graph: Graph) -> list[Step]:
-        """The stretches of a graph between its confirmed changes, each with its last value."""
+        """Splits a graph into segments at its confirmed changes. Each segment takes the value of its last point."""
         cuts = {jump.new for jump in self._jumps.get(graph.path, ())}
         is_status = ".track_" in graph.benchmark_name
         steps: list[Step] = []

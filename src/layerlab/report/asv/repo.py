@@ -24,7 +24,7 @@ class SeriesRepo(Repo):
 
     @classmethod
     def find(cls, name: str) -> Commit | None:
-        """By its label in any letter case, or by the start of its hash."""
+        """Finds a commit by its label, ignoring case, or by a prefix of its hash."""
         for key, commit in cls.commits.items():
             if name.lower() == commit.label.lower() or (len(name) >= SHORTEST_HASH and key.startswith(name)):
                 return commit
@@ -34,7 +34,7 @@ class SeriesRepo(Repo):
         pass
 
     def get_tags(self) -> dict[str, str]:
-        """asv draws them as HTML, and an interpreter's path may hold anything."""
+        """Replaces <, > and &: asv inserts tags as raw HTML, and an interpreter's path may contain any character."""
         return {re.sub("[<>&]", "_", commit.label): key for key, commit in self.commits.items()}
 
     def get_revisions(self, hashes: Iterable[str]) -> dict[str, int]:
@@ -63,7 +63,7 @@ class SeriesRepo(Repo):
         return f"{commit_a}..{commit_b}"
 
     def get_hashes_from_range(self, range: str) -> list[str]:
-        """`A..B` is what follows A in its series, up to B, newest first."""
+        """`A..B` means the stacks after A in its series, up to and including B, newest first."""
         *first, last = map(self.get_hash_from_name, range.removesuffix("^!").split(".."))
         branch = self.get_branch_commits(self.commits[last].series)
         start = branch.index(last)

@@ -26,7 +26,7 @@ from layerlab.verdicts.findings import failure_text
 from layerlab.workflow.config import read_config
 
 SESSION_VARIABLE = "LAYERLAB_ASV_SESSION"  # asv runs benchmarks in a temporary folder
-TIMEOUT_PHASES = 20  # of a case's time limit: its own phases, and its repeats if it fails
+TIMEOUT_PHASES = 20  # asv's timeout in multiples of --timeout: enough for every phase, and for repeats if a case fails
 
 
 def scratch(folder: Folder) -> Path:
@@ -34,7 +34,7 @@ def scratch(folder: Folder) -> Path:
 
 
 def begin(folder: Folder, environments: Sequence[str]) -> Stack:
-    """Gets ready the stack that asv's `-E` names, for the benchmarks that this process goes on to start."""
+    """Prepares the stack that asv's `-E` names, and passes it to the benchmark processes in SESSION_VARIABLE."""
     named = [
         name for spec in environments if (name := spec.removeprefix("existing").removeprefix(":")) not in ("", "same")
     ]
@@ -55,7 +55,7 @@ def begin(folder: Folder, environments: Sequence[str]) -> Stack:
 
 
 def benchmarks() -> dict[str, Callable[[], float | None]]:
-    """For each case of each series that runs here: its device time, its peak memory and whether it fails."""
+    """Three benchmarks for each case of each series that runs here: device time, peak memory and pass/fail."""
     root, named, name = json.loads(os.environ[SESSION_VARIABLE])
     folder = Folder(Path(root))
     series = [one for one in read_config(folder) if one.runs_here]
@@ -76,7 +76,7 @@ def _benchmark(kind: Kind, case: Case, stack: Stack, options: Options, folder: F
             raise RuntimeError(failure_text(history.result))
         return kind.read(history)
 
-    # asv would time the function itself under any prefix but this one.
+    # Only under the prefix track_ does asv record the returned value, instead of measuring the function itself.
     tracked = replace(kind, prefix=f"track_{kind.prefix.removeprefix('track_')}")
     vars(measure).update(
         benchmark_name=tracked.name(case),

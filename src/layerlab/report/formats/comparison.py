@@ -1,4 +1,4 @@
-"""A comparison as JSON, CSV, Markdown or JUnit. Users' text stays text in each."""
+"""A comparison as JSON, CSV, Markdown or JUnit. Each format escapes text that comes from users."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from layerlab.verdicts.findings import Finding, Side
 
 MAX_MARKDOWN_ROWS = 100  # a comment on a pull request may hold 65,536 characters
 
-Suites = Mapping[str, Sequence[Finding]]  # the findings of each
+Suites = Mapping[str, Sequence[Finding]]  # findings by suite name
 _NONE: Suites = {}
 
 
@@ -78,7 +78,9 @@ def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _
             ElementTree.SubElement(test, kind, message=message)
     for line in lacking(finding.case for finding in findings):
         test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
-        ElementTree.SubElement(test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers it")
+        ElementTree.SubElement(
+            test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers this part of the model"
+        )
     verdicts = [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or _verdict(findings)
     warnings = [f"warning: {warning}" for warning in warnings_of(findings)]
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join([*verdicts, *warnings]))

@@ -46,15 +46,14 @@ FINDING_COLUMNS = (
 def load_results(folder: str | os.PathLike[str] = "results", suites: Iterable[str] = ()) -> pandas.DataFrame:
     """A row for each result under the folder, the oldest first. Times are in seconds, and memory in bytes.
 
-    A case has the name and suite that `suites`, or the lab.yaml beside the folder, give it now; or else those that it
-    had when it was run.
+    A case's name and suite come from `suites`, or from the lab.yaml beside the folder. If neither lists the case, they
+    are the ones stored when it was run.
     """
     store, lab, listed = _store(folder), Folder(Path(folder).absolute().parent), Reading()
     for case in load_cases([suites] if isinstance(suites, str) else suites, Folder()):
         listed.add(case)
-    with contextlib.suppress(
-        LabError
-    ):  # results must load even where lab.yaml is missing or names stacks that are gone
+    # Results must load even if lab.yaml is missing or names stacks that are gone.
+    with contextlib.suppress(LabError):
         for case in (case for series in read_config(lab) for case in series.cases):
             listed.add(case)
     frame = pandas.DataFrame((_row(result, listed.cases) for result in store.results()), columns=COLUMNS)

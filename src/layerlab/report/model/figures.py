@@ -9,7 +9,7 @@ from layerlab.verdicts.statistics import quantile
 
 @dataclass(frozen=True)
 class Spread:
-    processes: list[list[float]]  # the samples of each
+    processes: list[list[float]]  # the samples of each process
     median: float
     interval: tuple[float, float]  # the middle 80% of the samples
 
@@ -21,7 +21,7 @@ class Spread:
 
 
 def time_of(history: History | None) -> Spread | None:
-    """Disturbed samples count only where there are no others, and two timers are never mixed."""
+    """The device time. Disturbed samples count only if there are no others, and timers are never mixed."""
     if history is None or history.failures:
         return None
     timings = [result.timing for result in (history.screen, *history.rounds.values()) if result.timing]

@@ -19,7 +19,7 @@ _CHANGES = {"slower": "longer", "faster": "shorter", "more_memory": "higher", "l
 
 @dataclass(frozen=True)
 class Event:
-    """One thing that happened to a case. A stretch of failures is one, from where it broke to where it was fixed."""
+    """One change in a case. A range of failing stacks is one event, from where the case broke to where it was fixed."""
 
     course: CaseSeries
     finding: Finding
@@ -49,7 +49,7 @@ class Event:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """A failure goes by its signature. Where that has no words of an error, cases are told apart by their ops."""
+        """Events with equal keys share a row. Errors group by signature; all else by symptom and op family."""
         finding, failure = self.finding, self.failure
         if finding.verdict == "unclear":
             return finding.verdict, finding.reason
@@ -69,7 +69,7 @@ class Group:
 
     @property
     def versions(self) -> str | None:
-        """None where they differ, as among unclear findings."""
+        """The version range that all events share, or None if they differ, as unclear findings may."""
         return self.first.versions if all(event.versions == self.first.versions for event in self.events) else None
 
     @property
@@ -83,7 +83,7 @@ class Group:
 
 
 def events(course: CaseSeries) -> list[Event]:
-    """The most severe first."""
+    """A case's events, the most severe first."""
     found: dict[object, Event] = {}
     for finding in notable(finding for finding in course.standing if finding.compared):
         old, new = finding.old.stack, finding.new.stack
@@ -98,7 +98,7 @@ def events(course: CaseSeries) -> list[Event]:
 
 
 def groups(courses: Iterable[CaseSeries]) -> list[Group]:
-    """The most severe first."""
+    """Groups the events of all cases, and returns the most severe group first."""
     by_finding = {id(event.finding): event for course in courses for event in _folded(events(course))}
     found: dict[object, list[Event]] = {}
     for finding in notable(event.finding for event in by_finding.values()):
@@ -108,7 +108,7 @@ def groups(courses: Iterable[CaseSeries]) -> list[Group]:
 
 
 def _folded(own: list[Event]) -> list[Event]:
-    """A kernel that is slower and takes more memory is still one bug."""
+    """Merges a case's time and memory changes between the same stacks: slower with more memory is still one bug."""
     found: dict[object, Event] = {}
     for event in own:
         finding = event.finding

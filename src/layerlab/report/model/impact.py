@@ -13,21 +13,21 @@ _THAT = {
     "broke": "that broke",
     "flaky": "that are flaky",
     "slower": "that are slower",
-    "more_memory": "with more memory",
+    "more_memory": "that use more memory",
 }
 
 
 @dataclass(frozen=True)
 class LayerTime:
-    """Seconds of device time, each case as often as its `uses` say. Only confirmed changes count."""
+    """A model's summed device time in seconds, each case weighted by its calls. Only confirmed changes count."""
 
     old: float
     lost: float
     gained: float
     calls: int
-    failing_calls: int  # on either stack; they have no time to set against a gain
+    failing_calls: int  # calls that fail on either stack, and so are left out of the sum
     unknown_calls: int
-    threshold: float | None = None  # the ratio that a change had to reach, where it was not the usual one
+    threshold: float | None = None  # the ratio that a change had to reach, if it was not the default
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "LayerTime | None":
@@ -76,7 +76,7 @@ class LayerTime:
 
 
 def affected_modules(findings: Iterable[Finding]) -> dict[str, list[str]]:
-    """By verdict, the most severe first: the modules that call a case that regressed."""
+    """The modules that call a regressed case, by verdict, the most severe verdict first."""
     modules: dict[str, dict[str, int]] = {}
     for finding in by_severity(one for one in findings if one.is_regression and one.case.uses):
         modules.setdefault(finding.verdict, {}).update(finding.case.uses)

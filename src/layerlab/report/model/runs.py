@@ -1,4 +1,4 @@
-"""The runs of one stack on one machine over time, as a nightly job leaves them."""
+"""The runs of one stack on one machine over time, such as those of a nightly job."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,14 +17,14 @@ MAX_PAUSE_SECONDS = 3600  # between the shards of one run
 class Run:
     """One screening of some cases, by one process or by several shards."""
 
-    name: str  # that of its first process in the store, so it never changes
+    name: str  # the run id of its first process in the store, so it never changes
     stack: str
     machine: Machine
     probe: Probe
     started: float
     ended: float
     histories: dict[Case, History]
-    before: dict[Case, History] = field(default_factory=dict)  # each case's last run ahead of this one
+    before: dict[Case, History] = field(default_factory=dict)  # each case's latest history before this run
 
     @property
     def failing(self) -> int:
@@ -52,7 +52,7 @@ class Run:
 
 
 def runs_of(stack: str, machine: Machine, cases: Iterable[Case], store: Store) -> list[Run]:
-    """Under every fingerprint that the name has had here, oldest first."""
+    """The stack's runs on this machine, oldest first, under every fingerprint that its name has had."""
     records = (one for one in store.stacks if one.stack == stack and one.machine and one.machine.id == machine.id)
     probes = {record.probe.fingerprint: record.probe for record in records if record.probe}
     processes: dict[tuple[str, str], dict[Case, History]] = {}

@@ -23,18 +23,18 @@ NOT_COMPARED = "not_compared"
 
 @dataclass(frozen=True)
 class Summary:
-    """Each case is counted once, under its most severe verdict."""
+    """The totals of a comparison. Each case is counted once, under its most severe verdict."""
 
     cases: int
     counts: dict[str, int]
     regressions: int  # cases
-    known: int  # cases that broke just as their suite says
+    known: int  # cases whose breakage is a known failure in their suite
     partly_checked: int
     only_built: int
     accepted: int = 0  # cases
-    left_out: tuple[str, ...] = ()  # what the suites say that they lack of their models
+    left_out: tuple[str, ...] = ()  # the parts of their models that the suites do not cover
     lost: int = 0  # cases that a fault left without a confirmed answer
-    program_died: bool = False  # the one from which a suite was recorded, so that the suite is cut short
+    program_died: bool = False  # a program died while a suite was recorded from it, so the suite is incomplete
     no_timing_judged: bool = False  # some cases passed on both stacks, and the time of each is unclear
     metrics_off: tuple[str, ...] = ()
 
@@ -109,7 +109,7 @@ class Summary:
 
 
 def shortfalls(lost: int, program_died: bool) -> str:
-    """The sentences that follow a verdict which cannot be trusted to be whole."""
+    """The sentences to append to a verdict to say why it is incomplete, or "" if it is complete."""
     text = f" {units.count(lost, 'case')} lost: not run, not checked or not confirmed." if lost else ""
     return text + (" The program died while its suite was recorded, so its later layers are missing." * program_died)
 
@@ -128,7 +128,7 @@ def left_out(findings: Iterable[Finding]) -> list[tuple[str, list[Case]]]:
 
 
 def lacking(cases: Iterable[Case]) -> tuple[str, ...]:
-    """What their suites say that they lack."""
+    """The parts of their models that the cases' suites say they do not cover."""
     return tuple(dict.fromkeys(line for lines in sorted({case.left_out for case in cases}) for line in lines))
 
 
@@ -137,7 +137,7 @@ def words(name: str) -> str:
 
 
 def detail(finding: Finding) -> str:
-    """The evidence in a line. A ratio never stands without its values and its interval."""
+    """A finding's evidence in one line. A ratio always comes with its two values and its confidence interval."""
     parts = [finding.reason] if finding.reason else []
     if change := finding.change:
         metric = METRICS[finding.metric]

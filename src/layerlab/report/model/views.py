@@ -22,19 +22,19 @@ from layerlab.workflow.config import Series
 @dataclass(frozen=True)
 class Column:
     stack: Stack
-    probe: Probe | None  # what the name last stood for on this machine
+    probe: Probe | None  # the latest probe of this stack name on this machine
     refused: str | None
 
 
 @dataclass(frozen=True)
 class View:
-    """One series on one machine. Without a machine, none of its stacks could be used."""
+    """One series on one machine. `machine` is None if none of the series' stacks has been usable yet."""
 
     series: Series
     machine: Machine | None
     columns: list[Column]
     courses: list[CaseSeries]
-    store: Store | None = field(default=None, compare=False, repr=False)  # for what came before the current results
+    store: Store | None = field(default=None, compare=False, repr=False)  # used to look up earlier runs
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -46,7 +46,7 @@ class View:
 
     @cached_property
     def runs(self) -> dict[str, list[Run]]:
-        """By stack, oldest first."""
+        """The runs of each stack, oldest first."""
         store, machine = self.store, self.machine
         return {
             stack.name: runs_of(stack.name, machine, self.series.cases, store) if store and machine else []
@@ -94,7 +94,7 @@ def views(configured: Sequence[Series], store: Store) -> list[View]:
 
 
 def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
-    """What the series that run here should have established, and did not."""
+    """A line for each gap in the series that run here: an unusable stack, missing results or an incomplete suite."""
     own = {describe(gpu).id for gpu in (None, *gpus.visible())}
     lines = []
     for name, group in groupby(found, lambda view: view.series.name):
@@ -110,7 +110,7 @@ def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
 
 
 def _is_lost(machines: Sequence[CaseSeries]) -> bool:
-    """For one case, which a cluster may have run on any of its machines."""
+    """Whether a case lacks a result or a confirmation. On a cluster, its result may be on any of the machines."""
     by_stack = zip(*(course.sides for course in machines), strict=True)
     lacks_result = not machines[0].case.problem and any(all(side.is_lost for side in sides) for sides in by_stack)
     return lacks_result or any(finding.need for course in machines for finding in course.findings)

@@ -32,7 +32,7 @@ class Addresses:
         return f"{self.home}/matrix.html" + (f"?{urlencode(filters)}" if filters else "")
 
     def case(self, case: Case) -> str:
-        """Its latest results."""
+        """The page of the case's latest results."""
         return f"{self.home}/cases/{case.id}.html"
 
     def stack(self, name: str) -> str:
@@ -42,7 +42,7 @@ class Addresses:
         return f"{self.home}/runs/{self.slugs[run.stack]}-{digest([run.name, run.probe.fingerprint])[:10]}.html"
 
     def finding(self, finding: Finding, suffix: str = "html") -> str:
-        """Named after its two screenings, so later runs and other versions leave it as it is."""
+        """A permanent address: it is a digest of the two screenings, so later runs and new versions keep it valid."""
         screens = [side.history.screen for side in (finding.old, finding.new) if side.history]
         name = digest([finding.case.id, [(screen.fingerprint, screen.run) for screen in screens]])
         return f"{self.home}/findings/{name}.{suffix}"

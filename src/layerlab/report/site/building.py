@@ -31,7 +31,7 @@ class Row:
 
 
 def build_site(views: Sequence[View], folder: Folder, notice: str = "") -> Path:
-    """Replaces the site. `notice` heads every page."""
+    """Rebuilds the whole site, and returns the path of index.html. `notice` is shown at the top of every page."""
     writer = Writer(folder, notice)
     sections = [Section.of(view, list(views)) for view in views]
     on_all_cores([job for section in sections for job in _jobs(section, writer)])

@@ -1,4 +1,4 @@
-"""A case along its series, or between the two results of one finding."""
+"""The page of a case: on all stacks of its series or, for a finding's permanent page, on two."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from layerlab.util import units
 from layerlab.verdicts.findings import CONFIRMING_REPEATS, Finding, Side
 from layerlab.verdicts.series import CaseSeries
 
-MAX_RUNS_PLOTTED = 30  # of a stack; its own page lists all
+MAX_RUNS_PLOTTED = 30  # for each stack; the stack's page lists them all
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Stop:
     side: Side
     cell: Cell
     facts: str
-    kernels_as: str | None  # the stack before, if the same kernels ran there
+    kernels_as: str | None  # the previous stack's name, if the same kernels ran there
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,14 @@ class CasePage:
         done = "was only built, not run," if course.ran[-1].only_built else "passes"
         left = len(course.sides) - len(course.ran)
         rest = f" It was not run on {left:,} more." if left else ""
-        return f"It {done} on {units.count(len(course.ran), 'stack')}, and no metric changed by its threshold.{rest}"
+        stacks = units.count(len(course.ran), "stack")
+        return f"It {done} on {stacks}, and no metric changed by more than its threshold.{rest}"
 
 
 def permanent(course: CaseSeries, view: View) -> Iterator[CasePage]:
-    """A page for each pair of screenings with a finding: today's, and all that were ever confirmed together.
+    """Yields a page for each pair of screenings with a finding: the current pairs, and all that were ever confirmed.
 
-    They follow from the store, so they outlive new runs, inserted versions and a deleted site.
+    The pages are derived from the store, so they survive new runs, inserted versions and a deleted site.
     """
     pairs = [(event.finding.old, event.finding.new) for event in events(course)]
     confirmed = [
@@ -96,7 +97,7 @@ def permanent(course: CaseSeries, view: View) -> Iterator[CasePage]:
 
 
 def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Label], Plot | None]]:
-    """For each stack that has run the case more than once, on any machine of the series."""
+    """The name, run labels and time plot of each stack that has run the case more than once, on any machine."""
     found, addresses = [], [(view, Addresses.of(view)) for view in machines] if _has_past(machines) else []
     for stack in machines[0].runs if addresses else ():
         runs = [(run, to) for view, to in addresses for run in view.runs[stack] if case in run.histories]
@@ -111,7 +112,7 @@ def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Labe
 
 
 def _memory_rows(labels: Sequence[Label], sides: Sequence[Side]) -> list[tuple[Label, Spread | None]]:
-    """Memory is exact, so three or more neighbours that take the same share a row."""
+    """The rows of the memory plot. Memory has no noise, so three or more adjacent stacks with equal use get one row."""
     rows: list[tuple[Label, Spread | None]] = []
     each = zip(labels, (memory_of(side.history) for side in sides), strict=True)
     for _, group in groupby(each, lambda row: row[1].interval if row[1] else row[0].status):
@@ -126,7 +127,7 @@ def _has_past(machines: Sequence[View]) -> bool:
 
 
 def _turns(history: History) -> set[str]:
-    """Names of the rounds, and of the processes that confirmed a change of status, in which it took part."""
+    """The ids of the timing rounds and confirming runs in a history. Two that share an id were confirmed together."""
     is_confirmed = len(history.repeats) >= CONFIRMING_REPEATS
     return {*history.rounds, *(result.run for result in history.repeats if is_confirmed)}
 

@@ -14,7 +14,7 @@ from layerlab.verdicts.findings import VERDICTS, Finding, Side
 from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.series import CaseSeries
 
-Changes = tuple[tuple[str, str], ...]  # verdicts on time and memory against the stack before, each with its words
+Changes = tuple[tuple[str, str], ...]  # (verdict, label) for each change in time or memory from the previous stack
 
 _OTHER_TIMES = {"host_time": "host", "first_call_time": "first call", "build_time": "build"}
 
@@ -33,7 +33,7 @@ class Cell:
 class Line:
     course: CaseSeries
     cells: list[Cell]
-    verdict: str  # its most severe, under which the overview counts it; none with a single stack
+    verdict: str  # the case's most severe verdict, under which the overview counts it; "" with a single stack
 
     @property
     def case(self) -> Case:
@@ -75,7 +75,7 @@ def line(course: CaseSeries) -> Line:
 
 
 def lines(view: View) -> list[Line]:
-    """The most severe first, and then in the order of the suites. With a single stack, the failing first."""
+    """The matrix's rows: the most severe first, then in suite order. With a single stack, failing cases come first."""
     notable = by_severity(one for course in view.courses for one in course.standing if one.verdict != "same")
     ranks = {finding.case: rank for rank, finding in reversed(list(enumerate(notable))) if finding.compared}
 
@@ -87,11 +87,11 @@ def lines(view: View) -> list[Line]:
 
 
 def of_run(run: Run) -> list[tuple[Case, Cell, Cell]]:
-    """Each case as it is and as it was before: first those whose status changed, then the failing."""
+    """Each case with its cells in this run and the run before. Changed statuses come first, then failures."""
     rows = [(case, cell(case, history), cell(case, run.before.get(case))) for case, history in run.histories.items()]
     return sorted(rows, key=lambda row: (row[2].status in (row[1].status, "not_run"), row[1].status == "pass"))
 
 
 def _in_words(finding: Finding) -> str:
-    """The cell shows the device time, so a verdict on another time says which."""
+    """A verdict's label. The cell shows device time, so a verdict on any other time names that metric."""
     return f"{words(finding.verdict)} {_OTHER_TIMES.get(finding.metric, '')}".strip()

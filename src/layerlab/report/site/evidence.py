@@ -14,7 +14,7 @@ from layerlab.verdicts import statistics
 from layerlab.verdicts.findings import Finding
 from layerlab.verdicts.metrics import DEVICE_TIME, METRICS
 
-LEAST_SPAN = 4  # of WIDTH, so that a single wrong index can be seen
+LEAST_SPAN = 4  # in the units of WIDTH, so that a single wrong index is visible
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Extent:
     """The wrong indices in one dimension."""
 
     words: str
-    start: int | None = None  # of WIDTH; None where the dimension's size is not known
+    start: int | None = None  # in the units of WIDTH; None if the dimension's size is not known
     width: int = 0
 
 
@@ -70,7 +70,7 @@ def figures(finding: Finding) -> Figures | None:
 
 
 def samples(finding: Finding) -> Plot | None:
-    """Those of the rounds in which the two sides took turns."""
+    """Plots the samples of the interleaved rounds that measured both stacks."""
     old, new = finding.old.history, finding.new.history
     if finding.metric == "status" or old is None or new is None:
         return None
@@ -87,7 +87,7 @@ def samples(finding: Finding) -> Plot | None:
 
 
 def kernels(finding: Finding) -> Kernels | None:
-    """None where a side failed before the profiler could watch it."""
+    """How the kernels differ between the two stacks, or None if either failed before it was profiled."""
     old, new = (side.history and side.history.result for side in (finding.old, finding.new))
     if not (old and new and old.backend and new.backend):
         return None

@@ -1,4 +1,4 @@
-"""What the first page says of a series on one machine."""
+"""The section of the index page for one series on one machine."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ class Section:
     to: Addresses
     lines: list[Line]
     groups: list[Group]
-    date: str  # of its last screening
+    date: str  # when the last screening ended
 
     @classmethod
     def of(cls, view: View, all_views: list[View]) -> "Section":
@@ -37,7 +37,7 @@ class Section:
 
     @property
     def difference(self) -> str:
-        """Between the first and the last stack that has run here."""
+        """What differs between the first and the last stack that have run on this machine."""
         probes = [column.probe for column in self.view.columns if column.probe]
         return what_differs(probes[0], probes[-1]) or "nothing: they are the same stack" if probes[1:] else ""
 
@@ -68,7 +68,7 @@ class Section:
 
     @cached_property
     def repeated(self) -> list[tuple[PastRun, int]]:
-        """The latest run here of each stack that had run before, with the number of all its runs."""
+        """For each stack that has run before: its latest run on this machine, and its total number of runs."""
         found = []
         for stack, own in self.view.runs.items():
             runs = past(stack, self.machines)

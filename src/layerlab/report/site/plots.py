@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from layerlab.report.model.figures import Spread
 from layerlab.util import units
 
-WIDTH, HEIGHT = 1000, 24  # of a row's drawing, which is stretched to fit the page
+WIDTH, HEIGHT = 1000, 24  # the size of a row's SVG, which is stretched to fit the page
 MAX_STEPS = 4
 MAX_DOTS = 150  # in a row
-LEAST_ZOOM = 0.1  # of the largest value: on a shorter axis, noise would look like a change
+LEAST_ZOOM = 0.1  # the shortest axis, as a share of the largest value; on a shorter one, noise looks like a change
 
 
 @dataclass(frozen=True)

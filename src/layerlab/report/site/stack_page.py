@@ -24,7 +24,7 @@ Difference = tuple[str, str | None, str | None]  # a name, and its old and new v
 class PastRun:
     run: Run
     address: str
-    changes: str  # from the run before
+    changes: str  # what changed since the previous run
 
 
 def versions(probe: Probe) -> dict[str, str]:
@@ -32,7 +32,7 @@ def versions(probe: Probe) -> dict[str, str]:
 
 
 def main_versions(probe: Probe) -> list[str]:
-    """For the head of a column."""
+    """The versions to show in a column's header."""
     main = ("torch", "cudnn", "tensorrt", "tensorrt-rtx")
     return [f"{NAMES.get(name, name)} {version}" for name, version in probe.versions.items() if name in main]
 
@@ -42,7 +42,7 @@ def account(probe: Probe) -> dict[str, str]:
 
 
 def libraries(probe: Probe) -> dict[str, str]:
-    """Sizes by path, from the stack's prefix where it is inside."""
+    """The size of each loaded library, by path. Paths inside the stack's prefix are relative to it."""
     return {path.removeprefix(f"{probe.prefix}/"): units.size(size) for path, size in probe.libraries.items()}
 
 
@@ -66,7 +66,7 @@ def pins(column: Column) -> dict[str, str]:
 
 
 def differences(old: Column, new: Column) -> dict[str, list[Difference]]:
-    """By kind. Empty if either has not run here."""
+    """The differences between two stacks, by kind. Empty if either has not run on this machine."""
     if old.probe is None or new.probe is None:
         return {}
     kinds = {
@@ -79,7 +79,7 @@ def differences(old: Column, new: Column) -> dict[str, list[Difference]]:
 
 
 def what_differs(old: Probe, new: Probe) -> str:
-    """In a line."""
+    """A one-line summary of how two stacks differ, or "" if they are the same."""
     if old.fingerprint == new.fingerprint:
         return ""
     changed = _changed(versions(old), versions(new)) or _changed(public_variables(old), public_variables(new))
@@ -90,7 +90,7 @@ def what_differs(old: Probe, new: Probe) -> str:
 
 
 def past(stack: str, machines: Sequence[View]) -> list[PastRun]:
-    """Its runs on all machines of the series, newest first."""
+    """The stack's runs on all machines of the series, newest first."""
     runs = [(run, Addresses.of(view).run(run)) for view in machines for run in view.runs[stack]]
     runs.sort(key=lambda pair: pair[0].started)
     earlier = [None, *(run for run, _ in runs)]

@@ -22,7 +22,7 @@ ASSETS = ("style.css", "site.js")
 
 
 class _Templates(Environment):
-    """Templates reach a mapping's items only by subscript, so a dot can be Python's own, which is much faster."""
+    """Makes `a.b` in a template a plain getattr, which is much faster. Templates must use `a[b]` for mappings."""
 
     getattr = staticmethod(getattr)  # type: ignore[assignment]
 
@@ -64,7 +64,7 @@ class Writer:
         try:
             html = self._templates.get_template(template).render(root="../" * address.count("/"), **context)
         except (TemplateError, AttributeError) as error:
-            remedy = "If this lab folder has its own site/, bring that in line with the shipped one"
+            remedy = "If this lab folder has its own site/, update its templates to match those that ship with layerlab"
             raise LabError(f"{error}. {remedy}", getattr(error, "filename", None) or f"site/{template}") from None
         return self.text(address, html)
 
@@ -75,12 +75,12 @@ class Writer:
         return path
 
     def _triage(self, findings: Iterable[Finding]) -> Outcome | None:
-        """Of the first finding that has one."""
+        """The triage outcome of the first finding that has one."""
         found = (outcome_of(finding, self._outcomes.get(finding.case.id, ())) for finding in findings)
         return next(filter(None, found), None)
 
     def _published(self, bundle: str) -> str:
-        """Copies a bundle into the site, and gives its address there."""
+        """Copies a bundle into the site, and returns its address there."""
         shutil.copytree(
             bundle, self.root / "triage" / Path(bundle).name, dirs_exist_ok=True, ignore_dangling_symlinks=True
         )
@@ -88,6 +88,6 @@ class Writer:
 
 
 def _files(bundle: str) -> list[str]:
-    """Those at its top, the report and the script first."""
+    """The names of a bundle's top-level files, with issue.md and repro.py first."""
     names = sorted(path.name for path in Path(bundle).iterdir() if path.is_file())
     return sorted(names, key=lambda name: name not in ("issue.md", "repro.py"))

@@ -1,4 +1,4 @@
-"""Decides by experiment what is at fault. Each test either settles it, or leaves it to the next."""
+"""Decides by experiment what is at fault. The experiments run in order, until one gives an answer."""
 
 import math
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Verdict:
 
 
 def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
-    """`edges` are neighbours in the series, as (bad, good)."""
+    """Decides what is to blame. `edges` are the (bad, good) pairs of neighbouring stacks in the series."""
     if isinstance(bug, Failure) and (verdict := _hardware(bug) or _memory(bug) or _install(bug)):
         return verdict
     forced = _forced(bug)
@@ -36,9 +36,9 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     if bug.seen.warnings and "cudnn" in found.libraries:
         return Verdict("install", " ".join([*found.evidence[:1], f"{bug.seen.warnings[0]}."]), ["cudnn"])
     if bug.seen.status == "unsupported":
-        # Whoever refuses, the limit is that of the library that was asked.
+        # Even if torch raises the error, the limit belongs to the library that was asked to run the case.
         asked = [name for name in found.libraries if name in ("cudnn", "onednn")] or found.libraries
-        evidence = ["The case is valid and a trivial one passes, but it is refused as unsupported."]
+        evidence = ["The case is valid and a trivial case passes, but the library rejects it as unsupported."]
         evidence += [line for line in found.evidence if not line.startswith("With no good stack")]
         return Verdict("limit", " ".join(evidence), asked)
     return Verdict(
@@ -47,7 +47,7 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
 
 
 def with_boundary(verdict: Verdict, bug: Bug, minimal: Case, step: Step) -> Verdict:
-    """Shrinking may show that a refusal starts just where an index overflows."""
+    """Adds to the verdict that the bug starts at a size where an index overflows, if shrinking showed that."""
     limit = _round_limit(minimal, step)
     if not limit or verdict.blame == "memory":
         return verdict
@@ -58,19 +58,20 @@ def with_boundary(verdict: Verdict, bug: Bug, minimal: Case, step: Step) -> Verd
 def _hardware(bug: Failure) -> Verdict | None:
     if "uncorrectable ECC" not in bug.seen.message:
         return None
-    return Verdict("hardware", "The card reports an error in its memory that it cannot correct.")
+    return Verdict("hardware", "The GPU reports an uncorrectable ECC error in its memory.")
 
 
 def _memory(bug: Failure) -> Verdict | None:
-    """cuDNN and cuBLAS report a full card in many other words, so the card is asked."""
+    """Blames lack of memory. It also reads the GPU's free memory: cuDNN and cuBLAS report running out in many ways."""
     if bug.good or bug.seen.status in ("wrong", "timeout"):
         return None
     needed = bug.case.bytes_needed
     used = [card for card in bug.bad.cards if bug.seen.card and card.uuid == bug.seen.card.uuid]
     free = used[0].free_memory() if used else None
-    room = "" if free is None else f", and the card has {units.size(free)} free"
+    room = "" if free is None else f", and the GPU has {units.size(free)} free"
     if bug.seen.status == "out_of_memory" or (free is not None and free < needed + SPARE_BYTES):
-        return Verdict("memory", f"Its tensors alone need {units.size(needed)}{room}. No stack that was run has room.")
+        evidence = f"The case's tensors alone need {units.size(needed)}{room}. It passed on no stack that was run."
+        return Verdict("memory", evidence)
     return None
 
 
@@ -85,9 +86,10 @@ def _install(bug: Failure) -> Verdict | None:
 
 
 def _forced(bug: Bug) -> Verdict | list[str]:
-    """Dispatch is to blame where a backend has the bug on both stacks, and torch keeps clear of it on the good one.
+    """Forces the bad stack's backend on both stacks, to see whether torch's choice of backend is to blame.
 
-    Otherwise this gives what forcing the backend has shown.
+    It is if the backend has the bug on both, and torch picks another on the good stack. Otherwise this returns what
+    the experiment showed, as sentences of evidence.
     """
     if bug.good is None or bug.case.setting("backend") != "torch":
         return []
@@ -101,12 +103,12 @@ def _forced(bug: Bug) -> Verdict | list[str]:
             continue
         if bug.appears(forced, bug.good):
             evidence = (
-                f"With {setting} it shows on both {bug.bad.stack.name} and {good}. "
-                f"Left to choose, torch avoids it on {good} by taking its {chosen} backend."
+                f"With {setting} the bug shows on both {bug.bad.stack.name} and {good}. "
+                f"By default, torch avoids it on {good} by choosing its {chosen} backend."
             )
             return Verdict("dispatch", evidence, ["torch"])
         if setting.startswith("sdpa_backend"):
-            return [f"With {setting} on both, it still shows only on {bug.bad.stack.name}."]
+            return [f"With {setting} on both stacks, the bug still shows only on {bug.bad.stack.name}."]
     return []
 
 
@@ -114,11 +116,11 @@ def _round_limit(minimal: Case, step: Step) -> str | None:
     if step.axis is None or step.axis.below is None:
         return None
     if any(step.axis.below in (limit - 1, limit) for limit in ROUND_LIMITS):
-        return f"It starts between {step.axis.below} and {step.axis.value} in {step.axis}."
+        return f"The bug starts when {step.axis} goes from {step.axis.below} to {step.axis.value}."
     for what, size in (("elements", _largest_elements), ("bytes", _largest_bytes)):
         for limit in ROUND_LIMITS[2:]:
             if size(step.case) <= limit <= size(minimal):
-                return f"It starts where its largest tensor reaches 2^{limit.bit_length() - 1} {what}."
+                return f"The bug starts when the largest tensor reaches 2^{limit.bit_length() - 1} {what}."
     return None
 
 

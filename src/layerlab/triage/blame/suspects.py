@@ -1,4 +1,4 @@
-"""Which library has the bug: those that took part in it, less those that are the same on a good stack."""
+"""Finds the libraries that may have the bug: those that the case uses, except any unchanged on a good stack."""
 
 from dataclasses import dataclass, field
 
@@ -42,22 +42,25 @@ def in_words(libraries: list[str], joint: str = "and") -> str:
 
 
 def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
-    """`edges` are neighbours in the series, as (bad, good)."""
+    """Narrows down the suspects. `edges` are the (bad, good) pairs of neighbouring stacks in the series."""
     suspects = involved(bug)
     if not edges:
         if len(suspects.libraries) > 1:
-            more = "; --try-cudnn would" if "cudnn" in suspects.libraries else ""
-            suspects.evidence.append(f"With no good stack, nothing tells {in_words(suspects.libraries, 'from')}{more}.")
+            more = "; --try-cudnn may narrow it down" if "cudnn" in suspects.libraries else ""
+            either = in_words(suspects.libraries, "or")
+            suspects.evidence.append(f"With no good stack to compare with, the bug could be in {either}{more}.")
         return suspects
     bad, good = min(edges, key=lambda pair: len(set(differing(*pair)) & set(suspects.libraries)) or len(NAMES))
     changed, a, b = differing(bad, good), components(bad), components(good)
     if not changed:
-        suspects.evidence.append(f"{good.stack.name} has the same versions, and {_other_differences(bad, good)}.")
+        suspects.evidence.append(
+            f"{good.stack.name} has the same library versions, and {_other_differences(bad, good)}."
+        )
         return suspects
     left = [name for name in suspects.libraries if name in changed] or changed
     versions = ", ".join(f"{NAMES[name]} ({a.get(name, 'none')} → {b.get(name, 'none')})" for name in left)
-    scope = "" if left == changed else ", of the libraries that take part,"
-    suspects.evidence.append(f"It is gone on {good.stack.name}, which differs{scope} only in {versions}.")
+    scope = "" if left == changed else ", among the libraries that the case uses,"
+    suspects.evidence.append(f"The bug is gone on {good.stack.name}, which differs{scope} only in {versions}.")
     suspects.libraries = left
     if "cudnn" in left and len(left) > 1:
         swap_cudnn(bug, bad, good, suspects)
@@ -65,7 +68,7 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
 
 
 def involved(bug: Bug) -> Suspects:
-    """By the kernels that ran, and by what turning a library off does."""
+    """The libraries that the case uses, judged by the backend that ran and by turning cuDNN or oneDNN off."""
     case, present, ran = bug.case, components(bug.bad), bug.seen.backend
     if case.setting("backend") != "torch":
         library = next(name for name in present if name.startswith(case.setting("backend")))
@@ -78,7 +81,7 @@ def involved(bug: Bug) -> Suspects:
         if off := case.with_settings(**{optional: False}, **forced):
             takes_part = bug.appears(off, bug.bad) is None
             does = "goes away" if takes_part else "stays"
-            suspects.evidence = [f"It {does} with {NAMES[optional]} off.", *suspects.evidence[: not takes_part]]
+            suspects.evidence = [f"The bug {does} with {NAMES[optional]} off.", *suspects.evidence[: not takes_part]]
     if takes_part:
         suspects.libraries.append(optional)
     elif "blas" in (ran or "") or "math" in (ran or "") or (not ran and "blas" in case.libraries):
@@ -87,7 +90,7 @@ def involved(bug: Bug) -> Suspects:
 
 
 def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
-    """Convicts or clears cuDNN, where the good stack's fits under the bad stack's torch."""
+    """Tests cuDNN alone, by running the bad stack's torch with the good stack's cuDNN if the two are compatible."""
     stack = swaps.with_cudnn_of(good.probe, bad.stack, bad.probe, bug.trials.bench.folder)
     swapped = stack and bug.trials.target(stack)
     if not swapped or components(swapped).get("cudnn") != components(good)["cudnn"]:
@@ -100,9 +103,7 @@ def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
     if stays or passes:
         suspects.libraries = ["cudnn"] if passes else [name for name in suspects.libraries if name != "cudnn"]
         does = "goes away" if passes else "stays"
-        suspects.evidence.append(
-            f"It {does} when cuDNN {components(good)['cudnn']} is put under the bad stack's torch."
-        )
+        suspects.evidence.append(f"The bug {does} when {bad.stack.name} is run with cuDNN {components(good)['cudnn']}.")
 
 
 def _other_differences(bad: Target, good: Target) -> str:

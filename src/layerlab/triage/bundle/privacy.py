@@ -1,4 +1,4 @@
-"""Keeps what is private out of what gets published."""
+"""Removes private details from files that may be published."""
 
 import getpass
 import re
@@ -18,28 +18,28 @@ _WORDS = ("nvidia", "torch", "pytorch", "cuda", "cudnn", "conda", "python", "gpu
 
 
 def public_packages(probe: Probe) -> dict[str, str]:
-    """An existing environment may hold private packages, so only well-known ones are named."""
+    """The well-known packages of a stack. The others are left out, since a user's environment may hold private ones."""
     return {name: version for name, version in sorted(probe.packages.items()) if _PUBLIC.match(name)}
 
 
 def public_variables(probe: Probe) -> dict[str, str]:
-    """A stack's file may set any variable, a secret one too, so only those that steer a library are given."""
+    """A stack's environment variables. Only those that configure a library keep their values: others may be secret."""
     return {
         name: value if launch.stored_value(name, value) == value else "(set)" for name, value in probe.variables.items()
     }
 
 
 class Scrubber:
-    """Takes out the user's name, home and folders."""
+    """Replaces the user name, the host name and the user's folders with placeholders."""
 
     def __init__(self, folders: Iterable[tuple[str, str]]) -> None:
-        """`folders` are paths, each with the word that is to stand for it."""
+        """`folders` are pairs of a path and its placeholder."""
         named = [*folders, (str(Path.home()), "~"), (str(Path.home().resolve()), "~")]
         self._folders = sorted({pair for pair in named if len(pair[0]) > 1}, key=lambda pair: -len(pair[0]))
         self._names = {getpass.getuser(): "USER", socket.gethostname(): "HOST"}
 
     def __call__(self, value: Any, spare: Container[str] = ()) -> Any:
-        """A text, or any lists and mappings of texts, but for the values under the keys to spare."""
+        """Scrubs a string, or all strings in nested lists and dicts. Values under the keys in `spare` are kept."""
         if isinstance(value, dict):
             return {key: one if key in spare else self(one, spare) for key, one in value.items()}
         if isinstance(value, list | tuple):
@@ -49,7 +49,7 @@ class Scrubber:
     def _text(self, text: str) -> str:
         for path, word in self._folders:
             text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w.-])", word, text)
-        text = re.sub(r'(?<=File ")/[^"\n]*/', ".../", text)  # a traceback's other files
+        text = re.sub(r'(?<=File ")/[^"\n]*/', ".../", text)  # folders of any other files in a traceback
         for name, word in self._names.items():
             # A name that is also a word of the report, such as "a" or "nvidia", is replaced only as part of a path.
             is_word = len(name) < 3 or name.lower() in _WORDS

@@ -1,4 +1,4 @@
-"""Runs repro.py as its reader will, in a new interpreter, and picks the shortest script that shows the bug."""
+"""Runs repro.py in a new interpreter, as a user would, and picks the shortest script that shows the bug."""
 
 import math
 import re
@@ -20,16 +20,20 @@ from layerlab.triage.outcome import Proof
 from layerlab.util.child_processes import die_with_parent
 
 START_SECONDS = 60  # for Python and torch, on top of the case's own time
-MAX_RUNS = 8  # of the script of a flaky failure
+MAX_RUNS = 8  # how often repro.py is tried for a flaky failure
 
 
 def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], None]) -> list[Proof]:
-    """Leaves in the bundle the first script that does as expected, or else the one that is most like the lab."""
+    """Tries the scripts, shortest first, and returns how the last one tried ran on each stack.
+
+    The bundle keeps the first that fails on the bad stack and passes on the good one, or else the one that includes
+    the worker.
+    """
     proofs: list[Proof] = []
     for make in (repro.shortest, repro.short, repro.whole):
         if not (script := make(subject)):
             continue
-        if isinstance(bug, MetricRegression):  # its gauge is not the lab's, so its limit comes from its own readings
+        if isinstance(bug, MetricRegression):  # the script measures in its own way, so its readings set its limit
             write(script)
             readings = [_reading(_run(bug, target, script, bundle)[1]) for target in (bug.bad, bug.good)]
             limit = (
@@ -54,14 +58,14 @@ def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Pro
             if as_expected := any(_shows(one, code, output) for one in ways) if is_bad else code == 0:
                 break
         return Proof(
-            stack=target.stack.name, exit_status=code, output=_last_words(code, output), as_expected=as_expected
+            stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
         )
 
     return [on(target) for target in (bug.bad, bug.good) if target]
 
 
 def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:
-    """The script goes through standard input, since a container may not see the bundle."""
+    """Returns the script's exit status and output. It is piped to stdin, since a container may not see the bundle."""
     bench, budget, stack = bug.trials.bench, bug.trials.budget, target.stack
     budget.check()
     excerpt = Excerpt()
@@ -92,7 +96,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
 
 
 def _shows(subject: Subject, code: int, output: str) -> bool:
-    """Failing is not enough: a script may fail for a fault of its own."""
+    """Whether the script failed because of the bug, and not for some unrelated reason."""
     seen = subject.seen
     if code == 0:
         return False
@@ -100,12 +104,12 @@ def _shows(subject: Subject, code: int, output: str) -> bool:
         return SIGN in output
     if seen.status == "timeout":
         return "Timeout (" in output
-    if not re.match(r"\w+: ", seen.message):  # the process died; a launcher gives a signal as 128 and more
+    if not re.match(r"\w+: ", seen.message):  # the process died; a launcher reports a signal as 128 + its number
         return code < 0 or code > 128 or seen.message.endswith(f"status {code}")
     return any(gist(seen.message.partition(": ")[2]) in gist(line) for line in output.splitlines())
 
 
-def _last_words(code: int, output: str) -> str:
+def _summary_line(code: int, output: str) -> str:
     if code < 0:
         return f"{signal.strsignal(-code)} (signal {-code})"
     lines = output.strip().splitlines() or [""]

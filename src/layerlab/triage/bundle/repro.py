@@ -1,4 +1,4 @@
-"""Asks a case for its repro script, from what the lab saw of its bug."""
+"""Gets a case's repro script, given how its bug showed."""
 
 import math
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from layerlab.verdicts.metrics import Metric
 
 @dataclass(frozen=True)
 class Subject:
-    """What a script is to show."""
+    """The case and the bug that a repro script must show."""
 
     case: Case
     seen: Result
     symptom: str
     wrong: WrongValues | None = None
     metric: Metric | None = None
-    limit: float = math.inf  # of the metric
+    limit: float = math.inf  # the script fails if the metric exceeds this
 
     def script(self, style: ReproStyle) -> Repro | None:
         metric = self.metric.name if self.metric else None
@@ -27,17 +27,17 @@ class Subject:
 
 
 def shortest(subject: Subject) -> Repro | None:
-    """With torch's random values, where those will do."""
+    """A script with random inputs from torch, or None if the case or its bug needs more than that."""
     return subject.script("random_inputs")
 
 
 def short(subject: Subject, same_bits: bool = True) -> Repro | None:
-    """One file with the lab's own inputs, where the case can have one."""
+    """A single-file script with the exact inputs that layerlab used, or None if the case cannot have one."""
     return subject.script("exact_inputs" if same_bits else "random_inputs")
 
 
 def whole(subject: Subject) -> Repro:
-    """With a copy of the worker, which runs the case just as the lab does."""
+    """A script that comes with a copy of the worker, and so runs the case exactly as layerlab does."""
     script = subject.script("with_worker")
     assert script
     return script

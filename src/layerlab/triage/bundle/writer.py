@@ -21,12 +21,12 @@ from layerlab.util.markdown import as_block, as_code, as_text
 LOG_NAME = "cudnn-api.log.gz"
 LOG_TAIL = 1500  # characters of what the failing process printed
 
-_OUR_WORDS = ("kind", "state", "blame", "metric", "suspects")  # fields that take only words of a fixed list
+_ENUM_FIELDS = ("kind", "state", "blame", "metric", "suspects")  # their values are fixed, so never scrubbed
 
 
 class Bundle:
     def __init__(self, path: Path, folder: Folder, targets: dict[str, Target], case: Case) -> None:
-        """`targets` are the bad stack and the good one, under those words."""
+        """`targets` holds the stacks under the keys "bad" and, if there is one, "good"."""
         self.path, self.folder, self.targets = path, folder, targets
         stacks = [(target.probe.prefix, f"${role.upper()}") for role, target in targets.items()]
         own = [(prefix, word) for prefix, word in stacks if prefix not in ("/usr", "/usr/local")]
@@ -59,7 +59,7 @@ class Bundle:
             keep_trailing_newline=True,
         )
         templates.filters.update(text=as_text, code=as_code, block=as_block, capitalized=wording.capitalized)
-        public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_OUR_WORDS))
+        public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_ENUM_FIELDS))
         files = sorted(path.name + "/" * path.is_dir() for path in self.path.iterdir() if path.name != "issue.md")
         stacks = {role: self._environment(target) for role, target in self.targets.items()}
         seen = subject.seen
@@ -75,7 +75,7 @@ class Bundle:
         self._write("issue.md", page)
 
     def _copy(self, files: dict[str, Path]) -> None:
-        """A name that leads out of its own folder in the bundle is left out."""
+        """Copies files into the bundle, skipping any whose name would escape its top folder there."""
         for name, source in files.items():
             target = self.path / name
             if target.resolve().is_relative_to((self.path / Path(name).parts[0]).resolve()):

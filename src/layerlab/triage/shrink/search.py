@@ -1,4 +1,4 @@
-"""Which values of one size to try."""
+"""Chooses which values to try for one size of a case."""
 
 from collections.abc import Callable, Iterable
 
@@ -9,9 +9,10 @@ MAX_ALIGNMENT = 128
 
 
 def lowest_with(axis: Axis, first: Callable[[Iterable[Case]], Case | None]) -> Case | None:
-    """By halving, between the lowest value, which lacks the bug, and the next below, which has it.
+    """Bisects one axis, and returns the smallest case found that has the bug.
 
-    `first` gets all the steps that halving takes for as long as they lack it, so that they can share a worker.
+    The bug must be absent at `axis.lowest` and present at `axis.below`. `first` returns the first of its cases that has
+    the bug. It is given every midpoint that bisection would visit if none had the bug, so that they can share a worker.
     """
     low, high = axis.lowest or 0, axis.below or 0
     while True:
@@ -25,7 +26,7 @@ def lowest_with(axis: Axis, first: Callable[[Iterable[Case]], Case | None]) -> C
 
 
 def round_values(value: int) -> list[int]:
-    """Small and round numbers, and those that keep the value's remainders or its alignment."""
+    """Smaller values to try: 3, half the value, powers of two, and numbers with the same remainder or alignment."""
     powers = [2**n for n in range(1, value.bit_length())]
     remainders = [value % power + more for power in powers if power >= 8 for more in (0, power)]
     aligned = [value - power for power in powers if power == 2 or (power <= MAX_ALIGNMENT and value % power == 0)]

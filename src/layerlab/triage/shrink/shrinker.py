@@ -1,7 +1,7 @@
-"""Makes a case smaller while the bug stays on the bad stack and the good stack stays good.
+"""Makes a case smaller while it keeps the bug on the bad stack and stays free of it on the good one.
 
-Passes only propose. A proposal has fewer layers, fewer keys or a smaller size, so shrinking ends, and one gate
-takes it or not. `best` is a case that passed the gate, whenever shrinking is stopped.
+Each shrink pass only proposes candidates, and `_passes_gate` accepts or rejects them. Every candidate has fewer layers,
+fewer keys or a smaller size, so shrinking ends. It can be stopped at any time: `best` always has the bug.
 """
 
 import logging
@@ -16,13 +16,13 @@ from layerlab.triage.shrink.search import lowest_with, round_values
 
 log = logging.getLogger(__name__)
 
-MAX_GROWTH = 2.5  # in memory, from taking a key out; a wider dtype doubles it
-FREE_BYTES = 2**26  # under which growth does not matter
+MAX_GROWTH = 2.5  # factor by which removing a key may grow a case's memory; a wider dtype doubles it
+FREE_BYTES = 2**26  # a case that needs less memory than this may grow by any factor
 
 
 @dataclass(frozen=True)
 class Step:
-    """From the minimal case to one without the bug."""
+    """One small change to the minimal case that makes the bug go away."""
 
     case: Case
     what: str
@@ -45,13 +45,13 @@ class Shrinker:
             pass
 
     def run_again_alone(self) -> None:
-        """For a bug that hides once its process has run another case."""
+        """Shrinks again with a fresh process for each candidate, for a bug that hides after another case has run."""
         self.shares_workers = False
         self._holds = {case: True for case, holds in self._holds.items() if holds}
         self.run()
 
     def steps(self) -> list[Step]:
-        """The smallest changes that make the bug go, the nearest first."""
+        """The smallest changes to `best` that make the bug go away: first the sizes, then the keys."""
         sizes = [
             Step(case, f"{axis} = {axis.value} (gone at {axis.below})", axis)
             for axis in Sizes(self.best).axes
@@ -83,7 +83,7 @@ class Shrinker:
         return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in Sizes(self.best).axes})
 
     def _bisect(self) -> bool:
-        """Along each axis on which one step down keeps the bug."""
+        """Bisects each axis on which the next smaller value keeps the bug. Returns whether the case shrank."""
         start, done = self.best, set[object]()
         while True:
             waiting = [axis for axis in Sizes(self.best).axes if axis.slots not in done]
@@ -92,18 +92,18 @@ class Shrinker:
                 return self.best != start
             axis = steps[step]
             done |= {one.slots for one in waiting[: waiting.index(axis) + 1]}
-            # The good stack is asked about the end of the search alone, unless that turns out to break it.
+            # Check only the final size on the good stack. If that is rejected, bisect again and check every step.
             if not self._take_first([lowest_with(axis, self._first)]) and self._passes_gate(step):
                 self._take_first([lowest_with(axis, lambda cases: next(filter(self._passes_gate, cases), None))])
 
     def _other_sizes(self) -> bool:
-        """For a bug that a step down hides, because it depends on an alignment or a ratio."""
+        """Tries round and proportional sizes, for a bug that depends on an alignment or a ratio of sizes."""
         sizes = Sizes(self.best)
         ladders = [axis.at(value) for axis in sizes.axes for value in round_values(axis.value)]
         return self._take_first([*sizes.in_proportion(), *sizes.without_first_sequences(), *ladders])
 
     def _take_each(self, propose: Callable[[], Mapping[Any, Case | None]]) -> bool:
-        """Goes through the proposals once, each made anew from the best case so far."""
+        """Tries each proposal once, rebuilding the rest whenever one is accepted. Returns whether the case shrank."""
         start, done = self.best, set[object]()
         while waiting := {name: case for name, case in propose().items() if name not in done}:
             if not self._take_first(waiting.values()):
@@ -125,7 +125,7 @@ class Shrinker:
         return False
 
     def _first(self, candidates: Iterable[Case]) -> Case | None:
-        """That has the bug in a process of its own."""
+        """The first candidate that shows the bug in a fresh process."""
         waiting = list(dict.fromkeys(candidates))
         while waiting := [case for case in waiting if self._holds.get(case) is not False]:
             if self._holds.get(waiting[0]) or not self.shares_workers:

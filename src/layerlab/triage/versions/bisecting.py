@@ -1,4 +1,4 @@
-"""Which stack of a series to run next, and what follows for the others. Sees only states."""
+"""Chooses which stack of a series to run next, and infers the states of the others. It runs nothing itself."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,15 +9,15 @@ States = Sequence[State | None]  # None: not run
 
 
 def next_to_explore(states: States, built: Sequence[bool]) -> int | None:
-    """The farthest from any that was run, since bugs come and go. Those that are built come first."""
+    """The stack farthest from any that was run, since a bug may affect only a few releases. Built stacks go first."""
     run = [index for index, state in enumerate(states) if state]
     waiting = [index for index, state in enumerate(states) if not state]
     return max(waiting, key=lambda i: (built[i], min((abs(i - j) for j in run), default=0), i), default=None)
 
 
 def next_to_narrow(states: States, built: Sequence[bool]) -> int | None:
-    """One that lies between a bad stack and a good one, or between a bad stack and the end of the series."""
-    for before, after in pairwise([-1, *_told(states), len(states)]):
+    """The next stack to bisect: one between a bad stack and a good one, or between a bad one and the series' end."""
+    for before, after in pairwise([-1, *_good_or_bad(states), len(states)]):
         sides = {states[index] for index in (before, after) if 0 <= index < len(states)}
         waiting = [index for index in range(before + 1, after) if not states[index]]
         is_inner = before >= 0 and after < len(states)
@@ -28,25 +28,27 @@ def next_to_narrow(states: States, built: Sequence[bool]) -> int | None:
 
 
 def inferred(states: States) -> dict[int, State | None]:
-    """For those that were not run, between two stacks that agree."""
+    """The inferred state, by index, of each stack that was not run and lies between two stacks with the same state."""
     return {
         index: states[before]
-        for before, after in pairwise(_told(states))
+        for before, after in pairwise(_good_or_bad(states))
         for index in range(before + 1, after)
         if states[before] == states[after] and not states[index]
     }
 
 
 def ranges(states: States, names: Sequence[str]) -> list[Range]:
-    """Of stacks that are known to be neighbours."""
+    """The ranges in which the bug shows, assuming that no release lies between consecutive stacks."""
     return ranges_of([Stop(name, state) for name, state in zip(names, states, strict=True)])
 
 
 def edges(states: States) -> list[tuple[int, int]]:
-    """Neighbours as (bad, good), the latest first."""
-    pairs = [(a, b) if states[a] == "bad" else (b, a) for a, b in pairwise(_told(states)) if states[a] != states[b]]
+    """The (bad, good) pairs of indices between which the state changes, the latest first."""
+    pairs = [
+        (a, b) if states[a] == "bad" else (b, a) for a, b in pairwise(_good_or_bad(states)) if states[a] != states[b]
+    ]
     return pairs[::-1]
 
 
-def _told(states: States) -> list[int]:
+def _good_or_bad(states: States) -> list[int]:
     return [index for index, state in enumerate(states) if state in ("good", "bad")]

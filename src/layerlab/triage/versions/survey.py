@@ -1,4 +1,4 @@
-"""Finds the bug on a series, and the versions in which it came and went. Builds only the stacks that it runs."""
+"""Finds the bug on a series, and the versions that broke and fixed the case. Builds only the stacks that it runs."""
 
 import contextlib
 import logging
@@ -25,53 +25,55 @@ from layerlab.verdicts.signature import of_runs, rank
 
 log = logging.getLogger(__name__)
 
-STEADY_RUNS = 3  # before a failure counts as steady; cheap ones get more
+STEADY_RUNS = 3  # failed runs in a row before a failure counts as steady; a fast case gets up to CHEAP_RUNS
 CHEAP_RUNS = 10
-CHEAP_SECONDS = 3  # for those further runs
-HUNT_SECONDS = 15  # for further runs of a case that has passed everywhere
+CHEAP_SECONDS = 3  # time allowed for the runs beyond STEADY_RUNS
+HUNT_SECONDS = 15  # time allowed for rerunning a case that has passed everywhere, in case it is flaky
 CLEAR_GAIN = 2  # a newer stack that is better by this factor has fixed something
 
 
 class Survey:
     def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], metric: MetricName | None) -> None:
-        """Without a metric, a failure comes before any change in time or memory."""
+        """With no `metric`, the survey looks for a failure first, and only then for a change in time or memory."""
         self.trials, self.bench, self.case, self.stacks, self.metric = trials, trials.bench, case, stacks, metric
-        self.runs: dict[int, list[Result]] = {}  # by stack; none where it could not be used
+        self.runs: dict[int, list[Result]] = {}  # by stack index; empty if the case could not be run there
         self.notes: list[str] = []
         self.preferred: str | None = None  # the stack to work on, if it is bad
         self._rates: dict[int, Rate | None] = {}
-        self._excess: MetricRegression | None = None
-        self._has_excess: dict[int, bool] = {}
+        self._regression: MetricRegression | None = None
+        self._has_regression: dict[int, bool] = {}
         self._compared: set[tuple[int, int, str]] = set()
 
     def explore(self, every_version: bool) -> None:
-        """Until the bug shows, or every stack has been run."""
-        if len(self.stacks) == 2:  # both are needed, so they import torch side by side
+        """Runs stacks until the bug shows or all have been run. With `every_version`, runs them all."""
+        if len(self.stacks) == 2:  # both will be needed, so let them import torch in parallel
             screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
         for index, stack in enumerate(self.stacks):
             if (stack.name in self.bench.targets or self.bench.recall(stack)) and not screening.missing(
                 self.bench, [self.case], self._target(index)
             ):
                 self._screen(index)
-        while every_version or not self._has_shown():
+        while every_version or not self._bug_has_shown():
             run: list[State | None] = ["passed_over" if i in self.runs else None for i in range(len(self.stacks))]
             if (next_one := bisecting.next_to_explore(run, self._built)) is None:
                 break
             self._screen(next_one)
-        if not self._has_shown() and self.metric in (None, "status"):
-            self._hunt()
-            self._has_shown()
+        if not self._bug_has_shown() and self.metric in (None, "status"):
+            self._look_for_flaky_failure()
+            self._bug_has_shown()
 
     @property
     def may_have_excess(self) -> bool:
+        """Whether to look for a regression in time or memory: no failure is being triaged, and two stacks pass."""
         return self.metric != "status" and not self._worst and self.states.count("good") > 1
 
     def find_excess(self) -> None:
-        if not self._look_for_excess(gains=False):
-            self._look_for_excess(gains=True)
+        """Looks for a regression in time or memory, or else for one that a later stack has fixed."""
+        if not self._look_for_regression(gains=False):
+            self._look_for_regression(gains=True)
 
     def narrow(self) -> None:
-        """Until every change of state lies between neighbours."""
+        """Bisects until no untried stack is left between a bad stack and a good one."""
         while True:
             self._settle()
             if (index := bisecting.next_to_narrow(self.states, self._built)) is None:
@@ -83,9 +85,9 @@ class Survey:
         return [self._state(index) for index in range(len(self.stacks))]
 
     def bug(self) -> Bug | None:
-        """On the latest stack that shows it, against the nearest that does not."""
-        if self._excess:
-            return self._excess
+        """The bug that was found, if any. A failure is paired with the nearest good stack, a later one if possible."""
+        if self._regression:
+            return self._regression
         if not (worst := self._worst):
             return None
         index, seen = worst
@@ -96,7 +98,7 @@ class Survey:
         return Failure(self.trials, self.case, self._target(index), target, seen, self._rates.get(index), others)
 
     def edges(self) -> list[tuple[Target, Target]]:
-        """Neighbours as (bad, good), the latest first."""
+        """The (bad, good) pairs of stacks between which the state changes, the latest first."""
         return [(self._target(bad), self._target(good)) for bad, good in bisecting.edges(self.states)]
 
     def ranges(self) -> list[Range]:
@@ -120,14 +122,14 @@ class Survey:
         built = []
         for stack in self.stacks:
             built.append(False)
-            with contextlib.suppress(StackError):  # it is passed over when its turn comes
+            with contextlib.suppress(StackError):  # the error is reported if the stack is tried
                 built[-1] = is_built(stack, self.bench.folder)
         return built
 
     @property
     def _worst(self) -> tuple[int, Result] | None:
         failures = [(i, run) for i, runs in self.runs.items() for run in runs if run.failed]
-        if self.metric not in (None, "status") or self._excess:
+        if self.metric not in (None, "status") or self._regression:
             return None
         return min(
             failures,
@@ -142,29 +144,29 @@ class Survey:
         return self.trials.screening(self.case, self._target(index), DEVICE_TIME)
 
     def _screen(self, index: int) -> None:
-        """Through the store, so that the result is there for `run`, the report and a later triage."""
+        """Runs the case on one stack and stores the result, so that `run`, the report and a later triage reuse it."""
         stack, history = self.stacks[index], None
         if target := self.trials.target(stack):
             screening.screen(self.bench, [self.case], [target])
             history = self.bench.history(self.case, target)
         runs = history.runs or [history.screen] if history else []
-        # One that failed after other cases in its process, and never alone, is not this case's failure.
+        # Ignore a failure in a process that had run other cases: one of those may have caused it.
         self.runs[index] = [run for run in runs if run.fresh or not run.failed]
         if history and history.failures and not any(run.failed for run in self.runs[index]):
-            self.notes.append(f"On {stack.name} it has failed after other cases in one process, but not alone.")
+            self.notes.append(f"On {stack.name} the case failed after other cases in the same process, but not alone.")
         log.info("%s: %s", stack.name, self._detail(index))
 
     def _run_again(self, index: int) -> None:
         is_timed = self._worst is not None and self._worst[1].phase == "timing"
         self.runs[index].append(self.trials.run(self.case, self._target(index), TIMED if is_timed else CHECKED))
 
-    def _has_shown(self) -> bool:
+    def _bug_has_shown(self) -> bool:
         if self.metric not in (None, "status"):
-            return self._look_for_excess(gains=False)
+            return self._look_for_regression(gains=False)
         if not (worst := self._worst):
             return False
         self._measure_rate(worst[0])
-        # What an old release merely lacks is seldom what is being asked about.
+        # Keep looking if the case is only unsupported and a later stack passes: that is seldom the bug in question.
         return worst[1].status != "unsupported" or "good" not in self.states[worst[0] :]
 
     def _measure_rate(self, index: int) -> None:
@@ -180,18 +182,17 @@ class Survey:
         finally:
             self._rates[index] = Rate(failures=sum(run.failed for run in runs), runs=len(runs)) if is_flaky else None
 
-    def _hunt(self) -> None:
-        """For a failure that comes and goes."""
+    def _look_for_flaky_failure(self) -> None:
         end = time.monotonic() + HUNT_SECONDS
         for index in [i for i, state in enumerate(self.states) if state == "good"][::-1]:
             while len(self.runs[index]) < CHEAP_RUNS and time.monotonic() < end and not self._worst:
                 self._run_again(index)
 
     def _settle(self) -> None:
-        """Makes sure of the state of each stack that has run."""
+        """Confirms the state of each stack that has run, with more runs or rounds where they are needed."""
         for index, runs in list(self.runs.items()):
-            if self._excess and index not in self._has_excess and self._is_comparable(index):
-                self._has_excess[index] = self._excess.measured(self.case, self._target(index)) is not None
+            if self._regression and index not in self._has_regression and self._is_comparable(index):
+                self._has_regression[index] = self._regression.measured(self.case, self._target(index)) is not None
             while (worst := self._worst) and self._state(index) == "good":
                 self._measure_rate(worst[0])
                 if len(runs) >= attempts_for(self._rates[worst[0]]):
@@ -200,8 +201,11 @@ class Survey:
         if worst := self._worst:
             self._measure_rate(worst[0])
 
-    def _look_for_excess(self, gains: bool) -> bool:
-        """The largest confirmed regression between neighbours; with `gains`, what a later stack has mended."""
+    def _look_for_regression(self, gains: bool) -> bool:
+        """Looks for the largest confirmed regression between neighbouring stacks, and returns whether there is one.
+
+        With `gains`, it looks for an improvement instead, and treats the older stack as the bad one.
+        """
         suspects = []
         passing = [index for index in sorted(self.runs) if self._is_comparable(index)]
         for pair in pairwise(passing):
@@ -214,7 +218,7 @@ class Survey:
                     if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
                         order = self.stacks[bad].name != self.preferred, metric not in (DEVICE_TIME, MEMORY), -ratio
                         suspects.append((order, good, bad, metric.name))
-        return bool(self._excess) or any(self._confirm(*one[1:3], METRICS[one[3]]) for one in sorted(suspects))
+        return bool(self._regression) or any(self._confirm(*one[1:3], METRICS[one[3]]) for one in sorted(suspects))
 
     def _confirm(self, good: int, bad: int, metric: Metric) -> bool:
         if (good, bad, metric.name) in self._compared:
@@ -223,25 +227,26 @@ class Survey:
         pair, seen = (self._target(good), self._target(bad)), self._history(bad)
         finding = self.trials.confirmed(self.case, self._history(good), seen, pair, metric)
         if finding.is_worse and finding.change:
-            self._excess = MetricRegression(
+            self._regression = MetricRegression(
                 self.trials, self.case, pair[1], pair[0], seen.screen, metric, finding.change
             )
-            self._has_excess = {good: False, bad: True}
+            self._has_regression = {good: False, bad: True}
         elif finding.verdict == "unclear":
-            self.notes.append(f"Between {pair[0].stack.name} and {pair[1].stack.name} it is unclear: {finding.reason}.")
-        return self._excess is not None
+            stacks = f"{pair[0].stack.name} and {pair[1].stack.name}"
+            self.notes.append(f"The comparison of {stacks} is unclear: {finding.reason}.")
+        return self._regression is not None
 
     def _is_comparable(self, index: int) -> bool:
         runs = self.runs[index]
-        elsewhere = self._excess and runs and runs[0].machine.id != self._excess.bad.machine.id
+        elsewhere = self._regression and runs and runs[0].machine.id != self._regression.bad.machine.id
         return bool(runs) and all(is_good(run, None) for run in runs) and not elsewhere
 
     def _state(self, index: int) -> State | None:
         if (runs := self.runs.get(index)) is None:
             return None
-        if self._excess:
-            if index in self._has_excess:
-                return "bad" if self._has_excess[index] else "good"
+        if self._regression:
+            if index in self._has_regression:
+                return "bad" if self._has_regression[index] else "good"
             return None if self._is_comparable(index) else "passed_over"
         worst = self._worst
         if worst and runs and runs[0].machine.id != worst[1].machine.id:
@@ -261,6 +266,6 @@ class Survey:
             return runs[0].message
         if self._worst and runs[0].machine.id != self._worst[1].machine.id:
             return f"pass, but on another machine: {runs[0].machine}"
-        metric = self._excess.metric if self._excess else DEVICE_TIME
+        metric = self._regression.metric if self._regression else DEVICE_TIME
         value = metric.read(runs[0])
         return ", ".join(filter(None, ["pass", metric.show(value) if value else None, runs[0].backend]))

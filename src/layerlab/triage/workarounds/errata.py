@@ -1,4 +1,4 @@
-"""Finds in cuDNN's log the engines that ran, and blocks them with an errata file until the bug is gone."""
+"""Finds the engines that ran in cuDNN's log, and blocks them with an errata file until the bug is gone."""
 
 import json
 from collections.abc import Callable
@@ -16,16 +16,16 @@ from layerlab.triage.trials import ONCE
 FILE_NAME = "cudnn-errata.json"
 VARIABLE = "CUDNN_ERRATA_JSON_FILE"
 MAX_LOG_BYTES = 2**25
-MAX_ROUNDS = 4  # of blocking the engine that took the last one's place
+MAX_ROUNDS = 4  # cuDNN replaces a blocked engine with another, which may need blocking too
 
-_LOGGING = {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGDEST_DBG": "stderr"}  # 9 and 8
+_LOGGING = {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGDEST_DBG": "stderr"}  # cuDNN 9, 8
 _OPERATIONS = {FORWARD: "ConvFwd", DATA: "ConvBwdData", FILTER: "ConvBwdFilter"}
 
 Engine = tuple[str, int]  # an operation as an errata file names it, and the engine's number
 
 
 def api_log(bug: Bug, case: Case, errata: str | None = None) -> str:
-    """Of one call on the bad stack. Empty if cuDNN was not called."""
+    """cuDNN's API log of one run of the case on the bad stack. Empty if cuDNN was not called."""
     logging = replace(bug.bad, stack=swaps.with_variables(bug.bad.stack, _LOGGING, bug.trials.bench.folder))
     log = bug.trials.run(case, logging, with_errata(replace(ONCE, log_bytes=MAX_LOG_BYTES), errata)).log
     return log if "CuDNN (v" in log else ""
@@ -36,7 +36,7 @@ def with_errata(how: Experiment, errata: str | None) -> Experiment:
 
 
 def engines(log: str) -> list[Engine]:
-    """Those that were executed; the log has many more that were only considered."""
+    """The engines that the log shows being executed. It names many more that were only considered."""
     executed = (work for work in Log(Path(), log.splitlines()).work() if work.engine is not None) if log else ()
     found = ((_OPERATIONS.get(name), work.engine or 0) for work in executed for name, _ in work.operations)
     return list(dict.fromkeys((operation, engine) for operation, engine in found if operation))
@@ -55,7 +55,7 @@ def blocking(blocked: list[Engine], case: Case) -> Remedy:
 
 
 def find(bug: Bug, works: Callable[[Remedy], bool]) -> Remedy | None:
-    """The first that works, with no rule that it can do without. Otherwise the last that was tried."""
+    """Returns the first errata file that works, without needless rules, or else the last one that was tried."""
     blocked: list[Engine] = []
     remedy = None
     for _ in range(MAX_ROUNDS):

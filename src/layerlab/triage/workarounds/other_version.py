@@ -1,4 +1,4 @@
-"""The workaround of going to a stack without the bug, with the line that installs it."""
+"""The workaround of switching to a stack without the bug, and the command that installs its versions."""
 
 import shlex
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Workarounds:
-    """Fills in the outcome as it goes, so that it can be stopped at any time."""
+    """Adds each workaround to the outcome as soon as it is tried, so that the search can be stopped at any time."""
 
     def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome) -> None:
         self.bug, self.outcome, self.good = bug, outcome, list(good)
@@ -30,19 +30,19 @@ class Workarounds:
         bug = self.bug
         for target in self.good:
             if history := bug.trials.bench.history(bug.case, target):
-                self._list(of_version(bug, target), history.screen, self._is_fit(history.screen))
+                self._record(of_version(bug, target), history.screen, self._is_acceptable(history.screen))
         self.outcome.baseline = self._baseline()
         if bug.case.takes_errata(bug.as_symptom):
             if remedy := errata.find(bug, lambda one: self._tried(one)[1]):
-                self._list(remedy, *self._tried(remedy))
+                self._record(remedy, *self._tried(remedy))
             else:
                 self.outcome.notes.append("No errata file was tried: cuDNN's log shows no engine being executed.")
         while self.waiting:
-            self._list(self.waiting[0], *self._tried(self.waiting[0]))
+            self._record(self.waiting[0], *self._tried(self.waiting[0]))
             del self.waiting[0]
 
     def _baseline(self) -> Cost | None:
-        """The case as it stands, on the bad stack if it runs there to the end."""
+        """The cost of the unchanged case: on the bad stack if it runs to the end there, or else on the good one."""
         bug = self.bug
         if bug.seen.timing:
             return _cost(bug.seen)
@@ -58,18 +58,18 @@ class Workarounds:
             how = Experiment(timed=True, variables=remedy.variables, rewrite=remedy.rewrite)
             how = errata.with_errata(how, remedy.errata)
             result = bug.trials.run(remedy.case, bug.bad, how)
-            works = self._is_fit(result) and bug.is_cured(result, remedy.case, bug.bad, how)
-            if works and result.failed:  # wrong values are not timed
+            works = self._is_acceptable(result) and bug.is_cured(result, remedy.case, bug.bad, how)
+            if works and result.failed:  # the worker does not time a run with wrong values
                 timed = bug.trials.run(remedy.case, bug.bad, replace(how, check=False))
                 result = result.model_copy(update={"timing": timed.timing})
             self._results[key] = result, works
         return self._results[key]
 
-    def _is_fit(self, result: Result) -> bool:
-        """Values that are only imprecise are a help against anything worse."""
+    def _is_acceptable(self, result: Result) -> bool:
+        """Whether a workaround's values are good enough. Imprecise ones are, if the bug is a worse failure."""
         return not result.only_built and is_good(result, self.bug.seen if self.bug.seen.failed else None)
 
-    def _list(self, remedy: Remedy, result: Result, works: bool) -> None:
+    def _record(self, remedy: Remedy, result: Result, works: bool) -> None:
         if result.only_built:
             self.outcome.notes.append(f"With {remedy.change} it builds, but its values could not be checked here.")
         elif works:
@@ -84,7 +84,7 @@ class Workarounds:
                     notes=[
                         *remedy.notes,
                         *result.notes,
-                        *[f"the bug is gone, but it is imprecise: {result.message}"] * result.failed,
+                        *[f"the bug is gone, but the values are imprecise: {result.message}"] * result.failed,
                     ],
                     files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
                 )

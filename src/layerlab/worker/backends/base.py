@@ -1,4 +1,4 @@
-"""What a backend provides. Inputs, the check and timing are the same for all."""
+"""The interface of a backend. All backends share the code for inputs, checking and timing."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from ..protocol import Job
 
 
 class Backend(ABC):
-    name: str | None = None  # None: the profiler tells what torch chose
+    name: str | None = None  # if None, the profiler's trace shows which backend torch chose
     may_use_cudnn = True
-    fuses_attention = True  # so that its scores stay in float32, unless the profiler shows otherwise
-    held_memory = 0  # bytes that it keeps from call to call, where torch would ask for them in each
+    fuses_attention = True  # attention scores stay in float32, unless the profiler shows the math backend
+    held_memory = 0  # bytes that the backend keeps between calls, and that torch would allocate in each call
 
     def __init__(self, job: Job, device: Device) -> None:
         self.layers, self.settings, self.device = job["layers"], job["settings"], device
@@ -33,29 +33,29 @@ class Backend(ABC):
 
     @abstractmethod
     def first_call(self, progress: Progress) -> list[Observed]:
-        """Runs the case once, with each phase under `progress.first_call`."""
+        """Runs the case once, each phase under `progress.first_call`, and returns the inputs and results to check."""
 
     @abstractmethod
     def call(self) -> object:
-        """Runs the case again, as it is to be timed."""
+        """Runs the case again. This is the call that is timed."""
 
     def call_without_graph(self) -> object:
-        """Runs it again so that the profiler sees ops and allocations, which a CUDA graph hides."""
+        """Runs the case again without a CUDA graph, which would hide ops and allocations from the profiler."""
         return self.call()
 
     def observe_again(self) -> list[Observed]:
-        """Another call's results, where the backend takes `deterministic` from torch and so promises the same."""
+        """Returns the results of another call, or [] if the backend does not promise identical bits."""
         return []
 
     def rewrite(self, index: int, lines: str) -> None:
         raise NotImplementedError("only torch's calls can be rewritten")
 
     def incoming_gradient(self, index: int, name: str, output: torch.Tensor) -> torch.Tensor:
-        """In the output's dtype, which autocast decides."""
+        """Returns the grad_output for an output, in that output's dtype, which autocast may have changed."""
         spec = self.layers[index]["gradients"][name]
         return inputs.make(spec, f"{index} grad_{name}", self.settings["seed"], self.device.kind, output.dtype)
 
     def poison(self, sizes: list[int], like: torch.Tensor) -> None:
-        """Leaves NaN in the memory that the results will get, so that an unwritten element shows."""
+        """Fills and frees blocks that the allocator will reuse for results, so that unwritten elements are NaN."""
         blocks = [like.new_full((size,), math.nan) for size in sizes]
         del blocks

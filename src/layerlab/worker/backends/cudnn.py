@@ -84,7 +84,7 @@ class CudnnBackend(Backend):
         return gradients
 
     def _time_first(self, x: torch.Tensor) -> torch.Tensor:
-        """From the case's order of dimensions, or back to it."""
+        """Converts from the case's dimension order to time-first, or back: it is the same transpose."""
         return x.transpose(0, 1) if self.args["batch_first"] else x
 
     def _for_cudnn(self, tensors: Tensors) -> Tensors:

@@ -34,7 +34,7 @@ SIGNATURES = {
     "cudnnRNNBackwardData_v8": "ppppppppppppppppzpzpzp",
     "cudnnRNNBackwardWeights_v8": "ppipppppppzpzpzp",
 }
-# By the name in cuDNN's headers, less its CUDNN_.
+# Enum values, named as in cuDNN's headers without the CUDNN_ prefix.
 CONSTANTS = {
     "DATA_FLOAT": 0,
     "DATA_DOUBLE": 1,
@@ -69,13 +69,13 @@ CONSTANTS = {
 
 
 def call(name: str, *arguments: Any) -> None:
-    """A tensor stands for its address, and text for the constant of that name."""
+    """Calls a cuDNN function, and raises if it fails. A tensor is passed as its address, a string as that constant."""
     if status := _function(name)(*map(_plain, arguments)):
         raise RuntimeError(f"{name} returned {_library().cudnnGetErrorString(status).decode()}{_last_error()}")
 
 
 def sizes(name: str, *arguments: Any, count: int = 1) -> list[int]:
-    """Calls a function whose last arguments receive sizes."""
+    """Calls a function whose last `count` arguments are size_t outputs, and returns their values."""
     found = [ctypes.c_size_t() for _ in range(count)]
     call(name, *arguments, *map(ctypes.byref, found))
     return [size.value for size in found]
@@ -87,7 +87,7 @@ def integers(values: Any) -> Any:
 
 @functools.cache
 def handle() -> ctypes.c_void_p:
-    """On the default stream, as torch is."""
+    """Returns the process's cuDNN handle. It uses the default stream, as torch does."""
     made = ctypes.c_void_p()
     call("cudnnCreate", ctypes.byref(made))
     return made

@@ -19,7 +19,7 @@ _DATA = {
     torch.float16: "DATA_HALF",
     torch.bfloat16: "DATA_BFLOAT16",
 }
-_CELLS = {"relu": ("RNN_RELU", 1), "tanh": ("RNN_TANH", 1), "lstm": ("LSTM", 4), "gru": ("GRU", 3)}  # and gates
+_CELLS = {"relu": ("RNN_RELU", 1), "tanh": ("RNN_TANH", 1), "lstm": ("LSTM", 4), "gru": ("GRU", 3)}  # mode, gates
 _LAYOUTS = {"seq_major": "SEQ_MAJOR_UNPACKED", "batch_major": "BATCH_MAJOR_UNPACKED", "packed": "SEQ_MAJOR_PACKED"}
 _MATH = {
     "default": "DEFAULT_MATH",
@@ -27,7 +27,7 @@ _MATH = {
     "allow_conversion": "TENSOR_OP_MATH_ALLOW_CONVERSION",
     "fma": "FMA_MATH",
 }
-_PROJECTION = 8  # its place among an LSTM's matrices
+_PROJECTION = 8  # the projection's index among an LSTM's matrices (cuDNN's linLayerID)
 
 
 class Rnn:
@@ -37,7 +37,7 @@ class Rnn:
         self.mode = "FWD_MODE_TRAINING" if args["training"] else "FWD_MODE_INFERENCE"
         self.lengths = torch.tensor(lengths, dtype=torch.int32, device=self.like.device)
         self.layer = self._describe_layer(t["weight_ih_l0"].shape[1], seed)
-        # The fill is a value of the data's own type, in host memory.
+        # cuDNN takes the padding fill as a pointer to host memory, in the data's dtype.
         self.fills = torch.tensor([0, args["padding_fill"]], dtype=self.like.dtype)
         self.x = self._describe_sequences(steps, lengths, self.like.shape[-1], self.fills[0])
         self.y = self._describe_sequences(steps, lengths, outputs["output"][-1], self.fills[1])
@@ -52,7 +52,7 @@ class Rnn:
         api.call("cudnnBuildRNNDynamic", self.handle, self.layer, len(self.lengths))
 
     def spaces(self) -> tuple[Any, ...]:
-        """The workspace and the reserve space, each after its size. Asked for at each call, as programs do."""
+        """Allocates and returns (size, workspace, size, reserve space). This is done per call, as in real programs."""
         sizes = api.sizes("cudnnGetRNNTempSpaceSizes", self.handle, self.layer, self.mode, self.x, count=2)
         return tuple(part for size in sizes for part in (size, self.like.new_empty(size, dtype=torch.uint8)))
 
@@ -65,7 +65,7 @@ class Rnn:
         )
 
     def backward(self, t: Tensors, out: Tensors, incoming: Tensors, grads: Tensors, spaces: tuple[Any, ...]) -> None:
-        """cuDNN adds to `grads["weights"]`."""
+        """Writes the gradients into `grads`. cuDNN accumulates into `grads["weights"]` instead of overwriting it."""
         api.call(
             *("cudnnRNNBackwardData_v8", self.handle, self.layer, self.lengths),
             *(self.y, out["output"], incoming["output"], self.x, grads["input"]),
@@ -80,7 +80,7 @@ class Rnn:
         )
 
     def places(self, t: Tensors, space: torch.Tensor) -> Iterator[tuple[str, slice, torch.Tensor]]:
-        """For each gate's rows of torch's parameters, the part of a weight space where cuDNN says that they are."""
+        """Yields (torch parameter's name, one gate's rows of it, the view of `space` where cuDNN keeps those rows)."""
         gates, hidden = _CELLS[self.args["cell"]][1], self.args["hidden_size"]
         directions = ("", "_reverse")[: 1 + self.args["bidirectional"]]
         suffixes = [f"l{layer}{direction}" for layer in range(self.args["num_layers"]) for direction in directions]
@@ -112,7 +112,7 @@ class Rnn:
             "RNN_DOUBLE_BIAS" if args["bias"] else "RNN_NO_BIAS",
             "BIDIRECTIONAL" if args["bidirectional"] else "UNIDIRECTIONAL",
             *("LINEAR_INPUT", self.data_type),
-            "DATA_DOUBLE" if self.like.dtype == torch.float64 else "DATA_FLOAT",  # the precision of sums
+            "DATA_DOUBLE" if self.like.dtype == torch.float64 else "DATA_FLOAT",  # the accumulation precision
             *(_MATH[args["math_type"]], features, args["hidden_size"], args["proj_size"] or args["hidden_size"]),
             *(args["num_layers"], self.dropout),
             "RNN_PADDED_IO_ENABLED" if args["padded_io"] else "RNN_PADDED_IO_DISABLED",

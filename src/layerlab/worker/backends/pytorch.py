@@ -29,7 +29,7 @@ class TorchBackend(Backend):
         ]
         self.input = self.tensors[0][self.layers[0]["input"]]
         self.leaves = [tensor for tensors in self.tensors for tensor in tensors.values() if tensor.requires_grad]
-        self.incoming: dict[tuple[int, int], torch.Tensor] = {}  # by layer and output
+        self.incoming: dict[tuple[int, int], torch.Tensor] = {}  # grad_outputs, by layer and output index
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def first_call(self, progress: Progress) -> list[Observed]:
@@ -77,7 +77,7 @@ class TorchBackend(Backend):
         return self._observed(before, outputs, gradients)
 
     def _right_dtypes(self, index: int, given: torch.dtype) -> list[torch.dtype]:
-        """For the outputs of a layer whose input has this dtype. Releases differ in which ops autocast casts."""
+        """Returns the output dtypes allowed for a layer with this input dtype. Releases autocast different ops."""
         family, autocast = self.layers[index]["family"], self.settings["autocast"]
         right = [given]
         if family == "rms_norm" and "weight" in self.tensors[index]:  # some releases promote to the weight's dtype
@@ -85,16 +85,16 @@ class TorchBackend(Backend):
         if autocast != "off":
             dtypes = [given, *(tensor.dtype for tensor in self.tensors[index].values() if tensor.is_floating_point())]
             right += [torch.float64] if torch.float64 in dtypes else [getattr(torch, autocast), torch.float32]
-            if family == "rnn" and self.device.is_gpu:  # cuDNN's are cast to float16 whatever autocast's dtype is
+            if family == "rnn" and self.device.is_gpu:  # autocast runs cuDNN RNNs in float16, whatever its dtype
                 right.append(torch.float16)
         return right
 
     def _first_replay(self, progress: Progress) -> list[Observed]:
-        """What is checked is what the graph computes."""
+        """Captures a CUDA graph and replays it once, so that the check sees the graph's results."""
         progress.enter("build")
         stream = torch.cuda.Stream()
         with torch.cuda.stream(stream):
-            self.call_without_graph()  # handles and workspaces for a stream cannot be made in a capture
+            self.call_without_graph()  # warm up: a stream's handles and workspaces cannot be created during capture
         self.device.synchronize()
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.graph, stream=stream):
@@ -125,12 +125,12 @@ class TorchBackend(Backend):
         return torch.autograd.grad(ends, wanted, list(self.incoming.values()))
 
     def _all_gradients(self, outputs: Outputs) -> dict[int, torch.Tensor]:
-        """By id(), for the leaves and for what flows between layers."""
+        """Returns the gradients of the leaves and of the activations between layers, keyed by the tensor's id()."""
         wanted = self.leaves + [layer[0] for layer in outputs[:-1] if layer[0].requires_grad]
         return dict(zip(map(id, wanted), self._backward(outputs, wanted)))
 
     def _snapshot(self) -> list[Tensors]:
-        """Copies of the tensors that a call updates in place."""
+        """Returns copies of the tensors that a call updates in place."""
         return [
             {name: tensor.clone() for name, tensor in tensors.items() if f"new_{name}" in layer["outputs"]}
             for layer, tensors in zip(self.layers, self.tensors)

@@ -12,7 +12,11 @@ from ..protocol import LayerSpec
 
 
 def rewritten(function: Function, layer: LayerSpec, t: Tensors, lines: str) -> Function:
-    """The lines see `layer` and the tensors by name, and set `output`. A recurrent layer's also keep its `state`."""
+    """Returns a function that runs `lines` instead of the layer's call.
+
+    The lines can use `layer` and the tensors by name, and must set `output`. For a recurrent layer they also get the
+    initial `state`, and must replace it with the final one.
+    """
     code = compile(lines, "workaround", "exec")
 
     def call(x: torch.Tensor) -> Any:

@@ -19,14 +19,14 @@ from .base import Backend
 from .trt_builder import Builder, Log, capability_name, torch_dtype
 from .trt_network import Network
 
-# A float16 tactic may also add up in float16, which costs about three more bits.
+# A float16 tactic may also accumulate in float16, which loses about three more bits.
 FLOAT16_UNIT = 8 * HALF_UNITS[torch.float16]
 
 
 class TensorRtBackend(Backend):
     name = "tensorrt"
     may_use_cudnn = False
-    fuses_attention = False  # only where it can
+    fuses_attention = False  # TensorRT does not always fuse it
 
     def first_call(self, progress: Progress) -> list[Observed]:
         self.trt = libraries.tensorrt()
@@ -37,7 +37,7 @@ class TensorRtBackend(Backend):
         inputs = self._define(builder)
         plan = builder.build(progress)
 
-        self.stream = self.device.use_own_stream()  # on the default one, TensorRT waits for the GPU at each call
+        self.stream = self.device.use_own_stream()  # on the default stream, TensorRT synchronizes at each call
         with progress.first_call("forward"):
             self.engine = self.load(plan)
             self.context = self.engine.create_execution_context()
@@ -72,7 +72,7 @@ class TensorRtBackend(Backend):
         raise self.log.failure("TensorRT could not load the engine")
 
     def _define(self, builder: Builder) -> Tensors:
-        """Fills the network in, and gives its inputs by name."""
+        """Adds the case's layers or ONNX model to the network, and returns the input tensors by name."""
         first = self.layers[0]
         if first["family"] == "onnx":
             builder.parse(first["args"]["path"], self.tensors[0])
@@ -86,7 +86,7 @@ class TensorRtBackend(Backend):
         return network.inputs
 
     def _bind(self, inputs: Tensors) -> Tensors:
-        """Gives every input and output its memory, and returns the outputs."""
+        """Binds a tensor to each of the engine's inputs and outputs, and returns the output tensors."""
         engine, context = self.engine, self.context
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         dtypes = {name: torch_dtype(engine.get_tensor_dtype(name)) for name in names}

@@ -1,4 +1,4 @@
-"""TensorRT's builder, set up to mean the same on 8.6, 10, 11 and TensorRT-RTX. Flags are looked up by name."""
+"""Configures TensorRT's builder to behave alike on 8.6, 10, 11 and TensorRT-RTX. Flags are looked up by name."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..ops.base import Tensors
 from ..process.progress import Progress
 
 MAX_TACTICS = 200
-TURING = "7.5"  # TensorRT-RTX builds for later GPUs only, unless it is asked
+TURING = "7.5"  # by default, TensorRT-RTX builds only for later GPUs
 
 # The builder's verbose log lists the engine's layers in one of two forms.
 _TACTICS = re.compile(r"LayerType: (\w+),.*?TacticName: ([^,\n]*)|^Layer\((\w+)\): .*?Tactic: ([\w-]+)", re.MULTILINE)
@@ -39,7 +39,7 @@ def capability_name(capability: str) -> str:
 
 
 class Log:
-    """Prints as it goes, so that the log outlives a crash."""
+    """Collects TensorRT's errors and tactics. It prints messages at once, so that they survive a crash."""
 
     def __init__(self, trt: Any) -> None:
         self.errors: list[str] = []
@@ -65,7 +65,7 @@ class Log:
 
 class Builder:
     def __init__(self, settings: dict[str, Any], capability: str | None, log: Log) -> None:
-        """`capability` is that of the GPU, if there is one."""
+        """`capability` is the GPU's compute capability, or None without a GPU."""
         self.trt = trt = libraries.tensorrt()
         self.log, self.builder = log, trt.Builder(log.logger)
         flags = trt.NetworkDefinitionCreationFlag
@@ -92,10 +92,10 @@ class Builder:
         return getattr(self.trt.DataType, name)
 
     def parse(self, path: str, inputs: Tensors) -> None:
-        """Reads an ONNX model into the network, with its dynamic inputs held to the shapes of these."""
+        """Parses an ONNX model into the network, and fixes its dynamic inputs to the shapes of `inputs`."""
         if hasattr(self.trt, "init_libnvinfer_plugins"):
             self.trt.init_libnvinfer_plugins(self.log.logger, "")
-        self.parser = parser = self.trt.OnnxParser(self.network, self.log.logger)  # it owns the weights
+        self.parser = parser = self.trt.OnnxParser(self.network, self.log.logger)  # kept: it owns the weights
         if not parser.parse_from_file(path):
             self.log.errors[:0] = [str(parser.get_error(index)) for index in range(parser.num_errors)]
             raise self.log.failure("TensorRT could not parse the model")
@@ -111,7 +111,7 @@ class Builder:
             self.config.add_optimization_profile(profile)
 
     def build(self, progress: Progress) -> Any:
-        """The serialized engine."""
+        """Builds and returns the serialized engine, and reports its build time, size and tactics."""
         start = time.perf_counter()
         plan = self.serialize()
         seconds = time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""The steps from which layers are put into a TensorRT network."""
+"""Helpers for adding layers to a TensorRT network."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ _SAMPLE_MODES = {"zeros": "FILL", "reflect": "REFLECT", "replicate": "CLAMP", "c
 class Network:
     def __init__(self, builder: Builder, dtype: torch.dtype) -> None:
         self.builder, self.trt, self.definition = builder, builder.trt, builder.network
-        self.dtype = dtype  # of the layers that are added next
+        self.dtype = dtype  # the dtype of the layers that are added next
         self.inputs: Tensors = {}
-        self._weights: list[torch.Tensor] = []  # TensorRT does not copy them
+        self._weights: list[torch.Tensor] = []  # kept alive, because TensorRT does not copy them
 
     def add(self, kind: str, *arguments: Any, **attributes: Any) -> Node:
         layer = getattr(self.definition, f"add_{kind}")(*arguments)
@@ -36,7 +36,7 @@ class Network:
     def shape(self, x: Node) -> tuple[int, ...]:
         try:
             return tuple(x.shape)
-        except (ValueError, RuntimeError):  # it has no shape once a layer before it is in error
+        except (ValueError, RuntimeError):  # a tensor has no shape if an earlier layer is invalid
             raise self.builder.log.failure("TensorRT refused the network") from None
 
     def input(self, tensor: torch.Tensor) -> Node:
@@ -58,7 +58,7 @@ class Network:
         if tensor is None:
             return self.trt.Weights(dtype)
         self._weights.append(kept := tensor.to("cpu", self.dtype).contiguous())
-        if self.dtype == torch.bfloat16:  # numpy lacks it, and TensorRT 8.6 takes only numpy's arrays
+        if self.dtype == torch.bfloat16:  # numpy has no bfloat16; other dtypes use numpy, as TensorRT 8.6 requires
             return self.trt.Weights(dtype, kept.data_ptr(), kept.numel())
         return self.trt.Weights(kept.numpy())
 
@@ -69,21 +69,21 @@ class Network:
         return x if self.shape(x) == tuple(shape) else self.add("shuffle", x, reshape_dims=tuple(shape))
 
     def wide(self, values: Sequence[int], fill: int) -> tuple[int, ...]:
-        """TensorRT's windows have two or three dimensions, so a 1-D window gets a second one."""
+        """Appends `fill` to a 1-D kernel size, stride or padding, because TensorRT's have two or three dimensions."""
         return (*values, fill)[: max(2, len(values))]
 
     def batched(self, x: Node, dimensions: int) -> Node:
-        """With a batch dimension, and at least two spatial ones."""
+        """Reshapes `x` to have a batch dimension and at least two spatial dimensions."""
         shape = self.shape(x)
         return self.reshape(x, (*(1, *shape)[-dimensions - 2 : -dimensions], *self.wide(shape[-dimensions:], 1)))
 
     def unfolded(self, y: Node, output: Sequence[int]) -> Node:
-        """Without the dimensions of size 1 that were added. Any other difference is left for the caller to see."""
+        """Reshapes `y` to `output` if they differ only in dimensions of size 1. Otherwise returns `y` as it is."""
         is_alike = [size for size in self.shape(y) if size != 1] == [size for size in output if size != 1]
         return self.reshape(y, output) if is_alike else y
 
     def same_rank(self, *nodes: Node) -> list[Node]:
-        """TensorRT broadcasts only between tensors of one rank."""
+        """Prepends dimensions of size 1 until the ranks match: TensorRT broadcasts only between equal ranks."""
         rank = max(len(self.shape(x)) for x in nodes)
         return [self.reshape(x, (*[1] * (rank - len(self.shape(x))), *self.shape(x))) for x in nodes]
 
@@ -99,7 +99,7 @@ class Network:
         return self.add("matrix_multiply", left, operations.NONE, right, second)
 
     def pad(self, x: Node, before: Sequence[int], after: Sequence[int], mode: str = "zeros") -> Node:
-        """Of the last dimensions."""
+        """Pads the last `len(before)` dimensions of `x`."""
         if not any(before) and not any(after):
             return x
         shape = self.shape(x)
@@ -109,7 +109,7 @@ class Network:
         return self.add("slice", x, tuple(-n for n in before), size, (1,) * len(shape), mode=outside)
 
     def cast(self, x: Node, dtype: torch.dtype) -> Node:
-        """Later layers are of this dtype too."""
+        """Casts `x`, and makes `dtype` the dtype of the layers that are added next."""
         if dtype == self.dtype:
             return x
         self.dtype = dtype

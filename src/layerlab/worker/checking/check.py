@@ -1,8 +1,8 @@
 """Compares every element of every output and gradient with the reference.
 
-Each row of a tensor has its own tolerance: MARGIN times what rounding does to that row. Rounding the
-result is always allowed for. Only where that is not enough is the reference run again with rounding
-errors in it, to see how much the case's conditioning magnifies them.
+Each row of a tensor has its own tolerance: MARGIN times the error that rounding can cause in that row.
+The rounding of the result is always allowed for. If a row's error exceeds that, the reference is run again
+with random rounding errors injected, to see how much the case's conditioning magnifies them.
 """
 
 from __future__ import annotations
@@ -20,15 +20,15 @@ from .reference import Observed, Part, parts
 from .rounding import Exact, Precision, Rounded
 
 MARGIN = 8
-MAX_DRAWS = 10  # a single draw can be small by luck
+MAX_DRAWS = 10  # reruns with random rounding errors; a single one can show a small error by luck
 MIN_ROW_ELEMENTS = 32
-WEAK_TOLERANCE = 0.2  # of the tensor's largest value
+WEAK_TOLERANCE = 0.2  # as a fraction of the tensor's largest value; a wider tolerance makes the check partial
 FLOAT64_NOISE = 2.0**-50  # the relative error of the reference itself
 
 
 @dataclass
 class Tally:
-    """What is known of one tensor, over all its pieces."""
+    """Error statistics of one output or gradient, accumulated over its pieces."""
 
     elements: int
     squared_error: float = 0.0
@@ -37,16 +37,16 @@ class Tally:
     tolerance: float = 0.0
     wrong: int = 0
     not_finite: int = 0
-    bounds: list[tuple[int, int]] = field(default_factory=list)  # of the wrong elements, inclusive
+    bounds: list[tuple[int, int]] = field(default_factory=list)  # the wrong elements' first and last index, per dim
     example: dict[str, Any] = field(default_factory=dict)
     largest_error: float = 0.0  # among the wrong elements
-    is_zero: bool = False  # by construction, so that a tolerance cannot be small beside it
+    is_zero: bool = False  # the tensor is mathematically zero, so a relatively wide tolerance is expected
     layer: int = 0
-    name: str = ""  # within that layer
+    name: str = ""  # the tensor's name within that layer
 
 
 def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device: Device) -> dict[str, Any]:
-    """Each layer of a chain is checked on the inputs that it really got."""
+    """Checks each layer on the inputs that it really got, and returns the outcome's fields for the check."""
     tallies: dict[str, Tally] = {}
     notes: list[str] = []
     for number, layer in enumerate(layers, 1):
@@ -74,7 +74,7 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
 
 
 def _reading_taken(layer: Observed, tile_elements: int) -> dict[str, Any]:
-    """Of the ways in which kernels may understand the arguments, the one whose output is nearest to this kernel's."""
+    """Returns the interpretation of the arguments (see `Op.readings`) whose reference is nearest to the output."""
 
     def distance(reading: dict[str, Any]) -> float:
         forward = replace(layer, args={**layer.args, **reading}, gradients={})
@@ -90,12 +90,12 @@ def _reading_taken(layer: Observed, tile_elements: int) -> dict[str, Any]:
 
 
 def _is_centred_next(later: list[Observed]) -> bool:
-    """A norm that subtracts each channel's mean cancels the bias before it, and so that bias's gradient."""
+    """Whether the next layer subtracts each channel's mean, which cancels this layer's bias and its gradient."""
     return bool(later) and "momentum" in later[0].args and later[0].args["training"]
 
 
 def _check_identity(identity: Identity, precision: Precision, tally: Tally) -> None:
-    """Each term may carry a rounding error of its own, and the errors of a column may all lean one way."""
+    """Marks the gradient wrong if the column sums differ by more than rounding errors, even all of one sign, allow."""
     sides = [terms.flatten(0, -2) for terms in (identity.forward_terms, identity.backward_terms)]
     expected, seen = (side.sum(0) for side in sides)
     spread = sum(torch.linalg.vector_norm(side, dim=0).max() for side in sides) + expected.abs().max()
@@ -131,7 +131,7 @@ def _check_part(
         seen = results[name][index]
         if seen.shape != reference.shape:
             raise AssertionError(f"the reference for {name} is {reference.shape}, not {seen.shape}")
-        if uncompared is None:  # no one right answer: only finite values are asked for
+        if uncompared is None:  # there is no single right answer, so values need only be finite
             skip = seen.isfinite() | ~reference.isfinite()
         else:
             skip = uncompared[name].expand(results[name].shape)[index] if name in uncompared else None
@@ -158,7 +158,7 @@ def _check_part(
 
 @dataclass
 class _Piece:
-    """A box of one tensor. Between steps it keeps only a number or two for each row."""
+    """A block of one result and its reference. It stores errors and tolerances per row, not per element."""
 
     name: str
     where: tuple[Index, Index]  # the part within the tensor, and the box within the part
@@ -177,7 +177,7 @@ class _Piece:
         self.row_tolerance = torch.maximum(row_size * precision.result, floor) * MARGIN
 
     def is_doubtful(self) -> bool:
-        """Whether a wider tolerance could make a row right. None makes up for a NaN or an infinity."""
+        """Whether a row fails that a wider tolerance could pass. No tolerance excuses a NaN or an infinity."""
         return bool(((self.row_error > self.row_tolerance) & (self.row_error < math.inf)).any())
 
     def allow_for(self, drawn: torch.Tensor) -> None:
@@ -221,7 +221,7 @@ class _Piece:
         tally.bounds = [(min(a, c), max(b, d)) for (a, b), (c, d) in zip(bounds, tally.bounds or bounds)]
 
     def _errors(self) -> torch.Tensor:
-        """By row: 0 where both are the same NaN or infinity, infinite where only one is."""
+        """Returns absolute errors, as rows: 0 where both are the same NaN or infinity, inf where only one is."""
         seen, reference = self.seen.to(torch.float64, memory_format=torch.contiguous_format), self.reference
         overflowed = (reference * (1 + MARGIN * self.unit)).to(self.seen.dtype)
         agree = (seen.isnan() & reference.isnan()) | (self.seen.isinf() & (self.seen == overflowed))

@@ -1,4 +1,4 @@
-"""Holds a case to `deterministic=true`: every call must give the same bits."""
+"""Checks that a case with `deterministic=true` gives the same bits on every call."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ REPEATS = 3
 
 
 def variation(first: list[Observed], again: Callable[[], list[Observed]]) -> str | None:
-    """What differs in a later call, in words. Dropout and running statistics differ on purpose."""
+    """Describes what differs in a repeated call, or returns None. Dropout and running statistics are exempt."""
     if any(layer.op.uncompared(layer.tensors, **layer.args)[1] is None for layer in first):
         return None
     for _ in range(REPEATS):

@@ -1,4 +1,4 @@
-"""References for an engine, of which only the inputs and the outputs can be seen."""
+"""References for a TensorRT engine, which exposes its inputs and outputs but no intermediate values."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _TF32 = ("tf32",)  # TensorRT has one switch for all its layers
 
 
 def chain(layers: list[LayerSpec], tensors: list[Tensors], tile_elements: int) -> tuple[Op, dict[str, Any], Tensors]:
-    """The layers as one op, forward only, with its arguments and its tensors."""
+    """Combines the layers into one forward-only op, and returns it with its arguments and tensors."""
     ops = [OPS[layer["family"]] for layer in layers]
     tf32 = _TF32 if any(op.tf32_switches for op in ops) else ()
     if len(layers) == 1:
@@ -40,7 +40,7 @@ def chain(layers: list[LayerSpec], tensors: list[Tensors], tile_elements: int) -
 
 
 def model(path: str, inputs: Tensors, outputs: Tensors) -> Op:
-    """ONNX Runtime on the CPU, with the graph as it was saved."""
+    """Returns an op whose reference runs the model in ONNX Runtime on the CPU, with graph optimizations off."""
 
     def reference(r: Exact, t: Tensors) -> Results:
         import onnxruntime

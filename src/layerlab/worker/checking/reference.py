@@ -21,10 +21,10 @@ class Observed:
     args: dict[str, Any]
     tensors: Tensors
     outputs: Tensors
-    incoming: Tensors = field(default_factory=dict)  # gradients, by output
-    gradients: Tensors = field(default_factory=dict)  # by tensor
-    least_unit: float = 0.0  # the relative error of rounding, where the backend may use less than the dtype has
-    tolerance: float | None = None  # of each result's largest value, in place of what rounding explains
+    incoming: Tensors = field(default_factory=dict)  # grad_outputs, by output name
+    gradients: Tensors = field(default_factory=dict)  # the computed gradients, by tensor name
+    least_unit: float = 0.0  # a floor on the relative rounding error, if the backend may compute in lower precision
+    tolerance: float | None = None  # a fixed fraction of the largest value, instead of one derived from rounding
 
     def results(self) -> Tensors:
         return {**self.outputs, **{f"grad_{name}": value for name, value in self.gradients.items()}}
@@ -32,15 +32,15 @@ class Observed:
 
 @dataclass
 class Part:
-    """Computes some of `Observed.results`, each at `index` or else whole."""
+    """Computes the reference for some of `Observed.results`: the slice in `index`, or else the whole tensor."""
 
     compute: Callable[[Exact], Tensors]
     index: dict[str, Index]
-    tile: Tile | None = None  # where it is one of several
+    tile: Tile | None = None  # set only if the layer is split into several tiles
 
 
 def parts(layer: Observed, tile_elements: int) -> Iterator[Part]:
-    """Together they cover every element of every output and gradient, once."""
+    """Yields parts that together cover every element of every output and gradient exactly once."""
     shapes = {name: tuple(tensor.shape) for name, tensor in {**layer.tensors, **layer.outputs}.items()}
     tiles = list(layer.op.tiles(shapes, tile_elements, **layer.args))
     if len(tiles) == 1 and layer.gradients:

@@ -1,4 +1,4 @@
-"""What rounding alone does to a case: its reference, with each stored value nudged by a rounding error."""
+"""Estimates the effect of rounding on a case, by perturbing its reference wherever a kernel may round."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ TF32_UNIT = 2.0**-10
 ROUNDINGS_IN_A_VALUE = 8
 ROUNDINGS_IN_A_SUM = 256
 FLOAT16_UNDERFLOW = 2.0**-25
-PARTIAL_SUM = 0.25  # the typical error of one addition, beside the largest error of the total
-KINK_WIDTH = 8  # units within which a value may land on either side of zero
+PARTIAL_SUM = 0.25  # the typical error of one addition, relative to the largest rounding error of the total
+KINK_WIDTH = 8  # a ReLU input within this many rounding errors of zero may get either sign
 
 
 @dataclass(frozen=True)
 class Precision:
-    wide: float  # of a value that kernels keep in float32 or better
-    stored: float  # of a value in the case's own precision
-    summed: float  # of a sum in float32 or better
+    wide: float  # the relative error of a value that kernels keep in float32 or better
+    stored: float  # the relative error of a value in the case's own precision
+    summed: float  # the relative error of a sum in float32 or better
     underflow: float = 0.0  # an absolute error
 
     @property
@@ -40,25 +40,25 @@ class Precision:
 
 
 class Exact:
-    """A reference marks where a healthy kernel may round. Here nothing is rounded."""
+    """References call these methods wherever a correct kernel may round. This class does not round; `Rounded` does."""
 
     def given(self, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        """An input, which had this dtype."""
+        """Marks an input whose original dtype was `dtype`."""
         return x
 
     def wide(self, x: torch.Tensor) -> torch.Tensor:
-        """A value that stays in float32 or better."""
+        """Marks a value that stays in float32 or better."""
         return x
 
     def stored(self, x: torch.Tensor) -> torch.Tensor:
-        """A value, and its gradient, that may be kept in the case's precision."""
+        """Marks a value that, like its gradient, may be stored in the case's precision."""
         return x
 
     def stored_unless_fused(self, x: torch.Tensor) -> torch.Tensor:
         return x
 
     def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
-        """A value whose gradient may be added up term by term in the case's precision."""
+        """Marks a value whose gradient may be accumulated from `terms` terms in the case's precision."""
         return x
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
@@ -74,12 +74,12 @@ class Exact:
         return torch.where(x <= 0, x.new_zeros(()), x)
 
     def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
-        """A value, worked out from numbers of this scale, at whose whole numbers a result jumps."""
+        """Marks a value at whose integers a result is discontinuous. It was computed from numbers of size `scale`."""
         return x
 
 
 class Rounded(Exact):
-    """Draws new rounding errors at every use, the same ones on every run."""
+    """Injects new random rounding errors at every call. The generator is seeded, so runs repeat."""
 
     def __init__(self, precision: Precision, fused: bool, device: str) -> None:
         self.precision, self.fused = precision, fused
@@ -106,7 +106,7 @@ class Rounded(Exact):
         return _Nudge.apply(x, self, self.precision.result, self.precision.result, self.precision.underflow)
 
     def tanh(self, x: torch.Tensor) -> torch.Tensor:
-        """Kernels take the slope from the rounded result, which shows where the curve is flat."""
+        """Kernels compute the derivative from the rounded output, which matters where tanh saturates."""
         y = self.stored(x.detach().tanh())
         return _with_slope(y, x, 1 - y * y)
 
@@ -115,13 +115,13 @@ class Rounded(Exact):
         return _with_slope(y, x, y * (1 - y))
 
     def relu(self, x: torch.Tensor) -> torch.Tensor:
-        """Where rounding decides the sign, the gradient takes the other side."""
+        """Flips the derivative between 0 and 1 wherever rounding could change the sign of `x`."""
         value = x.detach()
         unsure = value.abs() < KINK_WIDTH * self.precision.result * value.square().mean().sqrt()
         return _with_slope(super().relu(value), x, (value > 0) ^ unsure)
 
     def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
-        """Where rounding decides the side of a whole number, it takes the other one, or either if it is on it."""
+        """Moves a value within rounding error of an integer to the other side of it; an exact one to either side."""
         gap, width = x.detach().round() - x.detach(), self.precision.stored * scale
         moved = torch.where(gap == 0, self._uniform(x) * width, 2 * gap)
         return x + moved * (gap.abs() < width)

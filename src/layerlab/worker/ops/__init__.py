@@ -1,4 +1,4 @@
-"""Every op family by name. Each module of this folder is found by itself, and may have three tables; see base.py."""
+"""Every op family by name. Each module in this folder is imported, and may define three tables; see base.py."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .base import Call, Op
 
 
 def _table(name: str) -> dict[str, Any]:
-    """A worker that was sent to its stack has no folder to list, so its loader lists the modules."""
+    """Merges this table from all modules. A worker sent as source has no folder, so its loader lists the modules."""
     sent = getattr(__spec__.loader, "modules_in", None)
     modules = sent(__name__) if sent else [module.name for module in pkgutil.iter_modules(__path__)]
     tables = (getattr(importlib.import_module(f"{__name__}.{module}"), name, {}) for module in modules)

@@ -24,7 +24,7 @@ def adaptive_pool(t: Tensors, kind: str, output_size: list[int]) -> Function:
 
 
 def adaptive_pool_reference(r: Exact, t: Tensors, kind: str, output_size: list[int]) -> Results:
-    """Among equal maxima the first gets the gradient, so the last dimension is pooled first."""
+    """The first of equal maxima gets the gradient, so the last dimension is pooled first."""
     x = t["input"]
     x = r.scattered(x, math.prod(1 + -(-new // old) for new, old in zip(output_size[::-1], x.shape[::-1])))
     for dim in reversed(range(-len(output_size), 0)):
@@ -46,7 +46,7 @@ def adaptive_pool_tiles(shapes: Shapes, elements: int, output_size: list[int]) -
 
 
 def _read_adaptive_pool(op: str, input: Any, output_size: Any, return_indices: bool = False) -> Call:
-    """A size of None keeps the input's."""
+    """An output size of None means the input's size in that dimension."""
     if isinstance(output_size, (list, tuple)):
         output_size = [new or old for new, old in zip(output_size, input.shape[-len(output_size) :])]
     return Call(op, {"output_size": output_size}, {"input": input})

@@ -56,14 +56,14 @@ def sdpa_reference(
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
     if "mask" in t:
-        blind = ~visible(t["mask"]).any(-1, keepdim=True)  # a row that sees no key puts out zeros
+        blind = ~visible(t["mask"]).any(-1, keepdim=True)  # a fully masked row outputs zeros
         scores = scores.masked_fill(~(visible(t["mask"]) | blind), -math.inf)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
     mixed = r.stored(weights) @ value
     if "mask" in t:
         mixed = mixed.masked_fill(blind, 0)
-    # Kernels take the softmax's gradient from the rounded output, which leaves a residue where the
-    # gradients of a row should cancel. Rounding the divisor for each element does the same.
+    # Kernels compute the softmax's gradient from the rounded output, which leaves an error where the
+    # gradients of a row should cancel. Rounding the divisor separately for each element has the same effect.
     return (mixed / r.stored(weights.sum(-1, keepdim=True).expand_as(mixed)),)
 
 
@@ -73,7 +73,7 @@ def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Ite
     cost = keys + (size + width) * (1 + keys // length)
     for *box, rows in boxes([*batch, length], elements // cost):
         pieces = [box]
-        if enable_gqa and box[-1] != slice(0, batch[-1]):  # a run of heads may cut through a group
+        if enable_gqa and box[-1] != slice(0, batch[-1]):  # a range of heads may split a GQA group
             pieces = [[*box[:-1], slice(head, head + 1)] for head in range(box[-1].start, box[-1].stop)]
         for piece in pieces:
             index = {name: serving(piece, batch, shapes[name][:-2]) for name in ("query", "key", "value")}
@@ -94,7 +94,7 @@ def sdpa_uncompared(t: Tensors, dropout_p: float, output: torch.Tensor | None = 
 
 
 def sdpa_identities(t: Tensors, results: Tensors, incoming: Tensors, dropout_p: float, **_: Any) -> list[Identity]:
-    """Whatever was dropped, the output is linear in the values, if the backward pass drops the same."""
+    """The output is linear in `value`, so sum(output * grad_output) = sum(value * grad_value) for any dropout mask."""
     if not dropout_p or "grad_value" not in results:
         return []
     forward = results["output"].double() * incoming["output"]
@@ -126,7 +126,7 @@ def _read_sdpa(
 def sdpa_tensorrt(
     n: Network, x: Node, t: Tensors, output: Sequence[int], is_causal: bool, scale: float | None, **a: Any
 ) -> Node:
-    """The two products around a softmax that an exported model has, and that TensorRT fuses where it can."""
+    """Adds matmul, softmax, matmul: the pattern in exported models, which TensorRT fuses where it can."""
     query = n.shape(x)
     key, value = (n.input(t[name]) for name in ("key", "value"))
     if a["enable_gqa"]:

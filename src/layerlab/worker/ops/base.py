@@ -1,8 +1,8 @@
-"""What describes an op in the worker. Its module lists it in up to three tables.
+"""The types and helpers that define an op in the worker. An op's module registers it in up to three tables.
 
 OPS, by family: `make(t, **args)` returns the layer as a function of its input, where `t` holds the tensors by name.
 `reference(r, t, **args)` computes the same with elementwise ops, indexing, sums and float64 matmul, and marks through
-`r` where a healthy kernel may round.
+`r` where a correct kernel may round.
 
 READERS, by the name of a torch function: takes that function's arguments, and returns a Call for `import script`.
 A key such as "torch.batch_norm" is for the built-in function, where F has one of the same name with other arguments.
@@ -24,9 +24,9 @@ import torch
 Tensors = dict[str, torch.Tensor]
 Shapes = dict[str, tuple[int, ...]]
 Index = tuple[slice, ...]
-Function = Callable[..., Any]  # of its input; attention and recurrent layers also take what torch's do
+Function = Callable[..., Any]  # takes the layer's input; attention also takes key, value and mask, an RNN its state
 Results = tuple[torch.Tensor, ...]
-# Why, and by result which elements are left out; None where the op has no one right answer at all.
+# (reason, a mask per result of the elements not to compare). The masks are None if there is no single right answer.
 Uncompared = tuple[Optional[str], Optional[Tensors]]
 
 ALL = slice(None)
@@ -35,7 +35,7 @@ DROPOUT: Uncompared = ("with dropout, values have no reference, and need only be
 
 @dataclass(frozen=True)
 class Tile:
-    """A smaller problem whose outputs are a box of the whole's. A tensor with no index is taken whole."""
+    """A subproblem that computes one block of the outputs. A tensor that is not in `index` is used whole."""
 
     index: dict[str, Index]
     args: dict[str, Any] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class Identity:
-    """Two tensors of terms, whose columns must have equal sums."""
+    """A consistency check between the forward and backward pass: the two tensors must have equal column sums."""
 
     gradient: str  # the result that is wrong if they differ
     forward_terms: torch.Tensor
@@ -69,28 +69,28 @@ class Op:
     tiles: Callable[..., Iterator[Tile]]  # (shapes, elements, **args); their outputs partition the whole
     tf32_switches: tuple[str, ...] = ()  # the settings that let it use TF32
     uncompared: Callable[..., Uncompared] = all_compared
-    # Where kernels may understand the arguments in several ways: the changes to them that spell out each way.
-    # The output tells which one this kernel took, and its gradients are held to the same.
+    # Some arguments are interpreted differently by different kernels. This returns argument overrides for each
+    # interpretation. The output shows which one the kernel used, and its gradients are checked against the same one.
     readings: Callable[..., list[dict[str, Any]]] = one_reading
-    identities: Callable[..., list[Identity]] = no_identities  # that tie gradients to an output with no right value
+    identities: Callable[..., list[Identity]] = no_identities  # check gradients when there is no reference (dropout)
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:
-    """Partitions a shape into boxes of at most this many elements (or one), cutting early dimensions first."""
+    """Splits a shape into blocks of at most this many elements (at least one), cutting leading dimensions first."""
     steps = [min(size, max(1, elements // math.prod(shape[dim + 1 :]))) for dim, size in enumerate(shape)]
     for starts in itertools.product(*(range(0, size, step) for size, step in zip(shape, steps))):
         yield tuple(slice(start, min(start + step, size)) for start, step, size in zip(starts, steps, shape))
 
 
 def leading_tiles(shapes: Shapes, elements: int, leading: int) -> Iterator[Tile]:
-    """For an op that treats each index of the input's first dimensions apart."""
+    """Yields tiles for an op whose first `leading` dimensions are independent, like batch dimensions."""
     cost = math.prod(shapes["input"][leading:]) + math.prod(shapes["output"][leading:])
     for box in boxes(shapes["input"][:leading], elements // cost):
         yield Tile({"input": box, "output": box})
 
 
 def tiles_across(shapes: Shapes, elements: int, dim: int) -> Iterator[Tile]:
-    """For an op that works along one dimension, and treats each index of the others apart."""
+    """Yields tiles for an op that works along `dim`, and independently across the other dimensions."""
     output = shapes["output"]
     for box in boxes((*output[:dim], *output[dim + 1 :]), elements // (2 * output[dim])):
         yield Tile(dict.fromkeys(shapes, (*box[:dim], ALL, *box[dim:])))
@@ -101,7 +101,7 @@ def one_tile(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
 
 
 def serving(box: Sequence[slice], whole: Sequence[int], own: Sequence[int]) -> Index:
-    """The part of a broadcast or grouped tensor that a box of the whole reads."""
+    """Returns the slices of a broadcast or grouped tensor of shape `own` that `box`, a block of `whole`, reads."""
     skipped = len(whole) - len(own)
     return tuple(
         slice(part.start * size // length, -(-part.stop * size // length))
@@ -121,7 +121,7 @@ class Call(NamedTuple):
 
 
 class Inexpressible(Exception):
-    """A call of a known function that no case describes. The text completes the function's name."""
+    """No case can describe this call of a known function. The message is shown after the function's name."""
 
 
 def by_rank(reader: Callable[..., Call], name: str, ending: str = "") -> dict[str, Callable[..., Call]]:

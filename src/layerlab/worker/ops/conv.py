@@ -50,7 +50,7 @@ def conv_reference(
     padding_mode: str,
 ) -> Results:
     n, weight = len(stride), r.stored(t["weight"])
-    if groups > 1 and weight.shape[1] == 1:  # cuDNN adds up a depthwise weight's gradient from rounded parts
+    if groups > 1 and weight.shape[1] == 1:  # cuDNN accumulates a depthwise weight's gradient from rounded partial sums
         weight = r.scattered(weight, min(MAX_PARTS, t["input"].numel() // groups // PLACES_PER_PART))
     x = r.stored(r.scattered(t["input"], math.prod(weight.shape[2:])))
     batch = x.shape[: -n - 1]
@@ -58,7 +58,7 @@ def conv_reference(
     for dim, (kernel, step, gap) in enumerate(zip(weight.shape[2:], stride, dilation)):
         x = x.unfold(2 + dim, gap * (kernel - 1) + 1, step)[..., ::gap]
     size = x.shape[2 : 2 + n]
-    patches = x.permute(1, *range(2 + n, 2 + 2 * n), 0, *range(2, 2 + n))  # channel, taps, sample, place
+    patches = x.permute(1, *range(2 + n, 2 + 2 * n), 0, *range(2, 2 + n))  # channel, tap, sample, position
     weight = weight.reshape(groups, weight.shape[0] // groups, -1)
     y = (weight @ patches.reshape(groups, weight.shape[2], -1)).reshape(-1, x.shape[0], *size).transpose(0, 1)
     return (with_bias(r, y, t).reshape(*batch, -1, *size),)
@@ -68,7 +68,7 @@ def conv_tiles(shapes: Shapes, elements: int, **args: Any) -> Iterator[Tile]:
     n = len(args["stride"])
     cost = shapes["input"][-n - 1] * max(math.prod(shapes["weight"][2:]), math.prod(args["stride"]))
     positions = elements // (cost + shapes["output"][-n - 1])
-    if args["padding_mode"] != "zeros":  # its padding reads the far side of the input, so samples stay whole
+    if args["padding_mode"] != "zeros":  # such padding may read the far side, so samples are not split
         for box in boxes(shapes["input"][: -n - 1], positions // math.prod(shapes["output"][-n:])):
             yield Tile({"input": box, "output": box})
         return
@@ -115,7 +115,7 @@ def conv_transpose_reference(
     x = x.reshape(-1, groups, weight.shape[0] // groups, math.prod(size))
     samples = x.shape[0]
     x = x.permute(1, 2, 3, 0).flatten(2)
-    terms = r.stored(weight.reshape(groups, x.shape[1], -1).transpose(1, 2) @ x)  # channel, tap, place, sample
+    terms = r.stored(weight.reshape(groups, x.shape[1], -1).transpose(1, 2) @ x)  # channel, tap, position, sample
 
     full = [(length - 1) * s + d * (k - 1) + 1 for length, s, d, k in zip(size, stride, dilation, kernel)]
     taps = places = torch.zeros((), dtype=torch.int64, device=x.device)
@@ -176,13 +176,13 @@ def _output_boxes(shapes: Shapes, n: int, positions: int) -> Iterator[tuple[Any,
 
 
 def _geometry(shapes: Shapes, args: dict[str, Any]) -> Iterator[tuple[int, int, int, int]]:
-    """For each spatial dimension: the input's size, the kernel's span, the stride and the padding."""
+    """Yields, for each spatial dimension: the input size, the dilated kernel size, the stride and the padding."""
     spans = [gap * (kernel - 1) + 1 for gap, kernel in zip(args["dilation"], shapes["weight"][2:])]
     return zip(shapes["input"][-len(spans) :], spans, args["stride"], args["padding"])
 
 
 def _clipped(start: int, stop: int, size: int) -> slice:
-    """Never empty, so that a tile that lies wholly in the padding still has an input."""
+    """Clips a slice to the input, but never to nothing, so that a tile wholly in the padding still has an input."""
     start = min(max(start, 0), size - 1)
     return slice(start, min(max(stop, start + 1), size))
 
@@ -231,7 +231,7 @@ def conv_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], paddin
 def conv_transpose_tensorrt(
     n: Network, x: Node, t: Tensors, output: Sequence[int], output_padding: Sequence[int], **a: Any
 ) -> Node:
-    """TensorRT has no output padding: it is a smaller crop, and what is left over gets only the bias."""
+    """TensorRT has no output_padding, so this crops less. Any positions still missing get only the bias."""
     after = [max(0, crop - extra) for crop, extra in zip(a["post_padding"], output_padding)]
     rest = [max(0, extra - crop) for crop, extra in zip(a["post_padding"], output_padding)]
     bias, channels = t.get("bias"), t["weight"].shape[1] * a["groups"]

@@ -1,4 +1,4 @@
-"""The CTC loss of a log-softmax. torch's gradient is right only through one, so the two are one op."""
+"""log_softmax followed by CTC loss. They are one op, since torch's CTC gradient is right only through a log_softmax."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ IMPOSSIBLE = -1e30  # a log-probability; minus infinity would make the gradient 
 
 
 def labels(target_lengths: list[int], classes: int, blank: int, seed: int, **_: Any) -> list[list[int]]:
-    """Hashed, and never the blank."""
+    """Returns each sample's target labels, drawn from a hash of the seed. No label is the blank."""
     targets = []
     for sample, length in enumerate(target_lengths):
         bits = hashlib.shake_128(f"{seed} {sample}".encode()).digest(4 * length)
@@ -26,7 +26,7 @@ def labels(target_lengths: list[int], classes: int, blank: int, seed: int, **_: 
 
 
 def ctc_loss(t: Tensors, classes: int, seed: int, **options: Any) -> Function:
-    """The targets are joined, int32 and on the CPU: only then may torch call cuDNN."""
+    """The targets are concatenated, int32 and on the CPU, because torch uses cuDNN only for such targets."""
     each = labels(options["target_lengths"], classes, options["blank"], seed)
     targets = torch.tensor([label for target in each for label in target], dtype=torch.int32)
     return lambda x: F.ctc_loss(x.log_softmax(2), targets, **options)
@@ -42,7 +42,7 @@ def ctc_loss_reference(
         row[1 : 2 * len(target) : 2] = row.new_tensor(target)
     may_skip = states != _shifted(states, 2, blank)
 
-    # Kernels take the gradient from sums of logarithms as large as the loss, each rounded at every step.
+    # Kernels compute the gradient from log-space sums as large as the loss, which are rounded at every time step.
     x = r.scattered(x, len(x) * (len(x) * math.log(x.shape[2])) ** 2)
     emitted = (x - _log_sum(x, 2)[..., None]).gather(2, states.expand(len(x), -1, -1))
     alpha = x.new_full(states.shape, IMPOSSIBLE)

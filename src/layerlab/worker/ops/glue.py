@@ -1,4 +1,4 @@
-"""What stands between the layers of a chain."""
+"""The small ops that connect the layers of a chain: relu, softmax, add, cat and center_crop."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def softmax(t: Tensors, dim: int) -> Function:
 def softmax_reference(r: Exact, t: Tensors, dim: int) -> Results:
     x = t["input"]
     weights = (x - x.detach().amax(dim, keepdim=True)).exp()
-    # Kernels take the gradient from the rounded output. Rounding each element's divisor does the same.
+    # Kernels compute the gradient from the rounded output. Rounding each element's divisor has the same effect.
     return (weights / r.stored(weights.sum(dim, keepdim=True).expand_as(x)),)
 
 
@@ -95,7 +95,7 @@ def center_crop_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]
 
 
 def _read_softmax(input: Any, dim: int, _stacklevel: Any = None, dtype: Any = None) -> Call:
-    if dtype not in (None, input.dtype):  # it is cast first
+    if dtype not in (None, input.dtype):  # softmax casts its input first
         input = torch.empty_like(input, dtype=dtype, device="meta").requires_grad_(input.requires_grad)
     return Call("softmax", {"dim": int(dim)}, {"input": input})
 
@@ -105,7 +105,7 @@ def _read_relu(input: Any, inplace: bool = False) -> Call:
 
 
 def softmax_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], dim: int) -> Node:
-    x = n.reshape(x, (*output, 1)[: max(2, len(output))])  # TensorRT's takes two dimensions or more
+    x = n.reshape(x, (*output, 1)[: max(2, len(output))])  # TensorRT's softmax needs two dimensions or more
     return n.unfolded(n.add("softmax", x, axes=1 << dim), output)
 
 

@@ -1,4 +1,4 @@
-"""Sampling an input at the places that a grid gives."""
+"""F.grid_sample, which samples an input at the coordinates in a grid."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..checking.rounding import Exact
 from .base import ALL, Call, Function, Op, Results, Shapes, Tensors, Tile, boxes
 from .interpolate import cubic_kernel
 
-Tap = tuple[torch.Tensor, Any]  # a place in one dimension, and its weight
+Tap = tuple[torch.Tensor, Any]  # an input index in one dimension, and its weight
 MAX_TAPS = 16
 
 
@@ -25,10 +25,10 @@ def grid_sample(t: Tensors, **options: Any) -> Function:
 
 def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, align_corners: bool) -> Results:
     x, grid = t["input"], t["grid"]
-    # CUDA's kernel adds up a point's gradient in the grid's own dtype, over each channel and place that it reads.
+    # The CUDA kernel accumulates a grid point's gradient in the grid's dtype, over every channel and pixel it reads.
     sizes, reach = x.shape[2:], 4 if mode == "bicubic" else 2
     points = r.scattered(grid, x.shape[1] * reach ** len(sizes)).flatten(1, -2)
-    x = r.scattered(x, points.shape[1]).flatten(2)  # any number of points may fall on one place
+    x = r.scattered(x, points.shape[1]).flatten(2)  # any number of grid points may read the same pixel
     by_dimension = [
         taps(r, coordinate, size, mode, padding_mode, align_corners)
         for coordinate, size in zip(reversed(points.unbind(-1)), sizes)
@@ -45,7 +45,7 @@ def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, al
 
 
 def taps(r: Exact, coordinate: torch.Tensor, size: int, mode: str, padding_mode: str, align: bool) -> list[Tap]:
-    """torch's kernels work out places in the input's own dtype."""
+    """Returns the indices and weights read along one dimension. Kernels compute coordinates in the input's dtype."""
     place = r.stored((coordinate + 1) / 2 * (size - align)) - (0 if align else 0.5)
     if mode == "nearest":
         place = r.across_step(place.detach() + 0.5, size) - 0.5

@@ -1,4 +1,4 @@
-"""Resizing. Each output is a weighted sum of a few inputs, one dimension after another."""
+"""F.interpolate. Each output is a weighted sum of a few inputs, computed one dimension at a time."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from ..checking.rounding import Exact
 from .base import Call, Function, Op, Results, Shapes, Tensors, Tile, leading_tiles
 
-Taps = tuple[torch.Tensor, torch.Tensor]  # for each output, the places that it reads and their weights
+Taps = tuple[torch.Tensor, torch.Tensor]  # for each output, the input indices that it reads and their weights
 TAPS_PER_TILE_ELEMENT = 4
 
 
@@ -56,7 +56,7 @@ def interpolate_reference(
 
 
 def nearest_taps(outputs: torch.Tensor, scale: float) -> Taps:
-    """torch defines the nearest input by float32 arithmetic, which decides the ties."""
+    """torch computes the nearest index in float32, and that rounding decides ties."""
     places = (outputs.float() * outputs.new_tensor(scale).float()).floor()
     return places, torch.ones_like(outputs)
 
@@ -98,7 +98,7 @@ def interpolate_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]
 def interpolate_readings(
     t: Tensors, size: list[int], scale_factor: list[float] | None, mode: str, **_: Any
 ) -> list[dict[str, Any]]:
-    """Some of torch's kernels go by the scale factor, and some take a short cut that goes by the sizes."""
+    """Lists the scale factors a kernel may use: the given one, or output size / input size in some fast paths."""
     short_cuts = {"area": (), "nearest": (1, 2)}.get(mode, (1,))
     factors = [
         [factor, new / old] if new / old in short_cuts and factor != new / old else [factor]

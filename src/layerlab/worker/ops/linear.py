@@ -70,7 +70,7 @@ def _read_linear(input: Any, weight: Any, bias: Any = None) -> Call:
 
 
 def _read_addmm(input: Any, mat1: Any, mat2: Any, beta: float = 1, alpha: float = 1) -> Call:
-    """As torch's linear calls it, and as GPT-2 does with a weight that is stored transposed."""
+    """Reads addmm as a linear layer. torch's linear calls addmm, and so does GPT-2, with a transposed weight."""
     if (beta, alpha) != (1, 1):
         raise Inexpressible("with alpha or beta")
     return _read_linear(mat1, mat2.t(), input)

@@ -102,7 +102,7 @@ def rms_norm(t: Tensors, normalized_shape: list[int], eps: float) -> Function:
 
 
 def rms_norm_reference(r: Exact, t: Tensors, normalized_shape: list[int], eps: float) -> Results:
-    """In older releases it is made of several ops, each of which rounds."""
+    """In older releases, rms_norm is composed of several ops, each of which rounds."""
     x = t["input"]
     squares = r.stored(x.square()).sum(list(range(-len(normalized_shape), 0)), keepdim=True)
     y = r.stored(x) * r.stored((squares / math.prod(normalized_shape) + eps) ** -0.5)
@@ -112,12 +112,12 @@ def rms_norm_reference(r: Exact, t: Tensors, normalized_shape: list[int], eps: f
 def moments(r: Exact, x: torch.Tensor, dims: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
     count = math.prod(x.shape[dim] for dim in dims)
     mean = x.sum(dims, keepdim=True) / count
-    # The variance does not change with the mean, so that gradient is left out, as it is in kernels.
+    # The variance's derivative with respect to the mean is zero, so the mean is detached, as kernels leave it out too.
     return mean, (x - r.stored(mean.detach())).square().sum(dims, keepdim=True) / count
 
 
 def normalized(r: Exact, x: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor, eps: float) -> torch.Tensor:
-    """Some kernels keep the mean and the inverse deviation in the input's dtype."""
+    """Some kernels store the mean and the inverse standard deviation in the input's dtype."""
     return (x - r.stored(mean)) * r.stored((variance + eps) ** -0.5)
 
 
@@ -139,7 +139,7 @@ def _read_batch_norm(
     eps: float = 1e-5,
     use_input_stats: bool = False,
 ) -> Call:
-    """The momentum is left out: it steers no kernel, and a cumulative average changes it at every step."""
+    """The momentum is not recorded: it selects no kernel, and with a cumulative average it changes at every step."""
     tensors = {"input": input, "weight": weight, "bias": bias, "running_mean": running_mean, "running_var": running_var}
     features = next((len(t) for t in (weight, running_mean) if t is not None), None)
     params = {"num_features": features, "eps": eps, "affine": weight is not None}
@@ -175,7 +175,7 @@ def _read_rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: f
 def batch_norm_tensorrt(
     n: Network, x: Node, t: Tensors, output: Sequence[int], training: bool, eps: float, first: int = 0, **_: Any
 ) -> Node:
-    """`training` here means that there are no running statistics. They are then taken from dimension `first` on."""
+    """`training` means there are no running statistics, so they are computed over non-channel dims from `first` on."""
     weight, bias = _affine(t, [output[1]])
     if training:
         axes = [dim for dim in range(first, len(output)) if dim != 1]
@@ -193,7 +193,7 @@ def group_norm_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], 
     x = n.reshape(x, (*output, 1)[: max(3, len(output))])
     axes, by_channel = range(2, len(n.shape(x))), (-1, *[1] * (len(n.shape(x)) - 2))
     weight, bias = _affine(t, [output[1]])
-    if num_groups == 1:  # to TensorRT, one group means that each channel stands alone
+    if num_groups == 1:  # in TensorRT, num_groups=1 normalizes each channel separately
         y = _scale(n, _normalize(n, x, *_affine({}, n.shape(x)[1:]), [1, *axes], eps), weight, bias)
     elif hasattr(n.definition, "add_normalization_v2"):
         y = _normalize(n, x, weight.view(by_channel), bias.view(by_channel), axes, eps, num_groups=num_groups)
@@ -213,7 +213,7 @@ def layer_norm_tensorrt(
 def rms_norm_tensorrt(
     n: Network, x: Node, t: Tensors, output: Sequence[int], normalized_shape: Sequence[int], eps: float
 ) -> Node:
-    """TensorRT has no such layer. The squares are taken in float32, as torch takes them."""
+    """TensorRT has no RMS norm layer, so this composes one. It squares in float32, as torch does."""
     dtype, axes = n.dtype, range(len(output) - len(normalized_shape), len(output))
     x = n.cast(x, torch.float32)
     mean = n.add("reduce", n.combine("PROD", x, x), n.trt.ReduceOperation.AVG, _bits(axes), True)

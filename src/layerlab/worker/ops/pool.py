@@ -26,7 +26,7 @@ def max_pool(t: Tensors, **options: Any) -> Function:
 def max_pool_reference(
     r: Exact, t: Tensors, kernel_size: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil_mode: bool
 ) -> Results:
-    """Among equal values the first gets the gradient."""
+    """The first of equal maxima gets the gradient."""
     x, n = r.scattered(t["input"], _overlap(kernel_size, stride)), len(stride)
     for dim in reversed(range(-n, 0)):
         places = taps(x, dim, kernel_size[dim], stride[dim], padding[dim], dilation[dim], ceil_mode)
@@ -67,7 +67,7 @@ def avg_pool_reference(
 
 
 def taps(x: torch.Tensor, dim: int, kernel: int, stride: int, padding: int, gap: int, ceil_mode: bool) -> torch.Tensor:
-    """For each window along a dimension, the places that it covers. Some lie outside the input."""
+    """Returns the input indices that each window covers along a dimension. Some lie outside the input."""
     size = x.shape[dim]
     last = size + padding - (gap * (kernel - 1) + 1)
     if ceil_mode:
@@ -130,13 +130,13 @@ def avg_pool_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int], **
     if a["divisor_override"]:  # an average over whole windows, scaled
         y = _pool(n, n.pad(x, padding, overhang), output, "AVERAGE", [0] * len(padding), a)
         return n.combine("PROD", y, math.prod(a["kernel_size"]) / a["divisor_override"])
-    if a["count_include_pad"] and overhang != list(padding):  # torch counts the padding, but not what hangs over it
+    if a["count_include_pad"] and overhang != list(padding):  # torch counts padding, but not ceil_mode's excess
         return _pool(n, n.pad(x, padding, padding), output, "AVERAGE", [0] * len(padding), a)
     return _pool(n, x, output, "AVERAGE", padding, a, average_count_excludes_padding=not a["count_include_pad"])
 
 
 def _overhang(n: Network, x: Node, output: Sequence[int], before: Sequence[int], a: dict[str, Any]) -> list[int]:
-    """The padding at the end that gives torch's number of windows, whose ceil_mode is not TensorRT's."""
+    """Returns the end padding that gives as many windows as torch has. TensorRT's ceil mode differs from torch's."""
     sizes = zip(n.shape(x)[-len(before) :], output[-len(before) :], a["kernel_size"], a["stride"], before)
     return [max(pad, (count - 1) * step + kernel - size - pad) for size, count, kernel, step, pad in sizes]
 

@@ -24,11 +24,11 @@ from .base import (
     boxes,
 )
 
-VALUES_PER_UNIT = 8  # what a step keeps for each hidden unit
+VALUES_PER_UNIT = 8  # the intermediate values that one time step keeps per hidden unit
 
 
 def rnn(t: Tensors, cell: str, lengths: list[int] | None, training: bool, proj_size: int, **options: Any) -> Function:
-    """Through torch's module, which lays the weights out for cuDNN. Its parameters replace those in `t`."""
+    """Uses torch's module, which flattens the weights for cuDNN. The module's parameters replace those in `t`."""
     own = {"lstm": {"proj_size": proj_size}, "gru": {}}.get(cell, {"nonlinearity": cell})
     kind = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}.get(cell, torch.nn.RNN)
     first = t["weight_ih_l0"]
@@ -93,7 +93,7 @@ def sweep(
     live: torch.Tensor | None,
     reverse: bool,
 ) -> Results:
-    """One layer in one direction. Past its length, a sequence keeps its state and puts out zeros."""
+    """Runs one layer in one direction. Past its length, a sequence keeps its state and outputs zeros."""
     from_input = r.stored(x @ w["weight_ih"].t() + w.get("bias_ih", 0)).unbind()
     recurrent = r.scattered(w["weight_hh"], len(x)).t()
     outputs = []
@@ -110,7 +110,7 @@ def sweep(
 
 
 def step(r: Exact, cell: str, a: torch.Tensor, b: torch.Tensor, h: torch.Tensor, c: torch.Tensor) -> Results:
-    """`a` and `b` are the gates' shares from the input and from the state."""
+    """Runs one time step. `a` and `b` are the gates' pre-activations from the input and from the hidden state."""
     if cell == "lstm":
         gates = (a + b).chunk(4, -1)
         keep_new, keep_old, show = (r.sigmoid(gates[index]) for index in (0, 1, 3))

@@ -1,4 +1,4 @@
-"""Run with `python -c`. Reads the worker's source from standard input, so nothing is installed or mounted."""
+"""Runs under `python -c`, and imports the worker from source on standard input, so nothing is installed or mounted."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Gives an exception its status."""
+"""Maps an exception to a result's status."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         r"|invalid address space|uncorrectable ECC",
     ),
     ("invalid", r"cudnn RNN backward can only be called in training mode"),
-    # TensorRT says this of its own bugs too (NVIDIA/TensorRT#1917, #1765), often beside unsupported tactics.
+    # This counts as an error even if the log also mentions unsupported tactics, because TensorRT reports its own
+    # bugs this way too (NVIDIA/TensorRT#1917, #1765).
     ("error", r"could not find any implementation"),
     (
         "unsupported",
@@ -36,7 +37,7 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
 
 
 class NotRun(Exception):
-    """An engine was built, and cannot be run here."""
+    """A TensorRT engine was built, but cannot be run here."""
 
 
 class WrongShape(Exception):

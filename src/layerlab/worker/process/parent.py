@@ -1,4 +1,4 @@
-"""The warm parent: imports torch once, never touches CUDA, and forks a worker for each request."""
+"""The parent process: it imports torch once, never initializes CUDA, and forks a worker for each request."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def main(replies: IO[str]) -> None:
     from .. import serve
 
     import_ahead()
-    gc.freeze()  # or the collector would walk, and so copy, the parent's heap in every worker
+    gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
 
     def send(reply: dict[str, Any]) -> None:
         replies.write(json.dumps(reply) + "\n")
@@ -51,15 +51,16 @@ def main(replies: IO[str]) -> None:
 def import_ahead() -> None:
     with _gpus_uncounted():
         for name in LATE_IMPORTS:
-            with contextlib.suppress(Exception):  # they differ between releases, and some lack a package of theirs
+            with contextlib.suppress(Exception):  # a release may lack the module or one of its dependencies
                 importlib.import_module(name)
 
 
 @contextlib.contextmanager
 def _gpus_uncounted() -> Iterator[None]:
-    """torch 2.3 counts the GPUs while it imports Dynamo, and keeps the count, though each worker sees only one GPU.
+    """Hides the GPUs while Dynamo is imported, and then clears torch's cached device count.
 
-    Counting MIG instances also starts CUDA, which a forked worker then cannot use. With none visible, it does neither.
+    torch 2.3 counts the GPUs during that import and caches the count, though each worker sees only one GPU.
+    Counting MIG instances also initializes CUDA, which a forked worker then cannot use.
     """
     forget = getattr(importlib.import_module("torch.cuda").device_count, "cache_clear", None)
     if forget is None:
@@ -109,13 +110,13 @@ class _Worker:
         }
 
     def _relay(self, send: Callable[[dict[str, Any]], None]) -> bool:
-        """Passes replies on until the worker leaves (True) or a phase outlasts its time (False)."""
+        """Relays the worker's replies. Returns True when the worker exits, or False when a phase times out."""
         pending = b""
         watched = [sys.stdin.fileno(), self.printed, self.said]
         deadline = time.monotonic() + self.timeout
         while (left := deadline - time.monotonic()) > 0:
             ready = select.select(watched, [], [], left)[0]
-            if sys.stdin.fileno() in ready:  # the lab says nothing during a request, so it has gone
+            if sys.stdin.fileno() in ready:  # the lab never writes during a request, so this is end of file
                 os.kill(self.pid, signal.SIGKILL)
                 os.waitpid(self.pid, 0)
                 os._exit(0)
@@ -133,7 +134,7 @@ class _Worker:
         return False
 
     def _read_log(self) -> bool:
-        """Keeps the tail of what the worker printed, and says whether more may come."""
+        """Keeps the tail of what the worker printed, and returns False at end of file."""
         try:
             chunk = os.read(self.printed, 2**20)
         except BlockingIOError:
@@ -148,14 +149,14 @@ class _Worker:
 
 
 def _work(request: Request, serve: Callable[..., None], says: int, prints: int, parent: int) -> NoReturn:
-    """Leaves by os._exit, because the destructors of a damaged CUDA context can hang."""
+    """Runs the request in the forked child. It ends with os._exit, as a corrupt CUDA context's destructors can hang."""
     try:
         _die_with(parent)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(prints, 1)
         os.dup2(prints, 2)
         faulthandler.enable(all_threads=False)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or someone's interrupt would read as the case's own exit
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # otherwise Ctrl-C would look like a failure of the case
         stream = os.fdopen(says, "w", buffering=1)
         serve(request, lambda reply: stream.write(json.dumps(reply) + "\n"))
     except BaseException:
@@ -171,7 +172,7 @@ def _die_with(parent: int) -> None:
 
 
 def _oom_kills() -> int:
-    """Tells the kernel's out-of-memory killer from a user's or scheduler's SIGKILL."""
+    """Returns the kernel's count of OOM kills, which distinguishes one from a user's or scheduler's SIGKILL."""
     with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
         return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
     return 0

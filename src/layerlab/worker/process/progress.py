@@ -1,4 +1,4 @@
-"""Tells the parent each phase as it starts, so that a crash or a hang has one, and times the phases."""
+"""Times each phase, and reports its start to the parent, which then knows the phase of a crash or a hang."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Progress:
         self._since = time.perf_counter()
 
     def enter(self, phase: Phase) -> None:
-        """Also restarts the time limit. Waits first, because CUDA reports a fault late."""
+        """Starts a phase and restarts the time limit. It synchronizes first, because CUDA reports faults late."""
         self.device.synchronize()
         self.spent()
         self.phase = phase
@@ -35,11 +35,11 @@ class Progress:
         self.first_call_seconds += time.perf_counter() - start
 
     def built(self, **build: Any) -> None:
-        """Sent at once, so that it outlives a crash."""
+        """Sends the details of an engine build at once, so that they survive a later crash."""
         self.send({"build": build})
 
     def spent(self) -> dict[Phase, float]:
-        """Wall time in each phase so far."""
+        """Returns the wall time spent in each phase so far, in seconds."""
         since, self._since = self._since, time.perf_counter()
         self._spent[self.phase] = round(self._spent.get(self.phase, 0) + self._since - since, 6)
         return self._spent

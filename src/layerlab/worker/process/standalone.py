@@ -1,4 +1,4 @@
-"""Runs one case in this very process, for a repro script that has a copy of the worker beside it."""
+"""Runs one case in the current process, for a repro script that has a copy of the worker beside it."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from .parent import import_ahead
 
 
 def run(job: Job, device: Device, time_limit: float) -> dict[str, Any]:
-    """The outcome, with each metric under its name."""
+    """Runs the job, and returns its outcome with each metric added under its name."""
     said: dict[str, Any] = {}
 
     def hear(reply: dict[str, Any]) -> None:
         said.update(reply)
-        faulthandler.dump_traceback_later(time_limit, exit=True)  # anew for each phase
+        faulthandler.dump_traceback_later(time_limit, exit=True)  # each phase restarts the time limit
 
     import_ahead()
     cores = sorted(os.sched_getaffinity(0))

@@ -1,4 +1,4 @@
-"""Small measures of one call, for a repro script. The lab's own timer would be ten times as long as the script."""
+"""Short timing and memory functions for repro scripts. The full timer would be ten times as long as the script."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ Call = Callable[[], object]
 
 
 def wall_time(call: Call) -> float:
-    """Seconds until the call returns."""
+    """Returns the wall time of one call, in seconds."""
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
 
 
 def cpu_time(call: Call) -> float:
-    """The best of ten calls, in seconds."""
+    """Returns the wall time of the fastest of ten calls, in seconds."""
     return min(wall_time(call) for _ in range(10))
 
 
 def gpu_time(call: Call) -> float:
-    """The seconds that the kernels of one warm call take."""
+    """Returns the mean GPU kernel time of a call after warm-up, in seconds."""
     call()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(20):
@@ -36,17 +36,17 @@ def gpu_time(call: Call) -> float:
 
 
 def host_time(call: Call) -> float:
-    """The median seconds that a call takes to return, without waiting for the GPU."""
+    """Returns the median time that a call takes to return, without waiting for the GPU, in seconds."""
     return statistics.median(wall_time(call) for _ in range(50))
 
 
 def first_call_time(call: Call) -> float:
-    """The seconds by which the first call is longer than the second."""
+    """Returns how much longer the first call takes than the second, in seconds."""
     return wall_time(call) - wall_time(call)
 
 
 def cpu_memory(call: Call) -> float:
-    """The most bytes that one call holds at a time."""
+    """Returns the peak CPU memory that one call allocates, in bytes."""
     with torch.profiler.profile(profile_memory=True) as profile:
         call()
     changes = [event.nbytes() for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
@@ -54,7 +54,7 @@ def cpu_memory(call: Call) -> float:
 
 
 def gpu_memory(call: Call) -> float:
-    """The most bytes that one warm call holds at a time."""
+    """Returns the peak GPU memory that one call allocates after warm-up, in bytes."""
     call()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()

@@ -1,4 +1,4 @@
-"""When to stop taking samples. Sees only numbers."""
+"""The stopping criterion: decides when there are enough timing samples."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Literal
 
 Stop = Literal["tight", "budget", "limit"]
 
-TIGHT_ERROR = 0.005  # the standard error of the median, as a share of it
+TIGHT_ERROR = 0.005  # the standard error of the median, as a fraction of the median
 TIGHT_SAMPLES = 10
-MIN_SAMPLES = 3  # taken even past the budget
+MIN_SAMPLES = 3  # this many are taken even if the time budget is spent
 MAX_SAMPLES = 100
 _MAD_TO_ERROR_OF_MEDIAN = 1.4826 * 1.2533
 

@@ -1,4 +1,4 @@
-"""Times a warm call."""
+"""Times a call after warm-up."""
 
 from __future__ import annotations
 
@@ -16,20 +16,20 @@ from .stopping import MIN_SAMPLES, TIGHT_SAMPLES, reason_to_stop
 
 BUDGET_SECONDS = {"cpu": 0.15, "cuda": 0.0085}
 CPU_SAMPLE_SECONDS = 1e-3  # shorter calls are repeated within a sample
-MIN_CPU_SHARE = 0.9  # of a sample's wall time; with less, something else had the core
+MIN_CPU_SHARE = 0.9  # CPU time / wall time of a sample; below this, another process was using the core
 MAX_QUEUED_LAUNCHES = 500  # CUDA blocks the host once about a thousand are waiting
-FIRST_LEAD_SECONDS = 300e-6  # by which the GPU is held up, until the host's time for a sample is known
+FIRST_LEAD_SECONDS = 300e-6  # the initial lead: how long the GPU sleeps while the host queues a sample
 LEAD_MARGIN = 1.25
-MAX_MISSES = 4  # in a row, with a lead that doubles
-MAX_LEAD_SECONDS = 0.1  # past this, a second miss is enough: the call waits for the GPU, or for room in its queue
-SLEEP_CYCLES_PER_SECOND = 2e9  # on a faster card, the lead grows to make up for it
-DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not tell
+MAX_MISSES = 4  # consecutive samples that the GPU reached too early, before the profiler is used instead
+MAX_LEAD_SECONDS = 0.1  # above this lead, two misses suffice: the call synchronizes, or fills the launch queue
+SLEEP_CYCLES_PER_SECOND = 2e9  # an estimate; on a faster GPU, the lead grows to compensate
+DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not report the L2 size
 
 Call = Callable[[], object]
 
 
 def measure_time(call: Call, launches: int, method: str, device: Device, busy: float = 0.0) -> dict[str, Any]:
-    """`launches` and `busy` are those of the call's trace."""
+    """Returns timing samples of the call. `launches` and `busy` come from the call's `Trace`."""
     began = time.perf_counter()
     gc.disable()
     try:
@@ -86,10 +86,10 @@ class _CpuTimer(_Timer):
 
 
 class _GpuTimer(_Timer):
-    """Events around calls that wait behind a sleeping stream, so that no launch gap is timed.
+    """Times calls with CUDA events, queued behind a sleep kernel so that gaps between launches are not timed.
 
-    A call that waits for the GPU, or has too many launches, cannot be queued. Its time is then the
-    time in which the profiler saw any of its kernels run.
+    A call that synchronizes, or launches too many kernels, cannot be queued this way. It is timed with the
+    profiler instead, as the time during which any of its kernels was running.
     """
 
     def __init__(self, call: Call, launches: int, method: str, device: Device, busy: float) -> None:
@@ -109,13 +109,13 @@ class _GpuTimer(_Timer):
             self.method, self.samples, self.host_samples = "profiler", [], []
 
     def _queued(self) -> None:
-        """A sample counts if the GPU had not reached its start when the host had queued its end.
+        """Takes a batch of samples. One is valid if the host queued its end event before the GPU reached its start.
 
-        The GPU sleeps only for as long as its backlog is too short for that, so host and GPU work side by side.
+        The GPU sleeps only when its backlog is too short to ensure that, so the host and the GPU work in parallel.
         """
         events, stream = iter(_events()), torch.cuda.current_stream()
         taken: list[tuple[torch.cuda.Event, torch.cuda.Event, float]] = []
-        first = drained = time.perf_counter()  # when the GPU will have done all that is queued, at the earliest
+        first = drained = time.perf_counter()  # `drained` is the earliest time that the GPU's queue can be empty
         while len(taken) < self.most:
             began = time.perf_counter()
             if taken and drained - first > BUDGET_SECONDS["cuda"] - self.spent:

@@ -1,4 +1,4 @@
-"""Watches calls with torch's profiler: which kernels and backend ran, and how much memory they took."""
+"""Profiles a call to find which kernels and backend ran, and how much memory they took."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..device import Device
 MAX_KERNELS = 40
 MAX_NAME_CHARACTERS = 200
 
-# By the names of the ATen ops that ran; the first match names an op's backend.
+# (part of an ATen op's name, backend). The first match decides an op's backend.
 _BACKENDS = (
     ("cudnn", "cudnn"),
     ("flash_attention", "flash"),
@@ -26,7 +26,7 @@ _BACKENDS = (
 _ONLY_ASKING = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
 _MATRIX_PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::mv", "aten::addmv"}
 
-# Or it would stand in the log of each worker's first case.
+# Otherwise this warning would appear in the log of each worker's first case.
 warnings.filterwarnings("ignore", "Warning: Profiler clears events")
 
 
@@ -71,7 +71,7 @@ def gpu_peak(call: Callable[[], object], device: Device) -> int:
 
 
 def record(call: Callable[[], object], device: Device) -> list[Any]:
-    """The profiler's raw events, in the order in which they started."""
+    """Profiles one call, and returns the raw events sorted by start time."""
     kinds = torch.profiler.ProfilerActivity
     activities = [kinds.CPU, kinds.CUDA] if device.is_gpu else [kinds.CPU]
     with torch.profiler.profile(activities=activities, profile_memory=not device.is_gpu) as profile:
@@ -85,14 +85,14 @@ def on_gpu(event: Any) -> bool:
 
 
 def span(event: Any) -> tuple[int, int]:
-    """Start and end in nanoseconds. Before torch 2.4 the profiler counted microseconds."""
+    """Returns an event's start and end in nanoseconds. Before torch 2.4 the profiler counted microseconds."""
     if hasattr(event, "start_ns"):
         return event.start_ns(), event.start_ns() + event.duration_ns()
     return 1000 * event.start_us(), 1000 * (event.start_us() + event.duration_us())
 
 
 def _requested_bytes(which: str) -> int:
-    """What was asked for, since what the allocator hands out depends on earlier cases."""
+    """Returns requested bytes, not allocated bytes, which depend on the blocks that earlier cases left cached."""
     return torch.cuda.memory_stats_as_nested_dict()["requested_bytes"]["all"][which]
 
 

@@ -1,4 +1,4 @@
-"""Notices the work that a recording cannot describe, so that the suite can say what it lacks."""
+"""Detects work that cannot be recorded as cases, so that the imported suite can list what it lacks."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _KERNEL_PACKAGES = ("flash_attn", "xformers", "apex", "deepspeed", "bitsandbytes
 
 
 def name_of(function: Any) -> str | None:
-    """Of a function that does a layer's work. None for views, copies and arithmetic on elements."""
+    """Returns the function's name if it does a layer's work, or None for views, copies and elementwise arithmetic."""
     name = getattr(function, "__name__", "")
     if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         return None if str(function).startswith("profiler.") else f"the operator {function}"
@@ -28,7 +28,7 @@ def name_of(function: Any) -> str | None:
 
 def loaded_kernels() -> list[str]:
     found = [f"any kernels of {name}, which was loaded" for name in _KERNEL_PACKAGES if name in sys.modules]
-    # torch loads Triton by itself, so only a kernel that was compiled counts.
+    # torch imports Triton on its own, so Triton counts only if a kernel was compiled.
     if kernel := getattr(sys.modules.get("triton.compiler"), "CompiledKernel", None):
         found += ["Triton kernels that were compiled"] * any(type(one) is kernel for one in gc.get_objects())
     return found

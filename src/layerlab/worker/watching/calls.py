@@ -15,7 +15,7 @@ def is_layer(function: Any) -> bool:
 
 
 def read(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-    """None for a function that is no layer of ours."""
+    """Returns the call as a `Call`, or None if the function is not a layer that layerlab knows."""
     name = getattr(function, "__name__", "")
     reader = (None if inspect.isfunction(function) else READERS.get(f"torch.{name}")) or READERS.get(name)
     if reader is None:

@@ -1,10 +1,10 @@
-"""A file for each process, with a JSON list on each line. Each is written at once, so that it outlives a crash.
+"""The recorder's log: a file per process, with a JSON list on each line. Writes are unbuffered, to survive a crash.
 
 ["call", number, {...}] describes a distinct call, before it is first made. ["forward", number] comes before each
 such call, ["raised", number] after one that failed, and ["returned"] after one that is known to have finished.
 ["backward", number, form] comes before its backward pass.
 ["unseen", text] and ["others", count] stand for what was not recorded, ["free", {...}] for the free memory,
-and ["end"] for a process that left in order.
+and ["end"] for a process that exited normally.
 """
 
 from __future__ import annotations
@@ -37,5 +37,5 @@ class Journal:
 
 
 def _number(value: Any) -> Any:
-    """Sizes may be numpy's numbers, or tensors."""
+    """Converts numpy scalars and tensors, which programs may pass as sizes, for JSON."""
     return value.tolist()

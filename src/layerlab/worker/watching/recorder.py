@@ -1,4 +1,4 @@
-"""Sees each call of a torch function, in every thread, and writes the layer calls to the journal."""
+"""Intercepts each call of a torch function, in every thread, and writes the layer calls to the journal."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Recorder(TorchFunctionMode):
         self.journal.write("unseen", text)
 
     def _note(self, func: Any, args: Any, kwargs: Any) -> tuple[int, torch.Tensor] | None:
-        """The call's number and its input. Whatever goes wrong here must not reach the program."""
+        """Journals a layer call and returns its number and first tensor, or else None. Errors must not escape."""
         try:
             text = args and blind_spots.name_of(func)
             if (text or calls.is_layer(func)) and surroundings.is_torch_loading():
@@ -96,7 +96,7 @@ class Recorder(TorchFunctionMode):
             given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
             if not all(map(tensors.is_plain, given.values())):
                 raise calls.Inexpressible("on sparse, nested, vmapped or subclassed tensors")
-            # What stands for a packed or a cast input is on no device.
+            # Take the device from the real argument: readers replace a packed or cast input with a meta tensor.
             first = _first_tensor(args, kwargs)
             self._stop_at_limit()
             number = self._number(call, given, first.is_cuda)
@@ -136,7 +136,7 @@ class Recorder(TorchFunctionMode):
             return self.numbers[key]
 
     def _stop_at_limit(self) -> None:
-        """Without unwinding, since a training loop may catch any exception and carry on."""
+        """Exits after `max_calls` calls. It uses os._exit, since a training loop may catch any exception."""
         self.calls += 1
         if self.max_calls and self.calls > self.max_calls:
             self.journal.ask_to_stop()
@@ -170,11 +170,11 @@ class Recorder(TorchFunctionMode):
     def _read_memory(self, tensor: torch.Tensor, at_once: bool = False) -> None:
         if at_once or time.monotonic() > self.memory_read + MEMORY_SECONDS:
             self.memory_read = time.monotonic()
-            with contextlib.suppress(RuntimeError, OSError):  # after a fault, the last reading stands
+            with contextlib.suppress(RuntimeError, OSError):  # after a CUDA fault, the previous reading is kept
                 self.journal.write("free", surroundings.free_memory(tensor))
 
     def _in_new_threads(self) -> contextlib.AbstractContextManager[None]:
-        """A mode belongs to the thread that entered it."""
+        """Patches Thread.start so that new threads are recorded too: a TorchFunctionMode is thread-local."""
         real_start = threading.Thread.start
 
         def start(thread: Any) -> None:
@@ -195,7 +195,7 @@ def _first_tensor(args: Any, kwargs: Any) -> torch.Tensor:
 
 
 def _opened(function: Any) -> Any:
-    """A copy that does not hand itself back to the mode, so that the mode sees the layers within it."""
+    """Returns a copy that skips __torch_function__ dispatch, so that the mode sees the layer calls inside it."""
     names = {**function.__globals__, "has_torch_function": lambda _: False}
     copy = types.FunctionType(function.__code__, names, function.__name__, function.__defaults__, function.__closure__)
     copy.__kwdefaults__ = function.__kwdefaults__

@@ -54,7 +54,7 @@ class _AfterTorch(importlib.abc.MetaPathFinder):
 
 
 def _run_hidden_sitecustomize(folder: str) -> None:
-    """The one that Python would have run without ours."""
+    """Runs the sitecustomize that ours shadows, if there is one."""
     others = [entry for entry in sys.path if os.path.abspath(entry) != folder]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:

@@ -1,4 +1,4 @@
-"""What surrounds a call: torch's switches, the module that makes it, and the free memory."""
+"""Reads the context of a call: torch's global flags, the calling module, and the free memory."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictiona
 
 
 def settings(op: str, on_gpu: bool) -> dict[str, Any]:
-    """Only those that bear on this op, so that one layer is one case."""
+    """Returns only the settings that affect this op, so that unrelated flags do not split one layer into many cases."""
     backends, is_convolution = torch.backends, op.startswith("conv")
     found: dict[str, Any] = {"autocast": _autocast(on_gpu)}
     found["deterministic"] = torch.are_deterministic_algorithms_enabled() or (
@@ -42,7 +42,7 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
 
 
 def site() -> tuple[str, str, str]:
-    """The class of the outermost module, the path to the innermost, and the line of the program that calls."""
+    """Returns the outermost nn.Module's class name, the path to the innermost one, and the caller's file:line."""
     modules, line = [], ""
     frame: FrameType | None = sys._getframe(1)
     while frame:
@@ -61,7 +61,7 @@ def site() -> tuple[str, str, str]:
 
 
 def is_torch_loading() -> bool:
-    """Whether the call comes from a module of torch's own as it is imported, as when an optimizer loads Dynamo."""
+    """Whether the call is made while one of torch's own modules is imported, as when an optimizer loads Dynamo."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
@@ -89,5 +89,5 @@ def _autocast(on_gpu: bool) -> str:
 def _allows_tf32(old: Any, new: Any) -> bool:
     try:
         return old.allow_tf32
-    except RuntimeError:  # the program has used the newer switches, and torch refuses to mix the two
+    except RuntimeError:  # the program has set fp32_precision, which torch refuses to mix with allow_tf32
         return new.fp32_precision == "tf32"

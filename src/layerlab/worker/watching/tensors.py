@@ -1,4 +1,4 @@
-"""What is kept of a tensor: its form, two numbers for its values, and of a mask its kind."""
+"""Summarizes a tensor: its shape, layout and dtype, its mean and standard deviation, and a mask's pattern."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import torch
 from ..inputs import mask as make_mask
 
 MAX_SAMPLE = 2**16
-ALIGNMENT = 16  # in elements; a kernel sees no more of an offset
-HIDDEN_BELOW = -1e4  # in an additive mask
+ALIGNMENT = 16  # in elements; kernels depend on a storage offset only modulo this
+HIDDEN_BELOW = -1e4  # an additive mask's values at or below this count as masked out
 
 
 def form(tensor: torch.Tensor) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 
 def spread(tensor: torch.Tensor) -> dict[str, float]:
-    """The mean and the deviation of a sample, without the values with which masks hide others."""
+    """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
     if not _has_values(tensor) or not tensor.is_floating_point():
         return {}
     count = tensor.numel()
@@ -43,7 +43,7 @@ def spread(tensor: torch.Tensor) -> dict[str, float]:
 
 
 def mask_kind(mask: torch.Tensor, rows: int, columns: int) -> tuple[str, str | None]:
-    """The nearest of our kinds, and how the mask differs from it."""
+    """Returns the closest mask kind (full, causal, padding, window), and how the mask differs from it, or None."""
     if not _has_values(mask):
         return "full", "whose values could not be read"
     mask = mask.detach()
