@@ -1,4 +1,4 @@
-"""What every kind of case answers. Code outside cases/ and worker/ knows a case only through this."""
+"""The interface of every kind of case. Code outside cases/ and worker/ uses a case only through this module."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 AFTER_DEATH = "whatever the program would have called after it died"  # a line of a suite's `left_out`
 
-Key = tuple[int | None, str]  # the index of a part of the case and one of its keys, or None and a setting
+Key = tuple[int | None, str]  # (index of a part of the case, key of that part), or (None, name of a setting)
 ReproStyle = Literal["random_inputs", "exact_inputs", "with_worker"]  # the shortest script first
 
 
@@ -33,35 +33,35 @@ class Problem:
 
 @dataclass(frozen=True)
 class Bundled:
-    """A case as a bug report holds it, with its files beside repro.py."""
+    """A case as it appears in a bug report, with the files that go beside repro.py."""
 
     text: str
     job: Job
-    files: dict[str, Path] = field(default_factory=dict)  # by their names in the bundle
-    paths: dict[str, str] = field(default_factory=dict)  # each way in which the user's paths are written, and that name
+    files: dict[str, Path] = field(default_factory=dict)  # source files, by their names in the bundle
+    paths: dict[str, str] = field(default_factory=dict)  # each spelling of a user's path -> its name in the bundle
 
 
 @dataclass(frozen=True, eq=False)
 class Case(ABC):
-    """Something to run and judge. A kind must give the abstract members; each of the others improves its triage."""
+    """Something to run and check. A subclass must define the abstract members; overriding others improves triage."""
 
-    form: ClassVar[Form]  # the first word of its text and its keys, unless it is written as layers
+    form: ClassVar[Form]  # the name and keys of the text form; not set for cases made of layers
 
     problem: Problem | None = None
     name: str | None = None
-    uses: dict[str, int] = field(default_factory=dict)  # calls by module
+    uses: dict[str, int] = field(default_factory=dict)  # number of calls, by the name of the model's module
     known: tuple[KnownFailure, ...] = ()
-    ignored: Problem | None = None  # the rule that it breaks, if it is to be run anyway
-    left_out: tuple[str, ...] = ()  # the parts of its model that its suite does not cover
-    suspect: str | None = None  # why it may be the call that a program died in
-    suites: tuple[str, ...] = ()  # the names of those that list it
+    ignored: Problem | None = None  # the rule that the case breaks, if it is run with --anyway
+    left_out: tuple[str, ...] = ()  # the parts of the model that the case's suite does not cover
+    suspect: str | None = None  # why this may be the call in which a recorded program died
+    suites: tuple[str, ...] = ()  # the names of the suites that list the case
 
-    # What it is
+    # Identity
 
     @classmethod
     @abstractmethod
     def read(cls, drafts: Sequence[Draft], home: Path) -> "Case":
-        """From typed keys; relative paths start from `home`. A case that breaks a rule comes back with a `problem`."""
+        """Builds a case from typed keys. Relative paths start from `home`. An invalid case gets a `problem`."""
 
     @property
     @abstractmethod
@@ -71,35 +71,35 @@ class Case(ABC):
     @property
     @abstractmethod
     def id(self) -> str:
-        """The same for every spelling of the case. Stored results are keyed by it, so it must never change."""
+        """An id that all spellings of the case share. Stored results are keyed by it, so it must never change."""
 
     @property
     def ops(self) -> tuple[str, ...]:
-        """The name of each of its parts."""
+        """The op name of each part of the case."""
         return (self.form.name,)
 
     @property
     def families(self) -> tuple[str, ...]:
-        """As `ops`, but with one name for those that share their code, such as conv1d and conv2d."""
+        """Like `ops`, but ops that share their code, such as conv1d and conv2d, have the same name."""
         return self.ops
 
     def setting(self, name: str) -> Any:
         return SETTINGS[name].default
 
     def problem_on(self, device: Device) -> Problem | None:
-        """The rule that a valid case breaks on one kind of device."""
+        """Returns the rule that an otherwise valid case breaks on this kind of device, or None."""
         return None
 
     def anyway(self) -> "Case":
-        """The case that calls the library in spite of its problem, if there can be one."""
+        """Returns a variant that calls the library despite the case's `problem`, if such a call can be built."""
         return self
 
     @property
     def program_died(self) -> bool:
-        """Whether its suite was recorded from a program that died."""
+        """Whether the case's suite was recorded from a program that died."""
         return any(line.endswith(AFTER_DEATH) for line in self.left_out)
 
-    # Running it
+    # Running
 
     @property
     @abstractmethod
@@ -108,7 +108,7 @@ class Case(ABC):
 
     @property
     def bytes_needed(self) -> int:
-        """A lower bound on its memory."""
+        """A lower bound on the memory that the case needs."""
         return 0
 
     @property
@@ -117,18 +117,18 @@ class Case(ABC):
 
     @property
     def shapes(self) -> dict[str, Shape]:
-        """Of the outputs and gradients that are known before it runs, by the names that results give them."""
+        """The shapes of the outputs and gradients that are known before a run, by the names that results use."""
         return {}
 
     def op_with(self, wrong: "WrongValues") -> str:
-        """The op that computed a wrong tensor, or nothing if that cannot be told."""
+        """Returns the op that computed a wrong tensor, or "" if that is unknown."""
         return self.ops[wrong.layer]
 
-    # Smaller variants. Each is None where it would break a rule.
+    # Smaller variants, for shrinking. A variant that would break a rule is None.
 
     @property
     def keys(self) -> dict[Key, str]:
-        """Those that it gives, with their values as written."""
+        """The keys that the case sets, with their values as written."""
         return {}
 
     @property
@@ -146,37 +146,37 @@ class Case(ABC):
         return None
 
     def without_parts(self) -> "Iterable[Case | None]":
-        """The smallest first."""
+        """Yields variants with some parts removed, the smallest first."""
         return ()
 
     def dropped_from(self, original: "Case") -> list[str]:
-        """In words: the parts and keys of the original that this smaller variant does without."""
+        """Lists, as text, the parts and keys of `original` that this smaller variant no longer has."""
         return []
 
     # Blame, workarounds and the bug report
 
     @property
     def libraries(self) -> set[str]:
-        """Those of cudnn, onednn and blas that torch may pass it to."""
+        """Which of cudnn, onednn and blas torch may use to run the case."""
         return set()
 
     def with_settings(self, **settings: Any) -> "Case | None":
         return None
 
     def trivial(self) -> "Case | None":
-        """The simplest case that needs the same library. If that fails too, the install is at fault."""
+        """Returns the simplest case that needs the same library. If that case fails too, the install is at fault."""
         return None
 
     def forced_backends(self, symptom: "Symptom") -> "dict[str, Case]":
-        """Variants that leave torch no choice of backend, each by the setting that does so."""
+        """Returns variants that leave torch no choice of backend, keyed by the setting that forces it."""
         return {}
 
     def remedies(self, symptom: "Symptom", minimal: "Case") -> "list[Remedy]":
-        """Workarounds that are worth trying, the cheapest to apply first. `minimal` is its shrunk form."""
+        """Returns workarounds worth trying, the easiest to apply first. `minimal` is the shrunk case."""
         return []
 
     def takes_errata(self, symptom: "Symptom") -> bool:
-        """Whether a cuDNN errata file could change how it runs."""
+        """Whether a cuDNN errata file could change how the case runs."""
         return False
 
     @property
@@ -184,7 +184,7 @@ class Case(ABC):
         return Bundled(self.text, self.job)
 
     def repro(self, symptom: "Symptom", style: ReproStyle) -> "Repro | None":
-        """A script that shows the symptom. Any case can have one that calls a copy of the worker."""
+        """Returns a script that shows the symptom, or None. Every case supports the style "with_worker"."""
         from layerlab.cases.repro.script import with_worker
 
         return with_worker(self, symptom) if style == "with_worker" else None

@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class KnownFailure:
-    ranges: "tuple[tuple[str, SpecifierSet], ...]"  # by library; all must hold
+    ranges: "tuple[tuple[str, SpecifierSet], ...]"  # (library, version range) pairs; all must match
     link: str | None = None
     statuses: tuple[str, ...] = FAILING
     phase: str | None = None
-    always: bool = True  # False where it depends on the hardware, so that a pass is no surprise
-    severities: tuple[str, ...] = ()  # of wrong values; any, if none is given
+    always: bool = True  # False if the failure depends on the hardware, so that a pass is no surprise
+    severities: tuple[str, ...] = ()  # severities of wrong values; empty matches any
 
     def covers(self, versions: Mapping[str, str]) -> bool:
-        """A build's own ending, as in 2.3.1.post100 or 2.11.0+cu130, is left out."""
+        """Whether the versions are in range. A build suffix, as in 2.3.1.post100 or 2.11.0+cu130, is ignored."""
         releases = {name: found[0] for name, text in versions.items() if (found := re.match(r"\d+(\.\d+)*", text))}
         return all(library in releases and wanted.contains(releases[library]) for library, wanted in self.ranges)
 
@@ -34,7 +34,7 @@ class KnownFailure:
 
 
 def read_known(node: Node) -> tuple[KnownFailure, ...]:
-    """One mapping, or a list of them."""
+    """Reads one known failure, or a list of them."""
     return tuple(map(_known, node.value if isinstance(node.value, list) else [node]))
 
 
@@ -64,7 +64,7 @@ def parsed_as(kind: Kind, key: str, node: Node) -> Any:
 
 
 def _range(node: Node) -> "tuple[str, SpecifierSet]":
-    """As in a requirements file. A bare `cudnn 9.14` is every 9.14 release."""
+    """Parses a version range as in a requirements file. A bare `cudnn 9.14` means every 9.14 release."""
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     name, wanted = re.split(r"(?![\w-])", node.text("versions"), maxsplit=1)
@@ -78,14 +78,14 @@ def _range(node: Node) -> "tuple[str, SpecifierSet]":
 
 
 def _refuse_impossible(ranges: "Sequence[tuple[str, SpecifierSet]]", place: str) -> None:
-    """If any version fits, one does that is at a bound, just past it, or at an end."""
+    """Rejects ranges that no version satisfies. It is enough to try 0, each bound, and the versions just above it."""
     for library in dict(ranges):
         wanted = [one for name, several in ranges if name == library for one in several]
         bounds = [re.findall(r"\d+", one.version) or ["0"] for one in wanted]
         near = [near for b in bounds for near in (b, [*b, "0", "0", "1"], [*b[:-1], str(int(b[-1]) + 1)])]
         if not any(all(one.contains(version) for one in wanted) for version in ["0", *map(".".join, near)]):
-            remedy = "For either of two releases, give a range such as '>=2.3, <2.5', or two known failures"
-            raise LabError(f"no {library} can be {' and '.join(map(str, wanted))} at once. {remedy}", place)
+            remedy = "To cover two releases, give a range such as '>=2.3, <2.5', or two known failures"
+            raise LabError(f"no {library} version can be {' and '.join(map(str, wanted))} at once. {remedy}", place)
 
 
 def _ordered(wanted: "SpecifierSet") -> str:

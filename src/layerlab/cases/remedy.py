@@ -1,4 +1,4 @@
-"""A workaround that is yet to be tried."""
+"""A candidate workaround, which has not been tried yet."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Keys that belong to no one op: the settings of a whole case, and the attributes of a tensor."""
+"""Keys that all ops share: the settings of a whole case, and the attributes of a tensor."""
 
 from layerlab.cases import values as kinds
 from layerlab.cases.ops.base import Param, by_name

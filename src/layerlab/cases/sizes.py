@@ -9,17 +9,17 @@ from itertools import combinations, permutations
 from layerlab.cases.interface import Case, Key
 from layerlab.worker.protocol import Shape
 
-MAX_TIED = 3  # sizes, such as a depthwise convolution's channels in, channels out and groups
-MAX_LISTED = 16  # a longer list of lengths only follows the input's sizes
-MAX_PROBES = 128  # for a valid value near a wanted one
+MAX_TIED = 3  # most sizes changed together, such as a depthwise convolution's in_channels, out_channels and groups
+MAX_LISTED = 16  # a longer list of sequence lengths is not shrunk by itself, only along with the input
+MAX_PROBES = 128  # how far to search from a wanted value for a valid one
 
 
-Slot = tuple[Key, int]  # and the place among its sizes
+Slot = tuple[Key, int]  # a key, and an index into its sizes
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Sizes that have one value, and move as one."""
+    """Sizes that have the same value and are changed together."""
 
     sizes: "Sizes"
     slots: tuple[Slot, ...]
@@ -29,13 +29,13 @@ class Axis:
         return self.sizes.resized(self.slots, value)
 
     def near(self, wanted: int, low: int, high: int) -> int | None:
-        """A valid value strictly between two others."""
+        """Returns the valid value nearest to `wanted` and strictly between `low` and `high`, or None."""
         values = (wanted + sign * step for step in range(MAX_PROBES) for sign in (1, -1))
         return next((value for value in values if low < value < high and self.at(value)), None)
 
     @cached_property
     def lowest(self) -> int | None:
-        """Of the valid values below its own. Where a rule asks for multiples, it may not be the very lowest."""
+        """The lowest valid value found below `value`. If a rule requires multiples, a lower one may exist."""
         halves = (self.value >> shift for shift in range(1, self.value.bit_length()))
         others = (size for sizes in self.sizes.by_key.values() for size in sizes if size >= 0)
         values = sorted({*range(MAX_PROBES // 4), *halves, *others, self.value - 1})
@@ -44,7 +44,7 @@ class Axis:
 
     @cached_property
     def below(self) -> int | None:
-        """The next valid value."""
+        """The next valid value below `value`."""
         return self.near(self.value - 1, -1, self.value) or self.lowest
 
     def __str__(self) -> str:
@@ -59,7 +59,7 @@ class Sizes:
 
     @cached_property
     def axes(self) -> list[Axis]:
-        """Those that have a smaller valid value: the largest first, and of those the widest."""
+        """The axes that have a smaller valid value, the largest value first."""
         equal: dict[int, list[Slot]] = defaultdict(list)
         for key, sizes in self.by_key.items():
             if not (_is_list(key) and len(sizes) > MAX_LISTED):
@@ -74,7 +74,7 @@ class Sizes:
         return self._resized[slots, value]
 
     def in_proportion(self) -> Iterator[Case | None]:
-        """With two sizes divided by one factor, where one counts groups of the other, as groups do channels."""
+        """Yields variants with two sizes divided by one factor, if one divides the other (groups and channels)."""
         for small, large in permutations(self.axes, 2):
             if large.value > small.value > 1 and large.value % small.value == 0 and large.below != large.value - 1:
                 for factor in dict.fromkeys([small.value, *(n for n in (2, 3) if small.value % n == 0)]):
@@ -82,7 +82,7 @@ class Sizes:
                     yield self.case.resized(self._changes(values))
 
     def without_first_sequences(self) -> Iterator[Case | None]:
-        """A smaller batch otherwise loses its last ones."""
+        """Yields variants without the batch's first sequence. Shrinking the batch otherwise drops only the last."""
         lists = {key: sizes[::-1] for key, sizes in self.by_key.items() if _is_list(key)}
         if lists and (turned := self.case.resized(lists)) and turned != self.case:
             batch = max(map(len, lists.values()))
@@ -119,7 +119,7 @@ class Sizes:
         changes = self._changes(dict.fromkeys(slots, value))
         if case := self.case.resized(changes):
             return case
-        # A list with a length for each sequence follows the batch, or the number of steps.
+        # Cut each list of sequence lengths to fit the new batch size, or else the new number of steps.
         lists = {key: lengths for key, lengths in changes.items() if _is_list(key)}
         if not lists or not value:
             return None
@@ -129,5 +129,5 @@ class Sizes:
 
 
 def _is_list(key: Key) -> bool:
-    """Whether it holds a length for each sequence of the batch."""
+    """Whether the key holds a length for each sequence of the batch."""
     return key[1].endswith("lengths")

@@ -21,22 +21,22 @@ from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import YAML_SUFFIXES, Folder
 from layerlab.util.yamlnode import Node
 
-DEFAULT_SUITE = "tour"  # of a comparison
+DEFAULT_SUITE = "tour"  # used by a comparison that names no cases
 MAX_CASES = 100_000
 KNOWN_KEYS = ("known_failure", "known_failures", "known")
 
 
 @dataclass
 class Reading:
-    """The distinct cases that were read, and every mistake that was met."""
+    """The distinct cases that were read, and every mistake that was found."""
 
     cases: dict[str, Case] = field(default_factory=dict)
     mistakes: list[str] = field(default_factory=list)
     suites: dict[str, list[Case]] = field(default_factory=dict)  # by argument, with each suite's own names and uses
-    arguments: int = 0  # how many different ones were read
+    arguments: int = 0  # the number of distinct arguments read
 
     def checked(self) -> list[Case]:
-        """The cases. Any mistake is an error."""
+        """Returns the cases. Raises LabError if there was any mistake."""
         if self.mistakes:
             raise LabError("\n".join(self.mistakes))
         return list(self.cases.values())
@@ -56,7 +56,7 @@ class Reading:
 
 
 def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
-    """Each argument is a case, its text form, a suite file, or the name of a suite under benchmarks/."""
+    """Reads each argument: a case, its text form, a suite file, or the name of a suite under benchmarks/."""
     reading = Reading()
     for argument in dict.fromkeys(arguments):
         reading.arguments += 1
@@ -77,12 +77,12 @@ def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
 
 
 def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
-    """As `read_cases`, but any mistake is an error."""
+    """Like `read_cases`, but returns only the cases, and raises LabError if there was any mistake."""
     return read_cases(arguments, folder).checked()
 
 
 def load_suites(arguments: Iterable[str], folder: Folder) -> dict[str, list[Case]]:
-    """The cases of each argument that is a suite, with that suite's own names and uses."""
+    """Returns the cases of each argument that is a suite, with that suite's own names and uses."""
     reading = read_cases([argument for argument in arguments if _suite_path(argument, folder)], folder)
     reading.checked()
     return reading.suites
@@ -132,13 +132,13 @@ def _matrix(entry: Node) -> dict[str, list[Node]]:
     matrix = node.keyed("matrix") if node else {}
     for key, values in matrix.items():
         if isinstance(values.value, str) and _is_ambiguous_list(key, values.value):
-            remedy = f"For a case with each, write [{values.value}]; for one value, put it in ( )"
+            remedy = f"For one case per value, write [{values.value}]; for one value, put it in ( )"
             raise Mistake(f"'{key}: {values.value}' may be one value or several. {remedy}", values.place)
     return {key: values.items(key) for key, values in matrix.items()}
 
 
 def _is_ambiguous_list(key: str, text: str) -> bool:
-    """Under `matrix`, with no brackets. Some keys' single values are always written with commas."""
+    """Whether unbracketed text under `matrix` could be one value or a list. Some keys' values always have commas."""
     is_written_so = key.endswith(("lengths", "strides")) or key in ("case", "shapes", "path")
     return not is_written_so and "(" not in text and bool(re.search(r"\w\s*[,;]\s*[\w-]|\d\s+\d", text))
 
@@ -160,7 +160,7 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
 
 
 def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
-    """The layers of `case` or `op`, with the entry's other keys laid over them."""
+    """Returns the layers that `case` or `op` names. The entry's other keys add to or override theirs."""
     if ("case" in keys) == ("op" in keys):
         raise Mistake("a case needs either 'op', or 'case' with its text form", place)
     if "case" in keys:
@@ -178,7 +178,7 @@ def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
 
 
 def _pairs(key: str, node: Node) -> list[Typed]:
-    """A list is a shape; a mapping holds a tensor's attributes, or the shapes of a model's inputs."""
+    """Turns a YAML value into keys. A list is a shape; a mapping holds tensor attributes, or a model's input shapes."""
     if isinstance(node.value, dict) and key == "shapes":
         named = (f"{quote(name)}:{pair.value}" for name, shape in node.value.items() for pair in _pairs(name, shape))
         return [Typed(key, ",".join(named), node.place)]
@@ -188,7 +188,7 @@ def _pairs(key: str, node: Node) -> list[Typed]:
 
 
 def _owner(drafts: list[Draft], key: str) -> int:
-    """The first layer that was given the key, or else the first that takes it."""
+    """Returns the index of the first layer that sets the key, or else of the first that accepts it."""
     given = [i for i, draft in enumerate(drafts) if any(normal_key(p.key) == key for p in draft.pairs)]
     taking = [i for i, draft in enumerate(drafts) if draft.op.name in OPS and key in layer_keys(draft.op.name)]
     return (given or taking or [0])[0]

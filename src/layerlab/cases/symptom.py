@@ -1,4 +1,4 @@
-"""What a case is told of its bug, to propose workarounds and to write a repro script."""
+"""The description of a bug from which a case proposes workarounds and writes a repro script."""
 
 import math
 import re
@@ -25,7 +25,7 @@ class Tile(BaseModel):
 
 
 class WrongValues(BaseModel):
-    tensor: str  # as it is shown: in a chain, with the number of its layer
+    tensor: str  # the name shown to the user; in a chain, it includes the layer's number
     count: int
     of: int
     not_finite: int
@@ -34,22 +34,22 @@ class WrongValues(BaseModel):
     seen: str
     expected: str
     tolerance: float
-    nearby_error: float | None = None  # the largest around `index`, in the same tile
-    widest_tolerance: float | None = None  # of any row of the tensor
-    tile: Tile | None = None  # the one that holds `index`
-    layer: int = 0  # the index of its layer
-    name: str = ""  # its name within that layer
+    nearby_error: float | None = None  # the largest error around `index`, in the same tile
+    widest_tolerance: float | None = None  # the largest tolerance of any row of the tensor
+    tile: Tile | None = None  # the tile that holds `index`
+    layer: int = 0  # the index of the tensor's layer
+    name: str = ""  # the tensor's name within that layer
     severity: Severity = "gross"
-    error_share: float | None = None  # the largest error, over the tensor's largest right value
-    reading: dict[str, Any] = {}  # the arguments as the kernel's forward pass understood them, where kernels differ
-    by_identity: bool = False  # `seen` and `expected` are sums that tie a gradient to the kernel's own output
+    error_share: float | None = None  # the largest error, divided by the tensor's largest expected value
+    reading: dict[str, Any] = {}  # if kernels interpret the arguments differently: this kernel's interpretation
+    by_identity: bool = False  # `seen` and `expected` are sums that check a gradient against the kernel's own output
 
     @model_validator(mode="after")
     def _fill_in_an_older_record(self) -> Self:
         if not self.name:
             found = re.fullmatch(r"layer (\d+) (.*)", self.tensor)
             self.layer, self.name = (int(found[1]) - 1, found[2]) if found else (0, self.tensor)
-        if "severity" not in self.model_fields_set:  # by its one example; generated inputs keep values near 1 or above
+        if "severity" not in self.model_fields_set:  # judged by one value; generated inputs are near 1 or above
             error = max(abs(float(self.seen) - float(self.expected)), self.nearby_error or 0)
             is_small = error <= GROSS_ERROR * max(1, abs(float(self.expected)))
             self.severity = "not_finite" if self.not_finite else "imprecise" if is_small else "gross"
@@ -58,23 +58,23 @@ class WrongValues(BaseModel):
 
 class WrongDtype(BaseModel):
     layer: int
-    name: str  # of the output
-    right: list[str]  # the dtypes that it may have
+    name: str  # the output's name
+    right: list[str]  # the dtypes that the output may have
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """Of one case on one stack."""
+    """How a bug shows in one case on one stack."""
 
     device: Device
     status: Status
     phase: Phase
-    backend: str | None = None  # the one that torch chose
+    backend: str | None = None  # the backend that torch chose
     versions: Mapping[str, str] = field(default_factory=dict)  # of the libraries that were loaded
-    variables: Mapping[str, str] = field(default_factory=dict)  # of the environment
+    variables: Mapping[str, str] = field(default_factory=dict)  # environment variables
     time_limit: float | None = None
     wrong: WrongValues | None = None
     wrong_dtype: WrongDtype | None = None
-    compared_all: bool = True  # the check left no element out
-    metric: str | None = None  # where the bug is too much time or memory
-    limit: float = math.inf  # of that metric: above it, the bug is there
+    compared_all: bool = True  # the check compared every element
+    metric: str | None = None  # set if the bug is too much time or memory
+    limit: float = math.inf  # a value of `metric` above this shows the bug

@@ -18,7 +18,7 @@ _KEY = re.compile(r"(?<![^\s,;])([A-Za-z_][\w.-]*)\s*=")
 
 
 def parse_case(text: str, place: str | None = None) -> Case:
-    """A case that breaks a rule is returned with its `problem`; unreadable text raises Mistake."""
+    """Parses a case. An invalid case is returned with its `problem`; unreadable text raises Mistake."""
     return build_case(split(text, place))
 
 
@@ -49,7 +49,7 @@ def find_op(name: str, place: str | None) -> Op | Form:
 
 
 def build_case(drafts: Sequence[Draft], home: Path = Path()) -> Case:
-    """Relative paths start from `home`."""
+    """Builds a case from its drafts. Relative paths start from `home`."""
     for draft in drafts if drafts[1:] else ():
         if isinstance(draft.op, Form):
             raise Mistake(f"{draft.op.name} cannot be part of a chain", draft.place)

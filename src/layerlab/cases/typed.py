@@ -1,4 +1,4 @@
-"""Keys and values as they were typed, and reading them as a kind of case declares them."""
+"""Keys and values as the user typed them, and their parsing against the keys that a kind of case declares."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Mistake(LabError):
 
 @dataclass(frozen=True)
 class Form:
-    """How a case that is not made of layers is written: a word, and then these keys."""
+    """The text form of a case that is not made of layers: a name, followed by these keys."""
 
     name: str
     params: dict[str, Param]
@@ -24,7 +24,7 @@ class Form:
 
 @dataclass(frozen=True)
 class Typed:
-    """A key and its value as they were typed, and where."""
+    """A key and its value as they were typed, and their place in the file."""
 
     key: str
     value: str
@@ -45,7 +45,7 @@ def normal_key(key: str) -> str:
 
 
 def read_pair(pair: Typed, op: str, keys: Mapping[str, Param], home: Path) -> tuple[str, Any]:
-    """The key in its usual spelling, and its value."""
+    """Returns the key in its normal spelling, and its parsed value."""
     key, text = normal_key(pair.key), pair.value.strip().rstrip(",;").strip("\"'")
     if key not in keys:
         nearest = suggest(key, [known for known in keys if ("." in known) == ("." in key)])

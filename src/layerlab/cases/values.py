@@ -1,4 +1,4 @@
-"""The kinds of value that a key can take: how each is read, and its one written form."""
+"""The kinds of value that a key can take: how each is parsed, and its canonical written form."""
 
 import math
 import os
@@ -17,10 +17,10 @@ from layerlab.util.errors import suggest
 class Kind:
     parse: Callable[[str], Any]  # raises ValueError with the cause
     write: Callable[[Any], str] = str
-    identify: Callable[[Any], str] | None = None  # for a case's id, where the written form will not do
-    minimum: int | None = None  # of a number, or of each of several
-    is_path: bool = False  # a relative one starts from its suite's folder
-    # For a value that is not simply whole numbers: the sizes in it, and the same value with other sizes.
+    identify: Callable[[Any], str] | None = None  # if set, replaces `write` in computing a case's id
+    minimum: int | None = None  # applies to a number, or to each of several
+    is_path: bool = False  # a relative path starts from the suite's folder
+    # For values other than plain integers: `sizes` extracts the sizes, and `resized` replaces them.
     sizes: Callable[[Any], tuple[int, ...]] | None = None
     resized: Callable[[Any, tuple[int, ...]], Any] | None = None
 
@@ -75,7 +75,7 @@ def _refuse_ambiguous(text: str) -> None:
         raise ValueError("a comma starts the next number, so write 1024 or 1_024 for 1,024")
     if re.search(r"\d\s*[x\u00d7]\s*\d", text) and re.search(r"\d(\s*[,;]\s*|\s+)\d", text):
         raise ValueError(
-            "it parts its numbers both by x and by commas or spaces. Write 1024 for 1,024, and 1.5 for 1,5; "
+            "the numbers are separated both by x and by commas or spaces. Write 1024 for 1,024, and 1.5 for 1,5; "
             "for several values, list them under matrix, as in [2x8, 4x8]"
         )
 
@@ -159,7 +159,7 @@ def shape_text(shape: tuple[int, ...]) -> str:
 
 
 def escaped(text: str) -> str:
-    """As in a URL, so that the text form holds no spaces, bars or markup."""
+    """Percent-encodes text as in a URL, so that the text form holds no spaces, bars or markup."""
     return re.sub(r"[^\w./:+@~-]", lambda found: quote(found[0], errors="surrogateescape"), text)
 
 

@@ -1,4 +1,4 @@
-"""What each backend takes. A key that a backend would ignore is refused, so that a case says only what runs."""
+"""The keys that each backend accepts. A key that a backend would ignore is rejected, so a case says only what runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ _SETTINGS = {
 
 
 def all_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
-    """A model goes through TensorRT, and TensorRT only does inference."""
+    """Returns every setting, with defaults filled in. Models default to TensorRT, which forces training=false."""
     settings = {name: given.get(name, param.default) for name, param in SETTINGS.items()}
     if "backend" not in given and layers[0].op.is_model:
         settings["backend"] = "tensorrt"

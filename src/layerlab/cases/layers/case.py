@@ -32,10 +32,10 @@ _TRIVIAL = {
 
 @dataclass(frozen=True, eq=False)
 class _Chain:
-    """A base of its own, so that these are the first arguments of a LayerCase."""
+    """A separate base class, so that these fields are the first arguments of LayerCase."""
 
     layers: tuple[Layer, ...]
-    settings: dict[str, Any]  # those that differ from the defaults
+    settings: dict[str, Any]  # only the settings that differ from the defaults
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class LayerCase(Case, _Chain):
         places: Mapping[Key, str | None] | None = None,
         place: str | None = None,
     ) -> Self:
-        """In its shortest form, so that one case has one id. `places` and `place` say where its keys were typed."""
+        """Builds a case in its shortest form, so that it has one id. `places` and `place` say where keys were typed."""
         layers = tuple(map(without_defaults, layers))
         settings, places = telling_settings(layers, settings), places or {}
         try:
@@ -102,7 +102,7 @@ class LayerCase(Case, _Chain):
         return None
 
     def anyway(self) -> Self:
-        """It has an id, and so results, of its own."""
+        """Returns a variant that ignores the library's rules. The variant has its own id, and so its own results."""
         if not self.problem:
             return self
         try:
@@ -138,7 +138,7 @@ class LayerCase(Case, _Chain):
         return layers[index - 1]["outputs"]["output"] if index else layers[0]["tensors"][layers[0]["input"]]["shape"]
 
     def op_with(self, wrong: "WrongValues") -> str:
-        """A TensorRT engine is checked as a whole, so any of its layers may be the one."""
+        """Returns the op that computed a wrong tensor, or "" for TensorRT, whose engine is checked only as a whole."""
         return "" if self.setting("backend") == "tensorrt" else self.ops[wrong.layer]
 
     @cached_property
@@ -160,7 +160,10 @@ class LayerCase(Case, _Chain):
         return name if index is None or len(self.layers) == 1 else f"layer {index + 1} {name}"
 
     def edited(self, changes: Mapping[Key, Any], kept: Sequence[int] | None = None) -> Self | None:
-        """With other values; None takes a key out. With `kept`, only those layers stay. None if it breaks a rule."""
+        """Returns a variant with `changes` applied, or None if it would break a rule.
+
+        A value of None removes its key. If `kept` is given, only the layers at those indices stay.
+        """
         given: dict[int | None, dict[str, Any]] = {index: dict(layer.given) for index, layer in enumerate(self.layers)}
         given[None] = dict(self.settings)
         for (index, key), value in changes.items():
@@ -183,7 +186,7 @@ class LayerCase(Case, _Chain):
         return None if key == (None, "backend") else self.edited({key: None})
 
     def with_layers(self, kept: Sequence[int]) -> Self | None:
-        """A layer that becomes the first is given an input of the shape that it got."""
+        """Keeps only these layers. A layer that becomes the first gets an input of the same shape as before."""
         first = kept[0]
         return self.edited({(first, self.layers[first].op.input): self.input_shape(first)} if first else {}, kept)
 

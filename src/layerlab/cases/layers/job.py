@@ -1,4 +1,4 @@
-"""Applies every rule to a case, and spells out what the worker is to run."""
+"""Checks a case against every rule, and builds the job that the worker runs."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class InvalidCase(Exception):
 
 
 def make_job(layers: Sequence[Layer], given: dict[str, Any], anyway: bool = False) -> Job:
-    """Raises InvalidCase at the first rule that is broken. With `anyway`, libraries are left to apply their own."""
+    """Builds the job, or raises InvalidCase at the first broken rule. `anyway` skips the libraries' own rules."""
     settings = all_settings(layers, given) | {"anyway": anyway}
     specs: list[LayerSpec] = []
     for index, layer in enumerate(layers):
@@ -39,7 +39,7 @@ def make_job(layers: Sequence[Layer], given: dict[str, Any], anyway: bool = Fals
 
 
 def bytes_needed(job: Job) -> int:
-    """A lower bound: the case's own tensors and gradients, without any workspace."""
+    """Returns a lower bound on memory: the case's own tensors and gradients, without any workspace."""
     total = 0
     for layer in job["layers"]:
         for spec in layer["tensors"].values():
@@ -66,7 +66,7 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
 
     made = plan.tensors if earlier or op.is_model else {op.input: Tensor(values[op.input]), **plan.tensors}
     tensors = {name: _tensor_spec(name, tensor, layer.given, settings) for name, tensor in made.items()}
-    # A case that is run anyway may have no output at all.
+    # With --anyway, a computed output size may be zero or negative.
     outputs = {name: tuple(max(1, size) for size in shape) for name, shape in plan.outputs.items()}
     for name, shape in outputs.items():
         _check_size(op.input, name, shape)
@@ -117,7 +117,7 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
     require(
         not (tensor.fill and own.keys() & {"mean", "std"}),
         key,
-        f"{name} is a pattern, and takes no mean or std",
+        f"{name} is filled with a fixed pattern, so it takes no mean or std",
     )
     default_dtype = "bool" if tensor.fill else given.get(f"{tensor.dtype_of}.dtype", settings["dtype"])
     return {

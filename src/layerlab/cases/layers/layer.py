@@ -22,12 +22,12 @@ class Layer:
         return write(self.given, layer_keys(self.op.name))
 
     def identity(self) -> dict[str, str]:
-        """As written, but with a file known by its content."""
+        """Like `written`, but a file is identified by the hash of its content."""
         keys = layer_keys(self.op.name)
         return {key: (keys[key].kind.identify or keys[key].kind.write)(value) for key, value in self.given.items()}
 
     def sizes(self, spec: LayerSpec) -> dict[str, Shape]:
-        """The keys that hold sizes, with one value for each dimension. `spec` is this layer's part of the job."""
+        """Returns the keys that hold sizes, with one value per dimension. `spec` is this layer's part of the job."""
         found = {}
         for key, param in layer_keys(self.op.name).items():
             if key in self.given and key not in _NOT_SIZES:
@@ -39,7 +39,7 @@ class Layer:
         return found
 
     def resized(self, key: str, sizes: Shape) -> Any:
-        """The key's value with these sizes. Raises ValueError if it cannot have them."""
+        """Returns the key's value with its sizes replaced. Raises ValueError if a size is too small."""
         kind, value = layer_keys(self.op.name)[key].kind, self.given[key]
         if kind.minimum is not None and min(sizes) < kind.minimum:
             raise ValueError(f"{key} must be at least {kind.minimum}")
@@ -48,7 +48,7 @@ class Layer:
 
 @cache
 def layer_keys(op_name: str) -> dict[str, Param]:
-    """Every key that an op takes, in the order of the text form."""
+    """Returns every key that an op takes, in the order of the text form."""
     op = OPS[op_name]
     attributes = {
         f"{tensor}.{name}": Param(f"{tensor}.{name}", param.kind, implied=True)

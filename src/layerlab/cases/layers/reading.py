@@ -1,4 +1,4 @@
-"""Reads the typed keys of layers, and brings them into the one form that gives a case its id."""
+"""Reads the typed keys of layers, and reduces them to the canonical form from which a case's id is computed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from layerlab.cases.typed import Draft, Mistake, read_pair
 
 
 def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[str, Any], dict[Key, str | None]]:
-    """The layers, the settings, and where each key was typed."""
+    """Returns the layers, the settings, and the place where each key was typed."""
     layers = [Layer(OPS[draft.op.name], {}) for draft in drafts]
     settings: dict[str, Any] = {}
     places: dict[Key, str | None] = {}
@@ -35,13 +35,13 @@ def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[
 
 
 def missing_keys(layer: Layer, first: bool) -> list[str]:
-    """Only the first layer of a chain needs an input."""
+    """Returns the required keys that a layer lacks. Only the first layer of a chain needs an input."""
     required = [name for name, param in layer.op.params.items() if param.required and (first or name != layer.op.input)]
     return [name for name in required if name not in layer.given]
 
 
 def telling_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
-    """Those that differ from the defaults, and do not follow from the rest."""
+    """Returns the settings that differ from their defaults and are not implied by the others."""
     settings = {key: value for key, value in given.items() if value != SETTINGS[key].default}
     whole = all_settings(layers, settings)
     for key in list(settings):
@@ -56,7 +56,7 @@ def without_defaults(layer: Layer) -> Layer:
 
 
 def shortest_form(layers: Sequence[Layer], settings: dict[str, Any]) -> tuple[Layer, ...]:
-    """Drops whatever says nothing, so that one case has one id. Raises InvalidCase."""
+    """Drops every key that does not change the job, so that a case has one id. Raises InvalidCase."""
     job = repr(make_job(layers, settings))  # compared as text, in which nan equals nan
     short = [without_defaults(_collapsed(layer)) for layer in layers]
     for index, layer in enumerate(short):

@@ -1,4 +1,4 @@
-"""Settings and variables that may get around a bug, each with the line that applies it in a user's program."""
+"""Settings and environment variables that may work around a bug, each with the line that applies it in a program."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +25,7 @@ _CUDNN_VARIABLES = {
     "TORCH_CUDNN_USE_HEURISTIC_MODE_B": _CONVOLUTIONS,
     "TORCH_CUDNN_SDPA_DEPRIORITIZED": {"sdpa"},
 }
-_PRECISION = ("bfloat16", "float16", "float32", "float64")  # the least exact first
+_PRECISION = ("bfloat16", "float16", "float32", "float64")  # the least precise first
 _WORKSPACE_FACTOR = 8
 
 
@@ -57,7 +57,7 @@ def by_variables(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
 
 
 def may_convolve_in_cudnn(case: LayerCase, symptom: Symptom) -> bool:
-    """torch reads an errata file only for convolutions."""
+    """Whether the case may run a convolution in cuDNN. torch reads an errata file only for convolutions."""
     return _may_run_in_cudnn(case, symptom) and bool(set(case.families) & _CONVOLUTIONS)
 
 
@@ -123,7 +123,7 @@ def _in_tensorrt(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
 
 
 def _other_dtypes(case: LayerCase, symptom: Symptom) -> list[str]:
-    """A less exact dtype has a wider tolerance, which would only hide wrong values."""
+    """Returns dtypes to try. For wrong values only a wider dtype is tried: a looser tolerance would just hide them."""
     own = _PRECISION.index(case.setting("dtype"))
     wider = ["float32" if own < 2 else "float64"]
     return wider if symptom.status == "wrong" else [*wider, "float16", "bfloat16"]

@@ -1,4 +1,4 @@
-"""Writes the repro script of layers as one file, which needs only torch."""
+"""Writes the repro script of a layer case as a single file that does not need layerlab."""
 
 import math
 
@@ -18,14 +18,18 @@ _GAUGES = {
 
 
 def in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | None:
-    """None where that would take too much of the worker's code, or where a tolerance needs the lab's own inputs."""
+    """Returns a single-file repro script, or None if none can be written.
+
+    That is so if the script would need too much of the worker's code, or if its tolerance holds only for the lab's own
+    inputs and `same_bits` is false.
+    """
     if symptom.wrong and not same_bits and not _is_plainly_not_finite(case, symptom):
         return None
     backend = case.setting("backend")
     is_in_build = symptom.metric == "build_time" if symptom.metric else symptom.phase == "build"
     if backend != "torch" and not (backend == "tensorrt" and is_in_build):
         return None
-    varies = symptom.phase == "check" and not symptom.wrong  # between calls, under `deterministic`
+    varies = symptom.phase == "check" and not symptom.wrong  # results differ between calls, despite `deterministic`
     by_identity = symptom.wrong is not None and symptom.wrong.by_identity
     if symptom.status == "wrong" and (varies or by_identity or case.setting("cuda_graph")):
         return None
@@ -48,7 +52,7 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
         backward = [*gradients, *kept, f"torch.autograd.backward({ends[0]}, {ends[1]})"] if incoming else []
         return [*lines, *before, *script.forward(), *backward, *wait, *after, *_shape_check(script, symptom)]
 
-    # A call that is made again and again, with its incoming gradients made once.
+    # Timing and CUDA graphs repeat the call, so the output gradients are made once, outside it.
     lines += [
         line.replace(f"{output}.dtype", _result_dtype(script)) for output, line in zip(incoming, gradients, strict=True)
     ]
@@ -113,7 +117,7 @@ def _shape_check(script: Script, symptom: Symptom) -> list[str]:
 
 
 def _kept_gradients(script: Script, symptom: Symptom) -> list[str]:
-    """Those that flow between the layers of a chain, where the check needs them."""
+    """Returns the lines that retain the gradients between a chain's layers, if the check needs them."""
     if not symptom.wrong:
         return []
     index, tensor = symptom.wrong.layer, symptom.wrong.name
@@ -122,7 +126,7 @@ def _kept_gradients(script: Script, symptom: Symptom) -> list[str]:
 
 
 def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]]:
-    """The lines that go before the call, which may update tensors in place, and those that go after it."""
+    """Returns the check's lines for before the call, which may update tensors in place, and for after it."""
     wrong = symptom.wrong
     assert wrong
     index, tensor = wrong.layer, wrong.name
@@ -164,7 +168,7 @@ def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]
     tolerance = wrong.widest_tolerance or wrong.tolerance
     if not (
         is_whole and (wrong.nearby_error or 0) > tolerance
-    ):  # rows have tolerances of their own, and this one's is known
+    ):  # each row has its own tolerance, and only this element's is known
         starts = [start or 0 for start, _ in wrong.tile.index.get(tensor, ())] if wrong.tile else []
         place = [at - start for at, start in zip(wrong.index, [*starts, *[0] * len(wrong.index)], strict=False)]
         after += [f"seen, expected = seen{place}, expected{place}"] if place else []
@@ -175,7 +179,7 @@ def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]
 
 
 def _is_plainly_not_finite(case: LayerCase, symptom: Symptom) -> bool:
-    """So that no reference is needed: every right value is finite, and a wrong one is not."""
+    """Whether a check for NaN and inf needs no reference: every expected value is finite, and a wrong value is not."""
     wrong, layers = symptom.wrong, case.job["layers"]
     means = [spec["mean"] for layer in layers for spec in (*layer["tensors"].values(), *layer["gradients"].values())]
     is_plain = symptom.compared_all and all(map(math.isfinite, means))

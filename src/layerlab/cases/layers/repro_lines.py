@@ -12,10 +12,10 @@ _SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32",
 
 
 class Script:
-    """Layer `n` of a chain has its tensors in `tn`, its function in `layern` and its output in `yn`."""
+    """Builds the lines of a script. Layer N of a chain has tensors `tN`, function `layerN` and output `yN`."""
 
     def __init__(self, case: LayerCase, device: Device, same_bits: bool = True) -> None:
-        """Without `same_bits`, torch.randn makes the values, which saves a reader twenty lines."""
+        """Without `same_bits`, torch.randn makes the values, which shortens the script by about twenty lines."""
         self.same_bits = same_bits
         self.case, self.device, self.layers = case, device, case.job["layers"]
         self.excerpt = Excerpt()
@@ -51,7 +51,7 @@ class Script:
         return lines
 
     def op_call(self, index: int, part: int, tensors: str, changed: dict[str, Any] | None = None) -> str:
-        """Of a layer's function (0) or its reference (1)."""
+        """Returns the source of a call to a layer's function (part 0) or to its reference (part 1)."""
         layer = self.layers[index]
         key, bound = excerpt.op_function(layer["family"], part)
         args = layer["args"] | bound | (changed or {})
@@ -76,7 +76,7 @@ class Script:
         return [f"with torch.autocast({self.device!r}, torch.{dtype}{uncached}):", *indented(lines)]
 
     def incoming(self) -> dict[str, str]:
-        """By output: the gradient that flows into it from outside."""
+        """Maps each output's variable to the source of the gradient that the backward pass starts from."""
         found, has_leaf = {}, False
         for index, layer in enumerate(self.layers):
             has_leaf |= any(spec["requires_grad"] for spec in layer["tensors"].values())

@@ -1,4 +1,4 @@
-"""Workarounds that split or pad a dimension. The worker runs these very lines, on the original tensors."""
+"""Workarounds that split or pad a dimension. The worker tests the exact lines shown, on the original tensors."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ ALIGNMENTS = (8, 128)
 
 
 def remedies(case: LayerCase, minimal: LayerCase) -> Iterator[Remedy]:
-    """For each layer that is left in the minimal case. Its sizes hint at how small a part must be."""
+    """Yields splits and pads for each layer that `minimal` still has. Its sizes suggest how small a part must be."""
     if case.setting("backend") != "torch":
         return
     needed = {layer.op.name: minimal.input_shape(index) for index, layer in enumerate(minimal.layers)}
@@ -32,7 +32,7 @@ def remedies(case: LayerCase, minimal: LayerCase) -> Iterator[Remedy]:
 
 
 def _separable(layer: LayerSpec, shape: Shape) -> list[int]:
-    """The dimensions of the input along which the layer can be run piece by piece."""
+    """Returns the dimensions of the input along which the layer can be run piece by piece."""
     family, args = layer["family"], layer["args"]
     if family == "sdpa":
         others = [layer["tensors"][name]["shape"] for name in ("key", "value")]
@@ -89,7 +89,7 @@ def _padded(layer: LayerSpec, shape: Shape, smallest: Shape) -> Iterator[tuple[s
 
 
 def _padded_keys(layer: LayerSpec, shape: Shape) -> Iterator[tuple[str, str]]:
-    """The keys that are added must be hidden from every query."""
+    """Yields workarounds that pad attention's key and value. The added keys must be masked from every query."""
     length, mask = layer["tensors"]["key"]["shape"][-2], layer["tensors"].get("mask")
     for more in filter(None, (-length % alignment for alignment in ALIGNMENTS)):
         if layer["args"]["is_causal"]:

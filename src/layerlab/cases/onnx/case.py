@@ -1,4 +1,4 @@
-"""A whole ONNX model, as a case. It is written and run as one layer, but its bug report must bring its files."""
+"""A whole ONNX model as a case. It is written and run like one layer, but its bug report includes the model files."""
 
 from dataclasses import dataclass
 from pathlib import Path

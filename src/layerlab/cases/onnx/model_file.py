@@ -1,4 +1,4 @@
-"""Reads what the lab must know of an ONNX file: its content's hash, and its inputs."""
+"""Reads the content hash and the inputs of an ONNX file."""
 
 import hashlib
 from collections.abc import Iterator
@@ -15,18 +15,18 @@ MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit; larger models keep their wei
 @dataclass(frozen=True)
 class Port:
     dtype: str
-    shape: tuple[int | str, ...] | None  # a name stands for a dynamic size
+    shape: tuple[int | str, ...] | None  # a string is the name of a dynamic size
 
 
 @dataclass(frozen=True)
 class ModelFile:
     path: Path  # absolute
-    digest: str  # of the file, and of the weight files that it names
+    digest: str  # hash of the file and of its external weight files
     inputs: dict[str, Port]
 
 
 def read_model(path: Path) -> ModelFile:
-    """Raises ValueError with the cause."""
+    """Hashes a model and reads its inputs. Raises ValueError if the model cannot be read."""
     try:
         inputs, weights = _parse(*_stamped(path))
         hashes = [_hash(*_stamped(file)) for file in (path, *(path.parent / name for name in weights))]
@@ -36,7 +36,7 @@ def read_model(path: Path) -> ModelFile:
 
 
 def load_model(path: Path) -> Any:
-    """Without its weight files. Raises ValueError with the cause."""
+    """Loads a model without its external weight files. Raises ValueError if the file is not a usable model."""
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -52,12 +52,12 @@ def load_model(path: Path) -> Any:
 
 
 def weight_files(path: Path) -> list[str]:
-    """The files in which a model keeps its weights, relative to its folder."""
+    """Returns the model's external weight files, relative to its folder."""
     return _parse(*_stamped(path))[1]
 
 
 def _stamped(path: Path) -> tuple[Path, int, int]:
-    """A matrix names one file many times, and it is read once."""
+    """Returns a cache key for the file, so that a file named by many cases is read only once."""
     stat = path.stat()
     return path.absolute(), stat.st_mtime_ns, stat.st_size
 
@@ -85,7 +85,7 @@ def _tensors(graph: Any) -> Iterator[Any]:
 
 
 def port_of(kind: Any) -> Port:
-    """From the type of a graph's value."""
+    """Returns the dtype and shape in an ONNX TypeProto."""
     import onnx
 
     tensor = kind.tensor_type

@@ -1,4 +1,4 @@
-"""One node of an ONNX graph, as the ops' readers see it. Each op's module lists its readers in FROM_ONNX."""
+"""One node of an ONNX graph, for the functions that convert nodes to layers. Each op lists those in FROM_ONNX."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ NodeLayer = tuple[str, dict[str, Any]]  # an op, and its keys
 
 
 class Inexpressible(Exception):
-    """Its text completes the operator's name."""
+    """A node that no layer can express. The message follows the operator's name, as in "Gemm with alpha or beta"."""
 
 
 class Node:
     def __init__(self, node: Any, values: Any) -> None:
-        """`values` knows the shapes and the weights of its graph, and its opset."""
+        """`values` holds the shapes, the weights and the opset of the node's graph."""
         from onnx import helper
 
         self.values, self.inputs, self.outputs = values, list(node.input), list(node.output)
@@ -20,7 +20,7 @@ class Node:
 
     def get(self, attribute: str, default: Any = None) -> Any:
         value = self._attributes.get(attribute, default)
-        return float(f"{value:.6g}") if isinstance(value, float) else value  # it was stored as float32
+        return float(f"{value:.6g}") if isinstance(value, float) else value  # ONNX stores it as float32
 
     def has(self, place: int) -> bool:
         return place < len(self.inputs) and bool(self.inputs[place])

@@ -1,4 +1,4 @@
-"""Every layer op, by name. Each module of this folder that has a list called OPS is found by itself."""
+"""Every layer op, by name. The ops are collected from each module of this folder that has a list called OPS."""
 
 import importlib
 import pkgutil

@@ -67,7 +67,7 @@ def _plan(values: Values) -> Plan:
 
 
 def _served_heads(values: Values, name: str, shape: Shape) -> Shape:
-    """The leading dimensions of a key or value, once each head is repeated for its group."""
+    """Returns the leading dimensions of a key or value, after enable_gqa repeats each head for its group."""
     query = values["query"]
     if not values["enable_gqa"]:
         return shape[:-2]

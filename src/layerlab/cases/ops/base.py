@@ -1,4 +1,4 @@
-"""What describes an op: its parameters, and a plan that applies its rules and gives its shapes."""
+"""The description of an op: its parameters, and a `plan` function that checks its rules and computes its shapes."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -27,22 +27,22 @@ class Param:
     kind: Kind
     default: Any = None
     required: bool = False
-    per_dimension: bool = False  # one value stands for the same value in every dimension
-    implied: bool = False  # follows from other keys when left out
+    per_dimension: bool = False  # a single value applies to every dimension
+    implied: bool = False  # inferred from other keys when left out
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """A tensor that the lab makes, with the values that it has unless the case says otherwise."""
+    """A tensor that the lab generates, with the mean and std to use unless the case sets others."""
 
     shape: Shape
     mean: float = 0.0
     std: float = 1.0
-    key: str | None = None  # the name under which it takes attributes, where that is not its own
+    key: str | None = None  # the prefix of its attribute keys, as in KEY.mean, if not the tensor's own name
     differentiable: bool = True
-    dtype_of: str | None = None  # the tensor whose dtype it follows
-    fill: str | None = None  # a pattern of booleans, instead of hashed values
-    dtype: str | None = None  # where it is not the case's
+    dtype_of: str | None = None  # the tensor whose dtype this one takes by default
+    fill: str | None = None  # a boolean mask pattern, instead of pseudo-random values
+    dtype: str | None = None  # set if the dtype is not the case's
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,17 @@ class Plan:
 @dataclass(frozen=True)
 class Op:
     name: str
-    family: str  # its name in the worker
+    family: str  # the op's name in the worker
     params: dict[str, Param]
-    tensors: tuple[str, ...]  # those that take attributes; the first is the input
-    plan: Callable[[Values], Plan]  # from every parameter and setting; raises Invalid
-    float32_parameters: bool = False  # may keep float32 parameters beside a narrower input
-    is_model: bool = False  # brings its own inputs and dtypes, and stands alone
-    libraries: tuple[str, ...] = ()  # those of cudnn, onednn and blas that torch may pass it to; tensorrt if it maps
-    # What it computes separately, and a workaround may split or pad. Rows are all but the last dimensions.
+    tensors: tuple[str, ...]  # the tensors that take attributes; the first is the input
+    plan: Callable[[Values], Plan]  # takes every parameter and setting; raises Invalid
+    float32_parameters: bool = False  # parameters may be float32 when the input is float16 or bfloat16
+    is_model: bool = False  # has its own inputs and dtypes, and cannot be part of a chain
+    libraries: tuple[str, ...] = ()  # which of cudnn, onednn and blas torch may use; tensorrt if it can run the op
+    # What the op computes independently, so that a workaround may split or pad it. Rows: all but the last dimensions.
     independent: Independent = None
     generate: Callable[[Random, str], dict[str, Any]] | None = (
-        None  # random keys for the op of this name, not all valid
+        None  # returns random keys for the named op, not always valid
     )
 
     @property
@@ -84,7 +84,7 @@ def require(holds: object, key: str, message: str) -> None:
 
 
 def library_rule(values: Values, holds: object, key: str, message: str) -> None:
-    """A rule that `run --anyway` lets a case break, because the library can be called just as it asks."""
+    """Checks a rule that `run --anyway` may skip, because the call can still be made and left to the library."""
     require(holds or values["anyway"], key, message)
 
 
@@ -104,7 +104,7 @@ def require_fraction(values: Values, key: str) -> None:
 
 
 def implied_size(values: Values, key: str, actual: int, meaning: str) -> int:
-    """A size that follows from the input, checked where the case gives it."""
+    """Returns a size that follows from the input. If the case also gives the size, checks that the two agree."""
     library_rule(
         values,
         values[key] in (None, actual),
@@ -116,14 +116,14 @@ def implied_size(values: Values, key: str, actual: int, meaning: str) -> int:
 
 
 def dimension(values: Values, key: str) -> int:
-    """One of the input's, counted from the start."""
+    """Checks a key that names a dimension of the input, and returns it as a non-negative index."""
     rank = len(values["input"])
     require(-rank <= values[key] < rank, key, f"{key} must be from {-rank} to {rank - 1} for this input")
     return values[key] % rank
 
 
 def broadcast(first: Shape, second: Shape) -> tuple[Shape, list[int]]:
-    """The shape that both stretch to, and the places, counted from the end, where they do not."""
+    """Returns the broadcast shape, and the dimensions, counted from the end, whose sizes do not broadcast."""
     pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
     unequal = [place for place, (a, b) in enumerate(pairs) if a != b and 1 not in (a, b)]
     return tuple(max(pair) for pair in reversed(pairs)), unequal

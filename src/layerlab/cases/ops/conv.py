@@ -36,7 +36,7 @@ _PADDING = kinds.Kind(_parse_padding, lambda value: value if value == "same" els
 
 
 def spatial_size(shape: Shape, dimensions: int) -> Shape:
-    """The spatial part of an input that may or may not have a batch dimension."""
+    """Returns the spatial sizes of an input, which may or may not have a batch dimension."""
     require_rank(shape, (dimensions + 1, dimensions + 2), f"batch x channels x {SPATIAL_NAMES[dimensions]}")
     return shape[-dimensions:]
 
@@ -82,7 +82,7 @@ def _plan(values: Values, dimensions: int, transposed: bool) -> Plan:
             "Add padding, or use a smaller kernel or a larger input",
         )
 
-    # Scaled so that outputs have a spread near 1, well inside float16's range.
+    # Scaled so that outputs have a standard deviation near 1, well inside float16's range.
     tensors = {"weight": Tensor(weight, std=max(1, channels // groups * math.prod(kernel)) ** -0.5)}
     if values["bias"]:
         tensors["bias"] = Tensor((out_channels,))

@@ -1,4 +1,4 @@
-"""What stands between the layers of a chain: relu, softmax, add, cat and center_crop."""
+"""The small ops between the layers of a chain: relu, softmax, add, cat and center_crop."""
 
 import math
 from collections.abc import Callable
@@ -121,7 +121,7 @@ OPS = [
 def _from_softmax(node: Node) -> NodeLayer:
     if node.values.opset >= 13:
         return "softmax", {"dim": node.get("axis", -1)}
-    axis, shape = node.get("axis", 1), node.shape()  # it was over all the dimensions from this one on
+    axis, shape = node.get("axis", 1), node.shape()  # before opset 13, softmax covers all dimensions from `axis` on
     return "softmax", {"input": (*shape[:axis], math.prod(shape[axis:]))}
 
 

@@ -1,4 +1,4 @@
-"""Sampling at given places, as torch.nn.functional.grid_sample."""
+"""Sampling at given coordinates, as torch.nn.functional.grid_sample."""
 
 from random import Random
 

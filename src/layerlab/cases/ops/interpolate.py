@@ -98,7 +98,7 @@ OPS = [
 
 def _from_resize(node: Node) -> NodeLayer:
     shape, mode = node.shape(), node.get("mode", "nearest")
-    expressible(3 <= len(shape) <= 5 and node.output[:2] == shape[:2], "of the batch or the channels")
+    expressible(3 <= len(shape) <= 5 and node.output[:2] == shape[:2], "of the batch or channel dimension")
     if mode == "nearest":
         return "interpolate", {"size": node.output[2:]}
     name = "bicubic" if mode == "cubic" else ("linear", "bilinear", "trilinear")[len(shape) - 3]

@@ -11,7 +11,7 @@ from layerlab.cases.ops.base import Invalid, Op, Param, Plan, Shape, Tensor, Val
 from layerlab.cases.values import escaped, shape_text
 from layerlab.util.errors import suggest
 
-# Of an output's largest value. TF32 and float16 both round to about 0.001, and a deep model adds that up.
+# As a fraction of an output's largest value. TF32 and float16 round to about 0.001, and a deep model accumulates that.
 DEFAULT_TOLERANCE = 0.01
 FLOATS = ("float32", "float16")
 INTEGERS = ("int64", "int32", "int8", "uint8", "bool")
@@ -70,7 +70,7 @@ def _plan(values: Values) -> Plan:
             raise Invalid("shapes", f"the input '{name}' has dynamic sizes. {remedy}")
         shape = given.get(name) or tuple(map(int, port.shape or ()))
         _bind(name, port, shape, bound)
-        # A one is a valid token, index and mask.
+        # Integer inputs are filled with 1, which is a valid token, index and mask value.
         numbers = Tensor(shape, key="input", dtype=port.dtype)
         tensors[name] = numbers if port.dtype in FLOATS else Tensor(shape, 1, 0, key="integers", dtype=port.dtype)
     return Plan({"path": str(model.path), "tolerance": values["tolerance"]}, tensors, {})

@@ -102,7 +102,7 @@ def _layer_norm(values: Values) -> Plan:
 
 
 def _rms_norm(values: Values) -> Plan:
-    """torch's default for eps differs between releases, so the newer one is always passed."""
+    """Always passes the default eps of newer torch releases, since the default differs between releases."""
     eps = values["eps"] if values["eps"] is not None else 2.0**-52 if values["dtype"] == "float64" else 2.0**-23
     return _layer_norm({**values, "eps": eps, "bias": False})
 

@@ -36,7 +36,7 @@ def _plan(values: Values, dimensions: int, family: str) -> Plan:
     )
     span = tuple(d * (k - 1) + 1 for d, k in zip(dilation, kernel, strict=True))
     out_size = tuple(_windows(*one, values["ceil_mode"]) for one in zip(size, span, stride, padding, strict=True))
-    # torch's 3-D average alone does not count the padding in.
+    # In torch, only avg_pool3d requires the kernel to fit the input without its padding.
     fits = (family, dimensions) != ("avg_pool", 3) or all(k <= n for k, n in zip(kernel, size, strict=True))
     library_rule(
         values,
@@ -54,7 +54,7 @@ def _plan(values: Values, dimensions: int, family: str) -> Plan:
 
 
 def _windows(size: int, span: int, stride: int, padding: int, ceil_mode: bool) -> int:
-    """With ceil_mode a last window may hang over the end, but must not start in the padding."""
+    """Returns the output size. With ceil_mode the last window may overhang the end, but not start in the padding."""
     count = (size + 2 * padding - span + (stride - 1) * ceil_mode) // stride + 1
     return count - (ceil_mode and (count - 1) * stride >= size + padding)
 

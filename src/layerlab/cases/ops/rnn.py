@@ -59,7 +59,7 @@ def _plan(values: Values, cell: str) -> Plan:
 
 
 def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str, Tensor]:
-    """Under torch's names, with the spread of torch's own initialisation."""
+    """Returns the weights under torch's names, with the standard deviation of torch's own initialisation."""
     hidden, tensors = values["hidden_size"], {}
     for layer in range(values["num_layers"]):
         features = directions * width if layer else values["input_size"] or values["input"][-1]
@@ -132,7 +132,7 @@ def _from_recurrent(op: str, node: Node) -> NodeLayer:
     usual = {"lstm": ["sigmoid", "tanh", "tanh"], "gru": ["sigmoid", "tanh"], "rnn": ["tanh"]}[op]
     given = [name.decode().lower() for name in node.get("activations", [])][: len(usual)] or usual
     is_usual = given == usual or (op, given) == ("rnn", ["relu"])
-    expressible(is_usual and not (node.get("clip") or node.get("input_forget") or node.has(7)), "with its own cell")
+    expressible(is_usual and not (node.get("clip") or node.get("input_forget") or node.has(7)), "with a custom cell")
     keys = {"hidden_size": node.shape(2)[2], "bias": node.has(3), "batch_first": bool(node.get("layout"))}
     keys |= {"bidirectional": node.get("direction") == "bidirectional", "training": False}
     return op, keys | ({"nonlinearity": given[0]} if op == "rnn" else {})

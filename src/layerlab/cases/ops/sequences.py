@@ -5,7 +5,7 @@ from typing import Any
 from layerlab.cases import values as kinds
 from layerlab.cases.ops.base import Param, Values, library_rule, require
 
-# cuDNN's own defaults. Its constants, such as CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, are understood too.
+# The defaults are cuDNN's own. Its constants, such as CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, are accepted too.
 CUDNN_PARAMS = (
     Param(
         "sequence_layout",
@@ -43,7 +43,7 @@ CUDNN_PARAMS = (
 
 
 def sequence_args(values: Values, steps: int, batch: list[int]) -> dict[str, Any]:
-    """Applies the backend's rules, and gives the arguments that only it takes."""
+    """Checks the backend's rules for sequences, and returns the arguments that only that backend takes."""
     lengths = values["lengths"]
     if lengths is not None:
         require(batch, "lengths", "lengths needs an input with a batch dimension")
@@ -66,7 +66,7 @@ def sequence_args(values: Values, steps: int, batch: list[int]) -> dict[str, Any
     for param in CUDNN_PARAMS:
         require(values[param.name] == param.default, param.name, f"{param.name} needs backend=cudnn")
     library_rule(values, 0 not in (lengths or ()), "lengths", "torch cannot pack a sequence of length 0; drop it")
-    # Only some releases give bfloat16 to cuDNN.
+    # Only some torch releases run bfloat16 in cuDNN.
     in_cudnn = values["device"] == "cuda" and values["cudnn"] and values["dtype"] != "bfloat16"
     library_rule(
         values,
@@ -115,7 +115,7 @@ def _cudnn_args(values: Values) -> dict[str, Any]:
     require(
         values["training"] or values["pass"] == "forward",
         "training",
-        "cuDNN's backward calls need what its forward call keeps in training. Set training=true",
+        "cuDNN's backward pass needs a forward pass in training mode. Set training=true",
     )
     require(
         values["sequence_layout"] != "packed" or values["padding_fill"] == 0,

@@ -1,4 +1,4 @@
-"""Takes functions out of the worker's source for a script of their own, with all that they need and no more.
+"""Copies functions from the worker's source into a standalone script, with only the definitions that they need.
 
 The lab never imports the worker, which needs torch, so this works on syntax trees.
 """
@@ -18,18 +18,18 @@ Name = tuple[str, str]  # a module's path without .py, such as ops/conv, and a n
 
 class Excerpt:
     def __init__(self) -> None:
-        self._names: dict[Name, str] = {}  # what each is called in the script
+        self._names: dict[Name, str] = {}  # each definition's name in the script
         self._known: dict[Name, dict[str, Any]] = {}
 
     def take(self, module: str, name: str, known: Mapping[str, Any] | None = None) -> str:
-        """Gives its name in the script. `known` holds arguments of this call."""
+        """Adds a definition to the script, and returns its name there. `known` holds this call's argument values."""
         key, now = (module, name), dict(known or {})
         before = self._known.get(key, now)
         self._known[key] = {argument: value for argument, value in now.items() if before.get(argument, ...) == value}
         return self._name(key)
 
     def text(self, main: str) -> str:
-        """The imports and the definitions that these lines need, and then the lines."""
+        """Returns the script: the imports and definitions that the code in `main` needs, followed by `main`."""
         imports: set[str] = set()
         done: dict[Name, ast.stmt] = {}
         called = _attributes(ast.parse(main))
@@ -68,7 +68,7 @@ class Excerpt:
 
 
 def op_function(family: str, part: int) -> tuple[Name, dict[str, Any]]:
-    """An op's call (0) or reference (1), and the arguments that its entry in OPS binds."""
+    """Returns an op's call function (part 0) or reference (part 1), and the arguments that its entry in OPS binds."""
     module, op = _entry("OPS", family)
     assert isinstance(op, ast.Call)
     if not isinstance(entry := op.args[part], ast.Call):
@@ -82,7 +82,7 @@ def tensorrt_function(family: str) -> Name:
 
 
 def _entry(table: str, family: str) -> tuple[str, ast.expr]:
-    """The module of ops/ whose table has this family, and the entry."""
+    """Finds the family in a table of the worker's ops/ modules. Returns the module and the entry."""
     for module in _modules():
         found = _definitions(module).get(table) if module.startswith("ops/") else None
         if isinstance(found, ast.Assign) and isinstance(found.value, ast.Dict):
@@ -93,7 +93,7 @@ def _entry(table: str, family: str) -> tuple[str, ast.expr]:
 
 
 def switch_lines(setting: str, value: object) -> list[str]:
-    """The lines with which the worker applies one setting."""
+    """Returns the source lines with which the worker applies one setting."""
     lookup, body = f"settings[{setting!r}]", getattr(_definitions("switches")["apply"], "body", [])
     lines = (ast.unparse(statement) for statement in body)
     return [line.replace(lookup, repr(value)) for line in lines if lookup in line and line.startswith("torch.")]
@@ -142,7 +142,7 @@ def _definitions(module: str) -> dict[str, ast.stmt]:
 
 @cache
 def _imported(module: str) -> dict[str, Name | str]:
-    """By name: where in the worker it is from, or else the line that imports it."""
+    """Maps each name that a module imports to its place in the worker or, if it is external, to its import line."""
     found: dict[str, Name | str] = {}
     for node, alias in _aliases(_modules()[module]):
         if isinstance(node, ast.ImportFrom) and node.level:

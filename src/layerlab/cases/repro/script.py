@@ -1,4 +1,4 @@
-"""What all repro scripts share. Each exits with 0 unless the bug is there."""
+"""Code shared by all repro scripts. A script exits with 0 unless the bug shows."""
 
 import json
 import math
@@ -21,12 +21,12 @@ MEASURED = "measured:"
 @dataclass(frozen=True)
 class Repro:
     text: str
-    files: dict[str, str] = field(default_factory=dict)  # that it needs beside it
+    files: dict[str, str] = field(default_factory=dict)  # other files that the script needs beside it
 
 
 def with_worker(case: Case, symptom: Symptom) -> Repro:
-    """Runs the case through a copy of the worker, just as the lab does."""
-    job = json.loads(json.dumps(case.bundled.job))  # as the worker gets it
+    """Returns a script that runs the case through a copy of the worker, just as the lab does."""
+    job = json.loads(json.dumps(case.bundled.job))  # tuples become lists, as when a job is sent to the worker
     lines = [
         "import sys\nfrom math import inf, nan  # noqa: F401\n",
         "from worker.process.standalone import run\n",
@@ -61,7 +61,7 @@ def keywords(args: dict[str, Any]) -> list[str]:
 
 
 def literal(value: Any) -> str:
-    """Sequences become lists, as they do on their way to the worker."""
+    """Returns Python source for a value. Tuples become lists, as they do when a job is sent to the worker."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, dict):

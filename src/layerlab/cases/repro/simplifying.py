@@ -1,4 +1,4 @@
-"""Takes out of a worker's function what a reader of one case has no use for. What it computes stays the same."""
+"""Simplifies a worker function for a repro script by removing the code that one case does not use."""
 
 import ast
 import contextlib
@@ -8,13 +8,13 @@ from typing import Any
 
 
 def plain(node: ast.stmt, exact: ast.stmt) -> Any:
-    """A copy without annotations, in which `r`, through which a reference marks rounding, is the class `exact`."""
+    """Returns a copy without annotations or the rounding argument `r`. Calls on `r` are inlined from class `exact`."""
     methods = {one.name: one for one in ast.walk(exact) if isinstance(one, ast.FunctionDef)}
     return _Plain(methods).visit(copy.deepcopy(node))
 
 
 def fold(function: ast.FunctionDef, known: dict[str, Any]) -> None:
-    """Takes the branch of each test that known arguments decide, and drops what is then never read."""
+    """Removes the branches that the `known` arguments rule out, and then any assignments that are never read."""
     stores = Counter(
         one.id for one in ast.walk(function) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
     )
@@ -23,7 +23,7 @@ def fold(function: ast.FunctionDef, known: dict[str, Any]) -> None:
         if isinstance(statement, ast.Assign) and all(stores[name] == 1 for name in _targets(statement)):
             with contextlib.suppress(*_UNKNOWN):
                 exec(ast.unparse(statement), found := dict(values))
-                # An empty container is there to be filled.
+                # An empty container is not a constant: later code fills it.
                 values |= {name: found[name] for name in _targets(statement) if found[name] not in ([], {})}
     _Folded(values).visit(function)
     while unread := [one for one in function.body if _is_unread(one, function)]:
@@ -34,7 +34,7 @@ def names(node: ast.AST, context: type[ast.expr_context] = ast.Load) -> set[str]
     return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, context)}
 
 
-_UNKNOWN = (NameError, TypeError, AttributeError)  # from an expression that needs a tensor, or torch
+_UNKNOWN = (NameError, TypeError, AttributeError)  # raised by evaluating an expression that needs a tensor, or torch
 
 
 def _targets(statement: ast.Assign) -> set[str]:
@@ -58,7 +58,7 @@ class _Plain(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         if node.args.args and node.args.args[0].arg == "r":
             del node.args.args[0]
-            node.body = node.body[ast.get_docstring(node) is not None :]  # it is about rounding
+            node.body = node.body[ast.get_docstring(node) is not None :]  # the docstring describes rounding
         node.returns = None
         return self.generic_visit(node)
 
