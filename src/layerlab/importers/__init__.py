@@ -1,1 +1,1 @@
-"""Recorded programs, ONNX files and cuDNN logs, into suites."""
+"""Turns recorded programs, ONNX files and cuDNN logs into suites."""

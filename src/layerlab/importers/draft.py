@@ -1,4 +1,4 @@
-"""A suite in the making: what every importer fills in, and how it is written."""
+"""The draft of a suite, which every importer fills in, and its writing as YAML."""
 
 import math
 from collections import Counter
@@ -17,7 +17,7 @@ from layerlab.util import units
 from layerlab.util.errors import LabError
 from layerlab.util.files import write_whole
 
-MAX_NAMED = 12  # functions in one line of what was left out
+MAX_NAMED = 12  # operator names per line of `left_out`
 
 
 @dataclass
@@ -31,11 +31,11 @@ class Entry:
 class Draft:
     description: str
     entries: dict[Case, Entry] = field(default_factory=dict)
-    unseen: Counter[str] = field(default_factory=Counter)  # calls, by what they were
-    remarks: list[str] = field(default_factory=list)  # on what else the suite lacks
+    unseen: Counter[str] = field(default_factory=Counter)  # counts of the calls that became no case, by description
+    remarks: list[str] = field(default_factory=list)  # notes on what else the suite lacks
 
     def add(self, op: str, keys: Mapping[str, Any], module: str, calls: int = 1) -> Entry | None:
-        """A key whose value is None is left out. What cannot be a case is counted as unseen."""
+        """Adds calls of an op, or counts them as unseen if they cannot be a case. Keys set to None are ignored."""
         if (case := case_of(op, keys)) is None:
             self.unseen[f"{op} {why_not(keys)}"] += calls
             return None
@@ -46,11 +46,11 @@ class Draft:
 
     @property
     def left_out(self) -> list[str]:
-        """Plain names of functions share a line."""
+        """The lines that say what the suite does not cover. Bare operator names are grouped, several to a line."""
         named = [f"{name} ({calls:,})" for name, calls in self.unseen.most_common() if " " not in name]
         lines = [f"{text} ({units.count(calls, 'call')})" for text, calls in self.unseen.most_common() if " " in text]
         rows = (named[start : start + MAX_NAMED] for start in range(0, len(named), MAX_NAMED))
-        return [*lines, *(f"calls that are no op of layerlab: {', '.join(row)}" for row in rows), *self.remarks]
+        return [*lines, *(f"operators that layerlab cannot check: {', '.join(row)}" for row in rows), *self.remarks]
 
     def write(self, path: Path) -> None:
         if not self.entries:
@@ -76,11 +76,11 @@ def why_not(keys: Mapping[str, Any]) -> str:
     dtypes = {str(value) for key, value in keys.items() if key.endswith("dtype") and key != "mask.dtype" and value}
     if others := sorted(dtypes - (BYTES_PER_ELEMENT.keys() - {"bool"})):
         return f"in {' and '.join(others)}"
-    return "on an empty tensor, or with other values that a case does not take"
+    return "on an empty tensor, or with arguments that layerlab does not support"
 
 
 def layout_keys(name: str, shape: Sequence[int], strides: Sequence[int]) -> dict[str, Any]:
-    """The attributes that give a tensor these strides."""
+    """Returns the attribute keys that give a tensor these strides."""
     dense = _dense(shape, range(len(shape)))
     if len(shape) in (4, 5) and list(strides) != dense:
         last = _dense(shape, [0, *range(2, len(shape)), 1])
@@ -90,7 +90,7 @@ def layout_keys(name: str, shape: Sequence[int], strides: Sequence[int]) -> dict
 
 
 def with_shared_layout(keys: dict[str, Any], images: Sequence[str]) -> dict[str, Any]:
-    """`images` are the tensors with four or five dimensions. Where all are channels_last, one setting says so."""
+    """Uses one `layout` setting if all `images`, the tensors with four or five dimensions, are channels_last."""
     own = [f"{name}.layout" for name in images]
     if not own or not all(key in keys for key in own):
         return keys

@@ -1,4 +1,4 @@
-"""Reads a cuDNN API log as a stream, and gives the operations that it shows."""
+"""Reads a cuDNN API log as a stream, and yields the operations in it."""
 
 import gzip
 import json
@@ -29,25 +29,25 @@ Fields = dict[str, Any]
 
 @dataclass
 class Work:
-    """One call that computes, or one graph that was built."""
+    """One cuDNN call that computes something, or one graph that was built."""
 
     function: str
     operations: list[tuple[str, Fields]] = field(default_factory=list)
-    thread: str | None = None  # None: it was only built
+    thread: str | None = None  # None for a graph that was built, not executed
     is_whole: bool = True
-    engine: int | None = None  # the number of the one that was executed
+    engine: int | None = None  # the id of the engine that was executed
 
 
 class Log:
     def __init__(self, path: Path, lines: Iterable[str] | None = None) -> None:
-        """With `lines`, no file is read."""
+        """If `lines` is given, reads those instead of the file."""
         self.path, self.lines, self.version, self.is_cut_off = path, lines, 0, False
 
     def work(self) -> Iterator[Work]:
         function, lines = None, list[str]()
         for line in self._lines() if self.lines is None else self.lines:
             if start := _START.search(line):
-                if function and lines:  # another thread's entry began within it
+                if function and lines:  # another thread's entry began inside this one
                     yield Work(function, is_whole=False)
                 self.version = int(start[1])
                 function, lines = start[2] if _WORK.fullmatch(start[2]) else None, []
@@ -76,7 +76,7 @@ class Log:
 
 
 def _entry(function: str, lines: list[str], thread: str) -> Work | None:
-    """None for the second entry of a call, which gives its status."""
+    """Parses one log entry. Returns None for a call's second entry, which holds only its status."""
     root: Fields = {}
     work, open_fields = Work(function, thread=thread), [(0, root)]
     for found in filter(None, map(_FIELD.search, lines)):
@@ -99,7 +99,7 @@ def _value(text: str) -> Any:
 
 
 def _graph(text: str) -> Iterator[Work]:
-    """A graph's convolutions, under the names that an execution has for them. One line, so threads cannot mix it."""
+    """Yields a logged graph's convolutions, with an execution's field names. Threads cannot garble this single line."""
     try:
         graph = json.JSONDecoder().raw_decode(text)[0]["operationGraph"]
         tensors = {
@@ -113,4 +113,4 @@ def _graph(text: str) -> Iterator[Work]:
                 fields["convDesc"] = {"padA": node["pad"], "strideA": node["stride"], "dilationA": node["dilation"]}
                 yield Work("graph", [(operation[1], fields)])
     except (ValueError, KeyError, TypeError):
-        return  # it was cut off, and its execution tells as much
+        return  # the line was cut off; the graph's execution has the same information

@@ -23,7 +23,7 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Geometry:
-    """What the three operations of one convolution have in common. A transposed one runs from `y` to `x`."""
+    """The sizes that a convolution's forward and two backward operations share. If transposed, it maps `y` to `x`."""
 
     x: Sizes
     weight: Sizes
@@ -55,14 +55,14 @@ def read_cudnn_log(path: Path) -> Draft:
             op, keys = _keys(geometry, first, tensors[geometry, first], backward)
             draft.add(op, keys, f"{op} {number}", calls)
         if not any(thread for _, thread in counts):
-            draft.unseen["how often a convolution ran: its graph is in the log, but no whole execution"] += 1
+            draft.unseen["a convolution's call count: the log has its graph, but no complete execution"] += 1
     draft.remarks.append("whatever did not go through cuDNN, such as biases and linear layers; and all values")
     draft.remarks += ["whatever came after the log was cut off"] * log.is_cut_off
     return draft
 
 
 def _layers(work: Work, draft: Draft) -> list[tuple[str, Fields]]:
-    """The convolutions. Attention is added at once, and the rest is counted as unseen."""
+    """Returns the work's convolutions. Adds attention to the draft directly, and counts the rest as unseen."""
     if not work.is_whole or (work.function == "cudnnBackendExecute" and not work.operations):
         raise ValueError
     convolutions = [one for one in work.operations if one[0] in (FORWARD, DATA, FILTER)]
@@ -93,7 +93,7 @@ def _convolution(fields: Fields) -> tuple[Geometry, dict[str, Tensor]]:
 
 
 def _left_over(g: Geometry) -> list[int]:
-    """The places at the end of `x` that no window reaches."""
+    """Returns, per dimension, how many elements at the end of `x` no window reaches."""
     sizes = zip(g.x[2:], g.y[2:], g.weight[2:], g.stride, g.dilation, g.before, g.after, strict=True)
     return [x + a + b - (y - 1) * s - d * (k - 1) - 1 for x, y, k, s, d, a, b in sizes]
 
@@ -107,10 +107,10 @@ def _tensor(fields: Fields) -> Tensor:
 def _roles(
     counts: Counter[tuple[str, str | None]], backward_threads: set[str | None]
 ) -> list[tuple[str, int, set[str]]]:
-    """For each layer: the operation of its forward pass, its calls, and the operations of its backward pass.
+    """Returns, for each layer, its forward operation, its number of calls, and its backward operations.
 
-    The forward pass of a transposed convolution is the data gradient of a plain one. Where backward passes have a
-    thread of their own, that tells the two apart; otherwise whichever comes first is the forward pass.
+    The forward pass of a transposed convolution is the data gradient of a plain one. If backward passes run in
+    their own thread, the thread tells the two apart; otherwise the operation logged first is the forward pass.
     """
     ran = Counter({key: calls for key, calls in counts.items() if key[1]}) or Counter(dict.fromkeys(counts, 1))
     forward, seen = Counter[str](), [operation for operation, _ in counts]

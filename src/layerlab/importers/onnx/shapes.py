@@ -1,7 +1,7 @@
 """Finds the shape of each value of an ONNX graph, without its weights.
 
-Exporters compute shapes in the graph, which ONNX's own inference gives up on. So this goes node by node, and
-evaluates the small integer tensors on the way.
+Exported graphs compute shapes at run time, which ONNX's own shape inference cannot follow. So this goes node by node
+and evaluates the small integer tensors on the way.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ MAX_CONSTANT = 1024  # elements
 
 class Values:
     def __init__(self, model: Any, sizes: Mapping[str, tuple[int, ...]], place: str) -> None:
-        """`sizes` has a number for each name of a dynamic size, or a shape for an input."""
+        """`sizes` maps the name of a dynamic size to a number, or the name of an input to a shape."""
         self.imports, graph = list(model.opset_import), model.graph
         self.opset = max((one.version for one in self.imports if one.domain in ("", "ai.onnx")), default=0)
         self.types = {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
@@ -36,7 +36,7 @@ class Values:
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
 
     def shape(self, name: str) -> tuple[int, ...]:
-        """Raises KeyError if it is not known."""
+        """Returns a value's shape. Raises KeyError if the shape is unknown."""
         if not _is_known(kind := self.types[name]):
             raise KeyError(name)
         return tuple(dim.dim_value for dim in kind.tensor_type.shape.dim)
@@ -45,7 +45,7 @@ class Values:
         return port_of(self.types[name]).dtype
 
     def follow(self, node: Any) -> None:
-        """ONNX has no one class of error. What cannot be worked out stays unknown, and its layers are listed."""
+        """Infers a node's outputs. Any error leaves them unknown, since ONNX's errors share no base class."""
         inputs = list(filter(None, node.input))
         with contextlib.suppress(Exception):
             schema = onnx.defs.get_schema(node.op_type, self.opset, node.domain.removeprefix("ai.onnx"))
@@ -67,7 +67,7 @@ class Values:
             given = {name: self.constants[name] for name in inputs}
             if any(_is_known(self.types.get(n)) and math.prod(self.shape(n)) > MAX_CONSTANT for n in node.output):
                 return
-        # As a graph, because a bare node is taken to be of the newest opset.
+        # Wrapped in a graph, because the evaluator assumes the newest opset for a bare node.
         before, after = (list(map(helper.make_empty_tensor_value_info, names)) for names in (given, node.output))
         evaluator = ReferenceEvaluator(helper.make_graph([node], "node", before, after), opsets={"": self.opset})
         for name, value in zip(node.output, map(np.asarray, evaluator.run(None, given)), strict=True):
@@ -90,7 +90,7 @@ def _input_types(inputs: list[Any], sizes: Mapping[str, tuple[int, ...]], place:
                 f"no dynamic size or input is called '{name}'. {suggest(name, names | set(declared))}", place
             )
         if name not in declared and len(given) > 1:
-            raise LabError(f"'{name}' is one size, and takes one number", place)
+            raise LabError(f"'{name}' is a single dynamic size, so give it one number", place)
     types, missing = {}, []
     for value in inputs:
         own = declared[value.name]

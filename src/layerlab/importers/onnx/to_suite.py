@@ -21,11 +21,11 @@ LAYERS: dict[str, Callable[[Node], NodeLayer]] = {
 
 
 def read_onnx(path: Path, sizes: Mapping[str, tuple[int, ...]]) -> Draft:
-    """`sizes` has a number for each name of a dynamic size, or a shape for an input."""
+    """Imports a model. `sizes` maps the name of a dynamic size to a number, or the name of an input to a shape."""
     model = _load(path)
     values = Values(model, sizes, str(path))
     if values.opset < OLDEST_OPSET:
-        raise LabError(f"its opset is {values.opset}; export it with {OLDEST_OPSET} or later", str(path))
+        raise LabError(f"its opset is {values.opset}; export the model with opset {OLDEST_OPSET} or later", str(path))
     given = "".join(f", {name}={'x'.join(map(str, size))}" for name, size in sizes.items())
     draft = Draft(f"The layers of {path.name}{given}")
     for number, node in enumerate(model.graph.node):
@@ -34,7 +34,7 @@ def read_onnx(path: Path, sizes: Mapping[str, tuple[int, ...]]) -> Draft:
         if is_standard and node.op_type in LAYERS:
             _add(draft, node, values, node.name.strip("/") or f"{node.op_type} {number}")
         elif any(attribute.HasField("g") for attribute in node.attribute):
-            draft.unseen[f"the graphs within {node.op_type}"] += 1
+            draft.unseen[f"the subgraphs of {node.op_type}"] += 1
         elif not all(name in values.constants or name in values.weights for name in node.output):
             draft.unseen[node.op_type if is_standard else f"the custom operator {node.domain}.{node.op_type}"] += 1
     return draft
@@ -57,9 +57,9 @@ def _add(draft: Draft, node: Any, values: Values, name: str) -> None:
     except Inexpressible as error:
         draft.unseen[f"{node.op_type} {error}"] += 1
     except (IndexError, TypeError, ValueError):
-        draft.unseen[f"{node.op_type} whose inputs or attributes do not fit it"] += 1
+        draft.unseen[f"{node.op_type} with unexpected inputs or attributes"] += 1
     else:
-        if (case := case_of(op, keys)) and case.problem:  # ONNX's rules are not torch's, and the model is not at fault
-            draft.unseen[f"{node.op_type} that torch does not take ({case.problem.message})"] += 1
+        if (case := case_of(op, keys)) and case.problem:  # valid in ONNX, so not the model's fault
+            draft.unseen[f"{node.op_type} that torch does not accept ({case.problem.message})"] += 1
         else:
             draft.add(op, keys, name)

@@ -18,8 +18,8 @@ from layerlab.util.errors import LabError
 
 @contextlib.contextmanager
 def record(path: str | os.PathLike[str], sync: bool = False, max_shapes: int = MAX_SHAPES) -> Iterator[None]:
-    """Writes the layer calls that are made within it to a suite, even if the process dies there."""
-    # By name, because it needs torch, and nothing else of the lab may import that.
+    """Records the layer calls made inside the `with` block to a suite file, even if the process dies there."""
+    # Imported by name, because the recorder needs torch, which the rest of the lab must not import.
     recorder = importlib.import_module("layerlab.worker.watching.recorder").Recorder
     folder = tempfile.mkdtemp(prefix="layerlab-")
     command = [sys.executable, "-m", __name__, json.dumps([folder, os.path.abspath(path), sync, max_shapes])]
@@ -37,7 +37,7 @@ def record(path: str | os.PathLike[str], sync: bool = False, max_shapes: int = M
 
 
 def _write_when_it_ends(folder: str, path: str, sync: bool, max_shapes: int) -> None:
-    """In a process of its own, whose input closes without a word if the program is killed."""
+    """Writes the suite, from a separate process. If the recorded program is killed, stdin closes with no message."""
     said = sys.stdin.readline().strip() or "was killed"
     ending = Ending(None if said in ("in order", "stopped") else said, sync, said == "stopped")
     try:

@@ -1,4 +1,4 @@
-"""Reads what the recorder wrote, in the format that worker/recording/journal.py gives."""
+"""Reads the recorder's journals, whose format is described in worker/watching/journal.py."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ class Recorded:
 
     call: dict[str, Any]
     forward: int = 0
-    backward: Counter[str] = field(default_factory=Counter)  # by the form of the incoming gradient, as JSON
+    backward: Counter[str] = field(default_factory=Counter)  # counts, by the output gradient's description as JSON
     raised: int = 0
 
 
@@ -25,13 +25,13 @@ class Journal:
     unseen: Counter[str] = field(default_factory=Counter)
     others: int = 0
     free: dict[str, int] = field(default_factory=dict)
-    last: dict[str, tuple[Recorded, str | None]] = field(default_factory=dict)  # by pass, the latest last
-    forward_end: Literal["raised", "returned"] | None = None  # of the last forward call
+    last: dict[str, tuple[Recorded, str | None]] = field(default_factory=dict)  # each pass's last call, in call order
+    forward_end: Literal["raised", "returned"] | None = None  # how the last forward call ended
     has_ended: bool = False
 
 
 def read_all(folder: Path) -> list[Journal]:
-    """The process with the most calls first."""
+    """Returns each process's journal, the one with the most distinct calls first."""
     return sorted(map(_read, folder.glob("*.journal")), key=lambda journal: -len(journal.calls))
 
 

@@ -20,7 +20,7 @@ from layerlab.util.folder import Folder
 from layerlab.util.worker_source import worker_files
 
 POLL_SECONDS = 0.1
-EXIT_SECONDS = 5  # for a program to leave by itself, once it is to stop
+EXIT_SECONDS = 5  # how long a program gets to exit after each request to stop
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ class Limits:
 def record_program(
     command: Sequence[str], stack: Stack | None, folder: Folder, description: str, limits: Limits
 ) -> tuple[Draft, Ending]:
-    """With a stack, a script or Python's own flags go to its Python, and any other command has that on its PATH."""
+    """Runs a command, and returns the draft of its suite and how the program ended.
+
+    With a stack, a script or Python flags are passed to the stack's Python. Any other command gets that Python on its
+    PATH.
+    """
     folder.build.mkdir(exist_ok=True)
     # Under the lab's folder, which a container is more likely to see than /tmp.
     with tempfile.TemporaryDirectory(prefix="import-", dir=folder.build.absolute(), ignore_cleanup_errors=True) as name:
@@ -52,7 +56,7 @@ def record_program(
         found = journals.read_all(place)
     if not found and not ending.death:
         raise LabError(
-            "nothing was recorded. The program must import torch, in a Python that heeds PYTHONPATH (no -I or -E) "
+            "nothing was recorded. The program must import torch, in a Python that reads PYTHONPATH (no -I or -E) "
             f"and can see {folder.build}"
         )
     return to_draft(found, description, ending, limits.max_shapes), ending
@@ -71,7 +75,7 @@ def _lay_out(place: Path, limits: Limits) -> None:
 
 
 def _run(command: Sequence[str], env: dict[str, str], place: Path, limits: Limits) -> Ending:
-    """The program keeps the terminal, so that Ctrl-C reaches it as it always does."""
+    """Runs the program attached to the terminal, so that Ctrl-C reaches it as usual."""
     try:
         process = subprocess.Popen(command, env=env)
     except OSError as error:

@@ -15,16 +15,16 @@ from layerlab.util import units
 
 MAX_SHAPES = 8  # for each call site
 
-# Values vary from run to run, so a case keeps only what is far from its defaults, and only roughly.
+# Values vary from run to run, so a case keeps a tensor's mean and std only if they are unusual, and rounds them.
 USUAL_STD = (2**-7, 8)
-LEAST_MEAN = 2  # both as a value and in deviations
+LEAST_MEAN = 2  # a mean is kept if it is at least this large, and at least this many standard deviations
 
 
 @dataclass(frozen=True)
 class Ending:
     death: str | None = None  # how the program died
-    is_certain: bool = False  # every call was waited for
-    was_stopped: bool = False  # in the middle of a step
+    is_certain: bool = False  # the recorder synchronised after every call
+    was_stopped: bool = False  # stopped early, possibly in the middle of a step
 
 
 def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_shapes: int = MAX_SHAPES) -> Draft:
@@ -42,14 +42,14 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
         merged += recorded.forward * (_form(kept) != _form(recorded))
         for gradient, calls in recorded.backward.items():
             maker.add(kept, gradient if kept is recorded else next(iter(kept.backward), "null"), calls)
-        # The step that was cut short would have had its backward pass too.
+        # A step that was cut short would have had a backward pass, so it does not count as a forward-only call.
         calls = recorded.forward - recorded.raised - recorded.backward.total()
         if calls > 0 and not (is_cut_short and recorded.backward):
             maker.add(kept, None, calls)
     for journal in journals:
         draft.unseen += journal.unseen
     if merged:
-        draft.remarks.append(f"shapes past {max_shapes} for a call site: {merged:,} calls count as the nearest in size")
+        draft.remarks.append(f"over {max_shapes} shapes at a call site: {merged:,} calls count as the nearest shape")
     if others := sum(journal.others for journal in journals):
         draft.remarks.append(f"{others:,} calls that make, view, copy or combine tensors element by element")
     if ending.death:
@@ -85,11 +85,11 @@ class _Maker:
             entry.suspect = suspect
             entry.uses = +entry.uses or Counter({module: 1})
         if calls and (differs := call["tensors"].get("mask", {}).get("differs")):
-            self.draft.unseen[f"an attention mask {differs}, for which mask={keys['mask']} stands"] += calls
+            self.draft.unseen[f"an attention mask {differs}, replaced by mask={keys['mask']}"] += calls
 
 
 def _keys(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
-    """`gradient` is None for a forward call."""
+    """Returns the case keys of a recorded call. `gradient` is None for a forward call."""
     op, forms = OPS[call["op"]], dict(call["tensors"])
     keys = {op.input: forms[op.input]["shape"], **call["params"], **call["settings"]}
     keys["dtype"] = forms.get("weight", forms[op.input])["dtype"]
@@ -98,7 +98,7 @@ def _keys(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
     if gradient:
         keys["pass"] = "backward"
         keys |= {f"{name}.requires_grad": False for name, form in forms.items() if not form["requires_grad"]}
-    is_own_size = op.family == "rnn"  # its weights are many, and a packed gradient has another shape
+    is_own_size = op.family == "rnn"  # an RNN has many weights, so only its input's layout is kept
     images = [name for name, form in forms.items() if len(form["shape"]) in (4, 5)]
     for name, form in forms.items():
         keys |= {f"{name}.dtype": form["dtype"]} if form["dtype"] != keys["dtype"] or name != op.input else {}
@@ -124,7 +124,7 @@ def _size(recorded: Recorded) -> int:
 
 
 def _capped(site: list[Recorded], most: int) -> dict[Recorded, Recorded]:
-    """What stands for each call: the smallest, the largest and the commonest shapes stand for themselves."""
+    """Maps each call to the call that represents it. The largest, smallest and commonest shapes are kept."""
     calls, firsts = Counter[str](), dict[str, Recorded]()
     for recorded in site:
         calls[_form(recorded)] += recorded.forward
@@ -138,7 +138,7 @@ def _capped(site: list[Recorded], most: int) -> dict[Recorded, Recorded]:
 
 
 def _mark_suspects(journals: Sequence[Journal], ending: Ending, maker: _Maker) -> None:
-    """In the processes that did not leave in order; after an exception they all do."""
+    """Marks the last calls of the failed processes: those that raised, else those that were killed, else all."""
     active = [journal for journal in journals if journal.last]
     failed = [j for j in active if j.forward_end == "raised"] or [j for j in active if not j.has_ended] or active
     for journal in failed:
@@ -150,14 +150,14 @@ def _mark_suspects(journals: Sequence[Journal], ending: Ending, maker: _Maker) -
 
 
 def _what_is_known(journal: Journal, name: str, ending: Ending) -> str:
-    """Of the last call of this pass."""
+    """Returns a sentence on whether the last call of this pass may have caused the failure."""
     end = journal.forward_end if name == "forward" else None
     is_last = name == list(journal.last)[-1]
     if end == "returned" or (not is_last and ending.is_certain):
         return "It had finished without a fault"
     if journal.last[name][0].call["on_gpu"] and not ending.is_certain:
         start = "It raised an exception, but a" if end else "A"
-        return f"{start} CUDA fault surfaces late: import with --sync to be sure"
+        return f"{start} CUDA fault can be reported by a later call: import with --sync to be sure"
     if end:
         return "It raised an exception"
     return "No layer call began after it" if is_last else ""
