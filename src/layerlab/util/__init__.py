@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of cases or stacks."""
+"""Small helpers that do not depend on cases or stacks."""

@@ -1,4 +1,4 @@
-"""Ties a process to the one that started it, so that a kill leaves no orphan."""
+"""Makes a child process die with its parent, so that killing the parent leaves no orphan."""
 
 import ctypes
 import signal

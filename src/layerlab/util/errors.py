@@ -24,7 +24,7 @@ def from_os_error(error: OSError, place: object = None, doing: str = "") -> LabE
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else lists them."""
+    """Returns a sentence that suggests the closest known word, or else lists all known words."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(word, choices, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."

@@ -1,4 +1,4 @@
-"""Writing to a disk that may fill, and that others may be reading."""
+"""File helpers that are safe with a full disk and with concurrent readers."""
 
 import errno
 import logging
@@ -14,7 +14,7 @@ LEAST_FREE_BYTES = 2**20
 
 
 def write_whole(path: Path, text: str) -> None:
-    """Whole or not at all."""
+    """Writes a file atomically: readers never see a partial file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{secrets.token_hex(4)}.part")
     try:
@@ -27,7 +27,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def files_under(folder: Path, pattern: str) -> list[Path]:
-    """A link that leads nowhere is named, once, and passed over."""
+    """Returns the matching files, sorted. Skips broken symlinks, with one warning for each."""
     found = sorted(folder.rglob(pattern))
     for path in found:
         if not path.exists():
@@ -37,10 +37,10 @@ def files_under(folder: Path, pattern: str) -> list[Path]:
 
 @cache
 def _warn_of_link(path: Path) -> None:
-    log.warning("%s: passing over a link that leads nowhere", path)
+    log.warning("%s: passing over a link whose target does not exist", path)
 
 
 def require_space(folder: Path) -> None:
     usage = shutil.disk_usage(folder)
-    if usage.total and usage.free < LEAST_FREE_BYTES:  # some network file systems tell no size
+    if usage.total and usage.free < LEAST_FREE_BYTES:  # some network file systems report a size of 0
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))

@@ -1,4 +1,4 @@
-"""Where things are in a lab folder, and the shipped files that stand in for those it lacks."""
+"""The paths in a lab folder, and the shipped files that are used when the folder has none of its own."""
 
 import os
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ OFFLINE_VARIABLE = "LAYERLAB_OFFLINE"
 
 
 def shipped() -> Path:
-    """The folder that holds the shipped benchmarks/, envs/, workflows/ and site/."""
+    """Returns the folder that holds the shipped benchmarks/, envs/, workflows/ and site/."""
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "_shipped"
     return in_wheel if in_wheel.is_dir() else package.parents[1]
@@ -37,22 +37,22 @@ class Folder:
 
     @property
     def is_offline(self) -> bool:
-        """Whether its stacks are to be used as they are, and never built."""
+        """Whether stacks must be used as they are, and never built."""
         return os.environ.get(OFFLINE_VARIABLE, "").lower() not in ("", "0", "false", "no", "off")
 
     def path(self, given: str | os.PathLike[str]) -> Path:
-        """A file that was named from this folder. It stays as short as it was typed, where it can."""
+        """Resolves a path against this folder. If that is the working directory, the path stays as it was typed."""
         return Path(given) if self.root == Path.cwd() else self.root / given
 
     def search_path(self, name: str) -> list[Path]:
-        """The lab folder's own copy of a shipped folder, then the shipped one."""
+        """Returns the lab folder's own copy of a shipped folder, then the shipped folder."""
         return [self.root / name, shipped() / name]
 
     def find(self, name: str) -> Path:
         return next(path for path in self.search_path(name) if path.exists())
 
     def yaml_files(self, name: str) -> dict[str, Path]:
-        """The YAML files of a shipped folder by their stems. The lab folder's own copy wins."""
+        """Returns the YAML files of a shipped folder by their stems. The lab folder's own copies take precedence."""
         return {
             path.stem: path
             for directory in reversed(self.search_path(name))

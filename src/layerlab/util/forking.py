@@ -1,17 +1,17 @@
-"""Shares jobs among forked processes, which find the store in memory and need nothing sent to them."""
+"""Splits jobs among forked processes, which inherit the result store in memory and need no data sent to them."""
 
 import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 
-MAX_PROCESSES = 4  # each comes to hold a copy of much of the store
-LEAST_JOBS = 100  # for a process to be worth starting
+MAX_PROCESSES = 4  # each process ends up with a copy of much of the store
+LEAST_JOBS = 100  # jobs per process, for a process to be worth starting
 
 Job = Callable[[], object]
 
 
 def on_all_cores(jobs: Sequence[Job]) -> None:
-    """The share of a process that fails is done again here, so that its error is raised here."""
+    """Runs the jobs in parallel. If a child process fails, reruns its jobs here, so that the error is raised here."""
     count = max(1, min(MAX_PROCESSES, os.cpu_count() or 1, len(jobs) // LEAST_JOBS))
     own, *shares = (jobs[start::count] for start in range(count))
     forking = multiprocessing.get_context("fork")

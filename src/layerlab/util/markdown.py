@@ -1,4 +1,4 @@
-"""Users' text in Markdown, where it must stay text."""
+"""Escapes users' text for Markdown, so that it is never read as markup."""
 
 import re
 
@@ -6,7 +6,7 @@ from layerlab.util.printable import printable
 
 
 def as_text(text: object) -> str:
-    """For a sentence or a table."""
+    """Escapes text for use in a sentence or a table cell."""
     return re.sub(
         r"[\\`*<>\[\]|&~$@#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", " ".join(printable(str(text)).split())
     )

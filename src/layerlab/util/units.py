@@ -1,11 +1,11 @@
-"""Numbers as people read them."""
+"""Formats numbers for people to read."""
 
 import time
 
 
 def seconds(value: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
-        if value >= 0.9995 * size:  # or it would round to 1000 of the next unit
+        if value >= 0.9995 * size:  # so that 999.7 ms shows as 1.00 s, not 1000 ms
             return f"{_three_digits(value / size)} {unit}"
     return f"{_three_digits(value * 1e6)} µs"
 

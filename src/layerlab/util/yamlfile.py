@@ -1,4 +1,4 @@
-"""Reads a YAML file into nodes, within limits, and says what is wrong with one that cannot be read."""
+"""Reads a YAML file into nodes, with limits on its size and depth, and explains why a file cannot be read."""
 
 import re
 from pathlib import Path
@@ -16,8 +16,8 @@ MAX_DEPTH = 32
 _TOO_MANY = f"over the limit of {MAX_VALUES:,} values, with aliases expanded"
 _HINTS = {
     b"\t": "Indent with spaces, not tabs",
-    "\xa0".encode(): "There is a no-break space, as web pages have; type a plain one",
-    b"```": "Remove the ``` lines that were copied with it",
+    "\xa0".encode(): "There is a no-break space, perhaps copied from a web page; type a plain space",
+    b"```": "Remove the ``` lines of the Markdown code block",
     b"{version}": "Inside [ ] or { }, put quotes around a value that holds {version}",
 }
 
@@ -45,8 +45,8 @@ def read(path: Path) -> Node:
 
 
 def _refuse_excess(source: bytes, path: Path) -> None:
-    """Before any node is made: that takes seconds for a large file, and libyaml's composer recurses in C."""
-    shares = [1.0]  # of a value that each scalar is: in a mapping, every other one is a key
+    """Checks the limits before any node is built: that takes seconds for a large file, and libyaml recurses in C."""
+    shares = [1.0]  # how much each item counts as a value: half in a mapping, where every other item is a key
     values = 0.0
     event: Any
     for event in iter(yaml.CBaseLoader(source).get_event, None):
@@ -111,7 +111,10 @@ class _Converter:
 
 
 def _rejoined(parent: yaml.Node, pairs: list[tuple[Any, yaml.Node]]) -> list[tuple[Any, yaml.Node]]:
-    """Inside [ ] and { }, YAML cuts (2,3,8,8) at its commas. The pieces are items of a list, or keys with no value."""
+    """Rejoins a value such as (2,3,8,8), which YAML splits at its commas inside [ ] and { }.
+
+    The pieces arrive as items of a list, or as keys with no value.
+    """
     if not getattr(parent, "flow_style", False):
         return pairs
     whole: list[tuple[Any, yaml.Node]] = []
@@ -134,8 +137,8 @@ def _rejoined(parent: yaml.Node, pairs: list[tuple[Any, yaml.Node]]) -> list[tup
 
 
 def _refuse_cut_values(pairs: list[tuple[Any, yaml.Node]]) -> None:
-    """YAML reads [1,024] as two numbers, and {A: 0,1} as two keys."""
-    end = None  # of the value before
+    """Rejects values that a comma split by accident: YAML reads [1,024] as two numbers, and {A: 0,1} as two keys."""
+    end = None  # where the previous value ends
     for key, value in pairs:
         start, cause = value.start_mark.index, None
         if key is not None and value.value == "" and start == key.end_mark.index:

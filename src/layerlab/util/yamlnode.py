@@ -1,4 +1,4 @@
-"""A value from a YAML file. It knows its line, and a scalar is the text that was typed."""
+"""A value from a YAML file, with its line number. A scalar is kept as the text that was typed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Model = TypeVar("Model", bound="BaseModel")
 class Node:
     value: str | list[Node] | dict[str, Node]
     place: str  # file:line; for a value in a mapping, the line of its key
-    size: int = 1  # values in it, with aliases expanded
+    size: int = 1  # the number of values in this node, with aliases expanded
 
     def text(self, what: str) -> str:
         if not isinstance(self.value, str):
@@ -25,19 +25,19 @@ class Node:
         return self.value
 
     def items(self, what: str) -> list[Node]:
-        """A list; a single value stands for a list of one."""
+        """Returns the items of a list. A single value counts as a list of one."""
         if isinstance(self.value, dict):
             raise LabError(f"{what} must be a list", self.place)
         return self.value if isinstance(self.value, list) else [self] if self.value else []
 
     def mapping(self, what: str) -> dict[str, Node]:
-        """A mapping whose keys ignore letter case."""
+        """Returns a mapping, with its keys in lower case."""
         if not isinstance(self.value, dict):
             raise LabError(f"{what} must be a mapping of 'key: value' lines", self.place)
         return {key.lower(): node for key, node in self.value.items()}
 
     def keyed(self, what: str) -> dict[str, Node]:
-        """A mapping whose keys are our own words, in which - stands for _."""
+        """Returns a mapping whose keys are layerlab's own keywords, with - read as _."""
         found: dict[str, Node] = {}
         for key, node in self.mapping(what).items():
             if found.setdefault(key.replace("-", "_"), node) is not node:
@@ -45,7 +45,7 @@ class Node:
         return found
 
     def fields(self, what: str, known: set[str]) -> dict[str, Node]:
-        """A mapping that may hold only the known keys."""
+        """Returns a mapping, and rejects any key that is not in `known`."""
         found = self.keyed(what)
         for key, node in found.items():
             if key not in known:
@@ -71,5 +71,5 @@ class Node:
 
 
 def names(text: str) -> list[str]:
-    """Those that a single value lists between commas, unless it is a path or a case."""
+    """Splits a comma-separated list of names. A path or a case's text form is not split."""
     return [text] if {"/", "="} & set(text) else [word.strip() for word in text.split(",") if word.strip()]
