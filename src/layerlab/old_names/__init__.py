@@ -25,7 +25,7 @@ def install() -> None:
 
 
 def _home(module: str, name: str) -> tuple[ModuleType, str]:
-    """Where an old module's attribute is now, and what it is called there."""
+    """Returns the module that now holds an old module's attribute, and the attribute's name there."""
     module = module.removeprefix("layerlab.")
     place = OLD_NAMES.get(f"{module}:{name}") or (None if name.startswith("__") else OLD_NAMES.get(module))
     if place is not None:
@@ -41,7 +41,7 @@ def _get(module: str, name: str) -> Any:
 
 
 class _MovedModule(ModuleType):
-    """Stands for a module that is gone. What is set on it is set where the name now lives."""
+    """Stands in for a module that no longer exists. Setting an attribute sets it in the module that now holds it."""
 
     def __getattr__(self, name: str) -> Any:
         return [one for one in dir(self) if not one.startswith("_")] if name == "__all__" else _get(self.__name__, name)
@@ -56,7 +56,7 @@ class _MovedModule(ModuleType):
             setattr(*home, value)
 
     def __delattr__(self, name: str) -> None:
-        """This is how mock and pytest undo a patch of an attribute that is not in the module's own namespace."""
+        """Restores the original value. mock and pytest undo a patch this way if the module did not own the name."""
         if name in vars(self):
             super().__delattr__(name)
         elif (home := _home(self.__name__, name)) in _unpatched:

@@ -17,7 +17,7 @@ def keys_of(case: LayerCase) -> dict[Key, str]:
 
 
 def edited(case: LayerCase, changes: Mapping[Key, str | None], layers: Iterable[int] | None = None) -> LayerCase | None:
-    """Takes values as they are written."""
+    """Like `LayerCase.edited`, but takes the values as text."""
     values = {}
     for (index, key), text in changes.items():
         index = None if key in SETTINGS else len(case.layers) - 1 if index is None else index

@@ -1,4 +1,4 @@
-"""As retired.py, for the worker: this needs torch, and runs on Python 3.9."""
+"""Like retired.py, but for the worker: this module needs torch, and must run on Python 3.9."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Where the names of earlier releases are now. All are relative to the package.
 
-"module": "module" says where its attributes went, and "module:name" is for one that went elsewhere or was renamed.
+A "module" key maps an old module to the new one. A "module:name" key maps an attribute that moved or was renamed.
 """
 
 OLD_NAMES = {

@@ -1,4 +1,4 @@
-"""Builds the report and asv's site from what is stored, and runs nothing."""
+"""Builds the report and asv's site from stored results, without running any case."""
 
 import subprocess
 import sys
