@@ -35,13 +35,16 @@ cases:
   - name: max-pool-with-a-huge-dilation
     case: max_pool2d input=5x10x24x24 kernel_size=1 ceil_mode=true dilation=2147483647 device=cuda
     known_failure: {versions: torch 2.11, status: crash, link: "https://github.com/pytorch/pytorch/issues/189664"}
-  # No public report is known of these three.
+  # No public report is known of these four.
   - name: large-conv3d-leaves-its-end-zero
     case: conv3d input=1x16x129x1024x1024 out_channels=16 kernel_size=1x3x3 bias=false dtype=bfloat16 device=cuda
     known_failure: {versions: cudnn 9.19, status: wrong, always: false}
   - name: ctc-loss-of-an-empty-target # cuDNN gives 0
     case: ctc_loss input=12x2x6 target_lengths=0,3 reduction=none device=cuda
     known_failure: {versions: cudnn 9.19, status: wrong}
+  - name: adaptive-max-pool-ignores-deterministic # its gradient varies between calls, where the 2-D layer refuses
+    case: adaptive_max_pool3d input=1x1x31x96x65 output_size=65x96x65 pass=backward deterministic=true device=cuda
+    known_failure: {versions: torch 2.11, status: wrong}
   - name: conv3d-for-turing-in-float32 # float16 builds
     case: >
       conv3d input=1x1x64x64x64 out_channels=2 kernel_size=3 padding=1 backend=tensorrt workspace=8GiB

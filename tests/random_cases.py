@@ -65,6 +65,8 @@ def known_bug(case, device):
         return "average-pool-in-channels-last" if any(args["padding"]) and len(output) == 4 else None
     if layer["family"] == "ctc_loss" and 0 in args["target_lengths"] and device == "cuda":
         return "ctc-loss-of-an-empty-target"
+    if case.layers[0].op.name == "adaptive_max_pool3d" and case.setting("deterministic") and device == "cuda":
+        return "adaptive-max-pool-ignores-deterministic" if is_backward else None
     if layer["family"] == "interpolate" and is_backward and args["scale_factor"]:
         sizes = zip(source["shape"][2:], output[2:], args["scale_factor"], strict=True)
         if any(new / old in (1, 2) and new / old != factor for old, new, factor in sizes):

@@ -1,7 +1,6 @@
 """A reproducible benchmarking and regression lab for deep-learning layers."""
 
 import importlib
-import logging
 from typing import TYPE_CHECKING, Any
 
 from layerlab import old_names
@@ -61,5 +60,4 @@ def __dir__() -> "list[str]":
     return sorted({*globals(), *__all__})
 
 
-logging.getLogger(__name__).addHandler(logging.NullHandler())
 old_names.install()

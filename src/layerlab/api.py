@@ -1,8 +1,8 @@
-"""What the commands do, as functions. They return records, raise LabError for bad input, and never print or exit.
+"""What the commands do, as functions. They return records, raise LabError for bad input, and never exit.
 
 Give cases as text, as a suite's path or name, or as Case objects. Give stacks as on the command line: a stack's or
 series' name, a stack file, or the path of a Python interpreter. `folder` is the lab folder, by default the current one.
-Progress goes to the logger "layerlab", and to `watch(what, done, total)`.
+Progress and warnings go to the logger "layerlab", and progress also to `watch(what, done, total)`.
 """
 
 import os

@@ -24,8 +24,8 @@ CONV = "op: conv2d\n  out_channels: 2\n  "
         (CONV + "input: 1x1x8x8\n  matrix:\n    kernel_size: 1, 3", "write [1, 3]"),
         (CONV + "input: 1x1x8x8\n  matrix: {kernel_size: 1,3}", "'3' has no value"),
         ("op: linear\n  input: 4\n  matrix: {out_features: [512, 1,024]}", "the comma before 024"),
-        ("case: relu input=4\n  known_failure: {versions: [torch 2.3, torch 2.4]}", "no torch can be"),
-        ("case: relu input=4\n  known_failure:\n    versions: torch >=2.5, <2.3", "no torch can be"),
+        ("case: relu input=4\n  known_failure: {versions: [torch 2.3, torch 2.4]}", "no torch version can be"),
+        ("case: relu input=4\n  known_failure:\n    versions: torch >=2.5, <2.3", "no torch version can be"),
     ],
 )
 def test_a_suite_that_could_be_misread_is_refused(standin, entry, cause):

@@ -83,7 +83,10 @@ def rms_norm(op, x, keys):
 def as_module(op, x, keys):
     """For any op that is named after its module, as max_pool2d is after MaxPool2d."""
     keys |= {key: sizes(value) for key, value in keys.items() if isinstance(value, str)}
-    return getattr(nn, op[:-2].title().replace("_", "") + op[-2:])(**keys)(x.requires_grad_())
+    module = getattr(nn, op[:-2].title().replace("_", "") + op[-2:])
+    if op.startswith("adaptive"):
+        module(2)(x)  # torch turns an output size of 1 into mean(), and so skips its documented check of the rank
+    return module(**keys)(x.requires_grad_())
 
 
 def relu(op, x, keys):

@@ -87,7 +87,8 @@ def test_two_workflows_in_one_folder_take_turns(lab):
     both = [lab.start("report") for _ in range(2)]
     said = [process.communicate()[1] for process in both]
     assert [process.returncode for process in both] == [0, 0]
-    assert sum("Waiting for another run of the workflow" in one and "Nothing to be done" in one for one in said) == 1
+    assert sum("Waiting for another run of the workflow" in one for one in said) == 1
+    assert (lab.folder.build / "logs/workflow.log").read_text().count("Nothing to be done") == 1
     assert broken_links(lab.folder.build) == []
     assert_resumes(lab)
 

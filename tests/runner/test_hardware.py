@@ -72,6 +72,8 @@ def test_what_disturbs_a_sample():
         ("RuntimeError: [virtualMemoryBuffer.cpp] Error Code 2: OutOfMemory (no further information)", "out_of_memory"),
         ("RuntimeError: Unsupported tactic. Internal Error (Could not find any implementation for node x.)", "error"),
         ("RuntimeError: cudnn RNN backward can only be called in training mode", "invalid"),
+        ("RuntimeError: Provided interpolation parameters can not be handled with current algorithm", "unsupported"),
+        ("RuntimeError: Cannot copy between CPU and CUDA tensors during CUDA graph capture unless", "unsupported"),
     ],
 )
 def test_gpu_errors_get_their_status(message, status):

@@ -53,6 +53,8 @@ def test_refusals_and_rounding_are_not_called_bugs(lab):
         "lstm input=5x2x8 hidden_size=16 training=false pass=backward dtype=bfloat16": "invalid",
         "grid_sample input=7x65x6x2 grid=7x65x65x2 padding_mode=border align_corners=true dtype=float16"
         " pass=backward": "pass",
+        "ctc_loss input=7x33x6 target_lengths=2 pass=backward cuda_graph=true": "unsupported",
+        "interpolate input=1x7x129x31 size=3x6 mode=bicubic antialias=true dtype=float64": "unsupported",
     }
     assert [result["status"] for result in lab.run(*expected, "-s", PYTHON, code=1)] == list(expected.values())
 

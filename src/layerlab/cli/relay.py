@@ -42,7 +42,7 @@ def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    with process, path.open("w", encoding="utf-8", buffering=1) as file, terminal.progress() as watch:
+    with process, path.open("a", encoding="utf-8", buffering=1) as file, terminal.progress() as watch:
         for line in process.stdout or ():
             match _event(line):
                 case ["progress", what, done, total]:

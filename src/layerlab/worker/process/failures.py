@@ -31,7 +31,8 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         "unsupported",
         r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
         r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
-        r"|32.?bit.?index|does not have a deterministic implementation",
+        r"|32.?bit.?index|does not have a deterministic implementation|can not be handled with current algorithm"
+        r"|cannot copy between CPU and CUDA tensors during CUDA graph capture",
     ),
 ]
 
