@@ -70,3 +70,8 @@ def test_the_build_step_for_github_pages_gives_a_whole_site_from_committed_resul
     shutil.rmtree(lab.root / "build")
     assert "4 regressed" in (lab.root / "public/site/index.html").read_text()
     assert broken_links(lab.root / "public") == []
+
+
+def test_the_python_example_runs(lab):
+    program = re.search(r"```python\n(.*?)```", PAGES[ROOT / "docs/python.md"], re.S)[1]
+    assert subprocess.run([sys.executable, "-c", program], cwd=lab.root).returncode == 0

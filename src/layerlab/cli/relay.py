@@ -47,9 +47,10 @@ def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
             match _event(line):
                 case ["progress", what, done, total]:
                     watch(what, done, total)
-                case ["log", level, message]:
+                case ["log", source, level, message]:
                     file.write(f"{message}\n")
-                    log.log(level, "%s", message)
+                    if level > logging.INFO or not source.startswith("layerlab.triage."):  # triage logs every trial
+                        log.log(level, "%s", message)
                 case _:
                     file.write(line)
                     if show_all or line.startswith(("error: ", "Waiting for another")):  # from the Snakefile

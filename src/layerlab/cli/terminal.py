@@ -111,7 +111,7 @@ def show_logs() -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-            if not _relayed("log", record.levelno, record.getMessage()):
+            if not _relayed("log", record.name, record.levelno, record.getMessage()):
                 err.print(Text.assemble((prefix, "bold red"), record.getMessage()))
 
     logger = logging.getLogger("layerlab")
@@ -138,9 +138,10 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             if what not in tasks:
                 tasks[what] = bars.add_task(what)
             bars.update(tasks[what], completed=done, total=total, visible=done < total, refresh=True)
-        elif time.monotonic() - shown > PLAIN_PROGRESS_SECONDS and (line := f"{what}: {done} of {total}") != last_line:
-            shown, last_line = time.monotonic(), line
-            err.print(line)
+        elif done and time.monotonic() - shown > PLAIN_PROGRESS_SECONDS:
+            if (line := f"{what}: {done} of {total}") != last_line:
+                shown, last_line = time.monotonic(), line
+                err.print(line)
 
     try:
         yield watch
