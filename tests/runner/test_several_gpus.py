@@ -46,7 +46,7 @@ def test_a_side_from_another_card_is_measured_again_beside_the_first(lab):
 )
 def test_each_card_of_the_first_kind_gets_as_many_shards(lab, monkeypatch, cards, cases, more, shards):
     dummies = [gpus.Gpu(f"GPU-{index}", kind, "1", None, None, None, None) for index, kind in enumerate(cards)]
-    monkeypatch.setattr(gpus, "visible", lambda: dummies)
+    monkeypatch.setattr(gpus, "visible", lambda wanted=None: dummies)
     lab.write("lab.yaml", f"series:\n  cudnn: {{suites: mine, {more}}}")
     lab.write("benchmarks/mine.yaml", str([linear(size + 1) for size in range(cases)]))
     assert len(Steps(lab.folder).shard_markers("cudnn")) == shards

@@ -8,6 +8,7 @@ from support import linear
 
 from layerlab.lab.bench import Bench
 from layerlab.triage.outcome import stored
+from layerlab.triage.matching import outcome_of
 from layerlab.workflow import backlog
 from layerlab.workflow.config import read_config
 
@@ -89,7 +90,7 @@ def test_each_regression_of_a_case_gets_a_triage_of_its_own(standin, outcomes, m
         findings = [one for one in bench.course(series.cases[0], series.stacks).findings if one.is_regression]
         assert not backlog.waiting(bench, series, outcomes)
         assert len(backlog.waiting(bench, series, outcomes[:1])) == 1
-    assert [(one.new.stack, backlog.outcome_of(one, outcomes).bad, one.metric) for one in findings] == [
+    assert [(one.new.stack, outcome_of(one, outcomes).bad, one.metric) for one in findings] == [
         (name, name, metric) for name in ("v1", stacks[-1])
     ]
 
