@@ -102,6 +102,11 @@ cases:
   - name: window-wholly-in-the-padding # its gradient is written out of bounds
     case: max_pool3d input=2x3x4x2x2 kernel_size=2 stride=1 padding=1 dilation=3 pass=backward device=cpu
     known_failure: {versions: torch <2.15, status: [wrong, crash]}
+  - name: transposed-conv-gradient-in-bfloat16 # in oneDNN, on a Xeon with AMX
+    case: >
+      conv_transpose3d input=3x1x2x3x1 out_channels=1 kernel_size=2x1x3 stride=1x1x2 dtype=bfloat16 pass=backward
+      device=cpu
+    known_failure: {versions: "torch >=2.3, <2.15", status: wrong, always: false}
   - name: antialias-to-one-column # every row repeats the first
     case: interpolate input=1x1x8x8 size=4x1 mode=bilinear antialias=true device=cpu
     known_failure: {versions: torch <2.15, status: wrong}

@@ -1,5 +1,6 @@
 """Seeded random cases of every op. Many break a rule, on purpose."""
 
+import math
 from collections import Counter
 
 from layerlab.cases.ops import OPS
@@ -52,6 +53,9 @@ def awkward(rng, case):
     return case
 
 
+BFLOAT16_COUNTS = 256  # a sum that is kept in bfloat16 stops growing after this many equal terms
+
+
 def known_bug(case, device):
     """The name in benchmarks/known-bugs.yaml of the bug that this case has in every release that the tests use."""
     layer = case.job["layers"][0]
@@ -67,6 +71,13 @@ def known_bug(case, device):
         return "ctc-loss-of-an-empty-target"
     if case.layers[0].op.name == "adaptive_max_pool3d" and case.setting("deterministic") and device == "cuda":
         return "adaptive-max-pool-ignores-deterministic" if is_backward else None
+    if is_backward and device == "cpu" and case.setting("dtype") == "bfloat16":
+        if layer["family"] == "layer_norm" and math.prod(output) > BFLOAT16_COUNTS * math.prod(
+            args["normalized_shape"]
+        ):
+            return "layer-norm-gradient-in-bfloat16"
+        if layer["family"] == "conv_transpose" and source["shape"][-1] == 1 and args["stride"][-1] > 1:
+            return "transposed-conv-gradient-in-bfloat16"
     if layer["family"] == "interpolate" and is_backward and args["scale_factor"]:
         sizes = zip(source["shape"][2:], output[2:], args["scale_factor"], strict=True)
         if any(new / old in (1, 2) and new / old != factor for old, new, factor in sizes):

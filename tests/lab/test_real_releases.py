@@ -61,3 +61,9 @@ def test_the_repro_of_a_gradient_that_disagrees_with_its_forward_pass_shows_it(l
     outcome = lab.triage("interpolate input=1x1x2 scale_factor=2.4 pass=backward", NEWEST)
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True]
     assert "values of grad_input are off" in outcome["proofs"][0]["output"]
+
+
+def test_a_transposed_convolution_names_onednn_only_if_it_ran(lab):
+    case = "conv_transpose2d input=4x16x32x32 out_channels=16 kernel_size=3 pass=backward"
+    results = lab.run(case, f"{case} onednn=false", "-s", NEWEST)
+    assert [result["backend"] == "onednn" for result in results] == [True, False]

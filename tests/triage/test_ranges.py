@@ -7,8 +7,8 @@ from standin import IMPRECISE, NAN, SECONDS, UNSUPPORTED, failing, on, passing, 
 from support import linear
 
 from layerlab.lab.bench import Bench
-from layerlab.triage.outcome import stored
 from layerlab.triage.matching import outcome_of
+from layerlab.triage.outcome import stored
 from layerlab.workflow import backlog
 from layerlab.workflow.config import read_config
 

@@ -76,7 +76,9 @@ def involved(bug: Bug) -> Suspects:
     optional, blas = ("cudnn", "cublas") if bug.bad.machine.gpu else ("onednn", "mkl")
     suspects = Suspects(["torch"], [f"The {ran} backend ran."] if ran else [])
     takes_part = bool(ran and optional in ran)
-    if isinstance(bug, Failure) and (takes_part or not ran) and case.setting(optional) and optional in present:
+    # The profiler does not name every call into a library: it hides oneDNN's backward convolutions, for one.
+    may_take_part = takes_part or not ran or optional in case.libraries
+    if isinstance(bug, Failure) and may_take_part and case.setting(optional) and optional in present:
         forced = {"sdpa_backend": "auto"} if case.setting("sdpa_backend") == optional else {}
         if off := case.with_settings(**{optional: False}, **forced):
             takes_part = bug.appears(off, bug.bad) is None

@@ -98,6 +98,9 @@ def _requested_bytes(which: str) -> int:
 
 def _backend(ops: set[str], device: Device) -> str:
     found = {next((name for sign, name in _BACKENDS if sign in op), "") for op in ops} - {""}
+    is_transposed = any(op.startswith("aten::conv_transpose") for op in ops)
+    if is_transposed and not device.is_gpu and not any(op.startswith("aten::slow_conv_transpose") for op in ops):
+        found.add("onednn")  # torch calls oneDNN's transposed convolution without an ATen op of its own
     if not found and ops & _MATRIX_PRODUCTS:
         return "cublas" if device.is_gpu else "blas"
     return "+".join(sorted(found)) or "native"
