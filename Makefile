@@ -3,6 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 AXE := build/axe/node_modules/axe-core/axe.min.js
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
 .PHONY: report example quick test test-system lint lock suites
@@ -17,8 +18,9 @@ example: $(READY)
 quick: $(READY)
 	LAYERLAB_TEST_QUICK=1 $(BIN)/pytest -m 'not real and not slow and not system'
 
+# The GPU tests need the card to themselves.
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest $(if $(LAYERLAB_TEST_CUDA_PYTHON),,$(IN_PARALLEL))
 
 test-system: $(READY) $(AXE)
 	$(BIN)/pytest -m 'slow or system'

@@ -6,6 +6,8 @@ from hypothesis import settings
 from standin import StandInLab
 from support import ROOT, Lab
 
+from layerlab.runner.leases import physical_cores
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -16,8 +18,18 @@ os.environ.pop("LAYERLAB_SERIES", None)
 os.environ.pop("LAYERLAB_OFFLINE", None)
 if "LAYERLAB_TEST_QUICK" in os.environ:
     os.environ.update(LAYERLAB_ENVS=str(ROOT / "build/no-envs"), LAYERLAB_OFFLINE="1")
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # cores of its own, so that it disturbs no other's timings
+    cores, count = sorted(physical_cores().values()), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % len(cores) :: count])
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"lab", "shared_lab"} & set(item.fixturenames):  # these run commands in processes of their own
+            item.add_marker("real")
 
 
 @pytest.fixture

@@ -72,9 +72,7 @@ def known_bug(case, device):
     if case.layers[0].op.name == "adaptive_max_pool3d" and case.setting("deterministic") and device == "cuda":
         return "adaptive-max-pool-ignores-deterministic" if is_backward else None
     if is_backward and device == "cpu" and case.setting("dtype") == "bfloat16":
-        if layer["family"] == "layer_norm" and math.prod(output) > BFLOAT16_COUNTS * math.prod(
-            args["normalized_shape"]
-        ):
+        if layer["family"] == "layer_norm" and math.prod(output[: -len(args["normalized_shape"])]) > BFLOAT16_COUNTS:
             return "layer-norm-gradient-in-bfloat16"
         if layer["family"] == "conv_transpose" and source["shape"][-1] == 1 and args["stride"][-1] > 1:
             return "transposed-conv-gradient-in-bfloat16"

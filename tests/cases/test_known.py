@@ -14,8 +14,10 @@ WINDOW = "sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16"
 LINK = "https://github.com/pytorch/pytorch/issues/127055"
 
 
-def declared(lab, known):
-    return load_cases([str(lab.write("suite.yaml", f"- case: {linear(5)}\n  known_failure: {known}\n"))], lab.folder)[0]
+def declared(standin, known):
+    return load_cases(
+        [str(standin.write("suite.yaml", f"- case: {linear(5)}\n  known_failure: {known}\n"))], standin.folder
+    )[0]
 
 
 def test_a_known_failure_shows_as_known_and_a_pass_in_its_range_is_reported(lab):
@@ -49,23 +51,23 @@ def test_a_known_failure_shows_as_known_and_a_pass_in_its_range_is_reported(lab)
         ("tensorrt", False),
     ],
 )
-def test_a_range_goes_by_the_versions_that_were_loaded(lab, versions, covered):
-    case, loaded = declared(lab, f"{{versions: {versions}}}"), {"torch": "2.3.1.post100", "cudnn": "9.10.2"}
+def test_a_range_goes_by_the_versions_that_were_loaded(standin, versions, covered):
+    case, loaded = declared(standin, f"{{versions: {versions}}}"), {"torch": "2.3.1.post100", "cudnn": "9.10.2"}
     failing, passing = (History(invented.result(status, versions=loaded)) for status in ("wrong", "pass"))
     assert bool(known_failure(case, failing)) == bool(unexpected_pass(case, passing)) == covered
 
 
-def test_a_declaration_excuses_only_the_failure_that_it_describes(lab):
+def test_a_declaration_excuses_only_the_failure_that_it_describes(standin):
     def history(status, **fields):
         return History(invented.result(status, versions={"torch": "2.3"}, **fields))
 
     built = history("skipped", phase="build", build=Build(passed=True))
-    case = declared(lab, "{versions: torch, status: [Wrong, error]}")
+    case = declared(standin, "{versions: torch, status: [Wrong, error]}")
     assert known_failure(case, history("wrong")) and not known_failure(case, history("crash"))
     assert not unexpected_pass(case, built)
-    case = declared(lab, "{versions: torch, phase: build}")
+    case = declared(standin, "{versions: torch, phase: build}")
     assert unexpected_pass(case, built) and not known_failure(case, history("crash", phase="forward"))
-    assert not unexpected_pass(declared(lab, "{versions: torch, always: no}"), history("pass"))
+    assert not unexpected_pass(declared(standin, "{versions: torch, always: no}"), history("pass"))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_a_declaration_excuses_only_the_failure_that_it_describes(lab):
         ("yes", "must be a mapping"),
     ],
 )
-def test_a_mistake_in_a_declaration_names_its_line(lab, known, message):
+def test_a_mistake_in_a_declaration_names_its_line(standin, known, message):
     with pytest.raises(LabError, match=r"suite\.yaml:2: ") as error:
-        declared(lab, known)
+        declared(standin, known)
     assert message in str(error.value)

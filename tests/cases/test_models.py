@@ -13,8 +13,8 @@ ONE_DYNAMIC = "one (int64[n] ids, float[1] x) => (float[1] y) { y = Relu (x) }"
 
 
 @pytest.fixture(autouse=True)
-def in_the_lab(lab, monkeypatch):
-    monkeypatch.chdir(lab.root)
+def in_the_lab(standin, monkeypatch):
+    monkeypatch.chdir(standin.root)
     onnx.save(model(), "small.onnx")
 
 
@@ -22,25 +22,27 @@ def test_the_shipped_model_is_the_one_that_its_source_makes():
     assert onnx.load(ROOT / "benchmarks/small.onnx").graph == model().graph
 
 
-def test_a_model_is_known_by_its_content_and_its_weight_files(lab):
+def test_a_model_is_known_by_its_content_and_its_weight_files(standin):
     def saved(name, seed):
-        (lab.root / "weights.bin").unlink(missing_ok=True)
+        (standin.root / "weights.bin").unlink(missing_ok=True)
         onnx.save(model(seed=seed), name, save_as_external_data=True, location="weights.bin", size_threshold=0)
         return parse_case(f"onnx path={name} {SHAPES}").id
 
     assert saved("a.onnx", 0) == saved("b.onnx", 0) != saved("c.onnx", 1)
-    (lab.root / "weights.bin").unlink()
+    (standin.root / "weights.bin").unlink()
     with pytest.raises(Mistake, match=r"cannot read .*weights\.bin"):
         parse_case(f"onnx path=a.onnx {SHAPES}")
 
 
 @pytest.mark.parametrize("name", ["my model.onnx", "<b>a|b c=d`'\"%41.onnx", "modèle.onnx"])
-def test_any_file_name_has_a_text_form_without_markup(lab, name):
-    onnx.save(model(), lab.write(f"my suites/{name}", b""))
+def test_any_file_name_has_a_text_form_without_markup(standin, name):
+    onnx.save(model(), standin.write(f"my suites/{name}", b""))
     typed = name.replace("%", "%25").replace("'", "''")
     shapes = "{shift: [2, 8, 1, 1], image: 2x3x16x16}"
-    suite = lab.write("my suites/suite.yaml", f"- {{op: ONNX, path: '{typed}', shapes: {shapes}, backend: TensorRT}}")
-    (case,) = load_cases([str(suite)], lab.folder)
+    suite = standin.write(
+        "my suites/suite.yaml", f"- {{op: ONNX, path: '{typed}', shapes: {shapes}, backend: TensorRT}}"
+    )
+    (case,) = load_cases([str(suite)], standin.folder)
     assert case.text.startswith("onnx path=my%20suites/") and not set(case.text) & set("<|`'\"")
     assert parse_case(case.text) == case == parse_case(f"onnx path=small.onnx {SHAPES}")
 
@@ -73,8 +75,8 @@ def test_a_model_s_rules_name_the_remedy(keys, message):
     [(None, "No such file"), (b"", "has no outputs"), (model().SerializeToString()[:900], "it was cut off")],
     ids=["missing", "empty", "cut off"],
 )
-def test_a_file_that_is_no_model_is_named(lab, content, message):
+def test_a_file_that_is_no_model_is_named(standin, content, message):
     if content is not None:
-        lab.write("bad.onnx", content)
-    error = lab("run", "onnx path=bad.onnx", "-s", "tensorrt-rtx", code=2).stderr
+        standin.write("bad.onnx", content)
+    error = standin("run", "onnx path=bad.onnx", "-s", "tensorrt-rtx", code=2).stderr
     assert "path=bad.onnx" in error and message in error

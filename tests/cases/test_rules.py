@@ -23,6 +23,7 @@ def our_shapes(text):
     return [list(shape) for name, shape in case.job["layers"][0]["outputs"].items() if not name.startswith("new_")]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("op", GENERATORS)
 def test_rules_and_output_shapes_agree_with_torch(answers, op):
     torch_says = {as_text(op, keys): shapes for (name, keys), shapes in answers if name == op}

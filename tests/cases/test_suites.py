@@ -18,13 +18,13 @@ cases:
 """
 
 
-def texts(lab, content):
-    return [case.text for case in load_cases([str(lab.write("suite.yaml", content))], lab.folder)]
+def texts(standin, content):
+    return [case.text for case in load_cases([str(standin.write("suite.yaml", content))], standin.folder)]
 
 
-def test_a_matrix_expands_in_order(lab):
+def test_a_matrix_expands_in_order(standin):
     conv = "conv2d input=32x128x28x28 out_channels=128 kernel_size=3"
-    assert texts(lab, CLEAN)[1:] == [
+    assert texts(standin, CLEAN)[1:] == [
         conv,
         f"{conv} layout=channels_last",
         f"{conv} dtype=float16",
@@ -47,11 +47,11 @@ def test_a_matrix_expands_in_order(lab):
         CLEAN.removeprefix("cases:\n"),
     ],
 )
-def test_a_suite_as_people_save_it_gives_the_same_cases(lab, saved):
-    assert texts(lab, saved) == texts(lab, CLEAN)
+def test_a_suite_as_people_save_it_gives_the_same_cases(standin, saved):
+    assert texts(standin, saved) == texts(standin, CLEAN)
 
 
-def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(lab):
+def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(standin):
     suite = """
     - &base
       case: linear input=2x3x4 out_features=5 | batch_norm
@@ -59,7 +59,7 @@ def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(lab):
       matrix: {out_features: [6], momentum: [0.5]}
     - {<<: *base, matrix: {input: [[2, 3], 2x4]}}
     """
-    assert texts(lab, suite) == [
+    assert texts(standin, suite) == [
         "linear input=2x3x4 out_features=6 weight.std=2 | batch_norm momentum=0.5",
         "linear input=2x3 out_features=5 weight.std=2 | batch_norm",
         "linear input=2x4 out_features=5 weight.std=2 | batch_norm",
@@ -68,33 +68,33 @@ def test_keys_lie_over_a_text_form_and_reach_the_layer_that_takes_them(lab):
 
 @given(st.lists(st.lists(st.integers(1, 99), min_size=1, max_size=4), min_size=1, max_size=4, unique_by=tuple))
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-def test_shapes_in_parentheses_stay_whole_inside_brackets(lab, shapes):
+def test_shapes_in_parentheses_stay_whole_inside_brackets(standin, shapes):
     expected = [f"relu input={'x'.join(map(str, shape))}" for shape in shapes]
     tuples = [str(tuple(shape)) for shape in shapes]
-    assert texts(lab, f"- {{op: relu, matrix: {{input: [{', '.join(tuples)}]}}}}") == expected
-    assert texts(lab, "".join(f"- {{input: {one}, op: relu}}\n" for one in tuples)) == expected
-    assert texts(lab, f"[{', '.join(f'relu input={one} seed=0' for one in tuples)}]") == expected
+    assert texts(standin, f"- {{op: relu, matrix: {{input: [{', '.join(tuples)}]}}}}") == expected
+    assert texts(standin, "".join(f"- {{input: {one}, op: relu}}\n" for one in tuples)) == expected
+    assert texts(standin, f"[{', '.join(f'relu input={one} seed=0' for one in tuples)}]") == expected
 
 
-def test_name_and_uses_stand_outside_the_id(lab):
+def test_name_and_uses_stand_outside_the_id(standin):
     suite = "- linear input=2x3 out_features=5\n- {case: linear input=2x3 out_features=5, name: A, uses: {Head.fc: 3}}"
-    (case,) = load_cases([str(lab.write("suite.yaml", suite))], lab.folder)
+    (case,) = load_cases([str(standin.write("suite.yaml", suite))], standin.folder)
     assert (case.name, case.uses) == ("A", {"Head.fc": 3})
 
 
-def test_validate_names_file_line_and_key_of_every_mistake(lab):
-    lab.write("suite.yaml", CLEAN.replace("kernel_size", "kernal_size").replace("window:16", "window"))
-    lab.write("rule.yaml", CLEAN.replace("    kernel_size: 3", "    kernel_size: 3\n    groups: 5"))
-    printed = lab("validate", "suite.yaml", "rule.yaml", code=1).stdout
+def test_validate_names_file_line_and_key_of_every_mistake(standin):
+    standin.write("suite.yaml", CLEAN.replace("kernel_size", "kernal_size").replace("window:16", "window"))
+    standin.write("rule.yaml", CLEAN.replace("    kernel_size: 3", "    kernel_size: 3\n    groups: 5"))
+    printed = standin("validate", "suite.yaml", "rule.yaml", code=1).stdout
     assert "suite.yaml:2: mask=window: expected full, causal, window:N or padding:N" in printed
     assert "suite.yaml:7: conv2d has no key 'kernal_size'. Did you mean 'kernel_size'?" in printed
     assert "rule.yaml:8: conv2d: groups=5 does not divide the 128 input channels" in printed
 
 
-def test_exit_codes_of_validate(lab):
-    assert "→ 2x5" in lab("validate", "linear input=2x3 out_features=5").stdout
-    assert "missing.yaml: cannot be read" in lab("validate", "missing.yaml", code=2).stderr
-    assert "Did you mean 'tour'?" in lab("validate", "tuor", code=2).stderr
+def test_exit_codes_of_validate(standin):
+    assert "→ 2x5" in standin("validate", "linear input=2x3 out_features=5").stdout
+    assert "missing.yaml: cannot be read" in standin("validate", "missing.yaml", code=2).stderr
+    assert "Did you mean 'tour'?" in standin("validate", "tuor", code=2).stderr
 
 
 BOMB = "cases:\n- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25))
@@ -123,25 +123,25 @@ WIDE = "- {case: linear input=2x3 out_features=5, matrix: {seed: &n [N], threads
         pytest.param("#" * 5_000_000, "over the limit of 4 MiB", id="size"),
     ],
 )
-def test_a_bad_file_is_refused_with_place_and_cause(lab, content, message):
+def test_a_bad_file_is_refused_with_place_and_cause(standin, content, message):
     with pytest.raises(LabError) as raised:
-        texts(lab, content)
+        texts(standin, content)
     assert message in str(raised.value)
 
 
-def test_a_tensor_past_the_limit_is_refused_without_a_stack(lab):
-    printed = lab("run", "linear input=2000000x2000000 out_features=2", "-s", "torch-cpu", "--offline", code=1)
+def test_a_tensor_past_the_limit_is_refused_without_a_stack(standin):
+    printed = standin("run", "linear input=2000000x2000000 out_features=2", "-s", "torch-cpu", "--offline", code=1)
     assert "input (2000000x2000000) is over the limit of 2^40 elements" in printed.stdout and not printed.stderr
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "benchmarks").glob("*.yaml")), ids=lambda path: path.stem)
-def test_shipped_suites_are_found_by_name_and_valid(lab, path):
-    reading = read_cases([path.stem], lab.folder)
+def test_shipped_suites_are_found_by_name_and_valid(standin, path):
+    reading = read_cases([path.stem], standin.folder)
     assert reading.cases and not reading.mistakes
     invalid = [case.text for case in reading.cases.values() if case.problem]
     assert len(invalid) == (15 if path.stem == "reports" else 0)  # those are on purpose
 
 
-def test_a_lab_folder_s_own_suite_wins(lab):
-    lab.write("benchmarks/tour.yml", "- linear input=2x3 out_features=5")
-    assert len(load_cases(["tour"], lab.folder)) == 1
+def test_a_lab_folder_s_own_suite_wins(standin):
+    standin.write("benchmarks/tour.yml", "- linear input=2x3 out_features=5")
+    assert len(load_cases(["tour"], standin.folder)) == 1

@@ -23,46 +23,46 @@ def entries(text):
     return re.split(r"(?m)^(?=I! )", text)
 
 
-def read(lab, content):
-    draft = read_cudnn_log(lab.write("cudnn.log", content))
+def read(standin, content):
+    draft = read_cudnn_log(standin.write("cudnn.log", content))
     return {case.text: entry.uses.total() for case, entry in draft.entries.items()}, " ".join(draft.left_out)
 
 
 @pytest.mark.parametrize("version", ["9.14", "9.19"])
-def test_both_layers_are_found(lab, version):
-    lab("import", "cudnn-log", ROOT / f"tests/data/cudnn-{version}.log.gz", "-o", "suite.yaml")
-    assert [case.text for case in lab.suite()] == list(BOTH)
-    assert read(lab, (log(version) * 3).replace("\n", "\r\n"))[0] == dict.fromkeys(BOTH, 3)
-    assert read(lab, re.sub(r"Thread=\d+", "Thread=1", log(version)))[0] == BOTH
+def test_both_layers_are_found(standin, version):
+    standin("import", "cudnn-log", ROOT / f"tests/data/cudnn-{version}.log.gz", "-o", "suite.yaml")
+    assert [case.text for case in standin.suite()] == list(BOTH)
+    assert read(standin, (log(version) * 3).replace("\n", "\r\n"))[0] == dict.fromkeys(BOTH, 3)
+    assert read(standin, re.sub(r"Thread=\d+", "Thread=1", log(version)))[0] == BOTH
 
 
-def test_threads_may_take_turns_between_entries_or_within_them(lab):
+def test_threads_may_take_turns_between_entries_or_within_them(standin):
     rng, parts = random.Random(0), entries(log())
-    assert read(lab, "".join(rng.sample(parts, len(parts))))[0] == BOTH
+    assert read(standin, "".join(rng.sample(parts, len(parts))))[0] == BOTH
     lines = log().splitlines(keepends=True)
     mixed = "".join(
         line + "I! CuDNN (v91900 56) function cudnnGetVersion() called:\n" * ("wDesc" in line) for line in lines
     )
-    found, left_out = read(lab, mixed)
+    found, left_out = read(standin, mixed)
     assert found == BOTH and "mixed with another thread's" in left_out
 
 
-def test_a_log_cut_off_anywhere_gives_only_true_layers(lab):
+def test_a_log_cut_off_anywhere_gives_only_true_layers(standin):
     rng, text = random.Random(0), log()
     for content in (text.encode(), gzip.compress(text.encode())):
         for end in rng.sample(range(len(content) // 3, len(content) - 100), 20):
-            found, left_out = read(lab, content[:end])
+            found, left_out = read(standin, content[:end])
             assert found and all(case.startswith((CONV, TRANSPOSED)) for case in found)
             assert "cut off" in left_out or content[:end].endswith(b"\n")
 
 
-def test_attention_is_taken_and_what_is_not_known_of_it_is_said(lab):
-    found, left_out = read(lab, log("9.19-attention"))
+def test_attention_is_taken_and_what_is_not_known_of_it_is_said(standin):
+    found, left_out = read(standin, log("9.19-attention"))
     assert found == {"sdpa query=1x1x1x40 key=1x1x64x40 dtype=bfloat16 sdpa_backend=cudnn": 1}
     assert "any mask" in left_out and "a graph of pointwise, reduction, matmul" in left_out
 
 
 @pytest.mark.parametrize(("content", "cause"), [(b"", "not a cuDNN API log"), (b"\0\xff" * 99, "CUDNN_LOGLEVEL_DBG=3")])
-def test_another_file_is_refused(lab, content, cause):
+def test_another_file_is_refused(standin, content, cause):
     with pytest.raises(LabError, match=cause):
-        read(lab, content)
+        read(standin, content)

@@ -45,24 +45,24 @@ def build(opset, x, weights, nodes):
     return model
 
 
-def read(lab, model, **sizes):
-    draft = read_onnx(lab.write("model.onnx", model.SerializeToString()), sizes)
+def read(standin, model, **sizes):
+    draft = read_onnx(standin.write("model.onnx", model.SerializeToString()), sizes)
     return list(draft.entries), " ".join(draft.left_out)
 
 
 @pytest.mark.parametrize(("opset", "shapes", "node", "text"), LAYERS, ids=[text for *_, text in LAYERS])
-def test_an_operator_becomes_its_case(lab, opset, shapes, node, text):
+def test_an_operator_becomes_its_case(standin, opset, shapes, node, text):
     model = build(opset, shapes[0], shapes[1:], f"y = {node}")
-    (case,), left_out = read(lab, model)
+    (case,), left_out = read(standin, model)
     assert (case.text, left_out) == (text, "")
     if not text.startswith("grid_sample"):  # the reference runtime has only its newer form
         (y,) = ReferenceEvaluator(model).run(None, {"x": np.ones(shapes[0], np.float32)})
         assert case.job["layers"][0]["outputs"]["output"] == y.shape
 
 
-def test_an_old_softmax_and_a_recurrent_layer(lab):
+def test_an_old_softmax_and_a_recurrent_layer(standin):
     nodes = 's = Softmax <axis=1> (x) y = LSTM <hidden_size=5, direction="bidirectional"> (s, a, b)'
-    cases, _ = read(lab, build(9, (6, 2, 3), [(2, 20, 3), (2, 20, 5)], nodes))
+    cases, _ = read(standin, build(9, (6, 2, 3), [(2, 20, 3), (2, 20, 5)], nodes))
     assert [case.text for case in cases] == [
         "softmax input=6x6",
         "lstm input=6x2x3 hidden_size=5 bias=false bidirectional=true training=false",
@@ -85,16 +85,16 @@ def test_shapes_that_the_graph_computes_are_followed_and_weight_files_are_not_ne
         assert [case.text for case in lab.suite()] == ["linear input=3x64 out_features=100 bias=false"]
 
 
-def test_nothing_is_dropped_silently(lab):
+def test_nothing_is_dropped_silently(standin):
     nodes = "r = Relu (x) e = Erf (r) p = MaxPool <kernel_shape=[2], pads=[0,1]> (e) f = acme.Fused (p) y = Relu (f)"
-    cases, left_out = read(lab, build(13, (1, 2, 8), [], nodes))
+    cases, left_out = read(standin, build(13, (1, 2, 8), [], nodes))
     assert [case.text for case in cases] == ["relu input=1x2x8"]
     for text in ("Erf (1)", "MaxPool with uneven padding", "custom operator acme.Fused", "Relu whose shapes"):
         assert text in left_out
 
 
-def test_a_file_that_will_not_do_is_refused_and_nothing_is_written(lab):
+def test_a_file_that_will_not_do_is_refused_and_nothing_is_written(standin):
     whole = build(8, (2,), [], "y = Relu (x)").SerializeToString()
     for content, cause in ((whole, "its opset is 8"), (whole[:-9], "cut off"), (b"", "no outputs")):
-        assert cause in lab("import", "onnx", lab.write("model.onnx", content), code=2).stderr
-    assert not list(lab.root.glob("*.yaml"))
+        assert cause in standin("import", "onnx", standin.write("model.onnx", content), code=2).stderr
+    assert not list(standin.root.glob("*.yaml"))

@@ -24,6 +24,7 @@ def lab(lab):
     return plant(lab)
 
 
+@pytest.mark.slow
 def test_kills_at_fifty_seeded_moments(lab):
     """A moment is a pause after a number of further records; with none, it falls in start-up or a probe."""
     draw, kills, last_seen = random.Random(0), 0, set()

@@ -20,6 +20,7 @@ def test_every_released_name_of_the_lab_imports_and_takes_its_arguments():
     assert in_stack("released_names.py", modules, python=sys.executable) == []
 
 
+@pytest.mark.real
 def test_every_released_name_of_the_worker_does_so_in_a_stack():
     assert in_stack("released_names.py", IN_A_STACK) == []
 

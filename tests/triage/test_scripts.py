@@ -51,6 +51,7 @@ def assert_ok(requests, **options):
     assert not failed, f"{len(failed)} of {len(requests)}:\n" + "\n".join(failed[:2])
 
 
+@pytest.mark.real
 def test_a_script_checks_the_very_values_that_the_worker_got():
     rng, settings = random.Random(0), {"dtype": ["float64"], "pass": ["backward"]}
     cases = [case for op in GENERATORS for case in valid_cases(rng, op, 5, **settings) if is_fully_checked(case)]
@@ -60,6 +61,7 @@ def test_a_script_checks_the_very_values_that_the_worker_got():
     assert_ok([request for case in cases for request in checks(case)])
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", "torch-cpu-2.13.0"])
 def test_every_kind_of_script_passes_on_a_healthy_release(stack):
     requests = []

@@ -1,3 +1,4 @@
+import math
 import random
 from statistics import quantiles
 
@@ -5,16 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from invented import CASE, result, steady, timed
+from scipy.stats import binom, norm
 
 from layerlab.report.model.summary import detail
 from layerlab.results.history import History
 from layerlab.results.records import FAILING, Build, Machine
 from layerlab.verdicts.findings import Side, compare
+from layerlab.verdicts.metrics import DEVICE_TIME
 from layerlab.verdicts.series import CaseSeries
-from layerlab.verdicts.statistics import SMALLEST_SUSPECT, is_suspect, quantile
+from layerlab.verdicts.statistics import CONFIDENCE, LOOKS, SCREEN_SHARE, SMALLEST_SUSPECT, is_suspect, quantile
 from layerlab.worker.timing.stopping import reason_to_stop
 
 US = 1e-6
+TRIALS = 300
 
 
 def only(old, new):
@@ -126,18 +130,31 @@ def settle(rng, slowdown, noise):
     raise AssertionError("it never settled")
 
 
+def most_by_chance(rate):
+    """The count that TRIALS events of this probability exceed for only one seed in 1,000."""
+    return binom.ppf(0.999, TRIALS, rate)
+
+
+def miss_rate(slowdown, noise):
+    """The chance that the screening falls short of its share of the threshold, or three rounds short of all of it."""
+    limit, seen = math.log(DEVICE_TIME.factor["cuda"]), math.log(slowdown)
+    return norm.cdf(SCREEN_SHARE * limit, seen, noise * 2**0.5) + norm.cdf(limit, seen, noise * (2 / LOOKS[0]) ** 0.5)
+
+
 def test_noise_is_not_a_finding_and_a_ten_percent_slowdown_is():
     rng = random.Random(0)
-    assert {settle(rng, 1, 0.02) for _ in range(300)} <= {"same", "unclear"}
-    assert [settle(rng, 1, 0.3) for _ in range(300)].count("slower") <= 6  # one in 200 is expected
-    assert [settle(rng, 1.1, 0.01) for _ in range(300)].count("slower") >= 297
+    assert {settle(rng, 1, 0.02) for _ in range(TRIALS)} <= {"same", "unclear"}
+    false_rate = len(LOOKS) * (1 - CONFIDENCE) / 2  # at each look, the interval may lie wholly above the true ratio
+    assert [settle(rng, 1, 0.3) for _ in range(TRIALS)].count("slower") <= most_by_chance(false_rate)
+    found = [settle(rng, 1.1, 0.01) for _ in range(TRIALS)].count("slower")
+    assert TRIALS - found <= most_by_chance(miss_rate(1.1, 0.01))
 
 
 def test_a_suspicion_that_rounds_do_not_bear_out_is_dropped_but_a_noisy_slowdown_is_not():
     rounds = [99 * US, 102 * US, 100 * US]
     assert only(timed("a", 100 * US, [100 * US] * 3), timed("b", 110 * US, rounds)).verdict == "same"
     rng = random.Random(1)
-    assert [settle(rng, 1.1, 0.02) for _ in range(300)].count("same") <= 10  # screening misses about 7
+    assert [settle(rng, 1.1, 0.02) for _ in range(TRIALS)].count("same") <= most_by_chance(miss_rate(1.1, 0.02))
 
 
 def course(letters):

@@ -63,7 +63,10 @@ FAULTS = {
     "doubled_gradient": ("pass=backward", "grad_"),
     "varies": ("deterministic=true", "output: 1 of"),
 }
-# Healthy kernels round the places of a grid so coarsely that an error of 25% may pass. The result must then say so.
+NO_HALF_KERNEL = {"cpu": {"avg_pool3d", "ctc_loss"}, "cuda": {"ctc_loss"}}
+# Healthy kernels compute a grid's places in bfloat16: up to 2^-8 x 9 pixels off here, after each of several steps.
+# Neighbouring pixels differ by as much as the largest value, so 8 times that error passes 25% of it.
+# The result must then say that its check is weak.
 WITHIN_ROUNDING = {("bfloat16", "grid_sample", "one_element"), ("bfloat16", "grid_sample", "gradient")}
 
 
@@ -82,6 +85,7 @@ def test_healthy_results_of_every_op_pass(lab):
     assert [r["case"] for r in exact if any("gross errors" in note for note in r["notes"])] == []
 
 
+@pytest.mark.real
 def test_small_tiles_give_the_same_reference():
     cases = [case for case in random_cases(3, dtype=["float64"], **BACKWARD) if not known_bug(case, "cpu")]
     reports = in_stack("damage.py", {"jobs": [case.job for case in cases], "tile_elements": 400, "damage": False})
@@ -90,6 +94,7 @@ def test_small_tiles_give_the_same_reference():
     } == {}
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     ("dtype", "tile_elements"), [("float32", None), ("float16", None), ("bfloat16", None), ("float32", 600)]
 )
@@ -104,6 +109,7 @@ def test_one_bad_element_is_found_and_located(dtype, tile_elements):
             assert found == [(damage["tensor"], 1, damage["index"], [[i, i] for i in damage["index"]])], case.text
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
 def test_planted_wrong_values_are_found_in_every_op(dtype, device):
@@ -121,7 +127,8 @@ def test_planted_wrong_values_are_found_in_every_op(dtype, device):
     )
 
     healthy = {case: status for (fault, case), (status, _) in outcomes.items() if fault == "none"}
-    assert set(healthy.values()) <= {"pass", "unsupported"} and list(healthy.values()).count("unsupported") <= 6
+    lacking = NO_HALF_KERNEL[device] if dtype in ("float16", "bfloat16") else set()
+    assert healthy == {case: "unsupported" if case.ops[0] in lacking else "pass" for case in healthy}
     planted = {trial: seen for trial, seen in outcomes.items() if trial[0] != "none" and healthy[trial[1]] == "pass"}
     missed = {
         (dtype, case.text.split()[0], fault): message

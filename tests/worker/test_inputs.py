@@ -20,6 +20,9 @@ def made_on(stack):
     return dict(zip(CASES, in_stack("make_inputs.py", jobs, stack), strict=True))
 
 
+pytestmark = pytest.mark.real
+
+
 @pytest.fixture(scope="module")
 def made():
     return made_on(NEWEST)

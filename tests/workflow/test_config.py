@@ -31,16 +31,16 @@ SAVED = [
 ]
 
 
-def read(lab, series=SERIES, config=LAB):
-    lab.write("envs/mine.yaml", series)
-    lab.write("lab.yaml", config)
-    return read_config(lab.folder)
+def read(standin, series=SERIES, config=LAB):
+    standin.write("envs/mine.yaml", series)
+    standin.write("lab.yaml", config)
+    return read_config(standin.folder)
 
 
 @pytest.mark.parametrize("saved", SAVED)
-def test_they_give_the_same_series_as_clean_files(lab, saved):
-    (series,) = read(lab, saved(SERIES), saved(LAB))
-    assert [series] == read(lab)
+def test_they_give_the_same_series_as_clean_files(standin, saved):
+    (series,) = read(standin, saved(SERIES), saved(LAB))
+    assert [series] == read(standin)
     pins = [(stack.name, *stack.recipe.pip, stack.recipe.python_version) for stack in series.stacks]
     assert pins == [("mine-2.1", "torch==2.1", "3.10"), ("mine-2.10", "torch==2.10", "3.10")]
 
@@ -55,7 +55,7 @@ def test_they_give_the_same_series_as_clean_files(lab, saved):
         ({"series": SERIES.replace('"', "")}, "put quotes around a value that holds {version}"),
     ],
 )
-def test_what_is_ambiguous_is_refused_with_place_and_cause(lab, files, message):
+def test_what_is_ambiguous_is_refused_with_place_and_cause(standin, files, message):
     with pytest.raises(LabError) as raised:
-        read(lab, **files)
+        read(standin, **files)
     assert message in str(raised.value)

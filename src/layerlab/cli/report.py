@@ -40,9 +40,7 @@ def report(
     words = ["--profile", str(_profile(profile, folder))] if profile else []
     words += ["--cores", str(cores or "all")] if cores or not profile else []
     if relay.run_snakemake(words, folder, show_all=profile is not None):
-        raise LabError(
-            "the workflow failed; see the end of this log. Every finished result is stored", relay.WORKFLOW_LOG
-        )
+        raise LabError("the workflow failed; see the end of this log. Finished results are stored", relay.WORKFLOW_LOG)
     raise typer.Exit(print_summary(folder, on_this_host=profile is None))
 
 

@@ -133,15 +133,15 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         nonlocal shown, last_line
         if _relayed("progress", what, done, total):
             return
+        line = f"{what}: {done} of {total}"
         if err.is_terminal:
             bars.start()
             if what not in tasks:
                 tasks[what] = bars.add_task(what)
             bars.update(tasks[what], completed=done, total=total, visible=done < total, refresh=True)
-        elif done and time.monotonic() - shown > PLAIN_PROGRESS_SECONDS:
-            if (line := f"{what}: {done} of {total}") != last_line:
-                shown, last_line = time.monotonic(), line
-                err.print(line)
+        elif done and time.monotonic() - shown > PLAIN_PROGRESS_SECONDS and line != last_line:
+            shown, last_line = time.monotonic(), line
+            err.print(line)
 
     try:
         yield watch
