@@ -1,6 +1,6 @@
 description: The layers of tools/zoo.py convnext
 left_out:
-  - 'calls that are no op of layerlab: gelu (54), adaptive_avg_pool2d (3)'
+  - 'operators that layerlab cannot check: gelu (54)'
   - 7,771 calls that make, view, copy or combine tensors element by element
 cases:
   - name: features.0.0
@@ -81,6 +81,9 @@ cases:
   - name: features.7.1.block.0 +1
     case: conv2d input=32x768x7x7 out_channels=768 kernel_size=7 padding=3 groups=768 pass=backward input.layout=channels_last grad_output.layout=channels_last
     uses: {features.7.1.block.0: 1, features.7.2.block.0: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x768x7x7 output_size=1 pass=backward input.layout=channels_last
+    uses: {avgpool: 1}
   - name: classifier.0
     case: layer_norm input=32x1x1x768 eps=1e-06 pass=backward
     uses: {classifier.0: 1}
@@ -147,6 +150,9 @@ cases:
   - name: features.7.0.block.5 +2
     case: linear input=32x7x7x3072 out_features=768 dtype=float16 pass=backward grad_output.strides=37632,7,1,49
     uses: {features.7.0.block.5: 1, features.7.1.block.5: 1, features.7.2.block.5: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x768x7x7 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {avgpool: 1}
   - name: classifier.0
     case: layer_norm input=32x1x1x768 eps=1e-06 dtype=float16 pass=backward
     uses: {classifier.0: 1}
@@ -231,6 +237,9 @@ cases:
   - name: features.7.1.block.0 +1
     case: conv2d input=32x768x7x7 out_channels=768 kernel_size=7 padding=3 groups=768 dtype=bfloat16 input.layout=channels_last
     uses: {features.7.1.block.0: 1, features.7.2.block.0: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x768x7x7 output_size=1 dtype=bfloat16 layout=channels_last
+    uses: {avgpool: 1}
   - name: classifier.0
     case: layer_norm input=32x1x1x768 eps=1e-06 dtype=bfloat16
     uses: {classifier.0: 1}

@@ -1,6 +1,6 @@
 description: The layers of tools/zoo.py mobilenet
 left_out:
-  - 'calls that are no op of layerlab: hardswish (63), adaptive_avg_pool2d (27), hardsigmoid (24), dropout (3)'
+  - 'operators that layerlab cannot check: hardswish (63), hardsigmoid (24), dropout (3)'
   - 11,590 calls that make, view, copy or combine tensors element by element
 cases:
   - name: features.0.0
@@ -66,6 +66,9 @@ cases:
   - name: features.4.block.1.2
     case: relu input=32x72x28x28 pass=backward
     uses: {features.4.block.1.2: 1}
+  - name: features.4.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x72x28x28 output_size=1 pass=backward
+    uses: {features.4.block.2.avgpool: 1}
   - name: features.4.block.2.fc1
     case: conv2d input=32x72x1x1 out_channels=24 kernel_size=1 pass=backward
     uses: {features.4.block.2.fc1: 1}
@@ -93,6 +96,9 @@ cases:
   - name: features.5.block.1.0 +1
     case: conv2d input=32x120x28x28 out_channels=120 kernel_size=5 padding=2 groups=120 bias=false pass=backward
     uses: {features.5.block.1.0: 1, features.6.block.1.0: 1}
+  - name: features.5.block.2.avgpool +1
+    case: adaptive_avg_pool2d input=32x120x28x28 output_size=1 pass=backward
+    uses: {features.5.block.2.avgpool: 1, features.6.block.2.avgpool: 1}
   - name: features.5.block.2.fc1 +1
     case: conv2d input=32x120x1x1 out_channels=32 kernel_size=1 pass=backward
     uses: {features.5.block.2.fc1: 1, features.6.block.2.fc1: 1}
@@ -156,6 +162,9 @@ cases:
   - name: features.11.block.1.0
     case: conv2d input=32x480x14x14 out_channels=480 kernel_size=3 padding=1 groups=480 bias=false pass=backward
     uses: {features.11.block.1.0: 1}
+  - name: features.11.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x480x14x14 output_size=1 pass=backward
+    uses: {features.11.block.2.avgpool: 1}
   - name: features.11.block.2.fc1
     case: conv2d input=32x480x1x1 out_channels=120 kernel_size=1 pass=backward
     uses: {features.11.block.2.fc1: 1}
@@ -180,6 +189,9 @@ cases:
   - name: features.12.block.1.0
     case: conv2d input=32x672x14x14 out_channels=672 kernel_size=3 padding=1 groups=672 bias=false pass=backward
     uses: {features.12.block.1.0: 1}
+  - name: features.12.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x14x14 output_size=1 pass=backward
+    uses: {features.12.block.2.avgpool: 1}
   - name: features.12.block.2.fc1 +1
     case: conv2d input=32x672x1x1 out_channels=168 kernel_size=1 pass=backward
     uses: {features.12.block.2.fc1: 1, features.13.block.2.fc1: 1}
@@ -198,6 +210,9 @@ cases:
   - name: features.13.block.1.1
     case: batch_norm input=32x672x7x7 eps=0.001 pass=backward
     uses: {features.13.block.1.1: 1}
+  - name: features.13.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x7x7 output_size=1 pass=backward
+    uses: {features.13.block.2.avgpool: 1}
   - name: features.13.block.3.0
     case: conv2d input=32x672x7x7 out_channels=160 kernel_size=1 bias=false pass=backward
     uses: {features.13.block.3.0: 1}
@@ -213,6 +228,9 @@ cases:
   - name: features.14.block.1.0 +1
     case: conv2d input=32x960x7x7 out_channels=960 kernel_size=5 padding=2 groups=960 bias=false pass=backward
     uses: {features.14.block.1.0: 1, features.15.block.1.0: 1}
+  - name: features.14.block.2.avgpool +2
+    case: adaptive_avg_pool2d input=32x960x7x7 output_size=1 pass=backward
+    uses: {features.14.block.2.avgpool: 1, features.15.block.2.avgpool: 1, avgpool: 1}
   - name: features.14.block.2.fc1 +1
     case: conv2d input=32x960x1x1 out_channels=240 kernel_size=1 pass=backward
     uses: {features.14.block.2.fc1: 1, features.15.block.2.fc1: 1}
@@ -294,6 +312,9 @@ cases:
   - name: features.4.block.1.2
     case: relu input=32x72x28x28 dtype=float16 layout=channels_last pass=backward
     uses: {features.4.block.1.2: 1}
+  - name: features.4.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x72x28x28 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.4.block.2.avgpool: 1}
   - name: features.4.block.2.fc1
     case: conv2d input=32x72x1x1 out_channels=24 kernel_size=1 dtype=float16 layout=channels_last pass=backward
     uses: {features.4.block.2.fc1: 1}
@@ -321,6 +342,9 @@ cases:
   - name: features.5.block.1.0 +1
     case: conv2d input=32x120x28x28 out_channels=120 kernel_size=5 padding=2 groups=120 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.5.block.1.0: 1, features.6.block.1.0: 1}
+  - name: features.5.block.2.avgpool +1
+    case: adaptive_avg_pool2d input=32x120x28x28 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.5.block.2.avgpool: 1, features.6.block.2.avgpool: 1}
   - name: features.5.block.2.fc1 +1
     case: conv2d input=32x120x1x1 out_channels=32 kernel_size=1 dtype=float16 layout=channels_last pass=backward
     uses: {features.5.block.2.fc1: 1, features.6.block.2.fc1: 1}
@@ -384,6 +408,9 @@ cases:
   - name: features.11.block.1.0
     case: conv2d input=32x480x14x14 out_channels=480 kernel_size=3 padding=1 groups=480 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.11.block.1.0: 1}
+  - name: features.11.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x480x14x14 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.11.block.2.avgpool: 1}
   - name: features.11.block.2.fc1
     case: conv2d input=32x480x1x1 out_channels=120 kernel_size=1 dtype=float16 layout=channels_last pass=backward
     uses: {features.11.block.2.fc1: 1}
@@ -408,6 +435,9 @@ cases:
   - name: features.12.block.1.0
     case: conv2d input=32x672x14x14 out_channels=672 kernel_size=3 padding=1 groups=672 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.12.block.1.0: 1}
+  - name: features.12.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x14x14 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.12.block.2.avgpool: 1}
   - name: features.12.block.2.fc1 +1
     case: conv2d input=32x672x1x1 out_channels=168 kernel_size=1 dtype=float16 layout=channels_last pass=backward
     uses: {features.12.block.2.fc1: 1, features.13.block.2.fc1: 1}
@@ -426,6 +456,9 @@ cases:
   - name: features.13.block.1.1
     case: batch_norm input=32x672x7x7 eps=0.001 dtype=float16 layout=channels_last pass=backward
     uses: {features.13.block.1.1: 1}
+  - name: features.13.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x7x7 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.13.block.2.avgpool: 1}
   - name: features.13.block.3.0
     case: conv2d input=32x672x7x7 out_channels=160 kernel_size=1 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.13.block.3.0: 1}
@@ -441,6 +474,9 @@ cases:
   - name: features.14.block.1.0 +1
     case: conv2d input=32x960x7x7 out_channels=960 kernel_size=5 padding=2 groups=960 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.14.block.1.0: 1, features.15.block.1.0: 1}
+  - name: features.14.block.2.avgpool +1
+    case: adaptive_avg_pool2d input=32x960x7x7 output_size=1 dtype=float16 layout=channels_last pass=backward
+    uses: {features.14.block.2.avgpool: 1, features.15.block.2.avgpool: 1}
   - name: features.14.block.2.fc1 +1
     case: conv2d input=32x960x1x1 out_channels=240 kernel_size=1 dtype=float16 layout=channels_last pass=backward
     uses: {features.14.block.2.fc1: 1, features.15.block.2.fc1: 1}
@@ -453,6 +489,9 @@ cases:
   - name: features.14.block.3.0 +1
     case: conv2d input=32x960x7x7 out_channels=160 kernel_size=1 bias=false dtype=float16 layout=channels_last pass=backward
     uses: {features.14.block.3.0: 1, features.15.block.3.0: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x960x7x7 output_size=1 dtype=float16 pass=backward input.layout=channels_last
+    uses: {avgpool: 1}
   - name: classifier.0
     case: linear input=32x960 out_features=1280 dtype=float16 pass=backward
     uses: {classifier.0: 1}
@@ -522,6 +561,9 @@ cases:
   - name: features.4.block.1.2
     case: relu input=32x72x28x28 dtype=bfloat16
     uses: {features.4.block.1.2: 1}
+  - name: features.4.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x72x28x28 output_size=1 dtype=bfloat16
+    uses: {features.4.block.2.avgpool: 1}
   - name: features.4.block.2.fc1
     case: conv2d input=32x72x1x1 out_channels=24 kernel_size=1 dtype=bfloat16
     uses: {features.4.block.2.fc1: 1}
@@ -549,6 +591,9 @@ cases:
   - name: features.5.block.1.0 +1
     case: conv2d input=32x120x28x28 out_channels=120 kernel_size=5 padding=2 groups=120 bias=false dtype=bfloat16
     uses: {features.5.block.1.0: 1, features.6.block.1.0: 1}
+  - name: features.5.block.2.avgpool +1
+    case: adaptive_avg_pool2d input=32x120x28x28 output_size=1 dtype=bfloat16
+    uses: {features.5.block.2.avgpool: 1, features.6.block.2.avgpool: 1}
   - name: features.5.block.2.fc1 +1
     case: conv2d input=32x120x1x1 out_channels=32 kernel_size=1 dtype=bfloat16
     uses: {features.5.block.2.fc1: 1, features.6.block.2.fc1: 1}
@@ -612,6 +657,9 @@ cases:
   - name: features.11.block.1.0
     case: conv2d input=32x480x14x14 out_channels=480 kernel_size=3 padding=1 groups=480 bias=false dtype=bfloat16
     uses: {features.11.block.1.0: 1}
+  - name: features.11.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x480x14x14 output_size=1 dtype=bfloat16
+    uses: {features.11.block.2.avgpool: 1}
   - name: features.11.block.2.fc1
     case: conv2d input=32x480x1x1 out_channels=120 kernel_size=1 dtype=bfloat16
     uses: {features.11.block.2.fc1: 1}
@@ -636,6 +684,9 @@ cases:
   - name: features.12.block.1.0
     case: conv2d input=32x672x14x14 out_channels=672 kernel_size=3 padding=1 groups=672 bias=false dtype=bfloat16
     uses: {features.12.block.1.0: 1}
+  - name: features.12.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x14x14 output_size=1 dtype=bfloat16
+    uses: {features.12.block.2.avgpool: 1}
   - name: features.12.block.2.fc1 +1
     case: conv2d input=32x672x1x1 out_channels=168 kernel_size=1 dtype=bfloat16
     uses: {features.12.block.2.fc1: 1, features.13.block.2.fc1: 1}
@@ -654,6 +705,9 @@ cases:
   - name: features.13.block.1.1
     case: batch_norm input=32x672x7x7 eps=0.001 dtype=bfloat16 training=false
     uses: {features.13.block.1.1: 1}
+  - name: features.13.block.2.avgpool
+    case: adaptive_avg_pool2d input=32x672x7x7 output_size=1 dtype=bfloat16
+    uses: {features.13.block.2.avgpool: 1}
   - name: features.13.block.3.0
     case: conv2d input=32x672x7x7 out_channels=160 kernel_size=1 bias=false dtype=bfloat16
     uses: {features.13.block.3.0: 1}
@@ -669,6 +723,9 @@ cases:
   - name: features.14.block.1.0 +1
     case: conv2d input=32x960x7x7 out_channels=960 kernel_size=5 padding=2 groups=960 bias=false dtype=bfloat16
     uses: {features.14.block.1.0: 1, features.15.block.1.0: 1}
+  - name: features.14.block.2.avgpool +2
+    case: adaptive_avg_pool2d input=32x960x7x7 output_size=1 dtype=bfloat16
+    uses: {features.14.block.2.avgpool: 1, features.15.block.2.avgpool: 1, avgpool: 1}
   - name: features.14.block.2.fc1 +1
     case: conv2d input=32x960x1x1 out_channels=240 kernel_size=1 dtype=bfloat16
     uses: {features.14.block.2.fc1: 1, features.15.block.2.fc1: 1}

@@ -1,6 +1,5 @@
 description: The layers of tools/zoo.py r3d18
 left_out:
-  - 'calls that are no op of layerlab: adaptive_avg_pool3d (3)'
   - 4,038 calls that make, view, copy or combine tensors element by element
 cases:
   - name: stem.0
@@ -60,6 +59,9 @@ cases:
   - name: layer4.0.downsample.0
     case: conv3d input=4x256x4x14x14 out_channels=512 kernel_size=1 stride=2 bias=false pass=backward
     uses: {layer4.0.downsample.0: 1}
+  - name: avgpool
+    case: adaptive_avg_pool3d input=4x512x2x7x7 output_size=1 pass=backward
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=4x512 out_features=400 pass=backward
     uses: {fc: 1}
@@ -123,6 +125,9 @@ cases:
   - name: layer4.1.relu
     case: relu input=4x512x2x7x7 dtype=float16 pass=backward input.layout=channels_last
     uses: {layer4.1.relu: 1}
+  - name: avgpool
+    case: adaptive_avg_pool3d input=4x512x2x7x7 output_size=1 dtype=float16 pass=backward input.layout=channels_last
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=4x512 out_features=400 dtype=float16 pass=backward
     uses: {fc: 1}
@@ -183,6 +188,9 @@ cases:
   - name: layer4.0.downsample.0
     case: conv3d input=4x256x4x14x14 out_channels=512 kernel_size=1 stride=2 bias=false dtype=bfloat16
     uses: {layer4.0.downsample.0: 1}
+  - name: avgpool
+    case: adaptive_avg_pool3d input=4x512x2x7x7 output_size=1 dtype=bfloat16
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=4x512 out_features=400 dtype=bfloat16
     uses: {fc: 1}

@@ -1,6 +1,5 @@
 description: The layers of tools/zoo.py resnet50
 left_out:
-  - 'calls that are no op of layerlab: adaptive_avg_pool2d (3)'
   - 10,491 calls that make, view, copy or combine tensors element by element
 cases:
   - name: conv1
@@ -147,6 +146,9 @@ cases:
   - name: layer4.1.conv2 +1
     case: conv2d input=32x512x7x7 out_channels=512 kernel_size=3 padding=1 bias=false pass=backward
     uses: {layer4.1.conv2: 1, layer4.2.conv2: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x2048x7x7 output_size=1 pass=backward
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=32x2048 out_features=1000 pass=backward
     uses: {fc: 1}
@@ -297,6 +299,9 @@ cases:
   - name: layer4.2.relu
     case: relu input=32x2048x7x7 dtype=float16 pass=backward input.layout=channels_last
     uses: {layer4.2.relu: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x2048x7x7 output_size=1 dtype=float16 pass=backward input.layout=channels_last
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=32x2048 out_features=1000 dtype=float16 pass=backward
     uses: {fc: 1}
@@ -444,6 +449,9 @@ cases:
   - name: layer4.1.conv2 +1
     case: conv2d input=32x512x7x7 out_channels=512 kernel_size=3 padding=1 bias=false dtype=bfloat16
     uses: {layer4.1.conv2: 1, layer4.2.conv2: 1}
+  - name: avgpool
+    case: adaptive_avg_pool2d input=32x2048x7x7 output_size=1 dtype=bfloat16
+    uses: {avgpool: 1}
   - name: fc
     case: linear input=32x2048 out_features=1000 dtype=bfloat16
     uses: {fc: 1}
