@@ -23,7 +23,7 @@ test: $(READY)
 	$(BIN)/pytest $(if $(LAYERLAB_TEST_CUDA_PYTHON),,$(IN_PARALLEL))
 
 test-system: $(READY) $(AXE)
-	$(BIN)/pytest -m 'slow or system'
+	$(BIN)/pytest $(IN_PARALLEL) -m 'slow or system'
 
 lint: $(READY)
 	$(BIN)/ruff check .

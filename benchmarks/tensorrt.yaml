@@ -14,6 +14,7 @@ cases:
         - avg_pool3d input=2x8x8x14x14 kernel_size=3 stride=2 padding=1 ceil_mode=true
         - adaptive_avg_pool2d input=2x16x14x14 output_size=1
         - adaptive_max_pool1d input=2x16x28 output_size=7
+        - adaptive_max_pool2d input=2x16x14x14 output_size=2x7
         - batch_norm input=2x32x14x14
         - instance_norm input=2x32x14x14 affine=true
         - group_norm input=2x32x14x14 num_groups=8

@@ -22,7 +22,7 @@ def test_a_disk_that_fills_with_results(lab):
 
 @pytest.mark.parametrize(("name", "size"), [("build/probes", 4096), ("build/site", 2**16), ("build", 2**20)])
 def test_a_disk_that_fills_under_the_workflow(lab, name, size):
-    done = plant(lab).with_workflow(CONFIG)("report", code=1, behind=on_a_small_disk(lab, name, size))
+    done = plant(lab).with_workflow(CONFIG)("report", code=2, behind=on_a_small_disk(lab, name, size))
     assert "No space left on device. What was stored is safe" in done.stderr
     assert "broke in new" in lab("report").stdout
     assert_resumes(lab)
@@ -31,4 +31,4 @@ def test_a_disk_that_fills_under_the_workflow(lab, name, size):
 def test_the_workflow_does_not_start_on_a_full_disk(lab):
     disk = ["bwrap", "--dev-bind", "/", "/", "--size", 2**20, "--tmpfs", "/mnt", "--chdir", "/mnt", "sh", "-c"]
     fill = f'cp -a {plant(lab).with_workflow(CONFIG).root}/. . && cat /dev/zero > filler; exec "$@"'
-    assert "error: /mnt: No space left on device" in lab("report", code=1, behind=[*disk, fill, "sh"]).stderr
+    assert "error: /mnt: No space left on device" in lab("report", code=2, behind=[*disk, fill, "sh"]).stderr

@@ -27,7 +27,8 @@ def test_other_releases_are_fetched_and_tried_under_the_user_s_torch(lab):
 
     outcome = lab.triage(linear(5), own, more=["--try-cudnn", "--device", "cpu"])
     assert (outcome["blame"], outcome["library"]) == ("library", "cudnn")
-    assert outcome["ranges"] == [{"last_good": "mine+cudnn-9.14.0", "first_bad": "mine", "fixed_in": None}]
+    good = "mine+cudnn-9.14.0"  # the releases between it and 9.19 were not run
+    assert outcome["ranges"] == [{"last_good": good, "first_bad": "mine", "fixed_in": None, "broke_after": good}]
     assert "pip install --no-deps 'nvidia-cudnn-cu13==9.14.0.*'" in outcome["workarounds"][0]["line"]
     assert [proof["exit_status"] for proof in outcome["proofs"]] == [1, 0]
     assert libraries == {path: path.stat().st_mtime_ns for path in python.parents[1].rglob("libcudnn*")}

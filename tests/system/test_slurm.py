@@ -45,7 +45,7 @@ def test_the_shipped_profile_takes_a_lab_through_to_its_report(lab, plugin):
     env = lab.dummy_gpus(2)
     env["PYTHONPATH"] += f":{plugin}"
     cluster = [*APART, ROOT / "tests/system/slurm.sh", lab.root]
-    printed = lab("report", "--profile", "slurm", behind=cluster, env=env).stdout
+    printed = lab("report", "--profile", "slurm", behind=cluster, env=env, code=3).stdout
 
     jobs = [line.split() for line in (lab.root / "jobs").read_text().splitlines()]
     assert {job[0] for job in jobs} == {"COMPLETED"}

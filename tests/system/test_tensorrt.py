@@ -87,7 +87,7 @@ def test_a_crash_while_building_and_then_a_good_build_is_fixed_on_the_site_and_i
     stacks = [lab.planted("crashing", "segfault=6", python=python_of(OLD)), NEW]
     lab.with_workflow(f"series:\n  builds:\n    when: asked\n    stacks: {stacks}\n    suites: suite.yaml\n")
     lab.write("suite.yaml", f"- {linear(6, 'backend=tensorrt')}\n")
-    assert f"fixed in {NEW}" in lab.snakemake(env={"LAYERLAB_SERIES": "builds"}).stdout
+    assert f"fixed after crashing, by {NEW}" in lab.snakemake(env={"LAYERLAB_SERIES": "builds"}).stdout
 
     crash = lab.results()[0]
     assert (crash.status, crash.phase, crash.build.passed) == ("crash", "build", False)
@@ -123,7 +123,7 @@ def test_the_networks_that_we_build_compute_what_the_reference_does(stack):
     assert {text: found["message"] for text, found in failed.items() if found["status"] != "unsupported"} == {}
     uneven = [text for text, found in failed.items() if "output_size must divide" in found["message"]]
     assert len(failed) - len(uneven) < 0.1 * len(cases)
-    assert {text.split()[0] for text in outcomes.keys() - failed.keys()} == set(TAKEN)
+    assert {text.split()[0] for text in outcomes.keys() - failed.keys()} == {*TAKEN, "onnx"}
 
 
 def test_an_engine_s_output_is_checked_and_timed():

@@ -21,6 +21,8 @@ WORKFLOW_LOG = "build/logs/workflow.log"
 
 def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
     """Returns Snakemake's exit code. On Ctrl-C or SIGTERM, waits for it to stop and raises KeyboardInterrupt."""
+    from layerlab.workflow.config import CLUSTER_VARIABLE
+
     path, stopped = folder.root / WORKFLOW_LOG, []
     path.parent.mkdir(parents=True, exist_ok=True)
     process = subprocess.Popen(
@@ -51,6 +53,8 @@ def run_snakemake(words: Sequence[str], folder: Folder, show_all: bool) -> int:
                     file.write(f"{message}\n")
                     if level > logging.INFO or not source.startswith("layerlab.triage."):  # triage logs every trial
                         log.log(level, "%s", message)
+                case ["on_cluster", is_true]:  # only Snakemake reads the profile that says so
+                    os.environ |= {CLUSTER_VARIABLE: "1"} if is_true else {}
                 case _:
                     file.write(line)
                     if show_all or line.startswith(("error: ", "Waiting for another")):  # from the Snakefile

@@ -25,7 +25,7 @@ def report(
     profile: Annotated[str | None, typer.Option(help="A Snakemake profile: slurm, or a folder.")] = None,
 ) -> None:
     """Run the suites in lab.yaml on their stacks, then build the HTML report and the asv history."""
-    from layerlab.workflow.config import choose, read_config
+    from layerlab.workflow.config import choose, on_cluster, read_config
 
     folder = Folder()
     if not (folder.root / "Snakefile").exists():
@@ -34,14 +34,14 @@ def report(
         from layerlab.report.publishing import publish
 
         raise typer.Exit(print_views(publish(folder), folder))
-    if why := choose(read_config(folder))[1]:
+    if (why := choose(read_config(folder))[1]) and not profile:
         err.print(f"warning: {why}")
     require_space(folder.root)
     words = ["--profile", str(_profile(profile, folder))] if profile else []
     words += ["--cores", str(cores or "all")] if cores or not profile else []
     if relay.run_snakemake(words, folder, show_all=profile is not None):
         raise LabError("the workflow failed; see the end of this log. Finished results are stored", relay.WORKFLOW_LOG)
-    raise typer.Exit(print_summary(folder, on_this_host=profile is None))
+    raise typer.Exit(print_summary(folder, on_this_host=not on_cluster()))
 
 
 def _profile(name: str, folder: Folder) -> Path:

@@ -82,7 +82,7 @@ def asv() -> None:
 def summary() -> None:
     from layerlab.workflow.config import choose, on_cluster, read_config
 
-    if terminal.RELAY_VARIABLE not in os.environ:  # otherwise `layerlab report` prints the summary
+    if not terminal.relayed("on_cluster", on_cluster()):  # otherwise `layerlab report` prints the summary
         if why := choose(read_config(Folder()))[1]:
             terminal.err.print(f"warning: {why}")
         raise typer.Exit(print_summary(Folder(), on_this_host=not on_cluster()))

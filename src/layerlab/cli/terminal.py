@@ -88,7 +88,8 @@ def complain(message: str) -> None:
     logging.getLogger("layerlab").error("%s", message)
 
 
-def _relayed(*event: object) -> bool:
+def relayed(*event: object) -> bool:
+    """Sends the event to the `layerlab report` that started this step, and returns whether there is one."""
     if RELAY_VARIABLE in os.environ:
         os.write(2, f"{RELAY_MARK}{json.dumps(event)}\n".encode())  # in one write, since jobs share the pipe
     return RELAY_VARIABLE in os.environ
@@ -111,7 +112,7 @@ def show_logs() -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-            if not _relayed("log", record.name, record.levelno, record.getMessage()):
+            if not relayed("log", record.name, record.levelno, record.getMessage()):
                 err.print(Text.assemble((prefix, "bold red"), record.getMessage()))
 
     logger = logging.getLogger("layerlab")
@@ -131,7 +132,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
     def watch(what: str, done: int, total: int) -> None:
         nonlocal shown, last_line
-        if _relayed("progress", what, done, total):
+        if relayed("progress", what, done, total):
             return
         line = f"{what}: {done} of {total}"
         if err.is_terminal:
