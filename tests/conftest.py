@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -39,7 +40,8 @@ def lab(tmp_path):
 
 @pytest.fixture
 def standin(tmp_path, monkeypatch, capsys):
-    yield StandInLab(tmp_path, monkeypatch, capsys)
+    with mock.patch.dict(os.environ):  # commands run in this process, and --offline sets a variable
+        yield StandInLab(tmp_path, monkeypatch, capsys)
     for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGTERM, signal.SIG_DFL)):
         signal.signal(number, handler)
 
