@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 from unittest import mock
@@ -40,7 +41,8 @@ def lab(tmp_path):
 
 @pytest.fixture
 def standin(tmp_path, monkeypatch, capsys):
-    with mock.patch.dict(os.environ):  # commands run in this process, and --offline sets a variable
+    # Commands run in this process. They add a log handler, and --offline sets a variable.
+    with mock.patch.dict(os.environ), mock.patch.object(logging.getLogger("layerlab"), "handlers", []):
         yield StandInLab(tmp_path, monkeypatch, capsys)
     for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGTERM, signal.SIG_DFL)):
         signal.signal(number, handler)
