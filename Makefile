@@ -34,7 +34,7 @@ lint: $(READY)
 # Imports the shipped suites of real architectures again.
 suites: $(READY)
 	for model in $(MODELS); do \
-		$(BIN)/layerlab import script tools/zoo.py -s model-zoo -o benchmarks/$$model.yaml -- $$model || exit; \
+		$(BIN)/layerlab import script tools/zoo.py --layers-only -s model-zoo -o benchmarks/$$model.yaml -- $$model || exit; \
 	done
 
 # After a change to the dependencies in pyproject.toml.

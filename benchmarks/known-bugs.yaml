@@ -98,7 +98,14 @@ cases:
     case: batch_norm input=16x3x224x224 layout=channels_last device=cpu
     known_failure:
       {versions: torch <2.15, severity: imprecise, link: "https://github.com/pytorch/pytorch/issues/121651"}
+  - name: gelu-of-infinity
+    case: aten.gelu self=16 self.mean=inf device=cpu
+    known_failure:
+      {versions: "torch >=2.1, <2.15", status: wrong, link: "https://github.com/pytorch/pytorch/issues/185770"}
   # No public report is known of the rest.
+  - name: matrix-exponential-in-bfloat16 # even that of the identity is garbage
+    case: aten.linalg_matrix_exp self=5x5 dtype=bfloat16 device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}
   - name: window-wholly-in-the-padding # its gradient is written out of bounds
     case: max_pool3d input=2x3x4x2x2 kernel_size=2 stride=1 padding=1 dilation=3 pass=backward device=cpu
     known_failure: {versions: torch <2.15, status: [wrong, crash]}

@@ -128,10 +128,11 @@ class Lab:
     def results(self):
         return Store(self.folder.results).results()
 
-    def planted(self, name, *faults, python=None, rules=(), **more):
+    def planted(self, name, *faults, python=None, rules=(), variables=None, **more):
         """A real torch whose `linear` has these faults of tests/planted, each at one `out_features`."""
         env = {"PYTHONPATH": str(ROOT / "tests/planted"), "PLANTED": " ".join(faults)}
         env |= {"PLANTED_IF": "\n".join(rules)} if rules else {}
+        env |= variables or {}
         stack = {"python": str(python or python_of(NEWEST)), "env": env, **more}
         self.write(f"envs/{name}.yaml", json.dumps(stack))
         return name

@@ -64,7 +64,7 @@ def test_validate_predicts_what_cudnn_was_seen_to_refuse(layout, padded_io, leng
         (f"{LSTM} padded_io=true", "padded_io needs backend=cudnn"),
         (f"{LSTM} backend=cudnn training=false pass=backward", "Set training=true"),
         (f"{LSTM} backend=cudnn math_type=tensor_op tf32=false", "contradicts tf32=false"),
-        (f"{LSTM} backend=cudnn input.offset=1", "only .mean and .std"),
+        (f"{LSTM} backend=cudnn input.offset=1", "only .mean, .std and .range"),
         (f"{LSTM} backend=tensorrt", "Export the layer to ONNX"),
         (linear(5, "backend=cudnn"), "takes a single rnn, lstm or gru"),
         (linear(5, "workspace=1GiB"), "Set backend=tensorrt"),

@@ -86,7 +86,7 @@ def test_validate_names_file_line_and_key_of_every_mistake(standin):
     standin.write("suite.yaml", CLEAN.replace("kernel_size", "kernal_size").replace("window:16", "window"))
     standin.write("rule.yaml", CLEAN.replace("    kernel_size: 3", "    kernel_size: 3\n    groups: 5"))
     printed = standin("validate", "suite.yaml", "rule.yaml", code=1).stdout
-    assert "suite.yaml:2: mask=window: expected full, causal, window:N or padding:N" in printed
+    assert "suite.yaml:2: mask=window: expected full, causal, window:N, padding:N, or a .npy" in printed
     assert "suite.yaml:7: conv2d has no key 'kernal_size'. Did you mean 'kernel_size'?" in printed
     assert "rule.yaml:8: conv2d: groups=5 does not divide the 128 input channels" in printed
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import NEWEST, ROOT, python_of, wait_for
 
-from layerlab.importers.programs.to_suite import rounded
+from layerlab.importers.programs.keys import rounded
 
 EVERYTHING = [
     "conv2d input=2x4x6x6 out_channels=8 kernel_size=3x1 padding=same groups=2 bias=false",
@@ -62,7 +62,7 @@ def record(lab, program, *more, stack=NEWEST, **options):
 
 @pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", NEWEST])
 def test_each_op_is_recorded_and_the_rest_is_listed(lab, stack):
-    printed = record(lab, (ROOT / "tests/programs/everything.py").read_text(), stack=stack).stdout
+    printed = record(lab, (ROOT / "tests/programs/everything.py").read_text(), "--layers-only", stack=stack).stdout
     cases = lab.suite()
     assert set(EVERYTHING) - {case.text for case in cases} == set()
     assert not any("out_features=11" in case.text for case in cases)
@@ -78,6 +78,15 @@ def test_each_op_is_recorded_and_the_rest_is_listed(lab, stack):
     verdict = lab("run", "suite.yaml", "-s", NEWEST).stdout
     assert [text for text in lacks if text not in printed or text not in verdict] == []
     assert list((lab.root / "build").glob("import-*")) == []
+
+
+@pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", NEWEST])
+def test_every_operator_that_is_recorded_passes(lab, stack):
+    printed = record(lab, (ROOT / "tests/programs/everything.py").read_text(), stack=stack).stdout
+    assert "_pack_padded_sequence with lengths" in printed
+    results = lab.run("suite.yaml", "-s", NEWEST, code=None)
+    assert any("gelu" in one["case"] for one in results)
+    assert {one["case"]: one["message"] for one in results if one["status"] != "pass"} == {}
 
 
 def test_a_program_that_crashes_leaves_a_suite_that_crashes(lab):
@@ -105,7 +114,7 @@ def test_a_death_outside_any_layer_is_not_laid_at_the_last_one_s_door(lab):
 
 
 def test_a_long_run_is_stopped_and_its_shapes_are_capped(lab):
-    record(lab, ENDLESS, "--max-calls", "200", "--max-shapes", "3")
+    record(lab, ENDLESS, "--max-calls", "200", "--max-shapes", "3", "--layers-only")
     calls = {case.job["layers"][0]["tensors"]["input"]["shape"][0]: sum(case.uses.values()) for case in lab.suite()}
     assert set(calls) == {1, 7, 39} and sum(calls.values()) == 200
     assert not any(case.suspect for case in lab.suite())

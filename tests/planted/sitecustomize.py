@@ -3,6 +3,7 @@
 Where the stack has TensorRT-RTX, the same fault strikes as it builds a network with an output of that width.
 
 PLANTED_IF holds lines such as `conv2d error x.shape[0] > 4`: a function, a fault, and when it strikes.
+`aten.silu` names a CPU kernel of one tensor, in every dtype. With PLANTED_INDUCTOR, Inductor compiles relu wrongly.
 """
 
 import ctypes
@@ -19,6 +20,7 @@ import torch
 
 real_linear = torch.nn.functional.linear
 calls = 0
+KERNELS = torch.library.Library("aten", "IMPL")
 
 
 def segfault(y):
@@ -147,8 +149,13 @@ def rough_weight_gradient(weight, share):
     weight.register_hook(lambda gradient: gradient + first * (share * gradient.abs().max()))
 
 
+def kernel(name):
+    return lambda x: getattr(torch.ops.aten, name).out(x, out=torch.empty_like(x))
+
+
 def plant(name, fault, condition):
-    real, count = getattr(torch.nn.functional, name), itertools.count()
+    is_kernel, name = name.startswith("aten."), name.removeprefix("aten.")
+    real, count = kernel(name) if is_kernel else getattr(torch.nn.functional, name), itertools.count()
 
     def planted(x, *args, **kwargs):
         y = real(x, *args, **kwargs)
@@ -156,7 +163,10 @@ def plant(name, fault, condition):
             globals()[fault](y)
         return y
 
-    setattr(torch.nn.functional, name, planted)
+    if is_kernel:
+        KERNELS.impl(name, planted, "CPU")
+    else:
+        setattr(torch.nn.functional, name, planted)
 
 
 def every_other_time():
@@ -186,6 +196,11 @@ def linear(x, weight, bias=None):
 torch.nn.functional.linear = linear
 for line in os.environ.get("PLANTED_IF", "").splitlines():
     plant(*line.split(maxsplit=2))
+
+if "PLANTED_INDUCTOR" in os.environ:
+    from torch._inductor import config
+
+    config.cpp.inject_relu_bug_TESTING_ONLY = config.triton.inject_relu_bug_TESTING_ONLY = "accuracy"
 
 if importlib.util.find_spec("tensorrt_rtx_bindings"):
     from tensorrt_rtx_bindings import Builder

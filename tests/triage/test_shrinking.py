@@ -12,6 +12,7 @@ from layerlab.triage.shrink.shrinker import Shrinker
 
 class Invented:
     cleared_together = Bug.cleared_together
+    rejected = frozenset()
 
     def __init__(self, text, holds, spares_good=lambda case: True):
         self.case, self.condition, self.spares_good, self.trials = parse_case(text), holds, spares_good, 0

@@ -55,6 +55,7 @@ class Case(ABC):
     left_out: tuple[str, ...] = ()  # the parts of the model that the case's suite does not cover
     suspect: str | None = None  # why this may be the call in which a recorded program died
     suites: tuple[str, ...] = ()  # the names of the suites that list the case
+    shares: dict[str, float] = field(default_factory=dict)  # by suite file: its share of that program's operator time
 
     # Identity
 
@@ -166,6 +167,10 @@ class Case(ABC):
     def trivial(self) -> "Case | None":
         """Returns the simplest case that needs the same library. If that case fails too, the install is at fault."""
         return None
+
+    def compiler_stages(self) -> "dict[str, Case]":
+        """For a compiled case: variants that go through more and more of the compiler, by the last part they use."""
+        return {}
 
     def forced_backends(self, symptom: "Symptom") -> "dict[str, Case]":
         """Returns variants that leave torch no choice of backend, keyed by the setting that forces it."""

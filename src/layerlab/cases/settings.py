@@ -2,10 +2,11 @@
 
 from layerlab.cases import values as kinds
 from layerlab.cases.ops.base import Param, by_name
+from layerlab.cases.tensor_file import FILE
 
 # These defaults are frozen: a case's id hashes what differs from them.
 SETTINGS = by_name(
-    Param("dtype", kinds.DTYPE, "float32"),
+    Param("dtype", kinds.ANY_DTYPE, "float32"),
     Param("layout", kinds.LAYOUT, "contiguous"),
     Param("pass", kinds.choice("forward", "backward", aliases={"fwd": "forward", "bwd": "backward"}), "forward"),
     Param(
@@ -28,6 +29,10 @@ SETTINGS = by_name(
         "auto",
     ),
     Param("cuda_graph", kinds.BOOLEAN, False),
+    Param("compile", kinds.COMPILE, False),
+    Param("compile_backend", kinds.choice("inductor", "aot_eager", "eager"), "inductor"),
+    Param("dynamic", kinds.BOOLEAN, False),
+    Param("compile_options", kinds.OPTIONS),
     Param("workspace", kinds.BYTES),
     Param("compute_capability", kinds.CAPABILITY),
     Param("threads", kinds.at_least(1, kinds.INTEGER), 1),
@@ -38,6 +43,8 @@ SETTINGS = by_name(
 ATTRIBUTES = by_name(
     Param("mean", kinds.ANY_NUMBER),
     Param("std", kinds.at_least(0, kinds.NUMBER)),
+    Param("range", kinds.RANGE),
+    Param("file", FILE),
     Param("dtype", kinds.DTYPE),
     Param("layout", kinds.LAYOUT),
     Param("strides", kinds.at_least(0, kinds.LIST)),

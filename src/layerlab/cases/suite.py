@@ -11,11 +11,13 @@ from urllib.parse import quote
 
 from layerlab.cases.interface import Case
 from layerlab.cases.kinds import KINDS
-from layerlab.cases.known import read_known
+from layerlab.cases.known import parsed_as, read_known
 from layerlab.cases.layers.layer import layer_keys
+from layerlab.cases.layers.operator import operator_name
 from layerlab.cases.ops import OPS
 from layerlab.cases.text import Mistake, build_case, find_op, split
 from layerlab.cases.typed import Draft, Typed, normal_key
+from layerlab.cases.values import NUMBER
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import YAML_SUFFIXES, Folder
@@ -50,6 +52,9 @@ class Reading:
                 uses=dict(Counter(first.uses) + Counter(case.uses)),
                 left_out=tuple(dict.fromkeys(first.left_out + case.left_out)),
                 suites=tuple(dict.fromkeys(first.suites + case.suites)),
+                shares={
+                    name: first.shares.get(name, 0) + case.shares.get(name, 0) for name in first.shares | case.shares
+                },
                 suspect=first.suspect or case.suspect,
                 known=tuple(dict.fromkeys(first.known + case.known)),
             )
@@ -57,13 +62,16 @@ class Reading:
 
 def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
     """Reads each argument: a case, its text form, a suite file, or the name of a suite under benchmarks/."""
-    reading = Reading()
+    reading, read = Reading(), set[Path]()
     for argument in dict.fromkeys(arguments):
         reading.arguments += 1
         if isinstance(argument, Case):
             reading.add(argument)
         elif path := _suite_path(argument, folder):
             _read_suite(path, own := Reading())
+            if path.resolve() in read:  # the same suite by another name: its shares must not count twice
+                own.cases = {key: replace(case, shares={}) for key, case in own.cases.items()}
+            read.add(path.resolve())
             reading.suites[argument] = list(own.cases.values())
             reading.mistakes += own.mistakes
             for case in own.cases.values():
@@ -90,7 +98,7 @@ def load_suites(arguments: Iterable[str], folder: Folder) -> dict[str, list[Case
 
 def _suite_path(argument: str, folder: Folder) -> Path | None:
     is_yaml = argument.lower().endswith(YAML_SUFFIXES)
-    if not is_yaml and ("=" in argument or argument.lower() in KINDS):
+    if not is_yaml and ("=" in argument or argument.lower() in KINDS or argument.lower().startswith("aten.")):
         return None
     path = folder.path(argument)
     if is_yaml or "/" in argument:
@@ -122,7 +130,8 @@ def _read_suite(path: Path, reading: Reading) -> None:
     for entry in entries:
         try:
             for case in _expand(entry, path.parent):
-                reading.add(replace(case, left_out=left_out, suites=(path.stem,)))
+                shares = {str(path): share for share in case.shares.values()}
+                reading.add(replace(case, left_out=left_out, suites=(path.stem,), shares=shares))
         except LabError as mistake:
             reading.mistakes.append(str(mistake))
 
@@ -148,6 +157,7 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
     name = keys.pop("name").text("name") if "name" in keys else None
     suspect = keys.pop("suspect").text("suspect") if "suspect" in keys else None
     uses = _uses(keys.pop("uses")) if "uses" in keys else {}
+    share = _share(keys.pop("time_share")) if "time_share" in keys else None
     known = tuple(one for key in list(keys) if key in KNOWN_KEYS for one in read_known(keys.pop(key)))
     matrix = _matrix(entry)
     for key, values in matrix.items():
@@ -156,7 +166,8 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
     keys.pop("matrix", None)
     for chosen in itertools.product(*matrix.values()):
         case = build_case(_drafts(keys | dict(zip(matrix, chosen, strict=True)), entry.place), home)
-        yield replace(case, name=name, uses=uses, known=known, suspect=suspect)
+        shares = {} if share is None else {"": share / math.prod(map(len, matrix.values()))}
+        yield replace(case, name=name, uses=uses, known=known, suspect=suspect, shares=shares)
 
 
 def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
@@ -184,14 +195,29 @@ def _pairs(key: str, node: Node) -> list[Typed]:
         return [Typed(key, ",".join(named), node.place)]
     if isinstance(node.value, dict):
         return [pair for name, value in node.mapping(key).items() for pair in _pairs(f"{key}.{name}", value)]
-    return [Typed(key, ",".join(item.text(f"each value of {key}") for item in node.items(key)), node.place)]
+    items = [_nested(key, item) for item in node.items(key)]
+    return [Typed(key, "[]" if node.value == [] else ",".join(items), node.place)]
+
+
+def _nested(key: str, item: Node) -> str:
+    """An item of a list. A list in a list is the shape of one of an operator's tensors."""
+    sizes = item.value if isinstance(item.value, list) else [item]
+    return "x".join(size.text(f"each value of {key}") for size in sizes) if sizes else "()"
 
 
 def _owner(drafts: list[Draft], key: str) -> int:
     """Returns the index of the first layer that sets the key, or else of the first that accepts it."""
     given = [i for i, draft in enumerate(drafts) if any(normal_key(p.key) == key for p in draft.pairs)]
     taking = [i for i, draft in enumerate(drafts) if draft.op.name in OPS and key in layer_keys(draft.op.name)]
+    taking += [i for i, draft in enumerate(drafts) if operator_name(draft.op.name)]
     return (given or taking or [0])[0]
+
+
+def _share(node: Node) -> float:
+    share: float = parsed_as(NUMBER, "time_share", node)
+    if not 0 <= share <= 1:
+        raise Mistake("time_share must be from 0 to 1", node.place)
+    return share
 
 
 def _uses(node: Node) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -78,3 +78,5 @@ class Symptom:
     compared_all: bool = True  # the check compared every element
     metric: str | None = None  # set if the bug is too much time or memory
     limit: float = math.inf  # a value of `metric` above this shows the bug
+    references: Sequence[str] = ()  # what the values were compared with, the deciding one first
+    resolved: Sequence[Mapping[str, Any]] = ()  # the job's layers, as the worker completed them

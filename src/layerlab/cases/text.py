@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from layerlab.cases.interface import Case
 from layerlab.cases.kinds import KINDS
+from layerlab.cases.layers.case import LayerCase
+from layerlab.cases.layers.operator import FUNCTIONS, operator_name, operator_op
 from layerlab.cases.ops import ALIASES, OPS
 from layerlab.cases.ops.base import Op
 from layerlab.cases.typed import Draft, Form, Typed
@@ -41,10 +44,13 @@ def split(text: str, place: str | None) -> list[Draft]:
 
 
 def find_op(name: str, place: str | None) -> Op | Form:
+    if operator := operator_name(name):
+        return operator_op(operator)
     word = name.lower().rpartition(".")[2]  # torch.nn.Conv2d is conv2d
     word = ALIASES.get(word, word)
     if word not in KINDS:
-        raise Mistake(f"unknown op '{name}'. {suggest(word, KINDS)}", place)
+        nearest = suggest(word, [*KINDS, *FUNCTIONS] if get_close_matches(word, FUNCTIONS) else KINDS)
+        raise Mistake(f"unknown op '{name}'. {nearest} Any other operator of torch is written aten.NAME.", place)
     return OPS[word] if word in OPS else KINDS[word].form
 
 
@@ -53,4 +59,4 @@ def build_case(drafts: Sequence[Draft], home: Path = Path()) -> Case:
     for draft in drafts if drafts[1:] else ():
         if isinstance(draft.op, Form):
             raise Mistake(f"{draft.op.name} cannot be part of a chain", draft.place)
-    return KINDS[drafts[0].op.name].read(drafts, home)
+    return KINDS.get(drafts[0].op.name, LayerCase).read(drafts, home)

@@ -70,9 +70,13 @@ def _capability(text: str) -> str:
     return f"{found[1]}.{found[2]}"
 
 
-def _refuse_ambiguous(text: str) -> None:
+def refuse_thousands(text: str) -> None:
     if re.search(r"\d,0\d\d(?![\d.])", text):
         raise ValueError("a comma starts the next number, so write 1024 or 1_024 for 1,024")
+
+
+def _refuse_ambiguous(text: str) -> None:
+    refuse_thousands(text)
     if re.search(r"\d\s*[x\u00d7]\s*\d", text) and re.search(r"\d(\s*[,;]\s*|\s+)\d", text):
         raise ValueError(
             "the numbers are separated both by x and by commas or spaces. Write 1024 for 1,024, and 1.5 for 1,5; "
@@ -90,6 +94,42 @@ def _several(one: Kind, separator: str, example: str) -> Kind:
             raise ValueError(f"expected {example}") from None
 
     return Kind(parse, lambda values: separator.join(map(one.write, values)))
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    shape: tuple[int, ...] = _ANY_SHAPE.parse(text)
+    if min(shape) < 0 or 0 in (shape[1:] or shape):
+        raise ValueError("must be at least 1. Only a layer's batch may be 0; an aten operator takes 0 anywhere")
+    return shape
+
+
+def _range(text: str) -> tuple[float, float]:
+    ends = text.strip("[]() ").split(":")
+    if len(ends) != 2:
+        raise ValueError("expected LOW:HIGH, such as 0:1000. HIGH is left out")
+    low, high = (int(end) if re.fullmatch(r"\s*[+-]?\d{1,19}\s*", end, re.ASCII) else _finite(end) for end in ends)
+    if not low < high:
+        raise ValueError("HIGH is left out, so it must be above LOW")
+    low, high = (int(end) if end == int(end) and abs(end) < 2**53 else end for end in (low, high))
+    return low, high
+
+
+def _range_size(ends: tuple[float, float]) -> tuple[int, ...]:
+    """A range of indices ends at the size of what they index, so the two shrink together."""
+    return (ends[1],) if ends[0] == 0 and isinstance(ends[1], int) else ()
+
+
+def _resized_range(ends: tuple[float, float], sizes: tuple[int, ...]) -> tuple[float, float]:
+    return _range(f"0:{sizes[0]}")
+
+
+def _options(text: str) -> tuple[tuple[str, bool | int], ...]:
+    found = [re.fullmatch(r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9})\s*", one) for one in text.lower().split(",")]
+    if not all(found):
+        raise ValueError("expected NAME:VALUE, such as pattern_matcher:false,max_fusion_size:1")
+    return tuple(
+        sorted({one[1]: int(one[2]) if one[2].isdigit() else one[2] == "true" for one in found if one}.items())
+    )
 
 
 def at_least(minimum: int, kind: Kind) -> Kind:
@@ -125,7 +165,28 @@ _DTYPE_ALIASES = {
     **dict.fromkeys(["fp64", "f64", "double"], "float64"),
     "bf16": "bfloat16",
 }
-BYTES_PER_ELEMENT = {"float32": 4, "float16": 2, "bfloat16": 2, "float64": 8, "bool": 1}
+_OTHER_DTYPE_ALIASES = {
+    "long": "int64",
+    "int": "int32",
+    "short": "int16",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
+}
+FLOAT_DTYPES = ("float32", "float16", "bfloat16", "float64")
+BYTES_PER_ELEMENT = {
+    "float32": 4,
+    "float16": 2,
+    "bfloat16": 2,
+    "float64": 8,
+    "complex64": 8,
+    "complex128": 16,
+    "int64": 8,
+    "int32": 4,
+    "int16": 2,
+    "int8": 1,
+    "uint8": 1,
+    "bool": 1,
+}
 
 BOOLEAN = Kind(lambda text: _TRUTH.parse(text) == "true", lambda value: str(value).lower())
 INTEGER = Kind(_integer)
@@ -136,9 +197,19 @@ CAPABILITY = Kind(_capability)
 INTEGERS = _several(INTEGER, "x", "whole numbers, such as 3 or 1x3x3")
 NUMBERS = _several(NUMBER, "x", "numbers, such as 2 or 1.5x2")
 LIST = _several(INTEGER, ",", "whole numbers, such as 6,4,2")
-SHAPE = at_least(1, _several(INTEGER, "x", "a shape, such as 2x3x32x32"))
-DTYPE = choice("float32", "float16", "bfloat16", "float64", aliases=_DTYPE_ALIASES)
-MASK_DTYPE = choice(*BYTES_PER_ELEMENT, aliases=_DTYPE_ALIASES)
+_ANY_SHAPE = _several(INTEGER, "x", "a shape, such as 2x3x32x32")
+NONEMPTY_SHAPE = at_least(1, _ANY_SHAPE)
+SHAPE = Kind(_shape, _ANY_SHAPE.write, minimum=1)
+RANGE = Kind(_range, lambda ends: ":".join(map(str, ends)), sizes=_range_size, resized=_resized_range)
+DTYPE = choice(*FLOAT_DTYPES, aliases=_DTYPE_ALIASES)
+MASK_DTYPE = choice(*FLOAT_DTYPES, "bool", aliases=_DTYPE_ALIASES)
+ANY_DTYPE = choice(*BYTES_PER_ELEMENT, aliases=_DTYPE_ALIASES | _OTHER_DTYPE_ALIASES)
+_COMPILE_MODE = choice(
+    *("true", "false", "reduce-overhead", "max-autotune"),
+    aliases=dict.fromkeys(["yes", "on", "1", "default"], "true") | dict.fromkeys(["no", "off", "0"], "false"),
+)
+COMPILE = Kind(lambda text: {"true": True, "false": False}.get(mode := _COMPILE_MODE.parse(text), mode), BOOLEAN.write)
+OPTIONS = Kind(_options, lambda options: ",".join(f"{name}:{BOOLEAN.write(value)}" for name, value in options))
 AUTOCAST = choice(
     "off",
     "float16",
@@ -161,6 +232,12 @@ def shape_text(shape: tuple[int, ...]) -> str:
 def escaped(text: str) -> str:
     """Percent-encodes text as in a URL, so that the text form holds no spaces, bars or markup."""
     return re.sub(r"[^\w./:+@~-]", lambda found: quote(found[0], errors="surrogateescape"), text)
+
+
+def path_text(path: Path) -> str:
+    """A path as a case writes it: escaped, and relative if it lies under the working folder."""
+    path = Path(os.path.normpath(path))
+    return escaped(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def from_home(text: str, home: Path) -> str:

@@ -8,7 +8,15 @@ import typer
 
 from layerlab.cases.suite import DEFAULT_SUITE
 from layerlab.cli import terminal
-from layerlab.cli.terminal import AgainOption, DeviceOption, OfflineOption, StrictOption, TimeoutOption, out
+from layerlab.cli.terminal import (
+    AgainOption,
+    DeviceOption,
+    MinCoverageOption,
+    OfflineOption,
+    StrictOption,
+    TimeoutOption,
+    out,
+)
 from layerlab.util.errors import LabError
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
@@ -49,6 +57,7 @@ def compare(
         typer.Option("--output", "-o", help="Also write a .md, .xml, .json or .csv file. Repeatable."),
     ] = None,
     offline: OfflineOption = False,
+    min_coverage: MinCoverageOption = 0,
 ) -> None:
     """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
     from layerlab import api
@@ -78,7 +87,8 @@ def compare(
     for path, name in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(comparison.format(name) + "\n", "utf-8")
-    raise typer.Exit(comparison.exit_code(strict))
+    terminal.warn_of_coverage(comparison.summary.coverage, min_coverage)
+    raise typer.Exit(comparison.exit_code(strict, min_coverage))
 
 
 def _print(comparison: "Comparison", arguments: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from layerlab.cases.values import SHAPE
+from layerlab.cases.values import NONEMPTY_SHAPE
 from layerlab.cli.terminal import WORD_WIDTH, OfflineOption, out, print_left_out, word
 from layerlab.util import units
 from layerlab.util.errors import LabError
@@ -45,8 +45,9 @@ def script(
         bool, typer.Option("--sync", help="Synchronize after each layer call, to find which one causes a CUDA error.")
     ] = False,
     offline: OfflineOption = False,
+    layers_only: Annotated[bool, typer.Option("--layers-only", help="Leave out the operators between layers.")] = False,
 ) -> None:
-    """Run a program unchanged, and record its layer calls. If it dies, its last calls are marked as suspects."""
+    """Run a program unchanged, and record its layers and operators. If it dies, its last calls are suspects."""
     from layerlab.importers.programs.launching import Limits, is_script, record_program
     from layerlab.stacks.catalog import Catalog
 
@@ -58,7 +59,9 @@ def script(
     path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
     shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in words)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
-    draft, ending = record_program(words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync))
+    draft, ending = record_program(
+        words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync, layers_only)
+    )
     if ending.death:
         out.print(f"The program {ending.death}.", style="bold red")
     _write(draft, path)
@@ -83,7 +86,7 @@ def onnx(
     for text in dim or ():
         name, _, size = text.rpartition("=")
         try:
-            sizes[name.strip()] = SHAPE.parse(size if name else "")
+            sizes[name.strip()] = NONEMPTY_SHAPE.parse(size if name else "")
         except ValueError:
             raise LabError("expected NAME=SIZE, as in batch=8 or image=8x3x224x224", f"--dim {text}") from None
     path = _output(output, file)
@@ -129,5 +132,8 @@ def _write(draft: "Draft", path: Path) -> None:
     print_left_out(draft.left_out)
     calls = sum(entry.uses.total() for entry in entries)
     out.print(f"Wrote {name}: {units.count(len(entries), 'case')}, from {units.count(calls, 'call')}.", style="bold")
+    if draft.seconds:
+        share = units.share(sum(entry.seconds for entry in entries) / draft.seconds)
+        out.print(f"They cover {share} of the program's operator time.")
     has_suspects = any(entry.suspect for entry in entries)
     out.print(f"Next: layerlab run {name} -s PYTHON" if has_suspects else f"Next: layerlab compare OLD NEW {name}")

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from layerlab.cli import terminal
-from layerlab.cli.terminal import AgainOption, DeviceOption, OfflineOption, StrictOption, TimeoutOption, out, word
+from layerlab.cli.terminal import (
+    AgainOption,
+    DeviceOption,
+    MinCoverageOption,
+    OfflineOption,
+    StrictOption,
+    TimeoutOption,
+    out,
+    word,
+)
 from layerlab.util import units
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
@@ -33,6 +42,7 @@ def run(
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
     strict: StrictOption = False,
     offline: OfflineOption = False,
+    min_coverage: MinCoverageOption = 0,
 ) -> None:
     """Run cases on stacks, and show which stack broke each case and which fixed it."""
     from layerlab import api
@@ -56,7 +66,8 @@ def run(
         terminal.err.print(f"warning: {warning}")
     if not as_json:
         out.print(results.sentence)
-    raise typer.Exit(results.exit_code(strict))
+    terminal.warn_of_coverage(results.coverage, min_coverage)
+    raise typer.Exit(results.exit_code(strict, min_coverage))
 
 
 def _print_course(course: "CaseSeries") -> None:
@@ -102,4 +113,5 @@ def _evidence(side: "Side") -> str:
         units.size(result.peak_memory or 0),
         result.backend or "",
     ]
+    built += [f"compared with {' and '.join(result.references)}"] * (result.references not in ([], ["layerlab"]))
     return "; ".join([", ".join(figures), *built, *result.notes, *(result.timing.disturbed if result.timing else ())])

@@ -71,6 +71,24 @@ TimeoutOption = Annotated[
     float, typer.Option(callback=check_seconds, help="Seconds that each phase of a case may take.")
 ]
 AgainOption = Annotated[bool, typer.Option("--again", help="Rerun cases that already have a stored result.")]
+
+
+def _share(text: str | float) -> float:
+    try:
+        share = float(str(text).removesuffix("%")) / (100 if str(text).endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise typer.BadParameter("expected a share such as 0.9 or 90%")
+    return share
+
+
+MinCoverageOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SHARE", parser=_share, help="Exit with 3 if less of an imported program's operator time was checked."
+    ),
+]
 StrictOption = Annotated[
     bool, typer.Option("--strict", help="Exit with 3 if any case was skipped, or no timing could be judged.")
 ]
@@ -149,3 +167,10 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     finally:
         if tasks:
             bars.stop()
+
+
+def warn_of_coverage(covered: float | None, least: float) -> None:
+    from layerlab.report.model.coverage import is_below, shortfall
+
+    if is_below(covered, least):
+        err.print(shortfall(covered, least))

@@ -12,11 +12,12 @@ import yaml
 
 from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
-from layerlab.cases.values import BYTES_PER_ELEMENT
+from layerlab.cases.values import FLOAT_DTYPES
 from layerlab.util import units
 from layerlab.util.errors import LabError
 from layerlab.util.files import write_whole
 
+SHARE_DIGITS = 7
 MAX_NAMED = 12  # operator names per line of `left_out`
 
 
@@ -25,6 +26,7 @@ class Entry:
     case: Case
     uses: Counter[str] = field(default_factory=Counter)
     suspect: str | None = None
+    seconds: float = 0.0  # that its calls took in the program
 
 
 @dataclass
@@ -33,10 +35,12 @@ class Draft:
     entries: dict[Case, Entry] = field(default_factory=dict)
     unseen: Counter[str] = field(default_factory=Counter)  # counts of the calls that became no case, by description
     remarks: list[str] = field(default_factory=list)  # notes on what else the suite lacks
+    seconds: float = 0.0  # the program's whole operator time, if that was measured
 
     def add(self, op: str, keys: Mapping[str, Any], module: str, calls: int = 1) -> Entry | None:
         """Adds calls of an op, or counts them as unseen if they cannot be a case. Keys set to None are ignored."""
-        if (case := case_of(op, keys)) is None:
+        case = case_of(op, keys)
+        if case is None or (case.problem and " may be empty" in case.problem.message):
             self.unseen[f"{op} {why_not(keys)}"] += calls
             return None
         entry = self.entries.setdefault(case, Entry(case))
@@ -57,7 +61,11 @@ class Draft:
             lacks = "".join(f"\n  left out: {line}" for line in self.left_out)
             raise LabError(f"no layer was found, so {path} was not written{lacks}")
         entries = sorted(self.entries.values(), key=lambda entry: entry.suspect is None)
-        suite = {"description": self.description, "left_out": self.left_out, "cases": list(map(_fields, entries))}
+        suite = {
+            "description": self.description,
+            "left_out": self.left_out,
+            "cases": [_fields(entry, self.seconds) for entry in entries],
+        }
         text = yaml.dump(
             {key: value for key, value in suite.items() if value},
             Dumper=_Dumper,
@@ -74,7 +82,7 @@ def case_of(op: str, keys: Mapping[str, Any]) -> Case | None:
 
 def why_not(keys: Mapping[str, Any]) -> str:
     dtypes = {str(value) for key, value in keys.items() if key.endswith("dtype") and key != "mask.dtype" and value}
-    if others := sorted(dtypes - (BYTES_PER_ELEMENT.keys() - {"bool"})):
+    if others := sorted(dtypes - set(FLOAT_DTYPES)):
         return f"in {' and '.join(others)}"
     return "on an empty tensor, or with arguments that layerlab does not support"
 
@@ -117,11 +125,12 @@ def _text(value: Any) -> str:
     return ",".join(map(_text, value)) if isinstance(value, list | tuple) else str(value)
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
+def _fields(entry: Entry, seconds: float) -> dict[str, Any]:
     first, *others = entry.uses
     name = f"{first} +{len(others)}" if others else first
     suspect = {"suspect": entry.suspect} if entry.suspect else {}
-    return {"name": name, **suspect, "case": entry.case.text, "uses": _OneLine(entry.uses)}
+    share = {"time_share": round(entry.seconds / seconds, SHARE_DIGITS)} if seconds else {}
+    return {"name": name, **suspect, "case": entry.case.text, "uses": _OneLine(entry.uses), **share}
 
 
 class _OneLine(dict[str, int]):

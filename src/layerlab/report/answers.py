@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.report.formats.comparison import FORMATS
+from layerlab.report.model.coverage import coverage, coverage_text, is_below, is_checked
 from layerlab.report.model.summary import Summary, shortfalls, warnings_of, words
 from layerlab.results.records import Result
 from layerlab.util import units
@@ -83,6 +84,7 @@ class CaseResult:
             "flaky": self.flaky,
             "device_time": record.device_time,
             "host_time": record.host_time,
+            "build_time": record.build_time,
         }
         return asked | record.model_dump(mode="json", exclude=set(asked)) | derived
 
@@ -117,15 +119,23 @@ class Results(list[CaseResult]):
         return shortfalls(len(lost), any(one.case.program_died for one in self.series))
 
     @property
+    def coverage(self) -> float | None:
+        """The share of the recorded program's operator time that was checked on every stack, if the suite says."""
+        checked = (one.case for one in self.series if all(map(is_checked, one.sides)))
+        return coverage((one.case for one in self.series), checked)
+
+    @property
     def sentence(self) -> str:
         tally = ", ".join(f"{number:,} {words(status)}" for status, number in self.counts.most_common())
         partial = sum(one.side.history.is_partly_checked for one in self if one.side.history)
         tally += f"; {partial:,} only partly checked" if partial else ""
+        tally += coverage_text(self.coverage)
         return f"{units.count(len(self), 'result')}: {tally}.{self.shortfalls}"
 
-    def exit_code(self, strict: bool = False) -> int:
+    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
         found = bool(self.counts.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
-        return exit_code(found, 0 if self.shortfalls else self.counts["pass"] + self.counts[KNOWN], len(self), strict)
+        falls_short = self.shortfalls or is_below(self.coverage, min_coverage)
+        return exit_code(found, 0 if falls_short else self.counts["pass"] + self.counts[KNOWN], len(self), strict)
 
 
 @dataclass(frozen=True)
@@ -149,9 +159,9 @@ class Comparison:
     def warnings(self) -> list[str]:
         return warnings_of(self.findings)
 
-    def exit_code(self, strict: bool = False) -> int:
+    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
         """The exit code of `layerlab compare`. Use it in CI: `regressions` is also empty if no case could run."""
-        return self.summary.exit_code(strict)
+        return self.summary.exit_code(strict, min_coverage)
 
     def format(self, name: str) -> str:
         """The comparison as text. `name` is markdown, junit, csv or json."""

@@ -86,12 +86,14 @@ class Timing(BaseModel):
 
 
 class Build(BaseModel):
-    """The build of a TensorRT engine. The builder's log is in `Result.log`."""
+    """The build of a TensorRT engine, or a run of torch.compile. The builder's log is in `Result.log`."""
 
     passed: bool
     seconds: float | None = None
     engine_bytes: int | None = None
     tactics: list[str] = []  # the kind and the tactic of each of the engine's layers
+    graphs: int | None = None  # how many graphs torch.compile compiled
+    graph_breaks: list[str] = []  # why it left code out of them
 
 
 class Record(BaseModel):
@@ -136,6 +138,10 @@ class Result(Record):
     broken_rule: str | None = None  # the rule that the case breaks, if it was run anyway
 
     errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
+    references: list[str] = []  # what the values were compared with: see docs/operators.md
+    # By tensor of an operator: two weighted sums of its reference, and how far rounding may move the first.
+    sketches: dict[str, tuple[float, float, float]] = {}
+    resolved: list[dict[str, Any]] = []  # the job's layers, as the operators' schemas completed them
     wrong: list[WrongValues] = []
     wrong_dtype: WrongDtype | None = None
     build: Build | None = None
@@ -171,6 +177,7 @@ class Result(Record):
     def symptom(self, **more: Any) -> Symptom:
         """The result as a `Symptom`. A check that is partial only for its wide tolerance still compared all values."""
         seen = Symptom(self.machine.device, self.status, self.phase, self.backend, self.versions)
+        seen = replace(seen, references=self.references, resolved=self.resolved)
         compared_all = all(note.endswith(WEAK_CHECK) for note in self.notes)
         return replace(
             seen, time_limit=self.time_limit, wrong_dtype=self.wrong_dtype, compared_all=compared_all, **more
@@ -179,7 +186,7 @@ class Result(Record):
     @property
     def only_built(self) -> bool:
         """Whether the case's TensorRT engine was built, but could not be run and checked here."""
-        return self.status == "skipped" and self.build is not None and self.build.passed
+        return self.status == "skipped" and self.build is not None and self.build.passed and not self.build.graphs
 
     @property
     def build_time(self) -> float | None:

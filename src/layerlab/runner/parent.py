@@ -26,12 +26,12 @@ class Parent:
     """Starts at once and imports torch in the background, so that several can warm up together."""
 
     def __init__(self, stack: Stack, folder: Folder) -> None:
-        self.stack, self._folder = stack, folder
+        self.stack, self.folder = stack, folder
         self._start()
 
     def _start(self) -> None:
         stack = self.stack
-        command = launch.command(stack, self._folder)
+        command = launch.command(stack, self.folder)
         try:
             # In a session of its own, so that Ctrl-C reaches only the lab. It exits when its stdin closes.
             self.process = subprocess.Popen(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from layerlab.cases.interface import Case
 from layerlab.results.records import CHECK, Purpose, Result
-from layerlab.runner import gpus
+from layerlab.runner import compile_cache, gpus
 from layerlab.runner.leases import Lease
 from layerlab.runner.parent import Parent, was_killed
 from layerlab.runner.target import Target, refuse
@@ -92,6 +92,18 @@ class Supervisor:
         ]
 
     def _one_worker(self, tasks: list[Task], cold: bool, more: Request | None = None) -> Iterator[dict[str, Any]]:
+        more = more or Request()
+        if tasks[0]["job"].get("settings", {}).get("compile"):
+            with compile_cache.cold_copy(self.parent.folder, self.target, self._warm_up) as variables:
+                yield from list(self._ask(tasks, cold, more | Request(variables=variables | more.get("variables", {}))))
+        else:
+            yield from self._ask(tasks, cold, more)
+
+    def _warm_up(self, variables: dict[str, str]) -> bool:
+        task = Task(job=compile_cache.warm_up_case().job, check=False, timer=None, once=True)
+        return [fields["status"] for fields in self._ask([task], False, Request(variables=variables))] == ["pass"]
+
+    def _ask(self, tasks: list[Task], cold: bool, more: Request) -> Iterator[dict[str, Any]]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -103,23 +115,23 @@ class Supervisor:
             "cold": cold,
         }
         before = gpu.neighbours() if gpu else None
-        owed, build, log, last = len(tasks), None, "", None
-        for reply in self.parent.ask(request | (more or Request())):
+        owed, early, log, last = len(tasks), dict[str, Any](), "", None
+        for reply in self.parent.ask(request | more):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
             log += reply.get("ended", reply)["log"]
-            if "build" in reply:
-                build = reply["build"]
+            if told := reply.keys() & {"build", "resolved"}:  # sent ahead, so that they survive a crash
+                early |= {key: reply[key] for key in told}
             elif "outcome" in reply:
-                fields = self._fields(reply["outcome"] | {"build": build}, log, before)
-                build, log = None, ""
+                fields = self._fields(early | reply["outcome"], log, before)
+                early, log = {}, ""
                 if fields["status"] in HARMLESS:
                     owed -= 1
                     yield fields
                 else:
                     owed, last = 0, fields
             elif owed:
-                last = self._fields(self._death(reply["ended"]) | {"build": build}, log, before)
+                last = self._fields(early | self._death(reply["ended"]), log, before)
         if last:
             yield last
 
@@ -176,13 +188,20 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
     )
 
 
-def _process_state(case: Case) -> tuple[bool, ...]:
+def _process_state(case: Case) -> tuple[str | bool, ...]:
     """The settings that leave state in a process. Cases that differ in them cannot share a worker.
 
     torch keeps the cuDNN plan that it chose for a shape whether or not it benchmarked for it, and
-    reads cuBLAS's deterministic workspace setting once. TensorRT moves its process to another stream.
+    reads cuBLAS's deterministic workspace setting once. TensorRT moves its process to another stream. A compiler
+    keeps what it has built, so each compiled case has a process to itself.
     """
-    return case.setting("cudnn_benchmark"), case.setting("deterministic"), case.setting("backend") == "tensorrt"
+    compiled = case.id if case.setting("compile") else ""
+    return (
+        compiled,
+        case.setting("cudnn_benchmark"),
+        case.setting("deterministic"),
+        case.setting("backend") == "tensorrt",
+    )
 
 
 def _task(case: Case, purpose: Purpose, by_profiler: bool) -> Task:

@@ -34,6 +34,7 @@ class Bug(ABC):
     good: Target | None
     seen: Result  # the case's result on the bad stack
     evidence: dict[Case, Result] = field(default_factory=dict, kw_only=True)  # results of smaller cases with the bug
+    rejected: set[Case] = field(default_factory=set, kw_only=True)  # smaller cases that torch called invalid
 
     @property
     @abstractmethod
@@ -59,6 +60,10 @@ class Bug(ABC):
     @abstractmethod
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         """Whether a workaround removes the bug. `first` is the workaround's first run, which passed."""
+
+    def shows_in_any_way(self, variant: Case) -> bool:
+        """Whether a variant that runs through other code, and so may fail in other words, has the bug."""
+        return self.holds(variant)
 
     def cleared_together(self, candidates: Sequence[Case]) -> tuple[int, bool]:
         """Returns how many leading candidates are free of the bug, and whether the next one certainly has it."""
@@ -119,11 +124,16 @@ class Failure(Bug):
         if self.rate:
             return super().cleared_together(candidates)
         results = self.trials.run_together(candidates, self.bad, self.how)
+        self.rejected |= {case for case, result in zip(candidates, results, strict=False) if result.status == "invalid"}
         for index, result in enumerate(results):
             if self.is_as_bad(candidates[index], result):
                 self.evidence[candidates[index]] = result
                 return index, result.fresh
         return len(results), False
+
+    def shows_in_any_way(self, variant: Case) -> bool:
+        runs = (self.trials.run(variant, self.bad) for _ in range(self.attempts))
+        return any(run.status == self.seen.status and not is_good(run, self.seen) for run in runs)
 
     def spares_good(self, candidate: Case) -> bool:
         if self.good is None:

@@ -27,3 +27,8 @@ def moment(timestamp: float) -> str:
 
 def _three_digits(value: float) -> str:
     return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
+
+
+def share(fraction: float) -> str:
+    """A percentage, rounded down, so that 100% means all."""
+    return f"{int(fraction * 1000 + 1e-6) / 10:g}%"

@@ -117,6 +117,8 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     if case.problem:
         return [finding("unclear", "status", f"invalid: {case.problem.message}", compared=False)]
     a, b = old.history, new.history
+    if a and b and a.runs and not a.failures and b.screen.status == "invalid" and b.screen.phase != "set-up":
+        return [finding("broke", "status", failure_text(b.screen))]  # torch now rejects a call that it took
     if a is None or b is None or not a.runs or not b.runs:
         absent = old if a is None or not a.runs else new
         why = absent.history.screen.message if absent.history else absent.absence
@@ -128,6 +130,9 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         if built.only_built and other.got_past_build:
             return [finding("unclear", "status", f"on {side.stack}: {built.result.message}", compared=False)]
     found = [_status_finding(finding("unclear", "status"), a, b)] if a.failures or b.failures else []
+    if not found and (changed_values := _changed_values(a.screen, b.screen)):
+        why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
+        return [finding("broke", "status", f"{changed_values} has other values on the same inputs. {why}")]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     if found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily):
         return found
@@ -152,6 +157,15 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
         )
 
     return sorted(findings, key=rank)
+
+
+def _changed_values(old: Result, new: Result) -> str | None:
+    """The first tensor whose reference differs between the stacks. Only torch itself defines such a reference."""
+    for name in (name for name in old.sketches if name in new.sketches):
+        (finite, others, allowed), (new_finite, new_others, new_allowed) = old.sketches[name], new.sketches[name]
+        if abs(finite - new_finite) > allowed + new_allowed or not math.isclose(others, new_others, abs_tol=1e-6):
+            return name
+    return None
 
 
 def _status_finding(unclear: Finding, a: History, b: History) -> Finding:

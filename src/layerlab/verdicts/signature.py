@@ -22,9 +22,9 @@ class Signature:
     is_imprecise: bool = False  # NaN and gross errors count as one bug, since a bad read can give either
 
     def matches(self, other: "Signature") -> bool:
-        """Whether both are the same bug. Extra sentences are ignored, since a later release may add one to an error."""
+        """Whether both are the same bug. A later release may add a sentence to an error, and an op may be unknown."""
         same_phase = None in (self.phase, other.phase) or self.phase == other.phase
-        same_words = all(a == b for a, b in zip(self.words, other.words, strict=False))
+        same_words = all(a == b or not (a and b) for a, b in zip(self.words, other.words, strict=False))
         return (self.status, self.is_imprecise) == (other.status, other.is_imprecise) and same_phase and same_words
 
 

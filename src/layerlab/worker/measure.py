@@ -11,6 +11,7 @@ from .backends import BACKENDS
 from .backends.base import Backend
 from .checking.check import check
 from .checking.determinism import variation
+from .checking.opinions import IN_WORDS
 from .device import Device
 from .process.failures import WrongShape
 from .process.progress import Progress
@@ -26,7 +27,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     job = task["job"]
     settings = job["settings"]
     switches.apply(settings)
-    kind = BACKENDS[settings["backend"]]
+    kind = BACKENDS["compiled" if settings.get("compile") else settings["backend"]]
     if settings["cudnn"] and kind.may_use_cudnn and not task.get("once"):
         device.warm_cudnn()
     backend = kind(job, device)
@@ -55,12 +56,14 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     if task["check"]:
         progress.enter("check")
         switches.free_for_reference(device)
-        outcome.update(check(observed, settings, backend.fuses_attention and "math" not in name, device))
+        outcome.update(
+            check(backend.for_check(observed), settings, backend.fuses_attention and "math" not in name, device)
+        )
         if outcome["wrong"]:
-            outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"]))
+            outcome.update(status="wrong", phase="check", message=_in_words(outcome["wrong"], outcome["references"]))
             return
         switches.apply(settings)
-        if settings["deterministic"]:
+        if settings["deterministic"] and not backend.random:
             progress.enter(settings["pass"])  # the repeats call the library, so a hang is not the check's fault
             if varies := variation(observed, backend.observe_again):
                 outcome.update(status="wrong", phase="check", message=varies)
@@ -69,7 +72,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
 
     if timer:
         progress.enter("timing")
-        outcome["timing"] = measure_time(backend.call, seen.launches, timer, device, seen.busy)
+        outcome["timing"] = measure_time(backend.call, seen.launches, timer, device, seen.busy, backend.restore)
     outcome.update(status="pass", phase=progress.phase)
 
 
@@ -91,11 +94,13 @@ def _let_through(backend: Backend, progress: Progress) -> str:
     return "the library raised no error; there are no right values to check it against"
 
 
-def _in_words(wrong: list[dict[str, Any]]) -> str:
+def _in_words(wrong: list[dict[str, Any]], references: list[str]) -> str:
     first, others = wrong[0], [tensor["tensor"] for tensor in wrong[1:]]
     how = first["severity"].replace("_", " ")
     if first["severity"] != "not_finite" and first["error_share"] is not None:
         how += f": off by up to {first['error_share']:.2g} times the largest value"
+    if references[:1] in (["cpu"], ["decomposition"]):
+        how += f"; by {IN_WORDS[references[0]]}"
     if first.get("by_identity"):
         return (
             f"{first['tensor']} does not agree with the kernel's own forward pass: weighted by the inputs, "

@@ -27,6 +27,7 @@ MAX_SECONDS = 1e6  # the longest time limit allowed
 GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 WEAK_CHECK = "so far that only gross errors would show"
+OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 # Maps each sdpa_backend value to the NAME in torch.backends.cuda.enable_NAME_sdp.
@@ -36,7 +37,21 @@ Shape = tuple[int, ...]
 Strides = Optional[Shape]
 
 
-class TensorSpec(TypedDict):
+class FileSpec(TypedDict):
+    path: str
+    dtype: str
+    start: int  # the offset of the first value, in bytes
+    by_columns: bool
+
+
+class _Source(TypedDict, total=False):
+    """Where a tensor's values come from, if not from its mean and standard deviation."""
+
+    range: tuple[float, float]
+    file: FileSpec
+
+
+class TensorSpec(_Source):
     shape: Shape
     dtype: str
     mean: float

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -36,6 +38,18 @@ def choose_attention(wanted: str, cudnn: bool) -> None:
     for name, default in _ON_BY_DEFAULT.items():
         on = default and (cudnn or name != "cudnn") if wanted == "auto" else name == wanted
         getattr(torch.backends.cuda, f"enable_{ATTENTION_SWITCHES[name]}_sdp")(on)
+
+
+@contextlib.contextmanager
+def attention_by_math() -> Iterator[None]:
+    names = [ATTENTION_SWITCHES[name] for name in _ON_BY_DEFAULT]
+    before = {name: getattr(torch.backends.cuda, f"{name}_sdp_enabled")() for name in names}
+    choose_attention("math", cudnn=False)
+    try:
+        yield
+    finally:
+        for name, is_on in before.items():
+            getattr(torch.backends.cuda, f"enable_{name}_sdp")(is_on)
 
 
 def free_for_reference(device: Device) -> None:

@@ -32,16 +32,19 @@ def check_backend(layer: Layer, settings: dict[str, Any], chained: bool) -> None
         if key not in _SETTINGS[backend] and settings[key] != param.default:
             remedy = "Set backend=tensorrt" if key in _OF_TENSORRT else "Leave it out"
             raise Invalid(key, f"backend={backend} does not take {key}={param.kind.write(settings[key])}. {remedy}")
+    if backend == "torch":
+        _check_compiling(settings)
     if op.is_model:
         require(backend == "tensorrt" and not chained, "backend", "a model runs alone, with backend=tensorrt")
         require(settings["dtype"] == "float32", "dtype", "a model keeps its own dtypes; export it in the one you want")
     if backend == "torch":
         return
+    require(not layer.is_operator, "backend", "an operator runs only with backend=torch")
     for key in layer.given:
         require(
-            key.partition(".")[2] in ("", "mean", "std"),
+            key.partition(".")[2] in ("", "mean", "std", "range"),
             key,
-            f"backend={backend} lays its tensors out itself, so they take only .mean and .std",
+            f"backend={backend} lays its tensors out itself, so they take only .mean, .std and .range",
         )
     if backend == "cudnn":
         require(op.family == "rnn" and not chained, "backend", "backend=cudnn takes a single rnn, lstm or gru")
@@ -53,3 +56,13 @@ def check_backend(layer: Layer, settings: dict[str, Any], chained: bool) -> None
     )
     require(settings["dtype"] != "float64", "dtype", "TensorRT has no float64")
     require(not layer.given.get("dropout_p"), "dropout_p", "TensorRT only does inference, without dropout")
+
+
+def _check_compiling(settings: dict[str, Any]) -> None:
+    mode = settings["compile"]
+    for key in ("compile_backend", "dynamic", "compile_options"):
+        require(mode or settings[key] == SETTINGS[key].default, key, f"{key} needs compile=true")
+    if settings["compile_backend"] != "inductor":
+        require(mode is True, "compile", f"compile={mode} needs compile_backend=inductor")
+        require(not settings["compile_options"], "compile_options", "compile_options needs compile_backend=inductor")
+    require(not (mode and settings["cuda_graph"]), "cuda_graph", "for CUDA graphs, use compile=reduce-overhead")

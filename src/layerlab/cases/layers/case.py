@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from layerlab.cases.interface import Case, Key, Problem, ReproStyle
+from layerlab.cases.interface import Bundled, Case, Key, Problem, ReproStyle
 from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, bytes_needed, make_job
-from layerlab.cases.layers.layer import Layer, layer_keys, write
+from layerlab.cases.layers.layer import Layer, key_of, write
+from layerlab.cases.layers.operator import is_argument, shape_argument
 from layerlab.cases.layers.reading import missing_keys, read_layers, shortest_form, telling_settings, without_defaults
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
+from layerlab.cases.tensor_file import TensorFile
 from layerlab.cases.typed import Draft
+from layerlab.cases.values import path_text
 from layerlab.util.digest import digest
 from layerlab.worker.protocol import Device, Job, Shape
 
@@ -65,8 +68,8 @@ class LayerCase(Case, _Chain):
     @cached_property
     def text(self) -> str:
         *earlier, last = [layer.written() for layer in self.layers]
-        attributes = {key: value for key, value in last.items() if "." in key}
-        last = {key: value for key, value in last.items() if "." not in key}
+        attributes = {key: value for key, value in last.items() if not is_argument(key)}
+        last = {key: value for key, value in last.items() if is_argument(key)}
         written = [*earlier, last | write(self.settings, SETTINGS) | attributes]
         return " | ".join(
             " ".join([layer.op.name, *(f"{key}={value}" for key, value in keys.items())])
@@ -84,7 +87,7 @@ class LayerCase(Case, _Chain):
 
     @property
     def families(self) -> tuple[str, ...]:
-        return tuple(layer.op.family for layer in self.layers)
+        return tuple(layer.op.name if layer.is_operator else layer.op.family for layer in self.layers)
 
     def setting(self, name: str) -> Any:
         return self._settings[name]
@@ -122,12 +125,14 @@ class LayerCase(Case, _Chain):
 
     @property
     def output_shape(self) -> Shape | None:
-        return self.job["layers"][-1]["outputs"].get("output")
+        return None if self.layers[-1].is_operator else self.job["layers"][-1]["outputs"].get("output")
 
     @property
     def shapes(self) -> dict[str, Shape]:
         layers, shapes = self.job["layers"], dict[str, Shape]()
         for index, layer in enumerate(layers):
+            if self.layers[index].is_operator:
+                continue
             given = {layer["input"]: self.input_shape(index)} | {n: t["shape"] for n, t in layer["tensors"].items()}
             own = {f"grad_{name}": shape for name, shape in given.items()} | layer["outputs"]
             shapes |= {f"layer {index + 1} {name}" if layers[1:] else name: shape for name, shape in own.items()}
@@ -138,8 +143,9 @@ class LayerCase(Case, _Chain):
         return layers[index - 1]["outputs"]["output"] if index else layers[0]["tensors"][layers[0]["input"]]["shape"]
 
     def op_with(self, wrong: "WrongValues") -> str:
-        """Returns the op that computed a wrong tensor, or "" for TensorRT, whose engine is checked only as a whole."""
-        return "" if self.setting("backend") == "tensorrt" else self.ops[wrong.layer]
+        """Returns the op that computed a wrong tensor, or "" for an engine or a compiled chain, checked as a whole."""
+        is_whole = self.setting("backend") == "tensorrt" or (self.setting("compile") and len(self.layers) > 1)
+        return "" if is_whole else self.ops[wrong.layer]
 
     @cached_property
     def keys(self) -> dict[Key, str]:
@@ -167,7 +173,7 @@ class LayerCase(Case, _Chain):
         given: dict[int | None, dict[str, Any]] = {index: dict(layer.given) for index, layer in enumerate(self.layers)}
         given[None] = dict(self.settings)
         for (index, key), value in changes.items():
-            if key not in (SETTINGS if index is None else layer_keys(self.ops[index])):
+            if not (key in SETTINGS if index is None else key_of(self.layers[index].op, key)):
                 return None
             given[index][key] = value
         given = {index: {key: value for key, value in own.items() if value is not None} for index, own in given.items()}
@@ -187,8 +193,9 @@ class LayerCase(Case, _Chain):
 
     def with_layers(self, kept: Sequence[int]) -> Self | None:
         """Keeps only these layers. A layer that becomes the first gets an input of the same shape as before."""
-        first = kept[0]
-        return self.edited({(first, self.layers[first].op.input): self.input_shape(first)} if first else {}, kept)
+        first, shape = self.layers[kept[0]], self.input_shape(kept[0])
+        changes: dict[Key, Any] = {(kept[0], first.op.input): shape_argument(shape) if first.is_operator else shape}
+        return self.edited(changes if kept[0] else {}, kept)
 
     def without_parts(self) -> Iterator[Self | None]:
         count = len(self.layers)
@@ -200,8 +207,9 @@ class LayerCase(Case, _Chain):
         kept = {"device", *(key for _, key in self.keys)}
         gone = [op for op in original.ops if op not in self.ops]
         for (index, key), value in original.keys.items():
-            op = None if index is None else OPS[original.ops[index]]
-            if key not in kept and (op is None or (op.name in self.ops and key != op.input)):
+            op = None if index is None else original.ops[index]
+            is_input = op in OPS and key == OPS[op].input
+            if key not in kept and (op is None or (op in self.ops and not is_input)):
                 gone.append(f"{key}={value}")
         return list(dict.fromkeys(gone))
 
@@ -213,8 +221,22 @@ class LayerCase(Case, _Chain):
         return self.edited({(None, key): value for key, value in settings.items()})
 
     def trivial(self) -> "LayerCase":
-        op = "lstm" if "rnn" in self.families else "conv2d" if "cudnn" in self.libraries else "linear"
+        may_convolve = any("cudnn" in layer.op.libraries for layer in self.layers if not layer.is_operator)
+        op = "lstm" if "rnn" in self.families else "conv2d" if may_convolve else "linear"
         return LayerCase.of([Layer(OPS[op], _TRIVIAL[op])], {"backend": self.setting("backend")})
+
+    def compiler_stages(self) -> dict[str, Case]:
+        if not self.setting("compile"):
+            return {}
+        plain = {"compile": True, "compile_options": None}
+        stages = {
+            "eager": self.with_settings(compile=None, compile_backend=None, dynamic=None, compile_options=None),
+            "dynamo": self.with_settings(**plain, compile_backend="eager"),
+            "aot_autograd": self.with_settings(**plain, compile_backend="aot_eager"),
+            "inductor": self,
+        }
+        count = 2 + ("eager", "aot_eager", "inductor").index(self.setting("compile_backend"))
+        return {name: case for name, case in list(stages.items())[:count] if case}
 
     def forced_backends(self, symptom: "Symptom") -> dict[str, Case]:
         from layerlab.cases.layers import remedies
@@ -225,7 +247,19 @@ class LayerCase(Case, _Chain):
         from layerlab.cases.layers import remedies, reshaping
 
         reshaped = reshaping.remedies(self, minimal) if isinstance(minimal, LayerCase) else ()
-        return [*remedies.by_settings(self, symptom), *remedies.by_variables(self, symptom), *reshaped]
+        compiled = remedies.by_compiler(self, symptom)
+        return [*compiled, *remedies.by_settings(self, symptom), *remedies.by_variables(self, symptom), *reshaped]
+
+    @property
+    def bundled(self) -> Bundled:
+        files = [value for layer in self.layers for value in layer.given.values() if isinstance(value, TensorFile)]
+        moved = {file: replace(file, path=file.bundled_path) for file in files}
+        layers = [
+            Layer(one.op, {key: moved.get(value, value) for key, value in one.given.items()}) for one in self.layers
+        ]
+        case = replace(self, layers=tuple(layers)) if files else self
+        paths = {name: str(file.bundled_path) for file in files for name in (str(file.path), path_text(file.path))}
+        return Bundled(case.text, case.job, {str(file.bundled_path): file.path for file in files}, paths)
 
     def takes_errata(self, symptom: "Symptom") -> bool:
         from layerlab.cases.layers import remedies

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from layerlab.cases.layers.backends import all_settings, check_backend
 from layerlab.cases.layers.layer import Layer
-from layerlab.cases.ops.base import Invalid, Shape, Tensor, library_rule, require
+from layerlab.cases.layers.operator import is_argument, likely_shape
+from layerlab.cases.ops.base import Invalid, Op, Plan, Shape, Tensor, library_rule, require
 from layerlab.cases.settings import ATTRIBUTES
-from layerlab.cases.values import BYTES_PER_ELEMENT, shape_text
-from layerlab.worker.protocol import Job, LayerSpec, TensorSpec
+from layerlab.cases.values import BYTES_PER_ELEMENT, SHAPE, shape_text
+from layerlab.worker.protocol import OPERATOR, Job, LayerSpec, TensorSpec
 
 MAX_ELEMENTS = 2**40
 MAX_DIMENSIONS = 16
+_ANY_BATCH = 1_000_003
 
 
 class InvalidCase(Exception):
@@ -29,12 +32,14 @@ def make_job(layers: Sequence[Layer], given: dict[str, Any], anyway: bool = Fals
         last = index == len(layers) - 1
         try:
             check_backend(layer, settings, chained=len(layers) > 1)
-            specs.append(_layer_spec(layer, settings, specs, last))
-            if last:
+            specs.append((_operator_spec if layer.is_operator else _layer_spec)(layer, settings, specs, last))
+            if last and not layers[0].is_operator:
                 _check_whole(specs, settings)
         except Invalid as error:
             where = f"layer {index + 1} ({layer.op.name})" if len(layers) > 1 else layer.op.name
-            raise InvalidCase(index, error.key, f"{where}: {error}") from None
+            is_guessed = index and layers[index - 1].is_operator and layer.op.input not in layer.given
+            hint = f". If the operator before it changes the shape, give {layer.op.input}=SHAPE" * bool(is_guessed)
+            raise InvalidCase(index, error.key, f"{where}: {error}{hint}") from None
     return {"settings": settings, "layers": specs}
 
 
@@ -44,14 +49,44 @@ def bytes_needed(job: Job) -> int:
     for layer in job["layers"]:
         for spec in layer["tensors"].values():
             total += math.prod(spec["shape"]) * BYTES_PER_ELEMENT.get(spec["dtype"], 1) * (1 + spec["requires_grad"])
-        outputs = sum(math.prod(shape) for shape in layer["outputs"].values())
+        outputs = sum(math.prod(shape) for shape in layer["outputs"].values() if layer["family"] != OPERATOR)
         total += outputs * BYTES_PER_ELEMENT[job["settings"]["dtype"]] * (1 + bool(layer["gradients"]))
     return total
 
 
+def _operator_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec], last: bool) -> LayerSpec:
+    """The worker replaces `tensors` and `outputs`. Until then, the output is taken to have the input's shape."""
+    op, attributes = layer.op, dict[str, dict[str, Any]]()
+    for key, value in layer.given.items():
+        if not is_argument(key):
+            tensor, _, name = key.rpartition(".")
+            attributes.setdefault(tensor, {})[name] = value
+    for tensor, own in attributes.items():
+        _check_source(tensor, own)
+        if file := own.get("file"):
+            own.update(file=file.spec, file_shape=file.shape)
+    shape = earlier[-1]["outputs"]["output"] if earlier else likely_shape(layer.given)
+    _check_size(op.input, op.input, shape, may_be_empty=True)
+    dtype = layer.given.get(f"{op.input}.dtype") if last else None
+    first = _tensor_spec(op.input, Tensor(shape, dtype=dtype), {}, settings)
+    keys = {key: value for key, value in layer.given.items() if is_argument(key)}
+    return {
+        "op": op.name,
+        "family": op.family,
+        "input": op.input,
+        "args": {"keys": keys, "attributes": attributes, "flowing": shape if earlier else None, "feeds": None},
+        "tensors": {} if earlier else {op.input: first},
+        "outputs": {"output": shape},
+        "gradients": {},
+    }
+
+
 def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec], last: bool) -> LayerSpec:
     op = layer.op
-    values = settings | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
+    values = settings | layer.given | {name: layer.given.get(name, param.default) for name, param in op.params.items()}
+    if earlier and earlier[-1]["family"] == OPERATOR:  # the worker checks that the operator puts out this shape
+        shape = values[op.input] or earlier[-1]["outputs"]["output"]
+        earlier[-1]["outputs"]["output"] = earlier[-1]["args"]["feeds"] = shape
     if earlier:
         flowing = earlier[-1]["outputs"]["output"]
         require(flowing, op.input, "the layer before puts out a single number, which no layer takes")
@@ -62,14 +97,17 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
             f"but the layer before puts out {shape_text(flowing)}",
         )
         values[op.input] = flowing
-    plan = op.plan(values)
+    is_empty = not op.is_model and 0 in values[op.input]
+    plan = _plan_for_no_samples(op, values) if is_empty else op.plan(values)
 
     made = plan.tensors if earlier or op.is_model else {op.input: Tensor(values[op.input]), **plan.tensors}
     tensors = {name: _tensor_spec(name, tensor, layer.given, settings) for name, tensor in made.items()}
     # With --anyway, a computed output size may be zero or negative.
-    outputs = {name: tuple(max(1, size) for size in shape) for name, shape in plan.outputs.items()}
+    outputs = {name: tuple(max(int(not is_empty), size) for size in shape) for name, shape in plan.outputs.items()}
     for name, shape in outputs.items():
-        _check_size(op.input, name, shape)
+        _check_size(op.input, name, shape, is_empty)
+    for name, tensor in made.items():
+        _check_size(tensor.key or name, name, tensor.shape, is_empty)
     gradients = {}
     if settings["pass"] == "backward":
         gradients = {
@@ -92,11 +130,29 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
     return spec
 
 
+def _plan_for_no_samples(op: Op, values: dict[str, Any]) -> Plan:
+    """Plans a batch of 0 as one of an unmistakable size, and requires that size to reach the output."""
+    rule = "only the batch may be empty, and only in a layer that treats its samples alike"
+    require(op.family not in ("rnn", "ctc_loss") and 0 not in values[op.input][1:], op.input, rule)
+    shapes = {key: values[key] for key in op.tensors if key in op.params and op.params[key].kind is SHAPE}
+    filled = {key: (_ANY_BATCH, *shape[1:]) for key, shape in shapes.items() if shape and shape[0] == 0}
+    plan = op.plan(values | filled)
+    others = [t.shape for name, t in plan.tensors.items() if name not in shapes]
+    is_batch = plan.outputs["output"][:1] == (_ANY_BATCH,) and not any(_ANY_BATCH in shape for shape in others)
+    require(is_batch, op.input, rule)
+
+    def emptied(shape: Shape) -> Shape:
+        return tuple(0 if size == _ANY_BATCH else size for size in shape)
+
+    tensors = {name: replace(tensor, shape=emptied(tensor.shape)) for name, tensor in plan.tensors.items()}
+    return replace(plan, tensors=tensors, outputs={name: emptied(shape) for name, shape in plan.outputs.items()})
+
+
 def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
     key = tensor.key or name
     own = {attribute: given[f"{key}.{attribute}"] for attribute in ATTRIBUTES if f"{key}.{attribute}" in given}
     shape, strides = tensor.shape, own.get("strides")
-    _check_size(key, name, shape)
+    _check_source(key, own)
     require(
         own.get("layout") != "channels_last" or len(shape) in (4, 5),
         f"{key}.layout",
@@ -115,12 +171,12 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
         f"{name} takes no gradient",
     )
     require(
-        not (tensor.fill and own.keys() & {"mean", "std"}),
+        not (tensor.fill and own.keys() & {"mean", "std", "range", "file"}),
         key,
-        f"{name} is filled with a fixed pattern, so it takes no mean or std",
+        f"{name} is filled with a fixed pattern, so it takes no other values",
     )
     default_dtype = "bool" if tensor.fill else given.get(f"{tensor.dtype_of}.dtype", settings["dtype"])
-    return {
+    spec: TensorSpec = {
         "shape": shape,
         "dtype": own.get("dtype", tensor.dtype or default_dtype),
         "mean": own.get("mean", tensor.mean),
@@ -131,10 +187,23 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
         "requires_grad": own.get("requires_grad", tensor.differentiable and settings["pass"] == "backward"),
         "fill": tensor.fill,
     }
+    if "range" in own:
+        spec["range"] = own["range"]
+    if file := own.get("file"):
+        holds = f"{key}.file holds {shape_text(file.shape)}"
+        require(file.shape == shape, f"{key}.file", f"{holds}, but {name} is {shape_text(shape)}")
+        require("complex" not in file.dtype, f"{key}.file", f"{key}.file is complex, which only an operator takes")
+        spec["file"] = file.spec
+    return spec
 
 
-def _check_size(key: str, name: str, shape: Shape) -> None:
-    require(min(shape, default=1) >= 1, key, f"{name} would be empty")
+def _check_source(key: str, own: dict[str, Any]) -> None:
+    named = [f"{key}.{name}" for name in ("file", "range", "mean" if "mean" in own else "std") if name in own]
+    require(len(named) < 2, named[-1] if named else key, f"{' and '.join(named)} each set its values; give only one")
+
+
+def _check_size(key: str, name: str, shape: Shape, may_be_empty: bool) -> None:
+    require(may_be_empty or min(shape, default=1) >= 1, key, f"{name} would be empty")
     require(len(shape) <= MAX_DIMENSIONS, key, f"{name} is over the limit of {MAX_DIMENSIONS} dimensions")
     require(
         math.prod(shape) <= MAX_ELEMENTS,
@@ -146,7 +215,7 @@ def _check_size(key: str, name: str, shape: Shape) -> None:
 def _check_dtypes(layer: Layer, values: dict[str, Any], tensors: dict[str, TensorSpec], flowing: str) -> None:
     for name, spec in tensors.items():
         allowed = {flowing, "bool"}
-        if flowing != "float64" and (layer.op.float32_parameters or spec["fill"]):
+        if flowing != "float64" and (layer.op.float32_parameters or name == "mask"):
             allowed.add("float32")
         library_rule(
             values,

@@ -5,10 +5,11 @@ from functools import cache
 from typing import Any
 
 from layerlab.cases import values as kinds
+from layerlab.cases.layers.operator import is_argument, operator_key
 from layerlab.cases.ops import OPS
 from layerlab.cases.ops.base import Op, Param
 from layerlab.cases.settings import ATTRIBUTES
-from layerlab.worker.protocol import LayerSpec, Shape
+from layerlab.worker.protocol import OPERATOR, LayerSpec, Shape
 
 _NOT_SIZES = ("dim", "blank")
 
@@ -18,18 +19,30 @@ class Layer:
     op: Op
     given: dict[str, Any]  # parameters, and tensor attributes such as "input.mean"
 
+    @property
+    def is_operator(self) -> bool:
+        return self.op.family == OPERATOR
+
+    @property
+    def keys(self) -> dict[str, Param]:
+        """The keys that the op takes, in the order of the text form. For an operator, those that were given."""
+        if not self.is_operator:
+            return layer_keys(self.op.name)
+        ordered = sorted(self.given, key=lambda key: not is_argument(key))
+        return {key: param for key in ordered if (param := operator_key(key))}
+
     def written(self) -> dict[str, str]:
-        return write(self.given, layer_keys(self.op.name))
+        return write(self.given, self.keys)
 
     def identity(self) -> dict[str, str]:
         """Like `written`, but a file is identified by the hash of its content."""
-        keys = layer_keys(self.op.name)
+        keys = self.keys
         return {key: (keys[key].kind.identify or keys[key].kind.write)(value) for key, value in self.given.items()}
 
     def sizes(self, spec: LayerSpec) -> dict[str, Shape]:
         """Returns the keys that hold sizes, with one value per dimension. `spec` is this layer's part of the job."""
         found = {}
-        for key, param in layer_keys(self.op.name).items():
+        for key, param in self.keys.items():
             if key in self.given and key not in _NOT_SIZES:
                 value = self.given[key]
                 own = param.kind.sizes(value) if param.kind.sizes else value if isinstance(value, tuple) else (value,)
@@ -40,10 +53,14 @@ class Layer:
 
     def resized(self, key: str, sizes: Shape) -> Any:
         """Returns the key's value with its sizes replaced. Raises ValueError if a size is too small."""
-        kind, value = layer_keys(self.op.name)[key].kind, self.given[key]
+        kind, value = self.keys[key].kind, self.given[key]
         if kind.minimum is not None and min(sizes) < kind.minimum:
             raise ValueError(f"{key} must be at least {kind.minimum}")
         return kind.resized(value, sizes) if kind.resized else sizes if isinstance(value, tuple) else sizes[0]
+
+
+def key_of(op: Op, key: str) -> Param | None:
+    return operator_key(key) if op.family == OPERATOR else layer_keys(op.name).get(key)
 
 
 @cache

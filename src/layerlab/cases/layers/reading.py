@@ -1,27 +1,30 @@
 """Reads the typed keys of layers, and reduces them to the canonical form from which a case's id is computed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from layerlab.cases.interface import Key
 from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, make_job
-from layerlab.cases.layers.layer import Layer, layer_keys
-from layerlab.cases.ops import OPS
-from layerlab.cases.settings import SETTINGS
-from layerlab.cases.typed import Draft, Mistake, read_pair
+from layerlab.cases.layers.layer import Layer, key_of
+from layerlab.cases.layers.operator import operator_key, shape_argument
+from layerlab.cases.ops.base import Op
+from layerlab.cases.settings import ATTRIBUTES, SETTINGS
+from layerlab.cases.tensor_file import TensorFile, names_a_file
+from layerlab.cases.typed import Draft, Mistake, Typed, normal_key, read_pair
+from layerlab.cases.values import FLOAT_DTYPES, SHAPE
 
 
 def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[str, Any], dict[Key, str | None]]:
     """Returns the layers, the settings, and the place where each key was typed."""
-    layers = [Layer(OPS[draft.op.name], {}) for draft in drafts]
+    layers = [Layer(draft.op, {}) for draft in drafts if isinstance(draft.op, Op)]
     settings: dict[str, Any] = {}
     places: dict[Key, str | None] = {}
     for index, (draft, layer) in enumerate(zip(drafts, layers, strict=True)):
-        keys = layer_keys(layer.op.name) | SETTINGS
         for pair in draft.pairs:
-            key, value = read_pair(pair, layer.op.name, keys, home)
+            key, value = _read(pair, layer, home)
             if index > 0 and key.startswith(f"{layer.op.input}."):
                 raise Mistake(f"{key}: only a chain's first layer makes its {layer.op.input}", pair.place)
             owner = None if key in SETTINGS else len(drafts) - 1 if key.startswith("grad_output.") else index
@@ -29,9 +32,37 @@ def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[
             if repr(given.setdefault(key, value)) != repr(value):
                 raise Mistake(f"{key} is given twice, with different values", pair.place)
             places[owner, key] = pair.place
+        _take_shapes_from_files(layer)
         if missing := missing_keys(layer, first=index == 0):
             raise Mistake(f"{layer.op.name} needs {' and '.join(missing)}", draft.place)
+    dtype = settings.get("dtype", "float32")
+    if dtype not in FLOAT_DTYPES and (name := next((one.op.name for one in layers if not one.is_operator), None)):
+        remedy = f"For {dtype}, use an operator, such as aten.matmul"
+        raise Mistake(f"dtype={dtype}: {name} takes {', '.join(FLOAT_DTYPES)}. {remedy}", places[None, "dtype"])
     return layers, settings, places
+
+
+def _read(pair: Typed, layer: Layer, home: Path) -> tuple[str, Any]:
+    key = normal_key(pair.key)
+    if key == "mask" and names_a_file(pair.value):
+        key, pair = "mask.file", replace(pair, key="mask.file")
+    keys = layer.keys | SETTINGS
+    if layer.is_operator and key not in SETTINGS:
+        owner = key.rpartition(".")[0]
+        keys = {
+            one: param for one in (key, *(f"{owner}.{name}" for name in ATTRIBUTES)) if (param := operator_key(one))
+        }
+    return read_pair(pair, layer.op.name, keys, home)
+
+
+def _take_shapes_from_files(layer: Layer) -> None:
+    for key, value in list(layer.given.items()):
+        tensor = key.removesuffix(".file")
+        if isinstance(value, TensorFile) and (param := key_of(layer.op, tensor)):
+            if layer.is_operator:
+                layer.given.setdefault(tensor, shape_argument(value.shape))
+            elif param.kind is SHAPE and value.shape and min(value.shape) > 0:
+                layer.given.setdefault(tensor, value.shape)
 
 
 def missing_keys(layer: Layer, first: bool) -> list[str]:
@@ -51,7 +82,7 @@ def telling_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str
 
 
 def without_defaults(layer: Layer) -> Layer:
-    keys = layer_keys(layer.op.name)
+    keys = layer.keys
     return Layer(layer.op, {key: value for key, value in layer.given.items() if value != keys[key].default})
 
 
@@ -60,7 +91,7 @@ def shortest_form(layers: Sequence[Layer], settings: dict[str, Any]) -> tuple[La
     job = repr(make_job(layers, settings))  # compared as text, in which nan equals nan
     short = [without_defaults(_collapsed(layer)) for layer in layers]
     for index, layer in enumerate(short):
-        keys = layer_keys(layer.op.name)
+        keys = layer.keys
         for key in [key for key in keys if key in layer.given]:
             if keys[key].implied or (index > 0 and key == layer.op.input):
                 trial = short.copy()

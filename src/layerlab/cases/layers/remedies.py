@@ -25,6 +25,14 @@ _CUDNN_VARIABLES = {
     "TORCH_CUDNN_USE_HEURISTIC_MODE_B": _CONVOLUTIONS,
     "TORCH_CUDNN_SDPA_DEPRIORITIZED": {"sdpa"},
 }
+# By name in torch._inductor.config: the value that turns an optimization off, and the only device that has it.
+_INDUCTOR_SWITCHES = {
+    "pattern_matcher": (False, None),
+    "max_fusion_size": (1, None),
+    "layout_optimization": (False, None),
+    "cpp.simdlen": (1, "cpu"),
+    "split_reductions": (False, "cuda"),
+}
 _PRECISION = ("bfloat16", "float16", "float32", "float64")  # the least precise first
 _WORKSPACE_FACTOR = 8
 
@@ -43,11 +51,40 @@ def by_settings(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
                 notes=notes,
             )
     for index, tensor in dict.fromkeys(
-        (index, key.partition(".")[0]) for index, key in case.keys if key.endswith((".strides", ".offset"))
+        (index, key.rpartition(".")[0]) for index, key in case.keys if key.endswith((".strides", ".offset"))
     ):
         if variant := case.edited({(index, f"{tensor}.strides"): None, (index, f"{tensor}.offset"): None}):
             line = f"{tensor} = {tensor}.clone(memory_format=torch.contiguous_format)"
             yield Remedy("setting", f"a contiguous {tensor}", line, variant)
+
+
+def by_compiler(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+    """Yields ways to compile less, or differently. They come in the order of the speed that they keep."""
+    if not case.setting("compile"):
+        return
+    stages, dynamic = case.compiler_stages(), not case.setting("dynamic")
+    changes = [
+        ("compile=true", "torch.compile(model)  # with no mode", case.with_settings(compile=True)),
+        (
+            f"dynamic={str(dynamic).lower()}",
+            f"torch.compile(model, dynamic={dynamic})",
+            case.with_settings(dynamic=dynamic),
+        ),
+    ]
+    for name, (value, device) in _INDUCTOR_SWITCHES.items():
+        options = tuple(sorted((dict(case.setting("compile_options") or ()) | {name: value}).items()))
+        if device in (None, symptom.device) and (name != "layout_optimization" or _CONVOLUTIONS & set(case.families)):
+            change = f"compile_options={SETTINGS['compile_options'].kind.write(((name, value),))}"
+            changes.append(
+                (change, f"torch._inductor.config.{name} = {value}", case.with_settings(compile_options=options))
+            )
+    for stage, backend in (("aot_autograd", "aot_eager"), ("dynamo", "eager")):
+        if isinstance(variant := stages.get(stage), LayerCase):
+            changes.append((f"compile_backend={backend}", f"torch.compile(model, backend={backend!r})", variant))
+    for change, line, variant in changes:
+        if variant and variant != case:
+            yield Remedy("setting", change, line, variant)
+    yield Remedy("setting", "compile=false", "forward = torch._dynamo.disable(forward)", stages["eager"])
 
 
 def by_variables(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
@@ -78,7 +115,7 @@ def _in_torch(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
                 yield "sdpa_backend", name, _attention_line(name, symptom)
     elif case.setting("layout") == "channels_last":
         yield "layout", "contiguous", _moved("memory_format=torch.contiguous_format")
-    else:
+    elif len(case.input_shape(0)) in (4, 5):
         ending = "_3d" if len(case.input_shape(0)) == 5 else ""
         yield "layout", "channels_last", _moved(f"memory_format=torch.channels_last{ending}")
     switches = ["deterministic"]
@@ -124,6 +161,8 @@ def _in_tensorrt(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
 
 def _other_dtypes(case: LayerCase, symptom: Symptom) -> list[str]:
     """Returns dtypes to try. For wrong values only a wider dtype is tried: a looser tolerance would just hide them."""
+    if case.setting("dtype") not in _PRECISION:
+        return []
     own = _PRECISION.index(case.setting("dtype"))
     wider = ["float32" if own < 2 else "float64"]
     return wider if symptom.status == "wrong" else [*wider, "float16", "bfloat16"]

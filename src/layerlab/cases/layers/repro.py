@@ -2,6 +2,7 @@
 
 import math
 
+from layerlab.cases.layers import repro_reference
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.layers.repro_lines import Script
 from layerlab.cases.repro import excerpt
@@ -33,7 +34,11 @@ def in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | N
     by_identity = symptom.wrong is not None and symptom.wrong.by_identity
     if symptom.status == "wrong" and (varies or by_identity or case.setting("cuda_graph")):
         return None
-    script = Script(case, symptom.device, same_bits)
+    if any(layer.is_operator for layer in case.layers) and not symptom.resolved:
+        return None
+    if not repro_reference.is_enough(case, symptom):
+        return None
+    script = Script(case, symptom.device, same_bits, symptom.resolved)
     lines = _in_torch(script, symptom) if backend == "torch" else _build(script, symptom)
     if symptom.status == "timeout":
         lines.insert(0, f"faulthandler.dump_traceback_later({symptom.time_limit:g}, exit=True)")
@@ -58,7 +63,7 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
     ]
     body = script.forward()
     body += [f"torch.autograd.grad({ends[0]}, [{', '.join(script.leaves())}], {ends[1]})"] * bool(incoming)
-    is_first = symptom.metric == "first_call_time"
+    is_first = symptom.metric in ("first_call_time", "build_time")
     lines += ["\n\ndef call():", *indented([*body, *wait[:is_first]]), "\n"]
     if is_graph:
         lines += [
@@ -67,6 +72,8 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
             "with torch.cuda.graph(graph, stream=stream):\n    call()\ngraph.replay()",
             *wait,
         ]
+    if symptom.metric == "build_time":
+        lines.insert(0, "import tempfile\nos.environ['TORCHINDUCTOR_CACHE_DIR'] = tempfile.mkdtemp()  # a cold cache")
     if is_first and script.device == "cuda":
         lines.insert(0, "os.environ['CUDA_CACHE_DISABLE'] = '1'  # as on a machine that has never compiled it")
     return lines + _measurement(script, symptom, "graph.replay" if is_graph else "call")
@@ -120,6 +127,8 @@ def _kept_gradients(script: Script, symptom: Symptom) -> list[str]:
     """Returns the lines that retain the gradients between a chain's layers, if the check needs them."""
     if not symptom.wrong:
         return []
+    if script.case.setting("compile"):
+        return []
     index, tensor = symptom.wrong.layer, symptom.wrong.name
     around = [n for n in (index - 1, index) if 0 <= n < len(script.layers) - 1 and tensor.startswith("grad_")]
     return [f"if {y}.requires_grad:\n    {y}.retain_grad()" for y in (script.output(n, "output") for n in around)]
@@ -139,6 +148,8 @@ def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]
     if _is_plainly_not_finite(script.case, symptom):
         return [], [f"wrong = ~{seen}.isfinite()", f"if wrong.any():\n    {report}are not finite')"]
 
+    if repro_reference.is_needed(script.case):
+        return repro_reference.lines(script, wrong)
     cuts = {name: _slices(box) for name, box in wrong.tile.index.items()} if wrong.tile else {}
     leaf = ".requires_grad_()" * bool(of)
 
@@ -146,7 +157,13 @@ def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]
         converted = "" if is_pattern else f".detach().to(torch.float64, copy=True).contiguous(){leaf}"
         return f"exact[{name!r}] = {value}{cuts.get(name, '')}{converted}"
 
-    before = ["exact = {}", *(exact(name, f"{t}[{name!r}]", bool(s["fill"])) for name, s in layer["tensors"].items())]
+    before = [
+        "exact = {}",
+        *(
+            exact(name, f"{t}[{name!r}]", bool(s["fill"]) or s["dtype"] == "bool")
+            for name, s in layer["tensors"].items()
+        ),
+    ]
     after = ["# The same layer in float64, spelled out without the op under test."]
     after += [exact(layer["input"], script.input(index))] if index else []
     reference = script.op_call(index, 1, "exact", wrong.reading | (wrong.tile.args if wrong.tile else {}))
@@ -182,7 +199,8 @@ def _is_plainly_not_finite(case: LayerCase, symptom: Symptom) -> bool:
     """Whether a check for NaN and inf needs no reference: every expected value is finite, and a wrong value is not."""
     wrong, layers = symptom.wrong, case.job["layers"]
     means = [spec["mean"] for layer in layers for spec in (*layer["tensors"].values(), *layer["gradients"].values())]
-    is_plain = symptom.compared_all and all(map(math.isfinite, means))
+    has_other_values = any(key.endswith(".file") for _, key in case.keys) or any(one.is_operator for one in case.layers)
+    is_plain = symptom.compared_all and all(map(math.isfinite, means)) and not has_other_values
     return bool(is_plain and wrong and not math.isfinite(float(wrong.seen)) and math.isfinite(float(wrong.expected)))
 
 

@@ -6,7 +6,7 @@ from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.repro import excerpt
 from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import indented, keywords, literal
-from layerlab.worker.protocol import Device, LayerSpec, TensorSpec
+from layerlab.worker.protocol import OPERATOR, Device, LayerSpec, Shape, TensorSpec
 
 _SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32", "onednn")
 
@@ -14,10 +14,11 @@ _SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32",
 class Script:
     """Builds the lines of a script. Layer N of a chain has tensors `tN`, function `layerN` and output `yN`."""
 
-    def __init__(self, case: LayerCase, device: Device, same_bits: bool = True) -> None:
+    def __init__(self, case: LayerCase, device: Device, same_bits: bool = True, resolved: Any = ()) -> None:
         """Without `same_bits`, torch.randn makes the values, which shortens the script by about twenty lines."""
         self.same_bits = same_bits
-        self.case, self.device, self.layers = case, device, case.job["layers"]
+        self.case, self.device = case, device
+        self.layers: list[LayerSpec] = resolved or case.job["layers"]
         self.excerpt = Excerpt()
 
     def named(self, stem: str, index: int) -> str:
@@ -45,10 +46,35 @@ class Script:
 
     def set_up(self) -> list[str]:
         lines = self.switches()
-        for index in range(len(self.layers)):
-            made = self.op_call(index, 0, self.named("t", index))
+        for index, layer in enumerate(self.layers):
+            t = self.named("t", index)
+            made = self.operator(index, "call", t) if layer["family"] == OPERATOR else self.op_call(index, 0, t)
             lines += [*self.tensors(index), f"{self.named('layer', index)} = {made}"]
-        return lines
+        return lines + self._compiling()
+
+    def operator(self, index: int, which: str, tensors: str) -> str:
+        """Returns the source of a function that calls an operator on its input."""
+        args = self.layers[index]["args"]
+        call = args[which].replace("device=device", f"device={self.device!r}")
+        call = call if args["returns_tensor"] else f"{self.excerpt.take('operators/calling', 'results')}({call})"
+        return f"lambda x, t={tensors}: {call}" if "t[" in call else f"lambda x: {call}"
+
+    def _compiling(self) -> list[str]:
+        case = self.case
+        if not (mode := case.setting("compile")):
+            return []
+        options = {"backend": case.setting("compile_backend"), "dynamic": case.setting("dynamic")}
+        options |= {} if mode is True else {"mode": mode}
+        lines = [f"{self.excerpt.take('backends/compiler', 'find_conda')}()"]
+        for name, value in case.setting("compile_options") or ():
+            lines += ["import torch._inductor.config", f"torch._inductor.config.{name} = {value}"]
+        body = [*self._calls(), f"return {self._kept_outputs()}"]
+        return [*lines, f"\n\n@torch.compile({', '.join(keywords(options))})", "def compiled():", *indented(body), "\n"]
+
+    def _kept_outputs(self) -> str:
+        """The outputs that leave a compiled chain. Returning the others would stop its layers from being fused."""
+        every = [(index, name) for index, layer in enumerate(self.layers) for name in layer["outputs"]]
+        return ", ".join(self.output(i, name) for i, name in every if name != "output" or i == len(self.layers) - 1)
 
     def op_call(self, index: int, part: int, tensors: str, changed: dict[str, Any] | None = None) -> str:
         """Returns the source of a call to a layer's function (part 0) or to its reference (part 1)."""
@@ -62,14 +88,18 @@ class Script:
         return self.named("y", index - 1) if index else f"{self.named('t', 0)}[{self.layers[0]['input']!r}]"
 
     def output(self, index: int, name: str) -> str:
-        return self.named("y" if name == "output" else name, index)
+        return self.named("y" if name == "output" else name.replace(".", "_"), index)
 
-    def forward(self) -> list[str]:
+    def _calls(self) -> list[str]:
         lines = []
         for index, layer in enumerate(self.layers):
             outputs = ", ".join(self.output(index, name) for name in layer["outputs"])
             first = "[0]" if _gives_tuple(layer) and len(layer["outputs"]) == 1 else ""
             lines.append(f"{outputs} = {self.named('layer', index)}({self.input(index)}){first}")
+        return lines
+
+    def forward(self) -> list[str]:
+        lines = [f"{self._kept_outputs()} = compiled()"] if self.case.setting("compile") else self._calls()
         if (dtype := self.case.setting("autocast")) == "off":
             return lines
         uncached = ", cache_enabled=False" if self.case.setting("cuda_graph") else ""
@@ -98,7 +128,13 @@ class Script:
         if spec["fill"]:
             mask = take("inputs", "mask", known={"fill": spec["fill"]})
             text = f"{mask}({spec['fill']!r}, {shape[0]}, {shape[1]}, {dtype}, {self.device!r})"
-        elif not self.same_bits:
+        elif file := spec.get("file"):
+            path = self.case.bundled.paths[file["path"]]
+            arguments = f"{path!r}, {file['start']}, torch.{file['dtype']}, {shape}, {file['by_columns']}"
+            text = f"{take('inputs', 'loaded')}({arguments}).to({self.device!r}, {dtype})"
+        elif "range" in spec or "complex" in spec["dtype"]:
+            text = self._spread_or_complex(spec, name, dtype)
+        elif not self.same_bits and "float" in spec["dtype"]:
             text = f"torch.randn({shape}, dtype={dtype}, device={self.device!r})"
             text += f".mul_({spec['std']:.3g})" * (spec["std"] != 1) + f".add_({literal(spec['mean'])})" * (
                 spec["mean"] != 0
@@ -107,8 +143,7 @@ class Script:
             spread = {
                 key: value for key, value in (("mean", spec["mean"]), ("std", spec["std"])) if value != (key == "std")
             }
-            arguments = [repr(f"{self.case.setting('seed')} {name}"), str(shape), dtype, repr(self.device)]
-            text = f"{take('inputs', 'filled')}({', '.join([*arguments, *keywords(spread)])})"
+            text = f"{take('inputs', 'filled')}({', '.join([*self._named(name, shape, dtype), *keywords(spread)])})"
         if spec["channels_last"]:
             text += f".to(memory_format=torch.channels_last{'_3d' * (len(shape) == 5)})"
         if spec["strides"] or spec["offset"]:
@@ -116,6 +151,20 @@ class Script:
             text = f"{take('inputs', 'restride')}({'x := ' * (not spec['strides'])}{text}, {strides}, {spec['offset']})"
         return text + ".requires_grad_()" * spec["requires_grad"]
 
+    def _spread_or_complex(self, spec: TensorSpec, name: str, dtype: str) -> str:
+        maker, numbers = ("spread", spec["range"]) if "range" in spec else ("filled", (spec["mean"], spec["std"]))
+        is_complex, shape = "complex" in spec["dtype"], tuple(spec["shape"])
+        if is_complex:
+            shape, dtype = (*shape, 2), "torch.float32" if spec["dtype"] == "complex64" else "torch.float64"
+        arguments = [*self._named(name, shape, dtype), *map(literal, numbers)]
+        text = f"{self.excerpt.take('inputs', maker)}({', '.join(arguments)})"
+        return f"torch.view_as_complex({text})" if is_complex else text
+
+    def _named(self, name: str, shape: Shape, dtype: str) -> list[str]:
+        return [repr(f"{self.case.setting('seed')} {name}"), str(shape), dtype, repr(self.device)]
+
 
 def _gives_tuple(layer: LayerSpec) -> bool:
+    if layer["family"] == OPERATOR:
+        return not layer["args"]["returns_tensor"]
     return layer["family"] in ("batch_norm", "instance_norm", "rnn")

@@ -13,11 +13,12 @@ ALIGNMENTS = (8, 128)
 
 def remedies(case: LayerCase, minimal: LayerCase) -> Iterator[Remedy]:
     """Yields splits and pads for each layer that `minimal` still has. Its sizes suggest how small a part must be."""
-    if case.setting("backend") != "torch":
+    if case.setting("backend") != "torch" or case.setting("compile") or 0 in case.input_shape(0):
         return
     needed = {layer.op.name: minimal.input_shape(index) for index, layer in enumerate(minimal.layers)}
     for index, layer in enumerate(case.job["layers"]):
-        if layer["op"] not in needed:
+        has_own_mask = "file" in layer["tensors"].get("mask", {})
+        if layer["op"] not in needed or case.layers[index].is_operator or has_own_mask:
             continue
         shape, smallest = case.input_shape(index), needed[layer["op"]]
         where = f" of layer {index + 1}" if len(case.layers) > 1 else ""

@@ -25,7 +25,7 @@ from layerlab.cases.values import shape_text
 def _parse_mask(text: str) -> str | None:
     found = re.fullmatch(r"(none|full|causal)|(window|padding)\s*:\s*(\d{1,18})", text.lower())
     if not found:
-        raise ValueError("expected full, causal, window:N or padding:N")
+        raise ValueError("expected full, causal, window:N, padding:N, or a .npy or .safetensors file")
     return None if found[1] == "none" else found[1] or f"{found[2]}:{int(found[3])}"
 
 
@@ -46,7 +46,7 @@ def _plan(values: Values) -> Plan:
     require_fraction(values, "dropout_p")
     library_rule(
         values,
-        not (values["mask"] and values["is_causal"]),
+        not ((values["mask"] or values.get("mask.file")) and values["is_causal"]),
         "mask",
         "torch takes either a mask or is_causal=true, not both",
     )
@@ -60,7 +60,14 @@ def _plan(values: Values) -> Plan:
     for name, shape in (("key", key), ("value", value)):
         batch = _broadcast(values, batch, _served_heads(values, name, shape), name)
     tensors = {"key": Tensor(key), "value": Tensor(value)}
-    if values["mask"]:
+    if file := values.get("mask.file"):
+        scores = (*batch, query[-2], key[-2])
+        fits = len(file.shape) >= 2 and broadcast(scores, file.shape) == (scores, [])
+        wanted = f"have two dimensions or more, and broadcast to {shape_text(scores)}"
+        require(fits, "mask.file", f"the mask's file holds {shape_text(file.shape)}, but must {wanted}")
+        require(not values["mask"], "mask", f"give either mask={values['mask']} or a file")
+        tensors["mask"] = Tensor(file.shape, differentiable=False, dtype=None if "float" in file.dtype else "bool")
+    elif values["mask"]:
         tensors["mask"] = Tensor((query[-2], key[-2]), differentiable=False, fill=values["mask"])
     args = {name: values[name] for name in ("is_causal", "dropout_p", "scale", "enable_gqa")}
     return Plan(args, tensors, {"output": (*batch, query[-2], value[-1])})

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from layerlab.cases import values as kinds
 from layerlab.cases.onnx.model_file import ModelFile, Port, read_model
 from layerlab.cases.ops.base import Invalid, Op, Param, Plan, Shape, Tensor, Values, by_name, require
-from layerlab.cases.values import escaped, shape_text
+from layerlab.cases.values import escaped, path_text, shape_text
 from layerlab.util.errors import suggest
 
 # As a fraction of an output's largest value. TF32 and float16 round to about 0.001, and a deep model accumulates that.
@@ -19,14 +19,9 @@ INTEGERS = ("int64", "int32", "int8", "uint8", "bool")
 Named = tuple[tuple[str, Shape], ...]  # an empty name stands for the only dynamic input
 
 
-def _write_path(model: ModelFile) -> str:
-    path = Path(os.path.normpath(model.path))
-    return escaped(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
-
-
 def _parse_shapes(text: str) -> Named:
     items = [item.rpartition(":") for item in re.split(r"\s*[,;]\s*(?=[^,;]*:)", text)]
-    shapes = {unquote(name.strip()): kinds.SHAPE.parse(shape.strip()) for name, _, shape in items}
+    shapes = {unquote(name.strip()): kinds.NONEMPTY_SHAPE.parse(shape.strip()) for name, _, shape in items}
     if len(shapes) < len(items):
         raise ValueError("an input is named twice")
     return tuple(sorted(shapes.items()))
@@ -107,7 +102,7 @@ def _inputs_text(model: ModelFile) -> str:
 
 PATH = kinds.Kind(
     lambda text: read_model(Path(os.path.expanduser(unquote(text, errors="surrogateescape")))),
-    _write_path,
+    lambda model: path_text(model.path),
     identify=lambda model: model.digest,
     is_path=True,
 )

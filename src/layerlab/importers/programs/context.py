@@ -17,8 +17,10 @@ from layerlab.util.errors import LabError
 
 
 @contextlib.contextmanager
-def record(path: str | os.PathLike[str], sync: bool = False, max_shapes: int = MAX_SHAPES) -> Iterator[None]:
-    """Records the layer calls made inside the `with` block to a suite file, even if the process dies there."""
+def record(
+    path: str | os.PathLike[str], sync: bool = False, max_shapes: int = MAX_SHAPES, layers_only: bool = False
+) -> Iterator[None]:
+    """Records the calls made inside the `with` block to a suite file, even if the process dies there."""
     # Imported by name, because the recorder needs torch, which the rest of the lab must not import.
     recorder = importlib.import_module("layerlab.worker.watching.recorder").Recorder
     folder = tempfile.mkdtemp(prefix="layerlab-")
@@ -27,7 +29,7 @@ def record(path: str | os.PathLike[str], sync: bool = False, max_shapes: int = M
     writer = subprocess.Popen(command, stdin=subprocess.PIPE, text=True, env=env, start_new_session=True)
     ending = "in order"
     try:
-        with recorder(folder, sync, None).recording():
+        with recorder(folder, sync, None, not layers_only).recording():
             yield
     except BaseException as error:
         ending = f"raised {type(error).__name__}" if isinstance(error, Exception) else "stopped"

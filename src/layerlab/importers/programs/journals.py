@@ -17,6 +17,11 @@ class Recorded:
     forward: int = 0
     backward: Counter[str] = field(default_factory=Counter)  # counts, by the output gradient's description as JSON
     raised: int = 0
+    seconds: float = 0.0  # of all its calls, forward and backward
+
+    @property
+    def is_operator(self) -> bool:
+        return self.call["op"].startswith("aten.")
 
 
 @dataclass
@@ -28,6 +33,8 @@ class Journal:
     last: dict[str, tuple[Recorded, str | None]] = field(default_factory=dict)  # each pass's last call, in call order
     forward_end: Literal["raised", "returned"] | None = None  # how the last forward call ended
     has_ended: bool = False
+    running: Recorded | None = None  # an operator that began and never finished, if nothing began after it
+    seconds: Counter[bool] = field(default_factory=Counter)  # of all operators, recorded or not, by whether on a GPU
 
 
 def read_all(folder: Path) -> list[Journal]:
@@ -48,7 +55,18 @@ def _take(journal: Journal, entry: list[Any]) -> None:
     match entry:
         case ["call", number, call]:
             journal.calls[number] = Recorded(call)
+        case ["operator", number]:
+            journal.calls[number].forward += 1
+            journal.running = journal.calls[number]
+        case ["finished"]:
+            journal.running = None
+        case ["seconds", totals]:
+            for number, on_gpu, seconds in totals:
+                journal.seconds[on_gpu] += seconds
+                if number in journal.calls:
+                    journal.calls[number].seconds = seconds
         case ["forward", number]:
+            journal.running = None
             journal.calls[number].forward += 1
             journal.last.pop("forward", None)
             journal.last["forward"], journal.forward_end = (journal.calls[number], None), None

@@ -28,6 +28,7 @@ class Limits:
     max_calls: int | None = None  # in each process
     max_shapes: int = MAX_SHAPES
     sync: bool = False
+    layers_only: bool = False
 
 
 def record_program(
@@ -67,7 +68,7 @@ def is_script(command: Sequence[str]) -> bool:
 
 
 def _lay_out(place: Path, limits: Limits) -> None:
-    arguments = str(place), limits.sync, limits.max_calls
+    arguments = str(place), limits.sync, limits.max_calls, not limits.layers_only
     start = f"from layerlab_worker.watching.startup import install\n\ninstall{arguments!r}\n"
     for name, text in {**worker_files(), "sitecustomize.py": start}.items():
         (place / name).parent.mkdir(parents=True, exist_ok=True)

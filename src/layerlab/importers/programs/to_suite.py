@@ -5,19 +5,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from layerlab.cases.interface import AFTER_DEATH
-from layerlab.cases.ops import OPS
-from layerlab.importers.draft import Draft, layout_keys, with_shared_layout
+from layerlab.importers.draft import Draft
 from layerlab.importers.programs.journals import Journal, Recorded
+from layerlab.importers.programs.keys import of_layer, of_operator
 from layerlab.util import units
 
 MAX_SHAPES = 8  # for each call site
-
-# Values vary from run to run, so a case keeps a tensor's mean and std only if they are unusual, and rounds them.
-USUAL_STD = (2**-7, 8)
-LEAST_MEAN = 2  # a mean is kept if it is at least this large, and at least this many standard deviations
 
 
 @dataclass(frozen=True)
@@ -31,6 +26,9 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
     draft = Draft(description)
     every = [recorded for journal in journals for recorded in journal.calls.values()]
     maker = _Maker(every, draft)
+    on_host = [one for one in every if one.is_operator and maker.has_gpu and not one.call["on_gpu"]]
+    every = [one for one in every if one not in on_host]
+    draft.seconds = sum(journal.seconds[maker.has_gpu] for journal in journals)
     sites: dict[object, list[Recorded]] = defaultdict(list)
     for recorded in every:
         if recorded.forward > recorded.raised:
@@ -40,18 +38,24 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
     for recorded in (one for one in every if one in stand_ins):
         kept = stand_ins[recorded]
         merged += recorded.forward * (_form(kept) != _form(recorded))
+        is_exact = _form(kept) == _form(recorded) and recorded.call["on_gpu"] == maker.has_gpu
+        each = recorded.seconds / recorded.forward * is_exact  # a call of another shape is not the one that is checked
         for gradient, calls in recorded.backward.items():
-            maker.add(kept, gradient if kept is recorded else next(iter(kept.backward), "null"), calls)
+            maker.add(
+                kept, gradient if kept is recorded else next(iter(kept.backward), "null"), calls, seconds=each * calls
+            )
         # A step that was cut short would have had a backward pass, so it does not count as a forward-only call.
         calls = recorded.forward - recorded.raised - recorded.backward.total()
         if calls > 0 and not (is_cut_short and recorded.backward):
-            maker.add(kept, None, calls)
+            maker.add(kept, None, calls, seconds=each * calls)
     for journal in journals:
         draft.unseen += journal.unseen
     if merged:
         draft.remarks.append(f"over {max_shapes} shapes at a call site: {merged:,} calls count as the nearest shape")
     if others := sum(journal.others for journal in journals):
         draft.remarks.append(f"{others:,} calls that make, view, copy or combine tensors element by element")
+    if on_host:
+        draft.remarks.append(f"{sum(one.forward for one in on_host):,} calls of operators on the CPU")
     if ending.death:
         _mark_suspects(journals, ending, maker)
     if is_cut_short:
@@ -61,58 +65,28 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
     return draft
 
 
-def rounded(mean: float, std: float) -> dict[str, float]:
-    if not math.isfinite(mean):
-        return {"mean": mean}
-    if abs(mean) >= LEAST_MEAN * max(1, std):
-        return {"mean": math.copysign(_power(abs(mean), 2), mean), "std": _power(std, 4)}
-    return {} if USUAL_STD[0] <= std < USUAL_STD[1] else {"std": _power(std, 4 if std > 1 else 256)}
-
-
 class _Maker:
     def __init__(self, every: Sequence[Recorded], draft: Draft) -> None:
         self.draft = draft
         self.has_gpu = any(recorded.call["on_gpu"] for recorded in every)
         self.has_several_models = len({root for root, path, _ in (one.call["site"] for one in every) if path}) > 1
 
-    def add(self, recorded: Recorded, gradient: str | None, calls: int, suspect: str | None = None) -> None:
+    def add(
+        self, recorded: Recorded, gradient: str | None, calls: int, suspect: str | None = None, seconds: float = 0
+    ) -> None:
         call = recorded.call
         root, path, line = call["site"]
         module = f"{root}.{path}" if path and self.has_several_models else path or root or line
-        keys = _keys(call, gradient) | ({"device": "cpu"} if self.has_gpu and not call["on_gpu"] else {})
+        keys = of_operator(call) if recorded.is_operator else of_layer(call, gradient)
+        keys |= {"device": "cpu"} if self.has_gpu and not call["on_gpu"] else {}
         entry = self.draft.add(call["op"], keys, module, calls)
+        if entry:
+            entry.seconds += seconds
         if entry and suspect:
             entry.suspect = suspect
             entry.uses = +entry.uses or Counter({module: 1})
         if calls and (differs := call["tensors"].get("mask", {}).get("differs")):
             self.draft.unseen[f"an attention mask {differs}, replaced by mask={keys['mask']}"] += calls
-
-
-def _keys(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
-    """Returns the case keys of a recorded call. `gradient` is None for a forward call."""
-    op, forms = OPS[call["op"]], dict(call["tensors"])
-    keys = {op.input: forms[op.input]["shape"], **call["params"], **call["settings"]}
-    keys["dtype"] = forms.get("weight", forms[op.input])["dtype"]
-    if mask := forms.pop("mask", None):
-        keys |= {"mask": mask["kind"], "mask.dtype": mask["dtype"]}
-    if gradient:
-        keys["pass"] = "backward"
-        keys |= {f"{name}.requires_grad": False for name, form in forms.items() if not form["requires_grad"]}
-    is_own_size = op.family == "rnn"  # an RNN has many weights, so only its input's layout is kept
-    images = [name for name, form in forms.items() if len(form["shape"]) in (4, 5)]
-    for name, form in forms.items():
-        keys |= {f"{name}.dtype": form["dtype"]} if form["dtype"] != keys["dtype"] or name != op.input else {}
-        keys |= _placement(name, form) if name == op.input or not is_own_size else {}
-        if "mean" in form and op.family not in ("ctc_loss", "relu"):
-            keys |= {f"{name}.{key}": value for key, value in rounded(form["mean"], form["std"]).items()}
-    if gradient and (form := json.loads(gradient)) and not keys.get("lengths"):
-        keys |= _placement("grad_output", form)
-        images += ["grad_output"] * (len(form["shape"]) in (4, 5))
-    return with_shared_layout(keys, images) if op.input in images else keys
-
-
-def _placement(name: str, form: dict[str, Any]) -> dict[str, Any]:
-    return layout_keys(name, form["shape"], form["strides"]) | {f"{name}.offset": form["offset"] or None}
 
 
 def _form(recorded: Recorded) -> str:
@@ -139,10 +113,16 @@ def _capped(site: list[Recorded], most: int) -> dict[Recorded, Recorded]:
 
 def _mark_suspects(journals: Sequence[Journal], ending: Ending, maker: _Maker) -> None:
     """Marks the last calls of the failed processes: those that raised, else those that were killed, else all."""
-    active = [journal for journal in journals if journal.last]
-    failed = [j for j in active if j.forward_end == "raised"] or [j for j in active if not j.has_ended] or active
+    active = [journal for journal in journals if journal.last or journal.running]
+    failed = (
+        [j for j in active if j.forward_end == "raised" or j.running]
+        or [j for j in active if not j.has_ended]
+        or active
+    )
     for journal in failed:
         free = " and ".join(f"{units.size(size)} of {where} memory" for where, size in journal.free.items())
+        if journal.running:
+            maker.add(journal.running, None, 0, f"the operator that was running when the program {ending.death}")
         for name, (recorded, gradient) in journal.last.items():
             when = f"the last {name} call before the program {ending.death}" + (f"; {free} was free" if free else "")
             text = ". ".join(filter(None, [when, _what_is_known(journal, name, ending)]))
@@ -161,7 +141,3 @@ def _what_is_known(journal: Journal, name: str, ending: Ending) -> str:
     if end:
         return "It raised an exception"
     return "No layer call began after it" if is_last else ""
-
-
-def _power(value: float, base: int) -> float:
-    return float(base) ** round(math.log(value, base)) if value else 0.0

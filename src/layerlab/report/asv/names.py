@@ -26,7 +26,7 @@ class Kind:
 
     def name(self, case: Case) -> str:
         words = re.findall(r"[A-Za-z0-9]+", (case.name or "")[:40])
-        return f"{case.ops[0]}.{'_'.join([self.prefix, *words, case.id])}"
+        return f"{case.ops[0].replace('.', '_')}.{'_'.join([self.prefix, *words, case.id])}"
 
     def pretty_name(self, case: Case) -> str:
         """Uses the case's text, not its name: asv inserts this as raw HTML, and a name may contain markup."""

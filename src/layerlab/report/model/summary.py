@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from layerlab.cases.interface import Case
+from layerlab.report.model.coverage import coverage, coverage_text, is_below, is_checked
 from layerlab.results.records import Build
 from layerlab.stacks.model import Stack
 from layerlab.util import units
@@ -37,6 +38,7 @@ class Summary:
     program_died: bool = False  # a program died while a suite was recorded from it, so the suite is incomplete
     no_timing_judged: bool = False  # some cases passed on both stacks, and the time of each is unclear
     metrics_off: tuple[str, ...] = ()
+    coverage: float | None = None  # see `coverage`
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
@@ -58,6 +60,7 @@ class Summary:
             any(case.program_died for case in worst),
             bool(passing) and passing <= untimed,
             tuple(name for name in METRICS if ordered and name not in ordered[0].metrics),
+            coverage(worst, [case for case, finding in worst.items() if finding.compared and is_checked(finding.new)]),
         )
 
     @property
@@ -68,9 +71,9 @@ class Summary:
     def is_incomplete(self) -> bool:
         return self.lost > 0 or self.program_died
 
-    def exit_code(self, strict: bool = False) -> int:
-        """0 only if nothing regressed and nothing that should have run was lost."""
-        falls_short = self.is_incomplete or (strict and self.no_timing_judged)
+    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
+        """0 only if nothing regressed, nothing that should have run was lost, and enough was covered."""
+        falls_short = self.is_incomplete or (strict and self.no_timing_judged) or is_below(self.coverage, min_coverage)
         established = 0 if falls_short else self.cases - self.not_compared - self.only_built
         return exit_code(self.regressions > 0, established, self.cases, strict)
 
@@ -98,6 +101,7 @@ class Summary:
             "more could not be compared": self.not_compared,
         }
         rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
+        rest += coverage_text(self.coverage)
         rest += "; some of the model's work is left out" if self.left_out else ""
         rest += "; no timing could be judged" if self.no_timing_judged else ""
         rest += f"; {' and '.join(self.metrics_off)} not compared, as asked" if self.metrics_off else ""
@@ -163,6 +167,9 @@ def ratio(change: Change) -> str:
 
 
 def build_figures(build: Build) -> str:
+    if build.graphs is not None:
+        breaks = f", with {units.count(len(build.graph_breaks), 'graph break')}" * bool(build.graph_breaks)
+        return f"{units.count(build.graphs, 'graph')} compiled in {units.seconds(build.seconds or 0)}{breaks}"
     return f"build {units.seconds(build.seconds or 0)}, engine {units.size(build.engine_bytes or 0)}"
 
 

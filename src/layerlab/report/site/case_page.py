@@ -154,7 +154,10 @@ def _facts(history: History) -> str:
         f"Backend {result.backend}" if result.backend else "",
         f"First call {units.seconds(result.first_call_time)}" if result.first_call_time else "",
         f"Host time {units.seconds(host_time)}" if (host_time := result.host_time) else "",
-        f"TensorRT {build_figures(result.build)}" if result.build and result.build.passed else "",
+        f"Compared with: {', '.join(result.references)}" if result.references not in ([], ["layerlab"]) else "",
+        "TensorRT " * (not result.build.graphs) + build_figures(result.build)
+        if result.build and result.build.passed
+        else "",
         *(f"Disturbed: {cause}" for cause in (result.timing.disturbed if result.timing else ())),
         f"Run on {units.moment(result.recorded)}",
     ]

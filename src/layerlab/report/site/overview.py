@@ -64,7 +64,8 @@ class Section:
 
     @cached_property
     def builds(self) -> list[Line]:
-        return [one for one in self.lines if any(s.history and s.history.result.build for s in one.course.sides)]
+        engines = [one for one in self.lines if one.course.case.setting("backend") == "tensorrt"]
+        return [one for one in engines if any(s.history and s.history.result.build for s in one.course.sides)]
 
     @cached_property
     def repeated(self) -> list[tuple[PastRun, int]]:

@@ -14,6 +14,7 @@ from layerlab.util import units
 from layerlab.verdicts.findings import failure_text
 
 SPARE_BYTES = 2**30  # for a CUDA context, and the handles and workspaces of cuDNN and cuBLAS
+_STAGES = {"eager": "in eager mode", "dynamo": "with Dynamo alone", "aot_autograd": "with AOTAutograd added"}
 ROUND_LIMITS = (2**15, 2**16, 2**31, 2**32)
 
 
@@ -28,11 +29,14 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     """Decides what is to blame. `edges` are the (bad, good) pairs of neighbouring stacks in the series."""
     if isinstance(bug, Failure) and (verdict := _hardware(bug) or _memory(bug) or _install(bug)):
         return verdict
+    compiler = _compiler(bug)
+    if isinstance(compiler, Verdict):
+        return compiler
     forced = _forced(bug)
     if isinstance(forced, Verdict):
         return forced
     found = suspects.find(bug, edges)
-    found.evidence += forced
+    found.evidence += compiler + forced
     if bug.seen.warnings and "cudnn" in found.libraries:
         return Verdict("install", " ".join([*found.evidence[:1], f"{bug.seen.warnings[0]}."]), ["cudnn"])
     if bug.seen.status == "unsupported":
@@ -83,6 +87,24 @@ def _install(bug: Failure) -> Verdict | None:
         return None
     evidence = f"Even `{trivial.text}` fails on {bug.bad.stack.name} ({failure_text(result)})."
     return Verdict("install", " ".join([evidence, *(f"{warning}." for warning in result.warnings)]))
+
+
+def _compiler(bug: Bug) -> Verdict | list[str]:
+    """Runs a compiled case through more and more of the compiler, and blames the part with which the bug starts."""
+    stages = bug.case.compiler_stages()
+    if not stages:
+        return []
+    cleared = []
+    for name, variant in stages.items():
+        if variant == bug.case or bug.shows_in_any_way(variant):
+            break
+        cleared.append(_STAGES[name])
+    if not cleared:
+        return ["The bug stays without torch.compile, so the compiler is not at fault."]
+    *others, last = cleared
+    gone = f"{', '.join(others)} and {last}" if others else last
+    evidence = f"The bug is not there {gone}. It starts when {suspects.NAMES[name]} takes part."
+    return Verdict("limit" if bug.seen.status == "unsupported" else "library", evidence, [name])
 
 
 def _forced(bug: Bug) -> Verdict | list[str]:

@@ -14,6 +14,9 @@ NAMES = {
     "cuda": "the CUDA runtime",
     "onednn": "oneDNN",
     "mkl": "MKL",
+    "dynamo": "Dynamo",
+    "aot_autograd": "AOTAutograd",
+    "inductor": "Inductor",
     "tensorrt": "TensorRT",
     "tensorrt-rtx": "TensorRT-RTX",
 }

@@ -61,7 +61,8 @@ class Shrinker:
         steps, named = [], set[object]()
         for step in [*sizes, *keys]:
             slots = set(step.axis.slots) if step.axis else set()
-            if self._holds.get(step.case) is False and not (slots and slots <= named):
+            is_gone = self._holds.get(step.case) is False and step.case not in self.bug.rejected
+            if is_gone and not (slots and slots <= named):
                 steps.append(step)
                 named |= slots
         return steps

@@ -23,6 +23,7 @@ class Backend(ABC):
 
     def __init__(self, job: Job, device: Device) -> None:
         self.layers, self.settings, self.device = job["layers"], job["settings"], device
+        self.random: set[int] = set()  # the layers that were seen to draw random numbers
         self.tensors: list[Tensors] = [
             {
                 name: inputs.make(spec, f"{index} {name}", self.settings["seed"], device.kind)
@@ -47,6 +48,13 @@ class Backend(ABC):
         """Returns the results of another call, or [] if the backend does not promise identical bits."""
         return []
 
+    def for_check(self, observed: list[Observed]) -> list[Observed]:
+        """Returns what `first_call` observed, in the form in which it is checked."""
+        return observed
+
+    def restore(self) -> None:  # noqa: B027
+        """Puts back the inputs that calls have overwritten."""
+
     def rewrite(self, index: int, lines: str) -> None:
         raise NotImplementedError("only torch's calls can be rewritten")
 
@@ -57,5 +65,6 @@ class Backend(ABC):
 
     def poison(self, sizes: list[int], like: torch.Tensor) -> None:
         """Fills and frees blocks that the allocator will reuse for results, so that unwritten elements are NaN."""
-        blocks = [like.new_full((size,), math.nan) for size in sizes]
+        dtype = like.dtype if like.is_floating_point() else torch.float32
+        blocks = [like.new_full((size,), math.nan, dtype=dtype) for size in sizes]
         del blocks

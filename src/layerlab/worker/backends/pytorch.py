@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import contextlib
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from ..checking.reference import Observed
+from ..checking.rounding import HALF_UNITS
 from ..device import Device
+from ..operators import calling, random_draws, references, resolving, validity
 from ..ops import OPS
-from ..ops.base import Tensors
-from ..process.failures import require_dtype, require_shape
+from ..ops.base import Op, Tensors
+from ..process.failures import InvalidCall, require_dtype, require_shape
 from ..process.progress import Progress
-from ..protocol import Job
+from ..protocol import OPERATOR, Job, LayerSpec
 from .base import Backend
 from .rewriting import rewritten
 
+_ANY_OPERATOR = references.as_op("", lambda r, t: ())  # `for_check` gives each operator its references
 Outputs = list[tuple[torch.Tensor, ...]]  # by layer
 
 
 class TorchBackend(Backend):
     def __init__(self, job: Job, device: Device) -> None:
-        super().__init__(job, device)
+        super().__init__(resolving.resolved(job, device.kind), device)
         self.functions = [
-            OPS[layer["family"]].make(tensors, **layer["args"]) for layer, tensors in zip(self.layers, self.tensors)
+            _op(layer).make(tensors, **layer["args"]) for layer, tensors in zip(self.layers, self.tensors)
+        ]
+        self.operators = [index for index, layer in enumerate(self.layers) if layer["family"] == OPERATOR]
+        self.overwritten = [
+            (self.tensors[index][name], self.tensors[index][name].detach().clone())
+            for index in self.operators
+            for name in self.layers[index]["args"]["written"]
         ]
         self.input = self.tensors[0][self.layers[0]["input"]]
         self.leaves = [tensor for tensors in self.tensors for tensor in tensors.values() if tensor.requires_grad]
@@ -46,8 +56,13 @@ class TorchBackend(Backend):
     def observe_again(self) -> list[Observed]:
         if self.graph:  # an eager call need not give the bits of a replay
             return []
-        outputs = self._forward()
-        return self._observed(self._snapshot(), outputs, self._all_gradients(outputs) if self.incoming else {})
+        self.restore()
+        before, outputs = self._snapshot(), self._forward()
+        return self._observed(before, outputs, self._all_gradients(outputs) if self.incoming else {})
+
+    def restore(self) -> None:
+        for tensor, original in self.overwritten:
+            tensor.copy_(original)
 
     def rewrite(self, index: int, lines: str) -> None:
         self.functions[index] = rewritten(self.functions[index], self.layers[index], self.tensors[index], lines)
@@ -55,26 +70,70 @@ class TorchBackend(Backend):
     def _first_eager_call(self, progress: Progress) -> list[Observed]:
         before = self._snapshot()
         self.poison([math.prod(shape) for layer in self.layers for shape in layer["outputs"].values()], self.input)
+        progress.resolved(resolving.report(self.layers))
+        if self.operators and self.device.is_gpu and self.operators[0] == 0:
+            validity.require_valid_indices(self.layers[0]["args"], self.tensors[0])
         with progress.first_call("forward"):
-            outputs = self._forward()
+            outputs = self._watched_forward() if self.operators else self._forward()
+        self._learn_outputs(outputs, progress)
         for index, (layer, made) in enumerate(zip(self.layers, outputs)):
             flowing = outputs[index - 1][0] if index else self.input
             for (name, shape), output in zip(layer["outputs"].items(), made):
                 require_shape(f"{layer['op']}'s {name}", output.shape, shape)
-                if not name.startswith("new_"):  # running statistics are updated in place
+                if (
+                    not name.startswith("new_") and index not in self.operators
+                ):  # running statistics are updated in place
                     require_dtype(layer["op"], name, output.dtype, self._right_dtypes(index, flowing.dtype), index)
         if self.settings["pass"] == "forward":
             return self._observed(before, outputs, {})
+        self._make_incoming(outputs)
+        self.poison([leaf.numel() for leaf in self.leaves], self.input)
+        with progress.first_call("backward"):
+            gradients = self._all_gradients(outputs)
+        return self._observed(before, outputs, gradients)
+
+    def _watched_forward(self) -> Outputs:
+        """The first forward pass of a case with operators. It notes which are random, and which reject their keys."""
+        flowing, outputs = self.input, []
+        with self._autocast():
+            for index, (layer, function) in enumerate(zip(self.layers, self.functions)):
+                state = random_draws.state(self.device.kind)
+                try:
+                    result = function(flowing)
+                except Exception as error:
+                    if index in self.operators:
+                        validity.raise_if_invalid(
+                            error, layer["args"], {**self.tensors[index], layer["input"]: flowing}
+                        )
+                    raise
+                self.random |= {index} if state != random_draws.state(self.device.kind) else set()
+                outputs.append(result if isinstance(result, tuple) else (result,))
+                flowing = outputs[-1][0] if outputs[-1] else flowing
+        return outputs
+
+    def _learn_outputs(self, outputs: Outputs, progress: Progress) -> None:
+        """Fills in the operators' outputs and the gradients that flow into them, which only a call shows."""
+        for index in self.operators:
+            layer, is_last = self.layers[index], index == len(self.layers) - 1
+            made = dict(zip(calling.output_names(len(outputs[index]), layer["args"]["unreturned"]), outputs[index]))
+            layer["outputs"] = {name: tuple(output.shape) for name, output in made.items()}
+            own = {**layer["args"]["grad_output"], "requires_grad": False}
+            layer["gradients"] = {
+                name: resolving.tensor_spec("grad_output", tuple(output.shape), own, self.settings)
+                for name, output in made.items()
+                if self.settings["pass"] == "backward" and output.requires_grad and (is_last or name != "output")
+            }
+        progress.resolved(resolving.report(self.layers))
+
+    def _make_incoming(self, outputs: Outputs) -> None:
         self.incoming = {
             (index, place): self.incoming_gradient(index, name, output)
             for index, layer in enumerate(self.layers)
             for place, (name, output) in enumerate(zip(layer["outputs"], outputs[index]))
             if name in layer["gradients"] and output.requires_grad
         }
-        self.poison([leaf.numel() for leaf in self.leaves], self.input)
-        with progress.first_call("backward"):
-            gradients = self._all_gradients(outputs)
-        return self._observed(before, outputs, gradients)
+        if not self.incoming:
+            raise InvalidCall("pass=backward needs an output that has a gradient, and there is none")
 
     def _right_dtypes(self, index: int, given: torch.dtype) -> list[torch.dtype]:
         """Returns the output dtypes allowed for a layer with this input dtype. Releases autocast different ops."""
@@ -100,6 +159,7 @@ class TorchBackend(Backend):
         with torch.cuda.graph(self.graph, stream=stream):
             outputs = self._forward()
             gradients = self._all_gradients(outputs) if self.incoming else {}
+        self.restore()
         before = self._snapshot()
         progress.enter(self.settings["pass"])
         self.graph.replay()
@@ -111,7 +171,7 @@ class TorchBackend(Backend):
             for function in self.functions:
                 result = function(flowing)
                 outputs.append(result if isinstance(result, tuple) else (result,))
-                flowing = outputs[-1][0]
+                flowing = outputs[-1][0] if outputs[-1] else flowing
         return outputs
 
     def _autocast(self) -> Any:
@@ -122,17 +182,22 @@ class TorchBackend(Backend):
 
     def _backward(self, outputs: Outputs, wanted: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         ends = [outputs[index][place] for index, place in self.incoming]
-        return torch.autograd.grad(ends, wanted, list(self.incoming.values()))
+        return torch.autograd.grad(ends, wanted, list(self.incoming.values()), allow_unused=bool(self.operators))
 
     def _all_gradients(self, outputs: Outputs) -> dict[int, torch.Tensor]:
         """Returns the gradients of the leaves and of the activations between layers, keyed by the tensor's id()."""
         wanted = self.leaves + [layer[0] for layer in outputs[:-1] if layer[0].requires_grad]
-        return dict(zip(map(id, wanted), self._backward(outputs, wanted)))
+        found = self._backward(outputs, wanted)
+        return {id(x): torch.zeros_like(x) if gradient is None else gradient for x, gradient in zip(wanted, found)}
 
     def _snapshot(self) -> list[Tensors]:
         """Returns copies of the tensors that a call updates in place."""
         return [
-            {name: tensor.clone() for name, tensor in tensors.items() if f"new_{name}" in layer["outputs"]}
+            {
+                name: tensor.detach().clone()
+                for name, tensor in tensors.items()
+                if f"new_{name}" in layer["outputs"] or name in layer["args"].get("written", ())
+            }
             for layer, tensors in zip(self.layers, self.tensors)
         ]
 
@@ -145,14 +210,31 @@ class TorchBackend(Backend):
                 name: self.incoming.get((index, place), gradients.get(id(output)))
                 for place, (name, output) in enumerate(made.items())
             }
+            is_overwritten = bool(layer["args"].get("written"))
             observed.append(
                 Observed(
-                    OPS[layer["family"]],
+                    _op(layer),
                     layer["args"],
                     {**{name: tensor.detach() for name, tensor in given.items()}, **before[index]},
-                    {name: t.clone() if name.startswith("new_") else t.detach() for name, t in made.items()},
+                    {
+                        n: t.detach().clone() if is_overwritten or n.startswith("new_") else t.detach()
+                        for n, t in made.items()
+                    },
                     {name: gradient for name, gradient in incoming.items() if gradient is not None},
                     {name: gradients[id(tensor)] for name, tensor in given.items() if id(tensor) in gradients},
                 )
             )
         return observed
+
+    def for_check(self, observed: list[Observed]) -> list[Observed]:
+        unit = HALF_UNITS.get(getattr(torch, self.settings["autocast"], None), 0.0)
+        return [
+            references.for_check(replace(one, least_unit=unit), index in self.random)
+            if index in self.operators
+            else one
+            for index, one in enumerate(observed)
+        ]
+
+
+def _op(layer: LayerSpec) -> Op:
+    return _ANY_OPERATOR if layer["family"] == OPERATOR else OPS[layer["family"]]

@@ -8,69 +8,85 @@ with random rounding errors injected, to see how much the case's conditioning ma
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from ..device import Device
-from ..ops.base import Identity, Index, Tensors, boxes
+from ..ops.base import Identity, Tensors, boxes
+from ..process.failures import require_dtype, require_shape
 from ..protocol import GROSS_ERROR, WEAK_CHECK, Severity
-from .reference import Observed, Part, parts
-from .rounding import Exact, Precision, Rounded
+from . import opinions
+from .draws import Draws, draws_of
+from .pieces import MARGIN, ElementPiece, LayerOperatorPiece, Piece, Tally
+from .reference import OWN, Observed, Part, is_inexact, parts, widened
+from .rounding import Exact, Precision
 
-MARGIN = 8
-MAX_DRAWS = 10  # reruns with random rounding errors; a single one can show a small error by luck
-MIN_ROW_ELEMENTS = 32
+MAX_SKETCHES = 8
+SKETCH_NOISE = 1e-12
 WEAK_TOLERANCE = 0.2  # as a fraction of the tensor's largest value; a wider tolerance makes the check partial
 FLOAT64_NOISE = 2.0**-50  # the relative error of the reference itself
-
-
-@dataclass
-class Tally:
-    """Error statistics of one output or gradient, accumulated over its pieces."""
-
-    elements: int
-    squared_error: float = 0.0
-    squared_reference: float = 0.0
-    largest: float = 0.0
-    tolerance: float = 0.0
-    wrong: int = 0
-    not_finite: int = 0
-    bounds: list[tuple[int, int]] = field(default_factory=list)  # the wrong elements' first and last index, per dim
-    example: dict[str, Any] = field(default_factory=dict)
-    largest_error: float = 0.0  # among the wrong elements
-    is_zero: bool = False  # the tensor is mathematically zero, so a relatively wide tolerance is expected
-    layer: int = 0
-    name: str = ""  # the tensor's name within that layer
 
 
 def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device: Device) -> dict[str, Any]:
     """Checks each layer on the inputs that it really got, and returns the outcome's fields for the check."""
     tallies: dict[str, Tally] = {}
     notes: list[str] = []
+    references: list[str] = []
+    sketches: dict[str, list[float]] = {}
     for number, layer in enumerate(layers, 1):
-        reading = _reading_taken(layer, device.tile_elements())
-        layer = replace(layer, args={**layer.args, **reading})
-        own = {name: Tally(seen.numel(), layer=number - 1, name=name) for name, seen in layer.results().items()}
-        reason, uncompared = layer.op.uncompared(layer.tensors, output=layer.outputs.get("output"), **layer.args)
-        notes += [reason] if reason else []
-        dtypes = {t.dtype for t in (*layer.tensors.values(), *layer.outputs.values()) if t.is_floating_point()}
+        dtypes = {t.dtype for t in (*layer.tensors.values(), *layer.outputs.values()) if is_inexact(t)}
         tf32 = device.has_tf32 and any(settings[switch] for switch in layer.op.tf32_switches)
         precision = Precision.of(dtypes, tf32, layer.least_unit)
         if layer.tolerance is not None:
             precision = Precision(0.0, 0.0, layer.tolerance / MARGIN)
-        rounded = Rounded(precision, fused, device.kind)
-        for part in parts(layer, device.tile_elements()):
-            _check_part(layer, part, uncompared, rounded, device.tile_elements(), own)
-        for identity in layer.op.identities(layer.tensors, layer.results(), layer.incoming, **layer.args):
-            _check_identity(identity, precision, own[identity.gradient])
-        for name, tally in own.items():
+        judged = opinions.judge(layer, partial(_tallies, precision=precision, fused=fused, device=device))
+        notes += judged.notes
+        references += judged.references
+        for name, tally in judged.tallies.items():
             is_noise = tally.largest * precision.stored <= tally.tolerance * FLOAT64_NOISE
             tally.is_zero = is_noise or (name == "grad_bias" and _is_centred_next(layers[number:]))
-            tally.example.update({"reading": reading} if tally.example and reading else {})
-        tallies.update({f"layer {number} {name}" if len(layers) > 1 else name: t for name, t in own.items()})
-    return _summary(tallies, notes)
+            tally.layer, tally.name = layer.places.get(name, (number - 1, name))
+            tallies[f"layer {tally.layer + 1} {tally.name}" if layers[1:] or layer.places else name] = tally
+            if number == 1 and layer.is_unique and not tally.needed_draws and len(judged.tallies) <= MAX_SKETCHES:
+                allowed = 0.0 if tally.is_whole else MARGIN * precision.result
+                sketches[name] = [*tally.sketch, (allowed + SKETCH_NOISE) * math.sqrt(tally.squared_reference)]
+    sketches = {name: sketch for name, sketch in sketches.items() if all(map(math.isfinite, sketch))}
+    return _summary(tallies, notes) | {
+        "references": list(dict.fromkeys(filter(None, references))),
+        "sketches": sketches,
+    }
+
+
+def _tallies(layer: Observed, precision: Precision, fused: bool, device: Device) -> dict[str, Tally]:
+    """Compares a layer's results with its `op.reference`."""
+    reading = _reading_taken(layer, device.tile_elements())
+    layer = replace(layer, args={**layer.args, **reading})
+    own = {name: Tally(_as_real(seen).numel()) for name, seen in layer.results().items()}
+    _, uncompared = layer.op.uncompared(layer.tensors, output=layer.outputs.get("output"), **layer.args)
+    draws = draws_of(layer, precision, fused, device.kind)
+    for part in _parts_of(layer, device.tile_elements()):
+        _check_part(layer, part, uncompared, precision, draws, device.tile_elements(), own)
+    for identity in layer.op.identities(layer.tensors, layer.results(), layer.incoming, **layer.args):
+        _check_identity(identity, precision, own[identity.gradient])
+    for tally in own.values():
+        tally.example.update({"reading": reading} if tally.example and reading else {})
+    return own
+
+
+def _parts_of(layer: Observed, tile_elements: int) -> Iterable[Part]:
+    """With a batch of 0, a layer's gradients are sums of nothing, and there is nothing else to compare."""
+    if layer.op.noise != "rows" or all(output.numel() for output in layer.outputs.values()):
+        return parts(layer, tile_elements)
+    zeros = {f"grad_{name}": torch.zeros_like(widened(seen)) for name, seen in layer.gradients.items()}
+    return [Part(lambda r: zeros, {})]
+
+
+def _as_real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _reading_taken(layer: Observed, tile_elements: int) -> dict[str, Any]:
@@ -120,34 +136,41 @@ def _check_part(
     layer: Observed,
     part: Part,
     uncompared: Tensors | None,
-    rounded: Rounded,
+    precision: Precision,
+    draws: Draws,
     tile_elements: int,
     tallies: dict[str, Tally],
 ) -> None:
     results = layer.results()
-    pieces = []
-    for name, reference in part.compute(Exact()).items():
+    kind = Piece if layer.op.noise == "rows" else LayerOperatorPiece if layer.reference == OWN else ElementPiece
+    pieces, exact = [], part.compute(Exact())
+    for name, reference in exact.items():
         index = part.index.get(name, ())
         seen = results[name][index]
-        if seen.shape != reference.shape:
+        if kind is not Piece:
+            require_shape(name, seen.shape, reference.shape)
+            is_alike = is_inexact(seen) and is_inexact(reference) and seen.is_complex() == reference.is_complex()
+            require_dtype("the operator", name, seen.dtype, [seen.dtype if is_alike else reference.dtype])
+        elif seen.shape != reference.shape:
             raise AssertionError(f"the reference for {name} is {reference.shape}, not {seen.shape}")
         if uncompared is None:  # there is no single right answer, so values need only be finite
             skip = seen.isfinite() | ~reference.isfinite()
         else:
             skip = uncompared[name].expand(results[name].shape)[index] if name in uncompared else None
+        skip = skip[..., None].expand(*skip.shape, 2) if skip is not None and seen.is_complex() else skip
+        seen, reference = _as_real(seen), _as_real(widened(reference))
         for box in boxes(reference.shape, tile_elements // 4) if reference.numel() else ():
-            where = (index, box)
-            pieces.append(_Piece(name, where, seen[box], reference[box], None if skip is None else skip[box]))
-            pieces[-1].measure(rounded.precision)
-
+            pieces.append(kind(name, (index, box), seen[box], reference[box], None if skip is None else skip[box]))
+            pieces[-1].measure(precision)
     doubtful = [piece for piece in pieces if piece.is_doubtful()]
-    for _ in range(MAX_DRAWS if layer.tolerance is None else 0):
-        if not doubtful:
-            break
-        drawn = part.compute(rounded)
+    for piece in doubtful:
+        tallies[piece.name].needed_draws = True
+    for drawn, factor in draws(part, exact) if doubtful else ():
         for piece in doubtful:
-            piece.allow_for(drawn[piece.name][piece.where[1]])
-        doubtful = [piece for piece in doubtful if piece.is_doubtful()]
+            if piece.name in drawn and drawn[piece.name].shape == exact[piece.name].shape:
+                piece.allow_for(_as_real(drawn[piece.name])[piece.where[1]], factor)
+        if not (doubtful := [piece for piece in doubtful if piece.is_doubtful()]):
+            break
     for piece in pieces:
         tally = tallies[piece.name]
         piece.add_to(tally)
@@ -156,89 +179,7 @@ def _check_part(
             tally.example.setdefault("tile", {"index": cuts, "args": part.tile.args})
 
 
-@dataclass
-class _Piece:
-    """A block of one result and its reference. It stores errors and tolerances per row, not per element."""
-
-    name: str
-    where: tuple[Index, Index]  # the part within the tensor, and the box within the part
-    seen: torch.Tensor
-    reference: torch.Tensor
-    skip: torch.Tensor | None
-
-    def measure(self, precision: Precision) -> None:
-        self.unit = precision.result
-        error, size = self._errors(), self._rows(self.reference.abs().nan_to_num_(0, 0, 0))
-        self.row_error, row_size = error.amax(1), size.amax(1)
-        self.norms = [torch.linalg.vector_norm(error), torch.linalg.vector_norm(size), row_size.max()]
-        # Winograd and FFT convolutions spread a little error into rows that are exactly zero.
-        smallest = max(torch.finfo(self.seen.dtype).tiny * torch.finfo(self.seen.dtype).eps, 2.0**-126)
-        floor = (self.norms[2] * precision.summed).clamp_(min=smallest)
-        self.row_tolerance = torch.maximum(row_size * precision.result, floor) * MARGIN
-
-    def is_doubtful(self) -> bool:
-        """Whether a row fails that a wider tolerance could pass. No tolerance excuses a NaN or an infinity."""
-        return bool(((self.row_error > self.row_tolerance) & (self.row_error < math.inf)).any())
-
-    def allow_for(self, drawn: torch.Tensor) -> None:
-        noise = self._rows((drawn - self.reference).abs_().nan_to_num_(0, 0, 0)).amax(1)
-        self.row_tolerance = torch.maximum(self.row_tolerance, noise * MARGIN)
-
-    def add_to(self, tally: Tally) -> None:
-        excess = (self.row_error - self.row_tolerance).max()
-        error, reference, largest, tolerance, excess = torch.stack(
-            [*self.norms, self.row_tolerance.max(), excess]
-        ).tolist()
-        tally.squared_error += error * error
-        tally.squared_reference += reference * reference
-        tally.largest, tally.tolerance = max(tally.largest, largest), max(tally.tolerance, tolerance)
-        if excess > 0:
-            self._locate(tally)
-
-    def _locate(self, tally: Tally) -> None:
-        errors = self._errors()
-        bad = errors > self.row_tolerance[:, None]
-        first = int(bad.flatten().byte().argmax())
-        shape = self.seen.shape
-        local = [first // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape)]
-        origin = [sum(index[dim].start or 0 for index in self.where if dim < len(index)) for dim in range(len(shape))]
-        tally.wrong += int(bad.sum())
-        tally.not_finite += int(errors.isinf().sum())
-        tally.largest_error = max(tally.largest_error, float(errors.masked_fill(~bad, 0).max()))
-        seen, expected = self.seen[tuple(local)].item(), self.reference[tuple(local)].item()
-        digits = next((n for n in range(4, 17) if f"{seen:.{n - 1}g}" != f"{expected:.{n - 1}g}"), 17)
-        tally.example = tally.example or {
-            "index": [start + place for start, place in zip(origin, local)],
-            "seen": f"{seen:.{digits}g}",
-            "expected": f"{expected:.{digits}g}",
-            "tolerance": float(self.row_tolerance[first // errors.shape[1]]),
-            "nearby_error": min(float(self.row_error.max()), torch.finfo(torch.float64).max),
-        }
-        bounds = []
-        for dim, start in enumerate(origin):
-            hit = bad.view(math.prod(shape[:dim]), shape[dim], -1).any(2).any(0).nonzero()
-            bounds.append((start + int(hit[0]), start + int(hit[-1])))
-        tally.bounds = [(min(a, c), max(b, d)) for (a, b), (c, d) in zip(bounds, tally.bounds or bounds)]
-
-    def _errors(self) -> torch.Tensor:
-        """Returns absolute errors, as rows: 0 where both are the same NaN or infinity, inf where only one is."""
-        seen, reference = self.seen.to(torch.float64, memory_format=torch.contiguous_format), self.reference
-        overflowed = (reference * (1 + MARGIN * self.unit)).to(self.seen.dtype)
-        agree = (seen.isnan() & reference.isnan()) | (self.seen.isinf() & (self.seen == overflowed))
-        if self.skip is not None:
-            agree |= self.skip
-        return self._rows((seen - reference).abs_().nan_to_num_(math.inf, math.inf).masked_fill_(agree, 0))
-
-    @staticmethod
-    def _rows(values: torch.Tensor) -> torch.Tensor:
-        width = 1
-        for size in reversed(values.shape):
-            if width < MIN_ROW_ELEMENTS:
-                width *= size
-        return values.contiguous().view(-1, width)
-
-
-def _summary(tallies: dict[str, Tally], partial: list[str]) -> dict[str, Any]:
+def _summary(tallies: dict[str, Tally], notes: list[str]) -> dict[str, Any]:
     errors = {
         name: math.sqrt(tally.squared_error / tally.squared_reference)
         for name, tally in tallies.items()
@@ -246,11 +187,11 @@ def _summary(tallies: dict[str, Tally], partial: list[str]) -> dict[str, Any]:
     }
     weak = [name for name, t in tallies.items() if t.tolerance > WEAK_TOLERANCE * t.largest and not t.is_zero]
     if weak:
-        partial = [*partial, f"rounding alone moves {', '.join(weak)} {WEAK_CHECK}"]
+        notes = [*notes, f"rounding alone moves {', '.join(weak)} {WEAK_CHECK}"]
     wrong = [_wrong_values(name, tally) for name, tally in tallies.items() if tally.wrong]
     return {
-        "checked": "partial" if partial else "full",
-        "notes": partial,
+        "checked": "partial" if notes else "full",
+        "notes": notes,
         "errors": {name: float(f"{error:.3g}") for name, error in errors.items() if math.isfinite(error)},
         "wrong": sorted(wrong, key=lambda one: one["severity"] == "imprecise"),
     }
@@ -258,7 +199,9 @@ def _summary(tallies: dict[str, Tally], partial: list[str]) -> dict[str, Any]:
 
 def _wrong_values(name: str, tally: Tally) -> dict[str, Any]:
     share = tally.largest_error / tally.largest if tally.largest else math.inf
-    severity: Severity = "not_finite" if tally.not_finite else "gross" if share > GROSS_ERROR else "imprecise"
+    severity: Severity = (
+        "not_finite" if tally.not_finite else "gross" if share > GROSS_ERROR or tally.is_whole else "imprecise"
+    )
     return {
         "tensor": name,
         "layer": tally.layer,

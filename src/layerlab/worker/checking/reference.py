@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 
-from ..ops.base import Index, Op, Tensors, Tile
+from ..ops.base import Index, Op, Results, Tensors, Tile
 from .rounding import Exact
+
+OWN = "layerlab"  # the name of a reference that is spelled out in primitives
 
 
 @dataclass
@@ -25,6 +27,12 @@ class Observed:
     gradients: Tensors = field(default_factory=dict)  # the computed gradients, by tensor name
     least_unit: float = 0.0  # a floor on the relative rounding error, if the backend may compute in lower precision
     tolerance: float | None = None  # a fixed fraction of the largest value, instead of one derived from rounding
+    reference: str = OWN  # the name of `op.reference`
+    second_opinions: dict[str, Callable[..., Results]] = field(default_factory=dict)  # other references, by name
+    notes: list[str] = field(default_factory=list)  # why the check is partial, beside any reason of the op's
+    is_unique: bool = False  # only torch defines the results, and another stack should give the same ones
+    uncompiled: Callable[[], Tensors] | None = None  # returns eager's results, whose own errors are allowed for
+    places: dict[str, tuple[int, str]] = field(default_factory=dict)  # for a whole chain: each result's layer and name
 
     def results(self) -> Tensors:
         return {**self.outputs, **{f"grad_{name}": value for name, value in self.gradients.items()}}
@@ -37,6 +45,19 @@ class Part:
     compute: Callable[[Exact], Tensors]
     index: dict[str, Index]
     tile: Tile | None = None  # set only if the layer is split into several tiles
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """Returns the tensor in float64 or complex128, unless it holds whole numbers."""
+    return tensor.to(_widest(tensor), memory_format=torch.contiguous_format) if is_inexact(tensor) else tensor
+
+
+def _widest(tensor: torch.Tensor) -> torch.dtype:
+    return torch.complex128 if tensor.is_complex() else torch.float64
 
 
 def parts(layer: Observed, tile_elements: int) -> Iterator[Part]:
@@ -66,7 +87,7 @@ def _gradients(layer: Observed, tiles: list[Tile], r: Exact) -> Tensors:
 
 
 def _add_up(layer: Observed, pieces: Iterable[tuple[Tile, Tensors]]) -> Tensors:
-    totals = {name: seen.new_zeros(seen.shape, dtype=torch.float64) for name, seen in layer.gradients.items()}
+    totals = {name: seen.new_zeros(seen.shape, dtype=_widest(seen)) for name, seen in layer.gradients.items()}
     for tile, gradients in pieces:
         for name, gradient in gradients.items():
             totals[name][tile.index.get(name, ())].add_(gradient)
@@ -78,18 +99,19 @@ def _evaluate(layer: Observed, tile: Tile, r: Exact, backward: bool) -> tuple[Te
     with torch.set_grad_enabled(backward):
         for name, tensor in layer.tensors.items():
             given[name] = piece = tensor.detach()[tile.index.get(name, ())]
-            if piece.is_floating_point():
-                leaves[name] = piece.to(torch.float64, memory_format=torch.contiguous_format)
+            if is_inexact(piece):
+                leaves[name] = widened(piece)
                 given[name] = r.given(leaves[name].requires_grad_(name in layer.gradients), piece.dtype)
         computed = layer.op.reference(r, given, **{**layer.args, **tile.args})
-        outputs = dict(zip(layer.outputs, map(r.result, computed)))
+        outputs = {name: r.result(y) if is_inexact(y) else y for name, y in zip(layer.outputs, computed)}
     gradients: Tensors = {}
     if backward:
-        flowing = [name for name in layer.incoming if outputs[name].requires_grad]
+        flowing = [name for name in layer.incoming if name in outputs and outputs[name].requires_grad]
         found = torch.autograd.grad(
             [outputs[name] for name in flowing],
             [leaves[name] for name in layer.gradients],
-            [layer.incoming[name][tile.index.get(name, ())].double() for name in flowing],
+            [layer.incoming[name][tile.index.get(name, ())].to(outputs[name].dtype) for name in flowing],
+            allow_unused=True,
         )
-        gradients = dict(zip(layer.gradients, found))
+        gradients = {name: gradient for name, gradient in zip(layer.gradients, found) if gradient is not None}
     return {name: output.detach() for name, output in outputs.items()}, gradients

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 # Relative errors of one rounding. TF32 may truncate, which doubles its error.
 HALF_UNITS = {torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
 TF32_UNIT = 2.0**-10
+_PARTS = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 # float32 and float64 results come from several roundings, and from sums of up to a million terms.
 ROUNDINGS_IN_A_VALUE = 8
 ROUNDINGS_IN_A_SUM = 256
@@ -31,6 +33,7 @@ class Precision:
 
     @classmethod
     def of(cls, dtypes: set[torch.dtype], tf32: bool, least_unit: float = 0.0) -> Precision:
+        dtypes = {_PARTS.get(dtype, dtype) for dtype in dtypes}
         unit = 2.0**-53 if dtypes == {torch.float64} else 2.0**-24
         units = [unit * ROUNDINGS_IN_A_VALUE, least_unit, *(HALF_UNITS.get(dtype, 0.0) for dtype in dtypes)]
         if tf32 and dtypes == {torch.float32}:
@@ -63,6 +66,18 @@ class Exact:
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return x
+
+    def entering(self, x: torch.Tensor) -> torch.Tensor:
+        """Marks an argument of a call of torch's own, inside which nothing can be marked."""
+        return x
+
+    def leaving(self, y: torch.Tensor) -> torch.Tensor:
+        """Marks a result of such a call."""
+        return y
+
+    def inside(self) -> contextlib.AbstractContextManager[object]:
+        """Surrounds the forward and the backward pass of such a call."""
+        return contextlib.nullcontext()
 
     def tanh(self, x: torch.Tensor) -> torch.Tensor:
         return x.tanh()

@@ -11,7 +11,6 @@ import torch.nn.functional as F
 
 from ..checking.rounding import Exact
 from .base import (
-    ALL,
     DROPOUT,
     Call,
     Function,
@@ -57,6 +56,8 @@ def sdpa_reference(
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
     if "mask" in t:
         blind = ~visible(t["mask"]).any(-1, keepdim=True)  # a fully masked row outputs zeros
+        if t["mask"].is_floating_point():
+            scores = r.stored_unless_fused(scores + t["mask"].masked_fill(~visible(t["mask"]), 0))
         scores = scores.masked_fill(~(visible(t["mask"]) | blind), -math.inf)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
     mixed = r.stored(weights) @ value
@@ -77,7 +78,9 @@ def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Ite
             pieces = [[*box[:-1], slice(head, head + 1)] for head in range(box[-1].start, box[-1].stop)]
         for piece in pieces:
             index = {name: serving(piece, batch, shapes[name][:-2]) for name in ("query", "key", "value")}
-            index.update(query=(*index["query"], rows), output=(*piece, rows), mask=(rows, ALL))
+            index.update(query=(*index["query"], rows), output=(*piece, rows))
+            if "mask" in shapes:
+                index["mask"] = serving([*piece, rows], [*batch, length], shapes["mask"][:-1])
             yield Tile(index, {"first_row": rows.start})
 
 

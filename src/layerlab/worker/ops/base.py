@@ -73,6 +73,8 @@ class Op:
     # interpretation. The output shows which one the kernel used, and its gradients are checked against the same one.
     readings: Callable[..., list[dict[str, Any]]] = one_reading
     identities: Callable[..., list[Identity]] = no_identities  # check gradients when there is no reference (dropout)
+    # How rounding's effect is judged: by "rows", by "elements" if a result may jump, or "none" if nothing rounds.
+    noise: str = "rows"
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:

@@ -23,13 +23,16 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         r"|unspecified launch failure|launch timed out|hardware stack error|invalid program counter"
         r"|invalid address space|uncorrectable ECC",
     ),
-    ("invalid", r"cudnn RNN backward can only be called in training mode"),
+    (
+        "invalid",
+        r"cudnn RNN backward can only be called in training mode|depends on this quantity, so it is ill-defined",
+    ),
     # This counts as an error even if the log also mentions unsupported tactics, because TensorRT reports its own
     # bugs this way too (NVIDIA/TensorRT#1917, #1765).
     ("error", r"could not find any implementation"),
     (
         "unsupported",
-        r"not implemented|NotImplementedError|not[ _]supported|unsupported|(does not|doesn't|only) support"
+        r"not implemented|NotImplementedError|not[ _](yet )?supported|unsupported|(does not|doesn't|only) support"
         r"|no available kernel|no viable backend|unable to find an engine|no kernel image is available"
         r"|32.?bit.?index|does not have a deterministic implementation|can not be handled with current algorithm"
         r"|cannot copy between CPU and CUDA tensors during CUDA graph capture",
@@ -39,6 +42,14 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
 
 class NotRun(Exception):
     """A TensorRT engine was built, but cannot be run here."""
+
+
+class MissingTool(Exception):
+    """The case needs a program or a package that is not installed. The message says what to install."""
+
+
+class InvalidCall(Exception):
+    """A case breaks a rule that only torch knows, such as an operator's schema."""
 
 
 class WrongShape(Exception):
@@ -63,6 +74,10 @@ def require_dtype(owner: str, name: str, seen: object, allowed: Sequence[object]
 def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> dict[str, Any]:
     if isinstance(error, NotRun):
         return {"status": "skipped", "phase": "build", "message": str(error)}
+    if isinstance(error, MissingTool):
+        return {"status": "skipped", "phase": "set-up", "message": str(error)}
+    if isinstance(error, InvalidCall):
+        return {"status": "invalid", "phase": "forward", "message": str(error)[:MAX_MESSAGE_CHARACTERS]}
     if isinstance(error, WrongShape):
         return {"status": "wrong", "phase": phase, "message": str(error), "wrong_dtype": error.dtype}
     text = message(error)

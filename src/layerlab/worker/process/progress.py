@@ -38,6 +38,11 @@ class Progress:
         """Sends the details of an engine build at once, so that they survive a later crash."""
         self.send({"build": build})
 
+    def resolved(self, layers: list[dict[str, Any]]) -> None:
+        """Sends what the operators' schemas made of the case at once, for the same reason."""
+        if layers:
+            self.send({"resolved": layers})
+
     def spent(self) -> dict[Phase, float]:
         """Returns the wall time spent in each phase so far, in seconds."""
         since, self._since = self._since, time.perf_counter()

@@ -28,14 +28,20 @@ DEFAULT_L2_BYTES = 96 * 2**20  # torch before 2.4 does not report the L2 size
 Call = Callable[[], object]
 
 
-def measure_time(call: Call, launches: int, method: str, device: Device, busy: float = 0.0) -> dict[str, Any]:
-    """Returns timing samples of the call. `launches` and `busy` come from the call's `Trace`."""
+def measure_time(
+    call: Call, launches: int, method: str, device: Device, busy: float = 0.0, restore: Call = bool
+) -> dict[str, Any]:
+    """Returns timing samples of the call. `launches` and `busy` come from the call's `Trace`.
+
+    `restore` runs between samples: repeating an in-place call can make denormal numbers, which slow a CPU down.
+    """
     began = time.perf_counter()
     gc.disable()
     try:
         timer = _GpuTimer(call, launches, method, device, busy) if device.is_gpu else _CpuTimer(call)
         start = time.perf_counter()
         while not (stop := reason_to_stop(timer.samples, time.perf_counter() - start, BUDGET_SECONDS[device.kind])):
+            restore()
             timer.sample()
     finally:
         gc.enable()

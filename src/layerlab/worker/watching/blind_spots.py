@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,13 +36,18 @@ def loaded_kernels() -> list[str]:
 
 
 @contextlib.contextmanager
-def watched(unseen: Callable[[str], None]) -> Iterator[None]:
+def watched(
+    unseen: Callable[[str], None], timed: Callable[..., Any] = lambda *_: contextlib.nullcontext()
+) -> Iterator[None]:
+    """Reports what cannot be recorded, and makes compiled code run eagerly so that it can be."""
     real_compile, real_apply = torch.compile, torch.autograd.Function.__dict__["apply"].__func__
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
     @functools.wraps(real_compile)
     def compile(model: Any = None, *args: Any, **kwargs: Any) -> Any:
-        unseen(f"whatever torch.compile fuses of {getattr(model, '__name__', type(model).__name__)}")
+        name = getattr(model, "__name__", type(model).__name__)
+        unseen(f"whatever torch.compile fuses of {name}, which was recorded eagerly")
+        undo.enter_context(_eagerly())
         return real_compile(model, *args, **kwargs)
 
     def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -51,17 +57,34 @@ def watched(unseen: Callable[[str], None]) -> Iterator[None]:
 
     def scripted(real: Any) -> Any:
         def call(code: Any, *args: Any, **kwargs: Any) -> Any:
-            unseen(f"the TorchScript code of {getattr(code, 'original_name', None) or code.name}")
-            return real(code, *args, **kwargs)
+            unseen(text := f"the TorchScript code of {getattr(code, 'original_name', None) or code.name}")
+            with timed(args, text):
+                return real(code, *args, **kwargs)
 
         return call
 
     with contextlib.ExitStack() as undo:
+        if "torch._dynamo" in sys.modules:  # a model may have been compiled before recording began
+            if sys.modules["torch._dynamo"].utils.counters["stats"]["unique_graphs"]:
+                unseen("whatever torch.compile fuses; compiled code was recorded eagerly")
+            undo.enter_context(_eagerly())
         undo.enter_context(replaced(torch, "compile", compile))
         undo.enter_context(replaced(torch.autograd.Function, "apply", classmethod(apply)))
         for kind in (torch.jit.ScriptModule, torch._C.ScriptFunction):
             undo.enter_context(replaced(kind, "__call__", scripted(kind.__call__)))
         yield
+
+
+@contextlib.contextmanager
+def _eagerly() -> Iterator[None]:
+    stance = getattr(getattr(torch, "compiler", None), "set_stance", None)
+    dynamo: Any = importlib.import_module("torch._dynamo")
+    before, dynamo.config.disable = dynamo.config.disable, True
+    try:
+        with stance("force_eager") if stance else contextlib.nullcontext():
+            yield
+    finally:
+        dynamo.config.disable = before
 
 
 @contextlib.contextmanager

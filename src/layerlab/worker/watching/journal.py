@@ -3,6 +3,7 @@
 ["call", number, {...}] describes a distinct call, before it is first made. ["forward", number] comes before each
 such call, ["raised", number] after one that failed, and ["returned"] after one that is known to have finished.
 ["backward", number, form] comes before its backward pass.
+["operator", number] and ["finished"] surround a call of an operator. ["seconds", [...]] is `Stopwatch.totals`.
 ["unseen", text] and ["others", count] stand for what was not recorded, ["free", {...}] for the free memory,
 and ["end"] for a process that exited normally.
 """

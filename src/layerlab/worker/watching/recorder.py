@@ -1,4 +1,4 @@
-"""Intercepts each call of a torch function, in every thread, and writes the layer calls to the journal."""
+"""Intercepts each call of a torch function, in every thread, and writes the layer and operator calls to the journal."""
 
 from __future__ import annotations
 
@@ -15,18 +15,21 @@ import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
-from . import blind_spots, calls, surroundings, tensors
+from . import blind_spots, calls, operator_calls, operators, surroundings, tensors
 from .journal import Journal
+from .stopwatch import Stopwatch
 
 MEMORY_SECONDS = 0.05  # between readings of the free memory
 
+_ONLY_ASKING = ("__get__", "__set__", "size", "dim", "numel", "stride", "__repr__", "__format__", "numpy", "tolist")
 _WITH_VALUES = ("input", "query", "key", "value", "other", "grid")
 _is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
 
 class Recorder(TorchFunctionMode):
-    def __init__(self, folder: str, sync: bool, max_calls: int | None) -> None:
+    def __init__(self, folder: str, sync: bool, max_calls: int | None, takes_operators: bool = True) -> None:
         super().__init__()
+        self.takes_operators = takes_operators
         self.folder, self.sync, self.max_calls, self.is_on = folder, sync, max_calls, False
         self._start_journal()
         os.register_at_fork(after_in_child=self._start_journal)
@@ -35,7 +38,7 @@ class Recorder(TorchFunctionMode):
     def recording(self) -> Iterator[None]:
         self.is_on = True
         try:
-            with self, blind_spots.watched(self._unseen), self._in_new_threads():
+            with self, blind_spots.watched(self._unseen, self._untold), self._in_new_threads():
                 yield
         finally:
             self.finish()
@@ -46,6 +49,7 @@ class Recorder(TorchFunctionMode):
             for text in blind_spots.loaded_kernels():
                 self._unseen(text)
             self.journal.write("others", self.others)
+            self.journal.write("seconds", self.stopwatch.totals())
             self.journal.write("end")
             self.journal.close()
 
@@ -57,29 +61,41 @@ class Recorder(TorchFunctionMode):
             with self:
                 return _opened(func)(*args, **kwargs)
         if self.sync and calls.is_layer(func):
-            self._wait(_first_tensor(args, kwargs))
+            self.wait(_first_tensor(args, kwargs))
         noted = self._note(func, args, kwargs)
         if noted is None:
-            return func(*args, **kwargs)
+            if getattr(func, "__name__", "") in _ONLY_ASKING or surroundings.is_torch_loading():
+                return func(*args, **kwargs)
+            with operators.OperatorMode(self):
+                return func(*args, **kwargs)
         number, first = noted
+        before = {tensor.grad_fn for tensor in operator_calls.tensors_in(args, kwargs)}
         try:
-            result = func(*args, **kwargs)
-            self._wait(first)
+            with self.stopwatch.timing(number, first):
+                result = func(*args, **kwargs)
+            self.wait(first)
         except Exception:
             self._read_memory(first, at_once=True)
             self.journal.write("raised", number)
             raise
         if self.sync or not first.is_cuda:
             self.journal.write("returned")
+        operators.claim_backward(number, result, before)
         self._watch_backward(number, result[0] if isinstance(result, tuple) else result)
         return result
 
     def _start_journal(self) -> None:
         self.journal, self.numbers, self.lock = Journal(self.folder), dict[str, int](), threading.Lock()
         self.calls, self.others, self.memory_read = 0, 0, 0.0
+        self.stopwatch = Stopwatch()
 
     def _unseen(self, text: str) -> None:
         self.journal.write("unseen", text)
+
+    def _untold(self, args: Any, text: str) -> contextlib.AbstractContextManager[None]:
+        """Times a call whose work cannot be recorded."""
+        given = operator_calls.tensors_in(args, {})
+        return self.stopwatch.timing(None, given[0], text) if given else contextlib.nullcontext()
 
     def _note(self, func: Any, args: Any, kwargs: Any) -> tuple[int, torch.Tensor] | None:
         """Journals a layer call and returns its number and first tensor, or else None. Errors must not escape."""
@@ -89,6 +105,8 @@ class Recorder(TorchFunctionMode):
                 return None
             call = calls.read(func, args, kwargs)
             if call is None:
+                if self.takes_operators:
+                    return None
                 if text:
                     self._unseen(text)
                 self.others += not text and func.__name__ != "__get__"
@@ -106,7 +124,8 @@ class Recorder(TorchFunctionMode):
                 if isinstance(error, calls.Inexpressible)
                 else f"that could not be read ({type(error).__name__})"
             )
-            self._unseen(f"{getattr(func, '__name__', 'a function')} {why}")
+            if not self.takes_operators:  # otherwise the operators that it calls are recorded
+                self._unseen(f"{getattr(func, '__name__', 'a function')} {why}")
             return None
         self._read_memory(first)
         self.journal.write("forward", number)
@@ -123,14 +142,21 @@ class Recorder(TorchFunctionMode):
             "site": site,
             "on_gpu": on_gpu,
         }
-        key = repr(described)
+
+        def add_values() -> None:
+            for name in given.keys() & set(_WITH_VALUES):
+                forms[name].update(tensors.spread(given[name]))
+            if "mask" in given:
+                kind, differs = tensors.mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
+                forms["mask"].update(kind=kind, differs=differs)
+
+        return self.numbered(repr(described), described, add_values)
+
+    def numbered(self, key: str, described: dict[str, Any], add_values: Callable[[], None]) -> int:
+        """Returns a call's number. A new call is completed by `add_values`, and then journaled."""
         with self.lock:
             if key not in self.numbers:
-                for name in given.keys() & set(_WITH_VALUES):
-                    forms[name].update(tensors.spread(given[name]))
-                if "mask" in given:
-                    kind, differs = tensors.mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
-                    forms["mask"].update(kind=kind, differs=differs)
+                add_values()
                 self.journal.write("call", len(self.numbers), described)
                 self.numbers[key] = len(self.numbers)
             return self.numbers[key]
@@ -153,7 +179,7 @@ class Recorder(TorchFunctionMode):
             if waiting and self.is_on and journal is self.journal and gradient is not None:
                 waiting.clear()
                 with torch._C.DisableTorchFunction():
-                    self._wait(gradient)
+                    self.wait(gradient)
                     self._read_memory(gradient)
                     journal.write(
                         "backward", number, tensors.form(gradient) if is_own and tensors.is_plain(gradient) else None
@@ -163,7 +189,7 @@ class Recorder(TorchFunctionMode):
         if output._base is not None and output._base.requires_grad:  # a view that is changed in place loses its hooks
             output._base.register_hook(lambda gradient: before_backward(gradient, is_own=False))
 
-    def _wait(self, tensor: torch.Tensor) -> None:
+    def wait(self, tensor: torch.Tensor) -> None:
         if self.sync and tensor.is_cuda and not torch.cuda.is_current_stream_capturing():
             torch.cuda.synchronize(tensor.device)
 

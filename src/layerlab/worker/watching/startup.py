@@ -15,11 +15,11 @@ from .. import libraries
 _held: list[Any] = []
 
 
-def install(folder: str, sync: bool, max_calls: int | None) -> None:
+def install(folder: str, sync: bool, max_calls: int | None, takes_operators: bool = True) -> None:
     def start() -> None:
         from .recorder import Recorder
 
-        recorder = Recorder(folder, sync, max_calls)
+        recorder = Recorder(folder, sync, max_calls, takes_operators)
         _held.append(recording := recorder.recording())
         recording.__enter__()
         atexit.register(recorder.finish)

@@ -41,6 +41,12 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
     return found
 
 
+def operator_settings(op: str) -> dict[str, Any]:
+    found = {"deterministic": torch.are_deterministic_algorithms_enabled()}
+    matmul = torch.backends.cuda.matmul
+    return {**found, "matmul_tf32": _allows_tf32(matmul, matmul)} if "mm" in op else found
+
+
 def site() -> tuple[str, str, str]:
     """Returns the outermost nn.Module's class name, the path to the innermost one, and the caller's file:line."""
     modules, line = [], ""
@@ -54,7 +60,8 @@ def site() -> tuple[str, str, str]:
         frame = frame.f_back
     for root in reversed(modules):
         if id(modules[0]) not in _paths.get(root, ()):
-            _paths[root] = {id(module): name for name, module in root.named_modules()}
+            named = root.named_modules()
+            _paths[root] = {id(module): name.replace("_orig_mod", "").strip(".") for name, module in named}
         if (path := _paths[root].get(id(modules[0]))) is not None:
             return type(root).__name__, path, line
     return "", "", line

@@ -9,6 +9,7 @@ import torch
 from ..inputs import mask as make_mask
 
 MAX_SAMPLE = 2**16
+MAX_READ_OF_A_LIST = 8
 ALIGNMENT = 16  # in elements; kernels depend on a storage offset only modulo this
 HIDDEN_BELOW = -1e4  # an additive mask's values at or below this count as masked out
 
@@ -33,13 +34,25 @@ def spread(tensor: torch.Tensor) -> dict[str, float]:
     """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
     if not _has_values(tensor) or not tensor.is_floating_point():
         return {}
-    count = tensor.numel()
-    places = torch.arange(0, count, count // MAX_SAMPLE | 1, device=tensor.device)
-    sample = tensor.detach().take(places).cpu().double()
+    sample = _sample(tensor)
     kept = sample[sample.abs() < torch.finfo(tensor.dtype).max / 2]
     if not len(kept):
         return {"mean": float(sample[0]), "std": 1.0}
     return {"mean": float(kept.mean()), "std": float(kept.std(unbiased=False))}
+
+
+def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
+    """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
+    for name, tensor in given.items():
+        if _has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
+            sample = _sample(tensor).nan_to_num(0)
+            forms[name].update(spread(tensor), low=float(sample.min()), high=float(sample.max()))
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    count = tensor.numel()
+    places = torch.arange(0, count, count // MAX_SAMPLE | 1, device=tensor.device)
+    return tensor.detach().take(places).cpu().double()
 
 
 def mask_kind(mask: torch.Tensor, rows: int, columns: int) -> tuple[str, str | None]:

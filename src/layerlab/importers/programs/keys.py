@@ -1,0 +1,88 @@
+"""Writes a recorded call as the keys of a case."""
+
+import json
+import math
+from collections import defaultdict
+from typing import Any
+
+from layerlab.cases.ops import OPS
+from layerlab.cases.settings import SETTINGS
+from layerlab.cases.values import FLOAT_DTYPES
+from layerlab.importers.draft import layout_keys, with_shared_layout
+
+# Values vary from run to run, so a case keeps a tensor's mean and std only if they are unusual, and rounds them.
+USUAL_STD = (2**-7, 8)
+LEAST_MEAN = 2  # a mean is kept if it is at least this large, and at least this many standard deviations
+
+
+def of_layer(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
+    """Returns the case keys of a recorded call. `gradient` is None for a forward call."""
+    op, forms = OPS[call["op"]], dict(call["tensors"])
+    keys = {op.input: forms[op.input]["shape"], **call["params"], **call["settings"]}
+    keys["dtype"] = forms.get("weight", forms[op.input])["dtype"]
+    if mask := forms.pop("mask", None):
+        keys |= {"mask": mask["kind"], "mask.dtype": mask["dtype"]}
+    if gradient:
+        keys["pass"] = "backward"
+        keys |= {f"{name}.requires_grad": False for name, form in forms.items() if not form["requires_grad"]}
+    is_own_size = op.family == "rnn"  # an RNN has many weights, so only its input's layout is kept
+    images = [name for name, form in forms.items() if len(form["shape"]) in (4, 5)]
+    for name, form in forms.items():
+        keys |= {f"{name}.dtype": form["dtype"]} if form["dtype"] != keys["dtype"] or name != op.input else {}
+        keys |= _placement(name, form) if name == op.input or not is_own_size else {}
+        if "mean" in form and op.family not in ("ctc_loss", "relu"):
+            keys |= {f"{name}.{key}": value for key, value in rounded(form["mean"], form["std"]).items()}
+    if gradient and (form := json.loads(gradient)) and not keys.get("lengths"):
+        keys |= _placement("grad_output", form)
+        images += ["grad_output"] * (len(form["shape"]) in (4, 5))
+    return with_shared_layout(keys, images) if op.input in images else keys
+
+
+def of_operator(call: dict[str, Any]) -> dict[str, Any]:
+    forms = call["tensors"]
+    dtype = next((form["dtype"] for form in forms.values() if form["dtype"] in FLOAT_DTYPES), "float32")
+    keys = {"arg." * (name in SETTINGS) + name: value for name, value in call["params"].items()}
+    keys |= call["settings"] | {"dtype": dtype}
+    lists: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, form in forms.items():
+        lists[name.partition(".")[0]][name] = form
+        keys |= _placement(name, form)
+    for parameter, own in lists.items():
+        is_alike = len({form["dtype"] for form in own.values()}) == 1
+        for name, alike in {parameter: list(own.values())}.items() if is_alike else ((n, [f]) for n, f in own.items()):
+            keys |= {f"{name}.dtype": alike[0]["dtype"]} if alike[0]["dtype"] != dtype else {}
+            keys |= {f"{name}.{key}": value for key, value in _values(alike).items()}
+    return keys
+
+
+def _values(forms: list[dict[str, Any]]) -> dict[str, Any]:
+    """Values like those that were seen, and as valid: indices stay in bounds, and what was positive stays so."""
+    read = [form for form in forms if "low" in form]
+    if not read or read[0]["dtype"] == "bool":
+        return {}
+    low, high = min(form["low"] for form in read), max(form["high"] for form in read)
+    if "float" not in read[0]["dtype"]:
+        if high <= 0:
+            return {"range": f"{int(low)}:{int(high) + 1}"}
+        end = 2 ** int(math.log2(high + 1))  # rounded down, so that it seldom depends on the data
+        return {"range": f"{int(low > 0)}:{end}"}
+    if low >= 0:
+        end = 4.0 ** math.ceil(math.log(high, 4)) if 1e-30 < high < 1e30 else 1.0
+        return {"range": f"{end / 16:g}:{end:g}"}
+    return rounded(read[0]["mean"], read[0]["std"]) if math.isfinite(read[0]["mean"]) else {}
+
+
+def _placement(name: str, form: dict[str, Any]) -> dict[str, Any]:
+    return layout_keys(name, form["shape"], form["strides"]) | {f"{name}.offset": form["offset"] or None}
+
+
+def rounded(mean: float, std: float) -> dict[str, float]:
+    if not math.isfinite(mean):
+        return {"mean": mean}
+    if abs(mean) >= LEAST_MEAN * max(1, std):
+        return {"mean": math.copysign(_power(abs(mean), 2), mean), "std": _power(std, 4)}
+    return {} if USUAL_STD[0] <= std < USUAL_STD[1] else {"std": _power(std, 4 if std > 1 else 256)}
+
+
+def _power(value: float, base: int) -> float:
+    return float(base) ** round(math.log(value, base)) if value else 0.0

@@ -1,0 +1,41 @@
+"""Coverage: the share of a program's operator time that was checked. A suite gives each case's `time_share`."""
+
+from collections.abc import Iterable
+
+from layerlab.cases.interface import Case
+from layerlab.util import units
+from layerlab.verdicts.findings import Side
+
+DIGITS = 4  # a suite's shares are rounded, so their sum is only this exact
+
+
+def coverage(cases: Iterable[Case], checked: Iterable[Case]) -> float | None:
+    """The lowest coverage of the programs that the cases came from, or None if no suite gives shares."""
+    covered = dict.fromkeys((suite for case in cases for suite in case.shares), 0.0)
+    for case in checked:
+        for suite, share in case.shares.items():
+            covered[suite] += share
+    return min(1.0, round(min(covered.values()), DIGITS)) if covered else None
+
+
+def is_checked(side: Side) -> bool:
+    """Whether the case's values were compared with anything, or it was seen to fail by more than a refusal."""
+    if side.history is None or not side.history.runs:
+        return False
+    result = side.history.result
+    return result.status != "unsupported" and (result.failed or not any("no value is" in note for note in result.notes))
+
+
+def is_below(covered: float | None, least: float) -> bool:
+    """An unknown coverage is below any minimum."""
+    return (covered or 0) < least
+
+
+def coverage_text(covered: float | None) -> str:
+    return "" if covered is None else f"; {units.share(covered)} of the program's operator time was checked"
+
+
+def shortfall(covered: float | None, least: float) -> str:
+    if covered is None:
+        return "--min-coverage needs a suite that states its coverage; make one with `layerlab import script`."
+    return f"Coverage is {units.share(covered)}, below the {units.share(least)} that --min-coverage asks for."

@@ -1,0 +1,136 @@
+"""Runs a case under torch.compile. What flows between the layers is not kept, since that would stop their fusion."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ..checking import whole_chain
+from ..checking.check import check
+from ..checking.reference import Observed
+from ..device import Device
+from ..operators import random_draws, resolving
+from ..ops.base import Tensors
+from ..process.failures import InvalidCall, require_dtype, require_shape
+from ..process.progress import Progress
+from ..protocol import Job
+from . import compiler
+from .pytorch import Outputs, TorchBackend
+
+CALLS_BEFORE_A_REPLAY = 2  # with CUDA graphs, a compiled function warms up, records, and only then replays
+
+
+class CompiledBackend(TorchBackend):
+    def __init__(self, job: Job, device: Device) -> None:
+        super().__init__(job, device)
+        self.job, self.name, self.breaks = job, self.settings["compile_backend"], list[str]()
+        functions = self.functions
+
+        def chain(x: torch.Tensor) -> Outputs:
+            outputs = []
+            for function in functions:
+                result = function(x)
+                made = result if isinstance(result, tuple) else (result,)
+                x = made[0]
+                outputs.append(made[1:])
+            outputs[-1] = (x, *outputs[-1])
+            return outputs
+
+        self.compiled = compiler.compiled(chain, self.settings)
+        self.nothing = torch.empty(0, device=device.kind)  # stands for an output that stays inside the graph
+
+    def first_call(self, progress: Progress) -> list[Observed]:
+        progress.resolved(resolving.report(self.layers))
+        try:
+            self._build(progress)
+        except Exception as error:
+            compiler.raise_if_a_tool_is_missing(error)
+            self._raise_if_invalid()
+            raise
+        for _ in range(CALLS_BEFORE_A_REPLAY * (self.settings["compile"] is not True)):
+            self.call()
+        self.restore()
+        before, state = self._snapshot(), random_draws.state(self.device.kind)
+        self.checked_state = before
+        with progress.first_call("forward"):
+            outputs = self._forward()
+        self.random = set(range(len(self.layers))) if state != random_draws.state(self.device.kind) else set()
+        with progress.first_call("backward") if self.incoming else contextlib.nullcontext():
+            gradients = self._all_gradients(outputs) if self.incoming else {}
+        return self._observed(before, outputs, gradients)
+
+    def for_check(self, observed: list[Observed]) -> list[Observed]:
+        whole = self._as_one(observed)
+        if self.breaks:
+            note = f"a part ran eagerly, after a graph break: {self.breaks[0]}"
+            whole = replace(whole, notes=[note])
+        return [replace(whole, uncompiled=None if self.random else self._eager_results)]
+
+    def _build(self, progress: Progress) -> None:
+        progress.enter("build")
+        progress.built(passed=False)
+        start = time.perf_counter()
+        outputs = self._forward()
+        self._learn_outputs(outputs, progress)
+        last, layer = len(self.layers) - 1, self.layers[-1]
+        if last not in self.operators:
+            require_shape(f"{layer['op']}'s output", outputs[-1][0].shape, layer["outputs"]["output"])
+            if not self.operators:
+                require_dtype(
+                    layer["op"], "output", outputs[-1][0].dtype, self._right_dtypes(last, self.input.dtype), last
+                )
+        if self.settings["pass"] == "backward":
+            self._make_incoming(outputs)
+            self._all_gradients(outputs)
+        self.device.synchronize()
+        count, self.breaks = compiler.graphs()
+        progress.built(passed=count > 0, seconds=time.perf_counter() - start, graphs=count, graph_breaks=self.breaks)
+        if not count:
+            why = f": {self.breaks[0]}" if self.breaks else ""
+            raise NotImplementedError(f"torch.compile compiled nothing, and ran the case eagerly{why}")
+
+    def _raise_if_invalid(self) -> None:
+        """The compiler wraps the exception of an operator that rejects its keys, so this asks eager."""
+        if self.operators:
+            try:
+                self._watched_forward()
+            except InvalidCall:
+                raise
+            except Exception:
+                return
+
+    def _forward(self) -> Outputs:
+        if self.settings["compile"] is not True and hasattr(torch.compiler, "cudagraph_mark_step_begin"):
+            torch.compiler.cudagraph_mark_step_begin()
+        with self._autocast():
+            *inner, last = self.compiled(self.input)
+        return [*((self.nothing, *made) for made in inner), last]
+
+    def _observed(self, before: list[Tensors], outputs: Outputs, gradients: dict[int, Any]) -> list[Observed]:
+        """Copies the results, since a CUDA graph writes its next ones to the same memory."""
+        copies = {key: gradient.clone() for key, gradient in gradients.items()}
+        observed = super()._observed(before, outputs, copies)
+        return [replace(one, outputs={name: y.clone() for name, y in one.outputs.items()}) for one in observed]
+
+    def _as_one(self, observed: list[Observed]) -> Observed:
+        if len(observed) == 1:
+            return super().for_check(observed)[0]
+        return whole_chain.joined(self.layers, observed, bool(self.random), self.settings["autocast"])
+
+    def _eager_results(self) -> Tensors:
+        """Runs the case eagerly. If eager passes its own check, its errors are those that rounding may cause."""
+        eager = TorchBackend(self.job, self.device)
+        for own, fresh in zip(self.checked_state, eager.tensors):
+            for name, tensor in own.items():
+                fresh[name].copy_(tensor)
+        try:
+            observed = eager.first_call(Progress(lambda reply: None, self.device))
+        except RuntimeError:
+            return {}
+        if check(eager.for_check(observed), self.settings, False, self.device)["wrong"]:
+            return {}
+        return self._as_one(observed).results()

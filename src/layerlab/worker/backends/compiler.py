@@ -1,0 +1,61 @@
+"""Prepares a process for torch.compile, and reads from Dynamo's own counters what was compiled."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..process.failures import MissingTool, message
+
+MAX_BREAKS = 8
+_MISSING = {
+    r"InvalidCxxCompiler|No working C\+\+ compiler|Failed to find C compiler": "g++, or another compiler in CXX",
+    r"No module named 'setuptools'": "setuptools in this stack",
+    r"Python\.h: No such file": "Python's headers (python3-dev)",
+    r"TritonMissing|Cannot find a working triton": "Triton in this stack",
+}
+
+
+def find_conda() -> None:
+    """Inductor looks for OpenMP in the active conda environment, and a stack is run without being activated."""
+    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        os.environ["CONDA_PREFIX"] = sys.prefix
+
+
+def compiled(function: Callable[..., Any], settings: dict[str, Any]) -> Callable[..., Any]:
+    """Call it once in a process: Inductor keeps what it has compiled, whatever its cache folder."""
+    find_conda()
+    for module in ("torch._inductor.utils", "torch._inductor.runtime.runtime_utils", "torch._inductor.codecache"):
+        getattr(getattr(sys.modules.get(module), "cache_dir", None), "cache_clear", bool)()  # read by the parent
+    importlib.import_module("torch._dynamo").config.suppress_errors = False  # or a failure would run eagerly
+    config: Any = importlib.import_module("torch._inductor.config")
+    config.compile_threads = 1  # a pool of processes would outlive a crash, and make build times vary
+    for name, value in settings["compile_options"] or ():
+        *path, last = name.split(".")
+        owner = config
+        for part in path:
+            owner = getattr(owner, part, None)
+        if not hasattr(owner, last):
+            raise NotImplementedError(f"torch {torch.__version__} has no torch._inductor.config.{name}")
+        setattr(owner, last, value)
+    mode = {} if settings["compile"] is True else {"mode": settings["compile"]}
+    return torch.compile(function, backend=settings["compile_backend"], dynamic=settings["dynamic"], **mode)
+
+
+def graphs() -> tuple[int, list[str]]:
+    """Returns how many graphs were compiled, and why Dynamo left any code out of them."""
+    counters = importlib.import_module("torch._dynamo.utils").counters
+    reasons = [str(reason).strip().partition("\n")[0][:200] for reason in counters["graph_break"]]
+    return counters["stats"]["unique_graphs"], list(dict.fromkeys(reasons))[:MAX_BREAKS]
+
+
+def raise_if_a_tool_is_missing(error: Exception) -> None:
+    for signs, remedy in _MISSING.items():
+        if re.search(signs, f"{message(error)} {error}"):
+            raise MissingTool(f"torch.compile lacks a tool. Install {remedy}") from None

@@ -1,0 +1,1 @@
+"""Runs and checks any operator of torch, from its schema."""

@@ -1,0 +1,119 @@
+"""The operators that are one of our layers under another name, and so have a reference that shares no kernel."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import torch
+
+from ..ops import OPS
+from ..ops.base import Tensors
+
+Layer = tuple[str, Tensors, dict[str, Any]]  # a family, its tensors and its arguments
+Values = dict[str, Any]
+
+
+def as_layer(name: str, v: Values) -> Layer | None:
+    """Returns the layer whose output is the operator's first, or None."""
+    tensors = [one for one in v.values() if isinstance(one, torch.Tensor)]
+    if not v["self"].is_floating_point() or not v["self"].dim() or any(0 in x.shape or x.is_complex() for x in tensors):
+        return None
+    for pattern, read in _READERS.items():
+        if found := re.fullmatch(pattern, name):
+            layer = read(v, int(found[1])) if found.lastindex else read(v)
+            return layer and (layer[0], {key: x for key, x in layer[1].items() if x is not None}, layer[2])
+    return None
+
+
+def first_output(r: Any, layer: Layer) -> torch.Tensor:
+    family, tensors, args = layer
+    return OPS[family].reference(r, tensors, **args)[0]
+
+
+def _each(sizes: list[int], count: int) -> list[int]:
+    return list(sizes) * (count // len(sizes))
+
+
+def _convolution(v: Values, is_transposed: bool = False) -> Layer | None:
+    if isinstance(v["padding"], str):
+        return None
+    count = v["weight"].dim() - 2
+    args: dict[str, Any] = {key: _each(v[key], count) for key in ("stride", "padding", "dilation")}
+    args |= {"post_padding": args["padding"], "groups": v["groups"]}
+    tensors = {key: v[key] for key in ("input", "weight", "bias")}
+    if v.get("transposed", is_transposed):
+        return "conv_transpose", tensors, {**args, "output_padding": _each(v["output_padding"], count)}
+    return "conv", tensors, {**args, "padding_mode": "zeros"}
+
+
+def _window(v: Values, count: int) -> dict[str, Any]:
+    sizes = {"kernel_size": v["kernel_size"], "stride": v["stride"] or v["kernel_size"], "padding": v["padding"]}
+    return {key: _each(value, count) for key, value in sizes.items()} | {"ceil_mode": v["ceil_mode"]}
+
+
+def _max_pool(v: Values, count: int) -> Layer:
+    return "max_pool", {"input": v["self"]}, {**_window(v, count), "dilation": _each(v["dilation"], count)}
+
+
+def _avg_pool(v: Values, count: int) -> Layer:
+    args = {"count_include_pad": v["count_include_pad"], "divisor_override": v.get("divisor_override")}
+    return "avg_pool", {"input": v["self"]}, {**_window(v, count), **args}
+
+
+def _adaptive_avg_pool(v: Values) -> Layer | None:
+    args = {"kind": "avg", "output_size": v["output_size"]}
+    return ("adaptive_avg_pool", {"input": v["self"]}, args) if all(v["output_size"]) else None
+
+
+def _attention(v: Values) -> Layer | None:
+    mask = next((v[key] for key in ("attn_mask", "attn_bias") if v.get(key) is not None), None)
+    if mask is not None and not (mask if mask.dtype == torch.bool else mask > -math.inf).any(-1).all():
+        return None  # releases differ on purpose in what a fully masked row gives
+    is_grouped = v["query"].dim() > 2 and v["query"].shape[-3] != v["key"].shape[-3] and v["query"].shape[-3] > 1
+    tensors = {"query": v["query"], "key": v["key"], "value": v["value"], "mask": mask}
+    return "sdpa", tensors, {"is_causal": v["is_causal"], "scale": v.get("scale"), "enable_gqa": is_grouped}
+
+
+def _affine(v: Values) -> Tensors:
+    return {key: v.get(key) for key in ("input", "weight", "bias")}
+
+
+def _layer_norm(v: Values) -> Layer:
+    return "layer_norm", _affine(v), {"normalized_shape": v["normalized_shape"], "eps": v["eps"]}
+
+
+def _group_norm(v: Values) -> Layer:
+    return "group_norm", _affine(v), {"num_groups": v.get("num_groups") or v["group"], "eps": v["eps"]}
+
+
+def _batch_norm(v: Values) -> Layer:
+    training = v.get("training", False)
+    running = {} if training else {key: v[key] for key in ("running_mean", "running_var")}
+    return "batch_norm", {**_affine(v), **running}, {"training": training, "momentum": v["momentum"], "eps": v["eps"]}
+
+
+def _softmax(v: Values) -> Layer | None:
+    return None if v.get("dtype") else ("softmax", {"input": v["self"]}, {"dim": v["dim"]})
+
+
+def _grid_sample(v: Values) -> Layer:
+    mode = ("bilinear", "nearest", "bicubic")[v["interpolation_mode"]]
+    args = {"mode": mode, "padding_mode": ("zeros", "border", "reflection")[v["padding_mode"]]}
+    return "grid_sample", {"input": v["input"], "grid": v["grid"]}, {**args, "align_corners": v["align_corners"]}
+
+
+_READERS: dict[str, Any] = {
+    r"conv[123]d|_?convolution": _convolution,
+    r"conv_transpose[123]d": lambda v: _convolution(v, is_transposed=True),
+    r"max_pool([123])d(?:_with_indices)?": _max_pool,
+    r"avg_pool([123])d": _avg_pool,
+    r"_?adaptive_avg_pool[123]d": _adaptive_avg_pool,
+    r"_?scaled_dot_product(?:_flash|_efficient|_cudnn)?_attention(?:_for_cpu)?": _attention,
+    r"(?:native_)?layer_norm": _layer_norm,
+    r"(?:native_)?group_norm": _group_norm,
+    r"(?:native_)?batch_norm|_native_batch_norm_legit(?:_no_training)?": _batch_norm,
+    r"_?softmax": _softmax,
+    r"grid_sampler(?:_[23]d)?": _grid_sample,
+}

@@ -1,0 +1,172 @@
+"""Completes an operator's part of a job from its schema: the tensors to make, and the call as Python source."""
+
+from __future__ import annotations
+
+import keyword
+import math
+import re
+from typing import Any
+
+from ..process.failures import InvalidCall
+from ..protocol import OPERATOR, Job, LayerSpec, Shape, TensorSpec
+from .arguments import Bound, bind, own_key
+from .usual_values import usual
+
+MAX_ELEMENTS = 2**40
+MAX_TENSORS_REPORTED = 16
+WHOLE_NUMBERS = (1, 10)  # the default range of an integer tensor. It leaves out 0, which no division takes
+_WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+
+
+def resolved(job: Job, device: str) -> Job:
+    settings = job["settings"]
+    layers = [_resolved(one, settings, device) if one["family"] == OPERATOR else one for one in job["layers"]]
+    return {**job, "layers": layers}
+
+
+def report(layers: list[LayerSpec]) -> list[dict[str, Any]]:
+    """What a repro script needs to know of the layers. It is empty without an operator, or with very many tensors."""
+    if all(one["family"] != OPERATOR for one in layers) or any(
+        len(one["tensors"]) > MAX_TENSORS_REPORTED for one in layers
+    ):
+        return []
+    told = ("call", "exact_call", "returns_tensor")
+    return [
+        {**one, "args": {key: one["args"][key] for key in told} if one["family"] == OPERATOR else one["args"]}
+        for one in layers
+    ]
+
+
+def is_inexact(dtype: str) -> bool:
+    return "float" in dtype or "complex" in dtype
+
+
+def tensor_spec(name: str, shape: Shape, own: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
+    file, strides = own.get("file"), own.get("strides")
+    keeps_its_dtype = file and ("float" not in file["dtype"] or not is_inexact(settings["dtype"]))
+    dtype = own.get("dtype") or (file["dtype"] if file and keeps_its_dtype else settings["dtype"])
+    wants_gradient = own.get("requires_grad", settings["pass"] == "backward" and is_inexact(dtype))
+    reach = own.get("offset", 0) + sum((size - 1) * stride for size, stride in zip(shape, strides or ()))
+    rules = {
+        f"{name} is over the limit of 2^40 elements": max(math.prod(shape), reach) > MAX_ELEMENTS,
+        f"{name}.file holds {own.get('file_shape')}, but {name} is {list(shape)}": file
+        and tuple(own["file_shape"]) != shape,
+        f"{name}.strides needs a value for each dimension of {list(shape)}": strides and len(strides) != len(shape),
+        f"{name}.layout=channels_last needs 4 or 5 dimensions": own.get("layout") == "channels_last"
+        and len(shape) not in (4, 5),
+        f"{name} is {dtype}, so it takes no gradient": wants_gradient and not is_inexact(dtype),
+    }
+    if broken := next((rule for rule, is_broken in rules.items() if is_broken), None):
+        raise InvalidCall(broken)
+    spec: TensorSpec = {
+        "shape": shape,
+        "dtype": dtype,
+        "mean": own.get("mean", 0.0),
+        "std": own.get("std", 1.0),
+        "channels_last": own.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
+        "strides": strides,
+        "offset": own.get("offset", 0),
+        "requires_grad": wants_gradient,
+        "fill": None,
+    }
+    if file:
+        spec["file"] = file
+    elif "range" in own or not (is_inexact(dtype) or own.keys() & {"mean", "std"}):
+        spec["range"] = own.get("range", (0, 2) if dtype == "bool" else WHOLE_NUMBERS)
+    return spec
+
+
+def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerSpec:
+    args = layer["args"]
+    bound = bind(layer["op"], args, settings)
+    signature, is_chained = bound.signature, args["flowing"] is not None
+    first = next(iter(bound.shapes), "input")
+    written = {
+        name: one.is_returned
+        for one in signature.parameters
+        for name in bound.shapes
+        if one.is_written and name.partition(".")[0] == one.name
+    }
+    written |= {first: True} if bound.sources.get("inplace") == "True" else {}
+    if "max_norm" in bound.sources:  # embedding then rescales rows of its weight
+        written["weight"] = False
+    unreturned = [name for name, is_returned in written.items() if not is_returned]
+    tensors = {
+        name: tensor_spec(name, shape, _attributes(name, bound, args["attributes"], name in unreturned), settings)
+        for name, shape in (bound.shapes or {first: (0,)}).items()
+        if not (is_chained and name == first)
+    }
+    if stray := [name for name in args["attributes"] if "." in name and _own_name(name, bound) not in bound.shapes]:
+        raise InvalidCall(f"{layer['op']} has no tensor '{stray[0]}'; the tensors of a list are numbered from 0")
+    if not bound.shapes:  # an operator that makes a tensor from nothing
+        made = {"dtype": f"torch.{settings['dtype']}" if settings["dtype"] != "float32" else None, "device": "device"}
+        names = [one.name for one in signature.parameters]
+        bound.sources = {key: text for key, text in made.items() if text and key in names} | bound.sources
+
+    # Autograd forbids writing to a leaf, and the check needs the layer before's output as it was.
+    copied = [
+        name for name in written if name not in unreturned and (name not in tensors or tensors[name]["requires_grad"])
+    ]
+    call = _call(bound, bound.sources)
+    for name in copied:
+        call = call.replace(f"t[{name!r}]", f"t[{name!r}].clone()")
+    call = f"[{', '.join([call, *(f't[{name!r}]' for name in unreturned)])}]" if unreturned else call
+    call = call.replace(f"t[{first!r}]", "x")
+    exact_call = re.sub(
+        r"torch\.(b?float\d+|complex64)\b", lambda found: f"torch.{_WIDER.get(found[1], found[1])}", call
+    )
+    if "half_to_float" in bound.sources:
+        exact_call = re.sub(r"True\)$", "False)", exact_call)
+    every = {one.name: bound.sources.get(one.name, one.default) for one in signature.parameters}
+    return {
+        **layer,
+        "input": first,
+        "tensors": tensors,
+        "args": {
+            "name": signature.name,
+            "call": call,
+            "exact_call": exact_call,
+            "values": f"{{{', '.join(f'{name!r}: {text}' for name, text in every.items())}}}",
+            "returns_tensor": signature.returns_tensor and not unreturned,
+            "input": first,
+            "written": [name for name in written if name not in copied],
+            "unreturned": unreturned,
+            "feeds": args["feeds"],
+            "grad_output": {} if "grad_output" in every else args["attributes"].get("grad_output", {}),
+        },
+    }
+
+
+def _own_name(name: str, bound: Bound) -> str:
+    parameter, dot, place = name.partition(".")
+    return own_key(parameter, bound.signature) + dot + place
+
+
+def _attributes(name: str, bound: Bound, attributes: dict[str, Any], is_state: bool) -> dict[str, Any]:
+    """A tensor's attributes: its own, then those of the list that it is in, then the usual ones."""
+    given = {_own_name(key, bound): own for key, own in attributes.items()}
+    own = given.get(name.partition(".")[0], {}) | given.get(name, {})
+    if name not in bound.shapes:
+        return own
+    dim = bound.sources.get("dim", "0")
+    default = usual(bound.signature.name.rstrip("_"), name, bound.shapes, int(dim) if dim.lstrip("-").isdigit() else 0)
+    default = {**default, "requires_grad": False} if is_state else dict(default)
+    if own.keys() & {"mean", "std", "file"} or own.get("dtype") == "bool":
+        default.pop("range", None)
+    if "file" in own and "float" not in own["file"]["dtype"]:
+        default.pop("dtype", None)
+    return default | own
+
+
+def _call(bound: Bound, sources: dict[str, str]) -> str:
+    """Passes arguments by position for as long as none is left out, since `self` cannot be a keyword."""
+    parts, by_position = [], True
+    for one in bound.signature.parameters:
+        is_needed = one.default is None or (one.is_optional and not re.search(rf" {one.name}=", bound.signature.text))
+        is_needed &= bound.signature.text.startswith("aten.")
+        text = sources.get(one.name, one.default if is_needed else None)
+        by_position &= text is not None and not one.is_keyword
+        if text is not None:
+            named = f"**{{{one.name!r}: {text}}}" if keyword.iskeyword(one.name) else f"{one.name}={text}"
+            parts.append(text if by_position else named)
+    return f"{bound.signature.function}({', '.join(parts)})"

@@ -1,0 +1,68 @@
+"""Decides whether an operator's exception is the case's fault or torch's."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import torch
+
+from ..checking.reference import widened
+from ..ops.base import Tensors
+from ..process.failures import InvalidCall, classify, message
+from .calling import as_function
+
+MAX_ELEMENTS_TRIED_ON_CPU = 2**24
+# Complaints about the values in a tensor, which the meta device cannot see.
+_ABOUT_VALUES = re.compile(
+    r"out of (range|bounds?)|LinAlgError|ZeroDivisionError|should be between|Class values must|probability|non-negative"
+    r"|offsets\[|invalid (max )?index|not differentiable with respect to",
+    re.IGNORECASE,
+)
+
+
+def raise_if_invalid(error: Exception, args: dict[str, Any], tensors: Tensors) -> None:
+    """Raises InvalidCall if the values are at fault, or if torch's own rules for shapes and dtypes reject the call.
+
+    Otherwise the exception is torch's: a kernel that fails on what its rules accept has a bug.
+    """
+    text = message(error)
+    if isinstance(error, InvalidCall) or classify(text) != "error" or "INTERNAL ASSERT" in text:
+        return
+    if not _ABOUT_VALUES.search(text) and not _is_rejected(text, args, tensors):
+        return
+    remedy = ". Give that tensor .requires_grad=false" * ("not differentiable" in text)
+    raise InvalidCall(f"torch rejects {args['call']}: {text}{remedy}") from None
+
+
+def require_valid_indices(args: dict[str, Any], tensors: Tensors) -> None:
+    """Tries a GPU call that has integer tensors on the CPU first: on a GPU, a bad index looks like a crash."""
+    is_indexed = any(x.is_cuda and x.dtype in (torch.int64, torch.int32) for x in tensors.values())
+    is_bounded = args["name"] in ("binary_cross_entropy", "multinomial", "bernoulli", "poisson")
+    if (is_indexed or is_bounded) and sum(map(torch.numel, tensors.values())) <= MAX_ELEMENTS_TRIED_ON_CPU:
+        text = _failure(args, {name: x.detach().to("cpu", copy=True) for name, x in tensors.items()}, "cpu")
+        if text and _ABOUT_VALUES.search(text):
+            raise InvalidCall(f"torch rejects {args['call']}: {text}")
+
+
+def _is_rejected(text: str, args: dict[str, Any], tensors: Tensors) -> bool:
+    shapes = {
+        name: torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta") for name, x in tensors.items()
+    }
+    on_meta = _failure(args, shapes, "meta")
+    if on_meta and classify(on_meta) == "error" and "meta" not in on_meta.lower():
+        return True
+    # The meta device skips some rules. A complaint about an argument is one of them, if every kernel makes it.
+    wide = {name: widened(x.detach().cpu()).clone() for name, x in tensors.items()}
+    is_alike = len({x.dtype for x in tensors.values()}) < 2
+    return (not is_alike or bool(_failure({**args, "call": args["exact_call"]}, wide, "cpu"))) and bool(
+        re.search(r"\b(expected|expects?|must|should|invalid (?!argument|conf)|requires?|cannot|can't)", text, re.I)
+    )
+
+
+def _failure(args: dict[str, Any], tensors: Tensors, device: str) -> str | None:
+    try:
+        as_function(args["call"])(tensors[args["input"]], tensors, device)
+    except Exception as error:
+        return message(error)
+    return None

@@ -1,0 +1,78 @@
+"""Reads a call of an aten operator as the keys of a case."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import torch
+
+from ..ops.base import Call, Inexpressible
+
+_DECIDED_BY_THE_LAB = ("device", "pin_memory", "generator", "layout", "non_blocking")
+_SETTING_UP = re.compile(
+    r"(new_)?(empty|zeros|ones|full)(_like|_strided)?|(uniform|normal|random|fill|zero|resize|set)_|rand\w*_like"
+    r"|_local_scalar_dense|_unsafe_view|lift_fresh\w*|_?pin_memory|is_\w+|record_stream|_assert\w*|_has_\w+|sym_\w+"
+    r"|_fused_sdp_choice|_use_cudnn_ctc_loss|(un)?squeeze_|t_|transpose_|as_strided_|detach_"
+)
+# Integers that must be in order, or add up to a size. Random ones of the same range would be an invalid call.
+_RELATED_INTEGERS = re.compile(
+    r"\w*lengths|batch_sizes|offsets|offset2bag|bag_size|repeats|cum_seq_\w+|cu_seqlens_\w+|offs|(crow|ccol)_indices"
+    r"|sorter|(lu_)?pivots|tensor_indices_or_sections"
+)
+
+
+def tensors_in(args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    values = (one for value in (*args, *kwargs.values()) for one in (value if isinstance(value, list) else [value]))
+    return [one for one in values if isinstance(one, torch.Tensor)]
+
+
+def is_work(func: Any, given: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
+    """Whether a call computes something. Views, and making, filling or moving a tensor, are set-up instead."""
+    if not given or _is_set_up(func):
+        return False
+    devices = {x.device.type for x in given} | {torch.device(kwargs.get("device") or given[0].device).type}
+    return len(devices) == 1 or func.overloadpacket.__name__ not in ("_to_copy", "copy_")
+
+
+@functools.cache
+def _is_set_up(func: Any) -> bool:
+    is_view = any(one.alias_info and not one.alias_info.is_write for one in func._schema.returns)
+    is_marker = func._schema.name.startswith(("profiler::", "prim::"))
+    return is_view or is_marker or bool(_SETTING_UP.fullmatch(func.overloadpacket.__name__))
+
+
+def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
+    """Raises Inexpressible for an operator that is not torch's own, or an argument that no key can hold."""
+    schema = func._schema
+    if not schema.name.startswith("aten::"):
+        raise Inexpressible("from outside aten")
+    params, tensors = {}, dict[str, Any]()
+    for place, argument in enumerate(schema.arguments):
+        value = args[place] if place < len(args) else kwargs.get(argument.name)
+        is_default = argument.has_default_value() and not tensors_in([value], {}) and value == argument.default_value
+        if value is None or is_default or argument.name in _DECIDED_BY_THE_LAB:
+            continue
+        key, takes_tensor = argument.name.lower(), "Tensor" in str(argument.type)
+        if isinstance(value, torch.Tensor) and _RELATED_INTEGERS.fullmatch(key):
+            raise Inexpressible(f"with {key} that random values cannot stand for")
+        if isinstance(value, (list, tuple)):
+            params[key] = ",".join(_text(item, takes_tensor) for item in value) or "[]"
+            tensors |= {f"{key}.{n}": item for n, item in enumerate(value) if isinstance(item, torch.Tensor)}
+        else:
+            params[key] = _text(value, takes_tensor)
+            tensors |= {key: value} if isinstance(value, torch.Tensor) else {}
+    return Call(".".join(filter(None, [schema.name.replace("::", "."), schema.overload_name])), params, tensors)
+
+
+def _text(value: Any, takes_tensor: bool) -> str:
+    if isinstance(value, torch.Tensor):
+        return "x".join(map(str, value.shape)) or "()"
+    if type(value) is int and takes_tensor:
+        return f"{value:+}"  # with a sign, it cannot be taken for a shape
+    if value is None or isinstance(value, (bool, int, float, complex, torch.dtype, torch.memory_format)):
+        return str(value).lower().strip("()").removeprefix("torch.")
+    if isinstance(value, str) and re.fullmatch(r"[\w.,>-]+", value):
+        return value
+    raise Inexpressible("with an argument that no key can hold")

@@ -1,0 +1,106 @@
+"""Operators on real torch: healthy ones pass, planted faults do not, and the result says what it was compared with."""
+
+import numpy as np
+import pytest
+from support import CUDA_PYTHON, NEWEST, in_stack, needs_gpu, python_of
+
+from layerlab.cases.text import parse_case
+
+pytestmark = pytest.mark.real
+
+SMOOTH = [
+    *(f"aten.{name} self=16x65 self.std=3" for name in ("exp", "sinh", "tanh", "sigmoid", "silu", "mish", "erf")),
+    *(f"aten.{name} self=16x257 dim=1" for name in ("sum", "var", "amax", "cumsum", "log_softmax", "logcumsumexp")),
+    "aten.mul self=16x65 other=65",
+    "aten.addmm self=24 mat1=16x65 mat2=65x24",
+    "aten.mul_ self=16x65 other=16x65",
+    "aten.index_select self=50x33 dim=0 index=70",
+    "aten.sort self=16x257 dim=1",
+    "gelu input=16x65 approximate=tanh",
+    "embedding input=4x32 weight=50x40",
+    "cross_entropy input=64x100 target=64",
+]
+CHECKED = [f"{text} dtype={dtype} pass=backward" for text in SMOOTH for dtype in ("float32", "bfloat16")] + [
+    "aten.div self=256x257 other=256x257 rounding_mode=trunc dtype=bfloat16",
+    "aten.topk self=8x300 k=20 dtype=int32",
+    "aten.bitwise_xor self=9x40 other=9x40 dtype=int64 self.range=0:4611686018427387904",
+    "aten.mul self=9x40 other=9x40 dtype=complex64 pass=backward",
+    "aten._fft_r2c self=9x40 dim=1 normalization=0 onesided=true",
+    "aten.linalg_eigh self=12x12",
+    "aten._foreach_mul_ self=4x5,7x9 scalar=3",
+    "aten._to_sparse self=5x5 pass=backward",
+]
+ALSO_FULL = [
+    "aten.sum self=0x4 dim=0",
+    "linear input=0x8 out_features=4 pass=backward",
+    "aten.linalg_svd A=9x7",
+    "aten.softmax self=8x64 dim=1",
+    "dropout input=64x65 p=0.3 pass=backward",
+    "linear input=4x8 out_features=40 | gelu | aten.mul other=40 | layer_norm pass=backward",
+    "aten.embedding weight=1000x64 indices=4x128 indices.dtype=int64 indices.range=0:1000",
+    "aten.log_softmax self=8x64 dim=0 dtype=bfloat16 self.std=1000",
+]
+PARTIAL = {
+    "aten.randn_like self=64x65": "the operator is random",
+    "aten.empty_like self=4": "leaves its output unwritten",
+    "aten.nextafter self=4 other=4": "depends on the dtype",
+    "aten.scatter self=4x4 dim=0 index=4x4 src=4x4": "several indices write",
+    "aten.div self=64x257 other=64x257 dtype=float16 pass=backward": "rounding alone moves grad_other",
+}
+ON_EACH_DEVICE = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+
+
+def python_for(device):
+    return CUDA_PYTHON if device == "cuda" else python_of(NEWEST)
+
+
+@ON_EACH_DEVICE
+def test_healthy_operators_pass_and_say_what_was_not_compared(lab, device):
+    texts = [*CHECKED, *ALSO_FULL, *PARTIAL]
+    results = dict(zip(texts, lab.run(*texts, "-s", python_for(device), code=None), strict=True))
+    assert {text: one["message"] for text, one in results.items() if one["status"] != "pass"} == {}
+    assert {text for text, one in results.items() if one["checked"] != "full"} == PARTIAL.keys()
+    assert [text for text, note in PARTIAL.items() if note not in results[text]["notes"][0]] == []
+    second = "cpu" if device == "cuda" else "decomposition"
+    assert results["aten.silu self=16x65 self.std=3 dtype=float32 pass=backward"]["references"] == ["float64", second]
+    assert results["aten.softmax self=8x64 dim=1"]["references"] == ["layerlab"]
+
+
+@ON_EACH_DEVICE
+def test_planted_faults_are_found(device):
+    request = {"device": device, "jobs": [parse_case(text).job for text in CHECKED]}
+    found = dict(zip(CHECKED, in_stack("spoil_operators.py", request, python=python_for(device)), strict=True))
+    assert {text: own for text, own in found.items() if set(own.values()) != {"wrong"}} == {}
+
+
+def test_a_call_that_torch_rejects_is_invalid_and_one_that_it_lacks_is_unsupported(lab):
+    expected = {
+        "aten.log_softmax self=8x64 dims=0": ("invalid", "no key 'dims' (did you mean 'dim'?). Its schema is aten"),
+        "aten.log_softmax self=8x64": ("invalid", "needs dim"),
+        "aten.mm self=3x4 mat2=5x6": ("invalid", "torch rejects"),
+        "embedding input=4 weight=5x3 input.range=7:9": ("invalid", "out of range"),
+        "aten.argmax self=4x4 pass=backward": ("invalid", "needs an output that has a gradient"),
+        "aten._safe_softmax self=4x4 dim=0": ("unsupported", "_safe_softmax"),
+    }
+    for result, (status, cause) in zip(
+        lab.run(*expected, "-s", "torch-cpu-2.1.2", code=1), expected.values(), strict=True
+    ):
+        assert result["status"] == status and cause in result["message"], result["message"]
+
+
+def test_a_bug_that_float64_shares_is_found_by_the_decomposition_or_by_the_other_stack(lab):
+    lab.planted("old")
+    lab.planted("new", rules=["aten.silu off_by_one True", "aten.i0 off_by_one True"])
+    silu, i0 = lab.run("aten.silu self=4x40", "aten.i0 self=4x40", "-s", "new", code=1)
+    assert (silu["status"], silu["references"]) == ("wrong", ["decomposition"])
+    assert (i0["status"], i0["references"]) == ("pass", ["float64"])
+    (finding,) = lab.compare("old", "new", "aten.i0 self=4x40", code=1)["findings"]
+    assert finding["verdict"] == "broke" and "other values on the same inputs" in finding["reason"]
+
+
+def test_a_mask_from_a_file_shows_a_real_bug(lab):
+    document = np.arange(640) // 128
+    np.save(lab.root / "documents.npy", document[:, None] == document)
+    case = "sdpa query=1x2x640x32 key=1x2x640x32 mask=documents.npy"
+    results = lab.run(case, "-s", "torch-cpu-2.1.2", "-s", "torch-cpu-2.3.1", code=1)
+    assert [one["status"] for one in results] == ["pass", "wrong"]

@@ -1,0 +1,115 @@
+"""Runs torch's own operator samples (op_db) as cases, and prints what could be checked and what was called wrong.
+
+It then plants faults in the largest case of each operator and dtype. The stack needs expecttest.
+
+    operators.py run PYTHON FOLDER [FIRST/STEP]    2/8 takes every eighth entry of op_db, from the third
+    operators.py sum FOLDER...                     prints the totals of several runs
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import layerlab
+from layerlab.cases.text import parse_case
+from layerlab.importers.draft import case_of
+from layerlab.importers.programs.keys import of_operator
+from layerlab.lab.bench import Bench
+from layerlab.runner.supervisor import Experiment
+from layerlab.stacks.catalog import Catalog
+from layerlab.util.folder import Folder
+
+SPOILER = Path(__file__).parents[2] / "tests/in_stack/spoil_operators.py"
+DTYPES = ("float32", "bfloat16")
+
+
+def as_case(call):
+    keys = of_operator(call)
+    for name, form in call["tensors"].items():
+        keys |= {f"{name}.file": f"{call['file']}:{name}", f"{name}.dtype": form["dtype"]}
+    if call["is_differentiated"] and any(form["requires_grad"] for form in call["tensors"].values()):
+        keys |= {"pass": "backward"} | {f"{n}.requires_grad": f["requires_grad"] for n, f in call["tensors"].items()}
+    return case_of(call["op"], keys)
+
+
+def results_of(bench, target, cases):
+    """A call that turns out to have no gradient is run again, forward only."""
+    with bench.lease(target.machine, [target], cases) as supervisors:
+        waiting = list(cases)
+        while waiting:
+            for result in supervisors[target.stack.name].try_out(waiting[:500], Experiment()):
+                case = waiting.pop(0)
+                if case.setting("pass") == "backward" and result.status in ("invalid", "unsupported"):
+                    waiting.append(case.edited({key: None for key in case.keys if key[1].endswith(("pass", "_grad"))}))
+                else:
+                    yield result
+
+
+def run(python, folder, part):
+    folder.root.mkdir(parents=True, exist_ok=True)
+    with Bench(folder) as bench:
+        (target,) = bench.prepare([Catalog(folder).resolve_one(os.path.abspath(python))])
+        listed, device = folder.root / "calls.json", target.machine.device
+        if not listed.exists():
+            in_stack(python, Path(__file__).with_name("op_db_samples.py"), folder.root, device, part, *DTYPES)
+        found = json.loads(listed.read_text())
+        made = [(call["op"], as_case(call)) for call in found["calls"]]
+        results = list(results_of(bench, target, list(dict.fromkeys(c for _, c in made if c and not c.problem))))
+
+    largest = {}  # by operator and dtype: the fully checked case with a gradient, or else with the most elements
+    for case in (parse_case(result.case) for result in results if (result.status, result.checked) == ("pass", "full")):
+        key = name_of(case.text), case.setting("dtype")
+        largest[key] = max(
+            largest.get(key, case), case, key=lambda c: (c.setting("pass") == "backward", c.bytes_needed)
+        )
+    request = json.dumps({"device": device, "jobs": [case.job for case in largest.values()]})
+    spoiled = json.loads(in_stack(python, SPOILER, input=request, capture_output=True).stdout.splitlines()[-1])
+    kept = {"case", "status", "checked", "message", "notes", "references", "sketches"}
+    saved = {
+        "results": [result.model_dump(include=kept) for result in results],
+        "planted": dict(zip((case.text for case in largest.values()), spoiled, strict=True)),
+        "unwritten": sorted({op for op, case in made if not case or case.problem} | found["refused"].keys()),
+    }
+    (folder.root / "outcome.json").write_text(json.dumps(saved))
+
+
+def in_stack(*command, **options):
+    path = os.pathsep.join([str(Path(layerlab.__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
+    return subprocess.run(command, check=True, text=True, env=os.environ | {"PYTHONPATH": path}, **options)
+
+
+def name_of(text):
+    return text.split()[0].split(".")[1]
+
+
+def summarize(folders):
+    parts = [json.loads(Path(folder, "outcome.json").read_text()) for folder in folders]
+    results, by_operator = [result for part in parts for result in part["results"]], defaultdict(list)
+    for result in results:
+        by_operator[name_of(result["case"])].append(result)
+    checked = {name for name, own in by_operator.items() if any(result["checked"] == "full" for result in own)}
+    print(f"{len(results)} cases of {len(by_operator)} operators: {dict(Counter(one['status'] for one in results))}")
+    print(f"{len(checked)} operators checked in full. Cases by check: {dict(Counter(r['checked'] for r in results))}")
+    print("references:", dict(Counter(" + ".join(result["references"]) for result in results).most_common()))
+    for name in sorted(by_operator.keys() - checked):
+        print(f"not checked in full: {name}: {(by_operator[name][0]['notes'] or [by_operator[name][0]['message']])[0]}")
+    print("some calls are no case:", ", ".join(sorted({name for part in parts for name in part["unwritten"]})))
+    for result in results:
+        if result["status"] not in ("pass", "unsupported"):
+            print(f"{result['status']}: {result['case']}\n    {result['message'].splitlines()[0]}")
+
+    planted = [(case, *one) for part in parts for case, own in part["planted"].items() for one in own.items()]
+    missed = [(case, fault) for case, fault, status in planted if status != "wrong"]
+    tried, lax = {name_of(case) for case, *_ in planted}, {name_of(case) for case, _ in missed}
+    print(f"planted {len(planted)} faults, and found all in {len(tried - lax)} of {len(tried)} operators")
+    for case, fault in missed:
+        print(f"missed {fault}: {case}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "run":
+        run(sys.argv[2], Folder(Path(sys.argv[3]).absolute()), [*sys.argv, "0/1"][4])
+    summarize(sys.argv[3:4] if sys.argv[1] == "run" else sys.argv[2:])
