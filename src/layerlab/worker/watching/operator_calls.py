@@ -55,8 +55,6 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
         if value is None or is_default or argument.name in _DECIDED_BY_THE_LAB:
             continue
         key, takes_tensor = argument.name.lower(), "Tensor" in str(argument.type)
-        if isinstance(value, torch.Tensor) and _RELATED_INTEGERS.fullmatch(key):
-            raise Inexpressible(f"with {key} that random values cannot stand for")
         if isinstance(value, (list, tuple)):
             params[key] = ",".join(_text(item, takes_tensor) for item in value) or "[]"
             tensors |= {f"{key}.{n}": item for n, item in enumerate(value) if isinstance(item, torch.Tensor)}
@@ -64,6 +62,11 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
             params[key] = _text(value, takes_tensor)
             tensors |= {key: value} if isinstance(value, torch.Tensor) else {}
     return Call(".".join(filter(None, [schema.name.replace("::", "."), schema.overload_name])), params, tensors)
+
+
+def refuse_related_integers(call: Call) -> None:
+    for name in filter(_RELATED_INTEGERS.fullmatch, call.tensors):
+        raise Inexpressible(f"with {name} that random values cannot stand for")
 
 
 def _text(value: Any, takes_tensor: bool) -> str:

@@ -48,6 +48,7 @@ class OperatorMode(TorchDispatchMode):
     def _number(self, func: Any, args: Any, kwargs: Any, like: torch.Tensor) -> int | None:
         try:
             call = operator_calls.read(func, args, kwargs)
+            operator_calls.refuse_related_integers(call)
             if not all(map(tensors.is_plain, call.tensors.values())):
                 raise Inexpressible("on sparse, nested, vmapped or subclassed tensors")
         except Inexpressible as why:
