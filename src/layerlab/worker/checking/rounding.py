@@ -146,7 +146,9 @@ class Rounded(Exact):
         return x.add_(self._uniform(x), alpha=underflow) if underflow else x
 
     def _uniform(self, like: torch.Tensor) -> torch.Tensor:
-        return like.new_empty(like.shape).uniform_(-1, 1, generator=self.generator)
+        """`like` may be on another device than the generator: a GPU case has a reference on the CPU."""
+        drawn = like.new_empty(like.shape, device=self.generator.device).uniform_(-1, 1, generator=self.generator)
+        return drawn.to(like.device)
 
 
 def _with_slope(value: torch.Tensor, x: torch.Tensor, slope: torch.Tensor) -> torch.Tensor:
