@@ -38,6 +38,14 @@ def test_windowed_attention_is_found_in_the_middle_of_the_series(lab):
     assert [run_repro(outcome, stack).returncode for stack in ("torch-cpu-2.3.0", NEWEST)] == [1, 0]
 
 
+def test_an_operator_is_bisected_and_its_repro_needs_only_torch(lab):
+    outcome = lab.triage("aten.gelu self=16 self.mean=inf", "torch-cpu")
+    assert [(one["first_bad"], one["fixed_in"]) for one in outcome["ranges"]] == [("torch-cpu-2.1.0", None)]
+    assert outcome["minimal"] == "aten.gelu self=2 self.mean=inf"
+    assert not Path(outcome["bundle"], "worker").exists()
+    assert [run_repro(outcome, stack).returncode for stack in (NEWEST, "torch-cpu-2.0.0")] == [1, 0]
+
+
 def test_the_repro_of_a_crash_crashes_and_passes_where_it_should(lab):
     outcome = lab.triage(GROUP_NORM, "torch-cpu-2.0.0", "torch-cpu-2.1.2")
     assert outcome["minimal"] == "group_norm input=1x2x1x1 num_groups=1 affine=false layout=channels_last pass=backward"
