@@ -83,7 +83,7 @@ def test_each_op_is_recorded_and_the_rest_is_listed(lab, stack):
 @pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", NEWEST])
 def test_every_operator_that_is_recorded_passes(lab, stack):
     printed = record(lab, (ROOT / "tests/programs/everything.py").read_text(), stack=stack).stdout
-    assert "_pack_padded_sequence with lengths" in printed
+    assert "_pack_padded_sequence.default with lengths" in printed
     results = lab.run("suite.yaml", "-s", NEWEST, code=None)
     assert any("gelu" in one["case"] for one in results)
     assert {one["case"]: one["message"] for one in results if one["status"] != "pass"} == {}

@@ -63,7 +63,8 @@ def test_no_secret_is_stored_and_the_fingerprint_is_the_one_of_format_1(lab):
     assert "AVX2" in stored and "hunter2" not in stored and "skunkworks" not in stored
     probe = Store(lab.folder.results).stacks[-1].probe
     files = sorted((path.rpartition("/")[2], size) for path, size in probe.libraries.items())
-    assert result["fingerprint"] == digest([probe.versions, files, probe.packages, env])
+    variables = probe.variables | env  # the shell may set others, such as OPENBLAS_CORETYPE
+    assert result["fingerprint"] == digest([probe.versions, files, probe.packages, variables])
 
 
 def test_a_rocm_build_is_refused_unless_the_cpu_is_asked_for(lab):

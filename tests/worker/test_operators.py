@@ -95,7 +95,7 @@ def test_a_bug_that_float64_shares_is_found_by_the_decomposition_or_by_the_other
     assert (silu["status"], silu["references"]) == ("wrong", ["decomposition"])
     assert (i0["status"], i0["references"]) == ("pass", ["float64"])
     (finding,) = lab.compare("old", "new", "aten.i0 self=4x40", code=1)["findings"]
-    assert finding["verdict"] == "broke" and "other values on the same inputs" in finding["reason"]
+    assert finding["verdict"] == "broke" and "other values on the same inputs" in finding["evidence"]
 
 
 def test_a_mask_from_a_file_shows_a_real_bug(lab):
