@@ -43,5 +43,5 @@ slurmctld
 slurmd
 timeout 60 sh -c 'until sinfo --noheader --format=%T | grep --quiet --line-regexp idle; do sleep 0.2; done'
 
+trap 'squeue --noheader --states=all --Format=State,NumCPUs,tres-per-job,Comment:80 > "$state/jobs"' EXIT
 "$@"
-squeue --noheader --states=all --Format=State,NumCPUs,tres-per-job,Comment:80 > "$state/jobs"

@@ -22,7 +22,7 @@ EXPECTED = {
     "make report": (0, "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after"),
     "make example": (0, "4 regressed"),
     "layerlab triage": (1, "broke in torch-cpu-2.3.0, fixed in torch-cpu-2.4.1"),
-    "layerlab import": (0, "Wrote model.yaml: 1 case"),
+    "layerlab import": (0, "Wrote model.yaml: 5 cases"),
     "layerlab compare": (1, "broke"),
 }
 TRAIN = """
