@@ -113,5 +113,5 @@ def _evidence(side: "Side") -> str:
         units.size(result.peak_memory or 0),
         result.backend or "",
     ]
-    built += [f"compared with {' and '.join(result.references)}"] * (result.references not in ([], ["layerlab"]))
+    built += [f"compared with {' and '.join(result.references)}"] * bool(result.references_to_show)
     return "; ".join([", ".join(figures), *built, *result.notes, *(result.timing.disturbed if result.timing else ())])

@@ -184,6 +184,11 @@ class Result(Record):
         )
 
     @property
+    def references_to_show(self) -> list[str]:
+        """Empty if only layerlab's own reference was used, which goes without saying."""
+        return [] if self.references == ["layerlab"] else self.references
+
+    @property
     def only_built(self) -> bool:
         """Whether the case's TensorRT engine was built, but could not be run and checked here."""
         return self.status == "skipped" and self.build is not None and self.build.passed and not self.build.graphs

@@ -27,6 +27,8 @@ MAX_SECONDS = 1e6  # the longest time limit allowed
 GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 WEAK_CHECK = "so far that only gross errors would show"
+NOTHING_COMPARED = "no value is compared"  # a result with this in a note adds nothing to coverage
+MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
@@ -122,3 +124,8 @@ def source_files(folder: str) -> Iterator[str]:
         yield from (
             path for name in names if name.endswith(".py") and os.path.exists(path := os.path.join(place, name))
         )
+
+
+def shape_argument(shape: Shape) -> str:
+    """A shape as the value of an operator's key."""
+    return "x".join(map(str, shape)) or "()"

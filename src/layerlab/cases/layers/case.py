@@ -11,7 +11,7 @@ from layerlab.cases.interface import Bundled, Case, Key, Problem, ReproStyle
 from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, bytes_needed, make_job
 from layerlab.cases.layers.layer import Layer, key_of, write
-from layerlab.cases.layers.operator import is_argument, shape_argument
+from layerlab.cases.layers.operator import is_argument
 from layerlab.cases.layers.reading import missing_keys, read_layers, shortest_form, telling_settings, without_defaults
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
@@ -19,7 +19,7 @@ from layerlab.cases.tensor_file import TensorFile
 from layerlab.cases.typed import Draft
 from layerlab.cases.values import path_text
 from layerlab.util.digest import digest
-from layerlab.worker.protocol import Device, Job, Shape
+from layerlab.worker.protocol import Device, Job, Shape, shape_argument
 
 if TYPE_CHECKING:
     from layerlab.cases.remedy import Remedy

@@ -11,9 +11,8 @@ from layerlab.cases.layers.operator import is_argument, likely_shape
 from layerlab.cases.ops.base import Invalid, Op, Plan, Shape, Tensor, library_rule, require
 from layerlab.cases.settings import ATTRIBUTES
 from layerlab.cases.values import BYTES_PER_ELEMENT, SHAPE, shape_text
-from layerlab.worker.protocol import OPERATOR, Job, LayerSpec, TensorSpec
+from layerlab.worker.protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, TensorSpec
 
-MAX_ELEMENTS = 2**40
 MAX_DIMENSIONS = 16
 _ANY_BATCH = 1_000_003
 

@@ -58,10 +58,6 @@ def is_argument(key: str) -> bool:
     return _ARGUMENT_KEY.fullmatch(key) is not None
 
 
-def shape_argument(shape: Shape) -> str:
-    return kinds.INTEGERS.write(shape) or "()"
-
-
 def likely_shape(given: dict[str, Any]) -> Shape:
     """The shape of the operator's first tensor, as far as its keys show it."""
     values = [value for key, value in given.items() if is_argument(key) and "x" in value and "size" not in key]

@@ -9,12 +9,13 @@ from layerlab.cases.interface import Key
 from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, make_job
 from layerlab.cases.layers.layer import Layer, key_of
-from layerlab.cases.layers.operator import operator_key, shape_argument
+from layerlab.cases.layers.operator import operator_key
 from layerlab.cases.ops.base import Op
 from layerlab.cases.settings import ATTRIBUTES, SETTINGS
 from layerlab.cases.tensor_file import TensorFile, names_a_file
 from layerlab.cases.typed import Draft, Mistake, Typed, normal_key, read_pair
 from layerlab.cases.values import FLOAT_DTYPES, SHAPE
+from layerlab.worker.protocol import shape_argument
 
 
 def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[str, Any], dict[Key, str | None]]:
@@ -46,12 +47,15 @@ def _read(pair: Typed, layer: Layer, home: Path) -> tuple[str, Any]:
     key = normal_key(pair.key)
     if key == "mask" and names_a_file(pair.value):
         key, pair = "mask.file", replace(pair, key="mask.file")
-    keys = layer.keys | SETTINGS
-    if layer.is_operator and key not in SETTINGS:
+    if key in SETTINGS and layer.is_operator:
+        keys = SETTINGS
+    elif layer.is_operator:
         owner = key.rpartition(".")[0]
         keys = {
             one: param for one in (key, *(f"{owner}.{name}" for name in ATTRIBUTES)) if (param := operator_key(one))
         }
+    else:
+        keys = layer.keys | SETTINGS
     return read_pair(pair, layer.op.name, keys, home)
 
 

@@ -125,9 +125,7 @@ def _shape_check(script: Script, symptom: Symptom) -> list[str]:
 
 def _kept_gradients(script: Script, symptom: Symptom) -> list[str]:
     """Returns the lines that retain the gradients between a chain's layers, if the check needs them."""
-    if not symptom.wrong:
-        return []
-    if script.case.setting("compile"):
+    if not symptom.wrong or script.case.setting("compile"):
         return []
     index, tensor = symptom.wrong.layer, symptom.wrong.name
     around = [n for n in (index - 1, index) if 0 <= n < len(script.layers) - 1 and tensor.startswith("grad_")]

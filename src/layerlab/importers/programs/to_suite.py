@@ -26,7 +26,7 @@ def to_draft(journals: Sequence[Journal], description: str, ending: Ending, max_
     draft = Draft(description)
     every = [recorded for journal in journals for recorded in journal.calls.values()]
     maker = _Maker(every, draft)
-    on_host = [one for one in every if one.is_operator and maker.has_gpu and not one.call["on_gpu"]]
+    on_host = {one for one in every if one.is_operator and maker.has_gpu and not one.call["on_gpu"]}
     every = [one for one in every if one not in on_host]
     draft.seconds = sum(journal.seconds[maker.has_gpu] for journal in journals)
     sites: dict[object, list[Recorded]] = defaultdict(list)

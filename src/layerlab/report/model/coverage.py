@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from layerlab.cases.interface import Case
 from layerlab.util import units
 from layerlab.verdicts.findings import Side
+from layerlab.worker.protocol import NOTHING_COMPARED
 
 DIGITS = 4  # a suite's shares are rounded, so their sum is only this exact
 
@@ -23,7 +24,8 @@ def is_checked(side: Side) -> bool:
     if side.history is None or not side.history.runs:
         return False
     result = side.history.result
-    return result.status != "unsupported" and (result.failed or not any("no value is" in note for note in result.notes))
+    is_compared = not any(NOTHING_COMPARED in note for note in result.notes)
+    return result.status != "unsupported" and (result.failed or is_compared)
 
 
 def is_below(covered: float | None, least: float) -> bool:

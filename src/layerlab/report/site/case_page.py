@@ -154,7 +154,7 @@ def _facts(history: History) -> str:
         f"Backend {result.backend}" if result.backend else "",
         f"First call {units.seconds(result.first_call_time)}" if result.first_call_time else "",
         f"Host time {units.seconds(host_time)}" if (host_time := result.host_time) else "",
-        f"Compared with: {', '.join(result.references)}" if result.references not in ([], ["layerlab"]) else "",
+        f"Compared with: {', '.join(result.references)}" if result.references_to_show else "",
         "TensorRT " * (not result.build.graphs) + build_figures(result.build)
         if result.build and result.build.passed
         else "",

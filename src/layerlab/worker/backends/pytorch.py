@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..checking.reference import Observed
-from ..checking.rounding import HALF_UNITS
+from ..checking.rounding import autocast_unit
 from ..device import Device
 from ..operators import calling, random_draws, references, resolving, validity
 from ..ops import OPS
@@ -227,7 +227,7 @@ class TorchBackend(Backend):
         return observed
 
     def for_check(self, observed: list[Observed]) -> list[Observed]:
-        unit = HALF_UNITS.get(getattr(torch, self.settings["autocast"], None), 0.0)
+        unit = autocast_unit(self.settings["autocast"])
         return [
             references.for_check(replace(one, least_unit=unit), index in self.random)
             if index in self.operators

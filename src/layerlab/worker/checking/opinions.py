@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..process.failures import WrongShape, classify, message
+from ..protocol import NOTHING_COMPARED
 from .pieces import Tally
 from .reference import Observed
 
@@ -43,7 +44,7 @@ def judge(layer: Observed, compare: Callable[[Observed], Tallies]) -> Judged:
             break
     if not found:
         return Judged(
-            {}, [], [*notes, f"no value is compared, since no reference could be computed: {failures[0][:200]}"]
+            {}, [], [*notes, f"{NOTHING_COMPARED}, since no reference could be computed: {failures[0][:200]}"]
         )
 
     (first, _), *others = found.items()

@@ -20,6 +20,11 @@ PARTIAL_SUM = 0.25  # the typical error of one addition, relative to the largest
 KINK_WIDTH = 8  # a ReLU input within this many rounding errors of zero may get either sign
 
 
+def autocast_unit(autocast: str) -> float:
+    """The relative error of one rounding to the dtype of the `autocast` setting, or 0 if that is off."""
+    return HALF_UNITS.get(getattr(torch, autocast, None), 0.0)
+
+
 @dataclass(frozen=True)
 class Precision:
     wide: float  # the relative error of a value that kernels keep in float32 or better

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
 from ..operators import not_unique, references
 from ..operators.calling import values_of
 from ..ops.base import Op, Results, Tensors, Uncompared, one_tile
 from ..protocol import OPERATOR, LayerSpec
 from .reference import OWN, Observed, is_inexact
-from .rounding import HALF_UNITS, Exact
+from .rounding import Exact, autocast_unit
 
 
 def joined(layers: list[LayerSpec], observed: list[Observed], is_random: bool, autocast: str) -> Observed:
@@ -54,7 +52,7 @@ def joined(layers: list[LayerSpec], observed: list[Observed], is_random: bool, a
     places = {name: _place(name, "") for name in outputs} | {
         f"grad_{name}": _place(name, "grad_") for name in gradients
     }
-    unit = HALF_UNITS.get(getattr(torch, autocast, None), 0.0)
+    unit = autocast_unit(autocast)
     name = "float64" if has_operator else OWN
     return Observed(op, {}, tensors, outputs, incoming, gradients, unit, reference=name, places=places)
 

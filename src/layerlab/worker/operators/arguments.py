@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ..process.failures import InvalidCall
-from ..protocol import Shape
+from ..protocol import Shape, shape_argument
 from .schemas import Parameter, Signature, is_out_variant, signatures, source
 
 MAX_SCHEMAS_SHOWN = 6
@@ -74,7 +74,7 @@ def _bound(signature: Signature, args: dict[str, Any], settings: dict[str, Any])
         first = next((one for one in signature.parameters if one.kind == "Tensor"), None)
         if first is None or first.is_list:
             raise _Misfit("has no single tensor to take from the layer before it", 50)
-        given[first.name] = "x".join(map(str, args["flowing"])) or "()"
+        given[first.name] = shape_argument(args["flowing"])
     if "training" in parameters:
         given.setdefault("training", str(settings["training"]).lower())
     if unknown := sorted((given.keys() | described) - parameters.keys()):

@@ -12,6 +12,7 @@ from ..checking.reference import OWN, Observed, widened
 from ..checking.rounding import Exact
 from ..ops.base import Op, Results, Tensors, one_tile
 from ..process.failures import require_dtype
+from ..protocol import NOTHING_COMPARED
 from . import not_unique, own_references, random_draws, reruns
 from .calling import operator, values_of
 from .reruns import Reference
@@ -151,7 +152,7 @@ def _require_dtypes(layer: Observed, v: dict[str, Any]) -> None:
 
 
 def _unchecked(layer: Observed, reason: str) -> Observed:
-    note = f"{reason}: no value is compared"
+    note = f"{reason}: {NOTHING_COMPARED}"
     return replace(layer, op=as_op("", lambda r, t: (), note), args={}, outputs={}, gradients={}, reference="")
 
 

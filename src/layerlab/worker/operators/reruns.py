@@ -14,6 +14,7 @@ from ..checking.reference import is_inexact
 from ..checking.rounding import Exact
 from ..ops.base import Results, Tensors
 from .calling import as_function, results
+from .schemas import is_view
 
 FLOAT64, ON_CPU, DECOMPOSED = "float64", "cpu", "decomposition"
 Reference = Callable[[Exact, Tensors], Results]
@@ -111,8 +112,7 @@ class _Decomposing(TorchDispatchMode):
         from torch._decomp import decomposition_table
 
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
-        is_view = any(one.alias_info and not one.alias_info.is_write for one in func._schema.returns)
-        if func not in decomposition_table or is_view or name.startswith(_ONLY_MOVING):
+        if func not in decomposition_table or is_view(func) or name.startswith(_ONLY_MOVING):
             return func(*args, **kwargs)
         with _Listing() as used:
             returned = decomposition_table[func](*args, **kwargs)

@@ -8,11 +8,10 @@ import re
 from typing import Any
 
 from ..process.failures import InvalidCall
-from ..protocol import OPERATOR, Job, LayerSpec, Shape, TensorSpec
+from ..protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, Shape, TensorSpec
 from .arguments import Bound, bind, own_key
 from .usual_values import usual
 
-MAX_ELEMENTS = 2**40
 MAX_TENSORS_REPORTED = 16
 WHOLE_NUMBERS = (1, 10)  # the default range of an integer tensor. It leaves out 0, which no division takes
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
@@ -107,7 +106,7 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
     copied = [
         name for name in written if name not in unreturned and (name not in tensors or tensors[name]["requires_grad"])
     ]
-    call = _call(bound, bound.sources)
+    call = _call(bound)
     for name in copied:
         call = call.replace(f"t[{name!r}]", f"t[{name!r}].clone()")
     call = f"[{', '.join([call, *(f't[{name!r}]' for name in unreturned)])}]" if unreturned else call
@@ -158,13 +157,13 @@ def _attributes(name: str, bound: Bound, attributes: dict[str, Any], is_state: b
     return default | own
 
 
-def _call(bound: Bound, sources: dict[str, str]) -> str:
+def _call(bound: Bound) -> str:
     """Passes arguments by position for as long as none is left out, since `self` cannot be a keyword."""
     parts, by_position = [], True
     for one in bound.signature.parameters:
         is_needed = one.default is None or (one.is_optional and not re.search(rf" {one.name}=", bound.signature.text))
         is_needed &= bound.signature.text.startswith("aten.")
-        text = sources.get(one.name, one.default if is_needed else None)
+        text = bound.sources.get(one.name, one.default if is_needed else None)
         by_position &= text is not None and not one.is_keyword
         if text is not None:
             named = f"**{{{one.name!r}: {text}}}" if keyword.iskeyword(one.name) else f"{one.name}={text}"

@@ -53,6 +53,10 @@ def is_out_variant(signature: Signature) -> bool:
     return any(one.is_keyword and one.is_written for one in signature.parameters)
 
 
+def is_view(overload: Any) -> bool:
+    return any(one.alias_info and not one.alias_info.is_write for one in overload._schema.returns)
+
+
 @functools.cache
 def _operators() -> dict[str, list[tuple[str, str]]]:
     """The names and overloads that the dispatcher knows, by the name in lower case."""

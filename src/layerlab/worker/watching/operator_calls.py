@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
+from ..operators.schemas import is_view
 from ..ops.base import Call, Inexpressible
+from ..protocol import shape_argument
 
 _DECIDED_BY_THE_LAB = ("device", "pin_memory", "generator", "layout", "non_blocking")
 _SETTING_UP = re.compile(
@@ -38,9 +40,8 @@ def is_work(func: Any, given: list[torch.Tensor], kwargs: dict[str, Any]) -> boo
 
 @functools.cache
 def _is_set_up(func: Any) -> bool:
-    is_view = any(one.alias_info and not one.alias_info.is_write for one in func._schema.returns)
     is_marker = func._schema.name.startswith(("profiler::", "prim::"))
-    return is_view or is_marker or bool(_SETTING_UP.fullmatch(func.overloadpacket.__name__))
+    return is_view(func) or is_marker or bool(_SETTING_UP.fullmatch(func.overloadpacket.__name__))
 
 
 def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
@@ -71,7 +72,7 @@ def refuse_related_integers(call: Call) -> None:
 
 def _text(value: Any, takes_tensor: bool) -> str:
     if isinstance(value, torch.Tensor):
-        return "x".join(map(str, value.shape)) or "()"
+        return shape_argument(value.shape)
     if type(value) is int and takes_tensor:
         return f"{value:+}"  # with a sign, it cannot be taken for a shape
     if value is None or isinstance(value, (bool, int, float, complex, torch.dtype, torch.memory_format)):

@@ -34,8 +34,11 @@ def spread(tensor: torch.Tensor) -> dict[str, float]:
     """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
     if not _has_values(tensor) or not tensor.is_floating_point():
         return {}
-    sample = _sample(tensor)
-    kept = sample[sample.abs() < torch.finfo(tensor.dtype).max / 2]
+    return _spread_of(_sample(tensor), tensor.dtype)
+
+
+def _spread_of(sample: torch.Tensor, dtype: torch.dtype) -> dict[str, float]:
+    kept = sample[sample.abs() < torch.finfo(dtype).max / 2]
     if not len(kept):
         return {"mean": float(sample[0]), "std": 1.0}
     return {"mean": float(kept.mean()), "std": float(kept.std(unbiased=False))}
@@ -45,8 +48,10 @@ def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor])
     """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
     for name, tensor in given.items():
         if _has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
-            sample = _sample(tensor).nan_to_num(0)
-            forms[name].update(spread(tensor), low=float(sample.min()), high=float(sample.max()))
+            sample = _sample(tensor)
+            moments = _spread_of(sample, tensor.dtype) if tensor.is_floating_point() else {}
+            finite = sample.nan_to_num(0)
+            forms[name].update(moments, low=float(finite.min()), high=float(finite.max()))
 
 
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
