@@ -102,6 +102,22 @@ def test_a_default_that_depends_on_the_dtype_is_kept_in_float64(lab, stack):
     assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", stack)] == [("pass", "full")] * 3
 
 
+def test_what_an_operator_s_own_steps_do_in_a_narrow_dtype_is_no_bug(lab):
+    expected = {
+        "aten.margin_ranking_loss input1=1x1 input2=1x1 target=1x1 dtype=uint8": "pass",
+        "aten.cumulative_trapezoid.dx y=1x160 dtype=int8 y.mean=-100": "pass",
+        "aten.logsumexp self=4x160 dim=1 dtype=int8 self.std=30": "pass",
+        "aten.pairwise_distance x1=25 x2=1 dtype=int8 x1.std=100": "pass",
+        "aten.triplet_margin_loss anchor=17x128x2 positive=17x128x2 negative=17x128x2 margin=-0.5 p=0.5 eps=0.001"
+        " dtype=bfloat16 pass=backward": "pass",
+        "conv_transpose2d input=1x1x1x1 out_channels=1 kernel_size=1 dtype=float64 autocast=bfloat16"
+        " weight.dtype=float32": "unsupported",
+        "conv3d input=1x1x1x1x1 out_channels=1 kernel_size=1 dtype=float64 autocast=bfloat16"
+        " bias.dtype=float32": "unsupported",
+    }
+    assert [one["status"] for one in lab.run(*expected, "-s", NEWEST, code=1)] == list(expected.values())
+
+
 def test_bins_that_are_placed_in_bfloat16_are_no_bug(lab):
     (result,) = lab.run("aten.histogram.bin_ct self=2000 range=-2.5,1.5 dtype=bfloat16", "-s", NEWEST)
     assert result["checked"] != "full" and "bins are placed" in result["notes"][0]

@@ -90,3 +90,4 @@ class Symptom:
     resolved: Sequence[Mapping[str, Any]] = ()  # the job's layers, as the worker completed them
     sources: Sequence[str] = ()  # the files that a script read, by their paths from it
     has_compiled: bool = False  # a script ran torch.compile
+    returned_none: bool = False  # in place of a tensor

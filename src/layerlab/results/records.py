@@ -14,6 +14,7 @@ from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.worker.protocol import (
     FAILING,
+    IS_NONE,
     NO_ROOM_FOR_REFERENCE,
     WEAK_CHECK,
     Checked,
@@ -185,7 +186,7 @@ class Result(Record):
     def symptom(self, **more: Any) -> Symptom:
         """The result as a `Symptom`. A check that is partial only for its wide tolerance still compared all values."""
         seen = Symptom(self.machine.device, self.status, self.phase, self.backend, self.versions)
-        seen = replace(seen, references=self.references, resolved=self.resolved)
+        seen = replace(seen, references=self.references, resolved=self.resolved, returned_none=IS_NONE in self.message)
         if self.program:
             seen = replace(seen, sources=list(self.program.sources), has_compiled=self.program.has_compiled)
         compared_all = all(note.endswith(WEAK_CHECK) for note in self.notes)

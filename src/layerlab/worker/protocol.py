@@ -29,6 +29,7 @@ DEFAULT_TIMEOUT_SECONDS = 120.0
 MAX_SECONDS = 1e6  # the longest time limit allowed
 GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
+IS_NONE = "is None, not a tensor"
 WEAK_CHECK = "so far that only gross errors would show"
 NOTHING_COMPARED = "no value is compared"  # a result with this in a note adds nothing to coverage
 MAX_ELEMENTS = 2**40  # in one tensor
@@ -118,6 +119,7 @@ class _Departures(TypedDict, total=False):
     places: Places
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
+    keeps: bool  # keep what is needed to time this job in a later task
     vetted: bool  # skip a call of an operator that is invalid or very large, and limit the memory
     rewrite: tuple[int, str] | None  # a layer's index, and the source lines to run instead of its call
 
@@ -148,7 +150,9 @@ class Request(TypedDict, total=False):
     files: dict[str, str]  # environment variable -> content; the variable is set to a file with that content
     log_bytes: int  # how much to keep of what the worker prints
     stays: bool  # the worker then waits for more tasks
-    workers: int  # how many share the device's memory
+    sharing: int  # how many workers share the device's memory
+    wants_room: bool  # a case in which an allocation failed counts as out of memory, though it went on
+    warm: bool  # load the libraries that a check needs before the first task comes
 
 
 class Ended(TypedDict):

@@ -113,6 +113,8 @@ def _measurement(script: Script, symptom: Symptom, call: str) -> list[str]:
 def _shape_check(script: Script, symptom: Symptom) -> list[str]:
     if symptom.status != "wrong" or symptom.wrong:
         return []
+    if symptom.returned_none:
+        return [f"assert {script.output(len(script.layers) - 1, 'output')} is not None, '{SIGN} it returned None'"]
     if dtype := symptom.wrong_dtype:
         output, right = script.output(dtype.layer, dtype.name), ", ".join(f"torch.{name}" for name in dtype.right)
         return [f"assert {output}.dtype in [{right}], f'{SIGN} {{{output}.dtype}}'"]

@@ -15,9 +15,9 @@ from ..device import Device
 from ..operators import calling, random_draws, references, resolving, validity
 from ..ops import OPS
 from ..ops.base import Op, Tensors
-from ..process.failures import InvalidCall, require_dtype, require_shape
+from ..process.failures import InvalidCall, WrongShape, require_dtype, require_shape
 from ..process.progress import Progress
-from ..protocol import OPERATOR, Job, LayerSpec
+from ..protocol import IS_NONE, OPERATOR, Job, LayerSpec
 from .base import Backend
 from .rewriting import rewritten
 
@@ -94,6 +94,8 @@ class TorchBackend(Backend):
         for index, (layer, made) in enumerate(zip(self.layers, outputs)):
             flowing = outputs[index - 1][0] if index else self.input
             for (name, shape), output in zip(layer["outputs"].items(), made):
+                if output is None:
+                    raise WrongShape(f"{layer['op']}'s {name} {IS_NONE} of shape {list(shape)}")
                 require_shape(f"{layer['op']}'s {name}", output.shape, shape)
                 if (
                     not name.startswith("new_") and index not in self.operators

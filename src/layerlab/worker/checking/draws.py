@@ -44,6 +44,9 @@ def draws_of(layer: Observed, precision: Precision, fused: bool, device: str) ->
             yield from ((part.compute(rounded), 1.0) for _ in range(MAX_DRAWS))
         if layer.op.noise == "elements" and precision.stored == HALF_UNITS[torch.float16]:
             yield _tried(part, _InFloat16()), 1 / MARGIN
+        for dtype, unit in HALF_UNITS.items() if layer.op.noise == "elements" else ():
+            if precision.stored == unit:
+                yield _tried(part, _StepByStep(dtype)), 1.01 / MARGIN
         for number in range(MAX_DRAWS_BY_ELEMENT * (layer.op.noise == "elements")):
             yield from by_element(part, exact, number)
         if layer.uncompiled:
@@ -98,16 +101,28 @@ class _InFloat16(Exact):
     """Many gradients are formulas of several operators. One of those may overflow where the whole does not."""
 
     def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _Overflowing()
+        return _ChangingResults(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
 
 
-class _Overflowing(TorchDispatchMode):
+class _StepByStep(Exact):
+    """An operator that is made of others stores each one's result. That rounding may cross a step, as of a hinge."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+
+    def inside(self) -> contextlib.AbstractContextManager[object]:
+        return _ChangingResults(lambda y: y.to(self.dtype).double())
+
+
+class _ChangingResults(TorchDispatchMode):
+    def __init__(self, change: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.change = change
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         y = func(*args, **kwargs or {})
         is_new = isinstance(y, torch.Tensor) and not func._schema.returns[0].alias_info
-        if not (is_new and y.dtype == torch.float64 and y.layout == torch.strided):
-            return y
-        return y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y)
+        return self.change(y) if is_new and y.dtype == torch.float64 and y.layout == torch.strided else y
 
 
 class _RoundedInputs(Exact):

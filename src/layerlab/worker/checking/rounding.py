@@ -69,6 +69,14 @@ class Exact:
         """Marks a value whose gradient may be accumulated from `terms` terms in the case's precision."""
         return x
 
+    def through_stored(self, x: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
+        """Marks a value whose gradient a kernel makes from `stored`, after that was rounded to the case's precision."""
+        return x
+
+    def recomputed(self, x: torch.Tensor) -> torch.Tensor:
+        """Marks an exponent that the backward pass may compute again, and round in another way."""
+        return x
+
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return x
 
@@ -122,6 +130,20 @@ class Rounded(Exact):
     def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
         return _Nudge.apply(x, self, 0.0, self.precision.stored * terms**0.5 * PARTIAL_SUM, 0.0)
 
+    def through_stored(self, x: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
+        """Rounds to a grid at a random place. Close values then get close errors, which add up and do not cancel."""
+        mantissa, _ = torch.frexp(stored.detach().nan_to_num())
+        steps = mantissa / self.precision.stored + self._uniform(mantissa.new_empty(()))
+        return _with_slope(x.detach(), x, 1 + 2 * self.precision.stored * (steps.round() - steps))
+
+    def recomputed(self, x: torch.Tensor) -> torch.Tensor:
+        if not (self.fused and x.requires_grad):
+            return x
+        errors = self._uniform(x) * x.detach().nan_to_num(0, 0, 0) * (self.precision.wide / ROUNDINGS_IN_A_VALUE)
+        x = x.clone()
+        x.register_hook(lambda gradient: gradient * (1 + errors))
+        return x
+
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return _Nudge.apply(x, self, self.precision.result, self.precision.result, self.precision.underflow)
 
@@ -157,7 +179,7 @@ class Rounded(Exact):
 
 
 def _with_slope(value: torch.Tensor, x: torch.Tensor, slope: torch.Tensor) -> torch.Tensor:
-    return value + (x - x.detach()) * slope
+    return value + torch.where(x.isfinite(), x - x.detach(), 0) * slope
 
 
 class _Nudge(torch.autograd.Function):

@@ -10,6 +10,8 @@ from .opinions import IN_WORDS
 def in_words(wrong: list[dict[str, Any]], references: list[str]) -> str:
     first, others = wrong[0], [tensor["tensor"] for tensor in wrong[1:]]
     how = first["severity"].replace("_", " ")
+    if first["severity"] == "not_finite" and first["not_finite"] < first["count"]:
+        how = f"{first['not_finite']:,} of them not finite"
     if first["severity"] != "not_finite" and first["error_share"] is not None:
         how += f": off by up to {first['error_share']:.2g} times the largest value"
     if references[:1] in (["cpu"], ["decomposition"]):

@@ -93,9 +93,14 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
 
 
 def _promoted(layer: Observed) -> Observed:
-    """An operator that makes floats of integers, as sin does, rounds as it would with floats."""
+    """An operator that makes floats of integers, as sin does, rounds as it would with floats.
+
+    Integers that it may first add to each other stay as they are, since such sums wrap around.
+    """
     name, output = layer.args["input"], next(iter(layer.outputs.values()), None)
-    if output is None or not output.is_floating_point() or any(map(is_inexact, layer.tensors.values())):
+    if output is None or not output.is_floating_point() or is_inexact(layer.tensors[name]):
+        return layer
+    if len(layer.tensors) > 1 or output.shape != layer.tensors[name].shape:
         return layer
     return replace(layer, tensors={**layer.tensors, name: layer.tensors[name].to(output.dtype)})
 
@@ -147,9 +152,16 @@ def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:
         return "its bins are placed in the input's own precision, so float64 takes others"
     if name in ("mvlgamma", "special_multigammaln") and bool((v["self"] <= (v["p"] - 1) / 2).any()):
         return "torch leaves the result undefined unless every value is above (p - 1) / 2"
+    if v.get("pivot") is False and _may_lack_a_pivot(v["self"]):
+        return "without pivoting, a singular matrix may have no factors"
     if _BY_STRIDES.fullmatch(name) and not all(x.is_contiguous() and not x.storage_offset() for x in tensors.values()):
         return "what the operator computes depends on the strides, so a contiguous rerun is no reference"
     return None
+
+
+def _may_lack_a_pivot(x: torch.Tensor) -> bool:
+    wide = widened(x.detach()).nan_to_num(0, 0, 0)
+    return bool((wide[..., :1, :1] == 0).any() or (torch.linalg.matrix_rank(wide) < min(x.shape[-2:])).any())
 
 
 def _with_own_limits(args: dict[str, Any], tensors: Tensors) -> dict[str, Any]:

@@ -18,7 +18,7 @@ MAX_VETTED_OUTPUTS = 64
 # Complaints about the values in a tensor, which the meta device cannot see.
 _ABOUT_VALUES = re.compile(
     r"out of (range|bounds?)|LinAlgError|ZeroDivisionError|should be between|Class values must|probability|non-negative"
-    r"|offsets\[|invalid (max )?index|not differentiable with respect to",
+    r"|p_in >= 0|offsets\[|invalid (max )?index|not differentiable with respect to",
     re.IGNORECASE,
 )
 
@@ -40,7 +40,7 @@ def raise_if_invalid(error: Exception, args: dict[str, Any], tensors: Tensors) -
 def require_valid_indices(args: dict[str, Any], tensors: Tensors) -> None:
     """Tries a GPU call that has integer tensors on the CPU first: on a GPU, a bad index looks like a crash."""
     is_indexed = any(x.is_cuda and x.dtype in (torch.int64, torch.int32) for x in tensors.values())
-    is_bounded = args["name"] in ("binary_cross_entropy", "multinomial", "bernoulli", "poisson")
+    is_bounded = args["name"].rstrip("_") in ("binary_cross_entropy", "multinomial", "bernoulli", "poisson")
     if (is_indexed or is_bounded) and sum(map(torch.numel, tensors.values())) <= MAX_ELEMENTS_TRIED_ON_CPU:
         text = _failure(args, {name: x.detach().to("cpu", copy=True) for name, x in tensors.items()}, "cpu")
         if text and _ABOUT_VALUES.search(text):

@@ -50,7 +50,7 @@ def sdpa_reference(
         heads = torch.arange(query.shape[-3], device=query.device)
         key, value = (x.index_select(-3, heads * x.shape[-3] // len(heads)) for x in (key, value))
     scale = query.shape[-1] ** -0.5 if scale is None else scale
-    scores = r.stored_unless_fused(r.stored_unless_fused(query * scale) @ key.transpose(-1, -2))
+    scores = r.recomputed(r.stored_unless_fused(r.stored_unless_fused(query * scale) @ key.transpose(-1, -2)))
     if is_causal:
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
@@ -64,8 +64,9 @@ def sdpa_reference(
     if "mask" in t:
         mixed = mixed.masked_fill(blind, 0)
     # Kernels compute the softmax's gradient from the rounded output, which leaves an error where the
-    # gradients of a row should cancel. Rounding the divisor separately for each element has the same effect.
-    return (mixed / r.stored(weights.sum(-1, keepdim=True).expand_as(mixed)),)
+    # gradients of a row should cancel. That gradient flows through the divisor.
+    divisor = weights.sum(-1, keepdim=True).expand_as(mixed)
+    return (mixed / r.through_stored(r.stored(divisor), mixed / divisor),)
 
 
 def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Iterator[Tile]:

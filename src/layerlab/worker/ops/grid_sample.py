@@ -52,7 +52,9 @@ def taps(r: Exact, coordinate: torch.Tensor, size: int, mode: str, padding_mode:
         return [(brought_in(place, size, padding_mode, align).round(), 1.0)]
     if mode == "bicubic":
         around = [place.detach().floor() + step for step in range(-1, 3)]
-        return [(brought_in(p, size, padding_mode, align), r.stored(cubic_kernel(p - place, -0.75))) for p in around]
+        lifts = 3, 0, 0, 3  # an outer weight is a small difference of numbers near 3, which kernels round first
+        weights = [r.stored(cubic_kernel(p - place, -0.75) + lift) - lift for p, lift in zip(around, lifts)]
+        return [(brought_in(p, size, padding_mode, align), weight) for p, weight in zip(around, weights)]
     place = brought_in(r.across_step(place, size), size, padding_mode, align)
     low = place.detach().floor()
     return [(low, low + 1 - place), (low + 1, place - low)]

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from ..protocol import NO_ROOM_FOR_REFERENCE, Phase, Status
+from ..protocol import NO_ROOM_FOR_REFERENCE, Job, Phase, Status
 
 MAX_MESSAGE_CHARACTERS = 1500
 
@@ -37,7 +37,8 @@ _STATUS_BY_TEXT: list[tuple[Status, str]] = [
         r"|no kernel image is available"
         r"|32.?bit.?index|does not have a deterministic implementation|can not be handled with current algorithm"
         r"|cannot copy between CPU and CUDA tensors during CUDA graph capture|mixed dtype \(CPU\)"
-        r"|contains HW-specific datatypes|elements within given the first two dimensions must be > 1",
+        r"|contains HW-specific datatypes|elements within given the first two dimensions must be > 1"
+        r"|rnn: [hc]x is not contiguous",
     ),
 ]
 
@@ -73,7 +74,7 @@ def require_dtype(owner: str, name: str, seen: object, allowed: Sequence[object]
         raise error
 
 
-def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> dict[str, Any]:
+def describe(error: Exception, phase: Phase, forced_attention: str = "auto", job: Job | None = None) -> dict[str, Any]:
     if isinstance(error, NotRun):
         return {"status": "skipped", "phase": "build", "message": str(error)}
     if isinstance(error, MissingTool):
@@ -84,6 +85,13 @@ def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> 
         return {"status": "wrong", "phase": phase, "message": str(error), "wrong_dtype": error.dtype}
     text = message(error)
     status = "out_of_memory" if isinstance(error, MemoryError) else classify(text)
+    if (
+        (phase, status) == ("forward", "error")
+        and re.search(r"\b(scalar ?|d)?types?\b", text, re.I)
+        and job
+        and _mixes_dtypes(job)
+    ):
+        status = "unsupported"
     if forced_attention != "auto" and text.endswith("Invalid backend"):  # torch has run out of backends to try
         status, text = "unsupported", f"{text}: the {forced_attention} backend does not take this case"
     if phase == "check" and status != "crash":
@@ -92,6 +100,13 @@ def describe(error: Exception, phase: Phase, forced_attention: str = "auto") -> 
         )
         status, text = "skipped", f"{cause}: {text}"
     return {"status": status, "phase": phase, "message": text, "traceback": traceback.format_exc(limit=-3)}
+
+
+def _mixes_dtypes(job: Job) -> bool:
+    """Whether a layer gets several float dtypes that autocast does not unite. Devices differ in the mixes they take."""
+    each = ({spec["dtype"] for spec in layer["tensors"].values()} for layer in job.get("layers", ()))
+    mixes = [dtypes for dtypes in each if sum("float" in dtype for dtype in dtypes) > 1]
+    return any(job["settings"]["autocast"] == "off" or "float64" in dtypes for dtypes in mixes)
 
 
 def classify(text: str) -> Status:
