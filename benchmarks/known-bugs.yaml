@@ -35,13 +35,31 @@ cases:
   - name: max-pool-with-a-huge-dilation
     case: max_pool2d input=5x10x24x24 kernel_size=1 ceil_mode=true dilation=2147483647 device=cuda
     known_failure: {versions: torch 2.11, status: crash, link: "https://github.com/pytorch/pytorch/issues/189664"}
-  # No report of these four was found.
+  - name: attention-of-an-empty-batch # cuDNN's path returns None. The report is of an exception in this case
+    case: sdpa query=0x4x10x64 key=0x4x24x64 dtype=bfloat16 device=cuda
+    known_failure:
+      {versions: cudnn 9.19, status: wrong, always: false, link: "https://github.com/pytorch/pytorch/issues/133780"}
+  - name: attention-of-an-offset-view
+    case: sdpa query=1x1x1x4 key=1x1x1x4 value.offset=1 device=cuda
+    known_failure: {versions: torch 2.11, status: crash, link: "https://github.com/pytorch/pytorch/issues/183484"}
+  - name: attention-of-one-head-in-channels-last # The report is of a similar case
+    case: sdpa query=1x1x1x4 key=1x1x1x4 layout=channels_last device=cuda
+    known_failure: {versions: torch 2.11, status: error, link: "https://github.com/pytorch/pytorch/issues/127523"}
+  # No report of these six was found.
+  - name: embedding-renorm-skips-negative-rows # seen with norm_type 0.5 and 3
+    case: aten.embedding_renorm self=1x1 indices=1x1 max_norm=-0.5 norm_type=0.5 device=cuda
+    known_failure: {versions: torch 2.11, status: wrong}
+  - name: unbatched-conv3d-in-channels-last
+    case: >
+      conv3d input=2x1x2x1 out_channels=2 kernel_size=2x1x1 padding=2x0x0 groups=2 dtype=float64 layout=channels_last
+      device=cuda
+    known_failure: {versions: torch 2.11, status: wrong, always: false}
   - name: large-conv3d-leaves-its-end-zero
     case: conv3d input=1x16x129x1024x1024 out_channels=16 kernel_size=1x3x3 bias=false dtype=bfloat16 device=cuda
     known_failure: {versions: cudnn 9.19, status: wrong, always: false}
   - name: ctc-loss-of-an-empty-target # cuDNN gives 0
     case: ctc_loss input=12x2x6 target_lengths=0,3 reduction=none device=cuda
-    known_failure: {versions: cudnn 9.19, status: wrong}
+    known_failure: {versions: "cudnn >=9.14, <9.20", status: wrong}
   - name: adaptive-max-pool-ignores-deterministic # its gradient varies between calls, where the 2-D layer refuses
     case: adaptive_max_pool3d input=1x1x31x96x65 output_size=65x96x65 pass=backward deterministic=true device=cuda
     known_failure: {versions: torch 2.11, status: wrong}
