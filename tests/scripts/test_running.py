@@ -30,6 +30,7 @@ for _ in range(12):
     time.sleep(float(os.environ["PLANT"].partition("#")[2] or 0))
     model(torch.ones(4, 8))
 """
+CHANGING = STEADY.replace("for _ in", "for step in").replace("ones(4, 8)", "ones(4 + step, 8)")
 
 
 def test_steps_come_from_the_optimizer_the_model_or_the_output(lab):
@@ -113,6 +114,15 @@ def test_a_slowdown_is_placed_in_its_call_or_outside_the_operators(lab, planting
     assert culprit["share"] > 0.8 and comparison["summary"]["coverage"] == 1
     (finding,) = lab.compare(old, host, "train.py", code=1)["findings"]
     assert finding["culprits"] == [] and "outside the operators" in finding["evidence"]
+
+
+@pytest.mark.slow
+def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step(lab, planting):
+    lab.write("train.py", CHANGING)
+    old, new = planting("old", "takes(0.02)"), planting("a", "takes(0.06)")
+    (finding,) = lab.compare(old, new, "train.py", code=1)["findings"]
+    (culprit,) = finding["culprits"]
+    assert culprit["case"].startswith("aten.silu") and culprit["share"] > 0.8
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import contextlib
 import statistics
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -76,11 +76,20 @@ class Profiler(Watcher):
         for (number, count), seconds in self.totals.seconds.items():
             steps[number][bisect.bisect_right(ends, count)] += seconds  # type: ignore[assignment]
         wanted = range(1, len(ends)) if ends else [0]
+        self._join_changing_shapes(steps, wanted)
         times = {number: statistics.median(own[step] for step in wanted) for number, own in steps.items()}
         least = LEAST_SHARE * sum(times.values())
         rows = [self.described[number] | {"seconds": seconds} for number, seconds in times.items() if seconds > least]
         small = sum(one for n, one in times.items() if one <= least and self.described[n]["call"])
         self.journal.write("profile", [*rows, {"call": "other calls", "line": "", "where": "", "seconds": small}])
+
+    def _join_changing_shapes(self, steps: dict[int, Counter[int]], wanted: Sequence[int]) -> None:
+        """A call whose shapes change from step to step counts as one, or each shape's median would be 0."""
+        first: dict[tuple[str, str], int] = {}
+        for (name, line), number in self.numbers.items():
+            if name and number in steps and 0 < 2 * sum(step in steps[number] for step in wanted) <= len(wanted):
+                kept = first.setdefault((name.partition(" [")[0], line), number)
+                steps[kept].update(steps.pop(number) if number != kept else {})
 
     @contextlib.contextmanager
     def _timing(self, number: int, like: torch.Tensor) -> Iterator[None]:
