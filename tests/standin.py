@@ -11,7 +11,7 @@ from support import Lab
 
 from layerlab.cli import main
 from layerlab.lab import bench
-from layerlab.runner import team
+from layerlab.runner import members
 from layerlab.triage.bundle import proving
 from layerlab.triage.versions import survey
 
@@ -77,7 +77,7 @@ class StandInLab(Lab):
         self.rules, self.versions, self.calls, self.monkeypatch, self.capsys = {}, {}, Counter(), monkeypatch, capsys
         monkeypatch.chdir(root)
         monkeypatch.setenv("LAYERLAB_LOCKS", str(root / "locks"))
-        for module in (bench, team):
+        for module in (bench, members):
             monkeypatch.setattr(module, "Parent", lambda stack, folder: _Parent(self, stack, folder))
         monkeypatch.setattr(proving, "prove", lambda *arguments: [])  # that takes a real torch
         monkeypatch.setattr(survey, "CHEAP_SECONDS", 0)
@@ -115,7 +115,7 @@ def on(stacks):
 class _Parent:
     def __init__(self, lab, stack, folder):
         self.lab, self.stack, self.folder = lab, stack, folder
-        self.has_waiting_worker = False
+        self.has_waiting_worker, self.is_ready = False, True
 
     def wait_until_ready(self):
         pass

@@ -153,6 +153,13 @@ class Lab:
         nvml, locks = ROOT / "tests/planted/nvml", self.root / "locks"
         return {"PYTHONPATH": str(nvml), "DUMMY_GPUS": str(count), "LAYERLAB_LOCKS": str(locks)}
 
+    def with_cores(self, count, gpus=0):
+        """The options of a command on a machine with that many cores and dummy cards."""
+        variables = self.dummy_gpus(gpus) if gpus else {"LAYERLAB_LOCKS": str(self.root / "locks")}
+        paths = [str(ROOT / "tests/planted/cores"), variables.get("PYTHONPATH"), os.environ.get("PYTHONPATH")]
+        own = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "CORES": str(count)}
+        return {"module": "on_more_cores", "env": variables | own}
+
     def with_workflow(self, config):
         for name in ("Snakefile", "asv.conf.json", "profiles/default/config.yaml", "workflows/lab.smk"):
             self.write(name, (ROOT / name).read_bytes())

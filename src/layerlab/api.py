@@ -55,7 +55,7 @@ def run(
     steps: int | None = None,
     measure: str | None = None,
     values_only: bool = False,
-    workers: int = 1,
+    workers: int | None = None,
 ) -> Results:
     """Runs each case on each stack, and returns the results ordered by case and then by stack.
 
@@ -110,7 +110,7 @@ def compare(
     measure: str | None = None,
     values_only: bool = False,
     budget: float | None = None,
-    workers: int = 1,
+    workers: int | None = None,
 ) -> Comparison:
     """Runs the cases on both stacks, and returns what changed. `thresholds` looks like {"device_time": "20%"}.
 
@@ -266,13 +266,17 @@ def _read(cases: Cases, folder: Folder, keys: Sequence[Typed]) -> Reading:
 
 
 def _options(
-    device: Device | None, timeout: float, thresholds: Iterable[str] = (), values_only: bool = False, workers: int = 1
+    device: Device | None,
+    timeout: float,
+    thresholds: Iterable[str] = (),
+    values_only: bool = False,
+    workers: int | None = None,
 ) -> Options:
     if device not in (None, "cpu", "cuda"):
         raise LabError(f"device must be 'cpu' or 'cuda', not {device!r}")
     if not 0 < timeout <= MAX_SECONDS:
         raise LabError(f"timeout must be above 0 and at most {MAX_SECONDS:,.0f} seconds")
-    if not isinstance(workers, int) or workers < 1:
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise LabError(f"workers must be a whole number of at least 1, not {workers!r}")
     metrics = with_thresholds([thresholds] if isinstance(thresholds, str) else thresholds)
     return Options(device, timeout, {} if values_only else metrics, values_only, workers)

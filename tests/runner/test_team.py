@@ -8,22 +8,16 @@ from itertools import groupby
 
 import pytest
 import standin as rules
-from support import ROOT, linear, wait_for
+from support import linear, wait_for
 
-from layerlab.runner import leases, machine, team
+from layerlab.runner import leases, machine, members, team
 
 CASES = [linear(size) for size in range(10, 22)]
 
 
-def on_four_cores(lab, **variables):
-    paths = [str(ROOT / "tests/planted/cores"), variables.get("PYTHONPATH"), os.environ.get("PYTHONPATH")]
-    own = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "LAYERLAB_LOCKS": str(lab.root / "locks")}
-    return {"module": "on_four_cores", "env": variables | own}
-
-
 def test_workers_check_at_once_and_none_runs_while_one_times(lab):
     stack = lab.planted("watched", rules=["linear logged True"])
-    results = lab.run(*CASES, "-s", stack, "--workers", 2, **on_four_cores(lab))
+    results = lab.run(*CASES, "-s", stack, "--workers", 2, **lab.with_cores(4))
     assert [result["case"] for result in results] == CASES
     assert all(one["checked"] == "full" and one["timing"]["device_samples"] for one in results)
     assert sum(one["workers"] == 2 for one in results) > len(CASES) / 2  # a disturbed timing is taken again alone
@@ -39,7 +33,7 @@ def test_workers_check_at_once_and_none_runs_while_one_times(lab):
 def test_a_fault_costs_only_its_own_case(lab):
     faults = {11: "segfault", 13: "wrong", 15: "hang", 17: "error", 19: "killed", 20: "parent_killed"}
     stack = lab.planted("faulty", *(f"{fault}={size}" for size, fault in faults.items()))
-    results = lab.run(*CASES, "-s", stack, "--workers", 2, "--timeout", 2, code=1, **on_four_cores(lab))
+    results = lab.run(*CASES, "-s", stack, "--workers", 2, "--timeout", 2, code=1, **lab.with_cores(4))
     expected = {11: "crash", 13: "wrong", 15: "timeout", 17: "error", 19: "skipped", 20: "skipped"}
     assert [result["status"] for result in results] == [expected.get(size, "pass") for size in range(10, 22)]
     assert {(one.purpose, one.workers, one.fresh) for one in lab.results() if one.status == "crash"} == {
@@ -52,7 +46,7 @@ def test_a_fault_costs_only_its_own_case(lab):
 def test_on_a_card_only_what_others_cannot_cause_counts_against_a_case(lab):
     once = {11: "out_of_memory", 12: "ecc", 13: "wrong", 14: "segfault"}
     planted = [f"linear {fault} y.shape[-1] == {size} and first_time('{fault}')" for size, fault in once.items()]
-    how = on_four_cores(lab, **lab.dummy_gpus(1))
+    how = lab.with_cores(4, gpus=1)
     done = lab("run", *CASES, "-s", lab.planted("crowded", rules=planted), "--workers", 2, "--json", code=1, **how)
     results = list(map(json.loads, done.stdout.splitlines()))[-len(CASES) :]
     assert {one["case"]: one["status"] for one in results if one["status"] != "pass" and one["flaky"]} == {
@@ -65,7 +59,7 @@ def test_on_a_card_only_what_others_cannot_cause_counts_against_a_case(lab):
 
 
 def test_ctrl_c_ends_every_worker(lab):
-    process = lab.start("run", *CASES, "-s", lab.planted("stuck", "hang=12"), "--workers", 2, **on_four_cores(lab))
+    process = lab.start("run", *CASES, "-s", lab.planted("stuck", "hang=12"), "--workers", 2, **lab.with_cores(4))
     wait_for((lab.root / "hanging").exists)
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == 130
@@ -122,7 +116,16 @@ def test_a_card_that_admits_one_process_gets_one_worker(roomy, monkeypatch):
         def ask(self, request):
             yield {"no_device": "all CUDA-capable devices are busy"}
 
-    monkeypatch.setattr(team, "Parent", lambda stack, folder: Refused(roomy, stack, folder))
+    monkeypatch.setattr(members, "Parent", lambda stack, folder: Refused(roomy, stack, folder))
     done = roomy("run", *CASES, "-s", roomy.stack("one"), "--workers", 2)
     assert "are busy. Going on with one worker" in done.stderr
     assert [(one.status, one.workers) for one in roomy.results()] == [("pass", 1)] * len(CASES)
+
+
+def test_a_card_gets_several_workers_unasked_and_they_confirm_a_slowdown(lab):
+    old, new = lab.planted("old"), lab.planted("new", *(f"slow={size}" for size in range(10, 16)))
+    options = ["--format", "json", "--threshold", "device_time=5x"]
+    done = lab("compare", old, new, *CASES, *options, code=1, **lab.with_cores(4, gpus=1))
+    findings = json.loads(done.stdout)["findings"]
+    assert {one["case"] for one in findings if one["verdict"] == "slower"} == set(CASES[:6])
+    assert {("screen", 2), ("round", 4)} <= {(one.purpose, one.workers) for one in lab.results()}

@@ -92,6 +92,26 @@ def test_first_call_time_counts_only_from_cold_starts():
     assert (only(*sides(cold=True)).verdict, only(*sides(cold=True)).metric) == ("slower", "first_call_time")
 
 
+@pytest.mark.parametrize(("hinted", "is_followed_up"), [(0.1, False), (1, True)])
+def test_first_calls_beside_other_workers_can_clear_a_case_but_never_convict_it(hinted, is_followed_up):
+    old, new = (timed(name, US, [US] * 3, first_call_time=first, cold=True) for name, first in (("a", 0.1), ("b", 1)))
+    for side, first in ((old, 0.1), (new, hinted)):
+        for one in side.history.later:
+            one.workers, one.first_call_time = 6, first
+    found = only(old, new)
+    assert found.verdict == ("unclear" if is_followed_up else "same") and bool(found.need) == is_followed_up
+
+
+@pytest.mark.parametrize(
+    ("samples", "is_suspect"), [([110, 220, 240], False), ([200, 220, 240], True), ([110, 500, 520], True)]
+)
+def test_host_time_is_followed_up_if_its_fastest_sample_grew_too_or_it_grew_a_lot(samples, is_suspect):
+    old, new = (timed(name, US) for name in "ab")
+    old.history.screen.timing.host_samples = [100e-6] * 3
+    new.history.screen.timing.host_samples = [sample * 1e-6 for sample in samples]
+    assert bool(only(old, new).need) == is_suspect
+
+
 def test_a_ratio_to_almost_nothing_is_given_as_a_bound():
     def shown(old, new):
         return detail(only(*(timed("s", US, [US] * 3, first_call_time=first, cold=True) for first in (old, new))))

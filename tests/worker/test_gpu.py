@@ -68,6 +68,10 @@ def test_refusals_and_rounding_are_not_called_bugs(lab):
         " pass=backward": "pass",
         "ctc_loss input=7x33x6 target_lengths=2 pass=backward cuda_graph=true": "unsupported",
         "interpolate input=1x7x129x31 size=3x6 mode=bicubic antialias=true dtype=float64": "unsupported",
+        "gru input=1x1x1 hidden_size=1 bidirectional=true hx=true h_0.strides=0,0,0": "unsupported",
+        "layer_norm input=2x8 dtype=float16 weight.dtype=float32": "unsupported",
+        "aten.linalg_lu_factor_ex a=8x8 pivot=false a.strides=8,0": "pass",
+        "aten.bernoulli_.tensor self=8 p=8": "invalid",
     }
     assert [result["status"] for result in lab.run(*expected, "-s", PYTHON, code=1)] == list(expected.values())
 
@@ -112,15 +116,18 @@ def test_triage_of_a_slower_kernel_in_a_graph_proves_its_script(lab):
     assert not Path(outcome["bundle"], "worker").exists()
 
 
-def test_with_sync_a_cuda_fault_is_placed_at_its_layer(lab):
+def test_with_sync_a_cuda_fault_is_placed_at_its_call(lab):
     lab.write(
         "train.py",
         "import torch\nx = torch.randn(4, 8).cuda()\nfor n in (5, 6, 7):\n    torch.nn.Linear(8, n).cuda()(x)",
     )
     stack = lab.planted("faulty", "cuda_fault=6", python=PYTHON)
     lab.start("import", "script", "train.py", "--sync", "-s", stack, "-o", "suite.yaml").communicate()
-    (suspect,) = [case for case in lab.suite() if case.suspect]
-    assert suspect.text == linear(6) and "of GPU memory was free" in suspect.suspect
+    suspects = {case.ops[0]: case for case in lab.suite() if case.suspect}
+    assert "was running" in suspects["aten.index.tensor"].suspect  # the planted fault is a bad index after the layer
+    assert (
+        suspects["linear"].text == linear(6) and "of GPU memory was free. It had finished" in suspects["linear"].suspect
+    )
 
 
 def test_a_call_that_waits_for_the_gpu_is_timed_by_the_profiler(lab):

@@ -5,21 +5,26 @@ triton and asv_runner. The parts share the results in FOLDER, so they can be run
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from scratch import Scratch, explain, model_cases, percentile, sample, say
 
 from layerlab.cases.interface import Case
-from layerlab.util.folder import shipped
+from layerlab.cases.suite import load_cases
+from layerlab.util.folder import Folder, shipped
 
+RUNS = "abcde"  # their ten pairs make 10,000 comparisons
 SAMPLE = 50
 ASV_SAMPLE = 5
-SLOWDOWNS = (0.20, 0.10, 0.05, 0.03)
+SLOWDOWNS = ((0.05, "3%"), (0.20, "5%"), (0.10, "5%"), (0.05, "5%"), (0.03, "5%"))  # planted, and the threshold
+TRIAGED = ("attention-batch-65536", "average-pool-in-channels-last", "attention-nan-gradient")
 LEAST_SECONDS = 20e-6  # of a case in which a slowdown is planted
 BASE_CYCLES = 2000  # that both sides of a slowdown spin for, since even an empty kernel takes time
 SPINS = (20_000, 200_000, 2_000_000, 20_000_000)  # cycles
@@ -50,31 +55,53 @@ while True:
 """
 
 
+def cold(lab: Scratch, cases: list[Case]) -> None:
+    """Fills the driver's cache of compiled kernels, and probes each stack, as an earlier night would have."""
+    stacks = [word for name in ("cold", *RUNS, "old", "new") for word in ("-s", lab.stack(name))]
+    lab.layerlab("run", "relu input=1", *stacks)
+    say(f"  with no kernels cached: {lab.layerlab('run', lab.suite('all', cases), '-s', 'cold')[0]:.1f} s")
+
+
 def runs(lab: Scratch, cases: list[Case]) -> None:
-    """The first fills the driver's cache of compiled kernels, which everything after it finds full."""
-    lab.layerlab("run", cases[0].text, "-s", lab.stack("bytecode"))
-    for name in ("cold", *"abc"):
+    """Needs `cold`."""
+    for name in RUNS:
         wall, _ = lab.layerlab("run", lab.suite("all", cases), "-s", lab.stack(name))
-        timed = [one for one in lab.screenings(name).values() if one.timing]
+        timed = [one for one in lab.screenings(name).values() if one.timing and one.suites]
         first, timer = sum(one.first_call_time for one in timed), sum(one.timing.seconds for one in timed)
         samples = sum(sum(one.timing.device_samples) for one in timed)
         say(
             f"  run {name}: {len(timed)} of {len(cases)} pass, {wall:.1f} s; first calls {first:.1f} s, samples "
-            f"{samples:.1f} s, together {(first + samples) / wall:.0%}; timer {timer / len(timed) * 1e3:.1f} ms a case"
+            f"{samples:.1f} s; timer {timer / len(timed) * 1e3:.1f} ms a case"
         )
 
 
-def peers(lab: Scratch, cases: list[Case]) -> None:
-    """Needs `runs`. Spread is the difference between two runs in fresh processes, over their mean."""
+def whole(lab: Scratch, cases: list[Case]) -> None:
+    """Needs `cold`. One comparison of a stack with itself, with nothing stored."""
+    explain(lab.compare("old", "new", lab.suite("all", cases)))
+    old, new = lab.screenings("old"), lab.screenings("new")
+    say(f"    {_spread([(old[case.text].device_time, new[case.text].device_time) for case in cases])}")
+
+
+def loop(lab: Scratch, cases: list[Case]) -> None:
     wall, rows = _peer(lab, "do_bench", [case.job for case in cases])
     say(f"  do_bench loop: {wall:.1f} s; timer {statistics.fmean(cost for _, cost in rows) * 1e3:.1f} ms a case")
+    lab.write("loop.json", rows)
+
+
+def _spread(pairs: list[tuple[float, float]]) -> str:
+    """The difference between two runs in fresh processes, over their mean."""
+    gaps = [2 * abs(a - b) / (a + b) for a, b in pairs]
+    return f"spread: median {percentile(gaps, 50):.2%}, 90th percentile {percentile(gaps, 90):.2%}"
+
+
+def peers(lab: Scratch, cases: list[Case]) -> None:
+    """Needs `runs` and `loop`."""
+    rows = json.loads((lab.root / "loop.json").read_text())
     ours = [lab.screenings(name) for name in "bc"]
     first = {case: value for case, (value, _) in zip(cases, rows, strict=True)}
 
     def spread(name: str, pairs: list[tuple[float, float]], costs: list[float]) -> None:
-        gaps = [2 * abs(a - b) / (a + b) for a, b in pairs]
-        figures = f"median {percentile(gaps, 50):.2%}, 90th percentile {percentile(gaps, 90):.2%}"
-        say(f"    {name}: {statistics.fmean(costs) * 1e3:.1f} ms a case; spread: {figures}")
+        say(f"    {name}: {statistics.fmean(costs) * 1e3:.1f} ms a case; {_spread(pairs)}")
 
     again = sample(cases, len(cases) // 4)
     second = dict(zip(again, _peer(lab, "do_bench", [case.job for case in again])[1], strict=True))
@@ -105,8 +132,8 @@ def asv(lab: Scratch, cases: list[Case]) -> None:
 
 
 def itself(lab: Scratch, cases: list[Case]) -> None:
-    """Each pair of the three runs."""
-    for old, new in ("ab", "bc", "ca"):
+    """Each pair of the runs."""
+    for old, new in itertools.combinations(RUNS, 2):
         explain(lab.compare(lab.stack(old), lab.stack(new), lab.suite("all", cases)))
 
 
@@ -138,12 +165,13 @@ def slowdowns(lab: Scratch, cases: list[Case]) -> None:
 
     lab.layerlab("run", suite, "-s", slowed("base", {}))
     cycles = {text: one.device_time * one.card.sm_mhz * 1e6 for text, one in lab.screenings("base").items()}
-    for share in SLOWDOWNS:
-        name = slowed(f"slowed-{share * 100:.0f}", {text: share * whole for text, whole in cycles.items()})
-        found = [one for one in lab.compare("base", name, suite) if one["metric"] == "device_time"]
+    for number, (share, threshold) in enumerate(SLOWDOWNS):
+        name = slowed(f"slowed-{number}", {text: share * own for text, own in cycles.items()})
+        every = lab.compare("base", name, suite, "--threshold", f"device_time={threshold}")
+        found = [one for one in every if one["metric"] == "device_time"]
         ratios = [one["ratio"] for one in found if one["verdict"] == "slower"]
         middle = f", median ratio {statistics.median(ratios):.3f}" if ratios else ""
-        say(f"    {share:.0%}: found in {len(ratios)} of {len(chosen)}{middle}")
+        say(f"    {share:.0%} at a threshold of {threshold}: found in {len(ratios)} of {len(chosen)}{middle}")
 
 
 def neighbour(lab: Scratch, cases: list[Case]) -> None:
@@ -160,6 +188,16 @@ def neighbour(lab: Scratch, cases: list[Case]) -> None:
     explain(lab.compare("a", "loaded-at-first", suite))
 
 
+def triage(lab: Scratch, cases: list[Case]) -> None:
+    """Real bugs of cuDNN 9.14 or 9.19, on the stacks of the shipped example, with no stored result."""
+    listed = {case.name: case.text for case in load_cases(["known-bugs"], Folder())}
+    stacks = [word for path in sorted((shipped() / "example/envs").glob("*.yaml")) for word in ("-s", str(path))]
+    for name in TRIAGED:
+        wall, printed = replace(lab, options=()).layerlab("triage", listed[name], *stacks, "--json")
+        found = json.loads(printed)
+        say(f"  {name}: {wall:.0f} s {found['seconds']}; {found['blame']}; {found['minimal']}")
+
+
 def _peer(lab: Scratch, name: str, jobs: list) -> tuple[float, list]:
     path = os.pathsep.join([str(shipped() / "src"), os.environ.get("PYTHONPATH", "")])
     words = [lab.python, str(HERE / "peers.py"), name, lab.write("jobs.json", jobs), "peer.json"]
@@ -168,15 +206,18 @@ def _peer(lab: Scratch, name: str, jobs: list) -> tuple[float, list]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (runs, peers, asv, itself, timer, slowdowns, neighbour)}
+    every = cold, runs, whole, loop, peers, asv, itself, timer, slowdowns, neighbour, triage
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python")
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default, all")
     parser.add_argument("--cases", type=int, default=1000)
-    parser.add_argument("--workers", default="1")
+    parser.add_argument("--workers", help="by default, as layerlab chooses")
     arguments = parser.parse_intermixed_args()
-    lab = Scratch(arguments.folder.absolute(), arguments.python, ("--workers", arguments.workers))
+    lab = Scratch(
+        arguments.folder.absolute(), arguments.python, ("--workers", arguments.workers) if arguments.workers else ()
+    )
     cases = model_cases(arguments.cases)
     for name in arguments.parts or parts:
         say(name)

@@ -67,7 +67,7 @@ def compare(
         float | None,
         typer.Option(metavar="SECONDS", help="Spend at most this long on confirming; the rest is unclear."),
     ] = None,
-    workers: terminal.WorkersOption = 1,
+    workers: terminal.WorkersOption = None,
 ) -> None:
     """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
     from layerlab import api

@@ -58,7 +58,7 @@ def run(
     measure: script_options.MeasureOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
     values_only: terminal.ValuesOnlyOption = False,
-    workers: terminal.WorkersOption = 1,
+    workers: terminal.WorkersOption = None,
 ) -> None:
     """Run a script or cases on stacks, check every value, and show which stack broke each and which fixed it."""
     from layerlab import api

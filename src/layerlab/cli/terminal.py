@@ -74,7 +74,12 @@ TimeoutOption = Annotated[
 ]
 ValuesOnlyOption = Annotated[bool, typer.Option("--values-only", help="Check the values, and time nothing.")]
 WorkersOption = Annotated[
-    int, typer.Option("--workers", min=1, help="Check up to this many cases at once. Each is still timed alone.")
+    int | None,
+    typer.Option(
+        "--workers",
+        min=1,
+        help="The most cases to check at once; each is still timed alone. By default, as cores and memory allow.",
+    ),
 ]
 AgainOption = Annotated[bool, typer.Option("--again", help="Rerun cases that already have a stored result.")]
 

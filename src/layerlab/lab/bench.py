@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -11,9 +11,10 @@ from layerlab.cases.interface import Case
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
-from layerlab.runner import gpus, leases, machine, probing
+from layerlab.runner import gpus, leases, machine, probing, team
+from layerlab.runner.members import MAX_WARM_STACKS, Room, TeamParents
 from layerlab.runner.parent import Parent, process_error
-from layerlab.runner.supervisor import Supervisor
+from layerlab.runner.supervisor import Company, Supervisor
 from layerlab.runner.target import Target, make_target
 from layerlab.stacks import build
 from layerlab.stacks.loaded import Probe
@@ -28,6 +29,7 @@ from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device, Schema
 log = logging.getLogger(__name__)
 
 GPU_JOB_CORES = 2  # autograd launches the backward pass from a thread of its own
+MOST_WORKERS = 8  # unless the user asks for more
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Options:
     timeout: float = DEFAULT_TIMEOUT_SECONDS
     metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy, hash=False)  # with their thresholds
     values_only: bool = False  # time nothing
-    workers: int = 1  # the most that may check at once
+    workers: int | None = None  # the most that may check at once; None: chosen from the machine
 
 
 class Bench:
@@ -49,6 +51,9 @@ class Bench:
         self.refused: dict[str, str] = {}
         self.awaited: set[tuple[str, str]] = set()  # (case id, stack) pairs that are waiting to be screened
         self.lost: dict[tuple[str, str], str] = {}  # by (case id, stack): why a run gave no result
+        self.team_parents = TeamParents(folder)
+        self.held: leases.Lease | None = None  # if set, it stands in for every lease that this bench would take
+        self.company: Company | None = None
         self._parents: dict[str, Parent] = {}
         self._is_interrupted = False
 
@@ -58,6 +63,7 @@ class Bench:
     def __exit__(self, raised: object = None, *_: object) -> None:
         if raised is KeyboardInterrupt:
             log.info("Interrupted. Every finished result is stored; run again to resume")
+        self.team_parents.close()
         while self._parents:
             self._parents.popitem()[1].close()
 
@@ -96,6 +102,9 @@ class Bench:
                     self.targets[stack.name] = target
         return stack.name in self.targets
 
+    def start_importing(self, stack: Stack) -> None:
+        self._parent(stack)
+
     def probe(self, stack: Stack, afresh: bool = False) -> Probe:
         remembered = None if afresh else probing.recall(stack, self.folder)
         return remembered or probing.ask(self._parent(stack), self.folder)
@@ -115,26 +124,63 @@ class Bench:
 
     @contextlib.contextmanager
     def lease(
-        self, on: Machine, targets: Sequence[Target], cases: Sequence[Case], workers: int = 1
+        self, on: Machine, targets: Sequence[Target], cases: Sequence[Case], for_a_team: bool = False
     ) -> Iterator[dict[str, Supervisor]]:
         """Reserves cores and any GPU for the targets to share, and yields a ready supervisor for each stack name."""
         cores = max([cores_for_a_worker(on), *(case.setting("threads") for case in cases)])
         if any(case.is_program for case in cases):  # it gets what it would have without layerlab, or its card's share
             cores = max(cores, len(leases.physical_cores()) // (len(gpus.visible()) if on.gpu else 1))
-        with leases.lease(cores, _shared_cards(on, targets), workers * cores_for_a_worker(on) - cores) as held:
+        spare = self._most_workers(on) * cores_for_a_worker(on) - cores if for_a_team else 0
+        with self._reserve(cores, _shared_cards(on, targets), spare) as held:
             self.store.refresh()
-            for target in targets:
+            size, _ = team.plan(self.room(held, on), list(dict.fromkeys(cases))) if spare > 0 else (1, [])
+            for index, target in enumerate(targets):
                 with self.guard(target.stack):
                     self._parent(target.stack)
+                    if size > 1 and index < MAX_WARM_STACKS:  # so that they all import torch at once
+                        self.team_parents.start(target.stack, size)
+            if size > 1:
+                self.team_parents.wait_until_ready()
             supervisors = {}
             for target in targets:
                 if parent := self._parents.get(target.stack.name):
                     with self.guard(target.stack):
                         parent.wait_until_ready()
                         supervisors[target.stack.name] = Supervisor(
-                            target, parent, held, self.store.run, self.options.timeout, partial(self._lose, target)
+                            target,
+                            parent,
+                            held,
+                            self.store.run,
+                            self.options.timeout,
+                            partial(self._lose, target),
+                            self.company,
                         )
             yield supervisors
+
+    @contextlib.contextmanager
+    def _reserve(self, cores: int, cards: Sequence[gpus.Gpu], spare: int = 0) -> Iterator[leases.Lease]:
+        if self.held is None:
+            with leases.lease(cores, cards, spare) as held:
+                yield held
+        elif self.held.gpu and self.held.gpu.uuid in [card.uuid for card in cards]:
+            yield self.held
+        else:
+            with leases.lease(0, cards) as other:
+                yield replace(self.held, gpu=other.gpu)
+
+    @contextlib.contextmanager
+    def holding(self, targets: Sequence[Target]) -> Iterator[Room]:
+        """Keeps a GPU and the cores for several workers, which otherwise are leased for each trial."""
+        on = targets[0].machine
+        each = cores_for_a_worker(on)
+        with leases.lease(each, _shared_cards(on, targets), (self._most_workers(on) - 1) * each) as self.held:
+            try:
+                yield self.room(self.held, on)
+            finally:
+                self.held = None
+
+    def room(self, held: leases.Lease, on: Machine) -> Room:
+        return Room.of(held, cores_for_a_worker(on), self._most_workers(on))
 
     @contextlib.contextmanager
     def guard(self, stack: Stack) -> Iterator[None]:
@@ -150,12 +196,20 @@ class Bench:
 
     def release(self, name: str) -> None:
         """Stops a stack's warm parent, which holds hundreds of megabytes. It is restarted when it is needed."""
+        self.team_parents.release(name)
         if parent := self._parents.pop(name, None):
             parent.close()
 
     def absence(self, case: Case, stack: str) -> str:
         """Why a case has no result on a stack."""
         return self.refused.get(stack) or self.lost.get((case.id, stack)) or Side.absence
+
+    def _most_workers(self, on: Machine) -> int:
+        """On a CPU the timed calls are most of the work, and they take turns. Each GPU gets its share of the cores."""
+        if self.options.workers or not (on.gpu or self.options.values_only):
+            return self.options.workers or 1
+        share = len(leases.physical_cores()) // (max(1, len(gpus.visible())) if on.gpu else 1)
+        return max(1, min(MOST_WORKERS, share // cores_for_a_worker(on)))
 
     def _side(self, case: Case, stack: Stack) -> Side:
         """What is known of a case on a stack. An old result is ignored if it was due to be replaced and was not."""

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from layerlab.cases.interface import Case
-from layerlab.lab.bench import Bench, cores_for_a_worker
+from layerlab.lab.bench import Bench
 from layerlab.results.records import CHECK
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
-from layerlab.runner.team import Team
+from layerlab.runner.team import LEAST_CASES_EACH, Team
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
@@ -42,7 +42,7 @@ def screen(
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
         every = [case for target in here for case in work[target]]
-        with bench.lease(machine, here, every, bench.options.workers) as supervisors:
+        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH) as supervisors:
             for supervisor in supervisors.values():
                 with bench.guard(supervisor.target.stack):
                     _screen_on(bench, supervisor, work[supervisor.target], again, watch)
@@ -59,7 +59,7 @@ def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: b
             for result in supervisor.measure([case], "repeat"):
                 bench.store.append(result)
 
-    team = Team(supervisor, bench.options.workers, cores_for_a_worker(target.machine), bench.options.values_only)
+    team = Team(supervisor, bench.room(supervisor.lease, target.machine), bench.team_parents, bench.options.values_only)
     with contextlib.closing(team.screen(list(new.values()))) as results:
         for done, result in enumerate(results, 1):
             bench.store.append(result)
@@ -103,7 +103,8 @@ def _is_stale(bench: Bench, case: Case, target: Target) -> bool:
     if history.screen.program and case.has_changed(history.screen.program.sources):
         return True
     if history.screen.check < CHECK:
-        if result.notes or result.status in ("error", "timeout") or result.lost_its_check:
+        is_doubtful = result.status in ("error", "timeout") or result.severity == "imprecise"
+        if result.notes or is_doubtful or result.lost_its_check:
             return True
     elif history.screen.own_startup != target.probe.own_startup:
         return True

@@ -16,8 +16,8 @@ def why_not(case: Case, target: Target) -> str | None:
     machine = target.machine
     if reason := _lacks_backend(case, target):
         return reason
-    if case.setting("device") not in ("any", machine.device):
-        return f"it asks for device={case.setting('device')}, and this stack runs on {machine.device}"
+    if reason := other_device(case, machine):
+        return reason
     if case.setting("cuda_graph") and not machine.gpu:
         return "cuda_graph=true needs a GPU"
     if case.setting("sdpa_backend") in ("cudnn", "efficient") and not machine.gpu:
@@ -25,6 +25,12 @@ def why_not(case: Case, target: Target) -> str | None:
     if case.setting("threads") > 1 and case.setting("threads") > (cores := len(leases.physical_cores())):
         return f"it asks for {case.setting('threads')} threads, and this job may use {units.count(cores, 'core')}"
     return lacks_memory(case, machine, target.cards)
+
+
+def other_device(case: Case, machine: Machine) -> str | None:
+    if case.setting("device") in ("any", machine.device):
+        return None
+    return f"it asks for device={case.setting('device')}, and this stack runs on {machine.device}"
 
 
 def lacks_memory(case: Case, machine: Machine, own: Sequence[Gpu] = ()) -> str | None:

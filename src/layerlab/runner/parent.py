@@ -49,20 +49,20 @@ class Parent:
         self._log = b""
         self._log_reader = threading.Thread(target=self._keep_log, daemon=True)
         self._log_reader.start()
-        self._is_ready = self.has_waiting_worker = False
+        self.is_ready = self.has_waiting_worker = False
         self._send(worker_files())
 
     def wait_until_ready(self) -> None:
-        if self._is_ready:
+        if self.is_ready:
             return
         limit = threading.Timer(START_SECONDS, self.process.kill)
         limit.start()
         try:
             # A launcher's banner may come first.
-            self._is_ready = any(line.rstrip().endswith(b'{"ready": true}') for line in self._replies)
+            self.is_ready = any(line.rstrip().endswith(b'{"ready": true}') for line in self._replies)
         finally:
             limit.cancel()
-        if not self._is_ready:
+        if not self.is_ready:
             raise self._gone("it cannot import torch")
 
     def ask(self, request: Request) -> Iterator[dict[str, Any]]:
@@ -96,7 +96,7 @@ class Parent:
     def close(self) -> None:
         self.interrupt()
         try:
-            self.process.wait(EXIT_SECONDS if self._is_ready else 0.1)
+            self.process.wait(EXIT_SECONDS if self.is_ready else 0.1)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()

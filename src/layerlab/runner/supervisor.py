@@ -57,6 +57,7 @@ class Supervisor:
     run: str
     timeout: float
     on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
+    company: Company | None = None  # if None, each worker is layerlab's only process on the card
 
     def measure(
         self,
@@ -98,6 +99,8 @@ class Supervisor:
             for case in alike
         ]
         more = Request(variables=how.variables, files=how.files)
+        if self.company:
+            more["sharing"] = self.company.own_processes
         if how.log_bytes:
             more["log_bytes"] = how.log_bytes
         stamp = {"cold": how.cold, "time_limit": self.timeout}
@@ -108,7 +111,7 @@ class Supervisor:
 
     def in_company(self, tasks: list[Task], more: Request, company: Company) -> Iterator[dict[str, Any]]:
         """The fields of each task's result, up to the first that ends the worker."""
-        return self._ask(tasks, False, more, company)
+        return replace(self, company=company)._ask(tasks, False, more)
 
     def _one_worker(
         self, first: Case, tasks: list[Task], cold: bool, more: Request | None = None
@@ -141,9 +144,7 @@ class Supervisor:
         task = Task(job=compile_cache.warm_up_case().job, check=False, timer=None, once=True)
         return [fields["status"] for fields in self._ask([task], False, Request(variables=variables))] == ["pass"]
 
-    def _ask(
-        self, tasks: list[Task], cold: bool, more: Request, company: Company | None = None
-    ) -> Iterator[dict[str, Any]]:
+    def _ask(self, tasks: list[Task], cold: bool, more: Request) -> Iterator[dict[str, Any]]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -154,7 +155,7 @@ class Supervisor:
             "cores": self.lease.cores,
             "cold": cold,
         }
-        company = company or Company(gpu.neighbours() if gpu else None)
+        company = self.company or Company(gpu.neighbours() if gpu else None)
         owed, early, log, last = len(tasks), dict[str, Any](), "", None
         for reply in self.parent.ask(request | more):
             if "no_device" in reply:

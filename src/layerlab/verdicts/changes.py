@@ -7,7 +7,7 @@ from dataclasses import replace
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.verdicts import slow_calls, statistics
-from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, MEMORY, Metric
+from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding, Need
 from layerlab.verdicts.statistics import LOOKS
 
@@ -31,6 +31,10 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     rounds = [(result, b.rounds[key]) for key, result in a.rounds.items() if key in b.rounds]
     if metric.cold:
         rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
+        hints = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].workers > 1]
+        if len(hints) >= LOOKS[0] and 2 * sum(hints) < len(hints):
+            return None
+        rounds = [pair for pair in rounds if pair[0].workers == 1]
     flaws = [_flaw(metric, *pair) for pair in rounds]
     values = [
         (metric.read(x) or 0, metric.read(y) or 0) for (x, y), flaw in zip(rounds, flaws, strict=True) if not flaw
@@ -82,6 +86,11 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
         return False
     if old.program and metric.name == DEVICE_TIME.name:  # a process's steps do not show how far the next may differ
         return max(before, after) > least
+    is_modest = max(before, after) < factor**2 * min(before, after)
+    if metric.name == HOST_TIME.name and is_modest and old.timing and new.timing:
+        fastest = min(old.timing.host_samples), min(new.timing.host_samples)  # a busy host only ever adds time
+        if not statistics.is_suspect(*fastest, 0, factor, least):
+            return False
     error = 0.0
     if metric.name == DEVICE_TIME.name and old.timing and new.timing:
         if _flaw(metric, old, new):

@@ -48,11 +48,14 @@ class Side:
     history: History | None
     absence: str = "it has not been run"  # why there is no history
     follows: str | None = None  # the stack before it in its series' file
+    is_excused: bool = False  # the case is not meant for this machine, so it needs no history
 
     @property
     def is_lost(self) -> bool:
         """Whether a fault kept the case from being run or checked. A skip for its settings or its size is no fault."""
-        return self.history is None or (not self.history.runs and self.history.screen.lost_its_check)
+        if self.history is None:
+            return not self.is_excused
+        return not self.history.runs and self.history.screen.lost_its_check
 
     @property
     def only_built(self) -> bool:

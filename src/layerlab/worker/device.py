@@ -8,6 +8,8 @@ import resource
 
 import torch
 
+from . import inputs
+
 # The most float64 elements in any one intermediate tensor of a reference.
 TILE_ELEMENTS = {"cpu": 2**23, "cuda": 2**28}
 BYTES_PER_TILE_ELEMENT = 128  # a backward pass keeps about sixteen intermediates
@@ -22,6 +24,7 @@ class Device:
         self._has_context = self.is_gpu and not is_idle
         major, minor = torch.cuda.get_device_capability() if self._has_context else (0, 0)
         self.capability, self.has_tf32 = f"{major}.{minor}" if self.is_gpu else None, major >= 8
+        self.sharing = 1  # how many workers use its memory
         self._cudnn_is_warm = False
         torch.ones(1, device="cpu" if is_idle else kind)
 
@@ -61,11 +64,26 @@ class Device:
             with contextlib.suppress(RuntimeError):  # a broken cuDNN shows in the cases that use it
                 torch.nn.functional.conv2d(*torch.ones(2, 1, 1, 1, 1, device="cuda"))
 
+    def warm_checks(self) -> None:
+        """Loads the libraries and kernels that making inputs and checking results use most."""
+        self.warm_cudnn()
+        values = inputs.filled("warm-up", (8, 8), torch.float64, self.kind)
+        (values @ values).abs().amax(-1).clamp_min(0).isfinite().sum().item()
+
     def has_lacked_memory(self) -> bool:
         """Whether an allocation has ever failed. torch then quietly takes, and keeps, a cuDNN plan that needs less."""
         return self._has_context and torch.cuda.memory_stats_as_nested_dict()["num_ooms"] > 0
 
-    def tidy(self, workers: int = 1) -> None:
+    def has_room_to_keep(self) -> bool:
+        """Whether tensors may stay on the GPU until they are timed: they get a quarter of this worker's share."""
+        return self._has_context and _bytes("allocated") < self.memory() // (4 * self.sharing)
+
+    def tidy(self) -> None:
         """Empties torch's cache if it holds over half this worker's share: cuDNN and cuBLAS cannot allocate from it."""
-        if self._has_context and torch.cuda.memory_reserved() > self.memory() // (2 * workers):
+        if self._has_context and _bytes("reserved") - _bytes("allocated") > self.memory() // (2 * self.sharing):
             torch.cuda.empty_cache()
+
+
+def _bytes(which: str) -> int:
+    """torch.cuda.memory_allocated() flattens and sorts every statistic first."""
+    return torch.cuda.memory_stats_as_nested_dict()[f"{which}_bytes"]["all"]["current"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import time
 from typing import Any
 
@@ -17,9 +18,12 @@ from .process.failures import WrongShape
 from .process.progress import Progress
 from .protocol import Task
 from .timing.timers import measure_time
-from .timing.trace import gpu_peak, trace
+from .timing.trace import Trace, gpu_peak, trace
 
 LONG_CALL_SECONDS = 0.5
+
+# By job, for a case that waits to be timed: its trace, what that showed, and its backend if there was room for it.
+_kept: dict[str, tuple[Trace, dict[str, Any], Backend | None]] = {}
 
 
 def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
@@ -27,6 +31,9 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     job = task["job"]
     settings = job["settings"]
     switches.apply(settings)
+    if task["timer"] and (kept := _kept.pop(json.dumps(job), None) if _kept else None):
+        _time_kept(task, *kept, device, progress, outcome)
+        return
     kind = BACKENDS["compiled" if settings.get("compile") else settings["backend"]]
     if settings["cudnn"] and kind.may_use_cudnn and not task.get("once"):
         device.warm_cudnn()
@@ -73,10 +80,34 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
                 return
     del observed
 
-    if timer:
+    if task.get("keeps"):
+        figures = {key: outcome[key] for key in ("kernels", "backend", "peak_memory")}
+        _kept[json.dumps(job)] = seen, figures, backend if device.has_room_to_keep() else None
+    if timer == "glance" and device.is_gpu:  # other workers may be on the card, so only the kernels' own time will do
+        outcome["timing"] = {"timer": "profiler", "stopped": "budget", "device_samples": [seen.busy], "disturbed": []}
+    elif timer:
         progress.enter("timing")
         outcome["timing"] = measure_time(backend.call, seen.launches, timer, device, seen.busy, backend.restore)
     outcome.update(status="pass", phase=progress.phase)
+
+
+def _time_kept(
+    task: Task,
+    seen: Trace,
+    figures: dict[str, Any],
+    backend: Backend | None,
+    device: Device,
+    progress: Progress,
+    outcome: dict[str, Any],
+) -> None:
+    if backend is None:
+        backend = BACKENDS[task["job"]["settings"]["backend"]](task["job"], device)
+        backend.first_call(progress)
+    progress.enter("timing")
+    backend.restore()
+    backend.call()  # the allocator may have to fetch its blocks again
+    timing = measure_time(backend.call, seen.launches, task["timer"] or "any", device, seen.busy, backend.restore)
+    outcome.update(figures, timing=timing, status="pass", phase=progress.phase)
 
 
 def _long_call(backend: Backend, device: Device) -> dict[str, Any] | None:

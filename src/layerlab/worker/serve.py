@@ -37,42 +37,44 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
         os.environ[variable] = f"/proc/self/fd/{file}"
     if request["cold"]:
         os.environ["CUDA_CACHE_DISABLE"] = "1"
-    if request["tasks"][0]["job"].get("settings", {}).get("deterministic"):
+    first = request["tasks"][0]["job"] if request["tasks"] else {}
+    if first.get("settings", {}).get("deterministic"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # deterministic mode needs it; read only once
     try:
-        is_idle = request["tasks"][0]["job"].get("kind") in IN_OWN_PROCESS
+        is_idle = first.get("kind") in IN_OWN_PROCESS
         device = Device(request["device"], len(request["cores"]), is_idle)
+        if request.get("warm"):
+            device.warm_checks()
     except Exception as error:
         send({"no_device": failures.message(error)})
         return
-    if request["tasks"][0].get("vetted"):
+    if any(task.get("vetted") for task in request["tasks"]):
         device.limit_memory()
 
-    workers = request.get("workers", 1)
-    for task in _tasks(itertools.chain([request], later), send):
+    device.sharing = request.get("sharing", 1)
+    for task, timeout in _tasks(itertools.chain([request], later), send):
         started = time.time()
-        progress = Progress(send, device, request.get("timeout", DEFAULT_TIMEOUT_SECONDS))
+        progress = Progress(send, device, timeout)
         outcome: dict[str, Any] = {}
         try:
             KINDS[task["job"].get("kind", "layers")](task, device, progress, outcome)
         except Exception as error:
-            outcome.update(
-                failures.describe(error, progress.phase, task["job"].get("settings", {}).get("sdpa_backend", "auto"))
-            )
+            forced = task["job"].get("settings", {}).get("sdpa_backend", "auto")
+            outcome.update(failures.describe(error, progress.phase, forced, task["job"]))
         if task.get("vetted") and outcome["status"] == "invalid":  # nothing is corrupt, so this worker can go on
             outcome["status"] = "skipped"
-        if workers > 1 and outcome["status"] in HARMLESS and device.has_lacked_memory():
+        if request.get("wants_room") and outcome["status"] in HARMLESS and device.has_lacked_memory():
             outcome["status"] = "out_of_memory"
         outcome.update(libraries=libraries.loaded(), started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:
             return
-        device.tidy(workers)
+        device.tidy()
 
 
-def _tasks(requests: Iterable[Request], send: Send) -> Iterator[Task]:
+def _tasks(requests: Iterable[Request], send: Send) -> Iterator[tuple[Task, float]]:
     for request in requests:
-        yield from request["tasks"]
+        yield from ((task, request.get("timeout", DEFAULT_TIMEOUT_SECONDS)) for task in request["tasks"])
         if not request.get("stays"):
             return
         send({"waiting": True})

@@ -51,6 +51,7 @@ class _Entry(BaseModel):
     timeout: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=MAX_SECONDS)
     triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=MAX_SECONDS)
     shard_size: int = Field(CASES_PER_SHARD, ge=1)
+    workers: int | None = Field(None, ge=1)
 
     @field_validator("when", "device", mode="before")
     @classmethod
@@ -137,7 +138,7 @@ def read_config(folder: Folder) -> list[Series]:
                 checked_name(name, node.place),
                 stacks,
                 [*cases, *hunted],
-                Options(entry.device, entry.timeout),
+                Options(entry.device, entry.timeout, workers=entry.workers),
                 entry.when,
                 entry.triage_budget,
                 entry.shard_size,

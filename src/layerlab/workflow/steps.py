@@ -59,6 +59,7 @@ class Steps:
     def threads_wanted(self, name: str) -> int:
         """The threads to request from Snakemake. A cluster job must request a GPU's cores; a local job leases them."""
         least = GPU_JOB_CORES if on_cluster() and self.gpus_wanted(name) else 1
+        least *= (self.series[name].options.workers or 1) if on_cluster() else 1
         return max([least, *(case.setting("threads") for case in self.series[name].cases)])
 
     def prepare_stack(self, slug: str) -> None:

@@ -104,7 +104,7 @@ class _Worker:
         os.set_blocking(self.printed, False)
 
     def pass_on(self, request: str) -> None:
-        self.is_waiting = False
+        self.is_waiting, self.timeout = False, json.loads(request)["timeout"]
         with contextlib.suppress(BrokenPipeError), open(self.told, "w", closefd=False) as pipe:
             pipe.write(request)  # if the worker has died meanwhile, `supervise` says how
 

@@ -36,7 +36,7 @@ def measure_time(
 
     `restore` runs between samples: repeating an in-place call can make denormal numbers, which slow a CPU down.
     """
-    if method == "glance" and not device.is_gpu:
+    if method == "glance":
         return _glance(call, restore)
     began = time.perf_counter()
     gc.disable()
@@ -60,7 +60,7 @@ def measure_time(
 
 
 def _glance(call: Call, restore: Call) -> dict[str, Any]:
-    """The least time of a few calls. On a GPU, the usual timer is quick enough."""
+    """The least time of a few calls."""
     samples: list[float] = []
     while len(samples) < MIN_SAMPLES and sum(samples) < GLANCE_SECONDS:
         restore()
@@ -166,7 +166,7 @@ class _GpuTimer(_Timer):
     def _profiled(self) -> None:
         self.flush()
         self.device.synchronize()
-        busy = trace.busy_time(trace.record(self.call, self.device))
+        busy = trace.busy_time(trace.record(self.call, self.device, only_kernels=True))
         if not busy:
             start, end = _events()[:2]
             start.record()

@@ -70,14 +70,15 @@ def gpu_peak(call: Callable[[], object], device: Device) -> int:
     return _requested_bytes("peak") - before
 
 
-def record(call: Callable[[], object], device: Device) -> list[Any]:
+def record(call: Callable[[], object], device: Device, only_kernels: bool = False) -> list[Any]:
     """Profiles one call, and returns the raw events sorted by start time."""
     kinds = torch.profiler.ProfilerActivity
-    activities = [kinds.CPU, kinds.CUDA] if device.is_gpu else [kinds.CPU]
+    activities = [kinds.CPU] * (not only_kernels) + [kinds.CUDA] * device.is_gpu
     with torch.profiler.profile(activities=activities, profile_memory=not device.is_gpu) as profile:
         call()
         device.synchronize()
-    return sorted(profile.profiler.kineto_results.events(), key=span)
+    events = profile.profiler.kineto_results.events()
+    return sorted(filter(on_gpu, events) if only_kernels else events, key=span)
 
 
 def on_gpu(event: Any) -> bool:
