@@ -1,5 +1,6 @@
 """The bug that a triage looks for: a failure, or a regression in time or memory. Each can test a case for itself."""
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -62,6 +63,10 @@ class Bug(ABC):
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         """Whether a workaround removes the bug. `first` is the workaround's first run, which passed."""
 
+    def many_trials(self) -> contextlib.AbstractContextManager[None]:
+        """To surround a long run of trials, which may then go faster."""
+        return contextlib.nullcontext()
+
     def shows_in_any_way(self, variant: Case) -> bool:
         """Whether a variant that runs through other code, and so may fail in other words, has the bug."""
         return self.holds(variant)
@@ -96,6 +101,12 @@ class Failure(Bug):
     @cached_property
     def signatures(self) -> list[Signature]:
         return of_runs(self.case, [self.seen, *self.others])
+
+    def many_trials(self) -> contextlib.AbstractContextManager[None]:
+        if self.seen.status in ("out_of_memory", "timeout"):  # others on the card could change that
+            return super().many_trials()
+        targets = [target for target in (self.bad, self.good) if target and target.machine == self.bad.machine]
+        return self.trials.starting_ahead(self.case, targets, self.how)
 
     def matches(self, case: Case, result: Result) -> bool:
         return shows(case, result, self.signatures)

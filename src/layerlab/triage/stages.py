@@ -71,13 +71,14 @@ class _Triage:
             log.info("The script will be run many times. To make each run shorter, give --steps.")
         if whole := self._find():
             bug, survey = self._locate(whole) if self.case.is_program else (whole, self.survey)
-            verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
-            with self._stage("blame", "assigning blame", share=0.5):
-                verdict = experiments.assign(bug, survey.edges())
-            is_final = verdict.blame in ("install", "hardware") or bug.case.is_program
-            minimal, step = (bug.case, None) if is_final else self._shrink(bug)
-            self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
-            self._work_around(bug, minimal, survey)
+            with bug.many_trials():
+                verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
+                with self._stage("blame", "assigning blame", share=0.5):
+                    verdict = experiments.assign(bug, survey.edges())
+                is_final = verdict.blame in ("install", "hardware") or bug.case.is_program
+                minimal, step = (bug.case, None) if is_final else self._shrink(bug)
+                self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
+                self._work_around(bug, minimal, survey)
             if bug is not whole:
                 self._prove_on_script(whole)
             self._bundle(bug, minimal)
@@ -236,12 +237,15 @@ class _Triage:
         targets = {role: target for role, target in (("bad", bug.bad), ("good", bug.good)) if target}
         bundle, subject = Bundle(self.path, self.bench.folder, targets, minimal, self.case), _subject(bug, minimal)
         bundle.write_script(repro.short(subject) or repro.whole(subject))
+        wants_log = bool(bug.bad.machine.gpu) and not minimal.is_program
         with self._stage("bundle", "running repro.py"):
+            if wants_log and isinstance(bug, Failure):  # a timed repro.py must have the host to itself
+                errata.start_importing(bug)
             if not ends_well(subject.seen):
                 self.outcome.proofs = proving.prove(bug, subject, self.path, bundle.write_script)
             else:
                 self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")
-            if bug.bad.machine.gpu and not minimal.is_program and (api_log := errata.api_log(bug, minimal)):
+            if wants_log and (api_log := errata.api_log(bug, minimal)):
                 bundle.write_log(api_log)
         bundle.add_graphs(self.outcome.culprits)
         self.outcome.notes += bundle.private_notes()

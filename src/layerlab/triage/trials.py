@@ -9,7 +9,9 @@ from layerlab.lab.bench import Bench
 from layerlab.lab.confirming import take_turns
 from layerlab.results.history import History
 from layerlab.results.records import Result
+from layerlab.runner.members import needs_no_quiet
 from layerlab.runner.obstacles import why_not
+from layerlab.runner.spares import Spares
 from layerlab.runner.supervisor import Experiment, Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
@@ -31,6 +33,7 @@ class Trials:
         self.bench, self.budget = bench, budget
         self.timeout = bench.options.timeout
         self._warm: list[str] = []
+        self._spares: Spares | None = None
 
     def target(self, stack: Stack) -> Target | None:
         """Prepares a stack, building it if needed. Returns None if it cannot be used; `bench.refused` says why."""
@@ -52,7 +55,26 @@ class Trials:
             return [new_result(cases[0], target, self.bench.store.run, status="skipped", message=reason)]
         runnable = next((cases[:n] for n, case in enumerate(cases) if why_not(case, target)), cases)
         with self._supervisors(runnable, target) as (supervisor,):
+            if self._spares:
+                return self._unless_cut_short(self._spares.try_out(supervisor, runnable, how))
             return self._unless_cut_short(supervisor.try_out(runnable, how))
+
+    @contextlib.contextmanager
+    def starting_ahead(self, case: Case, targets: Sequence[Target], how: Experiment) -> Iterator[None]:
+        """On a GPU with room for it, keeps the card, and starts workers ahead for these stacks' trials of this kind."""
+        with contextlib.ExitStack() as ahead:
+            if targets[0].machine.gpu and self.budget.left > 0 and needs_no_quiet(case):
+                room = ahead.enter_context(self.bench.holding(targets))
+                sides = ahead.enter_context(self.bench.lease(targets[0].machine, targets, [case]))
+                if sides and Spares.fit(room, case):
+                    self._spares = Spares(list(sides.values()), room, self.bench.team_parents, warm=not how.once)
+                    ahead.callback(self._spares.close)
+                else:
+                    ahead.close()
+            try:
+                yield
+            finally:
+                self._spares = None
 
     def screening(self, case: Case, target: Target, metric: Metric) -> History:
         stored = self.bench.history(case, target)

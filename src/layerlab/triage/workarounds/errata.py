@@ -9,6 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.remedy import Remedy
 from layerlab.importers.cudnn.api_log import DATA, FILTER, FORWARD, Log
 from layerlab.runner.supervisor import Experiment
+from layerlab.runner.target import Target
 from layerlab.stacks import swaps
 from layerlab.triage.bugs import Bug
 from layerlab.triage.trials import ONCE
@@ -26,9 +27,17 @@ Engine = tuple[str, int]  # an operation as an errata file names it, and the eng
 
 def api_log(bug: Bug, case: Case, errata: str | None = None) -> str:
     """cuDNN's API log of one run of the case on the bad stack. Empty if cuDNN was not called."""
-    logging = replace(bug.bad, stack=swaps.with_variables(bug.bad.stack, _LOGGING, bug.trials.bench.folder))
-    log = bug.trials.run(case, logging, with_errata(replace(ONCE, log_bytes=MAX_LOG_BYTES), errata)).log
+    log = bug.trials.run(case, _logging(bug), with_errata(replace(ONCE, log_bytes=MAX_LOG_BYTES), errata)).log
     return log if "CuDNN (v" in log else ""
+
+
+def start_importing(bug: Bug) -> None:
+    """Lets the stack for `api_log` import torch in the background."""
+    bug.trials.bench.start_importing(_logging(bug).stack)
+
+
+def _logging(bug: Bug) -> Target:
+    return replace(bug.bad, stack=swaps.with_variables(bug.bad.stack, _LOGGING, bug.trials.bench.folder))
 
 
 def with_errata(how: Experiment, errata: str | None) -> Experiment:
