@@ -113,10 +113,21 @@ def test_an_operator_may_turn_a_random_call_down(standin, message, count):
     assert len(found["bugs"]) == count
 
 
+@pytest.mark.parametrize(("op", "count"), [("aten.tanh", 0), ("relu", 1)])
+def test_a_kernel_s_own_assertion_is_a_bug_only_where_the_lab_knows_every_rule(standin, op, count):
+    stack = standin.stack("a", failing("crash", "CUDA error: device-side assert triggered"))
+    assert len(hunt(standin, [stack], ops=op, code=count)["bugs"]) == count
+
+
 def test_a_failure_that_does_not_repeat_is_counted_and_is_no_bug(standin):
     calls = iter(range(10**9))
     found = hunt(standin, [standin.stack("a", lambda call: dying() if next(calls) == 5 else None)], code=0)
     assert (found["bugs"], len(found["not_repeated"])) == ([], 1)
+
+
+def test_a_glance_at_the_older_stack_does_not_make_a_case_partly_checked(standin):
+    stacks = standin.series(passing(checked="none"), None)
+    assert hunt(standin, stacks, ops="relu", code=0)["partly_checked"] == 0
 
 
 def test_a_case_that_is_only_long_is_listed_as_that(standin):

@@ -10,17 +10,13 @@ from unittest import mock
 from scratch import say
 
 import layerlab
-from layerlab.hunt.steering import Steering, kernels_of
-
-
-def only_count(self: Steering, op: object, case: object, result: object) -> None:
-    self.reached |= kernels_of(case, result)
+from layerlab.hunt.steering import Steering
 
 
 def hunt(stack: str, seconds: float, seed: int, is_steered: bool) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Steering, "learn", Steering.learn if is_steered else only_count),
+        mock.patch.object(Steering, "learn", Steering.learn if is_steered else mock.Mock()),
     ):
         found = layerlab.hunt(stack, budget=seconds, seed=seed, folder=folder)
     say(f"seed {seed}, {'steered' if is_steered else 'plain'}: {found.sentence}")

@@ -1,7 +1,7 @@
 """Sorts suspects into bugs, so that each bug is confirmed, shrunk and reported once."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.suspects import Suspect
@@ -49,19 +49,21 @@ class Groups:
         waiting = self._waiting.setdefault(_group(suspect), [])
         waiting[:] = sorted([*waiting, suspect], key=lambda one: (-one.ratio, len(one.case.traits)))[:MAX_WAITING]
 
-    def take(self, timed: bool) -> Suspect | None:
-        """The next suspect to examine: of the group that has had the fewest turns, the most harmful first.
-
-        `timed` chooses between suspected changes in time or memory, and failures.
-        """
+    def take(self, is_wanted: Callable[[Suspect], bool]) -> Suspect | None:
+        """The next suspect to examine: of the group that has had the fewest turns, the most harmful first."""
         firsts = [own[0] for group, own in self._waiting.items() if own and group not in self._taken]
-        firsts = [one for one in firsts if timed == bool(one.ratio)]
-        if not firsts:
+        if not (firsts := list(filter(is_wanted, firsts))):
             return None
         group = _group(min(firsts, key=self._order))
         self._turns[group] += 1
         self._taken[group] = self._waiting[group].pop(0)
         return self._taken[group]
+
+    def exchange(self, old: Sequence[Suspect], new: Sequence[Suspect]) -> None:
+        for own in self._waiting.values():
+            own[:] = [suspect for suspect in own if not any(suspect is one for one in old)]
+        for suspect in new:
+            self.add(suspect)
 
     def give_back(self, suspect: Suspect) -> None:
         """For a suspect that could not be examined in time."""
@@ -86,7 +88,7 @@ class Groups:
 
     def _order(self, suspect: Suspect) -> tuple[object, ...]:
         harm = rank(suspect.seen) if suspect.seen.failed else 0
-        return self._turns[_group(suspect)], -suspect.ratio, suspect.good is None, harm
+        return self._turns[_group(suspect)], suspect.good is None, -suspect.ratio, harm
 
 
 def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:

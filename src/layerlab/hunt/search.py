@@ -10,8 +10,8 @@ from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.grouping import Groups
 from layerlab.hunt.lanes import Lanes
 from layerlab.hunt.record import Hunt
-from layerlab.hunt.steering import Batch, Steering, has_run
-from layerlab.hunt.suspects import Results, Suspect, screen, suspects
+from layerlab.hunt.steering import Batch, Steering, has_run, kernels_of
+from layerlab.hunt.suspects import Results, Suspect, glanced_again, screen, suspects
 from layerlab.lab.bench import Bench
 from layerlab.runner.target import Target
 from layerlab.triage.budget import Budget, OutOfTime
@@ -25,6 +25,9 @@ BATCHES_PER_PAIR = 40  # in a series, the newest stack is compared with each old
 # The most of the time so far that each kind of job may have had, while there is still time to draw cases.
 SHARES = {"failure": 0.3, "slowdown": 0.15, "compiled": 0.1}
 LAST_SHARE = 0.1  # of the budget: in this last part, suspects come first
+# Where lanes share a GPU, this last part goes to the suspects that need it to themselves, if there are any.
+QUIET_SHARE = 0.2
+QUIET_SHRINK_SECONDS = 3.0
 FIRST_COMPILE_SECONDS = 30
 MAX_SHRINK_SECONDS = {"cpu": 8.0, "cuda": 20.0}
 CONFIRM_SECONDS = 30  # a suspect that is being confirmed may take this long, even past the budget
@@ -59,6 +62,7 @@ class Search:
         self._drawn = self._learned = 0  # batches
         self._screened: dict[int, tuple[Batch, dict[Case, Results]]] = {}
         self._ops_tried: set[str] = set()
+        self._kernels: set[str] = set()  # the steering learns of them later
         self._saved = 0.0
 
     def run(self) -> Hunt:
@@ -92,9 +96,13 @@ class Search:
 
         is_late = not may_draw or left < LAST_SHARE * seconds
         may_confirm = left > -max(LEAST_OVERTIME, OVERTIME_SHARE * seconds)
-        if may_confirm and (is_late or is_due("failure")) and (suspect := self.groups.take(timed=False)):
+        if may_confirm and (is_late or is_due("failure")) and (suspect := self.groups.take(self._is_plain_failure)):
             return self._examine("failure", suspect)
-        if left > 0 and (is_late or is_due("slowdown")) and (suspect := self.groups.take(timed=True)):
+        if self.lanes.share_a_card:
+            is_closing = left < QUIET_SHARE * seconds + self.lanes.longest_lately("drawn")
+            if is_closing and any(one.needs_quiet for one in self.groups.waiting):
+                return self.lanes.is_idle and self._start_alone(left, may_confirm)
+        elif left > 0 and (is_late or is_due("slowdown")) and (suspect := self.groups.take(lambda one: one.ratio > 0)):
             return self._examine("slowdown", suspect)
         cost = FIRST_COMPILE_SECONDS * len(self._pair())
         if left > 2 * cost and is_due("compiled", cost) and (batch := self.steering.compiled()):
@@ -104,6 +112,23 @@ class Search:
         if may_draw:
             self._draw()
         return may_draw
+
+    def _start_alone(self, left: float, may_confirm: bool) -> bool:
+        if left > 0 and (hints := [one for one in self.groups.waiting if one.ratio and not one.was_alone]):
+
+            def job(trials: Trials) -> list[Suspect]:
+                try:
+                    return glanced_again(trials, hints)
+                except (OutOfTime, StackError):
+                    return hints
+
+            self.lanes.start("slowdown", left, job, partial(self.groups.exchange, hints), alone=True)
+            return True
+        suspect = self.groups.take(lambda one: left > 0 or (may_confirm and not one.ratio))
+        return bool(suspect and self._examine("slowdown", suspect, alone=True))
+
+    def _is_plain_failure(self, suspect: Suspect) -> bool:
+        return not (suspect.needs_quiet if self.lanes.share_a_card else suspect.ratio)
 
     def _pair(self) -> list[Target]:
         *older, newest = [target for target in self.targets if target.stack.name not in self.bench.refused]
@@ -143,15 +168,17 @@ class Search:
             ran = [result for result in results.values() if has_run(result)]
             self.outcome.tried += bool(ran)
             self.outcome.rejected += not ran
-            self.outcome.partly_checked += any(one.checked != "full" and not one.failed for one in ran)
+            self.outcome.partly_checked += bool(ran) and all(one.checked != "full" and not one.failed for one in ran)
+            self._kernels |= kernels_of(case, results[pair[-1]]) if pair[-1] in results else set()
             self._ops_tried.update(case.ops if ran else ())
             for suspect in suspects(case, results, pair):
                 self.groups.add(suspect)
 
-    def _examine(self, kind: str, suspect: Suspect) -> bool:
+    def _examine(self, kind: str, suspect: Suspect, alone: bool = False) -> bool:
         pair = [target for target in self.targets if target.stack.name in suspect.states]
         fair = self.budget.left * self.lanes.count / (self.groups.waiting_groups + 1)
         seconds = min(MAX_SHRINK_SECONDS[suspect.bad.machine.device], fair, self.budget.left)
+        seconds = min(seconds, QUIET_SHRINK_SECONDS) if alone else seconds
         slowness = 4 if suspect.case.setting("compile") else 1
 
         def job(trials: Trials) -> Confirmed | NoBug:
@@ -172,6 +199,7 @@ class Search:
             job,
             partial(self._settle, suspect),
             slowness > 1,
+            alone,
         )
         return True
 
@@ -192,7 +220,7 @@ class Search:
         outcome, waiting = self.outcome, sorted(self.groups.waiting, key=lambda one: bool(one.ratio))
         outcome.seconds = round(self.whole.seconds - self.whole.left, 1)
         outcome.bugs = reporting.as_records(self.groups.bugs, self.targets)
-        outcome.kernels, outcome.ops_tried = sorted(self.steering.reached), len(self._ops_tried)
+        outcome.kernels, outcome.ops_tried = sorted(self._kernels), len(self._ops_tried)
         outcome.unconfirmed = [suspect.case.text for suspect in waiting[:MAX_LISTED]]
         outcome.unconfirmed_failures = sum(not suspect.ratio for suspect in waiting)
         outcome.refused = dict(self.bench.refused)

@@ -51,7 +51,10 @@ def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Wat
         may_chain=not options.ops,
         seen=(kernel for one in alike for kernel in one.kernels),
     )
-    with contextlib.closing(Lanes(bench, options.lanes or _lane_count(targets[0]))) as lanes:
+    with contextlib.ExitStack() as held:
+        count = options.lanes or _lane_count(targets[0])
+        room = held.enter_context(bench.holding(targets)) if machine.gpu and count == 1 else None
+        lanes = held.enter_context(contextlib.closing(Lanes.on_one_card(bench, room) if room else Lanes(bench, count)))
         return Search(bench, lanes, targets, steering, listed, outcome, watch).run()
 
 

@@ -14,7 +14,7 @@ from layerlab.cases.random.generator import Generator
 from layerlab.results.records import Result
 from layerlab.worker.protocol import HARMLESS, Device
 
-BATCH_SECONDS: dict[Device, float] = {"cpu": 1.0, "cuda": 4.0}  # a batch pays for starting one worker
+BATCH_SECONDS: dict[Device, float] = {"cpu": 1.0, "cuda": 2.0}  # a batch pays for starting one worker
 SECONDS_PER_CASE: dict[Device, float] = {"cpu": 0.01, "cuda": 0.02}
 SECONDS_PER_WORK: dict[Device, float] = {"cpu": 1e-7, "cuda": 1e-9}
 RESTART_SECONDS: dict[Device, float] = {"cpu": 0.1, "cuda": 1.0}
@@ -60,7 +60,6 @@ class Steering:
         """`seen` are the kernels that earlier hunts reached."""
         self.ops, self.device, self.may_chain = ops, device, may_chain
         self.rng, self.compiling_rng = Random(f"cases {seed}"), Random(f"compiled cases {seed}")
-        self.reached: set[str] = set()
         self._seen = set(seen)
         for op in ops:
             op.seconds = self._estimate(op, op.given[0]) if op.given else 2 * SECONDS_PER_CASE[device]
@@ -86,7 +85,6 @@ class Steering:
     def learn(self, op: Op, case: Case, result: Result) -> None:
         """`result` is the newest stack's."""
         kernels = kernels_of(case, result)
-        self.reached |= kernels
         is_new, has_failed = bool(kernels - self._seen), result.status not in HARMLESS
         self._seen |= kernels
         if is_new and not has_failed:  # the variants of a failure would only show its bug again

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layerlab.cases.interface import Case
 from layerlab.hunt.record import BugStatus
@@ -42,6 +42,12 @@ class Suspect:
     good: Target | None
     states: dict[str, State]  # by stack
     ratio: float = 0.0  # of time or memory
+    was_alone: bool = False  # no other lane was on the GPU while that was measured
+
+    @property
+    def needs_quiet(self) -> bool:
+        """Whether other work on the same GPU could be its cause."""
+        return bool(self.ratio) or self.status in ("timeout", "out_of_memory")
 
     @property
     def signature(self) -> Signature:
@@ -74,6 +80,17 @@ def screen(
                 if result.timing:
                     found[case][target].timing = result.timing
     return found
+
+
+def glanced_again(trials: Trials, timed: Sequence[Suspect]) -> list[Suspect]:
+    """Those suspected changes in time or memory that show again. Another process on a GPU stretches long kernels."""
+    found = []
+    for pair in dict.fromkeys((one.good, one.bad) for one in timed):
+        targets = [target for target in pair if target]
+        cases = list(dict.fromkeys(one.case for one in timed if (one.good, one.bad) == pair))
+        seen = {target: dict(run_all(trials, cases, target, GLANCE)) for target in targets}
+        found += [one for case in cases for one in suspects(case, {t: seen[t][case] for t in targets}, targets)]
+    return [replace(one, was_alone=True) for one in found if one.ratio]
 
 
 def run_all(trials: Trials, cases: Sequence[Case], target: Target, how: Experiment) -> Iterator[tuple[Case, Result]]:
@@ -134,6 +151,8 @@ def _counts(case: Case, result: Result, old: Result, is_newest: bool) -> bool:
         return False
     if not result.failed or (is_newest and old is not result and has_run(old) and not old.failed):
         return result.failed
+    if "device-side assert" in result.message and not case.has_all_rules:  # how a kernel turns down a bad value
+        return False
     if result.status == "error":
         return case.has_all_rules or bool(_INTERNAL.search(result.message)) or result.phase == "backward"
     return result.status in ("wrong", "crash", "timeout")
