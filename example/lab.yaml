@@ -4,6 +4,13 @@ series:
     stacks: [cudnn-9.14, cudnn-9.19]
     suites: [example]
     triage_budget: 135
+  cudnn-training:
+    when: asked
+    stacks: [cudnn-9.14, cudnn-9.19]
+    suites: [training]
+    hunt: 130
+    timeout: 45
+    triage_budget: 0
   torch-cpu:
     when: asked
     suites: [known-bugs]

@@ -131,13 +131,24 @@ def test_asv_takes_stack_names_and_an_inserted_version_loses_nothing(lab, store)
 
 
 def test_the_example_is_labelled_whole_and_apart_from_the_users_results(lab):
-    assert "NVIDIA H100" in lab("example").stdout
+    printed = lab("example").stdout
+    assert "NVIDIA H100" in printed and "has not been run" not in printed and " lost" not in printed
+    for part in (
+        "slower +train-on-clips.*\n +cudnn-9.14 → cudnn-9.19",
+        "broke +compiled-shifted-attention",
+        "1 hunt ran",
+    ):
+        assert re.search(part, printed)
     build = lab.root / "build/example/build"
     pages = list((build / "site").rglob("*.html"))
     assert len(pages) > 28 and all(
         re.search(r"H100.* on 20\d\d-\d\d-\d\d\. These are not", p.read_text()) for p in pages
     )
     assert broken_links(build) == []
+    (script,) = {
+        found for page in pages for found in re.findall(r"layerlab run \S+script path=([\w/.]+)", page.read_text())
+    }
+    assert (lab.root / script).is_file()
     assert [path.name for path in lab.root.iterdir()] == ["build"]
     assert not re.search(r'<(script|link)[^>]*"https?:', (build / "asv/index.html").read_text())
     for library in (ROOT / "site/vendor").iterdir():

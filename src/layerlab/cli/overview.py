@@ -46,7 +46,8 @@ def _print_view(view: "View") -> None:
     listed = rows(view) if view.has_run else []
     for row in listed[:MAX_LISTED]:
         out.print(word(row.worst.verdict) + terminal.title(row.course.case))
-        where = ". ".join(map(str, row.course.ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
+        ranges = row.course.ranges if row.worst.metric == "status" else []
+        where = ". ".join(map(str, ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
         for line in (where, detail(row.worst)):
             out.print(" " * terminal.WORD_WIDTH + line, style="dim")
     if len(listed) > MAX_LISTED:

@@ -17,6 +17,9 @@ def shipped() -> Path:
     return in_wheel if in_wheel.is_dir() else package.parents[1]
 
 
+EXAMPLE_FOLDER = "build/example"  # where `layerlab example` puts its copy
+
+
 @dataclass(frozen=True)
 class Folder:
     root: Path = field(default_factory=Path.cwd)

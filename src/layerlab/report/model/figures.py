@@ -5,7 +5,7 @@ from itertools import chain
 
 from layerlab.results.history import History
 from layerlab.verdicts.findings import Finding, Side
-from layerlab.verdicts.metrics import DEVICE_TIME
+from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.statistics import quantile
 
@@ -53,10 +53,18 @@ def deciding(finding: Finding, side: Side) -> Spread | None:
 
 
 def time_on(course: CaseSeries, side: Side) -> Spread | None:
-    """The time to show for a stack: that of its finding, if it has one, so that a page does not give two."""
-    timed = [one for one in course.findings if one.metric == DEVICE_TIME.name and one.rounds]
-    finding = next((one for one in timed if side is one.new), None) or next((o for o in timed if side is o.old), None)
-    return deciding(finding, side) if finding else time_of(side.history)
+    return _of_finding(course, side, DEVICE_TIME) or time_of(side.history)
+
+
+def memory_on(course: CaseSeries, side: Side) -> Spread | None:
+    return _of_finding(course, side, MEMORY) or memory_of(side.history)
+
+
+def _of_finding(course: CaseSeries, side: Side, metric: Metric) -> Spread | None:
+    """A stack with a finding shows that finding's figure, so that a page does not give two."""
+    own = [one for one in course.findings if one.metric == metric.name and one.rounds]
+    finding = next((one for one in own if side is one.new), None) or next((o for o in own if side is o.old), None)
+    return deciding(finding, side) if finding else None
 
 
 def memory_of(history: History | None) -> Spread | None:

@@ -13,6 +13,7 @@ from layerlab.results.records import Build, Result
 from layerlab.stacks.model import Stack
 from layerlab.util import units
 from layerlab.util.exit_codes import exit_code
+from layerlab.util.folder import EXAMPLE_FOLDER
 from layerlab.verdicts.findings import VERDICTS, Finding, Side
 from layerlab.verdicts.findings import by_severity as by_severity
 from layerlab.verdicts.known import unexpected_pass
@@ -225,6 +226,7 @@ def rerun_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str
 
 
 def command(verb: str, case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
-    """`instead` gives other stacks to name, for those that the reader does not have."""
+    """`instead` is for the shipped example: it gives other stacks to name, for those that the reader does not have."""
     arguments = dict.fromkeys((instead or {}).get(stack.name) or stack.file or stack.name for stack in stacks)
-    return shlex.join(["layerlab", verb, case.text, *(word for name in arguments for word in ("-s", name))])
+    text = case.text.replace(" path=", f" path={EXAMPLE_FOLDER}/", 1) if instead and case.is_program else case.text
+    return shlex.join(["layerlab", verb, text, *(word for name in arguments for word in ("-s", name))])

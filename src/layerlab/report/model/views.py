@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+from layerlab.cases.interface import Case
 from layerlab.report.model.runs import Run, runs_of
 from layerlab.report.model.summary import Summary, warnings
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
 from layerlab.runner import gpus
 from layerlab.runner.machine import describe
+from layerlab.runner.obstacles import other_device
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.util import units
@@ -88,7 +90,9 @@ def views(configured: Sequence[Series], store: Store) -> list[View]:
         machines = {record.machine.id: record.machine for record in reversed(records) if record.machine}
         if series.options.device:
             machines = {key: machine for key, machine in machines.items() if machine.device == series.options.device}
-        found += [_view(series, machine, records, store) for machine in machines.values()]
+        own = [_view(series, machine, records, store) for machine in machines.values()]
+        is_elsewhere = not series.runs_here and any(view.has_run for view in own)
+        found += [view for view in own if view.has_run or not is_elsewhere]  # another series may share its stacks
         if not machines and series.runs_here:
             found.append(_view(series, None, records, store))
     return found
@@ -122,10 +126,11 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
     probes = {r.stack: r.probe for r in records if machine and r.machine and r.machine.id == machine.id}
     columns = [Column(stack, probes.get(stack.name), refusals.get(stack.name)) for stack in series.stacks]
 
-    def side(case_id: str, column: Column) -> Side:
-        history = store.history(case_id, column.probe.fingerprint, machine) if column.probe and machine else None
-        absence = "it could not be used" if column.refused else Side.absence
-        return Side(column.stack.name, history, absence, column.stack.follows)
+    def side(case: Case, column: Column) -> Side:
+        history = store.history(case.id, column.probe.fingerprint, machine) if column.probe and machine else None
+        excuse = other_device(case, machine) if machine and column.probe and not case.problem else None
+        absence = "it could not be used" if column.refused else excuse or Side.absence
+        return Side(column.stack.name, history, absence, column.stack.follows, bool(excuse))
 
-    courses = [CaseSeries(case, [side(case.id, column) for column in columns]) for case in series.cases]
+    courses = [CaseSeries(case, [side(case, column) for column in columns]) for case in series.cases]
     return View(series, machine, columns, courses, store)

@@ -7,7 +7,7 @@ from itertools import combinations, groupby
 
 from layerlab.cases.interface import Case
 from layerlab.report.model.addresses import Addresses
-from layerlab.report.model.figures import Spread, is_disturbed, memory_of
+from layerlab.report.model.figures import Spread, is_disturbed, memory_on
 from layerlab.report.model.groups import Event, events
 from layerlab.report.model.summary import build_figures, command, notable, program_figures, rerun_command
 from layerlab.report.model.timeline import turns
@@ -59,7 +59,7 @@ class CasePage:
             list(_stops(shown)),
             [stack for stack in view.series.stacks if stack.name in names],
             plot([(label, one.time) for label, one in zip(labels, shown.cells, strict=True)], units.seconds),
-            plot(_memory_rows(labels, sides), units.size),
+            plot(_memory_rows(labels, shown.course), units.size),
         )
 
     @property
@@ -136,10 +136,10 @@ def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Labe
     return found
 
 
-def _memory_rows(labels: Sequence[Label], sides: Sequence[Side]) -> list[tuple[Label, Spread | None]]:
+def _memory_rows(labels: Sequence[Label], course: CaseSeries) -> list[tuple[Label, Spread | None]]:
     """The rows of the memory plot. Memory has no noise, so three or more adjacent stacks with equal use get one row."""
     rows: list[tuple[Label, Spread | None]] = []
-    each = zip(labels, (memory_of(side.history) for side in sides), strict=True)
+    each = zip(labels, (memory_on(course, side) for side in course.sides), strict=True)
     for _, group in groupby(each, lambda row: row[1].interval if row[1] else row[0].status):
         alike = list(group)
         (first, spread), (last, _) = alike[0], alike[-1]
@@ -198,7 +198,8 @@ def _error(result: Result) -> str:
 
 def _first_call(history: History) -> str:
     """What a first call costs depends on what ran before it, so this says which kind was measured."""
-    if cold := [one.first_call_time for one in history.rounds.values() if one.cold and one.first_call_time]:
+    alone = [one for one in history.rounds.values() if one.cold and one.workers == 1]
+    if cold := [one.first_call_time for one in alone if one.first_call_time]:
         return f"First call {units.seconds(statistics.median(cold))} in all, in a fresh process with cold caches"
     result = history.result
     where = "in a fresh process" if result.fresh else "after other cases had run in its process"
