@@ -119,6 +119,12 @@ def test_a_kernel_s_own_assertion_is_a_bug_only_where_the_lab_knows_every_rule(s
     assert len(hunt(standin, [stack], ops=op, code=count)["bugs"]) == count
 
 
+def test_a_crash_in_the_check_keeps_its_dtype_if_float64_does_not_crash(standin):
+    stack = standin.stack("a", when(lambda call: call.setting("dtype") == "bfloat16", dying(phase="check")))
+    (bug,) = hunt(standin, [stack], ops="aten.tanh")["bugs"]
+    assert bug["status"] == "crash" and "dtype=bfloat16" in bug["case"]
+
+
 def test_a_failure_that_does_not_repeat_is_counted_and_is_no_bug(standin):
     calls = iter(range(10**9))
     found = hunt(standin, [standin.stack("a", lambda call: dying() if next(calls) == 5 else None)], code=0)

@@ -9,6 +9,7 @@ from support import broken_links, wait_for
 
 from layerlab.cases.text import parse_case
 from layerlab.hunt.confirming import OnlyLong, confirm
+from layerlab.hunt.grouping import explains
 from layerlab.hunt.record import stored
 from layerlab.hunt.suspects import VETTED, suspects
 from layerlab.lab.bench import Bench, Options
@@ -60,3 +61,17 @@ def test_a_case_that_is_only_a_lot_of_work_is_no_hang(lab, monkeypatch, rule, is
         assert suspect.status == "timeout"
         with contextlib.nullcontext() if is_bug else pytest.raises(OnlyLong):
             assert confirm(trials, suspect, [target], 0)
+
+
+@pytest.mark.parametrize("found_as", ["float32", "bfloat16", "float64"])
+def test_a_crash_of_the_float64_rerun_is_not_blamed_on_another_dtype(lab, monkeypatch, found_as):
+    monkeypatch.chdir(lab.root)
+    name = lab.planted("new", rules=["aten.silu segfault x.dtype == torch.float64 and x.numel() > 2"])
+    case = parse_case(f"aten.silu self=8 dtype={found_as}")
+    with Bench(lab.folder, Options()) as bench:
+        trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(name))
+        (suspect,) = suspects(case, {target: trials.run(case, target, VETTED)}, [target])
+        assert ("or its reference crashed" in suspect.seen.message) == (found_as != "float64")
+        bug = confirm(trials, suspect, [target], 60)
+    assert (bug.smallest.case.text, bug.found_as) == ("aten.silu self=3 dtype=float64", case)
+    assert explains(bug, suspect)

@@ -20,7 +20,7 @@ from layerlab.triage.trials import TIMED, Trials
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import changed_values, failure_text
 from layerlab.verdicts.metrics import DEVICE_TIME
-from layerlab.verdicts.signature import Signature, of_runs, shows
+from layerlab.verdicts.signature import Signature, may_be_the_rerun, of_runs, shows
 from layerlab.verdicts.statistics import Change
 
 REPEATS = 2  # a failure must show in this many fresh processes,
@@ -95,6 +95,10 @@ def confirm(trials: Trials, suspect: Suspect, targets: Sequence[Target], shrink_
         smallest, is_shrunk = _shrunk(changed, shrink_seconds)
         message = "its values differ between the stacks, though each agrees with its own float64 rerun"
         return Confirmed(replace(suspect, case=smallest), suspect.case, message, [suspect.signature], False, is_shrunk)
+    if may_be_the_rerun(suspect.case, suspect.seen) and (rerun := suspect.case.with_settings(dtype="float64")):
+        found = _of_failure(trials, replace(suspect, case=rerun), targets, shrink_seconds)
+        if found and found.smallest.status == "crash":
+            return replace(found, found_as=suspect.case)
     return _of_failure(trials, suspect, targets, shrink_seconds)
 
 

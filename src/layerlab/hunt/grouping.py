@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.suspects import Suspect
-from layerlab.verdicts.signature import Signature, rank
+from layerlab.verdicts.signature import Signature, may_be_the_rerun, rank
 
 MAX_WAITING = 20  # suspects of one group. Later ones are dropped; they come again if they are another bug's
 
@@ -26,6 +26,8 @@ def explains(bug: Confirmed, suspect: Suspect) -> bool:
     own, needed = bug.smallest, bug.smallest.case.traits
     if own.status == "error":  # its words tell the bug, whichever op led to it
         needed -= set(own.case.stems)
+    if may_be_the_rerun(suspect.case, suspect.seen):
+        needed -= {"dtype=float64"}
     if own.ratio:  # seldom shrunk to its end, so it is told by what ran. A much larger change gets its own look
         ran = [(one.case.stems[0], one.seen.backend, "dtype=half" in one.case.traits) for one in (own, suspect)]
         return own.status == suspect.status and ran[0] == ran[1] and suspect.ratio < SAME_RATIO * own.ratio

@@ -207,6 +207,8 @@ class Supervisor:
             raise WorkerKilled(f"its worker was stopped by {name}; run again to resume", self.target.stack.name)
         elif code < 0:
             status, message = "crash", f"{signal.strsignal(-code)} (signal {-code})"
+            if ended["phase"] == "check":
+                message += "; either the call had corrupted memory, or its reference crashed"
         else:
             status, message = "crash", f"the process exited with status {code}"
         return {"status": status, "phase": ended["phase"], "message": message}

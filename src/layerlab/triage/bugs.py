@@ -18,7 +18,16 @@ from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import Metric
 from layerlab.verdicts.ranges import is_free_of
 from layerlab.verdicts.ratios import with_interval
-from layerlab.verdicts.signature import LATE_PHASES, Signature, ends_well, of_culprits, of_runs, of_wrong_values, shows
+from layerlab.verdicts.signature import (
+    LATE_PHASES,
+    Signature,
+    ends_well,
+    may_be_the_rerun,
+    of_culprits,
+    of_runs,
+    of_wrong_values,
+    shows,
+)
 from layerlab.verdicts.signature import gist as gist
 from layerlab.verdicts.statistics import Change
 
@@ -117,6 +126,8 @@ class Failure(Bug):
 
     def is_as_bad(self, case: Case, result: Result) -> bool:
         """Whether the result shows this failure. If the original case always gives NaN or inf, the result must too."""
+        if may_be_the_rerun(case, result) and self.case.setting("dtype") == "float64":
+            return False
         wrong = self.same_wrong_values(case, result)
         always = all(run.severity == "not_finite" for run in (self.seen, *self.others))
         return self.matches(case, result) and not (always and wrong and not wrong.not_finite)

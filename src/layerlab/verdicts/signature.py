@@ -84,6 +84,12 @@ def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
     return any(own.matches(one) for own in signatures(case, result) for one in wanted)
 
 
+def may_be_the_rerun(case: Case, result: Result) -> bool:
+    """Whether a crash may be that of the check, which reruns an operator in float64, and not of the case's dtype."""
+    is_in_check = (result.status, result.phase) == ("crash", "check")
+    return is_in_check and not case.has_all_rules and case.setting("dtype") != "float64"
+
+
 def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
     if all(map(ends_well, old)) and not any(map(ends_well, new)):
