@@ -18,7 +18,7 @@ from layerlab.verdicts.findings import changed_values
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
 from layerlab.verdicts.ranges import State, state_of
 from layerlab.verdicts.signature import Signature, rank, signatures
-from layerlab.worker.protocol import Device
+from layerlab.worker.protocol import STARVED, Device
 
 VETTED = Experiment(vetted=True)
 GLANCE = Experiment(vetted=True, glance=True, check=False)
@@ -47,7 +47,7 @@ class Suspect:
     @property
     def needs_quiet(self) -> bool:
         """Whether other work on the same GPU could be its cause."""
-        return bool(self.ratio) or self.status in ("timeout", "out_of_memory")
+        return bool(self.ratio) or self.status in STARVED
 
     @property
     def signature(self) -> Signature:

@@ -15,7 +15,7 @@ from layerlab.runner.supervisor import MAX_CASES_PER_WORKER, Company, Supervisor
 from layerlab.stacks.model import Stack
 from layerlab.util.errors import StackError
 from layerlab.util.folder import Folder
-from layerlab.worker.protocol import Request, Task
+from layerlab.worker.protocol import STARVED, Request, Task
 
 MAX_WARM_STACKS = 2  # those of a comparison
 BYTES_EACH = 2**32  # of the host and of the card, for torch, a CUDA context and a reference
@@ -127,7 +127,7 @@ class Member:
 
 def is_its_own(fields: Fields, on_gpu: bool) -> bool:
     """Others can take memory and time, and CUDA reports a full or reset card in many ways. They change no values."""
-    if fields["status"] in ("out_of_memory", "timeout", "skipped"):
+    if fields["status"] in (*STARVED, "skipped"):
         return False
     has_died = "started" not in fields
     return fields["status"] in ("pass", "wrong") or has_died or not on_gpu

@@ -30,6 +30,7 @@ from layerlab.verdicts.signature import (
 )
 from layerlab.verdicts.signature import gist as gist
 from layerlab.verdicts.statistics import Change
+from layerlab.worker.protocol import STARVED
 
 MISS_CHANCE = 0.02  # accepted chance that a flaky failure shows in none of a trial's attempts
 MAX_ATTEMPTS = 20
@@ -112,7 +113,7 @@ class Failure(Bug):
         return of_runs(self.case, [self.seen, *self.others])
 
     def many_trials(self) -> contextlib.AbstractContextManager[None]:
-        if self.seen.status in ("out_of_memory", "timeout"):  # others on the card could change that
+        if self.seen.status in STARVED:
             return super().many_trials()
         targets = [target for target in (self.bad, self.good) if target and target.machine == self.bad.machine]
         return self.trials.starting_ahead(self.case, targets, self.how)

@@ -25,6 +25,7 @@ LIBRARIES = ("python", "torch", "cuda", "cudnn", "cublas", "onednn", "tensorrt",
 
 # A worker carries on after these statuses. After any other, its memory or CUDA context may be corrupt.
 HARMLESS = ("pass", "unsupported", "skipped")
+STARVED = ("timeout", "out_of_memory")  # other work on the device can cause these
 DEFAULT_TIMEOUT_SECONDS = 120.0
 MAX_SECONDS = 1e6  # the longest time limit allowed
 GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
