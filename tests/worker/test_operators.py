@@ -118,6 +118,11 @@ def test_what_an_operator_s_own_steps_do_in_a_narrow_dtype_is_no_bug(lab):
     assert [one["status"] for one in lab.run(*expected, "-s", NEWEST, code=1)] == list(expected.values())
 
 
+def test_the_ends_of_a_range_do_not_decide_its_dtype(lab):
+    texts = [f"aten.{op}.tensor_scalar start=() end=0.5 steps=50 dtype=float64" for op in ("linspace", "logspace")]
+    assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", NEWEST)] == [("pass", "full")] * 2
+
+
 def test_bins_that_are_placed_in_bfloat16_are_no_bug(lab):
     (result,) = lab.run("aten.histogram.bin_ct self=2000 range=-2.5,1.5 dtype=bfloat16", "-s", NEWEST)
     assert result["checked"] != "full" and "bins are placed" in result["notes"][0]

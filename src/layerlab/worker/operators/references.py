@@ -33,7 +33,8 @@ _MEANINGFUL = {
     r"_linalg_slogdet": 2,
     r"cudnn_batch_norm|_batch_norm_with_update|_batch_norm_impl_index": 3,
 }
-_ROUNDS_ON_ITS_WAY = ("isclose", "allclose", "linalg_matrix_rank", "linspace", "logspace")  # to a whole-number result
+_RANGES = ("linspace", "logspace")  # their ends may be tensors, which do not decide the result's dtype
+_ROUNDS_ON_ITS_WAY = ("isclose", "allclose", "linalg_matrix_rank", *_RANGES)  # to a whole-number result
 _TOLERANCES = ("atol", "rtol", "tol", "rcond")
 _TF32_BY_CUDNN = re.compile("conv|rnn|lstm|gru")
 
@@ -47,7 +48,7 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
     layer = replace(layer, outputs=outputs, gradients={key: reruns.plain(one) for key, one in layer.gradients.items()})
     if reason := why_unchecked(name, v, layer.tensors):
         return _unchecked(layer, reason)
-    _require_dtypes(layer, v)
+    _require_dtypes(layer, v | {"dtype": v["dtype"] or torch.get_default_dtype()} if name in _RANGES else v)
     kept = [key for key in outputs if key in layer.incoming or key in _kept(name, v, list(outputs))]
     places = [list(outputs).index(key) for key in kept]
     layer = replace(layer, outputs={key: outputs[key] for key in kept})
