@@ -71,6 +71,11 @@ def test_bugs_of_one_op_that_need_other_keys_or_fail_otherwise_stay_apart_and_ar
     ]
 
 
+def test_an_error_that_is_gross_in_large_cases_and_imprecise_in_small_ones_is_one_bug(standin):
+    stack = standin.stack("a", lambda call: wrong() if call.width >= 20 else IMPRECISE)
+    assert [bug["severity"] for bug in hunt(standin, [stack])["bugs"]] == ["gross"]
+
+
 def test_the_variants_of_an_operator_share_a_bug(standin):
     stack = standin.stack("a", when(lambda call: "tanh" in call.op, wrong()))
     assert len(hunt(standin, [stack], ops="aten.tanh,aten.tanh_,sort")["bugs"]) == 1
@@ -163,6 +168,25 @@ def test_a_bug_is_known_only_if_a_listed_one_needs_the_same_keys_and_is_declared
     assert [bug["known"] for bug in hunt(standin, [stack], code=int(not is_known))["bugs"]] == [
         "it" if is_known else None
     ]
+
+
+@pytest.mark.parametrize(
+    ("listed", "declared", "found", "is_known"),
+    [
+        (wrong(), "status: wrong", IMPRECISE, True),
+        (wrong(), "status: [wrong, crash]", dying(), True),
+        (dying(), "status: [wrong, crash]", wrong(), True),
+        (wrong(), "status: wrong", dying(), False),
+        (wrong(), "severity: gross", IMPRECISE, False),
+        (IMPRECISE, "status: wrong", wrong(), False),
+    ],
+)
+def test_a_known_bug_is_told_in_each_form_that_is_declared(standin, listed, declared, found, is_known):
+    known = f"known_failure: {{versions: torch 2.0, {declared}}}"
+    standin.write("benchmarks/known-bugs.yaml", f"- {{name: it, case: linear input=4x8 out_features=12345, {known}}}")
+    stack = standin.stack("a", lambda call: listed if call.width == 12345 else found)
+    (bug,) = hunt(standin, [stack], code=int(not is_known))["bugs"]
+    assert bug["known"] == ("it" if is_known else None)
 
 
 def drawn(standin, monkeypatch, **options):

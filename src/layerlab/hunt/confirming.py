@@ -41,6 +41,7 @@ class Confirmed:
     is_shrunk: bool = False
     count: int = 1
     known: str | None = None
+    has_mild_form: bool = False  # some of its cases are only imprecise
 
 
 class OnlyLong(Exception):

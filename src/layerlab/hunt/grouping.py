@@ -34,6 +34,7 @@ def explains(bug: Confirmed, suspect: Suspect) -> bool:
     pairs = [(state, suspect.states.get(stack)) for stack, state in own.states.items()]
     is_same_range = ("good", "bad") not in pairs and ("bad", "good") not in pairs
     is_same_failure = any(is_alike(one, suspect.signature) for one in bug.signatures)
+    is_same_failure |= bug.has_mild_form and suspect.signature.is_imprecise
     return is_same_failure and is_same_range and needed <= suspect.case.traits
 
 
@@ -96,12 +97,26 @@ class Groups:
 def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
     """Counts each bug towards one with fewer traits that explains it."""
     kept: list[Confirmed] = []
-    for bug in sorted(bugs, key=lambda bug: (-bug.smallest.ratio, len(bug.smallest.case.traits), not bug.is_shrunk)):
+    for bug in sorted(bugs, key=_simplest_first):
         if same := next((one for one in kept if explains(one, bug.smallest)), None):
             same.count += bug.count
+        elif worse := next((one for one in kept if _is_mild_form(bug.smallest, one.smallest)), None):
+            worse.count += bug.count
+            worse.has_mild_form = True
         else:
             kept.append(bug)
     return kept
+
+
+def _simplest_first(bug: Confirmed) -> tuple[object, ...]:
+    own = bug.smallest
+    return -own.ratio, len(own.case.traits), own.seen.severity == "imprecise", not bug.is_shrunk
+
+
+def _is_mild_form(own: Suspect, other: Suspect) -> bool:
+    """An error that grows with a size, as that of a sum in bfloat16 does, is only imprecise in small cases."""
+    is_same_case = (own.case.traits, own.states) == (other.case.traits, other.states)
+    return is_same_case and (own.seen.severity, other.seen.severity) == ("imprecise", "gross")
 
 
 def _group(suspect: Suspect) -> Group:

@@ -7,6 +7,7 @@ from layerlab.cases.suite import load_cases
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.grouping import is_alike
 from layerlab.results.history import History
+from layerlab.results.records import Result
 from layerlab.runner.target import Target
 from layerlab.triage.trials import Trials
 from layerlab.util.folder import Folder
@@ -14,6 +15,7 @@ from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.signature import signatures
 
 SUITE = "known-bugs"
+FLAKY_ATTEMPTS = 3
 
 
 def known_bugs(folder: Folder) -> list[Case]:
@@ -29,11 +31,23 @@ def name_of(trials: Trials, bug: Confirmed, targets: Sequence[Target], listed: S
     for case in listed:
         if own.seen.failed and own.case.traits <= case.traits and is_declared(case, bug, targets):
             bare = _with_traits_of(case, own.case)
-            result = trials.run(bare, own.bad) if bare.traits == own.case.traits else None
-            shown = signatures(bare, result) if result and known_failure(case, History(result)) else []
-            if any(is_alike(one, other) for one in shown for other in bug.signatures):
+            attempts = 1 if all(one.always for one in case.known) and not bug.is_flaky else FLAKY_ATTEMPTS
+            results = (trials.run(bare, own.bad) for _ in range(attempts) if bare.traits == own.case.traits)
+            if any(known_failure(case, History(one)) and _fails_alike(bare, one, bug) for one in results):
                 return case.name or case.text
     return None
+
+
+def _fails_alike(listed: Case, result: Result, bug: Confirmed) -> bool:
+    """Whether `result` shows the bug, in its own form or in another that the listed case declares.
+
+    A bad write crashes or gives garbage, and an error that is gross in a large case is only imprecise in a small one.
+    """
+    seen = bug.smallest.seen
+    if any(is_alike(one, other) for one in signatures(listed, result) for other in bug.signatures):
+        return True
+    both_spoil_values = all(one.wrong or one.status == "crash" for one in (result, seen))
+    return both_spoil_values and result.severity != "imprecise" and known_failure(listed, History(seen)) is not None
 
 
 def is_declared(case: Case, bug: Confirmed, targets: Sequence[Target]) -> bool:
