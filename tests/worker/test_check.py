@@ -147,6 +147,7 @@ HEALTHY_BUT_HARD = {
     "sdpa query=1x2x512x64 key=1x2x512x64 dtype=float16 pass=backward query.mean=0.3 query.std=0.02 key.std=0.1"
     " value.mean=1 value.std=0.1 grad_output.strides=128,64,0,1": "full",
     "sdpa query=1x1x2x5 key=1x1x15x5 pass=backward key.mean=100": "full",
+    "sdpa query=1x1x4x406 key=1x1x12x406 scale=0.3 pass=backward key.mean=-100": "full",
     "grid_sample input=2x3x3x3 grid=2x54x2x2 mode=bicubic padding_mode=border align_corners=true dtype=float16": "full",
     "rnn input=2x2x1 hidden_size=1 num_layers=2 bidirectional=true hx=true lengths=2,1 pass=backward autocast=float16"
     " h_0.mean=-inf": "full",

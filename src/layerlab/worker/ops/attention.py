@@ -50,7 +50,9 @@ def sdpa_reference(
         heads = torch.arange(query.shape[-3], device=query.device)
         key, value = (x.index_select(-3, heads * x.shape[-3] // len(heads)) for x in (key, value))
     scale = query.shape[-1] ** -0.5 if scale is None else scale
-    scores = r.recomputed(r.stored_unless_fused(r.stored_unless_fused(query * scale) @ key.transpose(-1, -2)))
+    query, key = r.stored_unless_fused(query * scale), key.transpose(-1, -2)
+    scores = r.stored_unless_fused(query @ key)
+    drift = r.recomputed(query, key) if scores.requires_grad or value.requires_grad else None
     if is_causal:
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
@@ -61,6 +63,10 @@ def sdpa_reference(
         scores = scores.masked_fill(~(visible(t["mask"]) | blind), -math.inf)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
     mixed = r.stored(weights) @ value
+    if drift is not None:  # the backward pass has weights of its own, which are off by that share
+        mixed = mixed + (weights.detach() * drift) @ torch.where(value.isfinite(), value - value.detach(), 0)
+        if scores.requires_grad:
+            scores.register_hook(lambda gradient: gradient * (1 + drift))
     if "mask" in t:
         mixed = mixed.masked_fill(blind, 0)
     # Kernels compute the softmax's gradient from the rounded output, which leaves an error where the
