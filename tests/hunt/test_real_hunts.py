@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from support import broken_links, wait_for
+from support import NEWEST, broken_links, wait_for
 
 from layerlab.cases.text import parse_case
 from layerlab.hunt.confirming import OnlyLong, confirm
@@ -75,3 +75,16 @@ def test_a_crash_of_the_float64_rerun_is_not_blamed_on_another_dtype(lab, monkey
         bug = confirm(trials, suspect, [target], 60)
     assert (bug.smallest.case.text, bug.found_as) == ("aten.silu self=3 dtype=float64", case)
     assert explains(bug, suspect)
+
+
+def test_only_a_case_that_the_user_chose_gives_nan_to_a_solver(lab, monkeypatch):
+    monkeypatch.chdir(lab.root)
+    texts = [
+        "aten.linalg_eigvals self=2x2 self.mean=nan",
+        "aten.linalg_eigvals self=2x2",
+        "aten.neg self=2 self.mean=nan",
+    ]
+    with Bench(lab.folder, Options()) as bench:
+        trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(NEWEST))
+        assert [trials.run(parse_case(text), target, VETTED).status for text in texts] == ["skipped", "pass", "pass"]
+    assert lab.run("aten.linalg_inv self=2x2 self.mean=nan", "-s", NEWEST, code=None)[0]["status"] == "pass"

@@ -21,6 +21,11 @@ _ABOUT_VALUES = re.compile(
     r"|p_in >= 0|offsets\[|invalid (max )?index|not differentiable with respect to",
     re.IGNORECASE,
 )
+# The operators that hand their matrices to a library such as LAPACK or cuSOLVER.
+_SOLVES = re.compile(
+    r"_?(linalg_)?(cholesky|cond|(s?log)?det(?!ach)|eig|geqrf|householder|p?inv(?!_)|inv_ex|ldl|lstsq|lu(?!_unpack)|orgqr|ormqr|qr"
+    r"|solve|svd|tensor(inv|solve)|triangular_solve|matrix_(norm|power|rank)|nuclear_norm)\w*"
+)
 
 
 def raise_if_invalid(error: Exception, args: dict[str, Any], tensors: Tensors) -> None:
@@ -54,6 +59,8 @@ def require_acceptable(args: dict[str, Any], tensors: Tensors) -> None:
         raise InvalidCall("scatter has a gradient only if src and index have one shape")
     if args["name"] == "binary_cross_entropy" and shapes["self"].shape != shapes["target"].shape:
         raise InvalidCall("binary_cross_entropy takes an input and a target of one shape")
+    if _SOLVES.fullmatch(args["name"]) and not all(x.is_meta or bool(x.isfinite().all()) for x in tensors.values()):
+        raise InvalidCall("torch's linear algebra may do anything, even crash, with values that are not finite")
     try:
         outputs = results(as_function(args["call"])(shapes[args["input"]], shapes, "meta"))
     except Exception as error:
