@@ -125,6 +125,10 @@ def off_by_one(y):
     y.detach()[(-1,) * y.dim()] += 1
 
 
+def infinite(y):
+    y.detach().fill_(float("inf"))
+
+
 def wrong_gradient(y):
     if y.requires_grad:
         y.register_hook(lambda gradient: gradient * 1.5)
@@ -151,7 +155,9 @@ def rough_weight_gradient(weight, share):
 
 
 def kernel(name):
-    return lambda x: getattr(torch.ops.aten, name).out(x, out=torch.empty_like(x))
+    return lambda x, *more: getattr(torch.ops.aten, name).out(
+        x, *more, out=x.new_empty(0) if more else torch.empty_like(x)
+    )
 
 
 def plant(name, fault, condition):

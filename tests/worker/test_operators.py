@@ -118,6 +118,15 @@ def test_what_an_operator_s_own_steps_do_in_a_narrow_dtype_is_no_bug(lab):
     assert [one["status"] for one in lab.run(*expected, "-s", NEWEST, code=1)] == list(expected.values())
 
 
+def test_a_loss_may_be_infinite_in_float16_only_if_one_of_its_terms_is(lab):
+    case = "aten.mse_loss self=64 target=64 dtype=float16 self.std="
+    large, small = lab.run(f"{case}200", f"{case}20", "-s", NEWEST)
+    assert [(one["status"], one["checked"]) for one in (large, small)] == [("pass", "partial"), ("pass", "full")]
+    stack = lab.planted("new", rules=["aten.mse_loss infinite x.dtype == torch.float16"])
+    (spoiled,) = lab.run(f"{case}20", "-s", stack, code=1)
+    assert spoiled["status"] == "wrong", spoiled["message"]
+
+
 def test_the_ends_of_a_range_do_not_decide_its_dtype(lab):
     texts = [f"aten.{op}.tensor_scalar start=() end=0.5 steps=50 dtype=float64" for op in ("linspace", "logspace")]
     assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", NEWEST)] == [("pass", "full")] * 2

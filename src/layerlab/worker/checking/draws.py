@@ -22,6 +22,7 @@ MAX_DRAWS_BY_ELEMENT = 16  # of each kind; more, since an element has no neighbo
 INPUT_MARGIN = 2  # inputs are exact, so moving them only stands in for an early rounding inside the kernel
 FLOAT64_UNIT = 2.0**-53
 LARGEST_FLOAT16 = 65504 * (1 - MARGIN * HALF_UNITS[torch.float16])  # a value so near the limit may round over it
+NO_REDUCTION = 0  # as aten numbers a loss's `reduction`
 STRETCH = 2.0**-34  # enough to change how float64 rounds, while its square is too small to show
 Draws = Callable[[Part, Tensors], Iterator[tuple[Tensors, float]]]
 
@@ -101,7 +102,7 @@ class _InFloat16(Exact):
     """Many gradients are formulas of several operators. One of those may overflow where the whole does not."""
 
     def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _ChangingResults(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
+        return _ChangingTerms(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
 
 
 class _StepByStep(Exact):
@@ -123,6 +124,18 @@ class _ChangingResults(TorchDispatchMode):
         y = func(*args, **kwargs or {})
         is_new = isinstance(y, torch.Tensor) and not func._schema.returns[0].alias_info
         return self.change(y) if is_new and y.dtype == torch.float64 and y.layout == torch.strided else y
+
+
+class _ChangingTerms(_ChangingResults):
+    """Also changes the terms of a loss, which its kernel may store before it takes their mean."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        y = super().__torch_dispatch__(func, types, args, kwargs)
+        names = [one.name for one in func._schema.arguments]
+        if "reduction" not in names or "backward" in func._schema.name or not isinstance(y, torch.Tensor) or y.dim():
+            return y
+        terms = func(args[0], **{**dict(zip(names[1:], args[1:])), **(kwargs or {}), "reduction": NO_REDUCTION})
+        return y + (self.change(terms) - terms).mean()
 
 
 class _RoundedInputs(Exact):
