@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from pathlib import Path
 
 from layerlab.cases.ops import OPS
 from layerlab.cases.ops.drawing import some
@@ -54,6 +55,7 @@ def awkward(rng, case):
 
 
 BFLOAT16_COUNTS = 256  # a sum that is kept in bfloat16 stops growing after this many equal terms
+HAS_AMX = "amx_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def known_bug(case, device):
@@ -72,12 +74,12 @@ def known_bug(case, device):
     if case.layers[0].op.name == "adaptive_max_pool3d" and case.setting("deterministic") and device == "cuda":
         return "adaptive-max-pool-ignores-deterministic" if is_backward else None
     is_cpu_bfloat16 = device == "cpu" and case.setting("dtype") == "bfloat16"
-    if is_cpu_bfloat16 and layer["family"] == "conv" and output[-1] == 1 and args["stride"][-1] > 1:
+    if HAS_AMX and is_cpu_bfloat16 and layer["family"] == "conv" and output[-1] == 1 and args["stride"][-1] > 1:
         return "transposed-conv-gradient-in-bfloat16"  # which is such a convolution
     if is_cpu_bfloat16 and is_backward:
         if layer["family"] == "layer_norm" and math.prod(output[: -len(args["normalized_shape"])]) > BFLOAT16_COUNTS:
             return "layer-norm-gradient-in-bfloat16"
-        if layer["family"] == "conv_transpose" and source["shape"][-1] == 1 and args["stride"][-1] > 1:
+        if HAS_AMX and layer["family"] == "conv_transpose" and source["shape"][-1] == 1 and args["stride"][-1] > 1:
             return "transposed-conv-gradient-in-bfloat16"
     if layer["family"] == "interpolate" and is_backward and args["scale_factor"]:
         sizes = zip(source["shape"][2:], output[2:], args["scale_factor"], strict=True)
