@@ -51,6 +51,12 @@ def test_different_failures_are_never_merged(standin, outcomes, expected):
     assert triaged.split(maxsplit=1)[1] == expected[-1].rpartition(": ")[2]
 
 
+def test_a_stack_that_still_shows_the_bug_now_and_then_is_no_fix(standin):
+    stacks = standin.series(None, GROSS, lambda call: GROSS if call.number == 0 else None, GROSS, None)
+    assert ranges_of_run(standin, stacks) == ["broke in v1, fixed in v4"]
+    assert "broke in v1, fixed in v4" in standin("triage", linear(5), *on(stacks), code=1).stdout
+
+
 def test_a_release_is_named_only_when_its_neighbour_is_known(standin):
     bad = {"2.3.0", "2.4.0"}
     for version in ("2.1.2", "2.3.0", "2.4.0", "2.4.1", "2.13.0"):

@@ -178,8 +178,15 @@ def test_a_suspicion_that_rounds_do_not_bear_out_is_dropped_but_a_noisy_slowdown
 
 
 def course(letters):
-    statuses = {"p": "pass", "x": "wrong", "s": "skipped"}
-    return CaseSeries(CASE, [steady(f"v{n}", statuses[letter]) for n, letter in enumerate(letters)])
+    """A stack for each letter. `r` is wrong in 2 runs of 8, and `o` fails as rarely in another way."""
+    statuses, rare = {"p": "pass", "x": "wrong", "s": "skipped"}, {"r": "wrong", "o": "timeout"}
+
+    def side(name, letter):
+        usual = "pass" if letter in rare else statuses[letter]
+        first = rare.get(letter, usual)
+        return Side(name, History(result(first), [result(one, purpose="repeat") for one in [first] + [usual] * 6]))
+
+    return CaseSeries(CASE, [side(f"v{n}", letter) for n, letter in enumerate(letters)])
 
 
 def test_a_series_gives_every_range():
@@ -188,6 +195,20 @@ def test_a_series_gives_every_range():
         "broke after v1, by v3; fixed in v5",
         "broke in v7, not fixed",
     ]
+
+
+@pytest.mark.parametrize(
+    ("letters", "expected"),
+    [
+        ("xr", "already failing in v0, not fixed"),
+        ("pxrrx", "broke in v1, not fixed"),
+        ("pxsrp", "broke in v1, fixed in v4"),
+        ("rxp", "broke in v1, fixed in v2"),
+        ("pxo", "broke in v1, fixed in v2"),
+    ],
+)
+def test_a_bug_that_has_only_become_rare_is_not_fixed(letters, expected):
+    assert list(map(str, course(letters).ranges)) == [expected]
 
 
 @given(st.text("px", min_size=1, max_size=10))

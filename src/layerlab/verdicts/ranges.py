@@ -55,15 +55,20 @@ class Stop:
     is_next: bool = True  # no known release lies between the previous stack and this one
 
 
-def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool) -> State:
+def state_of(
+    case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool, earlier: Sequence[State | None] = ()
+) -> State:
     """Whether a stack's runs show the bug.
 
     A stack that fails in another way is passed over, since that may hide the bug. If the bug is steady, a stack that
-    mostly passes counts as good.
+    mostly passes counts as good. But if it still shows the bug after a bad stack, it is no fix, and stays bad.
+    `earlier` are the states of the stacks before it.
     """
-    if is_steady and mostly_passes(runs):
+    is_shown = any(shows(case, run, bug) for run in runs)
+    follows_bad = next((state for state in reversed(earlier) if state in ("good", "bad")), None) == "bad"
+    if is_steady and mostly_passes(runs) and not (is_shown and follows_bad):
         return "good"
-    if any(shows(case, run, bug) for run in runs):
+    if is_shown:
         return "bad"
     return "good" if runs and all(is_free_of(run, bug) for run in runs) else "passed_over"
 

@@ -88,7 +88,10 @@ class Survey:
 
     @property
     def states(self) -> list[State | None]:
-        return [self._state(index) for index in range(len(self.stacks))]
+        states: list[State | None] = []
+        for index in range(len(self.stacks)):
+            states.append(self._state(index, states))
+        return states
 
     def bug(self) -> Bug | None:
         """The bug that was found, if any. A failure is paired with the nearest good stack, a later one if possible."""
@@ -213,7 +216,7 @@ class Survey:
         for index, runs in list(self.runs.items()):
             if self._regression and index not in self._has_regression and self._is_comparable(index):
                 self._has_regression[index] = self._regression.measured(self.case, self._target(index)) is not None
-            while (worst := self._worst) and self._state(index) == "good":
+            while (worst := self._worst) and self.states[index] == "good":
                 self._measure_rate(worst[0])
                 if len(runs) >= attempts_for(self._rates[worst[0]]):
                     break
@@ -262,7 +265,7 @@ class Survey:
         elsewhere = self._regression and runs and runs[0].machine.id != self._regression.bad.machine.id
         return bool(runs) and all(is_good(run, None) or ends_well(run) for run in runs) and not elsewhere
 
-    def _state(self, index: int) -> State | None:
+    def _state(self, index: int, earlier: list[State | None]) -> State | None:
         if (runs := self.runs.get(index)) is None:
             return None
         if self._regression:
@@ -273,7 +276,8 @@ class Survey:
         if worst and runs and runs[0].machine.id != worst[1].machine.id:
             return "passed_over"
         shown = self.runs[worst[0]] if worst else []
-        return state_of(self.case, runs, of_runs(self.case, shown), bool(shown) and all(run.failed for run in shown))
+        is_steady = bool(shown) and all(run.failed for run in shown)
+        return state_of(self.case, runs, of_runs(self.case, shown), is_steady, earlier)
 
     def _detail(self, index: int) -> str:
         if not (runs := self.runs[index]):
