@@ -155,6 +155,22 @@ cases:
   - name: pdist-of-no-rows
     case: aten.pdist self=0x1 pass=backward device=cpu
     known_failure: {versions: torch <2.15, status: crash, link: "https://github.com/pytorch/pytorch/issues/197099"}
+  - name: grid-sample-gradient-at-nan
+    case: grid_sample input=1x1x1x2 grid=1x1x1x2 padding_mode=border pass=backward grid.mean=nan device=cpu
+    known_failure:
+      {versions: torch <2.15, status: crash, always: false, link: "https://github.com/pytorch/pytorch/issues/24823"}
+  - name: cdist-gradient-of-close-points # by design; compute_mode=donot_use_mm_for_euclid_dist is right
+    case: aten.cdist x1=1x1x1x1 x2=1x1x980x1 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: wrong, link: "https://github.com/pytorch/pytorch/issues/37734"}
+  - name: conv3d-with-padding-over-its-kernel # the report is of a similar case
+    case: >
+      conv3d input=2x1x1x2x1 out_channels=1 kernel_size=1 stride=1x1x2 padding=0x0x3 dilation=1x1x2 layout=channels_last
+      device=cpu
+    known_failure:
+      versions: torch >=2.3, <2.15
+      status: crash
+      always: false
+      link: https://github.com/pytorch/pytorch/issues/195394
   # In oneDNN, on a Xeon with AMX. This gradient is a strided convolution that gives one column. Those are wrong too,
   # and the report is of one.
   - name: transposed-conv-gradient-in-bfloat16
@@ -223,6 +239,17 @@ cases:
     known_failure:
       - {versions: torch <2.2, status: unsupported}
       - {versions: "torch >=2.3, <2.15", status: error, always: false}
+  - name: grid-sample-border-in-bfloat16 # the last column's index, 257, is rounded
+    case: grid_sample input=1x1x1x258 grid=1x1x1x2 padding_mode=border dtype=bfloat16 grid.range=1:100 device=cpu
+    known_failure:
+      - {versions: torch <2.6, status: unsupported}
+      - {versions: "torch >=2.6, <2.15", status: wrong}
+  - name: attention-of-an-empty-batch # its heads are not broadcast, so its shape is wrong
+    case: sdpa query=0x1x3x2 key=0x3x3x2 device=cpu
+    known_failure: {versions: "torch >=2.12, <2.15", status: wrong}
+  - name: transposed-conv3d-with-a-long-kernel
+    case: conv_transpose3d input=2x17x1x1x1 out_channels=1 kernel_size=1x140x1 layout=channels_last device=cpu
+    known_failure: {versions: "torch >=2.12, <2.15", status: wrong, always: false}
   # These touch memory that is not theirs, so they pass in some runs. They come last, to spoil no other case.
   - name: batch-norm-with-an-expanded-weight
     case: batch_norm input=1x2x2x1x2 layout=channels_last pass=backward weight.strides=0 device=cpu
@@ -243,3 +270,6 @@ cases:
       conv_transpose2d input=1x64x321x1 out_channels=1 kernel_size=1x3 stride=9x1 layout=channels_last pass=backward
       device=cpu
     known_failure: {versions: "torch >=2.3, <2.15", status: [crash, wrong], always: false}
+  - name: conv-gradient-with-a-long-stride
+    case: conv1d input=2x1289x1 out_channels=1 kernel_size=1 stride=1291 pass=backward device=cpu
+    known_failure: {versions: "torch >=2.13, <2.15", status: crash, always: false}
