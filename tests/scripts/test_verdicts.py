@@ -46,6 +46,13 @@ def test_triage_finds_the_range_of_the_bug_that_came_with_an_upgrade(standin, se
     assert (found["last_good"], found["first_bad"], found["fixed_in"]) == expected
 
 
+@pytest.mark.parametrize("seconds, metric, is_noted", [(0.2, "device_time", True), (0.1, "memory", False)])
+def test_triage_takes_a_slowdown_before_a_larger_rise_in_memory(standin, seconds, metric, is_noted):
+    stacks = standin.series(ran(0.1) | {"peak_memory": 2**25}, ran(seconds) | {"peak_memory": 2**28})
+    outcome = standin.triage("train.py", *stacks)
+    assert (outcome["metric"], any("--metric memory" in note for note in outcome["notes"])) == (metric, is_noted)
+
+
 @pytest.mark.parametrize(
     "old, new, verdict",
     [

@@ -227,6 +227,7 @@ class Survey:
     def _look_for_regression(self, gains: bool) -> bool:
         """Looks for the largest confirmed regression between neighbouring stacks, and returns whether there is one.
 
+        A script's time goes before its memory, since only time can be followed to a call.
         With `gains`, it looks for an improvement instead, and treats the older stack as the bad one.
         """
         suspects = []
@@ -239,9 +240,16 @@ class Survey:
                 if metric and finding.verdict != "same" and self.metric in (None, metric.name):
                     ratio = (metric.read(new.screen) or 0) / (metric.read(old.screen) or 1e-9)
                     if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
-                        order = self.stacks[bad].name != self.preferred, metric not in (DEVICE_TIME, MEMORY), -ratio
+                        tier = {DEVICE_TIME.name: 0, MEMORY.name: int(self.case.is_program)}.get(metric.name, 2)
+                        order = self.stacks[bad].name != self.preferred, tier, -ratio
                         suspects.append((order, good, bad, metric.name))
-        return bool(self._regression) or any(self._confirm(*one[1:]) for one in sorted(suspects))
+        waiting = [one[1:] for one in sorted(suspects)]
+        while waiting and not self._regression:
+            good, bad, name = waiting.pop(0)
+            if self._confirm(good, bad, name) and (good, bad, MEMORY.name) in waiting:
+                stack = self.stacks[bad].name
+                self.notes.append(f"It may also take more memory on {stack}. To triage that, add --metric memory.")
+        return self._regression is not None
 
     def _confirm(self, good: int, bad: int, name: MetricName) -> bool:
         metric = of_case(self.case, timed=self.runs[good][0])[name]
