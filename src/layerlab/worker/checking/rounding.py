@@ -73,8 +73,8 @@ class Exact:
         """Marks a value whose gradient a kernel makes from `stored`, after that was rounded to the case's precision."""
         return x
 
-    def recomputed(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor | None:
-        """Returns how far the backward pass's own `left @ right` may be from the forward's; None if it reuses that."""
+    def recomputed(self, left: torch.Tensor, right: torch.Tensor, product: torch.Tensor) -> torch.Tensor | None:
+        """Returns how far the backward pass's own `left @ right` may be from `product`; None if it reuses that."""
         return None
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
@@ -136,13 +136,13 @@ class Rounded(Exact):
         steps = mantissa / self.precision.stored + self._uniform(mantissa.new_empty(()))
         return _with_slope(x.detach(), x, 1 + 2 * self.precision.stored * (steps.round() - steps))
 
-    def recomputed(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor | None:
+    def recomputed(self, left: torch.Tensor, right: torch.Tensor, product: torch.Tensor) -> torch.Tensor | None:
         """The terms may cancel, so the error follows from their size as well as from the product's."""
         if not self.fused:
             return None
         left, right = left.detach(), right.detach()
         terms = (left.square() @ right.square()).sqrt_().mul_(left.shape[-1] ** 0.5 * PARTIAL_SUM)
-        size = terms.maximum((left @ right).abs_()).nan_to_num_(0, 0, 0)
+        size = terms.maximum(product.detach().abs()).nan_to_num_(0, 0, 0)
         return self._uniform(size) * size * (self.precision.wide / ROUNDINGS_IN_A_VALUE)
 
     def result(self, x: torch.Tensor) -> torch.Tensor:

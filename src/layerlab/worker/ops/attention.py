@@ -51,8 +51,10 @@ def sdpa_reference(
         key, value = (x.index_select(-3, heads * x.shape[-3] // len(heads)) for x in (key, value))
     scale = query.shape[-1] ** -0.5 if scale is None else scale
     query, key = r.stored_unless_fused(query * scale), key.transpose(-1, -2)
-    scores = r.stored_unless_fused(query @ key)
-    drift = r.recomputed(query, key) if scores.requires_grad or value.requires_grad else None
+    product = query @ key
+    scores = r.stored_unless_fused(product)
+    drift = r.recomputed(query, key, product) if scores.requires_grad or value.requires_grad else None
+    del product  # it is as large as the scores
     if is_causal:
         rows, columns = (torch.arange(size, device=query.device) for size in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None] + first_row, -math.inf)
