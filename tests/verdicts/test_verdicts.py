@@ -182,9 +182,10 @@ def course(letters):
     statuses, rare = {"p": "pass", "x": "wrong", "s": "skipped"}, {"r": "wrong", "o": "timeout"}
 
     def side(name, letter):
-        usual = "pass" if letter in rare else statuses[letter]
-        first = rare.get(letter, usual)
-        return Side(name, History(result(first), [result(one, purpose="repeat") for one in [first] + [usual] * 6]))
+        if letter in statuses:
+            return steady(name, statuses[letter])
+        repeats = [result(status, purpose="repeat") for status in [rare[letter]] + ["pass"] * 6]
+        return Side(name, History(result(rare[letter]), repeats))
 
     return CaseSeries(CASE, [side(f"v{n}", letter) for n, letter in enumerate(letters)])
 
