@@ -55,22 +55,36 @@ class Stop:
     is_next: bool = True  # no known release lies between the previous stack and this one
 
 
-def state_of(
-    case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool, earlier: Sequence[State | None] = ()
-) -> State:
+def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_steady: bool) -> State:
     """Whether a stack's runs show the bug.
 
     A stack that fails in another way is passed over, since that may hide the bug. If the bug is steady, a stack that
-    mostly passes counts as good. But if it still shows the bug after a bad stack, it is no fix, and stays bad.
-    `earlier` are the states of the stacks before it.
+    mostly passes counts as good.
     """
-    is_shown = any(shows(case, run, bug) for run in runs)
-    follows_bad = next((state for state in reversed(earlier) if state in ("good", "bad")), None) == "bad"
-    if is_steady and mostly_passes(runs) and not (is_shown and follows_bad):
+    if is_steady and mostly_passes(runs):
         return "good"
-    if is_shown:
+    if any(shows(case, run, bug) for run in runs):
         return "bad"
     return "good" if runs and all(is_free_of(run, bug) for run in runs) else "passed_over"
+
+
+def states_of(
+    case: Case, runs: Sequence[Sequence[Result] | None], bug: Sequence[Signature], is_steady: bool
+) -> list[State | None]:
+    """The state of each stack of a series, oldest first. A stack whose runs are None was not run.
+
+    A stack that still shows the bug after a bad stack is no fix, and stays bad even if it mostly passes.
+    """
+    states: list[State | None] = []
+    follows_bad = False
+    for own in runs:
+        state = None if own is None else state_of(case, own, bug, is_steady)
+        if follows_bad and any(shows(case, run, bug) for run in own or ()):
+            state = "bad"
+        if state in ("good", "bad"):
+            follows_bad = state == "bad"
+        states.append(state)
+    return states
 
 
 def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:

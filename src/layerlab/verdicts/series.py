@@ -11,7 +11,7 @@ from layerlab.verdicts import signature
 from layerlab.verdicts.findings import Finding, Side, compare
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
 from layerlab.verdicts.ranges import Range as Range
-from layerlab.verdicts.ranges import State, Stop, ranges_of, state_of, stops
+from layerlab.verdicts.ranges import Stop, ranges_of, states_of, stops
 from layerlab.verdicts.signature import Signature
 
 
@@ -85,9 +85,7 @@ class CaseSeries:
         }
 
     def _ranges_of(self, bug: list[Signature], runs: list[list[Result]]) -> dict[str, Range]:
-        states: list[State | None] = []
-        for own in runs:
-            states.append(state_of(self.case, own, bug, is_steady=True, earlier=states) if own else None)
+        states = states_of(self.case, [own or None for own in runs], bug, is_steady=True)
         series = stops([(side.stack, side.follows) for side in self.sides], states, runs)
         starts, found, current = {one.first_bad: one for one in ranges_of(series)}, {}, None
         for stop in series:

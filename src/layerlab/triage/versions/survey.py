@@ -20,7 +20,7 @@ from layerlab.triage.versions import bisecting
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import Side, compare, failure_text
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, MetricName, of_case
-from layerlab.verdicts.ranges import Range, ranges_of, state_of, stops
+from layerlab.verdicts.ranges import Range, ranges_of, states_of, stops
 from layerlab.verdicts.signature import ends_well, of_runs, rank
 
 log = logging.getLogger(__name__)
@@ -88,10 +88,15 @@ class Survey:
 
     @property
     def states(self) -> list[State | None]:
-        states: list[State | None] = []
-        for index in range(len(self.stacks)):
-            states.append(self._state(index, states))
-        return states
+        if self._regression:
+            return [self._state_by_metric(index) for index in range(len(self.stacks))]
+        runs, shown = [self.runs.get(index) for index in range(len(self.stacks))], []
+        if worst := self._worst:
+            shown = self.runs[worst[0]]
+            # Runs on another machine do not count, so their stack is passed over.
+            runs = [[] if own and own[0].machine.id != worst[1].machine.id else own for own in runs]
+        is_steady = bool(shown) and all(run.failed for run in shown)
+        return states_of(self.case, runs, of_runs(self.case, shown), is_steady)
 
     def bug(self) -> Bug | None:
         """The bug that was found, if any. A failure is paired with the nearest good stack, a later one if possible."""
@@ -273,19 +278,10 @@ class Survey:
         elsewhere = self._regression and runs and runs[0].machine.id != self._regression.bad.machine.id
         return bool(runs) and all(is_good(run, None) or ends_well(run) for run in runs) and not elsewhere
 
-    def _state(self, index: int, earlier: list[State | None]) -> State | None:
-        if (runs := self.runs.get(index)) is None:
-            return None
-        if self._regression:
-            if index in self._has_regression:
-                return "bad" if self._has_regression[index] else "good"
-            return None if self._is_comparable(index) else "passed_over"
-        worst = self._worst
-        if worst and runs and runs[0].machine.id != worst[1].machine.id:
-            return "passed_over"
-        shown = self.runs[worst[0]] if worst else []
-        is_steady = bool(shown) and all(run.failed for run in shown)
-        return state_of(self.case, runs, of_runs(self.case, shown), is_steady, earlier)
+    def _state_by_metric(self, index: int) -> State | None:
+        if index in self._has_regression:
+            return "bad" if self._has_regression[index] else "good"
+        return "passed_over" if index in self.runs and not self._is_comparable(index) else None
 
     def _detail(self, index: int) -> str:
         if not (runs := self.runs[index]):
