@@ -72,6 +72,21 @@ MINIMA = [
         lambda c: {"batch_norm", "max_pool2d"} <= {layer.op.name for layer in c.layers} and shape(c)[0] > 1,
         "batch_norm input=2x1x1x1 | max_pool2d kernel_size=1",
     ),
+    (
+        "conv1d input=9x2x4 out_channels=3 kernel_size=1 | layer_norm autocast=bfloat16",
+        lambda c: "layer_norm" in c.ops and ("dtype=bfloat16" in c.text or (len(c.ops) > 1 and "autocast" in c.text)),
+        "layer_norm input=1x1x1 dtype=bfloat16",
+    ),
+    (
+        "aten.mul self=4 other=4 dtype=int32 self.dtype=bfloat16",
+        lambda c: all(word in c.text for word in ("self=", "other=", "bfloat16")),
+        "aten.mul self=1 other=1 dtype=bfloat16",
+    ),
+    (
+        "interpolate input=1x1x8x2 scale_factor=0.5 mode=bilinear",
+        lambda c: c.output_shape[2] > 1 and c.output_shape[3] == 1,
+        "interpolate input=1x1x1x1 size=2x1",
+    ),
 ]
 
 

@@ -198,6 +198,10 @@ class Case(ABC):
         """Yields variants with some parts removed, the smallest first."""
         return ()
 
+    def plainer_forms(self) -> "Iterable[Case | None]":
+        """Yields variants that ask for much the same work by a more usual key. None of them leads back to this case."""
+        return ()
+
     def dropped_from(self, original: "Case") -> list[str]:
         """Lists, as text, the parts and keys of `original` that this smaller variant no longer has."""
         return []

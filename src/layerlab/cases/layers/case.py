@@ -216,6 +216,14 @@ class LayerCase(Case, _Chain):
         without = [[other for other in range(count) if other != index] for index in reversed(range(count))]
         return map(self.with_layers, alone + without if count > 1 else ())
 
+    def plainer_forms(self) -> Iterator[Self | None]:
+        for (index, key), text in self.keys.items():
+            if key == "autocast" or (key.endswith(".dtype") and not is_argument(key) and "float" in text):
+                yield self.edited({(index, key): None, (None, "dtype"): text})
+            elif key == "scale_factor" and index is not None and self.ops[index] == "interpolate":
+                size = self.job["layers"][index]["outputs"]["output"][2:]
+                yield self.edited({(index, key): None, (index, "size"): size})
+
     def dropped_from(self, original: Case) -> list[str]:
         kept = {"device", *(key for _, key in self.keys)}
         gone = [op for op in original.ops if op not in self.ops]

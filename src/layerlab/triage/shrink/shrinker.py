@@ -1,7 +1,7 @@
 """Makes a case smaller while it keeps the bug on the bad stack and stays free of it on the good one.
 
 Each shrink pass only proposes candidates, and `_passes_gate` accepts or rejects them. Every candidate has fewer layers,
-fewer keys or a smaller size, so shrinking ends. It can be stopped at any time: `best` always has the bug.
+fewer or plainer keys or a smaller size, so shrinking ends. It can be stopped at any time: `best` always has the bug.
 """
 
 import logging
@@ -40,7 +40,7 @@ class Shrinker:
         self._take_first([earlier])
 
     def run(self) -> None:
-        passes = (self._fewer_parts, self._fewer_keys, self._lowest_sizes, self._bisect)
+        passes = (self._fewer_parts, self._fewer_keys, self._plainer, self._lowest_sizes, self._bisect)
         while sum(one() for one in passes) or self._other_sizes():
             pass
 
@@ -72,6 +72,9 @@ class Shrinker:
 
     def _fewer_keys(self) -> bool:
         return self._take_each(lambda: dict(self._without_keys()))
+
+    def _plainer(self) -> bool:
+        return self._take_first(self.best.plainer_forms())
 
     def _without_keys(self) -> Iterator[tuple[Key, Case]]:
         room = max(FREE_BYTES, MAX_GROWTH * self.best.bytes_needed)
