@@ -91,6 +91,16 @@ def test_a_call_that_torch_rejects_is_invalid_and_one_that_it_lacks_is_unsupport
         assert result["status"] == status and cause in result["message"], result["message"]
 
 
+def test_a_running_sum_over_a_whole_vocabulary_is_checked(lab):
+    texts = [
+        "aten.cumsum self=4x50257 dim=1 pass=backward",
+        "aten.cumprod self=50257 dim=0",
+        "aten.cumsum self=99 dim=0",
+    ]
+    results = lab.run(*texts, "-s", NEWEST, "--timeout", 20)
+    assert [one["references"] for one in results] == [["float64"], ["float64"], ["float64", "decomposition"]]
+
+
 def test_the_lost_tail_of_gelu_is_rounding(lab):
     assert lab.run("aten.gelu self=() dtype=bfloat16 self.mean=-6 self.std=0", "-s", NEWEST)[0]["status"] == "pass"
 

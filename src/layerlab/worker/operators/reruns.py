@@ -32,6 +32,9 @@ _ONLY_MOVING = (
     "new_",
     "_unsafe_view",
 )
+# These decompositions pair each value with every other in its row: 20 GB for one row of a language model's logits.
+_QUADRATIC = ("cumsum", "cumprod", "multilabel_margin_loss_forward")
+MAX_PAIRS = 2**25
 _PREPARING = {"convert_element_type", "to_copy", "broadcast_in_dim", "expand", "view_of", "alias", "detach"}
 
 
@@ -116,6 +119,8 @@ class _Decomposing(TorchDispatchMode):
 
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
         if func not in decomposition_table or is_view(func) or name.startswith(_ONLY_MOVING):
+            return func(*args, **kwargs)
+        if name.startswith(_QUADRATIC) and args[0].numel() * max(args[0].shape, default=1) > MAX_PAIRS:
             return func(*args, **kwargs)
         with _Listing() as used:
             returned = decomposition_table[func](*args, **kwargs)
