@@ -77,6 +77,15 @@ def test_a_crash_of_the_float64_rerun_is_not_blamed_on_another_dtype(lab, monkey
     assert explains(bug, suspect)
 
 
+def test_an_index_into_an_empty_dimension_is_not_tried(lab, monkeypatch):
+    monkeypatch.chdir(lab.root)
+    texts = ["aten.index_add self=1x0 dim=1 index=1 source=1x1", "aten.index_add self=0x2 dim=1 index=1 source=0x1"]
+    with Bench(lab.folder, Options()) as bench:
+        trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(NEWEST))
+        results = [trials.run(parse_case(f"{text} pass=backward"), target, VETTED) for text in texts]
+    assert [one.status for one in results] == ["skipped", "pass"]
+
+
 def test_only_a_case_that_the_user_chose_gives_nan_to_a_solver(lab, monkeypatch):
     monkeypatch.chdir(lab.root)
     texts = [

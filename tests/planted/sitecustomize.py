@@ -121,6 +121,10 @@ def varies(y):
     y.detach()[0, 0] *= 1 + 2e-7 * (calls % 2)
 
 
+def through_float32(y):
+    y.detach().copy_(y.float())
+
+
 def off_by_one(y):
     y.detach()[(-1,) * y.dim()] += 1
 

@@ -231,6 +231,31 @@ def test_a_case_without_a_single_right_answer_is_not_called_wrong(lab):
     assert {r["case"]: r["message"] for r in results if r["status"] != "pass"} == {}
 
 
+def test_a_long_sum_of_equal_terms_in_float64_passes_but_one_rounding_to_float32_does_not(lab):
+    equal = "dtype=float64 pass=backward input.mean=0.1 input.std=0 grad_output.mean=0.1 grad_output.std=0"
+    layers = [
+        "batch_norm input=20000x2x3",
+        "layer_norm input=20000x3",
+        "softmax input=40000x2 dim=0",
+        "conv1d input=40000x1x1 out_channels=1 kernel_size=1",
+        "adaptive_avg_pool3d input=1x1x60x60x60 output_size=2x1x1",
+    ]
+    results = lab.run(*(f"{layer} {equal}" for layer in layers), "-s", NEWEST, "--values-only", code=None)
+    assert [one["message"] for one in results] == [""] * len(layers)
+    stack = lab.planted("narrow", rules=["avg_pool1d through_float32 True"])
+    longest = "avg_pool1d input=1x2x4194304 kernel_size=4194304 dtype=float64 input.mean=0.1 input.std=0"
+    assert lab.run(longest, "-s", stack, "--values-only", code=1)[0]["status"] == "wrong"
+
+
+def test_rounding_may_move_the_gradient_of_a_far_grid_point_only_in_a_narrow_dtype(lab):
+    far = "grid_sample input=1x1x26x43 grid=1x1x3x2 padding_mode=reflection pass=backward grid.mean=-100"
+    modes, dtypes = ("bilinear", "nearest", "bicubic"), ("bfloat16", "float16")
+    results = lab.run(*(f"{far} mode={mode} dtype={dtype}" for mode in modes for dtype in dtypes), "-s", NEWEST)
+    assert {(one["status"], one["checked"]) for one in results} == {("pass", "partial")}
+    stack = lab.planted("skewed", rules=["grid_sample wrong_gradient True"])
+    assert "grad_input" in lab.run(far, "-s", stack, code=1)[0]["message"]
+
+
 def test_any_of_tied_maxima_may_get_the_gradient_but_all_of_it_must_arrive(lab):
     case = "adaptive_max_pool1d input=2x3x40 output_size=4 pass=backward input.std=0"
     assert [result["status"] for result in lab.run(case, "-s", "torch-cpu-2.3.1", "-s", NEWEST)] == ["pass"] * 2

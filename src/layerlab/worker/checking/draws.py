@@ -15,12 +15,11 @@ from ..ops.base import Tensors
 from ..process.failures import classify, message
 from .pieces import MARGIN
 from .reference import Observed, Part, is_inexact, widened
-from .rounding import HALF_UNITS, Exact, Precision, Rounded
+from .rounding import FLOAT64_UNIT, HALF_UNITS, Exact, Precision, Rounded
 
 MAX_DRAWS = 10  # a single one can show a small error by luck
 MAX_DRAWS_BY_ELEMENT = 16  # of each kind; more, since an element has no neighbours to average its luck with
 INPUT_MARGIN = 2  # inputs are exact, so moving them only stands in for an early rounding inside the kernel
-FLOAT64_UNIT = 2.0**-53
 LARGEST_FLOAT16 = 65504 * (1 - MARGIN * HALF_UNITS[torch.float16])  # a value so near the limit may round over it
 NO_REDUCTION = 0  # as aten numbers a loss's `reduction`
 STRETCH = 2.0**-34  # enough to change how float64 rounds, while its square is too small to show
@@ -29,7 +28,8 @@ Draws = Callable[[Part, Tensors], Iterator[tuple[Tensors, float]]]
 
 def draws_of(layer: Observed, precision: Precision, fused: bool, device: str) -> Draws:
     """Returns a function of a part and its exact results. It yields draws, each with a weight for its departure."""
-    rounded, stretches = Rounded(precision, fused, device), random.Random(0)
+    terms = max(x.numel() for x in (*layer.tensors.values(), *layer.outputs.values()))
+    rounded, stretches = Rounded(precision.with_sums_of(terms), fused, device), random.Random(0)
 
     def by_element(part: Part, exact: Tensors, number: int) -> Iterator[tuple[Tensors, float]]:
         yield _tried(part, rounded), 1.0

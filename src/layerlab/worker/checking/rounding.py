@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,6 +15,8 @@ _PARTS = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 # float32 and float64 results come from several roundings, and from sums of up to a million terms.
 ROUNDINGS_IN_A_VALUE = 8
 ROUNDINGS_IN_A_SUM = 256
+FLOAT64_UNIT = 2.0**-53
+LONGEST_FLOAT64_SUM = 2**22  # terms. With more, one rounding to float32 could pass for the error of the sum
 FLOAT16_UNDERFLOW = 2.0**-25
 PARTIAL_SUM = 0.25  # the typical error of one addition, relative to the largest rounding error of the total
 KINK_WIDTH = 8  # a ReLU input within this many rounding errors of zero may get either sign
@@ -39,12 +41,17 @@ class Precision:
     @classmethod
     def of(cls, dtypes: set[torch.dtype], tf32: bool, least_unit: float = 0.0) -> Precision:
         dtypes = {_PARTS.get(dtype, dtype) for dtype in dtypes}
-        unit = 2.0**-53 if dtypes == {torch.float64} else 2.0**-24
+        unit = FLOAT64_UNIT if dtypes == {torch.float64} else 2.0**-24
         units = [unit * ROUNDINGS_IN_A_VALUE, least_unit, *(HALF_UNITS.get(dtype, 0.0) for dtype in dtypes)]
         if tf32 and dtypes == {torch.float32}:
             units.append(TF32_UNIT)
         underflow = FLOAT16_UNDERFLOW if torch.float16 in dtypes or least_unit else 0.0
         return cls(units[0], max(units), unit * ROUNDINGS_IN_A_SUM, underflow)
+
+    def with_sums_of(self, terms: int) -> Precision:
+        """float64 has no wider type to add in. Equal terms all round the same way, so their errors do not cancel."""
+        error = FLOAT64_UNIT * min(terms, LONGEST_FLOAT64_SUM) * PARTIAL_SUM
+        return replace(self, stored=max(self.stored, error))
 
 
 class Exact:
@@ -67,6 +74,10 @@ class Exact:
 
     def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
         """Marks a value whose gradient may be accumulated from `terms` terms in the case's precision."""
+        return x
+
+    def misplaced(self, x: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+        """Marks a value whose gradient goes to indices that were computed from numbers of size `scale`."""
         return x
 
     def through_stored(self, x: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
@@ -101,7 +112,7 @@ class Exact:
     def relu(self, x: torch.Tensor) -> torch.Tensor:
         return torch.where(x <= 0, x.new_zeros(()), x)
 
-    def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
+    def across_step(self, x: torch.Tensor, scale: float | torch.Tensor) -> torch.Tensor:
         """Marks a value at whose integers a result is discontinuous. It was computed from numbers of size `scale`."""
         return x
 
@@ -129,6 +140,13 @@ class Rounded(Exact):
 
     def scattered(self, x: torch.Tensor, terms: float) -> torch.Tensor:
         return _Nudge.apply(x, self, 0.0, self.precision.stored * terms**0.5 * PARTIAL_SUM, 0.0)
+
+    def misplaced(self, x: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+        """A few draws cannot visit every index that rounding may reach, once that is more than the next one."""
+        if x.requires_grad and bool((scale * self.precision.stored > 1).any()):
+            x = x.clone()
+            x.register_hook(lambda gradient: gradient + self._uniform(gradient) * gradient.abs().max())
+        return x
 
     def through_stored(self, x: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
         """Rounds to a grid at a random place. Close values then get close errors, which add up and do not cancel."""
@@ -163,7 +181,7 @@ class Rounded(Exact):
         unsure = value.abs() < KINK_WIDTH * self.precision.result * value.square().mean().sqrt()
         return _with_slope(super().relu(value), x, (value > 0) ^ unsure)
 
-    def across_step(self, x: torch.Tensor, scale: float) -> torch.Tensor:
+    def across_step(self, x: torch.Tensor, scale: float | torch.Tensor) -> torch.Tensor:
         """Moves a value within rounding error of an integer to the other side of it; an exact one to either side."""
         gap, width = x.detach().round() - x.detach(), self.precision.stored * scale
         moved = torch.where(gap == 0, self._uniform(x) * width, 2 * gap)

@@ -10,7 +10,7 @@ import torch
 from ..checking.reference import widened
 from ..ops.base import Tensors
 from ..process.failures import InvalidCall, classify, message
-from .calling import as_function, results
+from .calling import as_function, results, values_of
 
 MAX_ELEMENTS_TRIED_ON_CPU = 2**24
 MAX_VETTED_ELEMENTS = 2**22  # in the outputs
@@ -57,6 +57,8 @@ def require_acceptable(args: dict[str, Any], tensors: Tensors) -> None:
     shapes, source = _on_meta(tensors), tensors.get("src")
     if "index" in shapes and source is not None and source.requires_grad and source.shape != shapes["index"].shape:
         raise InvalidCall("scatter has a gradient only if src and index have one shape")
+    if "index" in shapes and shapes["index"].numel() and _indexes_an_empty_dimension(values_of(args, shapes)):
+        raise InvalidCall("no index lies within a dimension of size 0")
     if args["name"] == "binary_cross_entropy" and shapes["self"].shape != shapes["target"].shape:
         raise InvalidCall("binary_cross_entropy takes an input and a target of one shape")
     if _SOLVES.fullmatch(args["name"]) and not all(x.is_meta or bool(x.isfinite().all()) for x in tensors.values()):
@@ -69,6 +71,11 @@ def require_acceptable(args: dict[str, Any], tensors: Tensors) -> None:
         return
     if sum(map(torch.numel, outputs)) > MAX_VETTED_ELEMENTS or len(outputs) > MAX_VETTED_OUTPUTS:
         raise InvalidCall("its outputs are too large or too many for a random case")
+
+
+def _indexes_an_empty_dimension(v: dict[str, Any]) -> bool:
+    """Some kernels return early for an empty tensor, and only their backward pass turns the index down."""
+    return isinstance(v.get("dim"), int) and v["self"].shape[v["dim"] :][:1] == (0,)
 
 
 def _on_meta(tensors: Tensors) -> Tensors:

@@ -16,6 +16,7 @@ from .interpolate import cubic_kernel
 
 Tap = tuple[torch.Tensor, Any]  # an input index in one dimension, and its weight
 MAX_TAPS = 16
+REFLECTION_STEPS = 3
 
 
 def grid_sample(t: Tensors, **options: Any) -> Function:
@@ -29,6 +30,7 @@ def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, al
     sizes, reach = x.shape[2:], 4 if mode == "bicubic" else 2
     points = r.scattered(grid, x.shape[1] * reach ** len(sizes)).flatten(1, -2)
     x = r.scattered(x, points.shape[1]).flatten(2)  # any number of grid points may read the same pixel
+    x = r.misplaced(x, place_scale(points, max(sizes), padding_mode))
     by_dimension = [
         taps(r, coordinate, size, mode, padding_mode, align_corners)
         for coordinate, size in zip(reversed(points.unbind(-1)), sizes)
@@ -47,17 +49,24 @@ def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, al
 def taps(r: Exact, coordinate: torch.Tensor, size: int, mode: str, padding_mode: str, align: bool) -> list[Tap]:
     """Returns the indices and weights read along one dimension. Kernels compute coordinates in the input's dtype."""
     place = r.stored((coordinate + 1) / 2 * (size - align)) - (0 if align else 0.5)
+    scale = place_scale(coordinate, size, padding_mode)
     if mode == "nearest":
-        place = r.across_step(place.detach() + 0.5, size) - 0.5
+        place = r.across_step(place.detach() + 0.5, scale) - 0.5
         return [(brought_in(place, size, padding_mode, align).round(), 1.0)]
     if mode == "bicubic":
         around = [place.detach().floor() + step for step in range(-1, 3)]
         lifts = 3, 0, 0, 3  # an outer weight is a small difference of numbers near 3, which kernels round first
         weights = [r.stored(cubic_kernel(p - place, -0.75) + lift) - lift for p, lift in zip(around, lifts)]
         return [(brought_in(p, size, padding_mode, align), weight) for p, weight in zip(around, weights)]
-    place = brought_in(r.across_step(place, size), size, padding_mode, align)
+    place = brought_in(r.across_step(place, scale), size, padding_mode, align)
     low = place.detach().floor()
     return [(low, low + 1 - place), (low + 1, place - low)]
+
+
+def place_scale(coordinate: torch.Tensor, size: int, padding_mode: str) -> torch.Tensor:
+    """What a place's rounding error grows with. Reflection brings a far coordinate inside, rounding at each step."""
+    far = (coordinate.detach().abs() + 1) / 2 * REFLECTION_STEPS * (padding_mode == "reflection")
+    return far.nan_to_num(0, 0).clamp(min=1) * size
 
 
 def brought_in(place: torch.Tensor, size: int, padding_mode: str, align: bool) -> torch.Tensor:
