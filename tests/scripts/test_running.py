@@ -30,6 +30,12 @@ for _ in range(12):
     time.sleep(float(os.environ["PLANT"].partition("#")[2] or 0))
     model(torch.ones(4, 8))
 """
+HOLDING = """import torch
+device = "cuda" if torch.cuda.is_available() else "cpu"
+large = torch.ones(2**25, device=device).exp()
+small = torch.ones(4, 8, device=device)
+held = [torch.nn.functional.silu(small) for _ in range(4)]
+"""
 CHANGING = STEADY.replace("for _ in", "for step in").replace("ones(4, 8)", "ones(4 + step, 8)")
 
 
@@ -123,6 +129,16 @@ def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step(lab,
     (finding,) = lab.compare(old, new, "train.py", code=1)["findings"]
     (culprit,) = finding["culprits"]
     assert culprit["case"].startswith("aten.silu") and culprit["share"] > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", ["needs(200)", "keeps(50)"], ids=["as workspace", "in its results"])
+def test_a_rise_in_memory_is_placed_in_its_call(lab, planting, python, line):
+    lab.write("train.py", HOLDING)
+    old, new = planting("old", "needs(0)", python), planting("new", line, python)
+    findings = lab.compare(old, new, "train.py", code=1)["findings"]
+    ((culprit,),) = (one["culprits"] for one in findings if one["verdict"] == "more_memory")
+    assert (culprit["op"], culprit["where"]) == ("aten.silu", "train.py:5") and culprit["share"] > 0.8
 
 
 @pytest.mark.slow

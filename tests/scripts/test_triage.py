@@ -16,9 +16,9 @@ def cpu(*versions):
 
 
 def test_corrupt_memory_leads_to_sort(lab):
-    lab.write(
-        "order.py", "import torch\ntorch.tensor([2**31 - 1] * 64 + [-1] * (2**15 - 64), dtype=torch.int32).sort()"
-    )
+    """With two threads, the sort stays within its memory."""
+    values = "torch.tensor([2**31 - 1] * 64 + [-1] * (2**15 - 64), dtype=torch.int32)"
+    lab.write("order.py", f"import torch\ntorch.set_num_threads(1)\n{values}.sort()")
     outcome = lab.triage("order.py", *cpu("2.1.0", "2.1.2"), more=["--budget", 60])
     assert ranges(outcome) == [cpu(None, "2.1.0", "2.1.2")] and outcome["minimal"].startswith("aten.sort ")
 
@@ -35,6 +35,12 @@ def test_with_no_culprit_it_gives_the_versions_the_packages_and_the_failure(lab)
     bundle = Path(outcome["bundle"])
     assert {path.name for path in (bundle / "script").iterdir()} == {"load.py", "saving.py", ".gitignore"}
     assert "copy of the script" in (bundle / "issue.md").read_text()
+
+
+def test_a_rise_in_memory_leads_to_unique(lab):
+    lab.write("count.py", "import torch\nlabels = torch.arange(4 * 10**6) % 21\nlabels.unique()")
+    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--metric", "memory", "--budget", 120])
+    assert [one["where"] for one in outcome["culprits"]] == ["count.py:3"] and "unique" in outcome["followed"]
 
 
 def test_a_slowdown_leads_to_unique(lab):

@@ -94,6 +94,36 @@ def test_a_slow_call_is_found_on_a_machine_whose_speed_drifts(standin, extra, ve
     assert [(one["op"], one["share"] > 0.8) for one in finding["culprits"]] == [("aten.op0", True)] * bool(extra)
 
 
+def weighed(peak, **calls):
+    """Each call has its line, and its mebibytes at most and at the peak."""
+    rows = [
+        {"call": f"aten.{op} []", "line": f"train.py:{line}", "where": f"train.py:{line}"}
+        | {"most": most * 2**20, "at_peak": at_peak * 2**20}
+        for op, (line, most, at_peak) in calls.items()
+    ]
+    return ran() | {"peak_memory": peak * 2**20, "memory_by_call": rows}
+
+
+@pytest.mark.parametrize(
+    "new, shares",
+    [
+        (weighed(300, conv=(1, 250, 250), relu=(2, 80, 80), add=(3, 100, 0)), {"aten.conv": 1}),
+        (weighed(300, conv=(1, 150, 0), relu=(2, 280, 280), add=(3, 100, 0)), {"aten.relu": 1}),
+        (
+            weighed(300, conv=(1, 50, 0), relu=(2, 80, 0), bmm=(3, 150, 150), exp=(3, 150, 150)),
+            {"aten.bmm": 0.5, "aten.exp": 0.5},
+        ),
+        (weighed(300, conv=(1, 50, 0), relu=(2, 80, 0), add=(3, 100, 100)), {}),
+    ],
+    ids=["the peak has moved", "a call grew away from the peak", "other operators do a line's work", "no call grew"],
+)
+def test_a_rise_in_memory_goes_to_the_calls_that_grew_and_are_in_the_peak(standin, new, shares):
+    old = weighed(100, conv=(1, 50, 0), relu=(2, 80, 0), add=(3, 100, 100))
+    (finding,) = standin.compare(*standin.series(old, new), "train.py", code=1)["findings"]
+    assert {one["op"]: one["share"] for one in finding["culprits"]} == shares
+    assert ("in no operator's tensors" in finding["evidence"]) == (not shares)
+
+
 def test_one_lucky_run_does_not_clear_a_slowdown(standin):
     stacks = standin.series(ran(0.1), lambda call: ran(0.115 if call.number else 0.1))
     assert standin.compare(*stacks, "train.py", code=1)["findings"][0]["verdict"] == "slower"

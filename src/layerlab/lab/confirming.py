@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
@@ -49,8 +50,7 @@ def wanted(
             if finding.need and (timing or finding.metric == "status") and not is_stopped:
                 needs[pair].append(finding.need)
         for pair, several in needs.items():
-            need = Need(several[0].purpose, any(n.cold for n in several), any(n.by_profiler for n in several))
-            work[Wanted(need, pair)].append(case)
+            work[Wanted(reduce(Need.joined, several), pair)].append(case)
     return work
 
 
@@ -143,7 +143,7 @@ def take_turns(
     """Runs one repeat or round on each stack. The order alternates with `turn`, so that drift favours neither."""
     round = secrets.token_hex(6) if need.purpose == "round" else None
     for side in sides[:: -1 if turn % 2 else 1]:
-        yield side, side.measure(cases, need.purpose, round, need.by_profiler, need.cold)
+        yield side, side.measure(cases, need.purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
 
 
 def _store_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need, turn: int) -> None:

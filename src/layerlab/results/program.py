@@ -16,10 +16,10 @@ class Culprit(BaseModel):
     where: str  # the module, the file and the line
     message: str
     op: str
-    status: Status | Literal["slower"]
+    status: Status | Literal["slower", "more_memory"]
     severity: Severity | None = None
     reproduces: bool | None = None  # whether the case shows the bug alone; None if that was not tried
-    share: float | None = None  # of the script's slowdown
+    share: float | None = None  # of the script's slowdown, or of its rise in memory
     graph: str | None = None  # the file with a compiled graph's code, from the lab folder
 
 
@@ -30,6 +30,17 @@ class CallTime(BaseModel):
     line: str
     where: str
     seconds: float
+    case: str | None = None
+
+
+class CallMemory(BaseModel):
+    """The bytes that one distinct call, made from one line, takes: its workspace, and its results while they live."""
+
+    call: str
+    line: str
+    where: str
+    most: int
+    at_peak: int  # when the script's memory was highest
     case: str | None = None
 
 
@@ -49,3 +60,4 @@ class Program(BaseModel):
     sources: dict[str, str] = {}  # a stamp of each file that the result depends on, by its path from the script
     packages: dict[str, str] = {}  # the versions that were added to the stack
     calls: list[CallTime] = []  # only in the rounds that place a slowdown
+    memory_by_call: list[CallMemory] | None = None  # only in the round that places a rise in memory

@@ -8,7 +8,7 @@ from typing import Any
 
 from layerlab.cases.interface import Case
 from layerlab.cases.recorded.candidates import Candidate, as_case, candidates
-from layerlab.results.program import INVALID_CALL, CallTime, Culprit
+from layerlab.results.program import INVALID_CALL, CallMemory, CallTime, Culprit
 from layerlab.results.records import Result
 from layerlab.util.files import keep_out_of_git
 from layerlab.util.folder import Folder
@@ -58,12 +58,16 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
 
 
 def call_times(profile: list[Call]) -> list[CallTime]:
-    times = []
-    for call in profile:
-        case = next(filter(None, (as_case(one, Path()) for one in candidates(call))), None)
-        told = {key: call[key] for key in ("call", "line", "where", "seconds")}
-        times.append(CallTime(case=case.text if case and not case.problem else None, **told))
-    return times
+    return [CallTime.model_validate(_with_case(call)) for call in profile]
+
+
+def call_memory(rows: list[Call] | None) -> list[CallMemory] | None:
+    return None if rows is None else [CallMemory.model_validate(_with_case(call)) for call in rows]
+
+
+def _with_case(call: Call) -> Call:
+    case = next(filter(None, (as_case(one, Path()) for one in candidates(call))), None)
+    return call | {"case": case.text if case and not case.problem else None}
 
 
 def _simplest(call: Call, scratch: Path, try_out: TryOut) -> tuple[Candidate | None, Result | None]:

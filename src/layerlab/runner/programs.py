@@ -43,6 +43,7 @@ def run(
         "sources": {case.relative(path): stamp for path, stamp in sources.items()},
         "packages": packages.versions,
         "calls": culprits.call_times(fields.pop("profile", [])),
+        "memory_by_call": culprits.call_memory(fields.pop("memory_by_call", None)),
     }
     return fields | {"culprits": found.culprits, "notes": [*found.notes, *fields.get("notes", [])]}
 

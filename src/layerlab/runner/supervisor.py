@@ -67,6 +67,7 @@ class Supervisor:
         by_profiler: bool = False,
         cold: bool = False,
         untimed: bool = False,
+        weighs: bool = False,
     ) -> Iterator[Result]:
         """Yields a result for each case that is not lost. A worker is replaced whenever a case may have corrupted it.
 
@@ -78,7 +79,7 @@ class Supervisor:
             state = process_state(waiting[0])
             alike = takewhile(lambda case: process_state(case) == state, waiting)  # noqa: B023
             tasks = [
-                _task(case, "repeat" if untimed else purpose, by_profiler)
+                _task(case, "repeat" if untimed else purpose, by_profiler, weighs)
                 for case in islice(alike, MAX_CASES_PER_WORKER)
             ]
             try:
@@ -249,7 +250,7 @@ def process_state(case: Case) -> tuple[str | bool, ...]:
     )
 
 
-def _task(case: Case, purpose: Purpose, by_profiler: bool) -> Task:
+def _task(case: Case, purpose: Purpose, by_profiler: bool, weighs: bool) -> Task:
     if purpose == "repeat":
         return {"job": case.job, "check": True, "timer": None}
-    return {"job": case.job, "check": purpose == "screen", "timer": "profiler" if by_profiler else "any"}
+    return Task(job=case.job, check=purpose == "screen", timer="profiler" if by_profiler else "any", weighs=weighs)

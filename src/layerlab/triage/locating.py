@@ -13,7 +13,7 @@ from layerlab.triage.bugs import Bug, MetricRegression, is_good
 from layerlab.triage.outcome import Workaround
 from layerlab.triage.versions.survey import Survey
 from layerlab.triage.workarounds import errata
-from layerlab.verdicts.metrics import DEVICE_TIME
+from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def culprits_of(bug: Bug) -> list[Culprit]:
     """The calls that account for the bug. One that is also at fault on the good stack has another bug."""
     bench = bug.trials.bench
     if isinstance(bug, MetricRegression):
-        if bug.metric.name != DEVICE_TIME.name:
+        if bug.metric.name not in (DEVICE_TIME.name, MEMORY.name):
             return []
         old, new = (bug.trials.screening(bug.case, side, bug.metric) for side in (bug.good, bug.bad))
         return list(bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, placed=True).culprits)
@@ -41,7 +41,7 @@ def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:
             continue
         log.info("The culprit is %s, at %s", case.text, culprit.where)
         if isinstance(bug, MetricRegression):
-            survey = Survey(bug.trials, case, [bug.good.stack, bug.bad.stack], DEVICE_TIME.name)
+            survey = Survey(bug.trials, case, [bug.good.stack, bug.bad.stack], bug.metric.name)
         else:
             survey = Survey(bug.trials, case, [stack for stack in whole.stacks if stack.name in wanted], "status")
         survey.preferred = bug.bad.stack.name

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from layerlab.results.history import History
 from layerlab.results.records import Result
-from layerlab.verdicts import slow_calls, statistics
+from layerlab.verdicts import large_calls, slow_calls, statistics
 from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding, Need
 from layerlab.verdicts.statistics import LOOKS
@@ -19,7 +19,7 @@ def changes(same: Finding, a: History, b: History) -> list[Finding]:
     if same.metrics and any(one.screen.untimed and one.screen.status == "pass" for one in (a, b)):
         return [replace(same, verdict="unclear", reason="its values were checked, but it was not timed")]
     changed = [one for metric in same.metrics.values() if (one := _metric_finding(same, metric, a, b))]
-    return [_placed(_with_payback(one, changed), a, b) for one in changed]
+    return [_weighed(_placed(_with_payback(one, changed), a, b), a, b) for one in changed]
 
 
 def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Finding | None:
@@ -139,6 +139,17 @@ def _placed(finding: Finding, a: History, b: History) -> Finding:
     return replace(
         finding, reason="; ".join(filter(None, [placed.sentence, finding.reason])), slow_calls=placed.culprits
     )
+
+
+def _weighed(finding: Finding, a: History, b: History) -> Finding:
+    """Adds to a script's rise in memory which calls account for it, or else asks for the round that weighs them."""
+    if finding.verdict != "more_memory" or not finding.case.is_program or not finding.change:
+        return finding
+    if weighed := large_calls.weighed_round(a, b):
+        placed = large_calls.place(weighed, finding.change, finding.case.text)
+        return replace(finding, reason=placed.sentence, slow_calls=placed.culprits)
+    has_room = len(a.rounds.keys() & b.rounds.keys()) <= MAX_ROUNDS + slow_calls.ROUNDS
+    return replace(finding, need=Need("round", weighs=True)) if has_room else finding
 
 
 def _despite_noise(unclear: Finding, a: History, b: History, limits: tuple[float, float]) -> Finding | None:

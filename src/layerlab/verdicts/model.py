@@ -36,10 +36,17 @@ class Need:
     purpose: Literal["repeat", "round"]
     cold: bool = False  # with nothing loaded or compiled by an earlier case or run
     by_profiler: bool = False
+    weighs: bool = False  # with the memory of each call of a script
 
     @property
     def is_alone(self) -> bool:
         return self.cold or self.purpose == "repeat"
+
+    def joined(self, other: "Need") -> "Need":
+        """One run for both, with this one's purpose."""
+        return Need(
+            self.purpose, self.cold | other.cold, self.by_profiler | other.by_profiler, self.weighs | other.weighs
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class Finding:
         default_factory=lambda: METRICS, hash=False, repr=False
     )  # thresholds used
     payback_calls: int | None = None  # the number of faster calls that make up for a slower first call
-    slow_calls: tuple[Culprit, ...] = field(default=(), hash=False)
+    slow_calls: tuple[Culprit, ...] = field(default=(), hash=False)  # or, for memory, the large ones
     rounds: tuple[str, ...] = ()  # the ids of the rounds that `change` was worked out from
 
     @property

@@ -4,9 +4,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from layerlab.results.history import History
-from layerlab.results.program import CallTime, Culprit, Program
+from layerlab.results.program import CallMemory, CallTime, Culprit, Program
 from layerlab.util import units
 from layerlab.verdicts.statistics import Change
 
@@ -69,17 +70,19 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
     old, new = _medians(olds, total), _medians(news, total + lost)
     growth = {key: new.get(key, 0) - old.get(key, 0) for key in sorted(old.keys() | new.keys())}
     described = {(one.line, one.call): one for _, own in rounds for one in own.calls}
-    by_call = _by_call({key: seconds for key, seconds in growth.items() if key[1]})
+    grown = by_call({key: seconds for key, seconds in growth.items() if key[1]})
     in_operators = sum(seconds for key, seconds in growth.items() if key[1])
     lost = max(lost, in_operators)  # on a GPU, kernels may also slow down behind the host's work
     culprits = []
-    for call, lines in sorted(by_call.items(), key=lambda pair: -sum(pair[1].values()))[:MAX_CULPRITS]:
+    for call, lines in sorted(grown.items(), key=lambda pair: -sum(pair[1].values()))[:MAX_CULPRITS]:
         own = described[max(lines, key=lines.__getitem__), call]
         if (share := min(1.0, sum(lines.values()) / lost)) >= LEAST_SHARE and own.where:
             before, after = (sum(side.get((line, call), 0) for line in lines) for side in (old, new))
-            culprits.append(_culprit(own, share, before, after, program))
+            times = f"{units.seconds(before)} → " if before else "a new call, of "
+            message = f"{times}{units.seconds(after)}, {share:.0%} of the slowdown"
+            culprits.append(culprit_of(own, program, "slower", share, message))
     outside = min(1.0, 1 - in_operators / lost)
-    parts = [f"{one.share or 0:.0%} of it is in {one.op}, {_at(one.where)}" for one in culprits[:2]]
+    parts = [share_in_words(one) for one in culprits[:2]]
     if outside >= 2 * LEAST_SHARE:
         key = max((key for key in growth if not key[1]), key=growth.__getitem__, default=None)
         is_one_gap = key is not None and growth[key] > outside * lost / 2
@@ -100,7 +103,7 @@ def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]
     return {key: statistics.median(own.get(key, 0) * scale for own, scale in pairs) for run in runs for key in run}
 
 
-def _by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:
+def by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:
     """Shares each line's growth among its calls that grew. A release may do a line's work by other operators."""
     net, gross = defaultdict[str, float](float), defaultdict[str, float](float)
     for (line, _), seconds in growth.items():
@@ -113,16 +116,16 @@ def _by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:
     return found
 
 
-def _culprit(call: CallTime, share: float, before: float, after: float, program: str) -> Culprit:
-    times = f"{units.seconds(before)} → " if before else "a new call, of "
-    return Culprit(
-        case=call.case or program,
-        where=call.where,
-        message=f"{times}{units.seconds(after)}, {share:.0%} of the slowdown",
-        op=(call.case or call.call).split()[0] if call.case or call.call.endswith("]") else "a compiled graph",
-        status="slower",
-        share=round(share, 3),
-    )
+def culprit_of(
+    call: CallTime | CallMemory, program: str, status: Literal["slower", "more_memory"], share: float, message: str
+) -> Culprit:
+    op = (call.case or call.call).split()[0] if call.case or call.call.endswith("]") else "a compiled graph"
+    case = call.case or program
+    return Culprit(case=case, where=call.where, message=message, op=op, status=status, share=round(share, 3))
+
+
+def share_in_words(culprit: Culprit) -> str:
+    return f"{culprit.share or 0:.0%} of it is in {culprit.op}, {_at(culprit.where)}"
 
 
 def _at(where: str) -> str:

@@ -121,6 +121,7 @@ class _Departures(TypedDict, total=False):
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
     keeps: bool  # keep what is needed to time this job in a later task
+    weighs: bool  # run a script again, to find the memory that each of its calls takes
     vetted: bool  # skip a call of an operator that is invalid or very large, and limit the memory
     rewrite: tuple[int, str] | None  # a layer's index, and the source lines to run instead of its call
 

@@ -42,6 +42,16 @@ def takes(seconds):
     unary("silu", lambda y, x: spin(seconds) or y)
 
 
+def needs(mebibytes):
+    """Gives silu a workspace."""
+    unary("silu", lambda y, x: [y, torch.ones(mebibytes * 2**18, device=x.device)][0])
+
+
+def keeps(mebibytes):
+    """Makes each result of silu the start of a larger storage."""
+    unary("silu", lambda y, x: y.new_ones(mebibytes * 2**18).resize_(y.shape).copy_(y))
+
+
 def raises(y, x):
     raise RuntimeError("planted")
 

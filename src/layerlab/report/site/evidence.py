@@ -85,10 +85,10 @@ def samples(finding: Finding) -> Plot | None:
 
 
 def shares(finding: Finding) -> list[Extent]:
-    """Where a script's slowdown went, as consecutive parts of one bar."""
+    """Where a script's extra time or memory went, as consecutive parts of one bar."""
     parts = [(f"{one.op}, {one.where}", one.share or 0) for one in finding.slow_calls]
     rest = 1 - sum(share for _, share in parts)
-    parts += [("other calls, and the time between them", rest)] * bool(parts and rest >= 0.005)
+    parts += [("other calls, and what happens between them", rest)] * bool(parts and rest >= 0.005)
     starts = accumulate((share for _, share in parts), initial=0.0)
     return [
         Extent(f"{share:.0%}", round(WIDTH * min(start, 1 - share)), max(LEAST_SPAN, round(WIDTH * share)), name)

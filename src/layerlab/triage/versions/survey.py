@@ -232,7 +232,7 @@ class Survey:
     def _look_for_regression(self, gains: bool) -> bool:
         """Looks for the largest confirmed regression between neighbouring stacks, and returns whether there is one.
 
-        A script's time goes before its memory, since only time can be followed to a call.
+        A script's time goes before its memory, whose ratio is often large where the amount is small.
         With `gains`, it looks for an improvement instead, and treats the older stack as the bad one.
         """
         suspects = []

@@ -14,6 +14,7 @@
 ["overflow", text]      the first call that rightly gave NaN or infinity from finite inputs
 ["coverage", {...}]     the seconds of the calls that were checked, and of the others by reason
 ["profile", [...]]      the seconds of each call in one step
+["memory", [...]]       the bytes that each call took: at most, and at the process's peak
 """
 
 from __future__ import annotations

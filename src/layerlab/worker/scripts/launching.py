@@ -42,7 +42,7 @@ class Run:
 
 
 def run(keys: dict[str, Any], places: Places, progress: Progress, seconds: float, **orders: Any) -> Run:
-    """`orders` go to inside/startup.py. Their `purpose` is plain, check or profile."""
+    """`orders` go to inside/startup.py. Their `purpose` is plain, check, profile or weigh."""
     folder, found, kills = tempfile.mkdtemp(dir=places["scratch"]), Run(), oom_kills()
     homes = [os.path.dirname(os.path.abspath(keys["path"])), places["home"]]
     orders |= {"folder": folder, "steps": keys["steps"], "switches": keys["switches"], "homes": homes}

@@ -1,4 +1,4 @@
-"""Runs a script plainly for its status, time and memory, and then again to check or to time its calls."""
+"""Runs a script plainly for its status, time and memory, and then again to check, time or weigh its calls."""
 
 from __future__ import annotations
 
@@ -38,6 +38,10 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
         shorter = {"steps": min(keys["steps"] or PROFILED_STEPS, PROFILED_STEPS)} if outcome["program"]["steps"] else {}
         profiled = run(keys | shorter, seconds=PROFILE_SLACK * limit, purpose="profile")
         outcome["profile"] = max(profiled.journals.entries["profile"], key=len, default=[])
+    if task.get("weighs") and outcome["status"] == "pass":
+        progress.enter("timing")
+        found = run(keys, seconds=PROFILE_SLACK * limit, purpose="weigh").journals.entries["memory"]
+        outcome["memory_by_call"] = max(found, key=lambda rows: sum(row["at_peak"] for row in rows), default=[])
 
 
 def _program(run: Run) -> dict[str, Any]:

@@ -14,7 +14,8 @@ import torch
 
 from ...watching.stopwatch import Key, Stopwatch
 from . import describing
-from .watcher import Graph, Watcher, compiled_node
+from .meter import Meter
+from .watcher import Graph
 
 LEAST_SHARE = 0.002  # calls with less of the time are added up as one
 
@@ -28,44 +29,27 @@ class _Totals(Stopwatch):
         self.seconds[key[0], key[2]] += seconds
 
 
-class Profiler(Watcher):
+class Profiler(Meter):
     def __init__(self, process: Any) -> None:
         super().__init__(process)
-        self.totals, self.numbers, self.described = _Totals(), dict[Any, int](), list[dict[str, Any]]()
-        self._idle_since = self._now()
+        self.totals, self._idle_since = _Totals(), self._now()
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         arrived, place = self._now(), self.place()
-        shapes = [list(x.shape) for x in given[:4] if not x.is_nested]
-        name = f"{func} {shapes}"
-        number = self._number((name, place.line), lambda: describing.describe(func, (args, kwargs), place))
         self._add_gap(arrived, place)
-        with self._timing(number, next((x for x in given if x.is_cuda), given[0])):
-            result = func(*args, **kwargs)
-        self.when_recorded(result, given)
+        result = self.call_from(place, func, args, kwargs, given)
         self._idle_since = self._now()
         return result
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
-        place, timer = graph.place, contextlib.ExitStack()
-        like = next((x for x in args if getattr(x, "is_cuda", False)), torch.empty(0)).new_empty(0)
-        forward, backward = (
-            self._number((f"{place.module}{part}", place.line), lambda: {"op": "graph", "where": str(place)})
-            for part in ("", ", backward")
-        )
-        self._add_gap(self._now(), place)
-        with self._timing(forward, like):
-            outputs = compiled(*args)
+        self._add_gap(self._now(), graph.place)
+        return super().call_graph(graph, compiled, args)
 
-        def before(_: Any) -> None:
-            if self.step_aside():
-                timer.callback(self.step_back)
-            timer.enter_context(self._timing(backward, like))
-
-        if (node := compiled_node(outputs)) is not None:
-            node.register_prehook(before)
-            node.register_hook(lambda *_: timer.close())
-        return outputs
+    @contextlib.contextmanager
+    def measuring(self, number: int, given: list[torch.Tensor]) -> Iterator[list[Any]]:
+        with self.totals.timing(number, next((x for x in given if x.is_cuda), given[0]), self.process.steps.count):
+            yield []
+        self._idle_since = self._now()
 
     def finish(self) -> None:
         """Writes each call's median time in a step or, for a script without steps, its total."""
@@ -91,24 +75,10 @@ class Profiler(Watcher):
                 kept = first.setdefault((name.partition(" [")[0], line), number)
                 steps[kept].update(steps.pop(number) if number != kept else {})
 
-    @contextlib.contextmanager
-    def _timing(self, number: int, like: torch.Tensor) -> Iterator[None]:
-        with self.totals.timing(number, like, self.process.steps.count):
-            yield
-        self._idle_since = self._now()
-
     def _add_gap(self, arrived: float, place: describing.Place) -> None:
         """The time since the last call has the name "", and the place of the call that ends it."""
-        number = self._number(("", place.line), lambda: {"where": str(place)})
+        number = self.number(("", place.line), lambda: {"where": str(place)})
         self.totals.seconds[number, self.process.steps.count] += arrived - self._idle_since
-
-    def _number(self, key: tuple[str, str], describe: Callable[[], dict[str, Any]]) -> int:
-        if key not in self.numbers:
-            self.numbers[key], described = len(self.described), {"where": ""}
-            with contextlib.suppress(RuntimeError):
-                described = describe()
-            self.described.append(described | {"call": key[0], "line": key[1]})
-        return self.numbers[key]
 
     def _now(self) -> float:
         return time.perf_counter() - self.process.imports.seconds

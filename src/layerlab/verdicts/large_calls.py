@@ -1,0 +1,43 @@
+"""Says which calls account for a rise in a script's memory, from a round in which each was weighed on both stacks."""
+
+from collections import Counter
+
+from layerlab.results.history import History
+from layerlab.results.program import CallMemory
+from layerlab.util import units
+from layerlab.verdicts.slow_calls import LEAST_SHARE, MAX_CULPRITS, Key, Placed, by_call, culprit_of, share_in_words
+from layerlab.verdicts.statistics import Change
+
+Round = tuple[list[CallMemory], list[CallMemory]]
+
+
+def weighed_round(old: History, new: History) -> Round | None:
+    for key, result in old.rounds.items():
+        a, b = result.program, new.rounds[key].program if key in new.rounds else None
+        if a and b and a.memory_by_call is not None and b.memory_by_call is not None:
+            return a.memory_by_call, b.memory_by_call
+    return None
+
+
+def place(round: Round, change: Change, program: str) -> Placed:
+    """The two peaks may come at different moments, so a call counts by its own growth, up to its part of the peak."""
+    old, new = ({(one.line, one.call): one for one in side} for side in round)
+    before, after = (Counter({key: one.most for key, one in side.items()}) for side in (old, new))
+    growth: dict[Key, float] = {
+        key: min(after[key] - before[key], new[key].at_peak if key in new else 0) for key in sorted(old | new)
+    }
+    grown = by_call(growth)
+    in_calls = sum(sum(lines.values()) for lines in grown.values())
+    rise, culprits = max(change.new - change.old, in_calls), []
+    for call, lines in sorted(grown.items(), key=lambda pair: -sum(pair[1].values()))[:MAX_CULPRITS]:
+        own = new[max(lines, key=lines.__getitem__), call]
+        if (share := sum(lines.values()) / rise) >= LEAST_SHARE and own.where:
+            was, now = (sum(side[line, call] for line in lines) for side in (before, after))
+            sizes = f"{units.size(was)} → " if was else "it now takes "
+            message = f"{sizes}{units.size(now)}, {share:.0%} of the rise"
+            culprits.append(culprit_of(own, program, "more_memory", share, message))
+    parts = [share_in_words(one) for one in culprits[:2]]
+    if (outside := 1 - in_calls / rise) >= 2 * LEAST_SHARE:
+        rest = f"{outside:.0%} of it is in no operator's tensors or workspace"
+        parts.insert(0 if outside > 0.5 else len(parts), rest)
+    return Placed(tuple(culprits), "; ".join(parts) or "it is spread over many calls")

@@ -1,0 +1,94 @@
+"""Finds how much memory each distinct call of a script takes, to show where a rise in its peak lies.
+
+A call takes its workspace while it runs, and the tensors that it was the first to write for as long as they live.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._pytree import tree_flatten
+
+from ...watching import tensors
+from ..inside.imports import memory
+from .meter import Meter
+
+LEAST_BYTES = 2**16  # a smaller tensor is not followed
+LEAST_SHARE = 0.002  # of the peak; calls that take less are left out
+NEW_PEAK = 1.01  # times the last one; counting the live tensors at every rise would take quadratic time
+M_MMAP_THRESHOLD = -3  # as glibc's mallopt numbers it
+RESET_PEAK = "5"  # as /proc/self/clear_refs takes it
+
+
+class _Account:
+    """The memory of the host, or of the GPU."""
+
+    def __init__(self, is_gpu: bool) -> None:
+        self.is_gpu, self.peak = is_gpu, 0
+        self.made: dict[int, dict[Any, int]] = defaultdict(dict)  # by call, the size of each storage
+        self.followed: set[Any] = set()  # all of those storages, as weak references
+        self.most: Counter[int] = Counter()
+        self.at_peak: dict[int, int] = {}
+
+    def reset_peak(self) -> None:
+        if self.is_gpu:
+            torch.cuda.reset_peak_memory_stats()
+            return
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:  # a sandbox may lack it
+            file.write(RESET_PEAK)
+
+    def read(self) -> tuple[int, int]:
+        """The bytes in use now, and at most since the reset."""
+        if self.is_gpu:
+            return torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated()
+        files = memory("RssFile")
+        return memory("VmRSS") - files, memory("VmHWM") - files
+
+    def add(self, number: int, outputs: list[torch.Tensor], before: int, peak: int) -> None:
+        storages = (x.untyped_storage() for x in outputs if tensors.is_plain(x) and x.is_cuda == self.is_gpu)
+        sizes = {StorageWeakRef(one): one.nbytes() for one in storages if one.nbytes() >= LEAST_BYTES}
+        new = {one: size for one, size in sizes.items() if one not in self.followed}
+        self.made[number] |= new
+        self.followed.update(new)
+        taken = self._held_by(number) + max(0, peak - before - sum(new.values()))
+        self.most[number] = max(self.most[number], taken)
+        if peak > NEW_PEAK * self.peak:
+            self.peak, self.at_peak = peak, {one: self._held_by(one) for one in self.made} | {number: taken}
+
+    def _held_by(self, number: int) -> int:
+        for freed in [one for one in self.made[number] if one.expired()]:
+            del self.made[number][freed]
+            self.followed.remove(freed)
+        return sum(self.made[number].values())
+
+
+class Weigher(Meter):
+    def __init__(self, process: Any) -> None:
+        super().__init__(process)
+        self.host, self.gpu = _Account(is_gpu=False), _Account(is_gpu=True)
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LEAST_BYTES)  # or a call could reuse freed memory unseen
+
+    @contextlib.contextmanager
+    def measuring(self, number: int, given: list[torch.Tensor]) -> Iterator[list[Any]]:
+        account, results = self.gpu if any(x.is_cuda for x in given) else self.host, list[Any]()
+        account.reset_peak()
+        before, old_peak = account.read()
+        yield results
+        after, peak = account.read()
+        outputs = [one for one in tree_flatten(results)[0] if isinstance(one, torch.Tensor)]
+        account.add(number, outputs, before, peak if peak > old_peak else after)
+
+    def finish(self) -> None:
+        own = self.gpu if self.gpu.peak else self.host
+        rows = [
+            self.described[number] | {"most": most, "at_peak": own.at_peak.get(number, 0)}
+            for number, most in own.most.items()
+            if most > LEAST_SHARE * own.peak
+        ]
+        self.journal.write("memory", rows)
