@@ -29,7 +29,8 @@ def grid_sample_reference(r: Exact, t: Tensors, mode: str, padding_mode: str, al
     # The CUDA kernel accumulates a grid point's gradient in the grid's dtype, over every channel and pixel it reads.
     sizes, reach = x.shape[2:], 4 if mode == "bicubic" else 2
     points = r.scattered(grid, x.shape[1] * reach ** len(sizes)).flatten(1, -2)
-    x = r.scattered(x, points.shape[1]).flatten(2)  # any number of grid points may read the same pixel
+    # Any number of grid points may read the same pixel. At an edge, so may all of a bicubic point's taps.
+    x = r.scattered(x, points.shape[1] * (MAX_TAPS if mode == "bicubic" and padding_mode != "zeros" else 1)).flatten(2)
     x = r.misplaced(x, place_scale(points, max(sizes), padding_mode))
     by_dimension = [
         taps(r, coordinate, size, mode, padding_mode, align_corners)
@@ -55,7 +56,8 @@ def taps(r: Exact, coordinate: torch.Tensor, size: int, mode: str, padding_mode:
         return [(brought_in(place, size, padding_mode, align).round(), 1.0)]
     if mode == "bicubic":
         around = [place.detach().floor() + step for step in range(-1, 3)]
-        lifts = 3, 0, 0, 3  # an outer weight is a small difference of numbers near 3, which kernels round first
+        # An outer weight is a small difference of numbers near 3, which kernels round first. So is each slope, near 6.
+        lifts = [lift + 6 * (place - place.detach()) for lift in (3, 0, 0, 3)]
         weights = [r.stored(cubic_kernel(p - place, -0.75) + lift) - lift for p, lift in zip(around, lifts)]
         return [(brought_in(p, size, padding_mode, align), weight) for p, weight in zip(around, weights)]
     place = brought_in(r.across_step(place, scale), size, padding_mode, align)
