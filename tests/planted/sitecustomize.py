@@ -125,6 +125,11 @@ def through_float32(y):
     y.detach().copy_(y.float())
 
 
+def reads_unwritten_scratch(y):
+    """So large a block comes straight from the system, which fills it with zeros."""
+    y.detach().add_(0 * torch.empty(2**24)[-1])
+
+
 def off_by_one(y):
     y.detach()[(-1,) * y.dim()] += 1
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 import pytest
 from random_cases import GENERATORS, known_bug, unexplained, valid_cases
@@ -168,6 +169,10 @@ HEALTHY_BUT_HARD = {
     "sdpa query=1x1x8x8 key=1x1x8x8 mask=causal mask.dtype=float32 pass=backward": "full",
     "conv2d input=4x3x9x9 out_channels=4 kernel_size=3 | batch_norm pass=backward": "full",
     "softmax input=40x1 pass=backward": "full",
+    "grid_sample input=9x8x1x1 grid=9x16x1x2 mode=bicubic padding_mode=reflection dtype=bfloat16 pass=backward"
+    " input.mean=4": "partial",
+    "grid_sample input=1x1x1x1 grid=1x16x1x2 mode=bicubic padding_mode=border dtype=bfloat16 pass=backward seed=1446"
+    " input.mean=4 grid.std=5": "partial",
     "interpolate input=1x1x100 scale_factor=2.005": "full",
     "sdpa query=1x1x16x8 key=1x1x4x8 mask=window:2 pass=backward": "partial",
     "sdpa query=1x1x8x8 key=1x1x8x8 dropout_p=0.5 pass=backward": "partial",
@@ -254,6 +259,15 @@ def test_rounding_may_move_the_gradient_of_a_far_grid_point_only_in_a_narrow_dty
     assert {(one["status"], one["checked"]) for one in results} == {("pass", "partial")}
     stack = lab.planted("skewed", rules=["grid_sample wrong_gradient True"])
     assert "grad_input" in lab.run(far, "-s", stack, code=1)[0]["message"]
+
+
+def test_a_kernel_that_reads_unwritten_scratch_is_wrong_even_where_that_would_be_zero(lab):
+    stack = lab.planted("careless", rules=["linear reads_unwritten_scratch True"])
+    (result,) = lab.run("linear input=2x3 out_features=4", "-s", stack, code=1)
+    assert (result["status"], result["severity"]) == ("wrong", "not_finite")
+    outcome = lab.triage("linear input=1 out_features=1", NEWEST, stack)
+    assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+    assert not Path(outcome["bundle"], "worker").exists()
 
 
 def test_any_of_tied_maxima_may_get_the_gradient_but_all_of_it_must_arrive(lab):

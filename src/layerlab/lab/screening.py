@@ -13,6 +13,7 @@ from layerlab.runner.team import LEAST_CASES_EACH, Team
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
+FIRST_CHECK_WITH_STARTUP = 2  # older results do not say what the stack's start-up code was
 
 
 def unwatched(what: str, done: int, total: int) -> None:
@@ -106,7 +107,7 @@ def _is_stale(bench: Bench, case: Case, target: Target) -> bool:
         is_doubtful = result.status in ("error", "timeout") or result.severity == "imprecise"
         if result.notes or is_doubtful or result.lost_its_check:
             return True
-    elif history.screen.own_startup != target.probe.own_startup:
+    if history.screen.check >= FIRST_CHECK_WITH_STARTUP and history.screen.own_startup != target.probe.own_startup:
         return True
     ran_out_of_time = result.status == "timeout" or result.lost_its_check
     return ran_out_of_time and (result.time_limit or 0) < bench.options.timeout

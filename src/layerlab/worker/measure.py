@@ -38,6 +38,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     if settings["cudnn"] and kind.may_use_cudnn and not task.get("once"):
         device.warm_cudnn()
     backend = kind(job, device)
+    backend.poisons_scratch = task["check"] or not task["timer"]
     if task.get("vetted"):
         backend.vet()
     if rewrite := task.get("rewrite"):

@@ -55,6 +55,7 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
         before, after = _value_check(script, symptom) if symptom.wrong else ([], [])
         kept = _kept_gradients(script, symptom)
         backward = [*gradients, *kept, f"torch.autograd.backward({ends[0]}, {ends[1]})"] if incoming else []
+        before += _poisoning(script, symptom)
         return [*lines, *before, *script.forward(), *backward, *wait, *after, *_shape_check(script, symptom)]
 
     # Timing and CUDA graphs repeat the call, so the output gradients are made once, outside it.
@@ -77,6 +78,13 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
     if is_first and script.device == "cuda":
         lines.insert(0, "os.environ['CUDA_CACHE_DISABLE'] = '1'  # as on a machine that has never compiled it")
     return lines + _measurement(script, symptom, "graph.replay" if is_graph else "call")
+
+
+def _poisoning(script: Script, symptom: Symptom) -> list[str]:
+    if not (script.same_bits and script.device == "cpu" and symptom.wrong and math.isnan(float(symptom.wrong.seen))):
+        return []
+    fill = script.excerpt.take("malloc", "fill_new_memory_with_nan")
+    return [f"{fill}(True)  # in case the NaN comes from memory that the kernel reads without writing it"]
 
 
 def _result_dtype(script: Script) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import torch
 
-from .. import inputs
+from .. import inputs, malloc
 from ..checking.reference import Observed
 from ..device import Device
 from ..ops.base import Tensors
@@ -21,6 +23,7 @@ class Backend(ABC):
     fuses_attention = True  # attention scores stay in float32, unless the profiler shows the math backend
     shows_memory = True  # False if it allocates outside torch, where the lab cannot see
     held_memory = 0  # bytes that the backend keeps between calls, and that torch would allocate in each call
+    poisons_scratch = True  # False where the first call is only timed
 
     def __init__(self, job: Job, device: Device) -> None:
         self.layers, self.settings, self.device = job["layers"], job["settings"], device
@@ -72,3 +75,12 @@ class Backend(ABC):
         dtype = like.dtype if like.is_floating_point() else torch.float32
         blocks = [like.new_full((size,), math.nan, dtype=dtype) for size in sizes]
         del blocks
+
+    @contextlib.contextmanager
+    def poisoning_scratch(self) -> Iterator[None]:
+        """Has malloc fill new memory with NaN, so that a CPU kernel that reads it unwritten fails every time."""
+        malloc.fill_new_memory_with_nan(self.poisons_scratch and not self.device.is_gpu)
+        try:
+            yield
+        finally:
+            malloc.fill_new_memory_with_nan(False)

@@ -88,7 +88,7 @@ class TorchBackend(Backend):
         progress.resolved(resolving.report(self.layers))
         if self.operators and self.device.is_gpu and self.operators[0] == 0:
             validity.require_valid_indices(self.layers[0]["args"], self.tensors[0])
-        with progress.first_call("forward"):
+        with progress.first_call("forward"), self.poisoning_scratch():
             outputs = self._watched_forward() if self.operators else self._forward()
         self._learn_outputs(outputs, progress)
         for index, (layer, made) in enumerate(zip(self.layers, outputs)):
@@ -105,7 +105,7 @@ class TorchBackend(Backend):
             return self._observed(before, outputs, {})
         self._make_incoming(outputs)
         self.poison([leaf.numel() for leaf in self.leaves], self.input)
-        with progress.first_call("backward"):
+        with progress.first_call("backward"), self.poisoning_scratch():
             gradients = self._all_gradients(outputs)
         return self._observed(before, outputs, gradients)
 

@@ -6,7 +6,6 @@ A call takes its workspace while it runs, and the tensors that it was the first 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +14,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_flatten
 
+from ... import malloc
 from ...watching import tensors
 from ..inside.imports import memory
 from .meter import Meter
@@ -22,7 +22,6 @@ from .meter import Meter
 LEAST_BYTES = 2**16  # a smaller tensor is not followed
 LEAST_SHARE = 0.002  # of the peak; calls that take less are left out
 NEW_PEAK = 1.01  # times the last one; counting the live tensors at every rise would take quadratic time
-M_MMAP_THRESHOLD = -3  # as glibc's mallopt numbers it
 RESET_PEAK = "5"  # as /proc/self/clear_refs takes it
 
 
@@ -72,7 +71,7 @@ class Weigher(Meter):
     def __init__(self, process: Any) -> None:
         super().__init__(process)
         self.host, self.gpu = _Account(is_gpu=False), _Account(is_gpu=True)
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LEAST_BYTES)  # or a call could reuse freed memory unseen
+        malloc.give_back_freed_blocks(LEAST_BYTES)
 
     @contextlib.contextmanager
     def measuring(self, number: int, given: list[torch.Tensor]) -> Iterator[list[Any]]:
