@@ -171,6 +171,22 @@ cases:
       status: crash
       always: false
       link: https://github.com/pytorch/pytorch/issues/195394
+  - name: complex-sigmoid-overflows
+    case: aten.sigmoid self=1x2 dtype=complex64 self.std=100 device=cpu
+    known_failure: {versions: torch <2.15, status: wrong, link: "https://github.com/pytorch/pytorch/issues/135777"}
+  - name: mean-loss-overflows-in-float16 # the report is of the same on a GPU
+    case: aten.nll_loss2d self=36x1x1x36 target=36x1x36 dtype=float16 self.range=1:100 device=cpu
+    known_failure:
+      - {versions: torch <2.4, status: unsupported}
+      - {versions: "torch >=2.4, <2.15", status: wrong, link: "https://github.com/pytorch/pytorch/issues/85791"}
+  - name: pixel-shuffle-of-an-empty-batch # its backward pass is pixel_unshuffle, which the report is of
+    case: aten.pixel_shuffle self=0x4x1x1 upscale_factor=2 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: error, link: "https://github.com/pytorch/pytorch/pull/192816"}
+  - name: foreach-mul-gradient-of-a-shared-tensor
+    case: aten._foreach_mul.tensor self=(),() other=() pass=backward device=cpu
+    known_failure:
+      - {versions: torch <2.1, status: unsupported}
+      - {versions: "torch >=2.1, <2.15", status: error, link: "https://github.com/pytorch/pytorch/issues/144580"}
   # In oneDNN, on a Xeon with AMX. This gradient is a strided convolution that gives one column. Those are wrong too,
   # and the report is of one.
   - name: transposed-conv-gradient-in-bfloat16
@@ -250,16 +266,29 @@ cases:
   - name: transposed-conv3d-with-a-long-kernel
     case: conv_transpose3d input=2x17x1x1x1 out_channels=1 kernel_size=1x140x1 layout=channels_last device=cpu
     known_failure: {versions: "torch >=2.12, <2.15", status: wrong, always: false}
-  # These touch memory that is not theirs, so they pass in some runs. They come last, to spoil no other case.
-  - name: batch-norm-with-an-expanded-weight
-    case: batch_norm input=1x2x2x1x2 layout=channels_last pass=backward weight.strides=0 device=cpu
-    known_failure: {versions: "torch >=2.1, <2.15", status: wrong, always: false}
-  - name: median-of-an-expanded-tensor
-    case: aten.nanmedian.dim self=3 dim=0 self.strides=0 device=cpu
-    known_failure: {versions: torch <2.15, status: wrong, always: false}
-  - name: conv-weight-gradient-in-bfloat16
+  - name: conv-weight-gradient-in-bfloat16 # it reads scratch memory that it has not written
     case: conv1d input=2x19x1 out_channels=1 kernel_size=4 stride=4 padding=3 dtype=bfloat16 pass=backward device=cpu
     known_failure: {versions: torch <2.15, status: wrong, always: false}
+  - name: conv-gradient-sums-in-float16 # where oneDNN has no float16 kernel for the CPU
+    case: conv1d input=8192x4x1 out_channels=4 kernel_size=1 dtype=float16 pass=backward device=cpu
+    known_failure:
+      - {versions: torch <2.2, status: unsupported}
+      - {versions: "torch >=2.3, <2.15", status: wrong, always: false}
+  - name: transposed-conv-gradient-sums-in-float16
+    case: conv_transpose1d input=8192x4x1 out_channels=4 kernel_size=1 dtype=float16 pass=backward device=cpu
+    known_failure:
+      - {versions: torch <2.2, status: unsupported}
+      - {versions: "torch >=2.3, <2.15", status: wrong, always: false}
+  - name: embedding-gradient-sums-in-bfloat16
+    case: aten.embedding weight=4x16 indices=4096 dtype=bfloat16 pass=backward device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}
+  - name: batch-norm-with-an-expanded-weight
+    case: batch_norm input=1x2x2x1x2 layout=channels_last pass=backward weight.strides=0 device=cpu
+    known_failure: {versions: "torch >=2.1, <2.15", status: wrong}
+  - name: median-of-an-expanded-tensor
+    case: aten.nanmedian.dim self=3 dim=0 self.strides=0 device=cpu
+    known_failure: {versions: torch <2.15, status: wrong}
+  # These touch memory that is not theirs, so they pass in some runs. They come last, to spoil no other case.
   - name: conv3d-with-a-kernel-over-its-input
     case: >
       conv3d input=2x5x1x7 out_channels=6 kernel_size=9x2x3 padding=same groups=2 dtype=bfloat16 layout=channels_last

@@ -116,12 +116,14 @@ def mask(fill: str, rows: int, columns: int, dtype: torch.dtype, device: str) ->
 def restride(tensor: torch.Tensor, strides: tuple[int, ...], offset: int) -> torch.Tensor:
     """Returns a copy with these strides and offset. It has the same values, unless the strides overlap elements."""
     span = offset + 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, strides))
-    storage = tensor.new_zeros(span)
+    # A kernel that ignores a stride of 0 reads past the span. It must not find the right value there by luck.
+    storage = tensor.new_zeros(max(span, min(offset + tensor.numel(), span + 4096)))
+    storage[span:] = 100
     view = storage.as_strided(tensor.shape, strides, offset)
     reach = 1
     for stride, size in sorted(zip(strides, tensor.shape)):
         if size > 1 and stride < reach:
-            storage[:] = tensor.flatten().repeat(-(-span // tensor.numel()))[:span]
+            storage[:span] = tensor.flatten().repeat(-(-span // tensor.numel()))[:span]
             return view
         reach += (size - 1) * stride
     return view.copy_(tensor)
