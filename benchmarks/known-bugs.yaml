@@ -270,12 +270,12 @@ cases:
     case: conv1d input=2x19x1 out_channels=1 kernel_size=4 stride=4 padding=3 dtype=bfloat16 pass=backward device=cpu
     known_failure: {versions: torch <2.15, status: wrong, always: false}
   - name: conv-gradient-sums-in-float16 # where oneDNN has no float16 kernel for the CPU
-    case: conv1d input=8192x4x1 out_channels=4 kernel_size=1 dtype=float16 pass=backward device=cpu
+    case: conv1d input=20000x1x1 out_channels=1 kernel_size=1 dtype=float16 pass=backward device=cpu
     known_failure:
       - {versions: torch <2.2, status: unsupported}
       - {versions: "torch >=2.3, <2.15", status: wrong, always: false}
   - name: transposed-conv-gradient-sums-in-float16
-    case: conv_transpose1d input=8192x4x1 out_channels=4 kernel_size=1 dtype=float16 pass=backward device=cpu
+    case: conv_transpose1d input=20000x1x1 out_channels=1 kernel_size=1 dtype=float16 pass=backward device=cpu
     known_failure:
       - {versions: torch <2.2, status: unsupported}
       - {versions: "torch >=2.3, <2.15", status: wrong, always: false}

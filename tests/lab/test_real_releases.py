@@ -52,6 +52,7 @@ def test_the_known_bugs_of_the_newest_release_fail_as_they_are_declared(lab):
         case.name for case in cases if any(one.always and one.covers({"torch": "2.13.0"}) for one in case.known)
     }
     assert len(declared) >= 6 and all(results[name]["known"] for name in declared)
+    assert {"complex-sigmoid-overflows", "median-of-an-expanded-tensor"} <= declared
     assert results["batch-norm-in-channels-last"]["severity"] == "imprecise"
     nearest = results["nearest-gradient-goes-elsewhere"]
     assert [wrong["tensor"] for wrong in nearest["wrong"]] == ["grad_input"]

@@ -228,6 +228,11 @@ NO_SINGLE_ANSWER = [
     "aten.result_type.tensor tensor=2x2 other=2x2",
     "aten.random_.from self=4x4 from=1 to=5",
     "aten.log_normal_ self=64x64 mean=4.0 std=4.0 dtype=float16",
+    "max_pool1d input=1x203x203 kernel_size=203 pass=backward input.mean=nan",
+    "aten.fft_ifftn self=24 self.mean=inf",
+    "aten.fft_irfft self=5x17 self.mean=inf",
+    "aten.log2 self=1 dtype=complex64 pass=backward self.std=0",
+    "aten.true_divide_.scalar self=1x1 other=0 dtype=complex128 pass=backward",
 ]
 
 

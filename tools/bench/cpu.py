@@ -1,6 +1,6 @@
 """False alarms on a CPU: one stack against itself, quiet and then beside a process that keeps each core busy.
 
-`python tools/bench/cpu.py PYTHON [CASES]`
+`python tools/bench/cpu.py PYTHON [CASES [WORKERS]]`
 """
 
 import contextlib
@@ -43,7 +43,7 @@ def main() -> None:
     sizes = itertools.product(LAYERS, (16, 32, 48, 64), (8, 14, 20), ("forward", "backward"))
     cases = [parse_case(f"{layer.format(c=c, n=n)} pass={direction}") for layer, c, n, direction in sizes]
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as neighbours:
-        lab = Scratch(Path(folder), os.path.abspath(sys.argv[1]))
+        lab = Scratch(Path(folder), os.path.abspath(sys.argv[1]), ("--workers", sys.argv[3]) if sys.argv[3:] else ())
         suite = lab.suite("all", sample(cases, int(sys.argv[2]) if sys.argv[2:] else 200))
         say("quiet")
         explain(lab.compare(lab.stack("a"), lab.stack("b"), suite, "--device", "cpu"))

@@ -34,6 +34,9 @@ class Edges:
         elif not is_choice and self._overflows(seen.dtype):
             self.note = "the right results are too large for the dtype, so any NaN is the case's own overflow"
             found = unequal & ~seen.isfinite() & (seen != reference.to(seen.dtype))
+        elif seen.is_complex():
+            self.note = "kernels differ in whether a complex value that is not finite holds inf or NaN"
+            found = ~seen.isfinite() & ~reference.isfinite()
         else:
             return None
         return found if found.any() else None
@@ -60,7 +63,8 @@ class Edges:
     def _is_spoiled_by_an_input(self) -> bool:
         """Only for a reference of ours. Any other is the same operator, and a mask is meant to hold -inf."""
         given = [*(x for name, x in self.layer.tensors.items() if name != "mask"), *self.layer.incoming.values()]
-        is_spoiled = not all(bool(one.isfinite().all()) for one in self.exact.values())
+        results = {**self.layer.outputs, **self.exact}  # a large case's gradients are checked apart from its outputs
+        is_spoiled = not all(bool(one.isfinite().all()) for one in results.values())
         return self.layer.reference == OWN and is_spoiled and not all(bool(x.isfinite().all()) for x in given)
 
     def _overflows(self, dtype: torch.dtype) -> bool:

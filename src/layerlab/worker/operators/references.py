@@ -153,6 +153,8 @@ def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:
         return "its bins are placed in the input's own precision, so float64 takes others"
     if name in ("mvlgamma", "special_multigammaln") and bool((v["self"] <= (v["p"] - 1) / 2).any()):
         return "torch leaves the result undefined unless every value is above (p - 1) / 2"
+    if re.match("_?fft_(?!i?fftshift)|i?stft", name) and not all(bool(x.isfinite().all()) for x in tensors.values()):
+        return "an input is not finite, and each algorithm for a Fourier transform spreads that in its own way"
     if v.get("pivot") is False and _may_lack_a_pivot(v["self"]):
         return "without pivoting, a singular matrix may have no factors"
     if _BY_STRIDES.fullmatch(name) and not all(x.is_contiguous() and not x.storage_offset() for x in tensors.values()):
