@@ -28,7 +28,7 @@ Draws = Callable[[Part, Tensors], Iterator[tuple[Tensors, float]]]
 
 def draws_of(layer: Observed, precision: Precision, fused: bool, device: str) -> Draws:
     """Returns a function of a part and its exact results. It yields draws, each with a weight for its departure."""
-    terms = max(x.numel() for x in (*layer.tensors.values(), *layer.outputs.values()))
+    terms = max((x.numel() for x in (*layer.tensors.values(), *layer.outputs.values())), default=0)
     rounded, stretches = Rounded(precision.with_sums_of(terms), fused, device), random.Random(0)
 
     def by_element(part: Part, exact: Tensors, number: int) -> Iterator[tuple[Tensors, float]]:
