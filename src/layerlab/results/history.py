@@ -45,6 +45,10 @@ class History:
     def rounds(self) -> dict[str, Result]:
         return {result.round: result for result in self.later if result.round}
 
+    def rounds_with(self, other: "History") -> list[tuple[Result, Result]]:
+        """This history's result and the other's, for each round that both were in."""
+        return [(result, other.rounds[key]) for key, result in self.rounds.items() if key in other.rounds]
+
     @cached_property
     def runs(self) -> list[Result]:
         """The results that show a status. A round's values are not checked, so a round counts only if it failed."""

@@ -28,7 +28,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     if not _is_suspect(metric, _timed(a), _timed(b), *limits):
         return None
     unclear = replace(same, verdict="unclear", metric=metric.name)
-    rounds = [(result, b.rounds[key]) for key, result in a.rounds.items() if key in b.rounds]
+    rounds = a.rounds_with(b)
     if metric.cold:
         rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
         hints = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].workers > 1]
@@ -131,7 +131,7 @@ def _placed(finding: Finding, a: History, b: History) -> Finding:
     if (finding.verdict, finding.metric) != ("slower", DEVICE_TIME.name) or not finding.case.is_program:
         return finding
     timed = slow_calls.timed_rounds(a, b)
-    if len(timed) < slow_calls.ROUNDS and len(a.rounds.keys() & b.rounds.keys()) < MAX_ROUNDS + slow_calls.ROUNDS:
+    if len(timed) < slow_calls.ROUNDS and len(a.rounds_with(b)) < MAX_ROUNDS + slow_calls.ROUNDS:
         return replace(finding, need=Need("round", by_profiler=True))
     if not timed or not finding.change:
         return finding
@@ -148,7 +148,7 @@ def _weighed(finding: Finding, a: History, b: History) -> Finding:
     if weighed := large_calls.weighed_round(a, b):
         placed = large_calls.place(weighed, finding.change, finding.case.text)
         return replace(finding, reason=placed.sentence, slow_calls=placed.culprits)
-    has_room = len(a.rounds.keys() & b.rounds.keys()) <= MAX_ROUNDS + slow_calls.ROUNDS
+    has_room = len(a.rounds_with(b)) <= MAX_ROUNDS + slow_calls.ROUNDS
     return replace(finding, need=Need("round", weighs=True)) if has_room else finding
 
 
@@ -160,7 +160,7 @@ def _despite_noise(unclear: Finding, a: History, b: History, limits: tuple[float
             why = "whole steps varied too much, so this ratio is worked out from that call's own time"
             return replace(unclear, verdict="slower", change=change, reason=why, rounds=())
     is_spread = len(values) >= LOOKS[0] and statistics.estimate(values, limits[1]).ratio < limits[0]
-    has_room = len(timed) < LOOKS[-1] and len(a.rounds.keys() & b.rounds.keys()) < MAX_ROUNDS + LOOKS[0]
+    has_room = len(timed) < LOOKS[-1] and len(a.rounds_with(b)) < MAX_ROUNDS + LOOKS[0]
     if has_room and not is_spread and len(values) == len(timed):
         reason = "a possible change in step time is not confirmed yet"
         return replace(unclear, reason=reason, need=Need("round", by_profiler=True))

@@ -12,8 +12,7 @@ Round = tuple[list[CallMemory], list[CallMemory]]
 
 
 def weighed_round(old: History, new: History) -> Round | None:
-    for key, result in old.rounds.items():
-        a, b = result.program, new.rounds[key].program if key in new.rounds else None
+    for a, b in ((x.program, y.program) for x, y in old.rounds_with(new)):
         if a and b and a.memory_by_call is not None and b.memory_by_call is not None:
             return a.memory_by_call, b.memory_by_call
     return None
@@ -29,7 +28,7 @@ def place(round: Round, change: Change, program: str) -> Placed:
     grown = by_call(growth)
     in_calls = sum(sum(lines.values()) for lines in grown.values())
     rise, culprits = max(change.new - change.old, in_calls), []
-    for call, lines in sorted(grown.items(), key=lambda pair: -sum(pair[1].values()))[:MAX_CULPRITS]:
+    for call, lines in list(grown.items())[:MAX_CULPRITS]:
         own = new[max(lines, key=lines.__getitem__), call]
         if (share := sum(lines.values()) / rise) >= LEAST_SHARE and own.where:
             was, now = (sum(side[line, call] for line in lines) for side in (before, after))

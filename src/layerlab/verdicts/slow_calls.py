@@ -26,7 +26,7 @@ class Placed:
 
 
 def timed_rounds(old: History, new: History) -> list[Round]:
-    pairs = ((result.program, new.rounds[key].program) for key, result in old.rounds.items() if key in new.rounds)
+    pairs = ((a.program, b.program) for a, b in old.rounds_with(new))
     return [(a, b) for a, b in pairs if a and b and a.calls and b.calls]
 
 
@@ -74,7 +74,7 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
     in_operators = sum(seconds for key, seconds in growth.items() if key[1])
     lost = max(lost, in_operators)  # on a GPU, kernels may also slow down behind the host's work
     culprits = []
-    for call, lines in sorted(grown.items(), key=lambda pair: -sum(pair[1].values()))[:MAX_CULPRITS]:
+    for call, lines in list(grown.items())[:MAX_CULPRITS]:
         own = described[max(lines, key=lines.__getitem__), call]
         if (share := min(1.0, sum(lines.values()) / lost)) >= LEAST_SHARE and own.where:
             before, after = (sum(side.get((line, call), 0) for line in lines) for side in (old, new))
@@ -104,7 +104,10 @@ def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]
 
 
 def by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:
-    """Shares each line's growth among its calls that grew. A release may do a line's work by other operators."""
+    """Each call's growth by line, the largest call first.
+
+    A line's growth is shared among its calls that grew, since a release may do its work by other operators.
+    """
     net, gross = defaultdict[str, float](float), defaultdict[str, float](float)
     for (line, _), seconds in growth.items():
         net[line] += seconds
@@ -113,7 +116,7 @@ def by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:
     for (line, call), seconds in growth.items():
         if seconds > 0 and net[line] > 0:
             found[call][line] = seconds * net[line] / gross[line]
-    return found
+    return dict(sorted(found.items(), key=lambda pair: -sum(pair[1].values())))
 
 
 def culprit_of(

@@ -7,7 +7,7 @@ import functools
 import torch
 
 from ..ops.base import Tensors
-from .reference import OWN, Observed, is_inexact
+from .reference import OWN, Observed, are_finite, is_inexact
 
 TIE_MARGIN = 8  # times the rounding error of a sum
 HEADROOM = 2**10  # a result this near float32's largest value comes from terms that may be past it
@@ -64,8 +64,7 @@ class Edges:
         """Only for a reference of ours. Any other is the same operator, and a mask is meant to hold -inf."""
         given = [*(x for name, x in self.layer.tensors.items() if name != "mask"), *self.layer.incoming.values()]
         results = {**self.layer.outputs, **self.exact}  # a large case's gradients are checked apart from its outputs
-        is_spoiled = not all(bool(one.isfinite().all()) for one in results.values())
-        return self.layer.reference == OWN and is_spoiled and not all(bool(x.isfinite().all()) for x in given)
+        return self.layer.reference == OWN and not are_finite(results.values()) and not are_finite(given)
 
     def _overflows(self, dtype: torch.dtype) -> bool:
         """A result too small even for float32 is as telling, since it comes from dividing by a term too large."""

@@ -53,6 +53,10 @@ def is_inexact(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
+def are_finite(tensors: Iterable[torch.Tensor]) -> bool:
+    return all(bool(x.isfinite().all()) for x in tensors)
+
+
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """Returns the tensor in float64 or complex128, unless it holds whole numbers."""
     return tensor.to(_widest(tensor), memory_format=torch.contiguous_format) if is_inexact(tensor) else tensor

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..checking.reference import OWN, Observed, is_inexact, widened
+from ..checking.reference import OWN, Observed, are_finite, is_inexact, widened
 from ..checking.rounding import Exact
 from ..ops.base import Op, Results, Tensors, is_before, one_tile
 from ..process.failures import require_dtype
@@ -153,7 +153,7 @@ def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:
         return "its bins are placed in the input's own precision, so float64 takes others"
     if name in ("mvlgamma", "special_multigammaln") and bool((v["self"] <= (v["p"] - 1) / 2).any()):
         return "torch leaves the result undefined unless every value is above (p - 1) / 2"
-    if re.match("_?fft_(?!i?fftshift)|i?stft", name) and not all(bool(x.isfinite().all()) for x in tensors.values()):
+    if re.match("_?fft_(?!i?fftshift)|i?stft", name) and not are_finite(tensors.values()):
         return "an input is not finite, and each algorithm for a Fourier transform spreads that in its own way"
     if v.get("pivot") is False and _may_lack_a_pivot(v["self"]):
         return "without pivoting, a singular matrix may have no factors"
@@ -208,7 +208,7 @@ def _unchecked(layer: Observed, reason: str) -> Observed:
 
 def _of_random(layer: Observed, name: str, v: dict[str, Any]) -> Observed:
     args, seen = layer.args, tuple(layer.outputs.values())
-    if not all(bool(x.isfinite().all()) for x in layer.tensors.values()):
+    if not are_finite(layer.tensors.values()):
         return _unchecked(layer, "the operator is random, and its input is not finite")
     if name in random_draws.DROPOUTS:
         gradient = layer.gradients.get(args["input"])

@@ -35,13 +35,12 @@ class Meter(Watcher):
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
         place, in_backward = graph.place, contextlib.ExitStack()
-        given = [x for x in args if isinstance(x, torch.Tensor)]
-        like = next((x for x in given if x.is_cuda), torch.empty(0)).new_empty(0)
+        like = next((x for x in args if getattr(x, "is_cuda", False)), torch.empty(0)).new_empty(0)
         forward, backward = (
             self.number((f"{place.module}{part}", place.line), lambda: {"op": "graph", "where": str(place)})
             for part in ("", ", backward")
         )
-        with self.measuring(forward, [like, *given]) as results:
+        with self.measuring(forward, [like]) as results:
             results.append(compiled(*args))
 
         def before(_: Any) -> None:
