@@ -142,6 +142,16 @@ def test_a_rise_in_memory_is_placed_in_its_call(lab, planting, python, line):
 
 
 @pytest.mark.slow
+def test_a_script_that_dies_while_it_is_weighed_keeps_its_finding_and_blames_no_call(lab, planting):
+    dying = "if torch._C._len_torch_dispatch_stack(): raise SystemExit(3)\n"
+    lab.write("train.py", HOLDING + dying)
+    old, new = planting("old", "needs(0)"), planting("new", "needs(200)")
+    findings = lab.compare(old, new, "train.py", code=1)["findings"]
+    (finding,) = (one for one in findings if one["verdict"] == "more_memory")
+    assert finding["culprits"] == [] and "weighs them failed: the script exited with status 3" in finding["evidence"]
+
+
+@pytest.mark.slow
 def test_it_goes_through_the_workflow_and_its_data_stays_off_the_site(lab):
     lab.write("sums.py", "import torch\nprint(torch.logaddexp(torch.tensor([1 - 20j]), torch.tensor([100 - 6e4j])))")
     lab.write("benchmarks/mine.yaml", "- {op: script, path: ../sums.py, args: ['<b>', two words]}")

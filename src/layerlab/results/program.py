@@ -61,3 +61,4 @@ class Program(BaseModel):
     packages: dict[str, str] = {}  # the versions that were added to the stack
     calls: list[CallTime] = []  # only in the rounds that place a slowdown
     memory_by_call: list[CallMemory] | None = None  # only in the round that places a rise in memory
+    why_not_weighed: str | None = None  # if that round failed

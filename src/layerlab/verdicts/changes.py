@@ -148,6 +148,8 @@ def _weighed(finding: Finding, a: History, b: History) -> Finding:
     if weighed := large_calls.weighed_round(a, b):
         placed = large_calls.place(weighed, finding.change, finding.case.text)
         return replace(finding, reason=placed.sentence, slow_calls=placed.culprits)
+    if why := large_calls.why_not_weighed(a, b):
+        return replace(finding, reason=f"no call is named, since the run that weighs them failed: {why}")
     has_room = len(a.rounds_with(b)) <= MAX_ROUNDS + slow_calls.ROUNDS
     return replace(finding, need=Need("round", weighs=True)) if has_room else finding
 

@@ -18,6 +18,11 @@ def weighed_round(old: History, new: History) -> Round | None:
     return None
 
 
+def why_not_weighed(old: History, new: History) -> str | None:
+    programs = (result.program for pair in old.rounds_with(new) for result in pair)
+    return next((one.why_not_weighed for one in programs if one and one.why_not_weighed), None)
+
+
 def place(round: Round, change: Change, program: str) -> Placed:
     """The two peaks may come at different moments, so a call counts by its own growth, up to its part of the peak."""
     old, new = ({(one.line, one.call): one for one in side} for side in round)

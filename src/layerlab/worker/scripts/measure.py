@@ -40,8 +40,18 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
         outcome["profile"] = max(profiled.journals.entries["profile"], key=len, default=[])
     if task.get("weighs") and outcome["status"] == "pass":
         progress.enter("timing")
-        found = run(keys, seconds=PROFILE_SLACK * limit, purpose="weigh").journals.entries["memory"]
-        outcome["memory_by_call"] = max(found, key=lambda rows: sum(row["at_peak"] for row in rows), default=[])
+        _add_weights(outcome, run(keys, seconds=PROFILE_SLACK * limit, purpose="weigh"), PROFILE_SLACK * limit)
+
+
+def _add_weights(outcome: dict[str, Any], run: Run, limit: float) -> None:
+    """A run that ended early may not have reached its peak, so its figures would blame the wrong calls."""
+    found, ending = run.journals.entries["memory"], status_of(run, limit)
+    if ending["status"] != "pass":
+        outcome["program"]["why_not_weighed"] = ending["message"].partition("\n")[0]
+    elif not found:
+        outcome["program"]["why_not_weighed"] = "no call of a torch operator was seen"
+    else:
+        outcome["memory_by_call"] = max(found, key=lambda rows: sum(row["at_peak"] for row in rows))
 
 
 def _program(run: Run) -> dict[str, Any]:
