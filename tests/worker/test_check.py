@@ -233,6 +233,12 @@ NO_SINGLE_ANSWER = [
     "aten.fft_irfft self=5x17 self.mean=inf",
     "aten.log2 self=1 dtype=complex64 pass=backward self.std=0",
     "aten.true_divide_.scalar self=1x1 other=0 dtype=complex128 pass=backward",
+    "aten.prod.dim_int self=1x189x1x394x1 dim=-4 self.std=100",
+    "aten.prod self=39x5 arg.dtype=float32 dtype=int8 self.std=100",
+    "aten.prod.dim_int self=32 dim=0 dtype=float16 pass=backward",
+    "aten.triplet_margin_loss anchor=1x17x2 positive=1x1x2 negative=1x17x2 p=0.01 dtype=bfloat16 pass=backward",
+    "aten.triplet_margin_loss anchor=1 positive=3 negative=3 p=0.01",
+    "aten.triplet_margin_loss anchor=1x1 positive=2x1 negative=1x1 dtype=int8 negative.dtype=float64",
 ]
 
 

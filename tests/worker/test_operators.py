@@ -137,6 +137,14 @@ def test_a_loss_may_be_infinite_in_float16_only_if_one_of_its_terms_is(lab):
     assert spoiled["status"] == "wrong", spoiled["message"]
 
 
+def test_a_product_may_be_infinite_only_once_its_factors_have_overflowed(lab):
+    (result,) = lab.run("aten.prod self=39x5 arg.dtype=float32 dtype=int8 self.std=100", "-s", NEWEST)
+    assert result["checked"] == "partial" and "a step may overflow" in result["notes"][0]
+    stack = lab.planted("new", rules=["aten.cumprod infinite x.dtype == torch.float32"])
+    (underflowing,) = lab.run("aten.cumprod self=8x500 dim=1", "-s", stack, code=1)
+    assert underflowing["severity"] == "not_finite"
+
+
 def test_the_ends_of_a_range_do_not_decide_its_dtype(lab):
     texts = [f"aten.{op}.tensor_scalar start=() end=0.5 steps=50 dtype=float64" for op in ("linspace", "logspace")]
     assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", NEWEST)] == [("pass", "full")] * 2

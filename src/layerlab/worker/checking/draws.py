@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import random
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..ops.base import Tensors
 from ..process.failures import classify, message
+from . import narrow_steps
 from .pieces import MARGIN
 from .reference import Observed, Part, is_inexact, widened
-from .rounding import FLOAT64_UNIT, HALF_UNITS, Exact, Precision, Rounded
+from .rounding import FLOAT64_UNIT, Exact, Precision, Rounded
 
 MAX_DRAWS = 10  # a single one can show a small error by luck
 MAX_DRAWS_BY_ELEMENT = 16  # of each kind; more, since an element has no neighbours to average its luck with
 INPUT_MARGIN = 2  # inputs are exact, so moving them only stands in for an early rounding inside the kernel
-LARGEST_FLOAT16 = 65504 * (1 - MARGIN * HALF_UNITS[torch.float16])  # a value so near the limit may round over it
-NO_REDUCTION = 0  # as aten numbers a loss's `reduction`
 STRETCH = 2.0**-34  # enough to change how float64 rounds, while its square is too small to show
 Draws = Callable[[Part, Tensors], Iterator[tuple[Tensors, float]]]
 
@@ -43,11 +39,8 @@ def draws_of(layer: Observed, precision: Precision, fused: bool, device: str) ->
     def draws(part: Part, exact: Tensors) -> Iterator[tuple[Tensors, float]]:
         if layer.tolerance is None and layer.op.noise == "rows":
             yield from ((part.compute(rounded), 1.0) for _ in range(MAX_DRAWS))
-        if layer.op.noise == "elements" and precision.stored == HALF_UNITS[torch.float16]:
-            yield _tried(part, _InFloat16()), 1 / MARGIN
-        for dtype, unit in HALF_UNITS.items() if layer.op.noise == "elements" else ():
-            if precision.stored == unit:
-                yield _tried(part, _StepByStep(dtype)), 1.01 / MARGIN
+        if layer.op.noise == "elements":
+            yield from ((_tried(part, r), factor) for r, factor in narrow_steps.reruns(layer.tensors, precision))
         for number in range(MAX_DRAWS_BY_ELEMENT * (layer.op.noise == "elements")):
             yield from by_element(part, exact, number)
         if layer.uncompiled:
@@ -98,46 +91,6 @@ class _Stretched(Exact):
         return torch.where(x.isfinite(), x * (1 + self.stretch) - x, 0) * self.sign  # exact, so both signs are alike
 
 
-class _InFloat16(Exact):
-    """Many gradients are formulas of several operators. One of those may overflow where the whole does not."""
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _ChangingTerms(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
-
-
-class _StepByStep(Exact):
-    """An operator that is made of others stores each one's result. That rounding may cross a step, as of a hinge."""
-
-    def __init__(self, dtype: torch.dtype) -> None:
-        self.dtype = dtype
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _ChangingResults(lambda y: y.to(self.dtype).double())
-
-
-class _ChangingResults(TorchDispatchMode):
-    def __init__(self, change: Callable[[torch.Tensor], torch.Tensor]) -> None:
-        super().__init__()
-        self.change = change
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        y = func(*args, **kwargs or {})
-        is_new = isinstance(y, torch.Tensor) and not func._schema.returns[0].alias_info
-        return self.change(y) if is_new and y.dtype == torch.float64 and y.layout == torch.strided else y
-
-
-class _ChangingTerms(_ChangingResults):
-    """Also changes the terms of a loss, which its kernel may store before it takes their mean."""
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        y = super().__torch_dispatch__(func, types, args, kwargs)
-        names = [one.name for one in func._schema.arguments]
-        if "reduction" not in names or "backward" in func._schema.name or not isinstance(y, torch.Tensor) or y.dim():
-            return y
-        terms = func(args[0], **{**dict(zip(names[1:], args[1:])), **(kwargs or {}), "reduction": NO_REDUCTION})
-        return y + (self.change(terms) - terms).mean()
-
-
 class _RoundedInputs(Exact):
     def __init__(self, rounded: Rounded) -> None:
         self.rounded = rounded
@@ -170,6 +123,6 @@ class _RoundedWhenSaved(Exact):
         """A value that float32 holds was given or selected, not computed, so it stays as it is."""
         if x.dtype not in (torch.float64, torch.complex128):
             return x
-        x = x.detach()
+        x, precision = x.detach(), self.rounded.precision
         is_given = x.to(torch.complex64 if x.is_complex() else torch.float32) == x
-        return torch.where(is_given, x, self.rounded.nudged(x, self.rounded.precision.stored, 0.0))
+        return torch.where(is_given, x, self.rounded.nudged(x, precision.stored, precision.underflow))

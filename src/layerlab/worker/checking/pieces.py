@@ -153,7 +153,7 @@ class ElementPiece(Piece):
     """A piece of an operator's result. That may jump, as floor does, so a draw excuses only the elements it moves."""
 
     def measure(self, precision: Precision) -> None:
-        self.is_whole, self.excused = not self.seen.is_floating_point(), 0.0
+        self.is_whole, self.excused, self.note = not self.seen.is_floating_point(), 0.0, ""
         if self.is_whole:  # compared before they are converted, since float64 holds only 53 bits
             self.differs = self.seen != self.reference
             self.seen, self.reference = self.seen.double(), self.reference.double()
@@ -173,12 +173,15 @@ class ElementPiece(Piece):
         is_at_edge |= self.seen.isinf() & (noise > self.reference.abs())  # of a pole, which rounding may hit
         excused, largest = is_at_edge | (errors <= noise), float(self.norms[2])
         self.excused = max(self.excused, float(errors.masked_fill(~excused, 0).nan_to_num_(0, largest).max()))
+        if not largest and bool((excused & errors.isinf()).any()):  # no tolerance can be wide beside only zeros
+            self.note = "a step may overflow, so values that are not finite were not compared"
         self.skip = excused if self.skip is None else self.skip | excused
         self.row_error = self._rows(errors.masked_fill(excused, 0)).amax(1)
 
     def add_to(self, tally: Tally) -> None:
         super().add_to(tally)
         tally.tolerance, tally.is_whole = max(tally.tolerance, self.excused), self.is_whole
+        tally.note = tally.note or self.note
 
     def add_to_sketch(self, tally: Tally) -> None:
         """Adds to two sums with fixed weights: of the reference's finite values, and of the others."""
