@@ -141,9 +141,10 @@ def test_a_glance_at_the_older_stack_does_not_make_a_case_partly_checked(standin
     assert hunt(standin, stacks, ops="relu", code=0)["partly_checked"] == 0
 
 
-def test_a_case_that_is_only_long_is_listed_as_that(standin):
+@pytest.mark.parametrize("seconds", [1, 0.1], ids=["linear work", "quadratic work that outgrows a cache"])
+def test_a_case_that_is_only_long_is_listed_as_that(standin, seconds):
     def rule(call):
-        return dying(timed_out=True) if math.prod(call.shape) > 512 else passing(seconds=1)
+        return dying(timed_out=True) if math.prod(call.shape) > 512 else passing(seconds=seconds)
 
     found = hunt(standin, [standin.stack("a", rule)], code=None)
     assert found["too_long"] and not found["not_repeated"]

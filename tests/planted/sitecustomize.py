@@ -138,6 +138,10 @@ def infinite(y):
     y.detach().fill_(float("inf"))
 
 
+def not_a_number(y):
+    y.detach().fill_(float("nan"))
+
+
 def wrong_gradient(y):
     if y.requires_grad:
         y.register_hook(lambda gradient: gradient * 1.5)

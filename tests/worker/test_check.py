@@ -239,6 +239,7 @@ NO_SINGLE_ANSWER = [
     "aten.triplet_margin_loss anchor=1x17x2 positive=1x1x2 negative=1x17x2 p=0.01 dtype=bfloat16 pass=backward",
     "aten.triplet_margin_loss anchor=1 positive=3 negative=3 p=0.01",
     "aten.triplet_margin_loss anchor=1x1 positive=2x1 negative=1x1 dtype=int8 negative.dtype=float64",
+    "aten.gradient.scalararray self=219x1x1x5x4 spacing=0 dim=4 edge_order=2 dtype=float16",
 ]
 
 

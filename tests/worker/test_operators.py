@@ -145,6 +145,12 @@ def test_a_product_may_be_infinite_only_once_its_factors_have_overflowed(lab):
     assert underflowing["severity"] == "not_finite"
 
 
+def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):
+    stack = lab.planted("new", rules=["aten.exp not_a_number x.dtype != torch.float64"])
+    cases = [f"aten.exp self=4 self.mean=inf dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]
+    assert [one["status"] for one in lab.run(*cases, "-s", stack, code=1)] == ["wrong"] * 3
+
+
 def test_the_ends_of_a_range_do_not_decide_its_dtype(lab):
     texts = [f"aten.{op}.tensor_scalar start=() end=0.5 steps=50 dtype=float64" for op in ("linspace", "logspace")]
     assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", NEWEST)] == [("pass", "full")] * 2

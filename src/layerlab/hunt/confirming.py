@@ -27,6 +27,7 @@ REPEATS = 2  # a failure must show in this many fresh processes,
 MAX_RUNS = 5  # out of at most this many
 CUT = 8  # a case that runs out of time is tried with a size divided by this,
 MAX_CUTS = 2  # up to so many times
+MOST_GROWTH = 4 * CUT**2  # in time, across one cut: work may be quadratic, and slower once it outgrows a cache
 
 
 @dataclass
@@ -143,7 +144,7 @@ def _is_only_long(trials: Trials, case: Case, target: Target) -> bool:
             break
         case, result = smaller, trials.run(smaller, target, GLANCE)
         if result.status != "timeout":
-            return (DEVICE_TIME.read(result) or 0) * CUT**2 >= trials.timeout
+            return (DEVICE_TIME.read(result) or 0) * MOST_GROWTH >= trials.timeout
     return False
 
 

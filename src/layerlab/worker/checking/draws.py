@@ -67,7 +67,7 @@ def _own_errors(part: Part, exact: Tensors, stretch: float) -> Tensors:
     """
     up, down = (_tried(part, _Stretched(stretch, sign)) for sign in (1, -1))
     return {
-        name: own + ((up[name] - own) + (down[name] - own)) / 2
+        name: torch.where(own.isfinite(), own + ((up[name] - own) + (down[name] - own)) / 2, own)
         for name, own in exact.items()
         if is_inexact(own) and all(name in one and one[name].shape == own.shape for one in (up, down))
     }

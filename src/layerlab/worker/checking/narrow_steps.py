@@ -110,7 +110,7 @@ class _ChangingTerms(_ChangingResults):
         if "reduction" not in names or "backward" in func._schema.name or not isinstance(y, torch.Tensor) or y.dim():
             return y
         terms = func(args[0], **{**dict(zip(names[1:], args[1:])), **(kwargs or {}), "reduction": NO_REDUCTION})
-        return y + (self.change(terms) - terms).mean()
+        return y + torch.where(terms.isfinite(), self.change(terms) - terms, 0).mean()
 
 
 class _RoundingExponents(TorchDispatchMode):

@@ -167,6 +167,7 @@ class ElementPiece(Piece):
     def allow_for(self, drawn: torch.Tensor, factor: float = 1) -> None:
         drawn, errors = drawn.double(), self._errors().view(self.seen.shape)
         is_at_edge = drawn.isfinite() != self.reference.isfinite()  # of the operator's domain
+        is_at_edge |= drawn.isnan() & self.seen.isnan() | drawn.isinf() & (drawn == self.seen)  # x / 0, with x near 0
         noise = (drawn - self.reference).abs_().nan_to_num_(0, 0, 0) * (factor * MARGIN)
         if 4 * int((noise > self.norms[2]).sum()) > noise.numel():  # the whole result is what cancelling left over
             noise = noise.max()
