@@ -55,3 +55,13 @@ def attention_by_math() -> Iterator[None]:
 def free_for_reference(device: Device) -> None:
     torch.use_deterministic_algorithms(False)
     torch.set_num_threads(device.cores)
+
+
+@contextlib.contextmanager
+def default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)

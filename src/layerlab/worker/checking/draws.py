@@ -41,8 +41,8 @@ def draws_of(layer: Observed, precision: Precision, fused: bool, device: str) ->
             yield from ((part.compute(rounded), 1.0) for _ in range(MAX_DRAWS))
         if layer.op.noise == "elements":
             yield from ((_tried(part, r), factor) for r, factor in narrow_steps.reruns(layer.tensors, precision))
-        for number in range(MAX_DRAWS_BY_ELEMENT * (layer.op.noise == "elements")):
-            yield from by_element(part, exact, number)
+            for number in range(MAX_DRAWS_BY_ELEMENT):
+                yield from by_element(part, exact, number)
         if layer.uncompiled:
             yield {name: widened(one[part.index.get(name, ())]) for name, one in layer.uncompiled().items()}, 1.0
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .. import switches
 from ..ops.base import Tensors
 from .pieces import MARGIN
 from .reference import is_inexact
@@ -25,67 +26,41 @@ def reruns(tensors: Tensors, precision: Precision) -> Iterator[tuple[Exact, floa
     """Yields those that apply to a case, each with a weight for its departure."""
     half = next((dtype for dtype, unit in HALF_UNITS.items() if precision.stored == unit), None)
     if half == torch.float16:
-        yield _InFloat16(), 1 / MARGIN
+        yield _Within(_in_float16), 1 / MARGIN
     if half:
-        yield _StepByStep(half), 1.01 / MARGIN
-        yield _RoundedExponents(half), 2 / MARGIN  # the power is then rounded too
+        yield _Within(_step_by_step, half), 1.01 / MARGIN
+        yield _Within(_RoundingExponents, half), 2 / MARGIN  # the power is then rounded too
     if precision.stored > FLOAT64_UNIT * ROUNDINGS_IN_A_VALUE:
-        yield _RunningProducts(half or torch.float32), 1.0
-        yield _OverflowingNorms(half or torch.float32), 1 / MARGIN
+        yield _Within(_LimitingProducts, half or torch.float32), 1.0
+        yield _Within(_overflowing_norms, half or torch.float32), 1 / MARGIN
     elif not all(map(is_inexact, tensors.values())):
-        yield _IntegersAsFloat32(), 2 / MARGIN
+        # A step that is given only integers computes in float32, even where a later one meets a float64 tensor.
+        yield _Within(switches.default_dtype, torch.float32), 2 / MARGIN
 
 
-class _InFloat16(Exact):
+class _Within(Exact):
+    """Runs each pass of an operator inside `context(*args)`."""
+
+    def __init__(self, context: Callable[..., contextlib.AbstractContextManager[object]], *args: Any) -> None:
+        self.context, self.args = context, args
+
+    def inside(self) -> contextlib.AbstractContextManager[object]:
+        return self.context(*self.args)
+
+
+def _in_float16() -> TorchDispatchMode:
     """Many gradients are formulas of several operators. One of those may overflow where the whole does not."""
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _ChangingTerms(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
+    return _ChangingTerms(lambda y: y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y))
 
 
-class _StepByStep(Exact):
+def _step_by_step(dtype: torch.dtype) -> TorchDispatchMode:
     """An operator that is made of others stores each one's result. That rounding may cross a step, as of a hinge."""
-
-    def __init__(self, dtype: torch.dtype) -> None:
-        self.dtype = dtype
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _ChangingResults(lambda y: y.to(self.dtype).double())
+    return _ChangingResults(lambda y: y.to(dtype).double())
 
 
-class _RoundedExponents(_StepByStep):
-    """torch's `pow` rounds a Python number to the tensor's dtype. That shows where the base is far from 1."""
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _RoundingExponents(self.dtype)
-
-
-class _RunningProducts(_StepByStep):
-    """A product may leave the dtype's range on its way, though the whole lies inside it."""
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return _LimitingProducts(self.dtype)
-
-
-class _OverflowingNorms(_StepByStep):
+def _overflowing_norms(dtype: torch.dtype) -> TorchDispatchMode:
     """A norm with a small `p` may itself be too large for the dtype, though a loss that is made of it is not."""
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        largest = torch.finfo(self.dtype).max
-        return _ChangingResults(lambda y: y.masked_fill(y > largest, math.inf), only=_NORMS)
-
-
-class _IntegersAsFloat32(Exact):
-    """A step that is given only integers computes in float32, even where a later one meets a float64 tensor."""
-
-    @contextlib.contextmanager
-    def inside(self) -> Iterator[None]:
-        before = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_default_dtype(before)
+    return _ChangingResults(lambda y: y.masked_fill(y > torch.finfo(dtype).max, math.inf), only=_NORMS)
 
 
 class _ChangingResults(TorchDispatchMode):
@@ -114,6 +89,8 @@ class _ChangingTerms(_ChangingResults):
 
 
 class _RoundingExponents(TorchDispatchMode):
+    """torch's `pow` rounds a Python number to the tensor's dtype. That shows where the base is far from 1."""
+
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
         self.dtype = dtype

@@ -71,17 +71,15 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
 def without_libraries() -> Iterator[None]:
     """It does not go through torch.backends, whose flags a script may have frozen."""
     backends = torch.backends
-    before = backends.cudnn.enabled, backends.mkldnn.enabled, torch.get_default_dtype()
+    before = backends.cudnn.enabled, backends.mkldnn.enabled
     torch._C._set_cudnn_enabled(False)
     torch._C._set_mkldnn_enabled(False)
-    torch.set_default_dtype(torch.float64)
     try:
-        with switches.attention_by_math():
+        with switches.default_dtype(torch.float64), switches.attention_by_math():
             yield
     finally:
         torch._C._set_cudnn_enabled(before[0])
         torch._C._set_mkldnn_enabled(before[1])
-        torch.set_default_dtype(before[2])
 
 
 class _Sealed(torch.autograd.Function):
