@@ -20,7 +20,8 @@ from layerlab.cases.interface import Case
 from layerlab.cases.suite import load_cases
 from layerlab.util.folder import Folder, shipped
 
-RUNS = "abcde"  # their ten pairs make 10,000 comparisons
+RUNS = "abc"
+STACKS = (*RUNS, "old", "new")  # their ten pairs make 10,000 comparisons
 SAMPLE = 50
 ASV_SAMPLE = 5
 SLOWDOWNS = ((0.05, "3%"), (0.20, "5%"), (0.10, "5%"), (0.05, "5%"), (0.03, "5%"))  # planted, and the threshold
@@ -57,7 +58,7 @@ while True:
 
 def cold(lab: Scratch, cases: list[Case]) -> None:
     """Fills the driver's cache of compiled kernels, and probes each stack, as an earlier night would have."""
-    stacks = [word for name in ("cold", *RUNS, "old", "new") for word in ("-s", lab.stack(name))]
+    stacks = [word for name in ("cold", *STACKS) for word in ("-s", lab.stack(name))]
     lab.layerlab("run", "relu input=1", *stacks)
     say(f"  with no kernels cached: {lab.layerlab('run', lab.suite('all', cases), '-s', 'cold')[0]:.1f} s")
 
@@ -132,8 +133,8 @@ def asv(lab: Scratch, cases: list[Case]) -> None:
 
 
 def itself(lab: Scratch, cases: list[Case]) -> None:
-    """Each pair of the runs."""
-    for old, new in itertools.combinations(RUNS, 2):
+    """Needs `runs` and `whole`. Each pair of their screenings."""
+    for old, new in itertools.combinations(STACKS, 2):
         explain(lab.compare(lab.stack(old), lab.stack(new), lab.suite("all", cases)))
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import logging
 import math
 import random
 import secrets
@@ -14,22 +13,17 @@ from functools import reduce
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
+from layerlab.lab.rounds_in_company import RoundsInCompany
 from layerlab.lab.screening import Watcher, unwatched
 from layerlab.results.records import Result
-from layerlab.runner import team_rounds
 from layerlab.runner.supervisor import Supervisor
 from layerlab.stacks.model import Stack
-from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import Need
-from layerlab.verdicts.statistics import LOOKS
-
-log = logging.getLogger(__name__)
 
 # Starting a process is cheap on a CPU, but on a GPU it takes longer than a case does. So on a GPU, cases share a
 # process, in an order that is shuffled for each round and is the same on both stacks.
 CASES_PER_PROCESS = {"cpu": 1, "cuda": 50}
 LEAST_FOR_A_TEAM = 4  # cases
-ROUNDS_AT_ONCE = [after - before for before, after in itertools.pairwise((0, *LOOKS))]
 
 
 @dataclass(frozen=True)
@@ -68,21 +62,26 @@ def confirm(
         machine, suspects = targets[0].machine, _cases(work)
         here = [target for target in targets if target.machine.id == machine.id]
         by_a_team = bool(machine.gpu) and timing and len(suspects) >= LEAST_FOR_A_TEAM
-        with bench.lease(machine, here, suspects, by_a_team) as supervisors:
+        with (
+            bench.lease(machine, here, suspects, by_a_team) as supervisors,
+            contextlib.closing(RoundsInCompany(bench, supervisors)) as company,
+        ):
             for turn in itertools.count():
                 work = wanted(bench, _cases(work), stacks, timing)
                 work = {item: listed for item, listed in work.items() if supervisors.keys() >= set(item.stacks)}
                 watch("confirming", len(suspects) - len(_cases(work)), len(suspects))
                 if not work:
                     break
-                for item, listed in work.items():
-                    sides = [supervisors[name] for name in item.stacks]
-                    if by_a_team and item.need.purpose == "round" and time.monotonic() < deadline:
-                        listed = _by_a_team(bench, sides, listed, item.need, turn)
-                    for batch in _batches(listed, 1 if item.need.is_alone else CASES_PER_PROCESS[machine.device]):
-                        if time.monotonic() >= deadline:
-                            return
-                        _store_turns(bench, sides, batch, item.need, turn)
+                for pair in dict.fromkeys(item.stacks for item in work):
+                    needs = {item.need: listed for item, listed in work.items() if item.stacks == pair}
+                    done = company.store(pair, needs, turn) if by_a_team and time.monotonic() < deadline else set()
+                    for need, listed in needs.items():
+                        size = 1 if need.is_alone else CASES_PER_PROCESS[machine.device]
+                        for batch in _batches([case for case in listed if case.id not in done], size):
+                            if time.monotonic() >= deadline:
+                                return
+                            company.close()
+                            _store_turns(bench, [supervisors[name] for name in pair], batch, need, turn)
 
 
 def confirm_within(
@@ -101,31 +100,6 @@ def confirm_within(
         for start in range(0, len(suspects), size):
             watch("confirming", start, len(suspects))
             confirm(bench, suspects[start : start + size], stacks, deadline=deadline)
-
-
-def _by_a_team(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need, turn: int) -> list[Case]:
-    """Stores the rounds up to the next decision. Returns the cases that got none, and so must run alone."""
-    room = bench.room(sides[0].lease, sides[0].target.machine)
-    pairs, done = team_rounds.pair_count(room), set()
-    shared = room.shared(cases, 2 * pairs) if pairs > 1 and turn < len(LOOKS) else []
-    if need.cold:  # first calls in company are only hints, and one set of hints is enough
-        shared = [case for case in shared if not _has_cold_rounds(bench, case, sides)]
-    if shared:
-        count = ROUNDS_AT_ONCE[0 if need.cold else turn]
-        found = team_rounds.rounds(sides, shared, count, room, bench.team_parents, need.cold, need.by_profiler)
-        try:
-            with contextlib.closing(found):
-                for result in found:
-                    bench.store.append(result)
-                    done.add(result.case_id)
-        except StackError as error:
-            log.warning("%s. Going on with one worker", error)
-    return [case for case in cases if case.id not in done]
-
-
-def _has_cold_rounds(bench: Bench, case: Case, sides: list[Supervisor]) -> bool:
-    old, new = (bench.history(case, side.target) for side in sides)
-    return bool(old and new and any(one.cold and key in new.rounds for key, one in old.rounds.items()))
 
 
 def _cases(work: dict[Wanted, list[Case]]) -> list[Case]:

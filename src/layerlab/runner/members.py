@@ -105,9 +105,12 @@ class Member:
         tasks = [Task(job=case.job, check=check, timer=None, keeps=keep) for case in cases]
         return self._ask(tasks, len(self.team), cold)
 
-    def time(self, cases: Sequence[Case], by_profiler: bool = False) -> list[Fields]:
+    def time(self, cases: Sequence[Case], by_profiler: Sequence[Case] = ()) -> list[Fields]:
         """Call this only while the others wait. The worker has already loaded these cases' kernels and plans."""
-        tasks = [Task(job=case.job, check=False, timer="profiler" if by_profiler else "any") for case in cases]
+        tasks = [
+            Task(job=case.job, check=False, timer="profiler" if case in by_profiler else "any", was_prepared=True)
+            for case in cases
+        ]
         return self._ask(tasks, 1 + sum(other.has_worker for other in self.team if other is not self)) if cases else []
 
     def dismiss(self) -> None:

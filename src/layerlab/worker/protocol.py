@@ -123,6 +123,7 @@ class _Departures(TypedDict, total=False):
     keeps: bool  # keep what is needed to time this job in a later task
     weighs: bool  # run a script again, to find the memory that each of its calls takes
     vetted: bool  # skip a call of an operator that is invalid or very large, and limit the memory
+    was_prepared: bool  # this worker has run the case, and has told which libraries it loaded
     rewrite: tuple[int, str] | None  # a layer's index, and the source lines to run instead of its call
 
 

@@ -65,7 +65,9 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
             outcome["status"] = "skipped"
         if request.get("wants_room") and outcome["status"] in HARMLESS and device.has_lacked_memory():
             outcome["status"] = "out_of_memory"
-        outcome.update(libraries=libraries.loaded(), started=started, seconds=progress.spent())
+        if not task.get("was_prepared") or outcome["status"] != "pass":  # listing them takes milliseconds
+            outcome["libraries"] = libraries.loaded()
+        outcome.update(started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:
             return
