@@ -30,6 +30,17 @@ def test_workers_check_at_once_and_none_runs_while_one_times(lab):
     )
 
 
+@pytest.mark.parametrize("count", [1, 11, 12])
+def test_deterministic_cases_run_in_company_but_share_no_process_with_others(lab, count):
+    cases = [f"{case} deterministic=true" for case in CASES[:count]] + CASES[count:]
+    stack = lab.planted("watched", rules=["linear logged True"])
+    results = lab.run(*cases, "-s", stack, "--workers", 2, "--values-only", **lab.with_cores(4))
+    assert {(one["status"], one["workers"]) for one in results} == {("pass", 2)}
+    calls = [line.split() for line in (lab.root / "calls").read_text().splitlines()]
+    kinds = {(worker, int(size) < 10 + count) for worker, size, _ in calls}
+    assert len(kinds) == len(dict(kinds)) == 2
+
+
 def test_a_fault_costs_only_its_own_case(lab):
     faults = {11: "segfault", 13: "wrong", 15: "hang", 17: "error", 19: "killed", 20: "parent_killed"}
     stack = lab.planted("faulty", *(f"{fault}={size}" for size, fault in faults.items()))

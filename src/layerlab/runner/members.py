@@ -73,20 +73,22 @@ class Room:
         shares = [cores[n * cores_each : (n + 1) * cores_each] for n in range(min(most, len(cores) // cores_each))]
         return cls(shares, memory, min(host, memory) // BYTES_EACH)
 
-    def shared(self, cases: Sequence[Case], processes: int) -> list[Case]:
-        """The cases that may run beside others."""
+    def shared(self, cases: Sequence[Case], processes: int, deterministic_too: bool = False) -> list[Case]:
+        """The cases that may run beside others. Deterministic ones may only if they get workers of their own."""
         return [
             case
             for case in cases
-            if needs_no_quiet(case)
+            if needs_no_quiet(case, deterministic_too)
             and case.setting("threads") <= len(self.cores[0])
             and case.bytes_needed * BYTES_PER_TENSOR_BYTE * processes <= self.memory
         ]
 
 
-def needs_no_quiet(case: Case) -> bool:
+def needs_no_quiet(case: Case, deterministic_too: bool = False) -> bool:
     """A build and cuDNN's benchmarking time things as they go, and some settings need a process of their own."""
-    return not any(process_state(case)) and case.setting("backend") in ("torch", "cudnn") and "layers" in case.job
+    compiled, benchmarks, deterministic, builds = process_state(case)
+    is_apart = compiled or benchmarks or builds or (deterministic and not deterministic_too)
+    return not is_apart and case.setting("backend") in ("torch", "cudnn") and "layers" in case.job
 
 
 @dataclass(eq=False)

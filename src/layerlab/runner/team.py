@@ -4,6 +4,7 @@ A case that the team cannot settle runs afterwards, in one worker that has the d
 """
 
 import logging
+import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 CHECKING_SECONDS = 20  # between two spells of timing; Ctrl-C loses the checks that were not yet timed
 LEAST_CASES_EACH = 4  # for fewer, importing torch again costs more than it saves
 
+Queues = dict[Member, deque[Case]]  # several members draw from one
+
 
 class Team:
     def __init__(self, alone: Supervisor, room: Room, parents: TeamParents, values_only: bool) -> None:
@@ -37,7 +40,7 @@ class Team:
         if size > 1:
             try:
                 with members.started([self.alone], self.room.cores[:size], self.parents) as (self.members, pool):
-                    for result in self._together(deque(shared), pool):
+                    for result in self._together(_queues(self.members, shared), pool):
                         del left[result.case_id]
                         yield result
             except StackError as error:  # such as a card that admits one process at a time
@@ -47,21 +50,22 @@ class Team:
                 result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {doubt}")
             yield result
 
-    def _together(self, waiting: deque[Case], pool: ThreadPoolExecutor) -> Iterator[Result]:
-        while waiting:
+    def _together(self, waiting: Queues, pool: ThreadPoolExecutor) -> Iterator[Result]:
+        while any(waiting.values()):
             yield from self._check_at_once(waiting, pool)
             for member in self.members:
                 yield from self._time(member)
 
-    def _check_at_once(self, waiting: deque[Case], pool: ThreadPoolExecutor) -> Iterator[Result]:
+    def _check_at_once(self, waiting: Queues, pool: ThreadPoolExecutor) -> Iterator[Result]:
         """Every worker is idle when this ends."""
         deadline = time.monotonic() + CHECKING_SECONDS
         busy: dict[Future[list[Fields]], tuple[Member, Case]] = {}
         idle = list(self.members)
         while True:
-            while idle and waiting and time.monotonic() < deadline:
-                member, case = idle.pop(), waiting.popleft()
-                busy[pool.submit(member.prepare, [case], check=True, keep=not self.values_only)] = member, case
+            while idle and time.monotonic() < deadline:
+                if waiting[member := idle.pop()]:
+                    case = waiting[member].popleft()
+                    busy[pool.submit(member.prepare, [case], check=True, keep=not self.values_only)] = member, case
             if not busy:
                 return
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -92,5 +96,12 @@ class Team:
 def plan(room: Room, cases: Sequence[Case]) -> tuple[int, list[Case]]:
     """How many workers the cores, memory and cases allow, and the cases that they share."""
     size = min(len(room.cores), room.most_processes, len(cases) // LEAST_CASES_EACH)
-    shared = room.shared(cases, size) if size > 1 else []
+    shared = room.shared(cases, size, deterministic_too=True) if size > 1 else []
     return min(size, len(shared) // LEAST_CASES_EACH), shared
+
+
+def _queues(team: Sequence[Member], cases: Sequence[Case]) -> Queues:
+    """Deterministic cases cannot share a process with others, so they get their share of the workers."""
+    strict, usual = (deque(case for case in cases if case.setting("deterministic") == own) for own in (True, False))
+    count = min(math.ceil(len(team) * len(strict) / len(cases)), len(team) - bool(usual))
+    return {member: strict if number < count else usual for number, member in enumerate(team)}
