@@ -145,6 +145,13 @@ def test_a_product_may_be_infinite_only_once_its_factors_have_overflowed(lab):
     assert underflowing["severity"] == "not_finite"
 
 
+def test_an_element_that_overflows_excuses_no_other_of_a_pointwise_result(lab):
+    cases = [f"aten.exp self=64x64 self.std=100 dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]
+    assert {one["status"] for one in lab.run(*cases, "-s", NEWEST)} == {"pass"}
+    stack = lab.planted("new", rules=["aten.exp infinite x.dtype != torch.float64"])
+    assert [one["severity"] for one in lab.run(*cases, "-s", stack, code=1)] == ["not_finite"] * 3
+
+
 def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):
     stack = lab.planted("new", rules=["aten.exp not_a_number x.dtype != torch.float64"])
     cases = [f"aten.exp self=4 self.mean=inf dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]

@@ -25,7 +25,7 @@ from layerlab.worker.protocol import (
 )
 
 FORMAT = 1
-CHECK = 3  # increase when the value check or a status is corrected; results that may change are run again
+CHECK = 4  # increase when the value check or a status is corrected; results that may change are run again
 METHOD = 1  # increase when inputs, the check or the timer change enough to make all old results stale
 
 # screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 
 import torch
 
 from ..ops.base import Tensors
-from .reference import OWN, Observed, are_finite, is_inexact
+from .reference import OWN, Observed, are_finite, is_inexact, widened
 
 TIE_MARGIN = 8  # times the rounding error of a sum
 HEADROOM = 2**10  # a result this near float32's largest value comes from terms that may be past it
@@ -34,6 +35,8 @@ class Edges:
         elif not is_choice and self._overflows(seen.dtype):
             self.note = "the right results are too large for the dtype, so any NaN is the case's own overflow"
             found = unequal & ~seen.isfinite() & (seen != reference.to(seen.dtype))
+            if self.layer.op.is_pointwise and not name.startswith("grad_"):
+                found &= self._may_overflow_alone(seen.dtype, reference)
         elif seen.is_complex():
             self.note = "kernels differ in whether a complex value that is not finite holds inf or NaN"
             found = ~seen.isfinite() & ~reference.isfinite()
@@ -67,10 +70,22 @@ class Edges:
         return self.layer.reference == OWN and not are_finite(results.values()) and not are_finite(given)
 
     def _overflows(self, dtype: torch.dtype) -> bool:
-        """A result too small even for float32 is as telling, since it comes from dividing by a term too large."""
-        dtypes = [dtype, *(one.dtype for one in self.layer.outputs.values() if is_inexact(one))]
-        limit = min(torch.finfo(one).max / (1 if one == torch.float16 else HEADROOM) for one in dtypes)
+        least, most = self._safe_sizes(dtype)
         sizes = [float(x.abs().nan_to_num(0, 0, 0).max()) for x in self.exact.values() if is_inexact(x) and x.numel()]
-        return any(
-            size > limit or 0 < size < 1 / max(limit * HEADROOM, torch.finfo(torch.float32).max) for size in sizes
-        )
+        return any(size > most or 0 < size < least for size in sizes)
+
+    def _may_overflow_alone(self, dtype: torch.dtype, reference: torch.Tensor) -> torch.Tensor:
+        """The elements of a pointwise result that are out of range, or have an input whose square would be."""
+        least, most = self._safe_sizes(dtype)
+        found = ~((least <= reference.abs()) & (reference.abs() <= most))
+        for given in self.layer.tensors.values():
+            is_large = ~(widened(given.detach()).abs() <= math.sqrt(most))
+            fits = given.dim() <= found.dim() and all(a in (1, b) for a, b in zip(given.shape[::-1], found.shape[::-1]))
+            found |= is_large if fits else is_large.any()
+        return found
+
+    def _safe_sizes(self, dtype: torch.dtype) -> tuple[float, float]:
+        """A result too small even for float32 is as telling as a large one: it comes from dividing by one."""
+        dtypes = [dtype, *(one.dtype for one in self.layer.outputs.values() if is_inexact(one))]
+        most = min(torch.finfo(one).max / (1 if one == torch.float16 else HEADROOM) for one in dtypes)
+        return 1 / max(most * HEADROOM, torch.finfo(torch.float32).max), most

@@ -32,6 +32,10 @@ def as_function(source: str) -> Callable[..., Any]:
     return eval(f"lambda x, t, device: {source}", {"torch": torch, "__name__": __name__})
 
 
+def is_pointwise(func: Any) -> bool:
+    return getattr(torch.Tag, "pointwise", None) in func.tags
+
+
 def results(returned: Any) -> Results:
     """Returns the tensors and numbers that an operator returned, as a flat tuple of tensors."""
     if isinstance(returned, (list, tuple)):

@@ -14,7 +14,7 @@ from ..ops.base import Op, Results, Tensors, is_before, one_tile
 from ..process.failures import require_dtype
 from ..protocol import NOTHING_COMPARED
 from . import not_unique, own_references, random_draws, reruns
-from .calling import operator, values_of
+from .calling import is_pointwise, operator, values_of
 from .reruns import Reference
 from .schemas import source
 
@@ -85,7 +85,7 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
     first, *others = ways
     return replace(
         layer,
-        op=as_op(name, finished(ways[first]), note, skipped, is_exact),
+        op=replace(as_op(name, finished(ways[first]), note, skipped, is_exact), is_pointwise=_is_pointwise(name)),
         args={},
         reference=f"{first} {DEFINITION}" if definition else first,
         second_opinions={way: finished(ways[way]) for way in others},
@@ -140,6 +140,11 @@ def as_op(
     noise = "none" if is_exact else "elements"
     op = Op(operator, reference, one_tile, tf32, lambda t, **_: (note, skipped or {}), noise=noise)
     return replace(op, only_selects=True, takes_maxima=True) if re.search("max_pool.d(_with_indices)?$", name) else op
+
+
+def _is_pointwise(name: str) -> bool:
+    packet = getattr(torch.ops.aten, name, None)
+    return packet is not None and any(is_pointwise(getattr(packet, overload)) for overload in packet.overloads())
 
 
 def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:

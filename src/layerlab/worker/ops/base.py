@@ -78,6 +78,7 @@ class Op:
     # It multiplies no value by a zero that a kernel may skip, so even a NaN in its input has one right output.
     only_selects: bool = False
     takes_maxima: bool = False  # so its gradient is not unique where inputs are tied
+    is_pointwise: bool = False  # each output element comes from one element of each input
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:

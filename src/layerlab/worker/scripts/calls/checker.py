@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ...operators.calling import results
+from ...operators.calling import is_pointwise, results
 from ...process.failures import classify, message
 from ...watching import blind_spots, operator_calls, tensors
 from . import arguments, comparing, describing, layer_calls, layer_gradients
@@ -67,7 +67,7 @@ class Checker(Watcher):
             made = [*results(result), *arguments.unreturned(func, args, kwargs)]
             compare = partial(comparing.of_operator, func, before, (args, kwargs), result, is_random)
             seen = Seen(entry, name, operator_calls.tensors_in(*before), made, compare, describe, self.place)
-            seen.with_infinity = "all" if comparing.is_pointwise(func) else "finite"
+            seen.with_infinity = "all" if is_pointwise(func) else "finite"
             seen.asks_for_infinity = not all(map(math.isfinite, floats))
         self.judge(seen)
         self.when_recorded(result, given, then)

@@ -82,10 +82,6 @@ def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] 
     return _checked(observed, layer.first, layer.is_fused)
 
 
-def is_pointwise(func: Any) -> bool:
-    return getattr(torch.Tag, "pointwise", None) in func.tags
-
-
 def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool) -> dict[str, Any]:
     name = func.overloadpacket.__name__
     if "rnn" in name:  # a rerun would advance its dropout state
@@ -129,7 +125,7 @@ def _parts(whole: Observed, func: Any, room: int) -> Iterator[Observed]:
     if sum(map(torch.numel, every)) <= room:
         yield whole
         return
-    if not is_pointwise(func):
+    if not calling.is_pointwise(func):
         raise NotChecked(TOO_LARGE)
     shape = next(iter(whole.outputs.values())).shape
     for box in boxes(shape, room // len(every)):
