@@ -147,9 +147,16 @@ def test_a_product_may_be_infinite_only_once_its_factors_have_overflowed(lab):
 
 def test_an_element_that_overflows_excuses_no_other_of_a_pointwise_result(lab):
     cases = [f"aten.exp self=64x64 self.std=100 dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]
-    assert {one["status"] for one in lab.run(*cases, "-s", NEWEST)} == {"pass"}
+    recurrence = "aten.special_hermite_polynomial_h x=254x209 n=254x209 n.range=1:100"  # its last terms overflow first
+    assert {one["status"] for one in lab.run(*cases, recurrence, "-s", NEWEST)} == {"pass"}
     stack = lab.planted("new", rules=["aten.exp infinite x.dtype != torch.float64"])
     assert [one["severity"] for one in lab.run(*cases, "-s", stack, code=1)] == ["not_finite"] * 3
+
+
+def test_a_pool_may_point_at_any_nan_of_its_window(lab):
+    cases = ["2d self=1x1x2 output_size=1,1", "3d self=1x2x4x4x4 output_size=2,2,2", "1d self=2x3x8 output_size=4"]
+    results = lab.run(*(f"aten.adaptive_max_pool{case} self.mean=nan" for case in cases), "-s", NEWEST)
+    assert [one["status"] for one in results] == ["pass"] * 3
 
 
 def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):

@@ -75,9 +75,9 @@ class Edges:
         return any(size > most or 0 < size < least for size in sizes)
 
     def _may_overflow_alone(self, dtype: torch.dtype, reference: torch.Tensor) -> torch.Tensor:
-        """The elements of a pointwise result that are out of range, or have an input whose square would be."""
+        """The elements of a pointwise result whose steps may overflow: its square would, or that of an input."""
         least, most = self._safe_sizes(dtype)
-        found = ~((least <= reference.abs()) & (reference.abs() <= most))
+        found = ~((least <= reference.abs()) & (reference.abs() <= math.sqrt(most)))
         for given in self.layer.tensors.values():
             is_large = ~(widened(given.detach()).abs() <= math.sqrt(most))
             fits = given.dim() <= found.dim() and all(a in (1, b) for a, b in zip(given.shape[::-1], found.shape[::-1]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -49,6 +50,18 @@ def with_ties(name: str, v: Values, seen: Results, expected: Results) -> Results
         is_tie &= own < torch.ones_like(own).cumsum(dim)
     indices = torch.where(is_tie, own, right)
     return tuple(one.reshape(seen[-1].shape) for one in (x.gather(dim, indices), indices))[-len(seen) :]
+
+
+def with_pool_ties(name: str, v: Values, seen: Results, expected: Results) -> Results:
+    """The same for the indices of a max pool, which count through each plane. Other results are left as they are."""
+    found = re.search(r"max_pool(\d)d(_with_indices)?$", name)
+    if not found or len(seen) != 2 or seen[1].shape != expected[1].shape or not seen[1].numel():
+        return expected
+    x, own, right = (one.flatten(-int(found[1])) for one in (v["self"], seen[1], expected[0]))
+    inside = own.clamp(0, x.shape[-1] - 1)
+    taken = x.gather(-1, inside)
+    is_tie = (own == inside) & ((taken == right) | (taken.isnan() & right.isnan()))
+    return expected[0], torch.where(is_tie.reshape(seen[1].shape), seen[1], expected[1])
 
 
 def _svd(v: Values, u: torch.Tensor, s: torch.Tensor, vh: torch.Tensor) -> Results:

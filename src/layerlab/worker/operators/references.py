@@ -59,6 +59,7 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
     seen, ways = tuple(layer.outputs.values()), references_of(args, layer.tensors, len(kept))
     is_choice, definition = not_unique.chooses_indices(name, v, seen), not_unique.DEFINITIONS.get(name)
     definition = definition if v["self"].numel() and not (name.startswith("_unique") and v["sorted"]) else None
+    first, *others = ways
 
     def finished(way: Reference) -> Reference:
         def reference(r: Exact, t: Tensors) -> Results:
@@ -66,6 +67,8 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
             expected = tuple(every[place] for place in places)
             if is_choice and expected[-1].shape == seen[-1].shape:
                 return not_unique.with_ties(name, values_of(args, t), seen, expected)
+            if way is not ways[first]:  # the rerun breaks a pool's ties as the kernel does, and so keeps to its windows
+                expected = not_unique.with_pool_ties(name, values_of(args, t), seen, expected)
             return definition(values_of(args, t), *expected) if definition else expected
 
         return reference
@@ -82,7 +85,6 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
     has_fraction = any(isinstance(value, float) for value in v.values())
     is_whole = not any(one.is_floating_point() or one.is_complex() for one in seen)
     is_exact = is_choice or (is_whole and not has_fraction and name not in _ROUNDS_ON_ITS_WAY)
-    first, *others = ways
     return replace(
         layer,
         op=replace(as_op(name, finished(ways[first]), note, skipped, is_exact), is_pointwise=_is_pointwise(name)),
