@@ -159,6 +159,14 @@ def test_a_pool_may_point_at_any_nan_of_its_window(lab):
     assert [one["status"] for one in results] == ["pass"] * 3
 
 
+@ON_EACH_DEVICE
+def test_a_matrix_that_info_calls_failed_may_hold_anything(lab, device):
+    failing = ["cholesky_ex self=3x1x1 self.mean=-9", "inv_ex A=2x3x3 A.std=0", "solve_ex A=3x3 B=2x3x4 A.std=0"]
+    cases = [f"aten.linalg_{case} pass=backward" for case in (*failing, "inv_ex A=2x3x3")]
+    *failed, sound = lab.run(*cases, "-s", python_for(device))
+    assert all("`info` says" in one["notes"][0] for one in failed) and sound["checked"] == "full"
+
+
 def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):
     stack = lab.planted("new", rules=["aten.exp not_a_number x.dtype != torch.float64"])
     cases = [f"aten.exp self=4 self.mean=inf dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]

@@ -74,10 +74,11 @@ def confirm(
                     break
                 for pair in dict.fromkeys(item.stacks for item in work):
                     needs = {item.need: listed for item, listed in work.items() if item.stacks == pair}
-                    done = company.store(pair, needs, turn) if by_a_team and time.monotonic() < deadline else set()
+                    if by_a_team and time.monotonic() < deadline and company.store(pair, needs, turn):
+                        continue  # what must run alone waits, since it would end the workers
                     for need, listed in needs.items():
                         size = 1 if need.is_alone else CASES_PER_PROCESS[machine.device]
-                        for batch in _batches([case for case in listed if case.id not in done], size):
+                        for batch in _batches(listed, size):
                             if time.monotonic() >= deadline:
                                 return
                             company.close()

@@ -26,13 +26,13 @@ class RoundsInCompany:
         self._started: dict[tuple[str, str], Pairs] = {}  # for one pair of stacks at most
         self._held = contextlib.ExitStack()
 
-    def store(self, stacks: tuple[str, str], needs: dict[Need, list[Case]], turn: int) -> set[str]:
-        """Stores the rounds up to the next decision. Returns the ids of the cases that got any; the rest run alone."""
-        sides, done = [self.supervisors[name] for name in stacks], set[str]()
+    def store(self, stacks: tuple[str, str], needs: dict[Need, list[Case]], turn: int) -> bool:
+        """Stores the rounds up to the next decision, of the cases that may run in company. Returns whether any did."""
+        sides, has_stored = [self.supervisors[name] for name in stacks], False
         if stacks not in self._started:
             self.close()
         if (count := team_rounds.pair_count(self._room)) < 2 or turn >= len(LOOKS):
-            return done
+            return False
         wanted = {
             Round(case, need.cold, need.by_profiler): ROUNDS_AT_ONCE[0 if need.cold else turn]
             for need, cases in needs.items()
@@ -41,7 +41,7 @@ class RoundsInCompany:
             if need.purpose == "round" and not (need.cold and self._has_cold_rounds(case, sides))
         }
         if not wanted:
-            return done
+            return False
         try:
             with self._held as held:  # after any error, this ends the workers
                 if stacks not in self._started:
@@ -50,11 +50,11 @@ class RoundsInCompany:
                     held.callback(self._started.clear)
                 for result in self._started[stacks].run(wanted):
                     self.bench.store.append(result)
-                    done.add(result.case_id)
+                    has_stored = True
                 self._held = held.pop_all()
         except StackError as error:
             log.warning("%s. Going on with one worker", error)
-        return done
+        return has_stored
 
     def close(self) -> None:
         """Ends the workers, so that a case can have the device to itself. They start again when they are needed."""

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
@@ -10,6 +11,7 @@ from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.runner.team import LEAST_CASES_EACH, Team
+from layerlab.stacks.model import Stack
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
@@ -43,13 +45,16 @@ def screen(
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
         every = [case for target in here for case in work[target]]
-        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH) as supervisors:
-            for supervisor in supervisors.values():
+        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH, teams=1) as supervisors:
+            stacks = [supervisor.target.stack for supervisor in supervisors.values()]
+            for supervisor, following in zip_longest(supervisors.values(), stacks[1:]):
                 with bench.guard(supervisor.target.stack):
-                    _screen_on(bench, supervisor, work[supervisor.target], again, watch)
+                    _screen_on(bench, supervisor, work[supervisor.target], again, watch, following)
 
 
-def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: bool, watch: Watcher) -> None:
+def _screen_on(
+    bench: Bench, supervisor: Supervisor, cases: list[Case], again: bool, watch: Watcher, following: Stack | None
+) -> None:
     target, name = supervisor.target, supervisor.target.stack.name
     new = {case.id: case for case in cases if again or _is_stale(bench, case, target)}
     bench.awaited -= {(case.id, name) for case in cases if case.id not in new}  # another job has run them meanwhile
@@ -61,7 +66,7 @@ def _screen_on(bench: Bench, supervisor: Supervisor, cases: list[Case], again: b
                 bench.store.append(result)
 
     team = Team(supervisor, bench.room(supervisor.lease, target.machine), bench.team_parents, bench.options.values_only)
-    with contextlib.closing(team.screen(list(new.values()))) as results:
+    with contextlib.closing(team.screen(list(new.values()), following)) as results:
         for done, result in enumerate(results, 1):
             bench.store.append(result)
             bench.awaited.discard((result.case_id, name))

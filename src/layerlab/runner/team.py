@@ -3,6 +3,7 @@
 A case that the team cannot settle runs afterwards, in one worker that has the device to itself.
 """
 
+import contextlib
 import logging
 import math
 import time
@@ -15,6 +16,7 @@ from layerlab.results.records import Result
 from layerlab.runner import members
 from layerlab.runner.members import Fields, Member, Room, TeamParents
 from layerlab.runner.supervisor import Supervisor, new_result
+from layerlab.stacks.model import Stack
 from layerlab.util.errors import StackError
 
 log = logging.getLogger(__name__)
@@ -33,18 +35,25 @@ class Team:
         self.untimed: dict[Member, list[tuple[Case, Fields]]] = defaultdict(list)
         self.doubts: dict[str, str] = {}  # by case id: a failure that the other workers may have caused
 
-    def screen(self, cases: Sequence[Case]) -> Generator[Result]:
-        """Yields a result for each case that is not lost. While `workers` of a result is above 1, others are busy."""
+    def screen(self, cases: Sequence[Case], following: Stack | None = None) -> Generator[Result]:
+        """Yields a result for each case that is not lost. While `workers` of a result is above 1, others are busy.
+
+        The team of the `following` stack imports torch while this one checks.
+        """
         left = {case.id: case for case in cases}
         size, shared = plan(self.room, cases)
         if size > 1:
             try:
                 with members.started([self.alone], self.room.cores[:size], self.parents) as (self.members, pool):
+                    if following:
+                        with contextlib.suppress(StackError):  # it is reported in that stack's turn
+                            self.parents.start(following, size)
                     for result in self._together(_queues(self.members, shared), pool):
                         del left[result.case_id]
                         yield result
             except StackError as error:  # such as a card that admits one process at a time
                 log.warning("%s. Going on with one worker", error)
+        self.parents.wait_until_ready()
         for result in self.alone.measure(list(left.values()), "screen", untimed=self.values_only):
             if result.status == "pass" and (doubt := self.doubts.get(result.case_id)):
                 result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {doubt}")
@@ -53,6 +62,7 @@ class Team:
     def _together(self, waiting: Queues, pool: ThreadPoolExecutor) -> Iterator[Result]:
         while any(waiting.values()):
             yield from self._check_at_once(waiting, pool)
+            self.parents.wait_until_ready()
             for member in self.members:
                 yield from self._time(member)
 

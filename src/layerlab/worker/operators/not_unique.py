@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..ops.base import Results
+from ..ops.base import Results, Tensors
 
 Values = dict[str, Any]
 _ORDERING = ("sort", "argsort", "topk")
@@ -118,6 +118,17 @@ DEFINITIONS: dict[str, Callable[..., Results]] = {
     **dict.fromkeys(["linalg_lu_factor", "linalg_lu_factor_ex", "_lu_with_info"], _lu_factor),
     **dict.fromkeys(["_unique", "_unique2"], _unique),
 }
+
+
+def failed_matrices(name: str, outputs: Tensors) -> Tensors:
+    """By output: the elements of each matrix whose `info` says that it failed. A library may leave anything there."""
+    if not re.fullmatch("_?linalg_(cholesky|inv|solve)_ex", name):
+        return {}
+    *results, (_, info) = outputs.items()
+    masks = {key: (info != 0).reshape(*info.shape, *[1] * (one.dim() - info.dim())) for key, one in results}
+    if name.endswith("solve_ex"):  # one matrix may serve a batch of right-hand sides
+        masks = dict.fromkeys(masks, (info != 0).any())
+    return masks if bool(info.any()) else {}
 
 
 def collisions(name: str, v: Values, output: torch.Tensor) -> torch.Tensor | None:

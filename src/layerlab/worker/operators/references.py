@@ -82,6 +82,9 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
         layer = replace(layer, outputs=rebuilt, incoming={}, gradients={})
     elif seen and (collided := not_unique.collisions(name, v, seen[0])) is not None:
         note, skipped = "elements that several indices write are not compared", {kept[0]: collided}
+    elif skipped := not_unique.failed_matrices(name, layer.outputs):
+        note = "`info` says that a matrix failed, so its values and the gradients are not compared"
+        layer = replace(layer, incoming={}, gradients={})
     has_fraction = any(isinstance(value, float) for value in v.values())
     is_whole = not any(one.is_floating_point() or one.is_complex() for one in seen)
     is_exact = is_choice or (is_whole and not has_fraction and name not in _ROUNDS_ON_ITS_WAY)
