@@ -45,7 +45,19 @@ cases:
   - name: attention-of-one-head-in-channels-last # The report is of a similar case
     case: sdpa query=1x1x1x4 key=1x1x1x4 layout=channels_last device=cuda
     known_failure: {versions: torch 2.11, status: error, link: "https://github.com/pytorch/pytorch/issues/127523"}
-  # No report of these six was found.
+  # No report of these ten was found.
+  - name: attention-of-keys-with-an-odd-stride
+    case: sdpa query=17x16x27x24 key=17x16x27x24 dtype=bfloat16 key.strides=0,0,25,1 device=cuda
+    known_failure: {versions: cudnn 9.19, status: wrong, always: false}
+  - name: nearest-exact-gradient-goes-next-door # the output reads input 6, and input 5 gets its gradient
+    case: interpolate input=1x1x96 size=8 mode=nearest-exact pass=backward device=cuda
+    known_failure: {versions: torch 2.11, status: wrong}
+  - name: antialias-leaves-tall-outputs-unwritten # from row 524,280
+    case: interpolate input=1x1x1x1 size=1048575x1 mode=bilinear antialias=true device=cuda
+    known_failure: {versions: torch 2.11, status: wrong}
+  - name: batch-norm-with-an-offset-bias
+    case: batch_norm input=1x4x1x2 layout=channels_last bias.offset=1 device=cuda
+    known_failure: {versions: "cudnn >=9.14, <9.20", status: crash, always: false}
   - name: embedding-renorm-skips-negative-rows # seen with norm_type 0.5 and 3
     case: aten.embedding_renorm self=1x1 indices=1x1 max_norm=-0.5 norm_type=0.5 device=cuda
     known_failure: {versions: torch 2.11, status: wrong}

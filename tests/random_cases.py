@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from fractions import Fraction
 from pathlib import Path
 
 from layerlab.cases.ops import OPS
@@ -85,7 +86,15 @@ def known_bug(case, device):
         sizes = zip(source["shape"][2:], output[2:], args["scale_factor"], strict=True)
         if any(new / old in (1, 2) and new / old != factor for old, new, factor in sizes):
             return "nearest-gradient-goes-elsewhere"
+    if args.get("mode") == "nearest-exact" and is_backward and device == "cuda":
+        has_tie = any(map(_has_rounded_tie, source["shape"][2:], output[2:]))
+        return "nearest-exact-gradient-goes-next-door" if has_tie else None
     return None
+
+
+def _has_rounded_tie(old, new):
+    """Whether an output's centre lies just between two inputs, at a scale that no float holds."""
+    return Fraction(new, old) != new / old and any((2 * place + 1) * old % (2 * new) == 0 for place in range(new))
 
 
 def _has_window_in_padding(shape, output, args):
