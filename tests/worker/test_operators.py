@@ -167,6 +167,18 @@ def test_a_matrix_that_info_calls_failed_may_hold_anything(lab, device):
     assert all("`info` says" in one["notes"][0] for one in failed) and sound["checked"] == "full"
 
 
+def test_zeros_on_an_edge_may_count_in_either_bin(lab):
+    forms = [
+        "histogram.bin_ct self=3",
+        "histogram.bin_ct self=3 range=-3,7",
+        "histc self=3 min=-3 max=7",
+        "histc self=3",
+    ]
+    inside = ["histc self=3 bins=99", "histc self=3 min=0 max=7"]
+    results = lab.run(*(f"aten.{form} self.std=0" for form in forms + inside), "-s", NEWEST)
+    assert [one["checked"] for one in results] == ["partial"] * len(forms) + ["full"] * len(inside)
+
+
 def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):
     stack = lab.planted("new", rules=["aten.exp not_a_number x.dtype != torch.float64"])
     cases = [f"aten.exp self=4 self.mean=inf dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]

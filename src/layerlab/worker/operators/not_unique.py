@@ -11,6 +11,7 @@ import torch
 from ..ops.base import Results, Tensors
 
 Values = dict[str, Any]
+EDGE_ROUNDING = 2.0**-21  # of a histogram's range
 _ORDERING = ("sort", "argsort", "topk")
 _CHOOSING = (
     *_ORDERING,
@@ -129,6 +130,19 @@ def failed_matrices(name: str, outputs: Tensors) -> Tensors:
     if name.endswith("solve_ex"):  # one matrix may serve a batch of right-hand sides
         masks = dict.fromkeys(masks, (info != 0).any())
     return masks if bool(info.any()) else {}
+
+
+def bins_beside_zero(name: str, v: Values, counts: torch.Tensor) -> torch.Tensor | None:
+    """The two bins that may get a histogram's zeros, if their edge is computed to be 0. No rounded rerun moves a 0."""
+    if name not in ("histc", "histogram") or not isinstance(v["bins"], int) or not bool((v["self"] == 0).any()):
+        return None
+    low, high = v.get("range") or (v.get("min", 0), v.get("max", 0))
+    if low == high and not v.get("range"):
+        low, high = float(v["self"].min()), float(v["self"].max())
+    place = v["bins"] * (-low / (high - low) if high > low else 0.5)
+    if not 0 < place < v["bins"] or abs(place - round(place)) > EDGE_ROUNDING * v["bins"]:
+        return None
+    return (torch.arange(v["bins"], device=counts.device) + 0.5 - round(place)).abs() < 1
 
 
 def collisions(name: str, v: Values, output: torch.Tensor) -> torch.Tensor | None:

@@ -82,6 +82,8 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
         layer = replace(layer, outputs=rebuilt, incoming={}, gradients={})
     elif seen and (collided := not_unique.collisions(name, v, seen[0])) is not None:
         note, skipped = "elements that several indices write are not compared", {kept[0]: collided}
+    elif seen and (beside := not_unique.bins_beside_zero(name, v, seen[0])) is not None:
+        note, skipped = "zeros lie on the edge of two bins, which are not compared", {kept[0]: beside}
     elif skipped := not_unique.failed_matrices(name, layer.outputs):
         note = "`info` says that a matrix failed, so its values and the gradients are not compared"
         layer = replace(layer, incoming={}, gradients={})
@@ -161,6 +163,13 @@ def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:
         return "its random windows are placed in the input's own precision, so float64 takes others"
     if re.match("_?hist(c|ogram)", name) and len(tensors) == 1 + ("weight" in tensors) and v["self"].element_size() < 4:
         return "its bins are placed in the input's own precision, so float64 takes others"
+    if (
+        "histogramdd" in name
+        and "edges" not in name
+        and len(tensors) == 1 + ("weight" in tensors)
+        and not v["self"].all()
+    ):
+        return "zeros may lie on the edge of a bin, which float64 places otherwise"
     if name in ("mvlgamma", "special_multigammaln") and bool((v["self"] <= (v["p"] - 1) / 2).any()):
         return "torch leaves the result undefined unless every value is above (p - 1) / 2"
     if re.match("_?fft_(?!i?fftshift)|i?stft", name) and not are_finite(tensors.values()):
