@@ -76,13 +76,11 @@ def confirm(
                     needs = {item.need: listed for item, listed in work.items() if item.stacks == pair}
                     if by_a_team and time.monotonic() < deadline and company.store(pair, needs, turn):
                         continue  # what must run alone waits, since it would end the workers
-                    for need, listed in needs.items():
-                        size = 1 if need.is_alone else CASES_PER_PROCESS[machine.device]
-                        for batch in _batches(listed, size):
-                            if time.monotonic() >= deadline:
-                                return
-                            company.close()
-                            _store_turns(bench, [supervisors[name] for name in pair], batch, need, turn)
+                    for need, batch in _batches(needs, machine.device):
+                        if time.monotonic() >= deadline:
+                            return
+                        company.close()
+                        _store_turns(bench, [supervisors[name] for name in pair], batch, need, turn)
 
 
 def confirm_within(
@@ -107,9 +105,10 @@ def _cases(work: dict[Wanted, list[Case]]) -> list[Case]:
     return list(dict.fromkeys(case for listed in work.values() for case in listed))
 
 
-def _batches(cases: list[Case], size: int) -> list[list[Case]]:
-    shuffled = random.sample(cases, len(cases))
-    return [shuffled[start : start + size] for start in range(0, len(cases), size)]
+def _batches(needs: dict[Need, list[Case]], device: str) -> Iterator[tuple[Need, list[Case]]]:
+    for need, cases in needs.items():
+        size, shuffled = 1 if need.is_alone else CASES_PER_PROCESS[device], random.sample(cases, len(cases))
+        yield from ((need, shuffled[start : start + size]) for start in range(0, len(cases), size))
 
 
 def take_turns(

@@ -75,9 +75,7 @@ class Pairs:
 
     def _deal(self, owed: dict[Round, int]) -> list[_Pair]:
         """Gives the pairs their next batches, and takes those rounds from `owed`. Returns the pairs that got any."""
-        has_cold, has_warm = (any(one.cold == cold for one in owed) for cold in (True, False))
-        beside_warm = COLD_PAIRS * (len(self._pairs) >= 2 * COLD_PAIRS)
-        cold_pairs = has_cold * (beside_warm if has_warm else len(self._pairs))
+        cold_pairs = self._cold_pairs(owed)
         cold, warm = self._pairs[:cold_pairs], self._pairs[cold_pairs:]
         self._dismiss([pair for pair in self._pairs if pair in cold or pair.is_spent])
         if any(sum(one.case.id not in pair.has_run for pair in warm) < owed[one] for one in owed if not one.cold):
@@ -93,6 +91,12 @@ class Pairs:
         for pair in self._pairs:
             random.shuffle(pair.batch)
         return [pair for pair in self._pairs if pair.batch]
+
+    def _cold_pairs(self, owed: dict[Round, int]) -> int:
+        """How many pairs take cold rounds now. Where there are too few for both kinds, the warm ones go first."""
+        if all(one.cold for one in owed):
+            return len(self._pairs)
+        return COLD_PAIRS if any(one.cold for one in owed) and len(self._pairs) >= 2 * COLD_PAIRS else 0
 
     def _dismiss(self, pairs: list[_Pair]) -> None:
         list(self._pool.map(Member.dismiss, [member for pair in pairs for member in pair.members]))

@@ -12,6 +12,7 @@ from ..ops.base import Results, Tensors
 
 Values = dict[str, Any]
 EDGE_ROUNDING = 2.0**-21  # of a histogram's range
+MAX_POOL = re.compile(r"max_pool(\d)d(_with_indices)?$")
 _ORDERING = ("sort", "argsort", "topk")
 _CHOOSING = (
     *_ORDERING,
@@ -44,7 +45,7 @@ def with_ties(name: str, v: Values, seen: Results, expected: Results) -> Results
     if name == "topk" and not v["sorted"]:
         right = right.scatter(dim, taken.argsort(dim), right.gather(dim, x.gather(dim, right).argsort(dim)))
     wanted = x.gather(dim, right)
-    is_tie = (own == inside) & ((taken == wanted) | (taken.isnan() & wanted.isnan()))
+    is_tie = (own == inside) & _are_tied(taken, wanted)
     if name in _ORDERING:
         is_tie &= (own.sort(dim).values.diff(dim=dim) != 0).all(dim, keepdim=True)
     if name.startswith("cum"):
@@ -53,16 +54,18 @@ def with_ties(name: str, v: Values, seen: Results, expected: Results) -> Results
     return tuple(one.reshape(seen[-1].shape) for one in (x.gather(dim, indices), indices))[-len(seen) :]
 
 
-def with_pool_ties(name: str, v: Values, seen: Results, expected: Results) -> Results:
-    """The same for the indices of a max pool, which count through each plane. Other results are left as they are."""
-    found = re.search(r"max_pool(\d)d(_with_indices)?$", name)
-    if not found or len(seen) != 2 or seen[1].shape != expected[1].shape or not seen[1].numel():
+def with_pool_ties(dimensions: int, v: Values, seen: Results, expected: Results) -> Results:
+    """The same for the indices of a max pool, which count through each plane."""
+    if len(seen) != 2 or seen[1].shape != expected[1].shape or not seen[1].numel():
         return expected
-    x, own, right = (one.flatten(-int(found[1])) for one in (v["self"], seen[1], expected[0]))
+    x, own, right = (one.flatten(-dimensions) for one in (v["self"], seen[1], expected[0]))
     inside = own.clamp(0, x.shape[-1] - 1)
-    taken = x.gather(-1, inside)
-    is_tie = (own == inside) & ((taken == right) | (taken.isnan() & right.isnan()))
+    is_tie = (own == inside) & _are_tied(x.gather(-1, inside), right)
     return expected[0], torch.where(is_tie.reshape(seen[1].shape), seen[1], expected[1])
+
+
+def _are_tied(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return (a == b) | (a.isnan() & b.isnan())
 
 
 def _svd(v: Values, u: torch.Tensor, s: torch.Tensor, vh: torch.Tensor) -> Results:
@@ -126,10 +129,12 @@ def failed_matrices(name: str, outputs: Tensors) -> Tensors:
     if not re.fullmatch("_?linalg_(cholesky|inv|solve)_ex", name):
         return {}
     *results, (_, info) = outputs.items()
-    masks = {key: (info != 0).reshape(*info.shape, *[1] * (one.dim() - info.dim())) for key, one in results}
+    failed = info != 0
+    if not failed.any():
+        return {}
     if name.endswith("solve_ex"):  # one matrix may serve a batch of right-hand sides
-        masks = dict.fromkeys(masks, (info != 0).any())
-    return masks if bool(info.any()) else {}
+        failed = failed.any()
+    return {key: failed.reshape(failed.shape + (1,) * (one.dim() - failed.dim())) for key, one in results}
 
 
 def bins_beside_zero(name: str, v: Values, counts: torch.Tensor) -> torch.Tensor | None:

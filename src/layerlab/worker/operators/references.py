@@ -60,6 +60,7 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
     is_choice, definition = not_unique.chooses_indices(name, v, seen), not_unique.DEFINITIONS.get(name)
     definition = definition if v["self"].numel() and not (name.startswith("_unique") and v["sorted"]) else None
     first, *others = ways
+    pool = not_unique.MAX_POOL.search(name)
 
     def finished(way: Reference) -> Reference:
         def reference(r: Exact, t: Tensors) -> Results:
@@ -67,8 +68,9 @@ def for_check(layer: Observed, is_random: bool) -> Observed:
             expected = tuple(every[place] for place in places)
             if is_choice and expected[-1].shape == seen[-1].shape:
                 return not_unique.with_ties(name, values_of(args, t), seen, expected)
-            if way is not ways[first]:  # the rerun breaks a pool's ties as the kernel does, and so keeps to its windows
-                expected = not_unique.with_pool_ties(name, values_of(args, t), seen, expected)
+            # The rerun breaks a pool's ties as the kernel does, and so holds it to its windows.
+            if pool and way is not ways[first]:
+                return not_unique.with_pool_ties(int(pool[1]), values_of(args, t), seen, expected)
             return definition(values_of(args, t), *expected) if definition else expected
 
         return reference
@@ -146,7 +148,7 @@ def as_op(
     tf32 = ("matmul_tf32", "tf32") if _TF32_BY_CUDNN.search(name) else ("matmul_tf32",)
     noise = "none" if is_exact else "elements"
     op = Op(operator, reference, one_tile, tf32, lambda t, **_: (note, skipped or {}), noise=noise)
-    return replace(op, only_selects=True, takes_maxima=True) if re.search("max_pool.d(_with_indices)?$", name) else op
+    return replace(op, only_selects=True, takes_maxima=True) if not_unique.MAX_POOL.search(name) else op
 
 
 def _is_pointwise(name: str) -> bool:
@@ -161,14 +163,10 @@ def why_unchecked(name: str, v: dict[str, Any], tensors: Tensors) -> str | None:
         return "what the operator computes depends on the dtype, so float64 is no reference"
     if name.startswith("fractional_max_pool") and "backward" not in name and v["self"].element_size() < 4:
         return "its random windows are placed in the input's own precision, so float64 takes others"
-    if re.match("_?hist(c|ogram)", name) and len(tensors) == 1 + ("weight" in tensors) and v["self"].element_size() < 4:
+    places_its_bins = re.match("_?hist(c|ogram)", name) and len(tensors) == 1 + ("weight" in tensors)
+    if places_its_bins and v["self"].element_size() < 4:
         return "its bins are placed in the input's own precision, so float64 takes others"
-    if (
-        "histogramdd" in name
-        and "edges" not in name
-        and len(tensors) == 1 + ("weight" in tensors)
-        and not v["self"].all()
-    ):
+    if places_its_bins and "histogramdd" in name and "edges" not in name and not v["self"].all():
         return "zeros may lie on the edge of a bin, which float64 places otherwise"
     if name in ("mvlgamma", "special_multigammaln") and bool((v["self"] <= (v["p"] - 1) / 2).any()):
         return "torch leaves the result undefined unless every value is above (p - 1) / 2"
