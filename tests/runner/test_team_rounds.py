@@ -80,3 +80,10 @@ def test_later_rounds_start_no_process_while_a_pair_has_not_had_the_case(team):
 def test_each_stack_is_timed_first_in_some_round_of_a_case(team):
     results = list(team(8)[0].run({Round(case, False, False): 3 for case in cases(20)}))
     assert len({(one.case, one.side) for one in results[::2]}) == 40
+
+
+def test_slow_first_calls_are_spread_over_the_pairs(team):
+    pairs, processes = team(4)
+    slow, quick = cases(20)[:4], cases(20)[4:]
+    list(pairs.run({Round(case, False, False, 1 if case in slow else 0.01): 3 for case in [*quick, *slow]}))
+    assert [sum(str(case.job) in one.prepared for case in slow) for one in processes] == [3] * 8

@@ -142,8 +142,8 @@ def test_a_slower_build_is_confirmed_by_building_again():
 
 def settle(rng, slowdown, noise):
     """Adds noisy rounds until the finding asks for no more."""
-    old, new = ([100 * US * factor * rng.lognormvariate(0, noise) for _ in range(13)] for factor in (1, slowdown))
-    for rounds in range(13):
+    old, new = ([100 * US * factor * rng.lognormvariate(0, noise) for _ in range(20)] for factor in (1, slowdown))
+    for rounds in range(20):
         finding = only(timed("a", old[0], old[1 : 1 + rounds]), timed("b", new[0], new[1 : 1 + rounds]))
         if not finding.need:
             return finding.verdict
@@ -164,7 +164,9 @@ def miss_rate(slowdown, noise):
 def test_noise_is_not_a_finding_and_a_ten_percent_slowdown_is():
     rng = random.Random(0)
     assert {settle(rng, 1, 0.02) for _ in range(TRIALS)} <= {"same", "unclear"}
-    false_rate = len(LOOKS) * (1 - CONFIDENCE) / 2  # at each look, the interval may lie wholly above the true ratio
+    false_rate = (
+        (len(LOOKS) + 1) * (1 - CONFIDENCE) / 2
+    )  # at each look, the interval may lie wholly above the true ratio
     assert [settle(rng, 1, 0.3) for _ in range(TRIALS)].count("slower") <= most_by_chance(false_rate)
     found = [settle(rng, 1.1, 0.01) for _ in range(TRIALS)].count("slower")
     assert TRIALS - found <= most_by_chance(miss_rate(1.1, 0.01))
@@ -175,6 +177,23 @@ def test_a_suspicion_that_rounds_do_not_bear_out_is_dropped_but_a_noisy_slowdown
     assert only(timed("a", 100 * US, [100 * US] * 3), timed("b", 110 * US, rounds)).verdict == "same"
     rng = random.Random(1)
     assert [settle(rng, 1.1, 0.02) for _ in range(TRIALS)].count("same") <= most_by_chance(miss_rate(1.1, 0.02))
+
+
+def scattered(ratio, count):
+    """Rounds that lie 7% above and below the ratio in turn."""
+    rounds = [100 * US * ratio * 1.07 ** (-1) ** number for number in range(count)]
+    return only(timed("a", 100 * US, [100 * US] * count), timed("b", 110 * US, rounds))
+
+
+def test_a_seeming_slowdown_on_a_gpu_gets_eight_more_rounds():
+    assert all(scattered(1.11, count).need for count in range(10, 18))
+    assert (scattered(1.11, 18).verdict, scattered(1.11, 18).change.rounds) == ("slower", 18)
+    assert (scattered(1.06, 18).verdict, scattered(1.06, 18).need) == ("unclear", None)
+
+
+@pytest.mark.parametrize("ratio", [0.9, 1.02])
+def test_other_noisy_cases_stop_at_ten_rounds(ratio):
+    assert (scattered(ratio, 10).verdict, scattered(ratio, 10).need) == ("unclear", None)
 
 
 def course(letters):

@@ -1,7 +1,6 @@
 """Chooses which rounds of a confirmation several workers take at once, and keeps those workers between decisions."""
 
 import contextlib
-import itertools
 import logging
 from functools import cached_property
 
@@ -13,11 +12,11 @@ from layerlab.runner.supervisor import Supervisor
 from layerlab.runner.team_rounds import Pairs, Round
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import Need
-from layerlab.verdicts.statistics import LOOKS
+from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
 log = logging.getLogger(__name__)
 
-ROUNDS_AT_ONCE = [after - before for before, after in itertools.pairwise((0, *LOOKS))]
+EVERY_LOOK = (*LOOKS, LATE_LOOK)
 
 
 class RoundsInCompany:
@@ -31,14 +30,13 @@ class RoundsInCompany:
         sides, has_stored = [self.supervisors[name] for name in stacks], False
         if stacks not in self._started:
             self.close()
-        if (count := team_rounds.pair_count(self._room)) < 2 or turn >= len(LOOKS):
+        if (count := team_rounds.pair_count(self._room)) < 2 or turn >= len(EVERY_LOOK):
             return False
         wanted = {
-            Round(case, need.cold, need.by_profiler): ROUNDS_AT_ONCE[0 if need.cold else turn]
+            Round(case, need.cold, need.by_profiler, self._first_call_seconds(case, sides)): missing
             for need, cases in needs.items()
             for case in self._room.shared(cases, 2 * count)
-            # First calls in company are only hints, and one set of hints is enough.
-            if need.purpose == "round" and not (need.cold and self._has_cold_rounds(case, sides))
+            if need.purpose == "round" and (missing := self._missing_rounds(case, need.cold, sides))
         }
         if not wanted:
             return False
@@ -69,6 +67,14 @@ class RoundsInCompany:
         side = next(iter(self.supervisors.values()))
         return self.bench.room(side.lease, side.target.machine)
 
-    def _has_cold_rounds(self, case: Case, sides: list[Supervisor]) -> bool:
+    def _missing_rounds(self, case: Case, cold: bool, sides: list[Supervisor]) -> int:
+        """Up to the next decision. First calls in company are only hints, and one set of hints is enough."""
         old, new = (self.bench.history(case, side.target) for side in sides)
-        return bool(old and new and any(one.cold and key in new.rounds for key, one in old.rounds.items()))
+        taken = old.rounds_with(new) if old and new else []
+        if cold:
+            return 0 if any(one.cold for one, _ in taken) else LOOKS[0]
+        return next((look - len(taken) for look in EVERY_LOOK if look > len(taken)), 0)
+
+    def _first_call_seconds(self, case: Case, sides: list[Supervisor]) -> float:
+        histories = filter(None, (self.bench.history(case, side.target) for side in sides))
+        return max((one.screen.first_call_time or 0.0 for one in histories), default=0.0)

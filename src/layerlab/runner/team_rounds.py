@@ -34,6 +34,7 @@ class Round:
     case: Case
     cold: bool
     by_profiler: bool
+    first_call_seconds: float = 0.0  # as it was screened
 
 
 @dataclass(eq=False)
@@ -44,6 +45,11 @@ class _Pair:
 
     def takes(self, round: Round) -> bool:
         return len(self.batch) < CASES_PER_PAIR and round.case.id not in self.has_run
+
+    @property
+    def load(self) -> tuple[float, int]:
+        """No pair is timed before the slowest has made its first calls."""
+        return sum(one.first_call_seconds for one in self.batch), len(self.batch)
 
     @property
     def is_spent(self) -> bool:
@@ -82,9 +88,9 @@ class Pairs:
             self._dismiss(warm)
         for pair in self._pairs:
             pair.batch = []
-        for round in owed:
+        for round in sorted(owed, key=lambda one: -one.first_call_seconds):
             free = [pair for pair in (cold if round.cold else warm) if pair.takes(round)]
-            for pair in sorted(free, key=lambda pair: len(pair.batch))[: owed[round]]:
+            for pair in sorted(free, key=lambda pair: pair.load)[: owed[round]]:
                 pair.batch.append(round)
                 pair.has_run.add(round.case.id)
                 owed[round] -= 1

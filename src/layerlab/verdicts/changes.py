@@ -9,9 +9,10 @@ from layerlab.results.records import Result
 from layerlab.verdicts import large_calls, slow_calls, statistics
 from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding, Need
-from layerlab.verdicts.statistics import LOOKS
+from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
-MAX_ROUNDS = LOOKS[-1] + 2  # including rounds that were disturbed
+SPARE_ROUNDS = 2  # to replace those that were disturbed
+MAX_ROUNDS = LOOKS[-1] + SPARE_ROUNDS
 
 
 def changes(same: Finding, a: History, b: History) -> list[Finding]:
@@ -41,10 +42,11 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     ]
 
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
-    change = None
-    for count in range(LOOKS[0], min(len(values), LOOKS[-1]) + 1):
+    is_cheap = device == "cuda" and metric.name == DEVICE_TIME.name and not same.case.is_program
+    change, looks = None, _looks(values, limits) if is_cheap else LOOKS
+    for count in range(LOOKS[0], min(len(values), looks[-1]) + 1):
         change, unclear = statistics.estimate(values[:count], limits[1]), replace(unclear, rounds=sound[:count])
-        decision = statistics.decide(change, *limits) if count in LOOKS else "unclear"
+        decision = statistics.decide(change, *limits) if count in looks else "unclear"
         if decision == "same" or statistics.is_cleared(change, *limits):
             return None
         if decision != "unclear":
@@ -56,7 +58,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     if is_likely and (found := _despite_noise(replace(unclear, change=change), a, b, limits)):
         return found
     is_hopeless = len(flaws) >= LOOKS[0] and not values
-    if len(values) < LOOKS[-1] and len(rounds) < MAX_ROUNDS and not is_hopeless:
+    if len(values) < looks[-1] and len(rounds) < looks[-1] + SPARE_ROUNDS and not is_hopeless:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
         need = Need("round", cold=metric.cold, by_profiler=len(timers) > 1)
         return replace(
@@ -64,6 +66,13 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         )
     too_noisy = f"{metric.label} varies too much to tell whether it changed"
     return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)
+
+
+def _looks(values: Sequence[tuple[float, float]], limits: tuple[float, float]) -> tuple[int, ...]:
+    """The usual looks, and the late one if the last of them left a seeming slowdown."""
+    usual = values[: LOOKS[-1]]
+    is_likely = len(usual) == LOOKS[-1] and statistics.seems_larger(statistics.estimate(usual, limits[1]), *limits)
+    return (*LOOKS, LATE_LOOK) if is_likely else LOOKS
 
 
 def _timed(history: History) -> Result:

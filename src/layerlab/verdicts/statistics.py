@@ -8,6 +8,7 @@ from typing import Literal
 
 CONFIDENCE = 0.995
 LOOKS = (3, 6, 10)  # numbers of rounds after which a decision is tried
+LATE_LOOK = 18  # one more, where rounds are cheap and a change still seems likely
 SCREEN_SHARE = 0.7  # a change under this share of the threshold at screening is not followed up
 SMALLEST_SUSPECT = 0.4  # share of `least` under which no change reaches SCREEN_SHARE, whatever its ratio
 SLACK = 0.5  # how far a confidence interval may reach across the threshold, as a share of the threshold
@@ -46,6 +47,11 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
     """Whether the rounds show too small a change to follow up, by the same test that screening applies."""
     limit = threshold(change.old, change.new, factor, least)
     return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
+
+
+def seems_larger(change: Change, factor: float, least: float) -> bool:
+    """Whether the estimate itself is an increase that screening would follow up."""
+    return math.log(change.ratio) >= SCREEN_SHARE * threshold(change.old, change.new, factor, least)
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
