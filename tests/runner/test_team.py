@@ -139,4 +139,4 @@ def test_a_card_gets_several_workers_unasked_and_they_confirm_a_slowdown(lab):
     done = lab("compare", old, new, *CASES, *options, code=1, **lab.with_cores(4, gpus=1))
     findings = json.loads(done.stdout)["findings"]
     assert {one["case"] for one in findings if one["verdict"] == "slower"} == set(CASES[:6])
-    assert {("screen", 2), ("round", 4)} <= {(one.purpose, one.workers) for one in lab.results()}
+    assert {("screen", 4), ("round", 4)} <= {(one.purpose, one.workers) for one in lab.results()}

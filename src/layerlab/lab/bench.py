@@ -124,17 +124,9 @@ class Bench:
 
     @contextlib.contextmanager
     def lease(
-        self,
-        on: Machine,
-        targets: Sequence[Target],
-        cases: Sequence[Case],
-        for_a_team: bool = False,
-        teams: int = MAX_WARM_STACKS,
+        self, on: Machine, targets: Sequence[Target], cases: Sequence[Case], for_a_team: bool = False
     ) -> Iterator[dict[str, Supervisor]]:
-        """Reserves cores and any GPU for the targets to share, and yields a ready supervisor for each stack name.
-
-        The first `teams` of the targets also get a team's parents.
-        """
+        """Reserves cores and any GPU for the targets to share, and yields a ready supervisor for each stack name."""
         cores = max([cores_for_a_worker(on), *(case.setting("threads") for case in cases)])
         if any(case.is_program for case in cases):  # it gets what it would have without layerlab, or its card's share
             cores = max(cores, len(leases.physical_cores()) // (len(gpus.visible()) if on.gpu else 1))
@@ -145,7 +137,7 @@ class Bench:
             for index, target in enumerate(targets):
                 with self.guard(target.stack):
                     self._parent(target.stack)
-                    if size > 1 and index < teams:  # so that they all import torch at once
+                    if size > 1 and index < MAX_WARM_STACKS:  # so that they all import torch at once
                         self.team_parents.start(target.stack, size)
             if size > 1:
                 self.team_parents.wait_until_ready()

@@ -1,17 +1,15 @@
 """Runs the cases that have no current result, and repeats each failure alone."""
 
 import contextlib
-from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Mapping, Sequence
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
-from layerlab.results.records import CHECK
+from layerlab.results.records import CHECK, Result
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
-from layerlab.runner.team import LEAST_CASES_EACH, Team
-from layerlab.stacks.model import Stack
+from layerlab.runner.team import LEAST_CASES_EACH, Team, stacks_at_once
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
@@ -45,42 +43,65 @@ def screen(
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
         every = [case for target in here for case in work[target]]
-        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH, teams=1) as supervisors:
-            stacks = [supervisor.target.stack for supervisor in supervisors.values()]
-            for supervisor, following in zip_longest(supervisors.values(), stacks[1:]):
-                with bench.guard(supervisor.target.stack):
-                    _screen_on(bench, supervisor, work[supervisor.target], again, watch, following)
+        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH) as supervisors:
+            waiting = list(supervisors.values())
+            while waiting:
+                room = bench.room(waiting[0].lease, machine)
+                count = stacks_at_once(room, bool(machine.gpu))
+                sides, waiting = waiting[:count], waiting[count:]
+                team = Team(sides, room, bench.team_parents, bench.options.values_only)
+                _screen_with(team, [_Screening(bench, side, work[side.target], again, watch) for side in sides])
 
 
-def _screen_on(
-    bench: Bench, supervisor: Supervisor, cases: list[Case], again: bool, watch: Watcher, following: Stack | None
-) -> None:
-    target, name = supervisor.target, supervisor.target.stack.name
-    new = {case.id: case for case in cases if again or _is_stale(bench, case, target)}
-    bench.awaited -= {(case.id, name) for case in cases if case.id not in new}  # another job has run them meanwhile
-    disturbed = []
+class _Screening:
+    """One stack's cases."""
 
-    def repeat(case: Case) -> None:
-        while _needs_repeat(bench, case, target) and (case.id, name) not in bench.lost:
-            for result in supervisor.measure([case], "repeat"):
-                bench.store.append(result)
+    def __init__(self, bench: Bench, alone: Supervisor, cases: list[Case], again: bool, watch: Watcher) -> None:
+        self.bench, self.alone, self.cases, self.watch = bench, alone, cases, watch
+        self.stack = alone.target.stack.name
+        self.new = {case.id: case for case in cases if again or _is_stale(bench, case, alone.target)}
+        # Another job has run the others meanwhile.
+        bench.awaited -= {(case.id, self.stack) for case in cases if case.id not in self.new}
+        self.left = dict(self.new)
 
-    team = Team(supervisor, bench.room(supervisor.lease, target.machine), bench.team_parents, bench.options.values_only)
-    with contextlib.closing(team.screen(list(new.values()), following)) as results:
-        for done, result in enumerate(results, 1):
-            bench.store.append(result)
-            bench.awaited.discard((result.case_id, name))
-            if result.status not in HARMLESS and result.workers == 1:  # otherwise the others are still at work
-                repeat(new[result.case_id])
+    def store(self, result: Result) -> None:
+        self.bench.store.append(result)
+        self.bench.awaited.discard((result.case_id, self.stack))
+        del self.left[result.case_id]
+        if result.status not in HARMLESS and result.workers == 1:  # otherwise the others are still at work
+            self._repeat(self.new[result.case_id])
+        self.watch(self.stack, len(self.new) - len(self.left), len(self.new))
+
+    def finish_alone(self, doubts: Mapping[tuple[str, str], str]) -> None:
+        """Runs what the team has left, and repeats the failures, in one worker that has the device to itself."""
+        disturbed = []
+        for result in self.alone.measure(list(self.left.values()), "screen", untimed=self.bench.options.values_only):
+            if result.status == "pass" and (doubt := doubts.get((result.case_id, self.stack))):
+                result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {doubt}")
+            self.store(result)
             if result.timing and result.timing.disturbed:
-                disturbed.append(new[result.case_id])
-            watch(name, done, len(new))
-    # Retake disturbed timings once. If most were disturbed, the cause is lasting, so they just stay marked.
-    if 2 * len(disturbed) <= len(new):
-        for result in supervisor.measure(disturbed, "screen"):
-            bench.store.append(result)
-    for case in cases:
-        repeat(case)
+                disturbed.append(self.new[result.case_id])
+        # Retake disturbed timings once. If most were disturbed, the cause is lasting, so they just stay marked.
+        if 2 * len(disturbed) <= len(self.new):
+            for result in self.alone.measure(disturbed, "screen"):
+                self.bench.store.append(result)
+        for case in self.cases:
+            self._repeat(case)
+
+    def _repeat(self, case: Case) -> None:
+        while _needs_repeat(self.bench, case, self.alone.target) and (case.id, self.stack) not in self.bench.lost:
+            for result in self.alone.measure([case], "repeat"):
+                self.bench.store.append(result)
+
+
+def _screen_with(team: Team, screenings: list[_Screening]) -> None:
+    by_stack = {one.stack: one for one in screenings}
+    with contextlib.closing(team.screen({one.stack: list(one.new.values()) for one in screenings})) as results:
+        for result in results:
+            by_stack[result.stack].store(result)
+    for one in screenings:
+        with one.bench.guard(one.alone.target.stack):
+            one.finish_alone(team.doubts)
 
 
 def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | None:

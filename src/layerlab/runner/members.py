@@ -99,6 +99,10 @@ class Member:
     tasks_done: int = 0  # by its present worker; a case is two
 
     @property
+    def stack(self) -> str:
+        return self.supervisor.target.stack.name
+
+    @property
     def has_worker(self) -> bool:
         return self.supervisor.parent.has_waiting_worker
 
