@@ -164,9 +164,7 @@ def miss_rate(slowdown, noise):
 def test_noise_is_not_a_finding_and_a_ten_percent_slowdown_is():
     rng = random.Random(0)
     assert {settle(rng, 1, 0.02) for _ in range(TRIALS)} <= {"same", "unclear"}
-    false_rate = (
-        (len(LOOKS) + 1) * (1 - CONFIDENCE) / 2
-    )  # at each look, the interval may lie wholly above the true ratio
+    false_rate = len(LOOKS) * (1 - CONFIDENCE) / 2  # at each look, the interval may lie wholly above the true ratio
     assert [settle(rng, 1, 0.3) for _ in range(TRIALS)].count("slower") <= most_by_chance(false_rate)
     found = [settle(rng, 1.1, 0.01) for _ in range(TRIALS)].count("slower")
     assert TRIALS - found <= most_by_chance(miss_rate(1.1, 0.01))
