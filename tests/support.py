@@ -22,6 +22,7 @@ from layerlab.util.folder import Folder
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST = "torch-cpu-2.13.0"
 ONNX_RUNTIME = "onnxruntime-1.32.0"
+SEEDED = "import torch\ntorch.manual_seed(0)\n"  # a recorded case is named after the values that its call was given
 TINY_RECIPE = "pip: [six==1.16.0]\npython_version: {}.{}".format(*sys.version_info)  # builds in a second
 CUDA_PYTHON = os.environ.get("LAYERLAB_TEST_CUDA_PYTHON")
 

@@ -1,7 +1,7 @@
 """What a real program runs between its layers."""
 
 import pytest
-from support import CUDA_PYTHON, NEWEST, ROOT, needs_gpu
+from support import CUDA_PYTHON, NEWEST, ROOT, SEEDED, needs_gpu
 
 LLAMA = ROOT / "tools/llama.py"
 
@@ -19,12 +19,12 @@ def test_a_llama_step_is_covered_and_passes(lab, stack, size):
 
 @pytest.mark.parametrize("stack", ["torch-cpu-2.1.2", NEWEST])
 def test_a_compiled_program_is_recorded_eagerly_and_says_so(lab, stack):
-    lab.write("train.py", "import torch\nf = torch.compile(lambda x: torch.relu(x).exp())\nf(torch.randn(3, 40))")
+    lab.write("train.py", SEEDED + "f = torch.compile(lambda x: torch.relu(x).exp())\nf(torch.randn(3, 40))")
     assert "recorded eagerly" in " ".join(lab("import", "script", "train.py", "-s", stack).stdout.split())
     assert [case.ops[0] for case in lab.suite("train-layers.yaml")] == ["relu", "aten.exp"]
 
 
 def test_with_layers_only_the_operators_count_as_not_covered(lab):
-    lab.write("train.py", "import torch\ntorch.relu(torch.randn(4))\ntorch.randn(2000, 500).sort()")
+    lab.write("train.py", SEEDED + "torch.relu(torch.randn(4))\ntorch.randn(2000, 500).sort()")
     lab("import", "script", "train.py", "-s", NEWEST, "-o", "suite.yaml", "--layers-only")
     assert "below the 50%" in lab("run", "suite.yaml", "-s", NEWEST, "--min-coverage", "0.5", code=3).stderr

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from support import NEWEST, ROOT, python_of, wait_for
+from support import NEWEST, ROOT, SEEDED, python_of, wait_for
 
 from layerlab.cases.recorded.keys import rounded
 
@@ -39,12 +39,14 @@ EVERYTHING = [
 ]
 CRASHING = """
 import torch
+torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Conv2d(3, 32, 3, padding=1), torch.nn.GroupNorm(8, 32, affine=False))
 y = model.to(memory_format=torch.channels_last)(torch.randn(2, 3, 16, 16).to(memory_format=torch.channels_last))
 y.backward(torch.randn_like(y))
 """
 ENDLESS = """
 import itertools, pathlib, torch
+torch.manual_seed(0)
 layer = torch.nn.Linear(4, 2)
 for step in itertools.count():
     try:
@@ -99,7 +101,7 @@ def test_a_program_that_crashes_leaves_a_suite_that_crashes(lab):
 
 
 def test_a_call_that_breaks_a_rule_is_kept_and_explained(lab):
-    program = "import torch\ntorch.nn.ConvTranspose2d(48, 80, 3, 2)(torch.randn(4, 80, 5, 5))"
+    program = SEEDED + "torch.nn.ConvTranspose2d(48, 80, 3, 2)(torch.randn(4, 80, 5, 5))"
     lab.write("train.py", program)
     out, err = lab.start("import", "script", "train.py", "-s", NEWEST).communicate()
     assert "RuntimeError" in err and "in_channels is 48, but the input has 80 channels" in out
@@ -108,7 +110,7 @@ def test_a_call_that_breaks_a_rule_is_kept_and_explained(lab):
 
 
 def test_a_death_outside_any_layer_is_not_laid_at_the_last_one_s_door(lab):
-    record(lab, "import os, torch\ntorch.relu(torch.randn(30))\nos.abort()", code=1)
+    record(lab, SEEDED + "import os\ntorch.relu(torch.randn(30))\nos.abort()", code=1)
     assert lab.suite()[0].suspect.endswith("It had finished without a fault")
     assert "The program died" in lab("run", "suite.yaml", "-s", NEWEST, code=3).stdout
 
@@ -130,7 +132,7 @@ def test_ctrl_c_writes_the_suite_and_ends_even_a_program_that_ignores_it(lab):
 
 def test_torchrun_s_processes_add_up_and_the_user_s_own_sitecustomize_still_runs(lab):
     lab.write("own/sitecustomize.py", "import builtins; builtins.WIDTH = 5")
-    lab.write("train.py", "import sys, torch\ntorch.nn.Linear(int(sys.argv[2]), WIDTH)(torch.randn(3, 4))")
+    lab.write("train.py", SEEDED + "import sys\ntorch.nn.Linear(int(sys.argv[2]), WIDTH)(torch.randn(3, 4))")
     torchrun = [python_of(NEWEST), "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     command = [*torchrun, "train.py", "--features", "4"]
     lab("import", "script", "-o", "suite.yaml", "--", *command, env={"PYTHONPATH": str(lab.root / "own")})
@@ -140,7 +142,7 @@ def test_torchrun_s_processes_add_up_and_the_user_s_own_sitecustomize_still_runs
 @pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
 def test_the_context_manager_records_only_what_is_within_it_and_outlives_a_kill(lab, ending):
     program = (
-        "import os, torch, layerlab\ntorch.relu(torch.ones(1))\nwith layerlab.record('suite.yaml'):\n"
+        f"{SEEDED}import os, layerlab\ntorch.relu(torch.ones(1))\nwith layerlab.record('suite.yaml'):\n"
         f"    torch.relu(torch.randn(20))\n    {ending}\ntorch.relu(torch.ones(3))\n"
     )
     process = subprocess.run(

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
+torch.manual_seed(0)
 x = torch.randn(2, 4, 6, 6)
 nn.Conv2d(4, 8, (3, 1), padding="same", groups=2, bias=False)(x)
 nn.ConvTranspose1d(4, 2, 3, stride=2, output_padding=1)(x[..., 0])

@@ -25,6 +25,7 @@ while sys.argv[1:]:
 """
 STEADY = """
 import os, time, torch
+torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.SiLU())
 for _ in range(12):
     time.sleep(float(os.environ["PLANT"].partition("#")[2] or 0))
@@ -115,7 +116,7 @@ def test_a_slowdown_is_placed_in_its_call_or_outside_the_operators(lab, planting
     assert (finding["verdict"], culprit["case"], culprit["where"]) == (
         "slower",
         "aten.silu self=4x8",
-        "1 at train.py:6",
+        "1 at train.py:7",
     )
     assert culprit["share"] > 0.8 and comparison["summary"]["coverage"] == 1
     (finding,) = lab.compare(old, host, "train.py", code=1)["findings"]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import NEWEST, ROOT, fresh_copy, linear, python_of
+from support import NEWEST, ROOT, SEEDED, fresh_copy, linear, python_of
 from uv import find_uv_bin
 
 pytestmark = pytest.mark.system
@@ -78,7 +78,7 @@ def test_the_gate_and_triage_work_on_images_behind_a_launcher(lab):
 
 
 def test_a_program_is_recorded_in_an_image_that_sees_the_lab_folder(lab):
-    lab.write("train.py", "import torch\ntorch.relu(torch.randn(30))")
+    lab.write("train.py", SEEDED + "torch.relu(torch.randn(30))")
     stack = contained(lab, "image", NEWEST, "--bind", lab.root, lab.root)
     lab("import", "script", "train.py", "-s", stack, "-o", "suite.yaml")
     assert [case.text for case in lab.suite()] == ["relu input=30"]

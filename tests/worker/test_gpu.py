@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from random_cases import GENERATORS, as_text, awkward, recurrent_in_cudnn, unexplained, valid_cases
 from support import CUDA_PYTHON as PYTHON
-from support import linear, needs_gpu
+from support import SEEDED, linear, needs_gpu
 
 from layerlab.cases.text import parse_case
 
@@ -119,7 +119,7 @@ def test_triage_of_a_slower_kernel_in_a_graph_proves_its_script(lab):
 def test_with_sync_a_cuda_fault_is_placed_at_its_call(lab):
     lab.write(
         "train.py",
-        "import torch\nx = torch.randn(4, 8).cuda()\nfor n in (5, 6, 7):\n    torch.nn.Linear(8, n).cuda()(x)",
+        SEEDED + "x = torch.randn(4, 8).cuda()\nfor n in (5, 6, 7):\n    torch.nn.Linear(8, n).cuda()(x)",
     )
     stack = lab.planted("faulty", "cuda_fault=6", python=PYTHON)
     lab.start("import", "script", "train.py", "--sync", "-s", stack, "-o", "suite.yaml").communicate()
