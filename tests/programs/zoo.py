@@ -51,7 +51,7 @@ def is_outermost(event):
     return True
 
 
-torch.manual_seed(0)
+torch.manual_seed(int(sys.argv[2]))
 with torch.profiler.profile() as profile:
     loss = globals()[sys.argv[1]]()
 if loss is not None:

@@ -16,7 +16,7 @@ CALLS = {
 }
 
 
-def imported(lab, model):
+def imported(lab, model, seed=0):
     lab(
         "import",
         "script",
@@ -28,6 +28,7 @@ def imported(lab, model):
         "suite.yaml",
         "--",
         model,
+        seed,
     )
     return lab.suite()
 
@@ -42,7 +43,7 @@ def test_every_call_is_accounted_for_and_passes(lab, model):
     assert {result["status"] for result in lab.run("suite.yaml", "-s", NEWEST)} == {"pass"}
     if model == "resnet18":
         assert all(case.settings.keys() >= {"autocast", "pass"} for case in cases)
-        assert imported(lab, model) == cases  # from other random weights and data
+        assert imported(lab, model, seed=1) == cases  # from other random weights and data
 
 
 def test_a_shipped_suite_is_what_its_command_makes(lab):
