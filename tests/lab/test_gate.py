@@ -134,7 +134,9 @@ def test_every_format_says_that_the_two_are_one_stack(standin):
     standin.stack("old")
     standin.write("envs/new.yaml", (standin.root / "envs/old.yaml").read_text())
     for name in ("table", *compare_command.SUFFIXES.values()):
-        assert "are the same stack" in standin("compare", "old", "new", linear(5), "--format", name).stdout
+        done = standin("compare", "old", "new", linear(5), "--format", name)
+        assert "are the same stack" in done.stdout
+        assert ("are the same stack" in done.stderr) == (name != "table")  # the other formats go to a file or a pipe
 
 
 def test_escape_characters_reach_no_output(standin):

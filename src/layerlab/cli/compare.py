@@ -90,13 +90,13 @@ def compare(
             budget=budget,
             **script_options.given(context, packages, steps, measure),
         )
-    for warning in same_stacks([comparison.findings[0].old, comparison.findings[0].new]):
-        terminal.err.print(f"warning: {warning}")
     for entry in comparison.unused_accepted:
         terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
     if format == "table":
         _print(comparison, arguments=["-s", old, "-s", new])
     else:
+        for warning in same_stacks([comparison.findings[0].old, comparison.findings[0].new]):
+            terminal.err.print(f"warning: {warning}")
         print(comparison.format(format))
     for path, name in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
