@@ -32,12 +32,14 @@ LATE_IMPORTS = ("torch._dynamo", "torch._inductor.config", "torch.fx.experimenta
 def main(replies: IO[str]) -> None:
     """`replies` is the original standard output; whatever libraries print goes to standard error."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.disable()  # the imports leave little garbage, and looking for it slows them
     libraries.preload_cudnn()
     from .. import serve
 
     import_ahead()
     descendants.adopt_orphans()
     gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
+    gc.enable()
 
     def send(reply: dict[str, Any]) -> None:
         replies.write(json.dumps(reply) + "\n")
