@@ -16,7 +16,7 @@ example: $(READY)
 
 # A test that needs a stack and is not marked `real` fails here, since none is built or can be.
 quick: $(READY)
-	LAYERLAB_TEST_QUICK=1 $(BIN)/pytest -m 'not real and not slow and not system'
+	LAYERLAB_TEST_QUICK=1 $(BIN)/pytest $(IN_PARALLEL) -m 'not real and not slow and not system'
 
 # The GPU tests need the card to themselves.
 test: $(READY)

@@ -17,7 +17,11 @@ import sys
 import time
 from pathlib import Path
 
-import torch
+gc.disable()  # going through torch's objects takes half of a short process's time, in the import and at its exit
+import torch  # noqa: E402
+
+gc.freeze()
+gc.enable()
 
 real_linear = torch.nn.functional.linear
 calls = 0

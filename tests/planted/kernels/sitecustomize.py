@@ -1,10 +1,15 @@
 """Replaces one of torch's kernels. PLANT in the stack's variables is a line that says with what."""
 
 import ctypes
+import gc
 import os
 import time
 
-import torch
+gc.disable()  # going through torch's objects takes half of a short process's time, in the import and at its exit
+import torch  # noqa: E402
+
+gc.freeze()
+gc.enable()
 
 KERNELS = torch.library.Library("aten", "IMPL")
 KEY = "CUDA" if torch.version.cuda else "CPU"
