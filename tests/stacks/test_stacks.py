@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import shutil
@@ -8,7 +9,7 @@ import sys
 import pytest
 from support import NEWEST, ROOT, TINY_RECIPE, linear, python_of, wait_for
 
-from layerlab.stacks import locks
+from layerlab.stacks import conda, locks
 from layerlab.stacks.catalog import Catalog
 from layerlab.stacks.loaded import mixed_cudnn
 from layerlab.util.errors import LabError
@@ -83,6 +84,30 @@ def test_a_wrong_hash_fails_the_build(lab, recipe):
     lock.write_text(re.sub(r"[0-9a-f]{64}", "1" * 64, lock.read_text()))
     assert "tiny: the build failed" in lab("stacks", "build", "tiny", code=2, env=OWN_ENVS).stderr
     assert re.search(r"tiny +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
+
+
+@pytest.mark.real
+def test_a_conda_stack_builds_under_a_notebook_s_event_loop_and_leaves_no_thread_to_abort_the_exit(tmp_path):
+    async def cell():
+        conda.install(conda.solve(["tzdata"]), tmp_path)
+
+    threads = set(os.listdir("/proc/self/task"))
+    asyncio.run(cell())
+    assert (tmp_path / "share/zoneinfo/UTC").exists() and set(os.listdir("/proc/self/task")) <= threads
+
+
+def test_a_conda_package_that_does_not_exist_is_named(lab):
+    lab.write("envs/tiny.yaml", "conda: [tzdata 1900.*]")
+    assert "cannot solve tzdata 1900.*: " in lab("stacks", "lock", "tiny", code=2).stderr
+
+
+def test_ctrl_c_in_a_conda_build_ends_the_installer(lab):
+    process = lab.start("stacks", "build", NEWEST, env=OWN_ENVS)
+    wait_for(lambda: len(lab.processes()) > 1)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+    wait_for(lambda: not lab.processes(), seconds=30)
+    assert re.search(rf"{NEWEST} +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
 
 
 def test_an_interrupted_build_does_not_count_and_a_tampered_one_is_refused(lab):

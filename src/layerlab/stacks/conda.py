@@ -3,18 +3,16 @@
 A line of a conda lock is `SUBDIR/FILE SHA256`, followed by `python` for a noarch Python package.
 """
 
-import asyncio
+import json
 import logging
-import os
 import re
+import subprocess
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+from layerlab.util.child_processes import die_with_parent
 from layerlab.util.errors import StackError
-
-if TYPE_CHECKING:
-    from rattler import Channel
 
 log = logging.getLogger(__name__)
 
@@ -27,25 +25,12 @@ _LINE = re.compile(
 
 
 def solve(specs: list[str]) -> str:
-    import rattler
-
     # Fixed virtual packages keep the lock independent of the machine that makes it.
-    system = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in (("__glibc", OLDEST_GLIBC), ("__unix", "0"), ("__linux", "4.18"))
-    ]
+    system = {"__glibc": OLDEST_GLIBC, "__unix": "0", "__linux": "4.18"}
     try:
-        records = asyncio.run(
-            rattler.solve([_channel()], specs, platforms=["linux-64", "noarch"], virtual_packages=system)
-        )
-    except Exception as error:  # rattler's exceptions share no base class
+        return str(_rattler("solve", specs=specs, system=system))
+    except StackError as error:
         raise StackError(f"cannot solve {', '.join(specs)}: {error}") from None
-    lines = [
-        f"{record.subdir}/{record.file_name} {(record.sha256 or b'').hex()}"
-        + (" python" if record.noarch.python else "")
-        for record in records
-    ]
-    return "".join(f"{line}\n" for line in sorted(lines))
 
 
 def versions(lock: str) -> dict[str, str]:
@@ -53,32 +38,9 @@ def versions(lock: str) -> dict[str, str]:
 
 
 def install(lock: str, prefix: Path) -> None:
-    import rattler
-
-    base = _channel().base_url.rstrip("/")
-    records = [
-        rattler.RepoDataRecord(
-            rattler.PackageRecord(
-                name=entry["name"],
-                version=entry["version"],
-                build=rattler.BuildString(entry["build"]),
-                build_number=0,
-                subdir=entry["subdir"],
-                noarch="python" if entry["noarch"] else None,
-                sha256=bytes.fromhex(entry["sha256"]),
-            ),
-            entry["file"],
-            f"{base}/{entry['subdir']}/{entry['file']}",
-            base,
-        )
-        for entry in _entries(lock)
-    ]
-    try:
-        asyncio.run(
-            rattler.install(records, prefix, show_progress=sys.stderr.isatty() and log.isEnabledFor(logging.INFO))
-        )
-    except Exception as error:  # rattler's exceptions share no base class
-        raise StackError(str(error)) from None
+    entries = [entry.groupdict() for entry in _entries(lock)]
+    show_progress = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
+    _rattler("install", entries=entries, prefix=str(prefix), show_progress=show_progress)
 
 
 def _entries(lock: str) -> list[re.Match[str]]:
@@ -91,8 +53,18 @@ def _entries(lock: str) -> list[re.Match[str]]:
     return entries
 
 
-def _channel() -> "Channel":
-    from rattler import Channel
-
-    mirror = os.environ.get("CONDA_CHANNEL_ALIAS")
-    return Channel(f"{mirror.rstrip('/')}/conda-forge" if mirror else "conda-forge")
+def _rattler(job: str, **arguments: object) -> Any:
+    done = subprocess.run(
+        [sys.executable, "-P", Path(__file__).with_name("rattler_process.py"), job],
+        input=json.dumps(arguments),
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,  # so that Ctrl-C reaches only the lab, which then ends it
+        preexec_fn=die_with_parent,
+    )
+    if done.returncode:
+        raise StackError(f"py-rattler was stopped (exit status {done.returncode})")
+    reply = json.loads(done.stdout)
+    if "error" in reply:
+        raise StackError(reply["error"])
+    return reply["result"]
