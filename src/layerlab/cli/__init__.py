@@ -3,11 +3,8 @@
 Commands import the heavy parts of the lab when they run, so that `--help` and `validate` answer at once.
 """
 
-import contextlib
 import io
 import sys
-import tempfile
-import traceback
 from typing import Annotated, cast
 
 import typer
@@ -29,7 +26,8 @@ from layerlab.cli import (
     validate,
 )
 from layerlab.cli.script_options import WithScriptArguments
-from layerlab.util.errors import LabError, from_os_error
+from layerlab.util import own_errors
+from layerlab.util.errors import from_os_error
 from layerlab.util.exit_codes import BAD_USAGE, BROKEN_PIPE, FOUND, INTERRUPTED
 from layerlab.util.garbage_collection import collect_seldom
 
@@ -86,15 +84,6 @@ def main() -> None:
 
 
 def _in_words(error: Exception) -> str:
-    if isinstance(error, LabError):
-        return str(error)
-    if isinstance(error, OSError):
-        return str(from_os_error(error))
-    text = f"layerlab itself failed; this is not a finding about your stacks: {type(error).__name__}: {error}"
-    with (
-        contextlib.suppress(OSError),
-        tempfile.NamedTemporaryFile("w", prefix="layerlab-", suffix=".log", delete=False) as file,
-    ):
-        traceback.print_exception(error, file=file)
-        text += f". Please report it, with the traceback in {file.name}"
-    return text
+    if own_errors.is_own(error):
+        return own_errors.describe(error)
+    return str(from_os_error(error) if isinstance(error, OSError) else error)

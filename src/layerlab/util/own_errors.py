@@ -1,0 +1,35 @@
+"""Errors that are bugs in layerlab. Each is reported with its traceback, and costs only the work that met it."""
+
+import contextlib
+import logging
+import tempfile
+import traceback
+
+from layerlab.util.errors import LabError
+
+log = logging.getLogger(__name__)
+
+
+def is_own(error: Exception) -> bool:
+    """Bad input, a broken stack and a full disk are the user's to fix. Any other exception is a bug in layerlab."""
+    return not isinstance(error, LabError | OSError)
+
+
+def describe(error: Exception) -> str:
+    """Saves the traceback, and returns a message that says where it is."""
+    text = f"layerlab itself failed; this is not a finding about your stacks: {type(error).__name__}: {error}"
+    with (
+        contextlib.suppress(OSError),
+        tempfile.NamedTemporaryFile("w", prefix="layerlab-", suffix=".log", delete=False) as file,
+    ):
+        traceback.print_exception(error, file=file)
+        text += f". Please report it, with the traceback in {file.name}"
+    return text
+
+
+def report(error: Exception, doing: str) -> str:
+    """Logs a bug in layerlab, and returns a short form of it that names no local path. Raises any other error again."""
+    if not is_own(error):
+        raise error
+    log.error("%s (while %s)", describe(error), doing)
+    return f"layerlab itself failed with {type(error).__name__}"
