@@ -3,6 +3,7 @@
 Give cases as text, as a suite's path or name, or as Case objects. Give stacks as on the command line: a stack's or
 series' name, a stack file, or the path of a Python interpreter. `folder` is the lab folder, by default the current one.
 A script takes `args`, `packages`, `steps` and `measure`, which are `-- ARGS`, `--with`, `--steps` and `--measure`.
+Its changes to files are thrown away, unless `in_place` is set.
 Progress and warnings go to the logger "layerlab", and progress also to `watch(what, done, total)`.
 """
 
@@ -25,6 +26,7 @@ from layerlab.stacks import swaps
 from layerlab.stacks.catalog import Catalog
 from layerlab.triage.budget import DEFAULT_SECONDS, HUNT_SECONDS, HUNT_TIMEOUT_SECONDS
 from layerlab.triage.outcome import Outcome
+from layerlab.util import own_errors
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
 from layerlab.util.yamlnode import names
@@ -56,6 +58,8 @@ def run(
     measure: str | None = None,
     values_only: bool = False,
     workers: int | None = None,
+    in_place: bool = False,
+    min_coverage: float | None = None,
 ) -> Results:
     """Runs each case on each stack, and returns the results ordered by case and then by stack.
 
@@ -70,11 +74,10 @@ def run(
         raise LabError("name at least one stack to run on")
     if anyway:
         wanted = [case.anyway() for case in wanted]
-    with Bench(place, _options(device, timeout, values_only=values_only, workers=workers)) as bench:
+    with Bench(place, _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)) as bench:
         targets = bench.prepare(chosen) if any(not case.problem for case in wanted) else []
-        told = InOrder(
-            bench, wanted if on_result else [], chosen, lambda *one: on_result and on_result(CaseResult(*one))
-        )
+        send = own_errors.disowned()(lambda *one: on_result and on_result(CaseResult(*one)))
+        told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.disowned()(watch)
 
         def advance(what: str, done: int, total: int) -> None:
             watch(what, done, total)
@@ -89,7 +92,7 @@ def run(
             told.send_rest(only_finished=True)
             raise
         told.send_rest()
-    return Results([bench.course(case, chosen) for case in wanted])
+    return Results([bench.course(case, chosen) for case in wanted], min_coverage)
 
 
 def compare(
@@ -111,6 +114,8 @@ def compare(
     values_only: bool = False,
     budget: float | None = None,
     workers: int | None = None,
+    in_place: bool = False,
+    min_coverage: float | None = None,
 ) -> Comparison:
     """Runs the cases on both stacks, and returns what changed. `thresholds` looks like {"device_time": "20%"}.
 
@@ -127,8 +132,10 @@ def compare(
     catalog.resolve_all(_names([old, new]))  # refuses two different stacks of one name
     entries = accepted.read_accepted(place.path(accept)) if accept else []
     words = [f"{name}={size}" for name, size in thresholds.items()] if isinstance(thresholds, Mapping) else thresholds
-    with Bench(place, _options(device, timeout, words, values_only, workers)) as bench:
-        screening.screen(bench, wanted, bench.prepare(stacks), again, watch)
+    with Bench(place, _options(device, timeout, words, values_only, workers, in_place)) as bench:
+        targets, watch = bench.prepare(stacks), own_errors.disowned()(watch)
+        screening.screen(bench, wanted, targets, again, watch)
+        screening.screen(bench, confirming.undecided(bench, wanted, stacks), targets, again=True, watch=watch)
         if budget is None:
             confirming.confirm(bench, wanted, stacks, watch=watch)
         else:
@@ -144,7 +151,7 @@ def compare(
 
     findings, unused = judged(wanted)
     suites = {name: judged(own)[0] for name, own in reading.suites.items()} if reading.arguments > 1 else {}
-    return Comparison(stacks[0].name, stacks[1].name, findings, suites, unused)
+    return Comparison(stacks[0].name, stacks[1].name, findings, suites, unused, min_coverage)
 
 
 def triage(
@@ -162,6 +169,7 @@ def triage(
     packages: str | Sequence[str] = (),
     steps: int | None = None,
     measure: str | None = None,
+    in_place: bool = False,
 ) -> Outcome:
     """Finds what is to blame for a case's bug, which versions have it, a minimal case and workarounds.
 
@@ -181,7 +189,7 @@ def triage(
         raise LabError(f"--try-cudnn takes one stack, not {len(chosen)}")
     if metric not in (None, "status", *METRICS):
         raise LabError(f"unknown metric '{metric}'. {suggest(str(metric), ['status', *METRICS])}")
-    with Bench(place, _options(device, timeout)) as bench:
+    with Bench(place, _options(device, timeout, in_place=in_place)) as bench:
         own = chosen[0].name if try_cudnn and not wanted.problem else None
         if own and (targets := bench.prepare(chosen)):
             chosen = swaps.with_releases(chosen[0], targets[0].probe, place)
@@ -271,6 +279,7 @@ def _options(
     thresholds: Iterable[str] = (),
     values_only: bool = False,
     workers: int | None = None,
+    in_place: bool = False,
 ) -> Options:
     if device not in (None, "cpu", "cuda"):
         raise LabError(f"device must be 'cpu' or 'cuda', not {device!r}")
@@ -279,4 +288,4 @@ def _options(
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise LabError(f"workers must be a whole number of at least 1, not {workers!r}")
     metrics = with_thresholds([thresholds] if isinstance(thresholds, str) else thresholds)
-    return Options(device, timeout, {} if values_only else metrics, values_only, workers)
+    return Options(device, timeout, {} if values_only else metrics, values_only, workers, in_place)

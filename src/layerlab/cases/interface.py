@@ -68,7 +68,7 @@ class Case(ABC):
     @property
     @abstractmethod
     def text(self) -> str:
-        """The text form, which parses back to this case."""
+        """The text form, which parses back to this case unless it hides `secrets`."""
 
     @property
     @abstractmethod
@@ -165,9 +165,15 @@ class Case(ABC):
         """The name under which a result lists a file that the program read."""
         return path
 
-    def has_changed(self, sources: Mapping[str, str]) -> bool:
-        """Whether any of those files differs from its stamp."""
-        return False
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        """The folders that hold the program's own code."""
+        return ()
+
+    @property
+    def secrets(self) -> set[str]:
+        """The values that `text` hides, such as a token among the program's arguments."""
+        return set()
 
     def under(self, remedy: "Remedy") -> "Case | None":
         """Returns the program with a workaround of one of its calls, or None if that cannot be applied from outside."""

@@ -57,7 +57,7 @@ def compare(
         typer.Option("--output", "-o", help="Also write a .md, .xml, .json or .csv file. Repeatable."),
     ] = None,
     offline: OfflineOption = False,
-    min_coverage: MinCoverageOption = 0,
+    min_coverage: MinCoverageOption = None,
     packages: script_options.WithOption = None,
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
@@ -68,10 +68,10 @@ def compare(
         typer.Option(metavar="SECONDS", help="Spend at most this long on confirming; the rest is unclear."),
     ] = None,
     workers: terminal.WorkersOption = None,
+    in_place: script_options.InPlaceOption = False,
 ) -> None:
     """Find what an upgrade breaks, slows or fixes. Exits with 1 on a new regression."""
     from layerlab import api
-    from layerlab.report.model.summary import same_stacks
 
     files = {path: _format_of(path) for path in output or ()}
     with terminal.progress() as watch:
@@ -87,22 +87,22 @@ def compare(
             watch=watch,
             values_only=values_only,
             workers=workers,
+            in_place=in_place,
+            min_coverage=min_coverage,
             budget=budget,
             **script_options.given(context, packages, steps, measure),
         )
+    terminal.print_reason(comparison.reason(strict), out if format == "table" else terminal.err)
     for entry in comparison.unused_accepted:
         terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
     if format == "table":
         _print(comparison, arguments=["-s", old, "-s", new])
     else:
-        for warning in same_stacks([comparison.findings[0].old, comparison.findings[0].new]):
-            terminal.err.print(f"warning: {warning}")
         print(comparison.format(format))
     for path, name in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(comparison.format(name) + "\n", "utf-8")
-    terminal.warn_of_coverage(comparison.summary.coverage, min_coverage)
-    raise typer.Exit(comparison.exit_code(strict, min_coverage))
+    raise typer.Exit(comparison.exit_code(strict))
 
 
 def _print(comparison: "Comparison", arguments: list[str]) -> None:
@@ -117,7 +117,7 @@ def _print(comparison: "Comparison", arguments: list[str]) -> None:
     for warning in comparison.warnings:
         out.print(f"warning: {warning}")
     for name, own in comparison.suites.items():
-        out.print(f"{name}: {Summary.of(own).sentence}", style="bold")
+        out.print(f"{name}: {Summary.of(own, comparison.min_coverage).sentence}", style="bold")
         for line in impact.lines(own):
             out.print(f"  {line}")
     out.print(f"{comparison.old} → {comparison.new}: {summary.tally}.")

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from layerlab.cases.values import NONEMPTY_SHAPE
+from layerlab.cli.script_options import InPlaceOption
 from layerlab.cli.terminal import WORD_WIDTH, OfflineOption, out, print_left_out, word
 from layerlab.util import units
 from layerlab.util.errors import LabError
 from layerlab.util.exit_codes import FOUND
 from layerlab.util.folder import YAML_SUFFIXES, Folder
+from layerlab.util.masking import masked_arguments
 
 if TYPE_CHECKING:
     from layerlab.importers.draft import Draft
@@ -49,6 +51,7 @@ def script(
     ] = False,
     offline: OfflineOption = False,
     layers_only: Annotated[bool, typer.Option("--layers-only", help="Leave out the operators between layers.")] = False,
+    in_place: InPlaceOption = False,
 ) -> None:
     """Run a program unchanged, and record its layers and operators. If it dies, its last calls are suspects."""
     from layerlab.importers.programs.launching import Limits, is_script, record_program
@@ -60,10 +63,10 @@ def script(
     named = stack or (is_script(words) and ("python" if shutil.which("python") else "python3"))
     chosen = Catalog(folder).resolve_one(named) if named else None
     path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
-    shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in words)
+    shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in masked_arguments(words))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
     draft, ending = record_program(
-        words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync, layers_only)
+        words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync, layers_only, in_place)
     )
     if ending.death:
         out.print(f"The program {ending.death}.", style="bold red")

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from layerlab.verdicts.findings import Side
     from layerlab.verdicts.series import CaseSeries
 
-OUTPUT_LINES = 6  # shown of a script that failed with no culprit
-
 
 def run(
     cases: Annotated[
@@ -52,13 +50,14 @@ def run(
     timeout: TimeoutOption = DEFAULT_TIMEOUT_SECONDS,
     strict: StrictOption = False,
     offline: OfflineOption = False,
-    min_coverage: MinCoverageOption = 0,
+    min_coverage: MinCoverageOption = None,
     packages: script_options.WithOption = None,
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
     values_only: terminal.ValuesOnlyOption = False,
     workers: terminal.WorkersOption = None,
+    in_place: script_options.InPlaceOption = False,
 ) -> None:
     """Run a script or cases on stacks, check every value, and show which stack broke each and which fixed it."""
     from layerlab import api
@@ -75,20 +74,22 @@ def run(
             watch=watch,
             values_only=values_only,
             workers=workers,
+            in_place=in_place,
+            min_coverage=min_coverage,
             on_result=(lambda result: print(json.dumps(result.as_dict()), flush=True)) if as_json else None,
             **script_options.given(context, packages, steps, measure),
         )
+    terminal.print_reason(results.reason(strict), terminal.err if as_json else out)
     if not stack and any(result.is_lost for result in results):
         terminal.err.print("No stack was named, so this was the `python` on the PATH. Name another with -s.")
     for course in [] if as_json else results.series:
         _print_course(course)
     terminal.print_left_out(lacking(course.case for course in results.series), terminal.err if as_json else out)
-    for warning in filter(None, [*warnings(results.series), results.shortfalls.strip() if as_json else None]):
+    for warning in warnings(results.series):
         terminal.err.print(f"warning: {warning}")
     if not as_json:
         out.print(results.sentence)
-    terminal.warn_of_coverage(results.coverage, min_coverage)
-    raise typer.Exit(results.exit_code(strict, min_coverage))
+    raise typer.Exit(results.exit_code(strict))
 
 
 def _print_course(course: "CaseSeries") -> None:
@@ -132,9 +133,7 @@ def _print_program(result: "Result", margin: str) -> None:
         out.print(margin, word("checked"), program_figures(result), sep="")
     for note in result.notes:
         out.print(margin, word("note"), note, sep="")
-    if result.failed and result.status != "wrong" and not result.culprits:
-        for number, line in enumerate(result.log.strip().splitlines()[-OUTPUT_LINES:]):
-            out.print(margin, word("" if number else "output"), line, sep="")
+    terminal.print_output(result, margin)
 
 
 def _evidence(side: "Side") -> str:

@@ -19,6 +19,12 @@ MeasureOption = Annotated[
     str | None,
     typer.Option(metavar="PATTERN", help="A regular expression whose group is a time that the script prints."),
 ]
+InPlaceOption = Annotated[
+    bool,
+    typer.Option(
+        "--in-place", help="Let a script change the real files, and upload. By default its changes are dropped."
+    ),
+]
 
 
 class WithScriptArguments(TyperCommand):

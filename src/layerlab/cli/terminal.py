@@ -20,10 +20,12 @@ from layerlab.worker.protocol import MAX_SECONDS
 if TYPE_CHECKING:
     from layerlab.cases.interface import Case
     from layerlab.results.program import Culprit
+    from layerlab.results.records import Result
     from layerlab.verdicts.findings import Finding
 
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14
+OUTPUT_LINES = 6
 # `layerlab report` sets the variable for its steps. They then send it each event as a line: the mark, then a JSON list.
 RELAY_VARIABLE, RELAY_MARK = "LAYERLAB_RELAY", "\x1elayerlab "
 
@@ -95,12 +97,14 @@ def _share(text: str | float) -> float:
 
 
 MinCoverageOption = Annotated[
-    float,
-    typer.Option(metavar="SHARE", parser=_share, help="Exit with 3 if less of a program's operator time was checked."),
+    float | None,
+    typer.Option(
+        metavar="SHARE",
+        parser=_share,
+        help="Exit with 3 if less of a program's operator time was checked. For a script, 50% by default.",
+    ),
 ]
-StrictOption = Annotated[
-    bool, typer.Option("--strict", help="Exit with 3 if any case was skipped, or no timing could be judged.")
-]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with 3 if any case was skipped.")]
 
 
 def word(name: str, width: int = WORD_WIDTH) -> Text:
@@ -129,6 +133,22 @@ def print_findings(findings: "Sequence[Finding]") -> None:
         out.print(word(finding.verdict) + title(finding.case))
         out.print(" " * WORD_WIDTH + detail(finding), style="dim")
         print_culprits(finding.culprits if finding.is_worse else (), " " * WORD_WIDTH)
+        if finding.metric == "status" and finding.new.history:
+            print_output(finding.new.history.result, " " * WORD_WIDTH)
+
+
+def print_output(result: "Result", margin: str) -> None:
+    """The end of the output of a script that failed with no culprit."""
+    if (
+        result.program
+        and result.program.log_file
+        and result.failed
+        and result.status != "wrong"
+        and not result.culprits
+    ):
+        lines = [*result.log.strip().splitlines()[-OUTPUT_LINES:], f"(the rest is in {result.program.log_file})"]
+        for number, line in enumerate(lines):
+            out.print(margin, word("" if number else "output"), line, sep="")
 
 
 def print_culprits(culprits: "Sequence[Culprit]", margin: str) -> None:
@@ -187,8 +207,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             bars.stop()
 
 
-def warn_of_coverage(covered: float | None, least: float) -> None:
-    from layerlab.report.model.coverage import is_below, shortfall
-
-    if is_below(covered, least):
-        err.print(shortfall(covered, least))
+def print_reason(reason: str | None, console: Console = out) -> None:
+    """The first line of a command that does not exit with 0."""
+    if reason:
+        console.print(reason, style="bold red")

@@ -40,7 +40,8 @@ def triage(
         bool, typer.Option("--every-version", help="Run every stack, instead of bisecting.")
     ] = False,
     metric: Annotated[
-        Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory"] | None,
+        Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"]
+        | None,
         typer.Option(
             case_sensitive=False, help="What to triage. By default a failure, or else the largest regression."
         ),
@@ -56,6 +57,7 @@ def triage(
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
+    in_place: script_options.InPlaceOption = False,
 ) -> None:
     """Find what is to blame, which versions are affected, a minimal case and workarounds; write a bug report."""
     from layerlab import api
@@ -70,6 +72,7 @@ def triage(
         try_cudnn=try_cudnn,
         device=device,
         timeout=timeout,
+        in_place=in_place,
         **script_options.given(context, packages, steps, measure),
     )
     if as_json:

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -19,6 +19,7 @@ from layerlab.runner.target import Target, make_target
 from layerlab.stacks import build
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
+from layerlab.util import own_errors
 from layerlab.util.errors import LabError, StackError
 from layerlab.util.folder import Folder
 from layerlab.verdicts.findings import Side
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 GPU_JOB_CORES = 2  # autograd launches the backward pass from a thread of its own
 MOST_WORKERS = 8  # unless the user asks for more
+MAX_OWN_ERRORS = 20  # with more, the bug is not one case's
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Options:
     metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy, hash=False)  # with their thresholds
     values_only: bool = False  # time nothing
     workers: int | None = None  # the most that may check at once; None: chosen from the machine
+    in_place: bool = False  # programs work on the user's real files
 
 
 class Bench:
@@ -55,7 +58,7 @@ class Bench:
         self.held: leases.Lease | None = None  # if set, it stands in for every lease that this bench would take
         self.company: Company | None = None
         self._parents: dict[str, Parent] = {}
-        self._is_interrupted = False
+        self._is_interrupted, self._own_errors = False, 0
 
     def __enter__(self) -> Self:
         return self
@@ -117,7 +120,7 @@ class Bench:
         return list(replies[0]["operators"])
 
     def history(self, case: Case, target: Target) -> History | None:
-        return self.store.history(case.id, target.probe.fingerprint, target.machine)
+        return self.store.history_on(case, target.probe, target.machine)
 
     def course(self, case: Case, stacks: Sequence[Stack]) -> CaseSeries:
         return CaseSeries(case, [self._side(case, stack) for stack in stacks], self.options.metrics)
@@ -154,6 +157,7 @@ class Bench:
                             self.options.timeout,
                             partial(self._lose, target),
                             self.company,
+                            self.options.in_place,
                         )
             yield supervisors
 
@@ -194,11 +198,33 @@ class Bench:
             self._record(StackRecord(stack=stack.name, refused=self.refused[stack.name]))
             self.release(stack.name)
 
+    def despite_own_errors(self, cases: Sequence[Case], work: Callable[[Sequence[Case]], None]) -> None:
+        """Does the work. If a bug in layerlab stops it, halves the cases until the one that meets the bug is lost."""
+        try:
+            work(cases)
+        except Exception as error:
+            if not own_errors.is_own(error) or not cases or self._own_errors >= MAX_OWN_ERRORS:
+                raise
+            self.release_all()
+            if half := len(cases) // 2:
+                self.despite_own_errors(cases[:half], work)
+                self.despite_own_errors(cases[half:], work)
+                return
+            self._own_errors += 1
+            why = own_errors.report(error, f"running {cases[0].text}")
+            self.lost |= {(cases[0].id, name): why for name in self.targets}
+            self.awaited |= {(cases[0].id, name) for name in self.targets}
+
     def release(self, name: str) -> None:
         """Stops a stack's warm parent, which holds hundreds of megabytes. It is restarted when it is needed."""
         self.team_parents.release(name)
         if parent := self._parents.pop(name, None):
             parent.close()
+
+    def release_all(self) -> None:
+        """Call it after an error, which may have left a reply half read."""
+        for name in list(self.targets):
+            self.release(name)
 
     def absence(self, case: Case, stack: str) -> str:
         """Why a case has no result on a stack."""
@@ -215,7 +241,8 @@ class Bench:
         """What is known of a case on a stack. An old result is ignored if it was due to be replaced and was not."""
         target = self.targets.get(stack.name)
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
-        return Side(stack.name, history, self.absence(case, stack.name), stack.follows)
+        is_stored = history is not None and self.store.is_from_earlier(history.screen)
+        return Side(stack.name, history, self.absence(case, stack.name), stack.follows, is_stored=is_stored)
 
     def _lose(self, target: Target, case: Case, error: StackError) -> None:
         self.lost[case.id, target.stack.name] = str(error).removeprefix(f"{target.stack.name}: ")

@@ -57,6 +57,19 @@ def confirm(
     deadline: float = math.inf,
 ) -> None:
     """Runs repeats and rounds until no finding needs more. Without `timing`, confirms only changes of status."""
+    bench.despite_own_errors(cases, lambda some: _confirm(bench, some, stacks, timing, watch, deadline))
+
+
+def undecided(bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack]) -> list[Case]:
+    """The cases whose time an earlier command could not judge. The machine may be quieter now."""
+    findings = (finding for case in cases for finding in bench.course(case, stacks).findings)
+    timed = (one for one in findings if one.metric != "status" and one.old.is_stored and one.new.is_stored)
+    return list(dict.fromkeys(one.case for one in timed if one.verdict == "unclear" and not one.need))
+
+
+def _confirm(
+    bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack], timing: bool, watch: Watcher, deadline: float
+) -> None:
     while time.monotonic() < deadline and (work := wanted(bench, cases, stacks, timing)):
         targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
         machine, suspects = targets[0].machine, _cases(work)

@@ -13,15 +13,14 @@ from layerlab.runner.team import LEAST_CASES_EACH, Team, stacks_at_once
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
-FIRST_CHECK_WITH_STARTUP = 2  # older results do not say what the stack's start-up code was
 
 
 def unwatched(what: str, done: int, total: int) -> None:
     pass
 
 
-def missing(bench: Bench, cases: Sequence[Case], target: Target) -> list[Case]:
-    return [case for case in cases if _is_stale(bench, case, target) or _needs_repeat(bench, case, target)]
+def missing(bench: Bench, cases: Sequence[Case], target: Target, again: bool = False) -> list[Case]:
+    return [case for case in cases if _is_stale(bench, case, target, again) or _needs_repeat(bench, case, target)]
 
 
 def screen(
@@ -31,14 +30,19 @@ def screen(
     again: bool = False,
     watch: Watcher = unwatched,
 ) -> None:
+    """With `again`, no result of an earlier command is used."""
+    bench.despite_own_errors(cases, lambda some: _screen(bench, some, targets, again, watch))
+
+
+def _screen(bench: Bench, cases: Sequence[Case], targets: Sequence[Target], again: bool, watch: Watcher) -> None:
     work: dict[Target, list[Case]] = {}
     for target in targets:
-        for case in cases if again else missing(bench, cases, target):
+        for case in missing(bench, cases, target, again):
             if not_run := _status_without_running(case, target):
                 bench.store.append(new_result(case, target, bench.store.run, status=not_run[0], message=not_run[1]))
                 continue
             work.setdefault(target, []).append(case)
-            if again or _is_stale(bench, case, target):
+            if _is_stale(bench, case, target, again):
                 bench.awaited.add((case.id, target.stack.name))
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
@@ -59,7 +63,7 @@ class _Screening:
     def __init__(self, bench: Bench, alone: Supervisor, cases: list[Case], again: bool, watch: Watcher) -> None:
         self.bench, self.alone, self.cases, self.watch = bench, alone, cases, watch
         self.stack = alone.target.stack.name
-        self.new = {case.id: case for case in cases if again or _is_stale(bench, case, alone.target)}
+        self.new = {case.id: case for case in cases if _is_stale(bench, case, alone.target, again)}
         # Another job has run the others meanwhile.
         bench.awaited -= {(case.id, self.stack) for case in cases if case.id not in self.new}
         self.left = dict(self.new)
@@ -112,28 +116,25 @@ def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | 
     return ("skipped", reason) if reason else None
 
 
-def _is_stale(bench: Bench, case: Case, target: Target) -> bool:
+def _is_stale(bench: Bench, case: Case, target: Target, again: bool) -> bool:
     """Whether the case must be screened on this target.
 
-    It must if it has no result or lacks a time, if the reason for not running it has changed, if a corrected check may
-    overturn its result, if the stack's start-up code or a script's files have changed, or if it timed out under a
-    shorter limit.
+    It must if it has no result or no sound time, if the reason for not running it has changed, if the check has been
+    corrected, if the stack's start-up code has changed, or if it timed out under a shorter limit. A program's inputs
+    cannot all be known, so each command runs it.
     """
     history = bench.history(case, target)
     if history is None:
         return True
-    result = history.result
+    result, is_stored = history.result, bench.store.is_from_earlier(history.screen)
+    if case.is_program or again:
+        return is_stored
     if case.problem or (result.status in ("invalid", "skipped") and result.phase == "set-up"):
         return _status_without_running(case, target) != (result.status, result.message)
-    if history.screen.untimed and history.screen.status == "pass" and not bench.options.values_only:
+    lacks_time = history.screen.untimed or (is_stored and history.is_disturbed)
+    if lacks_time and history.screen.status == "pass" and not bench.options.values_only:
         return True
-    if history.screen.program and case.has_changed(history.screen.program.sources):
-        return True
-    if history.screen.check < CHECK:
-        is_doubtful = result.status in ("error", "timeout") or result.severity == "imprecise"
-        if result.notes or is_doubtful or result.lost_its_check:
-            return True
-    if history.screen.check >= FIRST_CHECK_WITH_STARTUP and history.screen.own_startup != target.probe.own_startup:
+    if history.screen.check < CHECK or history.screen.own_startup != target.probe.own_startup:
         return True
     ran_out_of_time = result.status == "timeout" or result.lost_its_check
     return ran_out_of_time and (result.time_limit or 0) < bench.options.timeout

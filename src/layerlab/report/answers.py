@@ -9,14 +9,25 @@ from typing import TYPE_CHECKING, Any
 from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.report.formats.comparison import FORMATS
-from layerlab.report.model.coverage import coverage, coverage_text, is_below, is_checked, with_scripts
-from layerlab.report.model.summary import Summary, shortfalls, warnings_of, words
+from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
+from layerlab.report.model.summary import (
+    Summary,
+    detail,
+    incompleteness,
+    not_shown,
+    notable,
+    provenance,
+    warnings_of,
+    was_cut_short,
+    words,
+)
 from layerlab.results.records import Result
 from layerlab.util import units
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.exit_codes import exit_code
+from layerlab.verdicts import shortfalls
 from layerlab.verdicts.accepted import Accepted
-from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.findings import Finding, Side, failure_text
 from layerlab.verdicts.known import known_failure, unexpected_pass
 from layerlab.verdicts.series import CaseSeries
 
@@ -85,6 +96,8 @@ class CaseResult:
             "device_time": record.device_time,
             "host_time": record.host_time,
             "build_time": record.build_time,
+            "log": record.log,
+            "stored": self.side.is_stored,
         }
         return asked | record.model_dump(mode="json", exclude=set(asked)) | derived
 
@@ -100,9 +113,9 @@ class CaseResult:
 class Results(list[CaseResult]):
     """The results of a run, ordered by case and then by stack. `series` has each case's version ranges."""
 
-    def __init__(self, series: Sequence[CaseSeries]) -> None:
+    def __init__(self, series: Sequence[CaseSeries], min_coverage: float | None = None) -> None:
         super().__init__(CaseResult(one.case, side) for one in series for side in one.sides)
-        self.series = series
+        self.series, self.min_coverage = series, min_coverage
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -116,7 +129,9 @@ class Results(list[CaseResult]):
     def shortfalls(self) -> str:
         """Sentences that say why the results are incomplete, or "" if they are complete."""
         lost = {one.parsed_case for one in self if one.is_lost}
-        return shortfalls(len(lost), any(one.case.program_died for one in self.series))
+        reasons = [shortfalls.of_side(one.parsed_case, one.side, self.min_coverage) for one in self]
+        why = not_shown(reasons, below_minimum(self.coverage, self.min_coverage))
+        return incompleteness(len(lost), any(one.case.program_died for one in self.series), why)
 
     @property
     def coverage(self) -> float | None:
@@ -131,12 +146,29 @@ class Results(list[CaseResult]):
         partial = sum(one.side.history.is_partly_checked for one in self if one.side.history)
         tally += f"; {partial:,} only partly checked" if partial else ""
         tally += coverage_text(self.coverage)
+        tally += provenance(sum(one.side.is_stored for one in self), any(was_cut_short(one.side) for one in self))
         return f"{units.count(len(self), 'result')}: {tally}.{self.shortfalls}"
 
-    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
+    def exit_code(self, strict: bool = False, min_coverage: float | None = None) -> int:
         found = bool(self.counts.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
-        falls_short = self.shortfalls or is_below(self.coverage, min_coverage)
+        falls_short = (self if min_coverage is None else Results(self.series, min_coverage)).shortfalls
         return exit_code(found, 0 if falls_short else self.counts["pass"] + self.counts[KNOWN], len(self), strict)
+
+    def reason(self, strict: bool = False) -> str | None:
+        """Why the exit code is not 0, in one line."""
+        if not self.exit_code(strict):
+            return None
+        failed = [one for one in self if one.status not in ("pass", "skipped") and not one.known]
+        if failed:
+            first = failed[0]
+            what = failure_text(first.record) if first.record else f"invalid: {first.message}"
+            return _first_of(f"Failed: {_name(first.parsed_case)} on {first.stack}: {what}", len(failed))
+        unrun = [one for one in self if one.status == "skipped"]
+        if unrun:
+            return _first_of(
+                f"Not run: {_name(unrun[0].parsed_case)} on {unrun[0].stack}: {unrun[0].message}", len(unrun)
+            )
+        return self.shortfalls.strip()
 
 
 @dataclass(frozen=True)
@@ -146,10 +178,11 @@ class Comparison:
     findings: list[Finding] = field(repr=False)  # at least one for each case
     suites: dict[str, list[Finding]] = field(repr=False)  # findings by suite, if `cases` had several arguments
     unused_accepted: list[Accepted] = field(repr=False)  # entries of the `accept` file that match no finding
+    min_coverage: float | None = None
 
     @cached_property
     def summary(self) -> Summary:
-        return Summary.of(self.findings)
+        return Summary.of(self.findings, self.min_coverage)
 
     @property
     def regressions(self) -> list[Finding]:
@@ -160,18 +193,38 @@ class Comparison:
     def warnings(self) -> list[str]:
         return warnings_of(self.findings)
 
-    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
+    def exit_code(self, strict: bool = False, min_coverage: float | None = None) -> int:
         """The exit code of `layerlab compare`. Use it in CI: `regressions` is also empty if no case could run."""
-        return self.summary.exit_code(strict, min_coverage)
+        return (self.summary if min_coverage is None else Summary.of(self.findings, min_coverage)).exit_code(strict)
+
+    def reason(self, strict: bool = False) -> str | None:
+        """Why the exit code is not 0, in one line."""
+        if not self.exit_code(strict):
+            return None
+        if worse := notable(self.regressions):
+            text = f"Regression: {_name(worse[0].case)}, {words(worse[0].verdict)}: {detail(worse[0])}"
+            return _first_of(text, self.summary.regressions)
+        left = [finding for finding in notable(self.findings) if finding.is_lost or not finding.compared]
+        if left and not self.summary.not_shown:
+            return _first_of(f"Not shown: {_name(left[0].case)}: {detail(left[0])}", len(left))
+        return incompleteness(0, self.summary.program_died, self.summary.not_shown).strip() or self.summary.sentence
 
     def format(self, name: str) -> str:
         """The comparison as text. `name` is markdown, junit, csv or json."""
         if name not in FORMATS:
             raise LabError(f"unknown format '{name}'. {suggest(name, FORMATS)}")
-        return FORMATS[name](self.old, self.new, self.findings, self.suites)
+        return FORMATS[name](self.old, self.new, self.findings, self.suites, self.min_coverage)
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each finding, the most severe first."""
         from layerlab.report.formats.frames import findings_frame
 
         return findings_frame(self.findings)
+
+
+def _name(case: Case) -> str:
+    return case.name or (case.subject if case.is_program else case.text)
+
+
+def _first_of(text: str, count: int) -> str:
+    return text.splitlines()[0] + (f" (and {count - 1:,} more)" if count > 1 else "")

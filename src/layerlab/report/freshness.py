@@ -1,6 +1,9 @@
 """Whether the published pages still show what the store and the lab's files hold."""
 
+import os
+
 from layerlab.hunt import record
+from layerlab.results.store import COMMAND_VARIABLE
 from layerlab.triage import outcome
 from layerlab.util.digest import digest
 from layerlab.workflow import backlog
@@ -25,7 +28,11 @@ def state(steps: Steps) -> str:
 
 
 def remove_stale_markers(steps: Steps) -> None:
-    """Removes the markers of the steps that have work to do, and the pages' marker if the site needs rebuilding."""
+    """Removes the markers of the steps that have work to do, and the pages' marker if the site needs rebuilding.
+
+    It starts a run of the workflow, whose steps then count as one command.
+    """
+    os.environ[COMMAND_VARIABLE] = steps.store.command = steps.store.run
     marker = steps.folder.root / PAGES_MARKER
     has_work = steps.remove_stale_markers() | backlog.remove_stale_markers(steps)
     if has_work or (marker.exists() and marker.read_text() != state(steps)):

@@ -75,6 +75,12 @@ class History:
         return self.result.status == "pass" and self.result.checked == "partial"
 
     @property
+    def is_disturbed(self) -> bool:
+        """Whether it has a time, but none that is sound."""
+        timings = [result.timing for result in (self.screen, *self.rounds.values()) if result.timing]
+        return bool(timings) and all(timing.disturbed for timing in timings)
+
+    @property
     def only_built(self) -> bool:
         return self.result.only_built
 

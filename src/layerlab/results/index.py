@@ -121,7 +121,7 @@ class Index:
         if isinstance(record, StackRecord):
             self.query("INSERT INTO stacks VALUES (?,?,?,?)", record.recorded, *place)
         elif record.method == METHOD:
-            key = record.fingerprint, record.machine.id, record.case_id
+            key = record.stack_key, record.machine.id, record.case_id
             found = self.query("SELECT id FROM keys WHERE (fingerprint, machine, case_id) = (?,?,?)", *key)
             number = (
                 found[0][0]

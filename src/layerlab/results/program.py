@@ -44,20 +44,38 @@ class CallMemory(BaseModel):
     case: str | None = None
 
 
+class Caught(BaseModel):
+    """An exception that reached one line of a script, which went on."""
+
+    line: str
+    type: str
+    text: str
+    count: int
+    is_from_torch: bool  # an operator's failure, and not one with which a script asks what a release has
+
+
 class Program(BaseModel):
     """How a script's plain run ended and was timed, and what its other runs found out."""
 
     exit_status: int | None = None  # minus the signal, if one killed it; None after a time-out
     exception: str | None = None  # its type
     failed_at: str | None = None  # the innermost line of the user's own files in its traceback
+    traceback_packages: list[str] = []  # the installed packages in that traceback, the innermost first
+    imported: list[str] = []  # the installed packages that it imported
+    log_file: str | None = None  # its output, from the lab folder
     steps: int = 0
+    was_cut_short: bool = False  # by --steps
+    memory_growth: int | None = None  # bytes that each step adds; None with too few steps
+    caught: list[Caught] = []
+    not_finite: str | None = None  # the call at which its values stopped being finite, though that call was right
+    why_unchecked: str | None = None  # the main reason why its coverage is not full
     timed_by: Literal["optimizer", "module", "printed", "whole"] = "whole"
     seconds: float | None = None  # of a step or of the whole, also where a printed time is what gets compared
     graphs: int = 0  # that torch.compile compiled
     has_compiled: bool = False  # it called compiled code, even if it died before any graph was counted
     calls_checked: int = 0
     check_seconds: float = 0.0
-    sources: dict[str, str] = {}  # a stamp of each file that the result depends on, by its path from the script
+    sources: dict[str, str] = {}  # a stamp of each of the user's modules that it imported, by its path from the script
     packages: dict[str, str] = {}  # the versions that were added to the stack
     calls: list[CallTime] = []  # only in the rounds that place a slowdown
     memory_by_call: list[CallMemory] | None = None  # only in the round that places a rise in memory

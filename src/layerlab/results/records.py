@@ -4,14 +4,15 @@ import statistics
 import time
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer, model_validator
 
 from layerlab.cases.symptom import Symptom, WrongDtype, WrongValues
 from layerlab.results.program import Culprit, Program
 from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
+from layerlab.util.masking import masked_in, secrets_in
 from layerlab.worker.protocol import (
     FAILING,
     IS_NONE,
@@ -25,12 +26,17 @@ from layerlab.worker.protocol import (
 )
 
 FORMAT = 1
-CHECK = 4  # increase when the value check or a status is corrected; results that may change are run again
+CHECK = 5  # increase when the value check or a status is corrected; older results are then run again
+FIRST_CHECK_WITHOUT_SECRETS = 5
 METHOD = 1  # increase when inputs, the check or the timer change enough to make all old results stale
 
 # screen: the first run, in a worker shared with other cases. repeat: alone, to confirm a status.
 # round: timed next to the other stacks of a comparison, to confirm a change in time or memory.
 Purpose = Literal["screen", "repeat", "round"]
+
+
+def stack_key(fingerprint: str, environment: str | None) -> str:
+    return f"{fingerprint}/{environment}" if environment else fingerprint
 
 
 class Machine(BaseModel, frozen=True):
@@ -73,14 +79,16 @@ class Timing(BaseModel):
     timer: Literal["events", "profiler", "clock"]
     stopped: Literal["tight", "budget", "limit"]
     device_samples: list[float] = Field(min_length=1)  # seconds
+    statistic: Literal["median", "mean"] = "median"  # a script's steps take the mean, so that every stall counts
     host_samples: list[float] = []
+    cpu_time: float | None = None  # of one call on one thread that never waited; a busy machine hardly changes it
     retaken: int = 0
     disturbed: list[str] = []
     seconds: float | None = None  # the wall time that taking the samples cost
 
     @cached_property
     def device_time(self) -> float:
-        return statistics.median(self.device_samples)
+        return (statistics.fmean if self.statistic == "mean" else statistics.median)(self.device_samples)
 
     @cached_property
     def host_time(self) -> float | None:
@@ -124,7 +132,9 @@ class Result(Record):
     method: int = METHOD
     check: int = 1
     own_startup: str | None = None  # copied from `Probe.own_startup`
+    environment: str | None = None  # for a program: copied from `Probe.environment`
     run: str
+    command: str | None = None  # the workflow that this run was a step of
     purpose: Purpose = "screen"
     round: str | None = None  # shared by the results that were timed next to each other
     fresh: bool = False  # no other case had run in its process
@@ -138,7 +148,7 @@ class Result(Record):
     message: str = ""
     notes: list[str] = []
     warnings: list[str] = []
-    log: str = ""
+    log: str = ""  # a program's is never stored: see `public_log`
     broken_rule: str | None = None  # the rule that the case breaks, if it was run anyway
 
     errors: dict[str, float] = {}  # by tensor: the norm of the error over the norm of the reference
@@ -164,6 +174,32 @@ class Result(Record):
     program: Program | None = None  # these three are set only for a script
     culprits: list[Culprit] = []
     coverage: float | None = None  # the share of its operator time that was checked
+
+    @model_validator(mode="after")
+    def _hide_what_was_stored(self) -> Self:
+        """An older result of a script holds its secrets, and a line of its output in the message."""
+        if self.check < FIRST_CHECK_WITHOUT_SECRETS and self.case.startswith("script "):
+            secrets = secrets_in(self.case)
+            if self.message.startswith("the script exited with status"):
+                self.message = self.message.partition("\n")[0]
+            self.case, self.message, self.notes = masked_in([self.case, self.message, self.notes], secrets)
+            for culprit in self.culprits:
+                culprit.case, culprit.message = masked_in([culprit.case, culprit.message], secrets)
+        return self
+
+    @field_serializer("log")
+    def _stored_log(self, log: str) -> str:
+        return self.public_log
+
+    @property
+    def public_log(self) -> str:
+        """What may be stored and published. A program's output may hold its data, and stays in `program.log_file`."""
+        return "" if self.program else self.log
+
+    @property
+    def stack_key(self) -> str:
+        """What the store knows the stack by."""
+        return stack_key(self.fingerprint, self.environment)
 
     @property
     def failed(self) -> bool:

@@ -5,6 +5,7 @@ A record counts once its newline is written, so a kill at any moment loses at mo
 
 import contextlib
 import logging
+import os
 import secrets
 import socket
 import sqlite3
@@ -19,10 +20,12 @@ from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
+from layerlab.cases.interface import Case
 from layerlab.results import files
 from layerlab.results.history import History
 from layerlab.results.index import RECORD, VERSION, Index, Place, plain_figures
-from layerlab.results.records import METHOD, Machine, Result, StackRecord
+from layerlab.results.records import METHOD, Machine, Result, StackRecord, stack_key
+from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.util.errors import LabError, from_os_error
 
@@ -31,8 +34,9 @@ log = logging.getLogger(__name__)
 JUST_NOW_SECONDS = 3600  # an older record was not measured by the process that appends it, so it keeps its time
 LEAST_INDEXED_BYTES = 2**22  # a smaller store is read whole, and indexed in memory
 MAX_TRIES = 4
+COMMAND_VARIABLE = "LAYERLAB_COMMAND"  # the workflow sets it, so that its steps know each other's results
 
-Key = tuple[str, str, str]  # a fingerprint, a machine and a case
+Key = tuple[str, str, str]  # a stack's key, a machine and a case
 Answer = TypeVar("Answer")
 _KEY = "(SELECT id FROM keys WHERE fingerprint = ? AND machine = ? AND case_id = ?)"
 
@@ -56,6 +60,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.run = _new_name()
+        self.command = os.environ.get(COMMAND_VARIABLE) or self.run
         self.stacks: list[StackRecord] = []  # oldest first
         self._own = folder / f"{self.run}.jsonl"
         self._own_stacks: list[StackRecord] = []
@@ -80,6 +85,8 @@ class Store:
         earlier: list[Any] = self.stacks if isinstance(record, StackRecord) else self._latest(_key(record))
         if earlier and earlier[-1].recorded > record.recorded > time.time() - JUST_NOW_SECONDS:
             record.recorded = earlier[-1].recorded + 1e-3
+        if isinstance(record, Result) and record.run == self.run != self.command:
+            record.command = self.command
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with self._own.open("ab") as file:
@@ -96,6 +103,14 @@ class Store:
 
     def history(self, case_id: str, fingerprint: str, machine: Machine) -> History | None:
         return History.of(self._latest((fingerprint, machine.id, case_id)))
+
+    def history_on(self, case: Case, probe: Probe, machine: Machine) -> History | None:
+        found = (self.history(case.id, key, machine) for key in stack_keys(case, probe))
+        return next(filter(None, found), None)
+
+    def is_from_earlier(self, result: Result) -> bool:
+        """Whether another command than this one stored the result."""
+        return result.run != self.run and result.command != self.command
 
     def histories(self, case_id: str, fingerprint: str, machine: Machine) -> list[History]:
         """The current history and all that it has superseded, oldest first."""
@@ -214,8 +229,14 @@ class Store:
         self._kept.append(record)
 
 
+def stack_keys(case: Case, probe: Probe) -> list[str]:
+    """Where a case's results on a stack are kept. A program's older ones lack the environment."""
+    own = [stack_key(probe.fingerprint, probe.environment)] if case.is_program else []
+    return [*own, probe.fingerprint]
+
+
 def _key(result: Result) -> Key:
-    return result.fingerprint, result.machine.id, result.case_id
+    return result.stack_key, result.machine.id, result.case_id
 
 
 def _new_name() -> str:

@@ -62,6 +62,7 @@ def _as_stored(stack: Stack, said: dict[str, Any]) -> Probe:
         source=digest(changed) if changed else None,
         changed_files=sorted(changed)[:MAX_CHANGED_FILES],
         own_startup=digest(own) if own else None,
+        launcher=digest(stack.recipe.launcher) if stack.recipe.launcher else None,
     )
     shown = {name: launch.stored_value(name, value) for name, value in whole.variables.items()}
     if shown == whole.variables:

@@ -1,71 +1,77 @@
 """What the lab does around a worker's run of a program: its folders and packages before, and its culprits after."""
 
-import contextlib
-import tempfile
-from collections.abc import Callable, Iterator
+import secrets
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from layerlab.cases.interface import Case
-from layerlab.runner import culprits
+from layerlab.runner import culprits, protection
 from layerlab.runner.culprits import TryOut
 from layerlab.runner.target import Target
 from layerlab.stacks import added, launch
-from layerlab.util.digest import digest
 from layerlab.util.errors import StackError
+from layerlab.util.files import keep_out_of_git, write_whole
 from layerlab.util.folder import Folder
-from layerlab.util.worker_source import lay_out, worker_files
-from layerlab.worker.protocol import Places, file_stamp
+from layerlab.util.masking import masked, masked_in
+from layerlab.worker.protocol import Places
 
-_STARTUP = (
-    "import os\n\nfrom layerlab_worker.scripts.inside.startup import install\n\ninstall(os.path.dirname(__file__))\n"
-)
+LOG_FOLDER = "build/logs/scripts"
+MAX_LOGS = 500  # the oldest go first
+LOG_TAIL_CHARACTERS = 4000
 Fields = dict[str, Any]
 
 
 def run(
-    case: Case, target: Target, folder: Folder, ask: Callable[[Places, dict[str, str]], Fields], try_out: TryOut
+    case: Case,
+    target: Target,
+    folder: Folder,
+    in_place: bool,
+    ask: Callable[[Places, dict[str, str]], Fields],
+    try_out: TryOut,
 ) -> Fields:
     """Returns the fields of a result. `ask` has a worker run the program, with these folders and variables."""
     try:
         packages = added.add(case.packages, target.stack, target.probe, folder)
     except StackError as error:
         cause = " ".join(str(error).removeprefix("uv failed:").split())
-        return {"status": "skipped", "message": f"{', '.join(case.packages)} cannot be added to this stack: {cause}"}
-    with _places(folder, packages) as places:
+        message = f"{', '.join(case.packages)} cannot be added to this stack: {cause}"
+        return {"status": "skipped", "message": masked(message, case.secrets)}
+    with protection.places(folder, in_place, packages.folder, case.folders) as places:
         fields = ask(places, _cache_variables(target, folder))
         if "program" not in fields:
             return fields
-        found = culprits.of_suspects(case, fields.pop("suspects", []), Path(places["scratch"]), folder, try_out)
-    needed = [*found.files, *filter(None, [packages.lock])]
-    sources = fields["program"].get("sources", {}) | {str(path): file_stamp(str(path)) for path in needed}
-    fields["program"] |= {
-        "sources": {case.relative(path): stamp for path, stamp in sources.items()},
+        hidden = [*case.secrets, *launch.secrets(target.stack).values()]
+        fields |= masked_in({key: fields[key] for key in fields.keys() & {"message", "notes", "program"}}, hidden)
+        suspects = [one | {"message": masked(one["message"], hidden)} for one in fields.pop("suspects", [])]
+        found = culprits.of_suspects(case, suspects, Path(places["scratch"]), folder, try_out)
+    program, log = fields["program"], fields["log"]
+    program |= {
+        "sources": {case.relative(path): stamp for path, stamp in program.get("sources", {}).items()},
         "packages": packages.versions,
         "calls": culprits.call_times(fields.pop("profile", [])),
         "memory_by_call": culprits.call_memory(fields.pop("memory_by_call", None)),
+        "log_file": _save_log(log, folder) if log else None,
     }
-    return fields | {"culprits": found.culprits, "notes": [*found.notes, *fields.get("notes", [])]}
+    installed = target.probe.packages | packages.versions
+    for key in ("imported", "traceback_packages"):
+        program[key] = [name for name in map(canonicalize_name, program.get(key, ())) if name in installed]
+    notes = [*found.notes, *fields.get("notes", [])]
+    tail = masked(log[-2 * LOG_TAIL_CHARACTERS :], hidden)[-LOG_TAIL_CHARACTERS:]  # or the cut might halve a secret
+    return fields | {"culprits": found.culprits, "notes": notes, "log": tail}
 
 
-@contextlib.contextmanager
-def _places(folder: Folder, packages: added.Added) -> Iterator[Places]:
-    """They lie under the lab's folder, which a container is more likely to see than /tmp."""
-    home = (folder.build / "scripts").absolute()
-    worker = home / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="run-", dir=home, ignore_cleanup_errors=True) as scratch:
-        if not worker.exists():
-            lay_out(Path(scratch, "worker"), _STARTUP)
-            with contextlib.suppress(OSError):  # another job was quicker
-                Path(scratch, "worker").rename(worker)
-        yield {
-            "home": str(folder.root.absolute()),
-            "scratch": scratch,
-            "worker": str(worker),
-            "packages": str(packages.folder) if packages.folder else None,
-            "ignored": [str(one.absolute()) for one in (home, folder.build / "compile", folder.environments)],
-        }
+def _save_log(log: str, folder: Folder) -> str:
+    """A program's output may hold its data, so it stays where it is neither committed nor published."""
+    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}.log"
+    keep_out_of_git(logs := folder.root / LOG_FOLDER)
+    write_whole(logs / name, log)
+    for old in sorted(logs.glob("*.log"))[:-MAX_LOGS]:
+        old.unlink(missing_ok=True)
+    return f"{LOG_FOLDER}/{name}"
 
 
 def _cache_variables(target: Target, folder: Folder) -> dict[str, str]:

@@ -58,6 +58,7 @@ class Supervisor:
     timeout: float
     on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
     company: Company | None = None  # if None, each worker is layerlab's only process on the card
+    in_place: bool = False  # programs work on the user's real files
 
     def measure(
         self,
@@ -139,7 +140,7 @@ class Supervisor:
                 [culprit], Experiment(variables=more.get("variables", {}), files=more.get("files", {}))
             )[0]
 
-        return programs.run(case, self.target, self.parent.folder, ask, try_out)
+        return programs.run(case, self.target, self.parent.folder, self.in_place, ask, try_out)
 
     def _warm_up(self, variables: dict[str, str]) -> bool:
         task = Task(job=compile_cache.warm_up_case().job, check=False, timer=None, once=True)
@@ -229,6 +230,7 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
         run=run,
         check=CHECK,
         own_startup=target.probe.own_startup,
+        environment=target.probe.environment if case.is_program else None,
         broken_rule=case.ignored.message if case.ignored else None,
         **fields,
     )

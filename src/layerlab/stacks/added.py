@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from packaging.requirements import Requirement
@@ -19,6 +20,7 @@ from layerlab.util.digest import digest
 from layerlab.util.errors import StackError
 from layerlab.util.files import write_whole
 from layerlab.util.folder import Folder
+from layerlab.util.masking import masked
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,6 @@ _PIN = re.compile(r"^([\w.-]+)==(\S+).*\n(?: .*\n)*", re.MULTILINE)
 @dataclass(frozen=True)
 class Added:
     folder: Path | None = None
-    lock: Path | None = None
     versions: dict[str, str] = field(default_factory=dict)
 
 
@@ -39,24 +40,34 @@ def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder)
         return Added()
     python, torch = probe.versions["python"].rpartition(".")[0], _torch_version(probe)
     installed = {name: version for name, version in probe.packages.items() if ":" not in name and name != "torch"}
-    lock = folder.results / "locks" / f"with-torch-{torch}-{digest([requirements, python, installed])[:8]}.pip.txt"
+    shown = [masked(one) for one in requirements]
+    lock = folder.results / "locks" / f"with-torch-{torch}-{digest([shown, python, installed])[:8]}.pip.txt"
     home = folder.environments / "with"
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".lock"):
         if not lock.exists():
             _refuse_offline(folder)
-            header = f"# Locked by layerlab for torch {torch} and Python {python}, from {' '.join(requirements)}\n"
-            write_whole(lock, header + _solved(requirements, torch, python, installed))
+            header = f"# Locked by layerlab for torch {torch} and Python {python}, from {' '.join(shown)}\n"
+            write_whole(lock, header + masked(_solved(requirements, torch, python, installed)))
         text = lock.read_text("utf-8-sig")
         target = home / digest([text, python])
         if not target.exists():
             _refuse_offline(folder)
-            log.info("Adding %s on top of %s", ", ".join(requirements), stack.name)
+            log.info("Adding %s on top of %s", ", ".join(shown), stack.name)
             with tempfile.TemporaryDirectory(dir=home) as scratch:
                 Path(scratch, "packages").mkdir()
-                pip.install_apart(lock, launch.interpreter(stack, folder), Path(scratch, "packages"))
+                (usable := Path(scratch, "lock.txt")).write_text(_with_passwords(text, requirements), "utf-8")
+                pip.install_apart(usable, launch.interpreter(stack, folder), Path(scratch, "packages"))
                 Path(scratch, "packages").rename(target)
-    return Added(target.absolute(), lock.absolute(), dict(_PIN.findall(text)))
+    return Added(target.absolute(), dict(_PIN.findall(text)))
+
+
+def _with_passwords(lock: str, requirements: Sequence[str]) -> str:
+    """A lock is committed, so the passwords in its URLs come from the requirements each time."""
+    for url in filter(None, (Requirement(one).url for one in requirements)):
+        for part in (f"//{urlsplit(url).netloc}", f"?{urlsplit(url).query}"):
+            lock = lock.replace(masked(f"https:{part}").removeprefix("https:"), part)
+    return lock
 
 
 def _is_met(requirement: Requirement, probe: Probe) -> bool:

@@ -10,17 +10,18 @@ from layerlab.stacks.build import prefix
 from layerlab.stacks.model import Stack
 from layerlab.util.digest import digest
 from layerlab.util.folder import Folder
+from layerlab.util.masking import is_secret_variable, secret_variables
 from layerlab.worker.protocol import CUDNN_FOLDER_VARIABLE
 
 _STEERING = re.compile(
     r"(CUDNN|CUBLAS|CUBLASLT|TORCH|PYTORCH|ATEN|ONEDNN|DNNL|MKLDNN|MKL|OMP|GOMP|KMP|OPENBLAS)_\w+"
+    r"|(TORCHINDUCTOR|TORCHDYNAMO|AOT_?INDUCTOR|INDUCTOR|TRITON)_\w+"
     r"|NVIDIA_TF32_OVERRIDE|CUDA_(LAUNCH_BLOCKING|MODULE_LOADING|CACHE_DISABLE|FORCE_PTX_JIT)|LD_PRELOAD"
 )
 _NOT_STEERING = re.compile(r"\w+_(HOME|PATH|DIR|ROOT|VERSION|ARCH_LIST)")
+_COMPILER_PATHS = ("TRITON_PTXAS_PATH", "TRITON_LIBDEVICE_PATH")  # they steer too, but a path is not stored
 # Without bytecode, every import of torch takes more than twice as long.
 _NOT_FOR_BUILT_STACKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
-_SECRET = re.compile(r"TOKEN|SECRET|PASS(WORD|WD)|CREDENTIAL|(^|_)(KEY|AUTH)(_|$)", re.IGNORECASE)
-_LEAST_SECRET = 6  # characters; a shorter value could appear in a message by chance
 # The libraries that a built stack ships. Folders that hold one are dropped from LD_LIBRARY_PATH. Other folders stay,
 # since they may hold the driver or libpython.
 _STACK_LIBRARIES = re.compile(
@@ -71,7 +72,7 @@ def steering_variables(stack: Stack) -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(environment(stack).items())
-        if name in stack.recipe.env or is_steering(name)
+        if name in stack.recipe.env or name in _COMPILER_PATHS or is_steering(name)
     }
 
 
@@ -84,18 +85,18 @@ def stored_value(name: str, value: str) -> str:
 
     Any other value becomes a short digest, which is enough to show that it changed.
     """
-    return value if is_steering(name) and not is_secret(name, value) else f"(hidden: {digest(value)[:4]})"
+    return value if is_steering(name) and not is_secret_variable(name, value) else f"(hidden: {digest(value)[:4]})"
 
 
-def is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET.search(name) or re.search(r"://[^/\s]*@", value))
+def secrets(stack: Stack) -> dict[str, str]:
+    """The secret variables that the stack's processes get, from its file or from the user's shell."""
+    return secret_variables({**os.environ, **stack.recipe.env})
 
 
 def without_secrets(text: str, stack: Stack) -> str:
-    """Replaces the values of the stack's secret variables with $NAME, since a library's output is stored too."""
-    for name, value in stack.recipe.env.items():
-        if len(value) >= _LEAST_SECRET and is_secret(name, value):
-            text = text.replace(value, f"${name}")
+    """Replaces the values of secret variables with $NAME, since a library's output is stored too."""
+    for name, value in secrets(stack).items() if text else ():
+        text = text.replace(value, f"${name}")
     return text
 
 

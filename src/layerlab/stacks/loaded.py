@@ -38,6 +38,7 @@ class Probe(BaseModel):
     changed_files: list[str] = []  # the first few of that code's files
     # A digest of the start-up code that the stack's file puts on PYTHONPATH. The fingerprint has only that path.
     own_startup: str | None = None
+    launcher: str | None = None  # a digest of the command that the stack starts behind
     sealed_fingerprint: str | None = None  # the fingerprint, computed before the values of variables were hidden
 
     @cached_property
@@ -46,6 +47,11 @@ class Probe(BaseModel):
         files = sorted((os.path.basename(path), size) for path, size in self.libraries.items())
         parts = [self.versions, files, self.packages, self.variables]
         return self.sealed_fingerprint or digest([*parts, self.source] if self.source else parts)
+
+    @cached_property
+    def environment(self) -> str:
+        """Tells apart two installs with one fingerprint. A program may use any package, and one may be patched."""
+        return digest([self.prefix, self.own_startup, self.launcher])
 
 
 def broken_pins(stack: Stack, probe: Probe) -> list[str]:

@@ -8,7 +8,6 @@ from layerlab.cases.remedy import Remedy
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.results.program import Culprit
 from layerlab.runner.supervisor import Experiment
-from layerlab.runner.target import Target
 from layerlab.triage.bugs import Bug, MetricRegression, is_good
 from layerlab.triage.outcome import Workaround
 from layerlab.triage.versions.survey import Survey
@@ -60,21 +59,9 @@ def prove(workaround: Workaround, bug: Bug, whole: Survey) -> bool | None:
     if (variant := bug.case.under(Remedy(workaround.kind, workaround.change, workaround.line, bug.case))) is None:
         return None
     how = errata.with_errata(Experiment(timed=True, variables=variables), workaround.files.get(errata.FILE_NAME))
-    how = replace(how, check=bug.seen.status == "wrong")
+    how = replace(how, check=bug.seen.failed and bug.seen.phase == "check")
     result = bug.trials.run(variant, bug.bad, how)
     return is_good(result, bug.seen if bug.seen.failed else None) and bug.is_cured(result, variant, bug.bad, how)
-
-
-def changed_packages(bug: Bug, edges: list[tuple[Target, Target]]) -> list[str]:
-    """The packages that differ at the first edge of the bug, from the good stack to the bad, and torch first."""
-    sides = []
-    for target in edges[-1][::-1] if edges else ():
-        history, own = bug.trials.bench.history(bug.case, target), target.probe.packages
-        added = history.screen.program.packages if history and history.screen.program else {}
-        sides.append({name.removeprefix("conda:"): version.partition(" ")[0] for name, version in own.items()} | added)
-    old, new = sides or ({}, {})
-    changed = sorted((name for name in old | new if old.get(name) != new.get(name)), key=lambda n: (n != "torch", n))
-    return [f"{name} {old.get(name, 'none')} → {new.get(name, 'none')}" for name in changed]
 
 
 def _case_of(culprit: Culprit) -> Case | None:

@@ -2,8 +2,9 @@
 
 import json
 import logging
+import re
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ from layerlab.results.records import Machine
 from layerlab.util.errors import LabError
 from layerlab.util.files import files_under, write_whole
 from layerlab.util.folder import Folder
+from layerlab.util.masking import masked_in, secrets_in
 from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import Range
 from layerlab.verdicts.ranges import State as State
@@ -123,11 +125,19 @@ class Outcome(BaseModel):
     budget: float = 0.0
     seconds: dict[str, float] = {}  # by stage
 
+    def hide_private_text(self) -> None:
+        """A script's last line of output may hold its data, so of its repro only the exception's type stays."""
+        for proof in self.proofs if self.case.startswith("script ") and not self.followed else ():
+            if proof.exit_status >= 0:
+                raised = re.match(r"[\w.]*(Error|Exception)\b", proof.output)
+                proof.output = raised[0] if raised else f"exit status {proof.exit_status}"
+
     @field_serializer("ranges")
     def _ranges(self, ranges: list[Range]) -> list[dict[str, str | None]]:
         """Writes `last_good`, `first_bad` and `fixed_in` always, and a range's other fields only when they are set."""
         always = ("last_good", "first_bad", "fixed_in")
-        return [{key: value for key, value in asdict(one).items() if value or key in always} for one in ranges]
+        fields = (asdict(replace(one, newest_bad=None)) for one in ranges)  # `versions` has that
+        return [{key: value for key, value in own.items() if value or key in always} for own in fields]
 
 
 def save(outcome: Outcome, path: Path) -> None:
@@ -150,5 +160,15 @@ def stored(folder: Folder) -> list[Outcome]:
             log.warning("%s: passing over a damaged triage file", path)
             continue
         bundle = path.with_name(path.name.removesuffix(".triage.json"))
-        outcomes.append(outcome.model_copy(update={"bundle": str(bundle) if bundle.is_dir() else None}))
+        outcomes.append(_as_shown(outcome).model_copy(update={"bundle": str(bundle) if bundle.is_dir() else None}))
     return sorted(outcomes, key=lambda outcome: outcome.recorded)
+
+
+def _as_shown(outcome: Outcome) -> Outcome:
+    """An older outcome of a script holds its secrets."""
+    if outcome.case.startswith("script "):
+        outcome = Outcome.model_validate(masked_in(outcome.model_dump(), secrets_in(outcome.case)))
+        outcome.hide_private_text()
+    newest = next((one.stack for one in reversed(outcome.versions) if one.state == "bad"), None)
+    outcome.ranges = [replace(one, newest_bad=newest) for one in outcome.ranges]
+    return outcome

@@ -15,7 +15,7 @@ from layerlab.lab.bench import Bench
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
 from layerlab.triage import locating, outcome
-from layerlab.triage.blame import experiments
+from layerlab.triage.blame import experiments, packages
 from layerlab.triage.budget import DEFAULT_SECONDS, Budget, OutOfTime
 from layerlab.triage.bugs import Bug, Failure, MetricRegression, is_good
 from layerlab.triage.bundle import proving, repro
@@ -26,7 +26,9 @@ from layerlab.triage.shrink.shrinker import Shrinker, Step
 from layerlab.triage.trials import Trials
 from layerlab.triage.versions.survey import Survey
 from layerlab.triage.workarounds import errata
+from layerlab.triage.workarounds.other_version import whole_stack
 from layerlab.triage.workarounds.search import Workarounds
+from layerlab.util import own_errors
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
@@ -69,23 +71,43 @@ class _Triage:
     def run(self) -> Outcome:
         if self.case.is_program:
             log.info("The script will be run many times. To make each run shorter, give --steps.")
-        if whole := self._find():
-            bug, survey = self._locate(whole) if self.case.is_program else (whole, self.survey)
-            with bug.many_trials():
-                verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
-                with self._stage("blame", "assigning blame", share=0.5):
-                    verdict = experiments.assign(bug, survey.edges())
-                is_final = verdict.blame in ("install", "hardware") or bug.case.is_program
-                minimal, step = (bug.case, None) if is_final else self._shrink(bug)
-                self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
-                self._work_around(bug, minimal, survey)
-            if bug is not whole:
-                self._prove_on_script(whole)
-            self._bundle(bug, minimal)
-        else:
-            self._blame(self._why_no_bug())
+        with self._despite_own_errors("looking for the bug"):
+            if whole := self._find():
+                self._explain(whole)
+            else:
+                self._blame(self._why_no_bug())
         outcome.save(self.outcome, self.path.with_name(f"{self.path.name}.triage.json"))
         return self.outcome
+
+    def _explain(self, whole: Bug) -> None:
+        bug, survey = self._locate(whole) if self.case.is_program else (whole, self.survey)
+        minimal = bug.case
+        with bug.many_trials():
+            verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
+            with self._stage("blame", "assigning blame", share=0.5):
+                verdict = experiments.assign(bug, survey.edges())
+            self._blame(verdict)
+            if verdict.blame not in ("install", "hardware") and not bug.case.is_program:
+                with self._despite_own_errors("shrinking"):
+                    minimal, step = self._shrink(bug)
+                    self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
+            with self._despite_own_errors("trying workarounds"):
+                self._work_around(bug, minimal, survey)
+        if bug is not whole:
+            self._prove_on_script(whole)
+        with self._despite_own_errors("writing the bundle"):
+            self._bundle(bug, minimal)
+
+    @contextlib.contextmanager
+    def _despite_own_errors(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._go_on_after(error, doing)
+
+    def _go_on_after(self, error: Exception, doing: str) -> None:
+        self.outcome.left.append(f"{doing}: {own_errors.report(error, doing)}")
+        self.bench.release_all()
 
     @contextlib.contextmanager
     def _stage(self, name: str, doing: str, share: float = 1.0) -> Iterator[None]:
@@ -108,6 +130,8 @@ class _Triage:
             self.outcome.left.append(f"{doing}: {'interrupted' if self.outcome.interrupted else 'out of time'}")
         except StackError as error:
             self.outcome.left.append(f"{doing}: {error}")
+        except Exception as error:
+            self._go_on_after(error, doing)
         self.outcome.seconds[name] = round(self.outcome.seconds.get(name, 0) + time.monotonic() - start, 1)
 
     def _find(self) -> Bug | None:
@@ -133,7 +157,7 @@ class _Triage:
     def _locate(self, whole: Bug) -> tuple[Bug, Survey]:
         """Returns the bug and the survey of the script's culprit, or else the script's own."""
         found = self.outcome
-        found.changed_packages = locating.changed_packages(whole, self.survey.edges())
+        found.changed_packages = [str(one) for one in packages.changed(whole, self.survey.edges())]
         with self._stage("locate", "looking for the call at fault", share=0.5):
             found.culprits = locating.culprits_of(whole)
             if (survey := locating.follow(whole, found.culprits, self.survey)) and (bug := survey.bug()):
@@ -142,6 +166,9 @@ class _Triage:
         return whole, self.survey
 
     def _prove_on_script(self, whole: Bug) -> None:
+        for workaround in self.outcome.workarounds:
+            if workaround.kind == "version":
+                workaround.line = whole_stack(self.bench.targets[workaround.change])
         with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
             for workaround in self.outcome.workarounds:
                 workaround.cures_script = locating.prove(workaround, whole, self.survey)
@@ -173,7 +200,7 @@ class _Triage:
     def _blame(self, verdict: experiments.Verdict) -> None:
         found = self.outcome
         found.blame, found.evidence, found.suspects = verdict.blame, verdict.evidence, verdict.suspects
-        found.library = verdict.suspects[0] if len(verdict.suspects) == 1 else None
+        found.library = verdict.suspects[0] if len(verdict.suspects) == 1 and verdict.blame != "unknown" else None
 
     def _shrink(self, bug: Bug) -> tuple[Case, Step | None]:
         shrinker, found, step = Shrinker(bug), self.outcome, None
@@ -247,6 +274,7 @@ class _Triage:
                 self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")
             if wants_log and (api_log := errata.api_log(bug, minimal)):
                 bundle.write_log(api_log)
+        self.outcome.hide_private_text()
         bundle.add_graphs(self.outcome.culprits)
         self.outcome.notes += bundle.private_notes()
         bundle.write_report(self.outcome, subject)

@@ -30,14 +30,18 @@ _INFERRED = {"good": "the releases on both sides pass", "bad": "the releases on 
 
 
 def blame(outcome: Outcome) -> str:
+    if outcome.blame in _BLAMES:
+        return _BLAMES[outcome.blame]
     named = in_words(outcome.suspects, "or") if outcome.suspects else "a library"
-    return {"library": named, "limit": f"a limit of {named}", **_BLAMES}[outcome.blame]
+    return f"a limit of {named}" if outcome.blame == "limit" else named
 
 
 def title(outcome: Outcome, subject: Subject) -> str:
     ops = " + ".join(subject.case.ops)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
     what = "imprecise values" if subject.seen.severity == "imprecise" else what
+    if outcome.blame == "unknown" and subject.case.is_program:
+        return f"{ops}: {what} on {outcome.bad}"
     blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]
     return f"{ops}: {what} with " + " and ".join(f"{NAMES[name]} {subject.seen.versions[name]}" for name in blamed)
 

@@ -8,6 +8,8 @@ YAML_SUFFIXES = (".yaml", ".yml")
 OFFLINE_VARIABLE = "LAYERLAB_OFFLINE"
 # The folders of a bundle that hold the user's own tensors and code. They stay out of git and of the site.
 PRIVATE_FOLDERS = INPUTS_FOLDER, SCRIPT_FOLDER = "inputs", "script"
+# All that is committed and published of a bundle whose repro.py runs the user's script.
+PUBLIC_OF_SCRIPTS = (".gitignore", "issue.md", "repro.py", "pins", "cudnn-errata.json")
 
 
 def shipped() -> Path:

@@ -4,15 +4,18 @@ import contextlib
 import logging
 import tempfile
 import traceback
+from collections.abc import Iterator
 
 from layerlab.util.errors import LabError
 
 log = logging.getLogger(__name__)
 
+_FROM_A_CALLBACK = "This was raised by a function that was given to layerlab."
+
 
 def is_own(error: Exception) -> bool:
     """Bad input, a broken stack and a full disk are the user's to fix. Any other exception is a bug in layerlab."""
-    return not isinstance(error, LabError | OSError)
+    return not isinstance(error, LabError | OSError) and _FROM_A_CALLBACK not in getattr(error, "__notes__", ())
 
 
 def describe(error: Exception) -> str:
@@ -33,3 +36,13 @@ def report(error: Exception, doing: str) -> str:
         raise error
     log.error("%s (while %s)", describe(error), doing)
     return f"layerlab itself failed with {type(error).__name__}"
+
+
+@contextlib.contextmanager
+def disowned() -> Iterator[None]:
+    """Surrounds a callback of the user's, whose errors are passed on to its caller."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(_FROM_A_CALLBACK)
+        raise

@@ -47,7 +47,9 @@ class Accepted:
         has_grown = self.ratio and finding.change and finding.change.ratio > self.ratio * RATIO_SLACK
         if self.severity == "imprecise" and finding.new.history:
             has_grown = finding.new.history.result.severity != "imprecise"
-        return finding.case == self.case and all(own in (None, seen) for own, seen in pairs) and not has_grown
+        # A script whose text hides a secret cannot be read back, so it is known by that text.
+        is_same = finding.case.text == self.case.text if self.case.problem else finding.case == self.case
+        return is_same and all(own in (None, seen) for own, seen in pairs) and not has_grown
 
 
 def read_accepted(path: Path) -> list[Accepted]:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.verdicts import large_calls, slow_calls, statistics
-from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, Metric
-from layerlab.verdicts.model import Finding, Need
+from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, MEMORY_GROWTH, Metric
+from layerlab.verdicts.model import Finding, Need, Verdict
 from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
+_OF_MEMORY = (MEMORY.name, MEMORY_GROWTH.name)
 SPARE_ROUNDS = 2  # to replace those that were disturbed
 MAX_ROUNDS = LOOKS[-1] + SPARE_ROUNDS
 
@@ -37,9 +38,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
             return None
         rounds = [pair for pair in rounds if pair[0].workers == 1]
     flaws = [_flaw(metric, *pair) for pair in rounds]
-    values = [
-        (metric.read(x) or 0, metric.read(y) or 0) for (x, y), flaw in zip(rounds, flaws, strict=True) if not flaw
-    ]
+    values = [_read(metric, *pair) for pair, flaw in zip(rounds, flaws, strict=True) if not flaw]
 
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
     is_cheap = device == "cuda" and metric.name == DEVICE_TIME.name and not same.case.is_program
@@ -50,14 +49,22 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         if decision == "same" or statistics.is_cleared(change, *limits):
             return None
         if decision != "unclear":
-            worse, better = ("more_memory", "less_memory") if metric.name == MEMORY.name else ("slower", "faster")
+            worse, better = ("more_memory", "less_memory") if metric.name in _OF_MEMORY else ("slower", "faster")
             return replace(unclear, verdict=worse if decision == "up" else better, change=change)  # type: ignore[arg-type]
 
+    measured = [pair for pair in rounds if not _mismatch(metric, *pair)]
+    every = [_read(metric, *pair) for pair in measured]
+    is_plain = bool(every) and statistics.is_plain_increase(every, *limits)
+    if is_plain and len(every) >= LOOKS[1]:
+        why = f"the rounds were disturbed or varied widely, but each showed {statistics.PLAIN_FACTOR} times or more"
+        change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
+        verdict: Verdict = "more_memory" if metric.name in _OF_MEMORY else "slower"
+        return replace(unclear, verdict=verdict, change=change, reason=why, rounds=ids)
     is_likely = change and change.ratio > limits[0] ** statistics.SLACK
     is_likely = is_likely and same.case.is_program and metric.name == DEVICE_TIME.name
     if is_likely and (found := _despite_noise(replace(unclear, change=change), a, b, limits)):
         return found
-    is_hopeless = len(flaws) >= LOOKS[0] and not values
+    is_hopeless = len(flaws) >= LOOKS[0] and not values and not is_plain
     if len(values) < looks[-1] and len(rounds) < looks[-1] + SPARE_ROUNDS and not is_hopeless:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
         need = Need("round", cold=metric.cold, by_profiler=len(timers) > 1)
@@ -102,27 +109,48 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
             return False
     error = 0.0
     if metric.name == DEVICE_TIME.name and old.timing and new.timing:
-        if _flaw(metric, old, new):
+        if _mismatch(metric, old, new) or _disturbance(old, new):
             return True
         error = math.hypot(*(statistics.relative_error(t.device_samples) for t in (old.timing, new.timing)))
     return statistics.is_suspect(before, after, error, factor, least)
 
 
 def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
-    """Why these two results cannot be compared."""
+    """Why these two results cannot be compared, or only if they differ plainly."""
+    if mismatch := _mismatch(metric, old, new):
+        return mismatch
+    is_unmoved = metric.name in (*_OF_MEMORY, BUILD_TIME.name) or _cpu_times(metric, old, new)
+    return None if is_unmoved else _disturbance(old, new)
+
+
+def _disturbance(old: Result, new: Result) -> str | None:
+    return next((why for one in (old, new) if one.timing for why in one.timing.disturbed), None)
+
+
+def _cpu_times(metric: Metric, old: Result, new: Result) -> tuple[float, float] | None:
+    """They stand in for the wall times of a call whose core was shared."""
+    before, after = (one.timing.cpu_time if one.timing else None for one in (old, new))
+    return (before, after) if before and after and metric.name == DEVICE_TIME.name and _disturbance(old, new) else None
+
+
+def _read(metric: Metric, old: Result, new: Result) -> tuple[float, float]:
+    return _cpu_times(metric, old, new) or (metric.read(old) or 0, metric.read(new) or 0)
+
+
+def _mismatch(metric: Metric, old: Result, new: Result) -> str | None:
     if old.program and new.program and old.program.timed_by != new.program.timed_by:
         return "the script's steps were found in different ways on the two stacks"
     if metric.name == BUILD_TIME.name and old.build_time and new.build_time:
         return None
     if not old.timing or not new.timing or metric.read(old) is None or metric.read(new) is None:
         return f"{metric.label} could not be measured again"
-    if metric.name == MEMORY.name:
+    if metric.name in _OF_MEMORY:
         return None
     if old.timing.timer != new.timing.timer:
         return "the two stacks were timed with different timers"
     if old.card and new.card and old.card.uuid != new.card.uuid:
         return "the two stacks ran on different cards"
-    return next(iter(old.timing.disturbed + new.timing.disturbed), None)
+    return None
 
 
 def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
@@ -152,7 +180,11 @@ def _placed(finding: Finding, a: History, b: History) -> Finding:
 
 def _weighed(finding: Finding, a: History, b: History) -> Finding:
     """Adds to a script's rise in memory which calls account for it, or else asks for the round that weighs them."""
-    if finding.verdict != "more_memory" or not finding.case.is_program or not finding.change:
+    if (
+        (finding.verdict, finding.metric) != ("more_memory", MEMORY.name)
+        or not finding.case.is_program
+        or not finding.change
+    ):
         return finding
     if weighed := large_calls.weighed_round(a, b):
         placed = large_calls.place(weighed, finding.change, finding.case.text)

@@ -18,6 +18,7 @@ from layerlab.verdicts.model import Need as Need
 from layerlab.verdicts.model import Side as Side
 from layerlab.verdicts.model import Verdict as Verdict
 from layerlab.verdicts.model import fails_anew as fails_anew
+from layerlab.verdicts.shortfalls import other_work
 
 CONFIRMING_REPEATS = 2  # repeats on each of the two stacks, to confirm a change of status
 
@@ -29,6 +30,9 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     if case.problem:
         return [finding("unclear", "status", f"invalid: {case.problem.message}", compared=False)]
     a, b = old.history, new.history
+    if a and b and a.screen is b.screen:
+        why = f"{old.stack} and {new.stack} are one and the same environment, so there is nothing to compare"
+        return [finding("unclear", "status", why, compared=False)]
     if a and b and a.runs and not a.failures and b.screen.status == "invalid" and b.screen.phase != "set-up":
         return [finding("broke", "status", failure_text(b.screen))]  # torch now rejects a call that it took
     if a is None or b is None or not a.runs or not b.runs:
@@ -45,10 +49,14 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     if not found and (changed := changed_values(a.screen, b.screen)):
         why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
         return [finding("broke", "status", f"{changed} has other values on the same inputs. {why}")]
+    is_standing = all(one.verdict == "still_failing" for one in found) and signature.ends_well(b.screen)
+    if is_standing and signature.ends_well(a.screen) and (difference := other_work(a, b)):
+        return [finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     is_final = found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily)
     # Nor must a wrong call in a script that runs to its end.
-    if is_final and (found[0].need or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
+    has_new_error = bool(found) and found[0].verdict == "broke" and b.result.status != "wrong"
+    if is_final and (found[0].need or has_new_error or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
         return found
     same = finding("same", "build_time" if b.only_built else "device_time")
     return found + changes(same, a, b) or [same]

@@ -11,7 +11,8 @@ from layerlab.util import units
 from layerlab.util.errors import LabError, suggest
 from layerlab.worker.protocol import Device
 
-MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory"]
+LEAST_GROWTH_BYTES = 2**16
+MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ def _first_call_extra(result: Result) -> float | None:
     return max(0.0, result.first_call_time - result.device_time)
 
 
+def _memory_growth(result: Result) -> float | None:
+    """Far less than would count is taken for none, since its ratio would be noise."""
+    growth = result.program.memory_growth if result.program else None
+    return growth if growth is None or growth >= LEAST_GROWTH_BYTES / 2 else 0
+
+
 DEVICE_TIME = Metric(
     "device_time",
     "device time",
@@ -50,8 +57,11 @@ FIRST_CALL = Metric(
 )
 BUILD_TIME = Metric("build_time", "build time", lambda r: r.build_time, _both(1.5), _both(0.5), cold=True)
 MEMORY = Metric("memory", "peak memory", lambda r: r.peak_memory, _both(1.1), _both(2**20), units.size)
+MEMORY_GROWTH = Metric(
+    "memory_growth", "memory that each step adds", _memory_growth, _both(2), _both(LEAST_GROWTH_BYTES), units.size
+)
 
-METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, BUILD_TIME, MEMORY)}
+METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL, BUILD_TIME, MEMORY, MEMORY_GROWTH)}
 
 # For a script. Its steps are longer and steadier than one call, and the process holds more than its tensors.
 _OF_PROGRAMS = {
@@ -86,7 +96,8 @@ def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
         found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?)(%|x)", value, re.ASCII)
         factor = 0 if not found else 1 + float(found[1]) / 100 if found[2] == "%" else float(found[1])
         if value == "off":
-            metrics.pop(metric.name, None)
+            for own in (metric, MEMORY_GROWTH) if metric is MEMORY else (metric,):
+                metrics.pop(own.name, None)
         elif factor > 1:
             metrics[metric.name] = replace(metric, factor=_both(factor))
         else:

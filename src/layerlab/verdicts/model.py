@@ -56,6 +56,7 @@ class Side:
     absence: str = "it has not been run"  # why there is no history
     follows: str | None = None  # the stack before it in its series' file
     is_excused: bool = False  # the case is not meant for this machine, so it needs no history
+    is_stored: bool = False  # an earlier command ran it
 
     @property
     def is_lost(self) -> bool:
@@ -95,9 +96,15 @@ class Finding:
         return side.history.result.culprits if side.history and self.metric == "status" else self.slow_calls
 
     @property
+    def is_same_stack(self) -> bool:
+        """Whether both sides are one stack, and so share one result."""
+        old, new = self.old.history, self.new.history
+        return old is not None and new is not None and old.screen is new.screen
+
+    @property
     def is_lost(self) -> bool:
         """Whether a result or a confirmation is missing, so that the comparison cannot rule out a regression."""
-        if self.case.problem or self.verdict != "unclear":
+        if self.case.problem or self.verdict != "unclear" or self.is_same_stack:
             return False
         if self.need or self.old.is_lost or self.new.is_lost:
             return True

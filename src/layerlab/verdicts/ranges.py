@@ -1,7 +1,7 @@
 """The ranges of a series in which one bug shows. `run`, triage and the report all compute them here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
@@ -29,19 +29,22 @@ class Range:
     failed_before: str | None = None  # how the case failed on earlier stacks, if it passed on none of them
     last_seen: str | None = None  # the last bad stack, if later ones fail in another way that may hide the bug
     failure: str | None = None  # the bug's status, if the case has several bugs
+    newest_bad: str | None = field(default=None, compare=False)  # the last stack that shows the bug
 
     def __str__(self) -> str:
         start = f"after {self.broke_after}, by" if self.broke_after else "in"
         start = f"{'broke' if self.last_good or self.failed_before else 'already failing'} {start} {self.first_bad}"
         start += f" ({self.failed_before} before)" if self.failed_before else ""
-        end = f"last seen in {self.last_seen}" if self.last_seen else "not fixed"
+        end = f"still failing in {self.newest_bad}; " if self.newest_bad not in (None, self.first_bad) else ""
+        end = f"last seen in {self.last_seen}" if self.last_seen else f"{end}no newer release was tried"
         if self.fixed_in:
             end = (
                 f"fixed after {self.fixed_after}, by {self.fixed_in}"
                 if self.fixed_after
                 else f"fixed in {self.fixed_in}"
             )
-        text = ("; " if self.broke_after or self.fixed_after else ", ").join([start, end])
+        is_short = (self.fixed_in or self.last_seen) and not (self.broke_after or self.fixed_after)
+        text = (", " if is_short else "; ").join([start, end])
         return f"{self.failure}: {text}" if self.failure else text
 
 
@@ -141,4 +144,5 @@ def _range(series: Sequence[Stop], first: int, last: int) -> Range:
         fixed_after=unless_next_to(last, fixed),
         failed_before=None if other is None else str(series[other].other_failure).replace("_", " "),
         last_seen=series[last].stack if fixed is None and any(series[i].other_failure for i in later) else None,
+        newest_bad=series[last].stack,
     )

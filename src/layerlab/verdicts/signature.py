@@ -94,6 +94,8 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
     if all(map(ends_well, old)) and not any(map(ends_well, new)):
         return True
+    if all(map(ends_well, old)) and any(run.status != "wrong" for run in new):  # as when another thread dies now
+        return not all(shows(case, run, of_runs(case, old)) for run in new)
     before = [one for run in old for one in signatures(case, run)]
     for now in (one for run in new for one in signatures(case, run)):
         if now.is_imprecise:

@@ -10,6 +10,7 @@ from layerlab.results.history import History
 from layerlab.results.program import CallMemory, CallTime, Culprit, Program
 from layerlab.util import units
 from layerlab.verdicts.statistics import Change
+from layerlab.worker.protocol import DATA_LOADER
 
 ROUNDS = 3
 LEAST_SHARE = 0.1  # of the slowdown, for a call to be named
@@ -87,6 +88,8 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
         key = max((key for key in growth if not key[1]), key=growth.__getitem__, default=None)
         is_one_gap = key is not None and growth[key] > outside * lost / 2
         before_it = f", mostly just before the calls {_at(described[key].where)}" if key and is_one_gap else ""
+        if is_one_gap and key and key[0] == DATA_LOADER:
+            before_it = f", mostly in {DATA_LOADER}"
         parts.insert(0 if outside > 0.5 else len(parts), f"{outside:.0%} of it lies outside the operators{before_it}")
     return Placed(tuple(culprits), "; ".join(parts) or "it is spread over many calls")
 

@@ -11,6 +11,7 @@ LOOKS = (3, 6, 10)  # numbers of rounds after which a decision is tried
 LATE_LOOK = 18  # one more, where rounds are cheap and a change still seems likely
 SCREEN_SHARE = 0.7  # a change under this share of the threshold at screening is not followed up
 SMALLEST_SUSPECT = 0.4  # share of `least` under which no change reaches SCREEN_SHARE, whatever its ratio
+PLAIN_FACTOR = 3  # a busy machine does not make one side this much slower in six rounds out of six
 SLACK = 0.5  # how far a confidence interval may reach across the threshold, as a share of the threshold
 
 Decision = Literal["up", "down", "same", "unclear"]
@@ -52,6 +53,11 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
 def seems_larger(change: Change, factor: float, least: float) -> bool:
     """Whether the estimate itself is an increase that screening would follow up."""
     return math.log(change.ratio) >= SCREEN_SHARE * threshold(change.old, change.new, factor, least)
+
+
+def is_plain_increase(pairs: Sequence[tuple[float, float]], factor: float, least: float) -> bool:
+    """Whether every round shows an increase that noise does not explain."""
+    return all(new >= max(PLAIN_FACTOR, factor) * old and new - old >= least for old, new in pairs)
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:

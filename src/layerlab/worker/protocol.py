@@ -8,6 +8,7 @@ If it was asked to stay and has not exited, the last reply is `waiting`, and the
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from typing import Any, Literal, Optional, TypedDict
@@ -33,10 +34,12 @@ NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 IS_NONE = "is None, not a tensor"
 WEAK_CHECK = "so far that only gross errors would show"
 NOTHING_COMPARED = "no value is compared"  # a result with this in a note adds nothing to coverage
+DATA_LOADER = "the data loader"  # stands for a line, in a script's profile
 MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
+TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # tells the processes of a script what to watch, as JSON
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script
 MAX_HASHED_BYTES = 2**24
@@ -53,6 +56,17 @@ SAFETENSORS_DTYPES = {
     "I16": "int16",
     "I8": "int8",
     "U8": "uint8",
+}
+# Turns off the loggers that upload a run, each by a variable that it documents.
+NO_UPLOADS = {
+    "WANDB_MODE": "disabled",
+    "COMET_START_ONLINE": "0",
+    "COMET_AUTO_LOG_DISABLE": "1",
+    "NEPTUNE_MODE": "debug",
+    "CLEARML_OFFLINE_MODE": "1",
+    "SWANLAB_MODE": "disabled",
+    # With no server named, MLflow writes to local files, in which a run or an experiment of the server does not exist.
+    **dict.fromkeys(("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"), ""),
 }
 # Maps each sdpa_backend value to the NAME in torch.backends.cuda.enable_NAME_sdp.
 ATTENTION_SWITCHES = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
@@ -104,6 +118,22 @@ class Job(TypedDict, total=False):
     keys: dict[str, Any]  # the parameters of a case that is not made of layers
 
 
+class Protection(TypedDict):
+    """How the tracer keeps a program from changing the user's files."""
+
+    shadows: str  # the folder under which the program's changes lie while it runs
+    own: list[str]  # layerlab's folders that the program's processes write to
+    libraries: list[str]  # folders of packages, other than site-packages, whose bytecode is kept
+    homes: list[str]  # the working folder and the script's, which are never taken for a cache
+    report: str  # the file to which the tracer writes a `Protected` as it ends
+
+
+class Protected(TypedDict):
+    pid: int  # the program's; 0 if it was not started
+    failure: str | None  # why the files could not be protected
+    copied: dict[str, int]  # the sizes of the large files that were copied, since the program opened them for writing
+
+
 class Places(TypedDict):
     """The folders that a run of a program needs."""
 
@@ -111,7 +141,7 @@ class Places(TypedDict):
     scratch: str  # for journals and saved tensors
     worker: str  # holds this package's source, and the sitecustomize that starts it
     packages: str | None
-    ignored: list[str]  # the lab's own, whose files are no input of the program
+    protection: Protection | None  # None: it works on the real files
 
 
 class _Departures(TypedDict, total=False):
@@ -182,6 +212,30 @@ def file_stamp(path: str) -> str:
         return f"{status.st_size} {status.st_mtime_ns}"
     with open(path, "rb") as file:
         return hashlib.sha256(file.read()).hexdigest()[:16]
+
+
+def protected_command(python: str, places: Places) -> list[str]:
+    """The words to put before a program's command. Only SIGTERM lets that tracer report and tidy up."""
+    if places["protection"] is None:
+        return []
+    return [python, "-S", os.path.join(places["worker"], TRACER_FILE), json.dumps(places["protection"])]
+
+
+def take_protection_report(places: Places) -> Protected | None:
+    """What the tracer wrote as it ended. None if there was no tracer, or it was killed."""
+    if places["protection"] is None or not os.path.exists(path := places["protection"]["report"]):
+        return None
+    with open(path) as file:
+        report: Protected = json.load(file)
+    os.remove(path)
+    return report
+
+
+def why_unprotected(failure: str) -> str:
+    return (
+        f"the program's files cannot be protected here ({failure}), so it was stopped before it could change any. "
+        "To let it write to the real files, give --in-place"
+    )
 
 
 def shape_argument(shape: Shape) -> str:

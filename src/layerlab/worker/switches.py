@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten
 
 from .device import Device
 from .protocol import ATTENTION_SWITCHES
@@ -17,6 +20,7 @@ _ON_BY_DEFAULT = {
     for name, switch in ATTENTION_SWITCHES.items()
     if hasattr(torch.backends.cuda, f"{switch}_sdp_enabled")
 }
+_is_in_a_program = False
 
 
 def apply(settings: dict[str, Any]) -> None:
@@ -57,11 +61,47 @@ def free_for_reference(device: Device) -> None:
     torch.set_num_threads(device.cores)
 
 
+def leave_flags_to_other_threads() -> None:
+    """Call it in a user's program. torch's flags are the whole process's, so they steer its other threads too."""
+    global _is_in_a_program
+    _is_in_a_program = True
+
+
+def may_change_flags() -> bool:
+    return not _is_in_a_program or threading.active_count() == 1
+
+
 @contextlib.contextmanager
 def default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    if not may_change_flags():
+        with _DefaultOfThisThread(dtype):
+            yield
+        return
     before = torch.get_default_dtype()
     torch.set_default_dtype(dtype)
     try:
         yield
     finally:
         torch.set_default_dtype(before)
+
+
+class _DefaultOfThisThread(TorchDispatchMode):
+    """Makes a call again in this dtype, if its result took the default one."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype = dtype
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs := kwargs or {}))
+        if not isinstance(result, torch.Tensor) or not result.is_floating_point() or result.dtype == self.dtype:
+            return result
+        given = tree_flatten((args, kwargs))[0]
+        has_floats = any(isinstance(x, torch.Tensor) and (x.is_floating_point() or x.is_complex()) for x in given)
+        if has_floats or any(isinstance(one, torch.dtype) for one in given):
+            return result
+        if any(one.name == "dtype" and one.kwarg_only for one in func._schema.arguments):
+            return func(*args, **kwargs | {"dtype": self.dtype})
+        if torch.Tag.pointwise in func.tags:
+            return func(*(x.to(self.dtype) if isinstance(x, torch.Tensor) else x for x in args), **kwargs)
+        return result.to(self.dtype)

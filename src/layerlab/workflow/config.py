@@ -52,6 +52,7 @@ class _Entry(BaseModel):
     triage_budget: float = Field(TRIAGE_SECONDS, ge=0, le=MAX_SECONDS)
     shard_size: int = Field(CASES_PER_SHARD, ge=1)
     workers: int | None = Field(None, ge=1)
+    in_place: bool = False
 
     @field_validator("when", "device", mode="before")
     @classmethod
@@ -138,7 +139,7 @@ def read_config(folder: Folder) -> list[Series]:
                 checked_name(name, node.place),
                 stacks,
                 [*cases, *hunted],
-                Options(entry.device, entry.timeout, workers=entry.workers),
+                Options(entry.device, entry.timeout, workers=entry.workers, in_place=entry.in_place),
                 entry.when,
                 entry.triage_budget,
                 entry.shard_size,

@@ -1,11 +1,10 @@
 """A script as a case: `script path=train.py`, with its arguments, its packages and switches set from outside."""
 
-import contextlib
 import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 
 from layerlab.cases import values as kinds
-from layerlab.cases.interface import Bundled, Case, ReproStyle
+from layerlab.cases.interface import Bundled, Case, Problem, ReproStyle
 from layerlab.cases.ops.base import Param, by_name
 from layerlab.cases.remedy import Remedy
 from layerlab.cases.script import packages
@@ -21,7 +20,8 @@ from layerlab.cases.settings import SETTINGS
 from layerlab.cases.typed import Draft, Form, Mistake, Typed, normal_key, read_pair
 from layerlab.util.digest import digest
 from layerlab.util.folder import SCRIPT_FOLDER
-from layerlab.worker.protocol import Job, file_stamp
+from layerlab.util.masking import HIDDEN, masked, masked_arguments, secrets_of_arguments
+from layerlab.worker.protocol import Job
 
 if TYPE_CHECKING:  # these need pydantic, which a program that records itself may lack
     from layerlab.cases.repro.script import Repro
@@ -84,7 +84,10 @@ class ScriptCase(Case):
             try:
                 case = case._with_key(pair, home)
             except (ValueError, re.error) as error:
-                raise Mistake(f"{pair.key}={pair.value}: {error}", pair.place) from None
+                raise Mistake(masked(f"{pair.key}={pair.value}: {error}"), pair.place) from None
+            if HIDDEN in pair.value:
+                why = f"{HIDDEN} stands for a secret that layerlab does not print. Put the real value in its place"
+                case = replace(case, problem=Problem(why, pair.key, pair.place))
         return case
 
     def _with_key(self, pair: Typed, home: Path) -> Self:
@@ -110,8 +113,13 @@ class ScriptCase(Case):
         return self._written(unquote(kinds.path_text(self.path), errors="surrogateescape"))
 
     def _written(self, path: str) -> str:
-        own = {"path": path, "args": shlex.join(self.args), "with": ",".join(self.added), "steps": self.steps}
-        own |= {"measure": self.measure} | {key: _KEYS[key].kind.write(one) for key, one in self.switches.items()}
+        own: dict[str, object] = {
+            "path": path,
+            "args": shlex.join(masked_arguments(self.args)),
+            "with": ",".join(map(masked, self.added)),
+        }
+        own |= {"steps": self.steps, "measure": self.measure}
+        own |= {key: _KEYS[key].kind.write(one) for key, one in self.switches.items()}
         return " ".join(["script", *(f"{key}={_quoted(str(value))}" for key, value in own.items() if value)])
 
     @cached_property
@@ -131,10 +139,13 @@ class ScriptCase(Case):
     def relative(self, path: str) -> str:
         return os.path.relpath(path, self.path.parent)
 
-    def has_changed(self, sources: Mapping[str, str]) -> bool:
-        with contextlib.suppress(OSError):
-            return any(file_stamp(str(self.path.parent / name)) != stamp for name, stamp in sources.items())
-        return True
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return (self.path.parent,)
+
+    @property
+    def secrets(self) -> set[str]:
+        return secrets_of_arguments([*self.args, *self.requirements])
 
     def setting(self, name: str) -> Any:
         return self.switches.get(name, SETTINGS[name].default)

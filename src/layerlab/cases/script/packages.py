@@ -13,7 +13,8 @@ from packaging.utils import canonicalize_name
 from layerlab.cases.values import path_text
 
 _BLOCK = re.compile(r"(?m)^# /// script[ \t]*\n((?:^#(?: .*)?\n)+?)^# ///[ \t]*$")
-_BETWEEN = re.compile(r"[\s,]+(?=[A-Za-z_~/]|\.+/)(?!~=)(?![^\[]*\])")  # a comma may also join the bounds of one
+# A comma may also join the bounds of one requirement, and a space may follow the @ before its URL.
+_BETWEEN = re.compile(r"(?<![@\s])[\s,]+(?=[A-Za-z_~/]|\.+/)(?!~=)(?![^\[]*\])")
 
 
 def declared(source: str) -> tuple[str, ...]:

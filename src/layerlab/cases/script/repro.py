@@ -8,6 +8,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.repro.script import Repro, heading
 from layerlab.cases.symptom import Symptom
 from layerlab.util.folder import SCRIPT_FOLDER
+from layerlab.util.masking import masked, masked_arguments
 
 
 def running_it(case: Case, path: Path, args: Sequence[str], symptom: Symptom) -> Repro:
@@ -15,13 +16,16 @@ def running_it(case: Case, path: Path, args: Sequence[str], symptom: Symptom) ->
     for name in {path.name, *(one for one in symptom.sources if one.endswith(".py") and not one.startswith(".."))}:
         with contextlib.suppress(OSError):
             files[f"{SCRIPT_FOLDER}/{name}"] = (path.parent / name).read_text("utf-8-sig", errors="replace")
+    name, shown = f"{SCRIPT_FOLDER}/{path.name}", masked_arguments(args)
+    has_secrets = shown != list(args)
+    argv = f"[{name!r}, *sys.argv[1:]]  # give it {shown!r}" if has_secrets else repr([name, *args])
     lines = [
-        *([f"# It needs: {' '.join(case.packages)}"] if case.packages else []),
+        *([f"# It needs: {masked(' '.join(case.packages))}"] if case.packages else []),
         "import os\nimport runpy\nimport sys\n",
         "if os.path.isdir(os.path.join(sys.prefix, 'conda-meta')):  # Inductor looks for OpenMP there",
         "    os.environ.setdefault('CONDA_PREFIX', sys.prefix)",
-        f"sys.argv = {[f'{SCRIPT_FOLDER}/{path.name}', *args]!r}",
+        f"sys.argv = {argv}",
         f"sys.path.insert(0, {SCRIPT_FOLDER!r})",
         "runpy.run_path(sys.argv[0], run_name='__main__')\n",
     ]
-    return Repro(heading(case) + "\n".join(lines), files)
+    return Repro(heading(case) + "\n".join(lines), files, tuple(args) if has_secrets else ())

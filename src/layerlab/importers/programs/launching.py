@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from pathlib import Path
 from layerlab.importers.draft import Draft
 from layerlab.importers.programs import journals
 from layerlab.importers.programs.to_suite import MAX_SHAPES, Ending, to_draft
+from layerlab.runner import protection
 from layerlab.stacks import build, launch, swaps
 from layerlab.stacks.model import Stack
 from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
 from layerlab.util.worker_source import lay_out
+from layerlab.worker.protocol import NO_UPLOADS, protected_command, take_protection_report, why_unprotected
 
 POLL_SECONDS = 0.1
 EXIT_SECONDS = 5  # how long a program gets to exit after each request to stop
@@ -29,6 +32,7 @@ class Limits:
     max_shapes: int = MAX_SHAPES
     sync: bool = False
     layers_only: bool = False
+    in_place: bool = False
 
 
 def record_program(
@@ -39,21 +43,25 @@ def record_program(
     With a stack, a script or Python flags are passed to the stack's Python. Any other command gets that Python on its
     PATH.
     """
-    folder.build.mkdir(exist_ok=True)
-    # Under the lab's folder, which a container is more likely to see than /tmp.
-    with tempfile.TemporaryDirectory(prefix="import-", dir=folder.build.absolute(), ignore_cleanup_errors=True) as name:
-        place = Path(name)
+    with protection.places(folder, limits.in_place) as places:
+        place = Path(name := places["scratch"])
         _lay_out(place, limits)
         if stack:
             build.build(stack, folder)
         env = launch.environment(stack) if stack else dict(os.environ)
         path = {"PYTHONPATH": os.pathsep.join(filter(None, [name, env.get("PYTHONPATH")]))}
+        launcher, python = list[str](), sys.executable
         if stack:
             *launcher, python = launch.command(swaps.with_variables(stack, path, folder), folder)
-            command = [*launcher, *[python] * (is_script(command) or command[0].startswith("-")), *command]
+            command = [*[python] * (is_script(command) or command[0].startswith("-")), *command]
             env["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(python), env.get("PATH")]))
         threads = {key: value for key, value in os.environ.items() if key.endswith("_NUM_THREADS")}
-        ending = _run(command, threads | env | path, place, limits)
+        tracer, quiet = protected_command(python, places), {} if limits.in_place else NO_UPLOADS
+        if not launcher and not shutil.which(command[0], path=env.get("PATH")):
+            raise LabError(f"cannot start {command[0]}: no such program")
+        ending = _run([*launcher, *tracer, *command], threads | env | path | quiet, place, limits)
+        if (report := take_protection_report(places)) and report["failure"]:
+            raise LabError(why_unprotected(report["failure"]))
         found = journals.read_all(place)
     if not found and not ending.death:
         raise LabError(

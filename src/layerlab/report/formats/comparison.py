@@ -21,9 +21,11 @@ Suites = Mapping[str, Sequence[Finding]]  # findings by suite name
 _NONE: Suites = {}
 
 
-def as_json(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
-    head = {"old": old, "new": new, **_summary(findings)}
-    each = {name: _summary(own) for name, own in suites.items()}
+def as_json(
+    old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
+) -> str:
+    head = {"old": old, "new": new, **_summary(findings, min_coverage)}
+    each = {name: _summary(own, min_coverage) for name, own in suites.items()}
     rows = [
         finding_row(finding)
         | {"modules": finding.case.uses, "culprits": [one.model_dump() for one in finding.culprits]}
@@ -32,9 +34,12 @@ def as_json(old: str, new: str, findings: Sequence[Finding], suites: Suites = _N
     return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
 
 
-def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+def as_csv(
+    old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
+) -> str:
     rows = [finding_row(finding) | {"modules": " ".join(finding.case.uses)} for finding in by_severity(findings)]
     rows += [{"verdict": "left_out", "evidence": line} for line in lacking(finding.case for finding in findings)]
+    rows += [{"verdict": "not_shown", "evidence": line} for line in Summary.of(findings, min_coverage).not_shown]
     rows += [{"verdict": "warning", "evidence": line} for line in warnings_of(findings)]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
@@ -43,12 +48,17 @@ def as_csv(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NO
     return text.getvalue().rstrip("\n")
 
 
-def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
-    summary = Summary.of(findings)
-    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{summary.sentence}** {summary.tally}."]
+def as_markdown(
+    old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
+) -> str:
+    summary = Summary.of(findings, min_coverage)
+    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{as_text(summary.sentence)}** {summary.tally}."]
     if len(suites) > 1:
         lines += ["", "| suite | verdict |", "|---|---|"]
-        lines += [f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(own)))} |" for name, own in suites.items()]
+        lines += [
+            f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(own, min_coverage)))} |"
+            for name, own in suites.items()
+        ]
     else:
         lines += [f"\n{as_text(line)}" for line in impact.lines(findings)]
     lines += [f"\nWarning: {as_text(warning)}" for warning in warnings_of(findings)]
@@ -65,7 +75,9 @@ def as_markdown(old: str, new: str, findings: Sequence[Finding], suites: Suites 
     return "\n".join(lines)
 
 
-def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE) -> str:
+def as_junit(
+    old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
+) -> str:
     """A test for each case: failed if it regressed, an error if it was lost, skipped if unclear or known to fail."""
     suite = ElementTree.Element("testsuite", name=printable(f"{old} to {new}"))
     tests: dict[str, ElementTree.Element] = {}
@@ -85,7 +97,12 @@ def as_junit(old: str, new: str, findings: Sequence[Finding], suites: Suites = _
         ElementTree.SubElement(
             test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers this part of the model"
         )
-    verdicts = [f"{name}: {' '.join(_verdict(own))}" for name, own in suites.items()] or _verdict(findings)
+    for reason in Summary.of(findings, min_coverage).not_shown:
+        test = ElementTree.SubElement(suite, "testcase", classname="not shown", name=printable(reason))
+        ElementTree.SubElement(test, "error", message=printable(reason))
+    verdicts = [f"{name}: {' '.join(_verdict(own, min_coverage))}" for name, own in suites.items()] or _verdict(
+        findings, min_coverage
+    )
     warnings = [f"warning: {warning}" for warning in warnings_of(findings)]
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join([*verdicts, *warnings]))
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
@@ -103,12 +120,12 @@ FORMATS: dict[str, Callable[..., str]] = {
 }
 
 
-def _verdict(findings: Sequence[Finding]) -> list[str]:
-    return [Summary.of(findings).sentence, *impact.lines(findings)]
+def _verdict(findings: Sequence[Finding], min_coverage: float | None) -> list[str]:
+    return [Summary.of(findings, min_coverage).sentence, *impact.lines(findings)]
 
 
-def _summary(findings: Sequence[Finding]) -> dict[str, Any]:
-    summary, time = Summary.of(findings), impact.LayerTime.of(findings)
+def _summary(findings: Sequence[Finding], min_coverage: float | None) -> dict[str, Any]:
+    summary, time = Summary.of(findings, min_coverage), impact.LayerTime.of(findings)
     return {
         "verdict": summary.sentence,
         **asdict(summary),

@@ -39,16 +39,14 @@ def is_checked(side: Side) -> bool:
     return result.status != "unsupported" and (result.failed or is_compared)
 
 
-def is_below(covered: float | None, least: float) -> bool:
-    """An unknown coverage is below any minimum."""
-    return (covered or 0) < least
-
-
 def coverage_text(covered: float | None) -> str:
     return "" if covered is None else f"; {units.share(covered)} of the program's operator time was checked"
 
 
-def shortfall(covered: float | None, least: float) -> str:
+def below_minimum(covered: float | None, least: float | None) -> str | None:
+    """Says so if `--min-coverage` is not met. An unknown coverage is below any minimum."""
+    if not least or (covered or 0) >= least:
+        return None
     if covered is None:
-        return "--min-coverage needs a script, or a suite that `layerlab import script` has made."
-    return f"Coverage is {units.share(covered)}, below the {units.share(least)} that --min-coverage asks for."
+        return "--min-coverage needs a script, or a suite that `layerlab import script` has made"
+    return f"coverage is {units.share(covered)}, below the {units.share(least)} that --min-coverage asks for"

@@ -1,5 +1,6 @@
 """A case's time and memory on one stack, from all the processes that measured it."""
 
+import statistics
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -29,15 +30,15 @@ def time_of(history: History | None) -> Spread | None:
         return None
     timings = [result.timing for result in (history.screen, *history.rounds.values()) if result.timing]
     timings = [timing for timing in timings if not timing.disturbed] or timings
-    return Spread.of([one.device_samples for one in timings if one.timer == timings[-1].timer])
+    timings = [one for one in timings if one.timer == timings[-1].timer]
+    spread = Spread.of([one.device_samples for one in timings])
+    if spread and timings[-1].statistic == "mean":
+        return replace(spread, median=statistics.median(one.device_time for one in timings))
+    return spread
 
 
 def is_disturbed(history: History | None) -> bool:
-    """Whether it has a time, but none that is sound."""
-    timings = (
-        [result.timing for result in (history.screen, *history.rounds.values()) if result.timing] if history else []
-    )
-    return bool(timings) and all(timing.disturbed for timing in timings)
+    return history is not None and history.is_disturbed
 
 
 def deciding(finding: Finding, side: Side) -> Spread | None:

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from layerlab.cases.interface import Case
-from layerlab.report.model.figures import is_disturbed, memory_of, time_of
+from layerlab.report.model.figures import memory_of, time_of
 from layerlab.results.history import History
 from layerlab.results.records import Machine
-from layerlab.results.store import Entry, Store
+from layerlab.results.store import Entry, Store, stack_keys
 from layerlab.stacks.loaded import Probe
 from layerlab.verdicts.findings import fails_anew
 
@@ -32,7 +32,7 @@ class Point:
             self.word = "built" if history.only_built and not history.is_flaky else history.word
             self.has_run, self.has_failed = bool(history.runs), bool(history.failures)
             self.seconds, self.memory = (one.median if one else None for one in (time_of(history), memory_of(history)))
-            self.is_disturbed = is_disturbed(history)
+            self.is_disturbed = history.is_disturbed
 
     @property
     def history(self) -> History:
@@ -113,11 +113,12 @@ class Run:
 def runs_of(stack: str, machine: Machine, cases: Iterable[Case], store: Store) -> list[Run]:
     """The stack's runs on this machine, oldest first, under every fingerprint that its name has had."""
     records = (one for one in store.stacks if one.stack == stack and one.machine and one.machine.id == machine.id)
-    probes = {record.probe.fingerprint: record.probe for record in records if record.probe}
+    known = list({(one.probe.fingerprint, one.probe.environment): one.probe for one in records if one.probe}.values())
+    probes = {probe.fingerprint: probe for probe in known}
     processes: dict[tuple[str, str], dict[Case, Point]] = {}
     for case in cases:
-        for fingerprint in probes:
-            entries = store.entries(case.id, fingerprint, machine)
+        for key, fingerprint in {key: one.fingerprint for one in known for key in stack_keys(case, one)}.items():
+            entries = store.entries(case.id, key, machine)
             screens = [index for index, entry in enumerate(entries) if entry.is_screen]
             for start, end in pairwise([*screens, len(entries)]):  # of two screenings in one run, the second counts
                 processes.setdefault((entries[start].run, fingerprint), {})[case] = Point(store, entries[start:end])

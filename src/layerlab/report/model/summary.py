@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from layerlab.cases.interface import Case
-from layerlab.report.model.coverage import coverage, coverage_text, is_below, is_checked, with_scripts
+from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
 from layerlab.stacks.model import Stack
 from layerlab.util import units
 from layerlab.util.exit_codes import exit_code
 from layerlab.util.folder import EXAMPLE_FOLDER
+from layerlab.verdicts import shortfalls
 from layerlab.verdicts.findings import VERDICTS, Finding, Side
 from layerlab.verdicts.findings import by_severity as by_severity
 from layerlab.verdicts.known import unexpected_pass
-from layerlab.verdicts.metrics import DEVICE_TIME, METRICS
+from layerlab.verdicts.metrics import MEMORY, MEMORY_GROWTH, METRICS
 from layerlab.verdicts.ratios import ratio as ratio
 from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.series import CaseSeries
@@ -48,15 +49,21 @@ class Summary:
     no_timing_judged: bool = False  # some cases passed on both stacks, and the time of each is unclear
     metrics_off: tuple[str, ...] = ()
     coverage: float | None = None  # see `coverage`
+    not_shown: tuple[str, ...] = ()  # why a regression is not ruled out, besides the cases that are lost
+    stored: int = 0  # results that an earlier command made
+    cut_short: bool = False  # --steps stopped a program
 
     @classmethod
-    def of(cls, findings: Iterable[Finding]) -> "Summary":
+    def of(cls, findings: Iterable[Finding], min_coverage: float | None = None) -> "Summary":
         ordered = sorted(findings, key=lambda finding: (not finding.compared, VERDICTS.index(finding.verdict)))
         worst = {finding.case: finding for finding in reversed(ordered)}
         counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
-        passing = {f.case for f in ordered if f.compared and f.metric != "status" and not f.new.only_built}
-        untimed = {f.case for f in ordered if (f.verdict, f.metric) == ("unclear", DEVICE_TIME.name)}
         checked = [case for case, finding in worst.items() if finding.compared and is_checked(finding.new)]
+        covered = with_scripts(coverage(worst, checked), ((case, [finding.new]) for case, finding in worst.items()))
+        untimed = shortfalls.of_timing(ordered)
+        reasons = [shortfalls.of_finding(finding, min_coverage) for finding in ordered]
+        off = [name for name in METRICS if ordered and name not in ordered[0].metrics]
+        sides = {(finding.case, side.stack): side for finding in ordered for side in (finding.old, finding.new)}
         return cls(
             len(worst),
             {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
@@ -68,9 +75,12 @@ class Summary:
             lacking(worst),
             len({finding.case for finding in ordered if finding.is_lost}),
             any(case.program_died for case in worst),
-            bool(passing) and passing <= untimed,
-            tuple(name for name in METRICS if ordered and name not in ordered[0].metrics),
-            with_scripts(coverage(worst, checked), ((case, [finding.new]) for case, finding in worst.items())),
+            untimed is not None,
+            tuple(name for name in off if name != MEMORY_GROWTH.name or MEMORY.name not in off),
+            covered,
+            not_shown(reasons, untimed, below_minimum(covered, min_coverage)),
+            sum(side.is_stored for side in sides.values()),
+            any(map(was_cut_short, sides.values())),
         )
 
     @property
@@ -79,19 +89,18 @@ class Summary:
 
     @property
     def is_incomplete(self) -> bool:
-        return self.lost > 0 or self.program_died
+        return self.lost > 0 or self.program_died or bool(self.not_shown)
 
-    def exit_code(self, strict: bool = False, min_coverage: float = 0) -> int:
-        """0 only if nothing regressed, nothing that should have run was lost, and enough was covered."""
-        falls_short = self.is_incomplete or (strict and self.no_timing_judged) or is_below(self.coverage, min_coverage)
-        established = 0 if falls_short else self.cases - self.not_compared - self.only_built
+    def exit_code(self, strict: bool = False) -> int:
+        """0 only if nothing regressed, and that was shown."""
+        established = 0 if self.is_incomplete else self.cases - self.not_compared - self.only_built
         return exit_code(self.regressions > 0, established, self.cases, strict)
 
     @property
     def sentence(self) -> str:
         compared = self.cases - self.not_compared
         if not compared:
-            return "Nothing was established: no case could be compared."
+            return f"Nothing was established: no case could be compared.{incompleteness(0, False, self.not_shown)}"
         found = (
             f"{self.regressions:,} regressed"
             if self.regressions
@@ -113,20 +122,41 @@ class Summary:
         rest = "".join(f"; {number:,} {what}" for what, number in caveats.items() if number)
         rest += coverage_text(self.coverage)
         rest += "; some of the model's work is left out" if self.left_out else ""
-        rest += "; no timing could be judged" if self.no_timing_judged else ""
-        off = "time and memory" if len(self.metrics_off) == len(METRICS) else " and ".join(self.metrics_off)
+        off = "time and memory" if len(self.metrics_off) == len(METRICS) - 1 else " and ".join(self.metrics_off)
         rest += f"; {off} not compared, as asked" if off else ""
-        return f"{units.count(compared, 'case')} compared: {found}{rest}.{shortfalls(self.lost, self.program_died)}"
+        rest += provenance(self.stored, self.cut_short)
+        why = incompleteness(self.lost, self.program_died, self.not_shown)
+        return f"{units.count(compared, 'case')} compared: {found}{rest}.{why}"
 
     @property
     def tally(self) -> str:
         return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
 
 
-def shortfalls(lost: int, program_died: bool) -> str:
+def not_shown(reasons: Sequence[str | None], *general: str | None) -> tuple[str, ...]:
+    """The distinct reasons. The general ones count only if no case gives its own, which would say the same."""
+    return tuple(dict.fromkeys(filter(None, reasons))) or tuple(filter(None, general))
+
+
+def was_cut_short(side: Side) -> bool:
+    program = side.history.screen.program if side.history else None
+    return program is not None and program.was_cut_short
+
+
+def provenance(stored: int, cut_short: bool) -> str:
+    text = "; --steps stopped the program, so the rest of it did not run" if cut_short else ""
+    return text + (f"; {units.count(stored, 'result')} from the store, not run now (--again)" if stored else "")
+
+
+def incompleteness(lost: int, program_died: bool, reasons: Sequence[str]) -> str:
     """The sentences to append to a verdict to say why it is incomplete, or "" if it is complete."""
     text = f" {units.count(lost, 'case')} lost: not run, not checked or not confirmed." if lost else ""
-    return text + (" The program died while its suite was recorded, so its later layers are missing." * program_died)
+    if program_died:
+        text += " The program died while its suite was recorded, so its later layers are missing."
+    if reasons:
+        more = f" (and {len(reasons) - 1:,} more)" if reasons[1:] else ""
+        text += f" Not shown: {reasons[0].splitlines()[0].rstrip('.')}{more}."
+    return text
 
 
 def notable(findings: Iterable[Finding]) -> list[Finding]:
@@ -182,6 +212,7 @@ def program_figures(result: Result) -> str:
     if result.device_time is not None:
         parts.append(f"{units.seconds(result.device_time)} {_TIMED_BY[program.timed_by]}")
         parts += [units.size(result.peak_memory)] if result.peak_memory is not None else []
+        parts += [f"growing by {units.size(growth)} a step"] if (growth := MEMORY_GROWTH.read(result)) else []
     if result.coverage is not None:
         parts.append(
             f"{units.count(program.calls_checked, 'call')} checked, {units.share(result.coverage)} of operator time"
@@ -210,7 +241,8 @@ def warnings(courses: Iterable[CaseSeries]) -> list[str]:
 
 
 def warnings_of(findings: Iterable[Finding]) -> list[str]:
-    return warnings(CaseSeries(finding.case, [finding.old, finding.new]) for finding in findings)
+    """A comparison of a stack with itself says so in its verdict, and needs no warning too."""
+    return warnings(CaseSeries(one.case, [one.new] if one.is_same_stack else [one.old, one.new]) for one in findings)
 
 
 def same_stacks(sides: Sequence[Side]) -> list[str]:

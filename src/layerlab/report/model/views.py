@@ -127,7 +127,7 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
     columns = [Column(stack, probes.get(stack.name), refusals.get(stack.name)) for stack in series.stacks]
 
     def side(case: Case, column: Column) -> Side:
-        history = store.history(case.id, column.probe.fingerprint, machine) if column.probe and machine else None
+        history = store.history_on(case, column.probe, machine) if column.probe and machine else None
         excuse = other_device(case, machine) if machine and column.probe and not case.problem else None
         absence = "it could not be used" if column.refused else excuse or Side.absence
         return Side(column.stack.name, history, absence, column.stack.follows, bool(excuse))

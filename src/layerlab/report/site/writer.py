@@ -1,5 +1,6 @@
 """Renders templates into the site's folder."""
 
+import re
 import shutil
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -15,10 +16,13 @@ from layerlab.triage.matching import outcome_of
 from layerlab.triage.outcome import Outcome, stored
 from layerlab.util import units
 from layerlab.util.errors import LabError
-from layerlab.util.folder import PRIVATE_FOLDERS, Folder
+from layerlab.util.folder import PRIVATE_FOLDERS, PUBLIC_OF_SCRIPTS, Folder
+from layerlab.util.masking import masked
 from layerlab.verdicts.findings import Finding
 
 ASSETS = ("style.css", "site.js")
+_OLD_OUTPUT = re.compile(r"(?m)^(\*\*Seen\*\* .*\n\n(`{3,})\n.*)\n\n(?:.*\n)*?\2\n")
+_OLD_PROOF = re.compile(r"(?m)^(Run `python repro.py` in this folder\. .*? fails on \S+) \(.*")
 
 
 class _Templates(Environment):
@@ -82,17 +86,42 @@ class Writer:
 
     def _published(self, bundle: str) -> str:
         """Copies a bundle into the site, without the user's own tensors and code, and returns its address there."""
+        source, target = Path(bundle), self.root / "triage" / Path(bundle).name
+        names = _public(source)
         shutil.copytree(
-            bundle,
-            self.root / "triage" / Path(bundle).name,
-            ignore=lambda place, _: PRIVATE_FOLDERS if place == bundle else (),
+            source,
+            target,
+            ignore=lambda place, listed: set(listed) - set(names) if Path(place) == source else (),
+            copy_function=_copy_masked if _is_of_a_script(source) else shutil.copy2,
             dirs_exist_ok=True,
             ignore_dangling_symlinks=True,
         )
-        return f"triage/{quote(Path(bundle).name)}"
+        return f"triage/{quote(source.name)}"
+
+
+def _is_of_a_script(bundle: Path) -> bool:
+    return "-script-" in bundle.name
+
+
+def _public(bundle: Path) -> list[str]:
+    """A repro.py that runs the user's script may have left its files beside it."""
+    runs_the_script = _is_of_a_script(bundle) and any(
+        "runpy" in one.read_text("utf-8") for one in bundle.glob("repro.py")
+    )
+    names = [path.name for path in bundle.iterdir() if path.name not in (*PRIVATE_FOLDERS, ".gitignore")]
+    return sorted(name for name in names if name in PUBLIC_OF_SCRIPTS or not runs_the_script)
+
+
+def _copy_masked(source: str, target: str) -> None:
+    """An older bundle of a script holds its secrets, and issue.md the end of its output, after the symptom's line."""
+    if Path(source).name not in ("issue.md", "repro.py"):
+        shutil.copy2(source, target)
+        return
+    text = _OLD_OUTPUT.sub(r"\1\n\2\n", Path(source).read_text("utf-8"))
+    Path(target).write_text(masked(_OLD_PROOF.sub(r"\1.", text)), "utf-8")
 
 
 def _files(bundle: str) -> list[str]:
-    """The names of a bundle's top-level files, with issue.md and repro.py first."""
-    names = sorted(path.name for path in Path(bundle).iterdir() if path.is_file())
+    """The names of a bundle's public top-level files, with issue.md and repro.py first."""
+    names = [name for name in _public(Path(bundle)) if Path(bundle, name).is_file()]
     return sorted(names, key=lambda name: name not in ("issue.md", "repro.py"))

@@ -7,7 +7,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.values import BYTES_PER_ELEMENT
 from layerlab.results.program import INVALID_CALL
 from layerlab.runner.target import Target
-from layerlab.triage.blame import suspects
+from layerlab.triage.blame import packages, suspects
 from layerlab.triage.bugs import Bug, Failure, is_good
 from layerlab.triage.outcome import Blame
 from layerlab.triage.shrink.shrinker import Step
@@ -111,16 +111,19 @@ def _compiler(bug: Bug) -> Verdict | list[str]:
 
 
 def _not_the_libraries(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict | None:
-    """A script may fail by a mistake of its own. Without a culprit, only a change of versions points at a library."""
-    if invalid := next((note for note in bug.seen.notes if INVALID_CALL in note), None):
-        return None if bug.good else Verdict("config", f"{invalid}.")
-    if bug.seen.culprits or any(suspects.differing(*edge) for edge in edges):
+    """A script's bug may come from any package, or from itself. Only a call that was shown wrong points at torch."""
+    invalid = next((note for note in bug.seen.notes if INVALID_CALL in note), None)
+    if invalid and not bug.good:
+        return Verdict("config", f"{invalid}.")
+    if isinstance(bug, Failure) and bug.seen.status == "wrong":
         return None
-    if edges:
-        return Verdict("unknown", " ".join(["No call is at fault.", *suspects.find(bug, edges).evidence[-1:]]))
-    return Verdict(
-        "unknown", "No call is at fault, and it passed on no stack that was run. The mistake may be its own."
-    )
+    no_call = "No call was shown to be at fault"
+    if not edges:
+        return Verdict("unknown", f"{no_call}, and it passed on no stack that was run. The mistake may be its own.")
+    if changed := packages.changed(bug, edges):
+        return Verdict("unknown", f"{no_call}. {packages.in_words(bug, changed)}", [one.name for one in changed])
+    bad, good = edges[-1]
+    return Verdict("unknown", f"{no_call}. {suspects.same_versions(bad, good)}")
 
 
 def _forced(bug: Bug) -> Verdict | list[str]:

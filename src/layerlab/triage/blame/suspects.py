@@ -57,9 +57,7 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
     bad, good = min(edges, key=lambda pair: len(set(differing(*pair)) & set(suspects.libraries)) or len(NAMES))
     changed, a, b = differing(bad, good), components(bad), components(good)
     if not changed:
-        suspects.evidence.append(
-            f"{good.stack.name} has the same library versions, and {_other_differences(bad, good)}."
-        )
+        suspects.evidence.append(same_versions(bad, good))
         return suspects
     left = [name for name in suspects.libraries if name in changed] or changed
     versions = ", ".join(f"{NAMES[name]} ({a.get(name, 'none')} → {b.get(name, 'none')})" for name in left)
@@ -112,6 +110,10 @@ def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
         suspects.evidence.append(f"The bug {does} when {bad.stack.name} is run with cuDNN {components(good)['cudnn']}.")
 
 
+def same_versions(bad: Target, good: Target) -> str:
+    return f"{good.stack.name} has the same library versions, and {_other_differences(bad, good)}."
+
+
 def _other_differences(bad: Target, good: Target) -> str:
     names = [
         name
@@ -122,4 +124,4 @@ def _other_differences(bad: Target, good: Target) -> str:
     if bad.probe.source != good.probe.source:
         names += [f"the source of {name}" for name in dict.fromkeys(bad.probe.changed_files + good.probe.changed_files)]
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return f"differs in {', '.join(names[:5])}{more}" if names else "differs only in its library files"
+    return f"differs in {', '.join(names[:5])}{more}" if names else "differs only in its files"

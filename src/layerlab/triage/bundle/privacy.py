@@ -9,6 +9,7 @@ from typing import Any
 
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
+from layerlab.util.masking import masked
 
 _PUBLIC = re.compile(
     r"(conda:)?(python$|(py|lib)?torch(vision|audio)?$|nvidia-|(lib)?cu(da|dnn|blas)|tensorrt|onnx|numpy$|triton$"
@@ -47,6 +48,7 @@ class Scrubber:
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:
+        text = masked(text)
         for path, word in self._folders:
             text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w.-])", word, text)
         text = re.sub(r'(?<=File ")/[^"\n]*/', ".../", text)  # folders of any other files in a traceback

@@ -1,5 +1,6 @@
 """Runs repro.py in a new interpreter, as a user would, and picks the shortest script that shows the bug."""
 
+import contextlib
 import math
 import os
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import MEASURED, SIGN, Repro
-from layerlab.runner import leases
+from layerlab.runner import leases, protection
 from layerlab.runner.target import Target
 from layerlab.stacks import added, launch
 from layerlab.triage.bugs import Bug, Failure, MetricRegression, gist
@@ -19,6 +20,7 @@ from layerlab.triage.bundle import repro
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Proof
 from layerlab.util.child_processes import die_with_parent
+from layerlab.worker.protocol import NO_UPLOADS, protected_command
 
 START_SECONDS = 60  # for Python and torch, on top of the case's own time
 MAX_RUNS = 8  # how often repro.py is tried for a flaky failure
@@ -74,15 +76,19 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     starter = excerpt.text(
         f"{preload}\nexec(compile(sys.stdin.read(), 'repro.py', 'exec'), {{'__name__': '__main__'}})"
     )
-    command = [*launch.command(stack, bench.folder), "-B", "-c", starter]
+    *launcher, python = launch.command(stack, bench.folder)
     limit = 3 * bench.options.timeout + START_SECONDS
     env = launch.environment(stack)
     if packages := added.add(bug.case.packages, stack, target.probe, bench.folder).folder:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), env.get("PYTHONPATH")]))
-    with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held:
+    with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held, contextlib.ExitStack() as cleanup:
+        tracer = []
+        if bug.case.is_program and not bench.options.in_place:
+            places = cleanup.enter_context(protection.places(bench.folder, False, packages))
+            tracer, env = protected_command(python, places), env | NO_UPLOADS
         try:
             done = subprocess.run(
-                command,
+                [*launcher, *tracer, python, "-B", "-c", starter, *script.arguments],
                 input=script.text,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

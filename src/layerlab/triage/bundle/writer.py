@@ -17,7 +17,7 @@ from layerlab.triage.bundle.privacy import Scrubber, public_packages, public_var
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Outcome
 from layerlab.util.files import keep_out_of_git, write_whole
-from layerlab.util.folder import INPUTS_FOLDER, PRIVATE_FOLDERS, SCRIPT_FOLDER, Folder
+from layerlab.util.folder import INPUTS_FOLDER, PRIVATE_FOLDERS, PUBLIC_OF_SCRIPTS, SCRIPT_FOLDER, Folder
 from layerlab.util.markdown import as_block, as_code, as_text
 
 LOG_NAME = "cudnn-api.log.gz"
@@ -51,6 +51,10 @@ class Bundle:
         own += (left_behind | case.bundled.paths).items()
         self.scrub = Scrubber([*own, (str(folder.root), "$LAB"), (str(folder.root.resolve()), "$LAB")])
         self._beside_script: list[str] = []
+        if case.is_program:  # whatever a run of repro.py leaves here, such as weights, is the user's
+            self._write(
+                ".gitignore", "".join(f"{line}\n" for line in ("/*", *(f"!/{name}" for name in PUBLIC_OF_SCRIPTS)))
+            )
 
     def write_script(self, script: Repro) -> None:
         for name in {Path(name).parts[0] for name in self._beside_script}:
@@ -88,13 +92,19 @@ class Bundle:
         )
         templates.filters.update(text=as_text, code=as_code, block=as_block, capitalized=wording.capitalized)
         public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_ENUM_FIELDS))
-        files = sorted(path.name + "/" * path.is_dir() for path in self.path.iterdir() if path.name != "issue.md")
+        files = sorted(
+            path.name + "/" * path.is_dir()
+            for path in self.path.iterdir()
+            if path.name not in ("issue.md", ".gitignore")
+        )
         stacks = {role: self._environment(target) for role, target in self.targets.items()}
         seen = subject.seen
         texts = {
             "title": wording.title(outcome, subject),
             "expected": wording.expected(outcome, subject),
-            "seen": "\n\n".join(filter(None, [subject.symptom, "" if seen.wrong else seen.log[-LOG_TAIL:].strip()])),
+            "seen": "\n\n".join(
+                filter(None, [subject.symptom, "" if seen.wrong else seen.public_log[-LOG_TAIL:].strip()])
+            ),
             "kernels": seen.kernels if seen.machine.gpu else [],
         }
         page = templates.get_template("issue.md").render(

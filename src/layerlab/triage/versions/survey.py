@@ -182,7 +182,7 @@ class Survey:
 
     def _run_again(self, index: int) -> None:
         is_timed = self._worst is not None and self._worst[1].phase == "timing"
-        is_plain = self.case.is_program and self._worst is not None and self._worst[1].status != "wrong"
+        is_plain = self.case.is_program and self._worst is not None and self._worst[1].phase != "check"
         how = TIMED if is_timed else ONCE if is_plain else CHECKED
         self.runs[index].append(self.trials.run(self.case, self._target(index), how))
 

@@ -10,9 +10,16 @@ from layerlab.triage.blame.suspects import components, differing
 from layerlab.triage.bugs import Bug
 
 
+def whole_stack(other: Target) -> str:
+    """The advice for a script, which may depend on any package. It ran on the whole stack, and never with one pin."""
+    return f"use the stack {other.stack.name}, which has torch {other.probe.versions['torch']}"
+
+
 def of_version(bug: Bug, other: Target) -> Remedy:
     changed, versions = differing(bug.bad, other), components(other)
-    line = f"use the stack {other.stack.name}"
+    line = whole_stack(other)
+    if bug.case.is_program:
+        return Remedy("version", other.stack.name, line, bug.case)
     if trt := next((name for name in changed if name.startswith("tensorrt") and name in versions), None):
         line = f"pip install '{trt}=={versions[trt]}.*'"
     elif bug.case.setting("backend") == "onnxruntime" and "onnxruntime" in changed:

@@ -70,6 +70,10 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
 @contextlib.contextmanager
 def without_libraries() -> Iterator[None]:
     """It does not go through torch.backends, whose flags a script may have frozen."""
+    if not switches.may_change_flags():  # few of their kernels take float64
+        with switches.default_dtype(torch.float64):
+            yield
+        return
     backends = torch.backends
     before = backends.cudnn.enabled, backends.mkldnn.enabled
     torch._C._set_cudnn_enabled(False)

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .endings import status_of
+from ..process.failures import classify
+from .endings import side_failure, status_of
 from .launching import Run
 
 CHECK_SLACK = 3  # checks stop at the time limit, and the checked run may take this many times as long
@@ -19,6 +20,7 @@ MAX_SUSPECTS = 8
 MAX_REASONS = 3
 MAX_RUNS = 3  # after a crash inside a check, the script is run again without that check
 LEAST_SHARE_TOLD = 0.005
+_RETRIED = ("_LinAlgError", "LinAlgError")  # scripts catch it by design, and try again with other values
 
 
 def add_check(outcome: dict[str, Any], run: Callable[..., Run], limit: float) -> None:
@@ -32,27 +34,59 @@ def add_check(outcome: dict[str, Any], run: Callable[..., Run], limit: float) ->
     entries, ending = last.journals.entries, status_of(last, CHECK_SLACK * limit)
     suspects = sorted(entries["culprit"], key=lambda one: one["severity"] == "imprecise")[:MAX_SUSPECTS]
     if outcome["status"] != "pass" and not any(one["severity"] != "imprecise" for one in suspects):
-        calls = _raising(last) or _guilty_graph(last, partial(run, seconds=limit, purpose="plain"))
+        calls = _raising(last)
+        if not calls and outcome["program"]["exit_status"]:
+            calls = _guilty_graph(last, partial(run, seconds=limit, purpose="plain"))
         if not calls and outcome["status"] == "crash":
             calls = _before_crash(last, partial(checked, skipped=skipped))
         failure = {"status": outcome["status"], "message": outcome["message"].partition("\n")[0], "severity": None}
         suspects = [call | failure for call in calls] + suspects
-    notes = outcome.setdefault("notes", [])
-    notes += entries["overflow"][:1]
+    notes, program = outcome["notes"], outcome["program"]
+    if entries["overflow"]:
+        program["not_finite"] = entries["overflow"][0]
+        notes.append(f"{program['not_finite']}, as its reference does. What made those inputs was not traced")
     coverage, gaps = _coverage(entries["coverage"])
     if outcome["program"]["graphs"] and not sum(one["graphs"] for one in entries["coverage"]):
         coverage, gaps = 0.0, ["the script compiles by other means than torch.compile, so its graphs were not checked"]
-    if outcome["status"] == "pass" and ending["status"] != "pass":
-        coverage, gaps = 0.0, [f"the checked run did not reach the end: {ending['message'].splitlines()[0]}"]
+    if outcome["status"] == "pass" and (departure := _departure(last, ending, program)):
+        coverage, gaps = 0.0, [departure]
+    program["why_unchecked"] = gaps[0] if gaps else None
     outcome.update(suspects=suspects, coverage=coverage, checked="partial" if gaps or coverage < 1 else "full")
     notes += gaps if coverage or outcome["status"] == "pass" else []
-    outcome["program"] |= {
+    program |= {
+        "caught": last.journals.caught() if program["exit_status"] == 0 and ending["status"] == "pass" else [],
         "sources": last.journals.sources,
         "calls_checked": sum(one["checks"] for one in entries["coverage"]),
         "check_seconds": round(sum(one["check_seconds"] for one in entries["coverage"]), 3),
     }
     if suspects and outcome["status"] == "pass":
         outcome.update(status="wrong", phase="check", message=f"{suspects[0]['where']}: {suspects[0]['message']}")
+    elif outcome["status"] == "pass" and (caught := _caught_in_every_step(program)):
+        message = f"{caught['type']}: {caught['text']}"
+        told = f"the script caught this {caught['count']:,} times: {message}"
+        outcome.update(status="error", phase="check", message=told)
+        program |= {"exception": caught["type"], "failed_at": caught["line"]}
+        failure = {"status": "error", "message": message, "severity": None}
+        outcome["suspects"] = [call | failure for call in _raising_with(last, [caught["text"]])]
+
+
+def _departure(checked: Run, ending: dict[str, Any], plain: dict[str, Any]) -> str | None:
+    """How the checked run differs from the plain one, so that what it checked says nothing of that."""
+    failure = side_failure(checked)
+    if (ending := failure[0] if failure and ending["status"] == "pass" else ending)["status"] != "pass":
+        return f"the checked run did not reach the end: {ending['message'].splitlines()[0]}"
+    if (steps := checked.journals.figures(checked.pid).get("steps", 0)) != plain["steps"]:
+        return f"the checked run took {steps:,} steps, and the plain run {plain['steps']:,}; give --steps to fix that"
+    return None
+
+
+def _caught_in_every_step(program: dict[str, Any]) -> dict[str, Any] | None:
+    """An exception of torch's that the script swallows as often as it takes a step."""
+    for caught in program["caught"]:
+        is_retried = program["steps"] and (caught["type"] in _RETRIED or classify(caught["text"]) == "out_of_memory")
+        if caught["is_from_torch"] and caught["count"] >= max(2, program["steps"]) and not is_retried:
+            return dict(caught)
+    return None
 
 
 def _in_check(run: Run) -> list[str]:
@@ -60,9 +94,14 @@ def _in_check(run: Run) -> list[str]:
 
 
 def _raising(run: Run) -> list[dict[str, Any]]:
-    """The call that raised the exception which ended the script."""
-    error = run.journals.exception(run.pid) or {"text": ""}
-    return [call for call in run.journals.entries["raised"] if call["text"] and call["text"] in error["text"]][-1:]
+    """The call that raised the exception which ended the script, or one of its threads or children."""
+    errors = [run.journals.exception(run.pid)] if run.code else run.journals.entries["side failure"][:1]
+    return _raising_with(run, [error["text"] for error in errors if error and "text" in error])
+
+
+def _raising_with(run: Run, texts: list[str]) -> list[dict[str, Any]]:
+    calls = (call for call in run.journals.entries["raised"] if call["text"])
+    return [call for call in calls if any(call["text"].partition("\n")[0] in text for text in texts)][-1:]
 
 
 def _guilty_graph(run: Run, plain: Callable[..., Run]) -> list[dict[str, Any]]:

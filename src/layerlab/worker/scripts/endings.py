@@ -8,6 +8,7 @@ from typing import Any
 
 from ..backends.compiler import missing_tool
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
+from ..protocol import why_unprotected
 from .launching import Run
 
 
@@ -18,24 +19,46 @@ def status_of(run: Run, seconds: float) -> dict[str, Any]:
     return {"status": status, "phase": phase, "message": message[:MAX_MESSAGE_CHARACTERS]}
 
 
+def side_failure(run: Run) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """The fields of the outcome and of its `program`, if a thread or a child of a script that ended well has died."""
+    if (failure := next(iter(run.journals.entries["side failure"]), None)) is None:
+        return None
+    if "signal" in failure:
+        status, message = "crash", f"{failure['who']} crashed: {_signal_in_words(failure['signal'])}"
+    else:
+        status, message = "error", f"{failure['who']} died of {_in_words(failure)}"
+    program = {"exception": failure.get("type"), "failed_at": failure["line"] or None}
+    program["traceback_packages"] = failure.get("packages", [])
+    return {"status": status, "message": message[:MAX_MESSAGE_CHARACTERS]}, program
+
+
 def _ending(run: Run, seconds: float) -> tuple[str, str]:
     error = run.journals.exception(run.pid)
+    if run.unprotected:
+        return "skipped", why_unprotected(run.unprotected)
     if run.timed_out:
         return "timeout", f"still running after {seconds:g} s. Stop it earlier with --steps, or raise --timeout"
     if run.oom_killed:
         return "out_of_memory", "killed by the system for lack of memory"
     if run.code < 0:
-        return "crash", f"{signal.strsignal(-run.code)} (signal {-run.code})"
+        return "crash", _signal_in_words(-run.code)
     if run.code == 0:
         return "pass", ""
     if error is None:
-        last_line = run.output.strip().rpartition("\n")[2]
-        return "error", f"the script exited with status {run.code}" + f"\n{last_line}" * bool(last_line)
+        return "error", f"the script exited with status {run.code}"
     if error["missing"]:
         return "skipped", f"this stack has no module {error['missing']}. Add its package with --with"
     if tool := missing_tool(f"{error['type']}: {error['text']}"):
         return "skipped", tool
-    text = re.sub(r"\x1b\[[\d;]*m", "", error["text"]).strip()
-    message = f"{error['type']}: {text}".removesuffix(": ")
+    message = _in_words(error)
     status = classify(message.partition("\n")[0]) if error["is_from_a_kernel"] else "error"
     return "out_of_memory" if error["type"] == "MemoryError" else "error" if status == "invalid" else status, message
+
+
+def _in_words(error: dict[str, Any]) -> str:
+    text = re.sub(r"\x1b\[[\d;]*m", "", error["public_text"]).strip()
+    return f"{error['type']}: {text}".removesuffix(": ")
+
+
+def _signal_in_words(number: int) -> str:
+    return f"{signal.strsignal(number)} (signal {number})"

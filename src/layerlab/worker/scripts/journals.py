@@ -2,8 +2,10 @@
 
 ["figures", {...}]      the time, steps and memory of a process that reached its end
 ["exception", {...}]    the exception that ended it
+["side failure", {...}] a thread or a child process that died, of an exception or a `signal`
+["caught", [...]]       the exceptions that reached the script's own code, counted by line and type
 ["compiling", true]     it has called compiled code
-["source", path, stamp] one of the user's files that it read
+["source", path, stamp] one of the user's own modules that it imported
 ["call", number, {...}] a distinct call, before it is first made: see calls/describing.py
 ["graph", {...}]        a graph, before it is compiled
 ["running", number, count], ["checking", number, count] and ["idle"]: what it is doing, for the case of a crash.
@@ -60,11 +62,22 @@ class Journals:
         self.last_calls = list(begun.values())[::-1][:LAST_CALLS] or self.last_calls
 
     def figures(self, pid: int) -> dict[str, Any]:
-        """Those of the process that took most steps or, if none took any, of the script's own."""
+        """Those of the process that took most steps, an optimizer's first, or else of the script's own."""
+
+        def rank(figures: dict[str, Any]) -> tuple[bool, int, bool]:
+            return figures.get("steps_from") == "optimizer", figures.get("steps", 0), figures["pid"] == pid
+
         every = self.entries["figures"]
-        found: dict[str, Any] = max(every, key=lambda one: (one.get("steps", 0), one["pid"] == pid), default={})
+        found: dict[str, Any] = max(every, key=rank, default={})
         memory = {"gpu_memory": max(sizes)} if (sizes := [one.get("gpu_memory") or 0 for one in every]) else {}
-        return {**found, **memory, "graphs": sum(one.get("graphs", 0) for one in every)}
+        return {**found, **memory, "graphs": max((one.get("graphs", 0) for one in every), default=0)}
+
+    def caught(self) -> list[dict[str, Any]]:
+        """Over all processes, the commonest first."""
+        found: dict[tuple[str, str], dict[str, Any]] = {}
+        for row in (row for rows in self.entries["caught"] for row in rows):
+            found.setdefault((row["line"], row["type"]), row | {"count": 0})["count"] += row["count"]
+        return sorted(found.values(), key=lambda row: -row["count"])
 
     def exception(self, pid: int) -> dict[str, Any] | None:
         return next((one for one in self.entries["exception"] if one["pid"] == pid), None)

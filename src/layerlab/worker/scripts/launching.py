@@ -17,15 +17,24 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..process import descendants
-from ..process.parent import LOG_TAIL_BYTES, PR_SET_PDEATHSIG, oom_kills
+from ..process.parent import PR_SET_PDEATHSIG, oom_kills
 from ..process.progress import Progress
-from ..protocol import ORDERS_VARIABLE, PACKAGES_VARIABLE, STOP_FILE, Places
+from ..protocol import (
+    NO_UPLOADS,
+    ORDERS_VARIABLE,
+    PACKAGES_VARIABLE,
+    STOP_FILE,
+    Places,
+    protected_command,
+    take_protection_report,
+)
 from .journals import Journals
 
 POLL_SECONDS = 0.05
 SIGN_OF_LIFE_SECONDS = 0.5  # between the messages that keep the parent's own time limit from running out
+MAX_OUTPUT_BYTES = 2**20
 MAX_LINE_BYTES = 2**16
-MAX_PRINTED_TIMES = 1000
+MAX_PRINTED_TIMES = 100_000
 _OWN_FRAMES = re.compile(r'  File "[^"\n]*layerlab_worker/.*\n(    .*\n)*')  # in a traceback
 _UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 
@@ -39,17 +48,19 @@ class Run:
     printed_times: list[float] = field(default_factory=list)  # what `measure` matched, in seconds
     journals: Journals = field(default_factory=Journals)
     pid: int = 0
+    was_stopped: bool = False  # by --steps
+    unprotected: str | None = None  # why the user's files could not be protected
+    copied: dict[str, int] = field(default_factory=dict)  # see `Protected`
 
 
 def run(keys: dict[str, Any], places: Places, progress: Progress, seconds: float, **orders: Any) -> Run:
     """`orders` go to inside/startup.py. Their `purpose` is plain, check, profile or weigh."""
     folder, found, kills = tempfile.mkdtemp(dir=places["scratch"]), Run(), oom_kills()
-    homes = [os.path.dirname(os.path.abspath(keys["path"])), places["home"]]
-    orders |= {"folder": folder, "steps": keys["steps"], "switches": keys["switches"], "homes": homes}
-    orders |= {"saved": places["scratch"], "ignored": [*places["ignored"], tempfile.gettempdir() + "/torch"]}
+    orders |= {"folder": folder, "steps": keys["steps"], "switches": keys["switches"], "saved": places["scratch"]}
+    tracer = protected_command(sys.executable, places)
     descendants.adopt_orphans()
     with subprocess.Popen(
-        [sys.executable, os.path.abspath(keys["path"]), *keys["args"]],
+        [*tracer, sys.executable, os.path.abspath(keys["path"]), *keys["args"]],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -66,11 +77,19 @@ def run(keys: dict[str, Any], places: Places, progress: Progress, seconds: float
             if time.monotonic() > told + min(SIGN_OF_LIFE_SECONDS, progress.time_limit / 4):
                 told = time.monotonic()
                 progress.enter(progress.phase)
+        if tracer:
+            process.terminate()
+            while process.poll() is None:  # removing large copies takes a while
+                output.read(POLL_SECONDS)
+                progress.enter(progress.phase)
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
         code = process.wait()
         descendants.end_all()
-        found.code, found.pid, found.output = 0 if os.path.exists(stop) else code, process.pid, output.rest()
+        found.was_stopped = os.path.exists(stop)
+        found.code, found.pid, found.output = 0 if found.was_stopped else code, process.pid, output.rest()
+    if report := take_protection_report(places):
+        found.pid, found.unprotected, found.copied = report["pid"], report["failure"], report["copied"]
     found.oom_killed = found.code == -signal.SIGKILL and not found.timed_out and oom_kills() > kills
     found.journals.read(folder)
     return found
@@ -81,6 +100,7 @@ def _environment(places: Places, orders: dict[str, Any]) -> dict[str, str]:
     return {
         "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))),
         **os.environ,
+        **(NO_UPLOADS if places["protection"] else {}),
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
         "PYTHONPATH": os.pathsep.join(filter(None, path)),
         "PYTHONUNBUFFERED": "1",  # or a crash would lose the last lines
@@ -95,13 +115,15 @@ class _Output:
 
     def __init__(self, process: Any, pattern: str | None, times: list[float]) -> None:
         self.pipe, self.pattern, self.times = process.stdout.fileno(), pattern and re.compile(pattern), times
-        self.tail, self.line, self.is_open = b"", b"", True
+        self.tail, self.line, self.is_open = bytearray(), b"", True
 
     def read(self, seconds: float) -> bool:
         if not select.select([self.pipe] * self.is_open, [], [], seconds if self.is_open else seconds / 10)[0]:
             return False
         chunk = os.read(self.pipe, 2**20)
-        self.tail, self.is_open = (self.tail + chunk)[-LOG_TAIL_BYTES:], bool(chunk)
+        self.tail += chunk
+        del self.tail[:-MAX_OUTPUT_BYTES]
+        self.is_open = bool(chunk)
         if self.pattern:
             *lines, rest = re.split(rb"[\r\n]", self.line + (chunk or b"\n"))
             self.line = rest[-MAX_LINE_BYTES:]

@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import os
 import statistics
+import traceback
 from functools import partial
 from typing import Any
 
 from ..backends.compiler import find_conda
 from ..device import Device
+from ..process.failures import message
 from ..process.progress import Progress
 from ..protocol import Task
 from . import checked_runs, launching
-from .endings import status_of
+from .endings import side_failure, status_of
 from .launching import Run
+from .step_times import samples_of, warm_up_steps
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
 
 
 def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
+    try:
+        _measure(task, device, progress, outcome)
+    except Exception as error:  # the script runs in other processes, so this is not its failure
+        outcome.clear()
+        outcome.update(status="skipped", phase="check", message=f"layerlab itself failed with {message(error)}")
+        outcome["traceback"] = traceback.format_exc()
+
+
+def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
     keys, limit = task["job"]["keys"], progress.time_limit
     find_conda()
     if not device.is_gpu:
@@ -30,6 +42,12 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     outcome.update(status_of(plain, limit), output=plain.output, program=_program(plain))
     if outcome["status"] == "pass":
         _add_figures(outcome, plain, keys["measure"])
+    if outcome["status"] == "pass" and (failure := side_failure(plain)):
+        outcome.update(failure[0], program=outcome["program"] | failure[1])
+    outcome.setdefault("notes", []).extend(
+        f"{os.path.basename(path)} ({size / 2**30:.1f} GiB) is copied for each run, as it is opened for writing"
+        for path, size in plain.copied.items()
+    )
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
         progress.enter("check")
         checked_runs.add_check(outcome, partial(run, keys), limit)
@@ -60,7 +78,11 @@ def _program(run: Run) -> dict[str, Any]:
         "exit_status": None if run.timed_out else run.code,
         "exception": error and error["type"],
         "failed_at": error and error["line"],
+        "traceback_packages": error["packages"] if error else [],
+        "imported": figures.get("imported", []),
         "steps": figures.get("steps", 0),
+        "was_cut_short": run.was_stopped,
+        "memory_growth": figures.get("memory_growth"),
         "timed_by": figures.get("steps_from", "whole"),
         "graphs": figures["graphs"],
         "has_compiled": bool(figures["graphs"] or run.journals.entries["compiling"]),
@@ -74,13 +96,15 @@ def _add_figures(outcome: dict[str, Any], run: Run, pattern: str | None) -> None
         return
     samples = figures.get("samples") or ([figures["seconds"]] if "seconds" in figures else [])
     if samples:
-        program["seconds"] = statistics.median(samples)
+        program["seconds"] = statistics.fmean(samples)
         outcome["peak_memory"] = figures["gpu_memory"] or figures["host_memory"]
     if pattern:
-        samples, program["timed_by"] = run.printed_times, "printed"
+        samples = samples_of(run.printed_times[warm_up_steps(run.printed_times) :])
+        program["timed_by"] = "printed"
     if not samples:
-        outcome["notes"] = ["the script left by os._exit or exec, so its time and memory are unknown"]
+        outcome["notes"] = ["the script left by exec, so its time and memory are unknown"]
         return
-    outcome["timing"] = {"timer": "clock", "stopped": "limit", "device_samples": samples, "disturbed": []}
+    outcome["timing"] = {"timer": "clock", "stopped": "limit", "device_samples": samples, "statistic": "mean"}
+    outcome["timing"]["disturbed"] = []
     if "in_steps" in figures:  # as for a layer, this includes one step
-        outcome["first_call_time"] = max(0, figures["seconds"] - figures["in_steps"]) + statistics.median(samples)
+        outcome["first_call_time"] = max(0, figures["seconds"] - figures["in_steps"]) + statistics.fmean(samples)

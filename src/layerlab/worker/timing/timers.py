@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import gc
+import resource
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -53,6 +55,7 @@ def measure_time(
         "stopped": stop,
         "device_samples": [float(f"{sample:.5g}") for sample in timer.samples],
         "host_samples": [float(f"{sample:.3g}") for sample in timer.host_samples],
+        "cpu_time": timer.cpu_time,
         "retaken": timer.retaken,
         "disturbed": timer.disturbed,
         "seconds": round(time.perf_counter() - began, 6),
@@ -80,6 +83,10 @@ class _Timer:
         self.retaken = 0
         self.disturbed: list[str] = []
 
+    @property
+    def cpu_time(self) -> float | None:
+        return None
+
 
 class _CpuTimer(_Timer):
     method = "clock"
@@ -90,12 +97,25 @@ class _CpuTimer(_Timer):
         call()
         self.repeats = max(1, int(CPU_SAMPLE_SECONDS / (time.perf_counter() - start)))
         self.seconds_lost = 0.0
+        self._cpu_samples: list[float] = []  # of the samples in which the thread never went to sleep
+
+    @property
+    def cpu_time(self) -> float | None:
+        """Only for one thread, since several spin while they wait for one that has lost its core."""
+        has_enough = 2 * len(self._cpu_samples) > len(self.samples) + self.retaken
+        return (
+            float(f"{statistics.median(self._cpu_samples):.5g}")
+            if has_enough and torch.get_num_threads() == 1
+            else None
+        )
 
     def sample(self) -> None:
-        start, start_cpu = time.perf_counter(), time.process_time()
+        sleeps, start, start_cpu = _sleeps(), time.perf_counter(), time.process_time()
         for _ in range(self.repeats):
             self.call()
         cpu, wall = time.process_time() - start_cpu, time.perf_counter() - start
+        if _sleeps() == sleeps:
+            self._cpu_samples.append(cpu / self.repeats)
         if cpu < MIN_CPU_SHARE * wall:
             self.seconds_lost += wall
             if self.retaken < MIN_SAMPLES or self.seconds_lost < BUDGET_SECONDS["cpu"]:
@@ -103,6 +123,10 @@ class _CpuTimer(_Timer):
                 return
             self.disturbed = ["another process was using the core"]
         self.samples.append(wall / self.repeats)
+
+
+def _sleeps() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
 class _GpuTimer(_Timer):

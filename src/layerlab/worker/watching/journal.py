@@ -32,6 +32,10 @@ class Journal:
             os.close(self._file)
         self._file = -1
 
+    @property
+    def is_stopping(self) -> bool:
+        return os.path.exists(os.path.join(self.folder, STOP_FILE))
+
     def ask_to_stop(self) -> None:
         with open(os.path.join(self.folder, STOP_FILE), "w"):
             pass

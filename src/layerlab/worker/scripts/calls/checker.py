@@ -10,7 +10,9 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_flatten
 
+from ... import switches
 from ...operators.calling import is_pointwise, results
 from ...process.failures import classify, message
 from ...watching import blind_spots, operator_calls, tensors
@@ -19,7 +21,7 @@ from .arguments import Arguments
 from .graph_calls import GraphCalls
 from .judging import Judge, Seen
 from .ledger import Entry
-from .watcher import Graph, Watcher, running_node
+from .watcher import Graph, Watcher, is_fake, running_node
 
 MAX_RAISED = 8  # calls whose tensors are saved because they raised an exception
 
@@ -30,13 +32,24 @@ class Checker(Watcher):
         self.orders = process.orders
         self.is_counting = True  # False while a compiled graph is rerun eagerly
         self._graph_calls, self._raised = GraphCalls(self), 0
+        switches.leave_flags_to_other_threads()
         self._start_judging()
         os.register_at_fork(after_in_child=self._start_judging)
+
+    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """A check reads and restores the random generator, so no other thread may draw from it meanwhile."""
+        if torch.Tag.nondeterministic_seeded not in getattr(func, "tags", ()):
+            return super().see(func, args, kwargs)
+        with self._judge.turn:
+            return super().see(func, args, kwargs)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         like = next((x for x in given if x.is_cuda), given[0])
         if like.is_cuda and torch.cuda.is_current_stream_capturing():
             self.unseen.add("the calls in a CUDA graph")
+            return func(*args, **kwargs)
+        if "c10d" in func.namespace:
+            self.unseen.add("communication between processes")
             return func(*args, **kwargs)
         floats: list[float] = []
         key = str(func), *(describing.key_of(one, floats) for one in (*args, *kwargs.values()))
@@ -72,6 +85,15 @@ class Checker(Watcher):
         self.judge(seen)
         self.when_recorded(result, given, then)
         return result
+
+    def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
+        """Such a call is checked only as a part of a compiled graph."""
+        given = [x for x in tree_flatten(args)[0] if isinstance(x, torch.Tensor)]
+        if not given or not self.is_counting or any(map(is_fake, given)):
+            return contextlib.nullcontext()
+        entry = self.ledger.entry((operator.name(), describing.key_of(given, [])))
+        entry.missed = f"the higher-order operator {operator.name()}"
+        return self.ledger.stopwatch.timing(entry.number, next((x for x in given if x.is_cuda), given[0]))
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
         return self._graph_calls.call(graph, compiled, args)

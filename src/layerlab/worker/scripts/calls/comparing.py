@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ... import switches
 from ...checking.check import check
 from ...checking.reference import Observed, is_inexact
 from ...checking.rounding import HALF_UNITS, TF32_UNIT
@@ -57,17 +58,16 @@ def device_of(kind: str) -> Device:
 @contextlib.contextmanager
 def undisturbed(like: torch.Tensor) -> Iterator[None]:
     """Turns off what the script has turned on, and the reference cannot bear."""
-    is_strict = torch.are_deterministic_algorithms_enabled()
-    only_warns, is_anomaly = torch.is_deterministic_algorithms_warn_only_enabled(), torch.is_anomaly_enabled()
-    checks_nan = torch.is_anomaly_check_nan_enabled()
-    torch._C._set_deterministic_algorithms(False)
-    torch.set_anomaly_enabled(False)
-    try:
+    with contextlib.ExitStack() as undo:
+        if switches.may_change_flags():
+            is_strict = torch.are_deterministic_algorithms_enabled()
+            only_warns = torch.is_deterministic_algorithms_warn_only_enabled()
+            undo.callback(torch._C._set_deterministic_algorithms, is_strict, warn_only=only_warns)
+            undo.callback(torch.set_anomaly_enabled, torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled())
+            torch._C._set_deterministic_algorithms(False)
+            torch.set_anomaly_enabled(False)
         with torch.no_grad(), torch._C.DisableTorchFunction(), torch.cuda.device_of(like):
             yield
-    finally:
-        torch._C._set_deterministic_algorithms(is_strict, warn_only=only_warns)
-        torch.set_anomaly_enabled(is_anomaly, checks_nan)
 
 
 def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] | None = None) -> dict[str, Any]:
@@ -108,7 +108,7 @@ def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_
         found.append(_checked(_packed(prepared), like, False))
     for note in (note for one in found for note in one["notes"] if NOTHING_COMPARED in note):
         raise NotChecked(f"aten.{name}, where {note}")
-    return next((one for one in found if one["wrong"]), found[0])
+    return max(found, key=lambda one: (bool(one["wrong"]), bool(one["notes"])))
 
 
 def _resolved(call: Any) -> Any:
@@ -158,11 +158,10 @@ def _packed(layer: Observed) -> Observed:
 
 
 def _checked(layer: Observed, like: torch.Tensor, is_fused: bool) -> dict[str, Any]:
-    switches = surroundings.tf32_switches()
     if layer.op.tf32_switches and not like.is_cuda:
         layer.least_unit = cpu_product_unit()
     try:
-        return check([layer], switches, is_fused, device_of(like.device.type))
+        return check([layer], surroundings.tf32_switches(), is_fused, device_of(like.device.type))
     except WrongShape as error:
         return {"wrong": [{"severity": "gross"}], "message": str(error), "notes": []}
 

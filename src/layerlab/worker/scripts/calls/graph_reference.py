@@ -11,16 +11,18 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
+from ...checking.check import WEAK_TOLERANCE
 from ...checking.pieces import MARGIN
 from ...checking.reference import is_inexact, widened
 from ...checking.rounding import HALF_UNITS, Precision, Rounded
 from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
-from ...protocol import GROSS_ERROR
+from ...protocol import GROSS_ERROR, WEAK_CHECK
 from ...watching import surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, cpu_product_unit, device_of
 
 NORM_MARGIN = 4  # healthy compiled gradients lie up to 1.4 times as far from float64 as eager's
+MOST_WEAK_SHARE = 0.1  # of the elements. A few gradients are always noise, as that of a bias before a norm
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
 _WIDER = dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64)
@@ -82,10 +84,12 @@ class Rerun:
             if not doubtful and any(one.is_far for one in errors.values()):
                 self.check_eagerly(lambda: self._run(torch.clone, incoming))
         if not doubtful:
-            return {"wrong": []}
+            weak = sum(one.exact.numel() for one in errors.values() if one.is_weak)
+            is_weak = weak > MOST_WEAK_SHARE * sum(one.exact.numel() for one in errors.values())
+            return {"wrong": [], "notes": [f"rounding alone moves its results {WEAK_CHECK}"] if is_weak else []}
         (name, first), *others = sorted(doubtful.items(), key=lambda pair: pair[1].severity == "imprecise")
         text = f"{name}: {first.in_words(eager[name])}" + f". {len(others)} more results are wrong" * bool(others)
-        return {"wrong": [{"severity": first.severity}], "message": text}
+        return {"wrong": [{"severity": first.severity}], "message": text, "notes": []}
 
     def _require_checkable(self, seen: Tensors) -> None:
         every = [*self.given.values(), *seen.values()]
@@ -161,7 +165,15 @@ class _Errors:
 
     @property
     def is_far(self) -> bool:
-        return bool(self.own[2]) or self.own[1] > max(GROSS_ERROR, MARGIN * self.unit) * self.norm
+        """A float64 result that is not finite counts too, since that kernel may share a fault with the others."""
+        is_lost = bool(self.own[2]) or not bool(self.exact.isfinite().all())
+        return is_lost or self.own[1] > max(GROSS_ERROR, MARGIN * self.unit) * self.norm
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether both of its limits are so wide that only gross errors would show."""
+        worst, norm = MARGIN * self.allowed[0], NORM_MARGIN * self.allowed[1]
+        return self.norm > 0 and worst > WEAK_TOLERANCE * self.largest and norm > WEAK_TOLERANCE * self.norm
 
     @property
     def severity(self) -> str:

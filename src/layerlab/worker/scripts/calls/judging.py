@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,12 +44,13 @@ class Judge:
     def __init__(self, orders: dict[str, Any], journal: Journal) -> None:
         self.journal, self.skipped = journal, orders["skipped"]
         self.ledger, self.overflow, self._culprits = Ledger(orders["check_seconds"]), Overflow(journal), 0
+        self.turn = threading.RLock()  # one thread checks at a time
 
     def judge(self, call: Seen) -> None:
         """Checks a call if it is new, or if its outputs are not finite in a new way, and reports what that shows."""
         entry = call.entry
-        entry.count += 1
-        with comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
+        with self.turn, comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
+            entry.count += 1
             made = values.kind_of(call.outputs)
             self.overflow.see(made)
             is_settled = (made, "finite") in entry.tried
@@ -73,6 +75,8 @@ class Judge:
         is_meant = call.with_infinity == "all" and self.overflow.origin is None
         if wrong and got == "inf" and wrong["severity"] == "not_finite" and not is_meant:
             raise NotChecked(NOT_FINITE)
+        if wrong and any(map(_is_shared_weight, call.inputs)):
+            raise NotChecked("calls on weights that other processes may change at any time")
         if wrong and not values.has_huge(call.inputs) and not _overflows(wrong, call.outputs):
             self._report(call, found)
             return
@@ -80,6 +84,8 @@ class Judge:
             self.overflow.begin(made, lambda: f"{call.place()}: {call.name}")
         if wrong:
             raise NotChecked("calls on values so large that they overflow")
+        if found["notes"]:
+            raise NotChecked(f"{call.name}, in part: {found['notes'][0]}")
 
     def _compared(self, call: Seen) -> dict[str, Any]:
         if call.entry.id in self.skipped:
@@ -100,6 +106,7 @@ class Judge:
         finally:
             self.ledger.check_seconds += time.perf_counter() - began
         self.ledger.checks += 1
+        call.entry.was_compared = True
         return found
 
     def _report(self, call: Seen, found: dict[str, Any]) -> None:
@@ -109,6 +116,10 @@ class Judge:
             self._culprits += 1
             text = found.get("message") or in_words(found["wrong"], found["references"])
             self.journal.write("culprit", call.describe() | {"status": "wrong", "message": text, "severity": severity})
+
+
+def _is_shared_weight(tensor: torch.Tensor) -> bool:
+    return tensor.requires_grad and not tensor.is_cuda and tensor.is_shared()
 
 
 def _overflows(wrong: dict[str, Any], outputs: list[torch.Tensor]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ class Entry:
     count: int = 0
     missed: str | None = "calls that were never reached by a check"  # None once it has been checked
     tried: set[Any] = field(default_factory=set)  # the kinds of values with which it was checked
+    was_compared: bool = False  # though perhaps only in part
     is_wrong: bool = False
 
 
@@ -29,6 +31,7 @@ class Ledger:
     def __init__(self, seconds: float) -> None:
         self.stopwatch, self.checks, self.check_seconds = Stopwatch(), 0, 0.0
         self._entries: dict[Any, Entry] = {}
+        self._adding = threading.Lock()
         self._variants: dict[Any, list[Any]] = {}
         self._repeats, self._deadline = 0, time.monotonic() + seconds
 
@@ -42,11 +45,12 @@ class Ledger:
             variants += [floats] * (floats not in variants and len(variants) < MAX_FLOAT_VARIANTS)
             key = key, variants.index(floats) if floats in variants else 0
         if key not in self._entries:
-            self._entries[key] = Entry(len(self._entries), id_of(key))
+            with self._adding:
+                self._entries.setdefault(key, Entry(len(self._entries), id_of(key)))
         return self._entries[key]
 
     def takes_repeat(self, entry: Entry, elements: int) -> bool:
-        is_due = entry.missed is None and entry.count <= MAX_REPEATS_OF_ONE and elements <= MAX_REPEATED_ELEMENTS
+        is_due = entry.was_compared and entry.count <= MAX_REPEATS_OF_ONE and elements <= MAX_REPEATED_ELEMENTS
         is_due = is_due and self._repeats < MAX_REPEATS
         self._repeats += is_due
         return is_due

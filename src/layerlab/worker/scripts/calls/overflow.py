@@ -1,4 +1,4 @@
-"""Finds where a script's own values stop being finite, so that this is told apart from a library's fault."""
+"""Finds the call at which a script's values stop being finite, though that call is right for its inputs."""
 
 from __future__ import annotations
 
@@ -36,6 +36,4 @@ class Overflow:
     def _tell(self) -> None:
         if self.origin and not self.is_told:
             self.is_told = True
-            self.journal.write(
-                "overflow", f"{self.origin}. That comes from the script's own values, not from a library"
-            )
+            self.journal.write("overflow", self.origin)

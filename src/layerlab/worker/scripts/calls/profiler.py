@@ -12,7 +12,9 @@ from typing import Any
 
 import torch
 
+from ...protocol import DATA_LOADER
 from ...watching.stopwatch import Key, Stopwatch
+from ..step_times import warm_up_steps
 from . import describing
 from .meter import Meter
 from .watcher import Graph
@@ -33,6 +35,8 @@ class Profiler(Meter):
     def __init__(self, process: Any) -> None:
         super().__init__(process)
         self.totals, self._idle_since = _Totals(), self._now()
+        self._loading: describing.Place | None = None
+        self._time_data_loaders()
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         arrived, place = self._now(), self.place()
@@ -52,31 +56,48 @@ class Profiler(Meter):
         self._idle_since = self._now()
 
     def finish(self) -> None:
-        """Writes each call's median time in a step or, for a script without steps, its total."""
+        """Writes each call's mean time in a step or, for a script without steps, its total."""
         self.totals.totals()
         source = self.process.steps.chosen()
         ends = [count for _, _, count in source.ends] if source else []
         steps: dict[int, Counter[int]] = defaultdict(Counter)
         for (number, count), seconds in self.totals.seconds.items():
             steps[number][bisect.bisect_right(ends, count)] += seconds  # type: ignore[assignment]
-        wanted = range(1, len(ends)) if ends else [0]
+        wanted = range(1 + warm_up_steps(source.step_times()), len(ends)) if ends else [0]
         self._join_changing_shapes(steps, wanted)
-        times = {number: statistics.median(own[step] for step in wanted) for number, own in steps.items()}
+        times = {number: statistics.fmean(own[step] for step in wanted) for number, own in steps.items()}
         least = LEAST_SHARE * sum(times.values())
         rows = [self.described[number] | {"seconds": seconds} for number, seconds in times.items() if seconds > least]
         small = sum(one for n, one in times.items() if one <= least and self.described[n]["call"])
         self.journal.write("profile", [*rows, {"call": "other calls", "line": "", "where": "", "seconds": small}])
 
     def _join_changing_shapes(self, steps: dict[int, Counter[int]], wanted: Sequence[int]) -> None:
-        """A call whose shapes change from step to step counts as one, or each shape's median would be 0."""
+        """A call whose shapes change from step to step counts as one, or no shape would be large enough to name."""
         first: dict[tuple[str, str], int] = {}
         for (name, line), number in self.numbers.items():
             if name and number in steps and 0 < 2 * sum(step in steps[number] for step in wanted) <= len(wanted):
                 kept = first.setdefault((name.partition(" [")[0], line), number)
                 steps[kept].update(steps.pop(number) if number != kept else {})
 
+    def _time_data_loaders(self) -> None:
+        """The wait for a batch is told apart from the other time between calls."""
+        batches = torch.utils.data.dataloader._BaseDataLoaderIter
+        real_next, loading = batches.__next__, describing.Place(DATA_LOADER, DATA_LOADER, "")
+
+        def next_batch(iterator: Any) -> Any:
+            self._add_gap(self._now(), self.place())
+            self._idle_since, self._loading = self._now(), loading
+            try:
+                return real_next(iterator)
+            finally:
+                self._add_gap(self._now(), loading)
+                self._idle_since, self._loading = self._now(), None
+
+        batches.__next__ = next_batch
+
     def _add_gap(self, arrived: float, place: describing.Place) -> None:
         """The time since the last call has the name "", and the place of the call that ends it."""
+        place = self._loading or place
         number = self.number(("", place.line), lambda: {"where": str(place)})
         self.totals.seconds[number, self.process.steps.count] += arrived - self._idle_since
 

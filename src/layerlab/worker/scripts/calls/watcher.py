@@ -16,8 +16,9 @@ from torch.utils import _python_dispatch as dispatch
 
 from ...watching import operator_calls
 from ...watching.blind_spots import in_new_threads
+from ..inside import caught
 from ..inside.compiling import around_the_compiler
-from . import describing
+from . import describing, higher_order
 from .describing import Place
 
 _PLACE = "layerlab place"  # a key in an autograd node's metadata
@@ -62,6 +63,10 @@ class Watcher(ABC):
         dispatch._push_mode(self._mode)
         self._patch = in_new_threads(self.watching)
         self._patch.__enter__()
+        higher_order.hide_modes(self.calling_higher_order, self._mode)
+
+    def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -88,12 +93,12 @@ class Watcher(ABC):
         dispatch._push_mode(self._mode)
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        with torch._C.DisableTorchFunction():
+        with torch._C.DisableTorchFunction(), caught.paused():
             if self._unattached:
                 self._attach()
             given = operator_calls.tensors_in(args, kwargs)
             is_off = self.process.has_finished or self.process.imports.is_running
-            if is_off or not operator_calls.is_work(func, given, kwargs) or any(map(_is_imaginary, given)):
+            if is_off or not operator_calls.is_work(func, given, kwargs) or any(map(is_fake, given)):
                 return func(*args, **kwargs)
             return self.call(func, args, kwargs, given)
 
@@ -152,5 +157,5 @@ def compiled_node(outputs: Any) -> Any:
     return None
 
 
-def _is_imaginary(tensor: torch.Tensor) -> bool:
+def is_fake(tensor: torch.Tensor) -> bool:
     return tensor.is_meta or type(tensor).__name__ in ("FakeTensor", "FunctionalTensor")

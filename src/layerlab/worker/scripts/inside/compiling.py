@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ...watching.journal import Journal
+from . import caught
 from .steps import Steps, is_compiling
 
 
@@ -47,7 +48,7 @@ def watch(orders: dict[str, Any], steps: Steps, watcher: Any, journal: Journal) 
             tell()
             steps.begin(function)
             aside = watcher.set_aside() if watcher else contextlib.nullcontext()  # Dynamo runs eagerly under a mode
-            with aside, steps.hooks_hidden():
+            with aside, caught.paused(), steps.hooks_hidden():
                 result = function(*args, **kwargs)
             steps.end(function)
             return result

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ...protocol import PACKAGES_VARIABLE
@@ -21,7 +22,18 @@ def is_library(path: str) -> bool:
     """Whether a file is Python's, an installed package's or layerlab's, and so not one of the user's own."""
     places = [os.path.dirname(os.__file__), _WORKER, os.environ.get(PACKAGES_VARIABLE)]
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
-    return path.startswith(("<", *(place + os.sep for place in places if place))) or is_installed
+    is_startup = os.path.basename(path) in ("sitecustomize.py", "usercustomize.py")
+    return path.startswith(("<", *(place + os.sep for place in places if place))) or is_installed or is_startup
+
+
+def distributions(modules: list[str]) -> list[str]:
+    """The names under which top-level modules are installed, as pillow for PIL."""
+    from importlib import metadata
+
+    installed: dict[str, list[str]] = (
+        getattr(metadata, "packages_distributions", dict)() if set(modules) - {"torch"} else {}
+    )
+    return [name for module in modules for name in installed.get(module, [module])]
 
 
 def memory(name: str) -> int:
@@ -31,24 +43,29 @@ def memory(name: str) -> int:
 
 
 class Imports:
-    def __init__(self) -> None:
-        self.seconds, self.memory = 0.0, 0
+    def __init__(self, around: Callable[[], AbstractContextManager[None]]) -> None:
+        """`around` surrounds each import of a library."""
+        self.seconds, self.memory, self._around = 0.0, 0, around
+        self._waiting: dict[str, Callable[[], None]] = {}
         self._importer: int | None = None  # the thread that is importing a library
 
     @property
     def is_running(self) -> bool:
         return self._importer == threading.get_ident()
 
-    def watch(self, with_torch: Callable[[], None]) -> None:
-        """`with_torch` is called once, as soon as torch is imported. Its cost counts as part of that import."""
+    def after(self, module: str, then: Callable[[], None]) -> None:
+        """`then` is called once, as soon as the module is imported. Its cost counts as part of that import."""
+        self._waiting[module] = then
+
+    def watch(self) -> None:
         machinery: Any = importlib._bootstrap
-        real, waiting = machinery._find_and_load, [with_torch] * ("torch" not in sys.modules)
+        real = machinery._find_and_load
 
         def load(name: str, *rest: Any) -> Any:
-            is_torch = name == "torch" and name not in sys.modules
+            is_new = name not in sys.modules
             module = real(name, *rest)
-            if is_torch and waiting:
-                waiting.pop()()
+            if is_new and name in self._waiting:
+                self._waiting.pop(name)()
             return module
 
         def find_and_load(name: str, *rest: Any) -> Any:
@@ -56,13 +73,15 @@ class Imports:
                 return load(name, *rest)
             self._importer, began, held = threading.get_ident(), time.perf_counter(), memory("RssAnon")
             try:
-                return load(name, *rest)
+                with self._around():
+                    return load(name, *rest)
             finally:
                 self.memory += memory("RssAnon") - held
                 self._importer, self.seconds = None, self.seconds + time.perf_counter() - began
 
-        if not waiting:  # the stack's own start-up code has imported it
-            with_torch()
+        for name in [name for name in self._waiting if name in sys.modules]:  # the stack's start-up code imported it
+            self._waiting.pop(name)()
+        if "torch" in sys.modules:
             self.memory = memory("RssAnon")
         machinery._find_and_load = find_and_load
 

@@ -6,16 +6,19 @@ import atexit
 import contextlib
 import json
 import os
+import signal
 import sys
 import time
-import traceback
-from typing import Any
+from typing import Any, NoReturn
 
 from ...protocol import ORDERS_VARIABLE
 from ...watching.journal import Journal
 from ...watching.startup import after_torch_is_imported, run_hidden_sitecustomize
-from . import local_files
-from .imports import Imports, is_library, memory
+from . import caught, exceptions, own_modules
+from .imports import Imports, memory
+from .side_failures import SideFailures
+
+_real_exit = os._exit
 
 
 def install(folder: str) -> None:
@@ -23,6 +26,7 @@ def install(folder: str) -> None:
         run_hidden_sitecustomize(folder)
         return
     process = Process(json.loads(os.environ[ORDERS_VARIABLE]))
+    process.side_failures.watch()
     after_torch_is_imported(lambda: None)  # this loads the stack's cuDNN ahead of torch's
     run_hidden_sitecustomize(folder)
     process.start()
@@ -33,17 +37,23 @@ class Process:
 
     def __init__(self, orders: dict[str, Any]) -> None:
         self.orders, self.journal = orders, Journal(orders["folder"])
-        self.imports = Imports()
+        self.imports = Imports(caught.paused)
+        self.side_failures = SideFailures(self._tell_side_failure, self.imports)
         self.steps: Any = None
         self.watcher: Any = None
         self.has_finished = False
 
     def start(self) -> None:
-        atexit.register(self.finish)
-        os.register_at_fork(after_in_child=self.journal.close)  # a child then opens a journal of its own
+        atexit.register(self._at_exit)
+        os._exit = self._exit  # a forked child ends so, and runs no atexit function
+        os.register_at_fork(after_in_child=self._in_forked_child)
+        self.imports.after("torch", self._with_torch)
+        self.imports.watch()
         if self.orders["purpose"] == "check":
-            local_files.watch(self.orders["homes"], self.orders["ignored"], self.journal)
-        self.imports.watch(self._with_torch)
+            own_modules.watch(self.journal)
+            caught.watch()
+        if "--multiprocessing-fork" in sys.argv:
+            self._finish_when_terminated()
         self.started = time.perf_counter()
 
     def _with_torch(self) -> None:
@@ -65,37 +75,55 @@ class Process:
             with contextlib.suppress(Exception):
                 stream.flush()
         self.journal.ask_to_stop()
-        os._exit(0)
+        _real_exit(0)
 
     def finish(self) -> None:
         if self.has_finished:
             return
         self.has_finished = True
-        if (error := getattr(sys, "last_value", None)) is not None:
-            self.journal.write("exception", _described(error))
+        self.journal.write("caught", list(caught.counts.values()))
         with contextlib.suppress(RuntimeError):  # a CUDA fault stays, and fails every later call
             figures = self.steps.figures() if self.steps else {}
             figures["seconds"] = time.perf_counter() - self.started - self.imports.seconds
             figures["host_memory"] = max(0, memory("VmHWM") - memory("RssFile") - self.imports.memory)
+            figures["imported"] = [name for name in list(sys.modules) if "." not in name]
             self.journal.write("figures", {"pid": os.getpid(), **figures})
             if self.watcher:
                 self.watcher.finish()
 
+    def _at_exit(self) -> None:
+        self.side_failures.reap()
+        error = getattr(sys, "last_value", None)
+        if error is not None:
+            self.side_failures.died("a child process", error)  # if this is the first process, the script has failed
+        self.finish()
+        if error is not None:
+            self.journal.write("exception", exceptions.described(error))
 
-def _described(error: BaseException) -> dict[str, Any]:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]
-    return {
-        "pid": os.getpid(),
-        "type": type(error).__name__,
-        "text": str(error)[:4000],
-        "is_from_a_kernel": isinstance(error, (RuntimeError, MemoryError)),
-        "line": f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else "",
-        "missing": missing_module(error),
-    }
+    def _exit(self, status: int) -> NoReturn:
+        try:
+            self.finish()
+        finally:
+            _real_exit(status)
 
+    def _in_forked_child(self) -> None:
+        self.journal.close()  # it opens a journal of its own
+        caught.counts.clear()
+        if self.steps:
+            self.steps.forget()
+        self._finish_when_terminated()
 
-def missing_module(error: BaseException | None) -> str | None:
-    """The package for whose lack an exception was raised. A module that a package has dropped does not count."""
-    while error is not None and not isinstance(error, ModuleNotFoundError):
-        error = error.__cause__
-    return error.name if error is not None and error.name and "." not in error.name else None
+    def _finish_when_terminated(self) -> None:
+        """A pool ends its processes with SIGTERM, and what they have checked must count."""
+
+        def terminated(number: int, _: Any) -> None:
+            self.finish()
+            signal.signal(number, signal.SIG_DFL)
+            os.kill(os.getpid(), number)
+
+        if self.orders["purpose"] == "check" and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, terminated)
+
+    def _tell_side_failure(self, failure: dict[str, Any]) -> None:
+        if not self.has_finished and not self.journal.is_stopping:  # --steps pulls the other processes down
+            self.journal.write("side failure", failure)

@@ -15,7 +15,8 @@ from typing import Any
 
 import torch
 
-MAX_SAMPLES = 200  # of step time, spread over the run
+from ..step_times import samples_of, warm_up_steps
+from .growth import Growth
 
 
 @dataclass
@@ -25,6 +26,14 @@ class Source:
     kind: str
     ends: list[tuple[float, Any, int]] = field(default_factory=list)  # the clock, a CUDA event, and `Steps.count`
     seconds: float = 0.0  # spent inside it
+    growth: Growth = field(default_factory=Growth)
+
+    def step_times(self) -> list[float]:
+        """Of every step but the first, whose start is unknown."""
+        return [
+            first.elapsed_time(second) / 1000 if first and second and first.device == second.device else end - start
+            for (start, first, _), (end, second, _) in zip(self.ends, self.ends[1:])
+        ]
 
 
 class Steps:
@@ -33,10 +42,16 @@ class Steps:
         self.count = 0  # of the ends of all sources so far
         self._sources: dict[int, Source] = {}
         self._has_optimizer, self._gpu_peak = False, 0
+        self._own_seconds = 0.0  # spent on reading the memory, which is no part of a step
+        self._stepped_while_compiled: Any = None  # an optimizer
         self._inside, self._hooks = threading.local(), list[Any]()
         warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
         self._watch_optimizers()
         self._watch_modules()
+
+    def forget(self) -> None:
+        """A forked child counts its own steps."""
+        self._sources, self._inside = {}, threading.local()
 
     def chosen(self) -> Source | None:
         """The first optimizer that took two steps, or else the module that ran twice or more and took most time."""
@@ -53,12 +68,10 @@ class Steps:
             torch.cuda.synchronize()
             found["gpu_memory"] = max(self._gpu_peak, torch.cuda.max_memory_allocated())
         if source := self.chosen():
-            times = [
-                first.elapsed_time(second) / 1000 if first and second and first.device == second.device else end - start
-                for (start, first, _), (end, second, _) in zip(source.ends, source.ends[1:])
-            ]
-            samples = times[:: -(-len(times) // MAX_SAMPLES)]
-            found.update(steps=len(source.ends), steps_from=source.kind, samples=samples, in_steps=sum(times))
+            times = source.step_times()
+            times = times[warm_up_steps(times) :]
+            found.update(steps=len(source.ends), steps_from=source.kind, samples=samples_of(times), in_steps=sum(times))
+            found["memory_growth"] = source.growth.bytes_per_step()
         return found
 
     def begin(self, owner: object) -> None:
@@ -75,6 +88,9 @@ class Steps:
             self._inside.owner, source = None, self._sources[id(owner)]
             source.seconds += time.perf_counter() - self._inside.began
             self._end(source)
+        if (optimizer := self._stepped_while_compiled) is not None:
+            self._stepped_while_compiled = None
+            self._end_optimizer_step(optimizer)
 
     @contextlib.contextmanager
     def hooks_hidden(self) -> Iterator[None]:
@@ -101,7 +117,17 @@ class Steps:
             event.record()
             self._gpu_peak = max(self._gpu_peak, torch.cuda.max_memory_allocated())  # the script may reset it
         self.count += 1
-        source.ends.append((time.perf_counter(), event, self.count))
+        now = time.perf_counter()
+        source.ends.append((now - self._own_seconds, event, self.count))
+        source.growth.after_step(len(source.ends))
+        self._own_seconds += time.perf_counter() - now
+
+    def _end_optimizer_step(self, optimizer: Any) -> None:
+        self._remove_hooks()
+        self._end(source := self._sources.setdefault(id(optimizer), Source("optimizer")))
+        every = [len(one.ends) for one in self._sources.values() if one.kind == "optimizer"]
+        if self.limit and (len(source.ends) > self.limit or min(every) >= self.limit):
+            self.stop()
 
     def _watch_modules(self) -> None:
         def before(module: Any, _: Any) -> None:
@@ -127,12 +153,10 @@ class Steps:
             real_init(optimizer, *args, **kwargs)
 
         def after_step(optimizer: Any, *_: Any) -> None:
-            if not is_compiling():
-                self._remove_hooks()
-                self._end(source := self._sources.setdefault(id(optimizer), Source("optimizer")))
-                every = [len(one.ends) for one in self._sources.values() if one.kind == "optimizer"]
-                if self.limit and (len(source.ends) > self.limit or min(every) >= self.limit):
-                    self.stop()
+            if is_compiling():  # Dynamo replays this assignment after each call. A counter would make it recompile
+                self._stepped_while_compiled = optimizer
+            else:
+                self._end_optimizer_step(optimizer)
 
         optimizers.Optimizer.__init__ = init
         optimizers.register_optimizer_step_post_hook(after_step)

@@ -1,0 +1,48 @@
+"""The folders that a run of a user's program needs, and the tracer that keeps it from changing the user's files."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from layerlab.util.digest import digest
+from layerlab.util.files import keep_out_of_git
+from layerlab.util.folder import Folder
+from layerlab.util.worker_source import lay_out, worker_files
+from layerlab.worker.protocol import Places, Protection
+
+_STARTUP = (
+    "import os\n\nfrom layerlab_worker.scripts.inside.startup import install\n\ninstall(os.path.dirname(__file__))\n"
+)
+
+
+@contextlib.contextmanager
+def places(
+    folder: Folder, in_place: bool, packages: Path | None = None, homes: Sequence[Path] = ()
+) -> Iterator[Places]:
+    """They lie under the lab's folder, which a container is more likely to see than /tmp.
+
+    `homes` hold the program's own files, besides the lab's folder.
+    """
+    own = (folder.build / "scripts").absolute()
+    worker = own / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
+    keep_out_of_git(own)
+    with tempfile.TemporaryDirectory(prefix="run-", dir=own, ignore_cleanup_errors=True) as scratch:
+        if not worker.exists():
+            lay_out(Path(scratch, "worker"), _STARTUP)
+            with contextlib.suppress(OSError):  # another job was quicker
+                Path(scratch, "worker").rename(worker)
+        protection = Protection(
+            shadows=str(own),
+            own=[str(own), str((folder.build / "compile").absolute())],
+            libraries=[str(packages)] if packages else [],
+            homes=[str(path.absolute()) for path in (folder.root, *homes)],
+            report=f"{scratch}/protected.json",
+        )
+        yield Places(
+            home=str(folder.root.absolute()),
+            scratch=scratch,
+            worker=str(worker),
+            packages=str(packages) if packages else None,
+            protection=None if in_place else protection,
+        )

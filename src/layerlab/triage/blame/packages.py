@@ -1,0 +1,44 @@
+"""The packages that differ between a script's good and bad stack. Without an experiment on one, each is a suspect."""
+
+from typing import NamedTuple
+
+from layerlab.results.program import Program
+from layerlab.runner.target import Target
+from layerlab.triage.bugs import Bug
+
+MAX_NAMED = 5
+
+
+class Changed(NamedTuple):
+    name: str
+    good: str
+    bad: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.good} → {self.bad}"
+
+
+def changed(bug: Bug, edges: list[tuple[Target, Target]]) -> list[Changed]:
+    """At the bug's first edge: those in the traceback first, then torch, then the others that the script imported."""
+    if not edges:
+        return []
+    bad, good = (_installed(bug, target) for target in edges[-1])
+    program = bug.seen.program or Program()
+    order = [*program.traceback_packages, "torch", *sorted(program.imported), *sorted(good | bad)]
+    found = (Changed(name, good.get(name, "none"), bad.get(name, "none")) for name in dict.fromkeys(order))
+    return [one for one in found if one.good != one.bad]
+
+
+def in_words(bug: Bug, suspects: list[Changed]) -> str:
+    in_traceback = bug.seen.program.traceback_packages if bug.seen.program else []
+    named = [f"{one} (in the traceback)" if one.name in in_traceback else str(one) for one in suspects[:MAX_NAMED]]
+    more = f" and {len(suspects) - MAX_NAMED} more" if suspects[MAX_NAMED:] else ""
+    return f"No package was tried on its own. The suspects are those that changed: {', '.join(named)}{more}."
+
+
+def _installed(bug: Bug, target: Target) -> dict[str, str]:
+    history, own = bug.trials.bench.history(bug.case, target), target.probe.packages
+    added = history.screen.program.packages if history and history.screen.program else {}
+    versions = {name.removeprefix("conda:"): version.partition(" ")[0] for name, version in own.items()}
+    loaded = {name: version for name, version in target.probe.versions.items() if name in ("python", "torch")}
+    return loaded | versions | added

@@ -1,0 +1,96 @@
+"""What keeps a result or a finding from showing that all is well, though it is no regression. Each exits with 3."""
+
+import math
+from collections.abc import Iterable
+
+from layerlab.cases.interface import Case
+from layerlab.results.history import History
+from layerlab.results.program import Program
+from layerlab.results.records import Result
+from layerlab.util import units
+from layerlab.verdicts import signature, statistics
+from layerlab.verdicts.metrics import DEVICE_TIME
+from layerlab.verdicts.model import Finding, Side
+
+LEAST_COVERAGE = 0.5  # of a script, unless the user asks for another
+
+
+def other_work(old: History, new: History) -> str | None:
+    """How a program that ended well on both stacks did something else on the new one."""
+    before, after = old.screen.program or Program(), new.screen.program or Program()
+    known = {caught.line for caught in before.caught}
+    for caught in after.caught if old.screen.coverage else ():
+        # Scripts also catch exceptions to ask what a release has, but not in every step.
+        if caught.line not in known and (caught.is_from_torch or caught.count >= max(2, after.steps)):
+            times = units.count(caught.count, "time")
+            return f"only on the new stack, it caught {caught.type} at {caught.line}, {times}: {caught.text}"
+    if before.steps != after.steps:
+        return f"it took {units.count(before.steps, 'step')} on the old stack, and {after.steps:,} on the new one"
+    if after.not_finite and not before.not_finite and old.screen.coverage:
+        return f"only on the new stack, its values stop being finite: {after.not_finite}"
+    return None
+
+
+def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
+    """Why a script that did not fail on this stack was not shown to be right there."""
+    if not case.is_program or case.problem or side.is_lost or side.history is None or side.history.failures:
+        return None
+    result, least = side.history.screen, LEAST_COVERAGE if min_coverage is None else min_coverage
+    if result.status != "pass":
+        return f"{case.subject} did not run on {side.stack}: {result.message}"
+    if (result.coverage or 0) >= least:
+        return None
+    why = f"; {result.program.why_unchecked}" if result.program and result.program.why_unchecked else ""
+    shares = f"{units.share(result.coverage or 0)} of its operator time was checked, and {units.share(least)} is needed"
+    return f"{case.subject} on {side.stack}: {shares} (--min-coverage){why}"
+
+
+def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
+    case, new = finding.case, finding.new.history
+    name = case.subject if case.is_program else case.name or case.text
+    if finding.is_lost or finding.is_worse or finding.known or case.problem:
+        return None
+    if finding.is_same_stack:
+        return finding.reason
+    if case.is_program and new and new.failures and not all(map(_did_its_work, new.failures)):
+        return f"{name} fails on both stacks: {finding.reason}"
+    if finding.verdict == "unclear" and (case.is_program or finding.compared) and _may_hide_a_regression(finding):
+        return f"{name}: {finding.reason}"
+    return of_side(case, finding.new, min_coverage)
+
+
+def of_timing(findings: Iterable[Finding]) -> str | None:
+    """Says so if some cases passed on both stacks, and none was shown to be no slower."""
+    listed = list(findings)
+    passing = {one.case for one in listed if one.compared and one.metric != "status" and not one.new.only_built}
+    untimed = {one.case: one for one in listed if one.metric == DEVICE_TIME.name and _is_open(one)}
+    if not passing or not passing <= untimed.keys():
+        return None
+    return f"no timing could be judged: {next(iter(untimed.values())).reason}"
+
+
+def _did_its_work(result: Result) -> bool:
+    """A wrong call, or an exception that it falls back from, does not keep the rest of a script from running."""
+    has_steps = result.program is not None and result.program.steps > 0
+    return signature.ends_well(result) and (result.status == "wrong" or (result.phase == "check" and has_steps))
+
+
+def _may_hide_a_regression(finding: Finding) -> bool:
+    """Among many layers a few times always stay open, so one counts only if it seems to pass its threshold."""
+    if finding.metric == "status" or (finding.case.is_program and finding.metric == DEVICE_TIME.name):
+        return _is_open(finding)
+    return finding.change is not None and math.log(finding.change.ratio) >= _threshold(finding, finding.change)
+
+
+def _is_open(finding: Finding) -> bool:
+    """Whether an unclear finding may be a regression, and not only a gain of unknown size."""
+    if finding.verdict != "unclear" or (change := finding.change) is None:
+        return finding.verdict == "unclear"
+    limit = _threshold(finding, change)
+    return math.log(change.ratio) >= limit or math.log(change.high) >= (1 + statistics.SLACK) * limit
+
+
+def _threshold(finding: Finding, change: statistics.Change) -> float:
+    assert finding.new.history
+    metric, device = finding.metrics[finding.metric], finding.new.history.screen.machine.device
+    return statistics.threshold(change.old, change.new, metric.factor[device], metric.least[device])

@@ -1,0 +1,137 @@
+"""Runs a command with its changes to files kept apart, and ends as it does. `Protection` has its options."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import resource
+import signal
+import sys
+from typing import NoReturn
+
+from ..protocol import Protected, Protection
+from . import ptrace, shared, syscalls
+from .redirecting import Redirector
+from .shadows import shadow_in
+from .view import View
+
+LEAST_BYTES_TOLD = 2**28  # of a file that had to be copied
+_ALL_THREADS = 0x40000000  # __WALL
+_STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+class _Stopped(BaseException):
+    """SIGTERM, which ends the program at once."""
+
+
+def main() -> NoReturn:
+    options: Protection = json.loads(sys.argv[1])
+    report, code = Protected(pid=0, failure=None, copied={}), -signal.SIGKILL
+    try:
+        with contextlib.ExitStack() as cleanup:
+            view = _view(options, cleanup)
+            cleanup.callback(_end_all, threads := dict[int, ptrace.Thread]())
+            cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
+            cleanup.callback(lambda: report["copied"].update(_large(view.copied)))
+            report["pid"] = _start(sys.argv[2:], threads)
+            code = _trace(report["pid"], threads, Redirector(view))
+    except _Stopped:
+        pass
+    except Exception as error:
+        is_refusal = isinstance(error, (OSError, RuntimeError))
+        report["failure"] = str(error) if is_refusal else f"layerlab's tracer failed with {error!r}"
+    with open(options["report"], "w") as file:
+        json.dump(report, file)
+    if code < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):  # SIGKILL has no handler
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)
+
+
+def _view(options: Protection, cleanup: contextlib.ExitStack) -> View:
+    if os.uname().machine != "x86_64":
+        raise RuntimeError(f"that needs an x86-64 processor, not {os.uname().machine}")
+    shadows = {"/": cleanup.enter_context(shadow_in(options["shadows"]))}
+    if os.access(shared.SHARED_MEMORY, os.W_OK) and not os.path.islink(shared.SHARED_MEMORY):
+        shadows[shared.SHARED_MEMORY] = cleanup.enter_context(shadow_in(shared.SHARED_MEMORY))  # so that it stays fast
+    view = View(shadows, shared.sharing(options["own"], options["libraries"], options["homes"]))
+    for folder in (*options["own"], *map(os.path.dirname, shadows.values())):
+        view.hide(os.path.realpath(folder))
+    return view
+
+
+def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:
+    """Returns the program's process id. The program is not started unless it is traced and filtered."""
+    (waits, go), (hears, says) = os.pipe(), os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.close(go)
+            syscalls.install_filter()
+            os.close(says)
+            says = 2
+            if os.read(waits, 1):
+                for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
+                    signal.signal(number, signal.SIG_DFL)
+                os.execvp(command[0], command)
+        except OSError as error:
+            os.write(says, f"{error}\n".encode())
+        finally:
+            os._exit(127)
+    threads[pid] = ptrace.Thread(pid)
+    os.close(says)
+    if refusal := os.read(hears, 1000):
+        raise RuntimeError(refusal.decode().strip())
+    ptrace.request(ptrace.SEIZE, pid, ptrace.OPTIONS)
+    os.close(os.open(f"/proc/{pid}/mem", os.O_RDWR))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the program too, which decides
+    signal.signal(signal.SIGTERM, _stop)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    os.write(go, b"1")
+    return pid
+
+
+def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector) -> int:
+    """Returns the first process's exit status, or minus its signal."""
+    while True:
+        pid, status = os.waitpid(-1, _ALL_THREADS)
+        event, number = status >> 16, os.WSTOPSIG(status)
+        if (event == ptrace.EVENT_EXEC or not os.WIFSTOPPED(status)) and pid in threads:
+            threads.pop(pid).close()
+        if not os.WIFSTOPPED(status):
+            if pid == first:
+                return os.waitstatus_to_exitcode(status)
+            continue
+        thread = threads.get(pid) or threads.setdefault(pid, ptrace.Thread(pid))
+        try:
+            if event == ptrace.EVENT_SECCOMP:
+                redirector.handle(thread)
+            elif number == ptrace.SYSCALL_STOP:
+                redirector.end_call(thread)
+            elif event == ptrace.EVENT_STOP and number in _STOPPING:
+                ptrace.request(ptrace.LISTEN, pid)
+            else:
+                ptrace.request(ptrace.CONT, pid, 0 if event else number)
+        except ProcessLookupError:  # it was killed meanwhile
+            continue
+
+
+def _end_all(threads: dict[int, ptrace.Thread]) -> None:
+    waiting = list(threads)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            for pid in waiting:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            pid, status = os.waitpid(-1, _ALL_THREADS)
+            waiting = [pid] if os.WIFSTOPPED(status) else []
+
+
+def _stop(*_: object) -> NoReturn:
+    raise _Stopped
+
+
+def _large(sizes: dict[str, int]) -> dict[str, int]:
+    return {path: size for path, size in sizes.items() if size >= LEAST_BYTES_TOLD}

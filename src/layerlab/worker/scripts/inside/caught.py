@@ -1,0 +1,79 @@
+"""Counts the exceptions that reach the script's own code. In a script that ends well, it has caught them all.
+
+This slows Python down, so only the checked run does it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from . import exceptions
+from .imports import is_library
+
+MAX_KINDS = 20
+_TOOL = 4  # one of sys.monitoring's ids that Python has not set aside
+# These end loops and waits, so how often they come says nothing.
+_ROUTINE = ("StopIteration", "StopAsyncIteration", "Empty", "Full", "TimeoutError", "timeout", "BlockingIOError")
+# Scripts use these to ask what a release or an object has.
+_ASKING = (AttributeError, ImportError, LookupError, TypeError, OSError)
+
+counts: dict[tuple[str, str], dict[str, Any]] = {}  # by line and type
+
+
+def watch() -> None:
+    if monitoring := getattr(sys, "monitoring", None):  # from Python 3.12, where it costs nothing until one is raised
+        monitoring.use_tool_id(_TOOL, "layerlab")
+        monitoring.register_callback(_TOOL, monitoring.events.RAISE, _on_raise)
+        monitoring.set_events(_TOOL, monitoring.events.RAISE)
+    else:
+        threading.settrace(_on_call)
+        sys.settrace(_on_call)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """For work in which none of the script's own code runs, or only under Dynamo."""
+    if is_on := sys.gettrace() is _on_call:
+        sys.settrace(None)
+    try:
+        yield
+    finally:
+        if is_on:
+            sys.settrace(_on_call)
+
+
+def _on_call(frame: FrameType, event: str, argument: Any) -> Any:
+    if is_library(frame.f_code.co_filename):
+        return None
+    frame.f_trace_lines = False
+    return _on_event
+
+
+def _on_event(frame: FrameType, event: str, argument: Any) -> Any:
+    if event == "exception" and isinstance(argument[1], Exception):
+        _count(argument[1].with_traceback(argument[2]))
+    return _on_event
+
+
+def _on_raise(code: CodeType, offset: int, error: BaseException) -> None:
+    if isinstance(error, Exception) and not is_library(code.co_filename):
+        _count(error)
+
+
+def _count(error: Exception) -> None:
+    if type(error).__name__ in _ROUTINE or len(exceptions.own_frames(frames := exceptions.frames_of(error))) != 1:
+        return  # with more, it was counted where it first came to the script's code
+    key = exceptions.own_line(frames), type(error).__name__
+    if key not in counts and len(counts) < MAX_KINDS:
+        is_in_torch = "torch" in exceptions.packages_in(frames) and not isinstance(error, _ASKING)
+        is_from_torch = exceptions.own_raise(error) is None and (is_in_torch or isinstance(error, RuntimeError))
+        with contextlib.suppress(Exception):  # its __str__ may fail, and the script must not see that
+            text = exceptions.public_text(error, frames).strip().partition("\n")[0]
+            counts[key] = {"line": key[0], "type": key[1], "text": text, "count": 0, "is_from_torch": is_from_torch}
+    if key in counts:
+        counts[key]["count"] += 1

@@ -1,0 +1,97 @@
+"""Describes an exception of the script for its result. Results are published, so the script's data is left out."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import functools
+import linecache
+import os
+import re
+import traceback
+from types import FrameType
+from typing import Any
+
+from .imports import distributions, is_library
+
+MAX_CHARACTERS = 4000
+LEFT_OUT = "…"
+_QUOTED = re.compile(r"""(?<!\w)(b?(['"]))(.*?)\2(?!\w)""")
+
+Frames = list[tuple[FrameType, int]]  # with their lines, the innermost last
+
+
+def frames_of(error: BaseException) -> Frames:
+    return list(traceback.walk_tb(error.__traceback__))
+
+
+def own_frames(frames: Frames) -> Frames:
+    return [(frame, line) for frame, line in frames if not is_library(frame.f_code.co_filename)]
+
+
+def own_line(frames: Frames) -> str:
+    own = own_frames(frames)
+    return f"{os.path.basename(own[-1][0].f_code.co_filename)}:{own[-1][1]}" if own else ""
+
+
+def packages_in(frames: Frames) -> list[str]:
+    """The top-level modules of the libraries in a traceback, the innermost first."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in frames[::-1] if is_library(frame.f_code.co_filename))
+    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+
+
+def described(error: BaseException) -> dict[str, Any]:
+    frames = frames_of(error)
+    return {
+        "pid": os.getpid(),
+        "type": type(error).__name__,
+        "text": str(error)[:MAX_CHARACTERS],  # it is never stored
+        "public_text": public_text(error, frames),
+        "is_from_a_kernel": isinstance(error, (RuntimeError, MemoryError)),
+        "line": own_line(frames),
+        "packages": distributions(packages_in(frames)),
+        "missing": missing_module(error),
+    }
+
+
+def missing_module(error: BaseException | None) -> str | None:
+    """The package for whose lack an exception was raised. A module that a package has dropped does not count."""
+    while error is not None and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    return error.name if error is not None and error.name and "." not in error.name else None
+
+
+def own_raise(error: BaseException) -> str | None:
+    """The source of the `raise` or `assert` in the user's own code that made the exception, if one did."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None or is_library((code := last.tb_frame.f_code).co_filename):
+        return None
+    is_raise = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"  # and not a call on the same line
+    return _raising_statements(code.co_filename).get(last.tb_lineno, "") if is_raise else None
+
+
+def public_text(error: BaseException, frames: Frames) -> str:
+    """Of the script's own message only the fixed words stay. Python's quote the key or the text that was at fault."""
+    text = str(error)[:MAX_CHARACTERS]
+    if (statement := own_raise(error)) is not None:
+        words = set(re.findall(r"\w+", statement))
+        text = re.sub(r"\w+", lambda word: word[0] if word[0] in words else LEFT_OUT, text)
+        return re.sub(rf"{LEFT_OUT}(\W*{LEFT_OUT})+", LEFT_OUT, text)
+    if isinstance(error, (KeyError, ValueError)) and packages_in(frames)[:1] != ["torch"]:
+        source = "".join(linecache.getline(frame.f_code.co_filename, line) for frame, line in frames)
+        return _QUOTED.sub(lambda found: found[0] if found[3] in source else f"{found[1]}{LEFT_OUT}{found[2]}", text)
+    return text
+
+
+@functools.cache
+def _raising_statements(path: str) -> dict[int, str]:
+    """By each of their lines."""
+    lines = linecache.getlines(path)
+    try:
+        nodes = [node for node in ast.walk(ast.parse("".join(lines))) if isinstance(node, (ast.Raise, ast.Assert))]
+    except (SyntaxError, ValueError):
+        return {}
+    spans = (range(node.lineno, (node.end_lineno or node.lineno) + 1) for node in nodes)
+    return {line: "".join(lines[span.start - 1 : span.stop - 1]) for span in spans for line in span}

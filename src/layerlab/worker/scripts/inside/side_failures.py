@@ -1,0 +1,88 @@
+"""Notes the failures that leave a script's exit status at 0: a thread or a child process that dies."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from . import exceptions
+from .imports import Imports
+
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
+
+
+class SideFailures:
+    def __init__(self, tell: Callable[[dict[str, Any]], None], imports: Imports) -> None:
+        self.tell, self.imports = tell, imports
+
+    def watch(self) -> None:
+        """Call it before `subprocess` is imported, which keeps the `waitpid` that it finds."""
+        real_hook = threading.excepthook
+
+        def excepthook(args: Any) -> None:
+            self.died("a thread", args.exc_value)
+            real_hook(args)
+
+        threading.excepthook = excepthook
+        for name in ("waitpid", "wait", "wait3", "wait4", "system"):
+            setattr(os, name, self._noting_crashes(getattr(os, name)))
+        self.imports.after("multiprocessing.process", self._watch_processes)
+
+    def reap(self) -> None:
+        """Sees how the children ended for which the script never waited."""
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+    def died(self, who: str, error: BaseException | None) -> None:
+        """A library's own background work, such as a check for updates, may fail without harm."""
+        frames = exceptions.frames_of(error) if isinstance(error, Exception) else []
+        if error and (exceptions.own_frames(frames) or "torch" in exceptions.packages_in(frames)):
+            self.tell(exceptions.described(error) | {"who": who})
+
+    def _watch_processes(self) -> None:
+        """multiprocessing catches a child's exception itself, so no hook of Python's sees it."""
+        base = sys.modules["multiprocessing.process"].BaseProcess
+        real_bootstrap = base._bootstrap
+
+        def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
+            real_run = process.run
+
+            def run() -> None:
+                try:
+                    real_run()
+                except Exception as error:
+                    self.died("a child process", error)
+                    raise
+
+            process.run = run
+            return real_bootstrap(process, *args, **kwargs)
+
+        base._bootstrap = bootstrap
+
+    def _noting_crashes(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def wait(*args: Any, **kwargs: Any) -> Any:
+            found = real(*args, **kwargs)
+            status = found[1] if isinstance(found, tuple) else found
+            number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status) - _SHELL_OFFSET
+            if number in _CRASHES:
+                self._crashed(number)
+            return found
+
+        return wait
+
+    def _crashed(self, number: int) -> None:
+        """Libraries find out what the processor can do by letting a child crash, as Inductor does."""
+        frames = list(traceback.walk_stack(sys._getframe()))[::-1]
+        is_probe = any(frame.f_globals.get("__name__", "").startswith("torch._inductor") for frame, _ in frames)
+        if not is_probe and not self.imports.is_running:
+            self.tell({"who": "a child process", "signal": number, "line": exceptions.own_line(frames)})
