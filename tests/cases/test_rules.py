@@ -41,6 +41,8 @@ def test_rules_and_output_shapes_agree_with_torch(answers, op):
         ),
         ("conv2d input=1x3x2x2 out_channels=4 kernel_size=3", "kernel_size", "spans 3x3, more than the padded"),
         ("sdpa query=1x8x4x8 key=1x2x4x8", "key", "set enable_gqa=true"),
+        ("sdpa query=2x4x8 key=0x4x8", "key", "key's batch and heads (0) do not match query's (2)"),
+        ("sdpa query=0x4x8 key=2x4x8", "key", "key's batch and heads (2) do not match query's (0)"),
         ("sdpa query=1x1x4x8 key=1x1x4x8 mask=full is_causal=true", "mask", "not both"),
         ("lstm input=6x3x16 hidden_size=4 lengths=7,6,2", "lengths", "longer than the input's 6 steps"),
         ("linear input=4x8 out_features=2 weight.dtype=half", "weight.dtype", "or turn on autocast"),

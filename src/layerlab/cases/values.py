@@ -12,6 +12,8 @@ from urllib.parse import quote
 
 from layerlab.util.errors import suggest
 
+ONLY_A_BATCH = "Only a layer's batch may be 0; an aten operator takes 0 anywhere"
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -100,7 +102,7 @@ def _several(one: Kind, separator: str, example: str) -> Kind:
 def _shape(text: str) -> tuple[int, ...]:
     shape: tuple[int, ...] = _ANY_SHAPE.parse(text)
     if min(shape) < 0 or 0 in (shape[1:] or shape):
-        raise ValueError("must be at least 1. Only a layer's batch may be 0; an aten operator takes 0 anywhere")
+        raise ValueError(f"must be at least 1. {ONLY_A_BATCH}")
     return shape
 
 

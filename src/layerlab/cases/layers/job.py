@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from layerlab.cases.layers.backends import all_settings, check_backend
@@ -10,11 +9,10 @@ from layerlab.cases.layers.layer import Layer
 from layerlab.cases.layers.operator import is_argument, likely_shape
 from layerlab.cases.ops.base import Invalid, Op, Plan, Shape, Tensor, library_rule, require
 from layerlab.cases.settings import ATTRIBUTES
-from layerlab.cases.values import BYTES_PER_ELEMENT, SHAPE, shape_text
+from layerlab.cases.values import BYTES_PER_ELEMENT, ONLY_A_BATCH, shape_text
 from layerlab.worker.protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, TensorSpec
 
 MAX_DIMENSIONS = 16
-_ANY_BATCH = 1_000_003
 
 
 class InvalidCase(Exception):
@@ -130,24 +128,16 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
 
 
 def _plan_for_no_samples(op: Op, values: dict[str, Any]) -> Plan:
-    """Plans a batch of 0 as one of an unmistakable size, and requires that size to reach the output."""
-    rule = "only the batch may be empty, and only in a layer that treats its samples alike"
-    require(op.family not in ("rnn", "ctc_loss") and 0 not in values[op.input][1:], op.input, rule)
-    is_unbatched = op.name[-2:] == f"{len(values[op.input]) - 1}d"  # its first size is the channels
-    is_unbatched |= op.family == "sdpa" and len(values[op.input]) < 3
-    require(not is_unbatched, op.input, rule)
-    shapes = {key: values[key] for key in op.tensors if key in op.params and op.params[key].kind is SHAPE}
-    filled = {key: (_ANY_BATCH, *shape[1:]) for key, shape in shapes.items() if shape and shape[0] == 0}
-    plan = op.plan(values | filled)
-    others = [t.shape for name, t in plan.tensors.items() if name not in shapes]
-    is_batch = plan.outputs["output"][:1] == (_ANY_BATCH,) and not any(_ANY_BATCH in shape for shape in others)
-    require(is_batch, op.input, rule)
-
-    def emptied(shape: Shape) -> Shape:
-        return tuple(0 if size == _ANY_BATCH else size for size in shape)
-
-    tensors = {name: replace(tensor, shape=emptied(tensor.shape)) for name, tensor in plan.tensors.items()}
-    return replace(plan, tensors=tensors, outputs={name: emptied(shape) for name, shape in plan.outputs.items()})
+    """Plans a layer whose input is empty. The 0 must be its batch, and so the first size of the output too."""
+    shape = values[op.input]
+    is_empty = f"{op.input} ({shape_text(shape)}) is empty"
+    is_unbatched = len(shape) == 1 or op.name[-2:] == f"{len(shape) - 1}d"  # its first size is the channels
+    require(not is_unbatched and 0 not in shape[1:], op.input, f"{is_empty}. {ONLY_A_BATCH}")
+    require(op.family not in ("rnn", "ctc_loss"), op.input, f"{is_empty}, which layerlab's {op.name} does not take")
+    plan = op.plan(values)
+    output = plan.outputs["output"]
+    require(output[:1] == (0,), op.input, f"{is_empty}, but the output's batch is not. {ONLY_A_BATCH}")
+    return plan
 
 
 def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
@@ -206,7 +196,7 @@ def _check_source(key: str, own: dict[str, Any]) -> None:
 
 
 def _check_size(key: str, name: str, shape: Shape, may_be_empty: bool) -> None:
-    require(may_be_empty or min(shape, default=1) >= 1, key, f"{name} would be empty")
+    require(may_be_empty or 0 not in shape, key, f"{name} would be empty, though the input is not. {ONLY_A_BATCH}")
     require(len(shape) <= MAX_DIMENSIONS, key, f"{name} is over the limit of {MAX_DIMENSIONS} dimensions")
     require(
         math.prod(shape) <= MAX_ELEMENTS,

@@ -41,6 +41,7 @@ def _plan(values: Values) -> Plan:
     value = values["value"] or key
     for name, shape in (("query", query), ("key", key), ("value", value)):
         require(len(shape) >= 2, name, f"{name} must be batch x heads x length x head size")
+        require(shape[-2], name, f"{name} has a length of 0. {kinds.ONLY_A_BATCH}")
     library_rule(values, query[-1] == key[-1], "key", f"query has head size {query[-1]}, but key has {key[-1]}")
     library_rule(values, key[-2] == value[-2], "value", f"key has length {key[-2]}, but value has {value[-2]}")
     require_fraction(values, "dropout_p")
@@ -80,9 +81,13 @@ def _served_heads(values: Values, name: str, shape: Shape) -> Shape:
         return shape[:-2]
     require(min(len(query), len(shape)) >= 3, "enable_gqa", "enable_gqa needs tensors with a heads dimension")
     library_rule(
-        values, query[-3] % shape[-3] == 0, name, f"{name}'s {shape[-3]} heads do not divide query's {query[-3]}"
+        values, _divides(shape[-3], query[-3]), name, f"{name}'s {shape[-3]} heads do not divide query's {query[-3]}"
     )
     return (*shape[:-3], query[-3])
+
+
+def _divides(heads: int, of_query: int) -> bool:
+    return of_query % heads == 0 if heads else of_query == 0
 
 
 def _broadcast(values: Values, batch: Shape, other: Shape, name: str) -> Shape:
@@ -92,7 +97,7 @@ def _broadcast(values: Values, batch: Shape, other: Shape, name: str) -> Shape:
         not unequal,
         name,
         f"{name}'s batch and heads ({shape_text(other)}) do not match query's ({shape_text(batch)})"
-        + (". For grouped heads, set enable_gqa=true" if unequal == [0] and batch[-1] % other[-1] == 0 else ""),
+        + (". For grouped heads, set enable_gqa=true" if unequal == [0] and _divides(other[-1], batch[-1]) else ""),
     )
     return both
 

@@ -127,7 +127,7 @@ def broadcast(first: Shape, second: Shape) -> tuple[Shape, list[int]]:
     """Returns the broadcast shape, and the dimensions, counted from the end, whose sizes do not broadcast."""
     pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
     unequal = [place for place, (a, b) in enumerate(pairs) if a != b and 1 not in (a, b)]
-    return tuple(max(pair) for pair in reversed(pairs)), unequal
+    return tuple(0 if 0 in pair else max(pair) for pair in reversed(pairs)), unequal
 
 
 def per_dimension(values: Values, key: str, dimensions: int) -> tuple[Any, ...]:

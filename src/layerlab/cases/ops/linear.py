@@ -38,7 +38,7 @@ def _matmul(values: Values) -> Plan:
     batch, unequal = broadcast(left[:-2], right[:-2])
     library_rule(values, not unequal, "other", f"the batch sizes of {both} must be equal or 1")
     output = (*batch, *left[-2:-1], *right[1:][-1:])
-    return Plan({}, {"other": Tensor(right, std=inner**-0.5)}, {"output": output})
+    return Plan({}, {"other": Tensor(right, std=max(1, inner) ** -0.5)}, {"output": output})
 
 
 def _generate_linear(rng: Random, op: str) -> drawing.Keys:

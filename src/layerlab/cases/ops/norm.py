@@ -40,7 +40,7 @@ def _batch_norm(values: Values) -> Plan:
     from_batch = values["training"] or not values["track_running_stats"]
     library_rule(
         values,
-        not from_batch or math.prod(shape) > channels,
+        not from_batch or math.prod(shape) != channels,
         "input",
         "batch statistics need more than one value per channel. Use a larger batch, or training=false",
     )
@@ -82,7 +82,7 @@ def _group_norm(values: Values) -> Plan:
     library_rule(
         values, channels % groups == 0, "num_groups", f"num_groups={groups} does not divide the {channels} channels"
     )
-    library_rule(values, math.prod(shape) > groups, "input", "a batch of one needs more than one value per group")
+    library_rule(values, math.prod(shape) != groups, "input", "a batch of one needs more than one value per group")
     args = {"num_groups": groups, "eps": values["eps"]}
     return Plan(args, _affine((channels,), values["affine"]), {"output": shape})
 
@@ -171,7 +171,7 @@ OPS = [
     _op(
         "layer_norm",
         _layer_norm,
-        Param("normalized_shape", kinds.SHAPE, implied=True),
+        Param("normalized_shape", kinds.NONEMPTY_SHAPE, implied=True),
         _EPS,
         Param("elementwise_affine", kinds.BOOLEAN, True),
         Param("bias", kinds.BOOLEAN, True),
@@ -179,7 +179,7 @@ OPS = [
     _op(
         "rms_norm",
         _rms_norm,
-        Param("normalized_shape", kinds.SHAPE, implied=True),
+        Param("normalized_shape", kinds.NONEMPTY_SHAPE, implied=True),
         Param("eps", kinds.NUMBER, implied=True),
         Param("elementwise_affine", kinds.BOOLEAN, True),
         tensors=("weight",),
