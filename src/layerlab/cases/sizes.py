@@ -1,7 +1,7 @@
 """The sizes of a case, and which of them must change together for it to stay valid."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
@@ -15,6 +15,7 @@ MAX_PROBES = 128  # how far to search from a wanted value for a valid one
 
 
 Slot = tuple[Key, int]  # a key, and an index into its sizes
+Resize = Callable[[Case, Mapping[Key, Shape]], Case | None]
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ class Axis:
 
 
 class Sizes:
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, resize: Resize = lambda case, sizes: case.resized(sizes)) -> None:
+        """Every variant is made by `resize`."""
+        self.case, self._resize = case, resize
         self.by_key = case.sizes
         self._resized: dict[tuple[tuple[Slot, ...], int], Case | None] = {}
 
@@ -79,14 +81,14 @@ class Sizes:
             if large.value > small.value > 1 and large.value % small.value == 0 and large.below != large.value - 1:
                 for factor in dict.fromkeys([small.value, *(n for n in (2, 3) if small.value % n == 0)]):
                     values = {slot: axis.value // factor for axis in (small, large) for slot in axis.slots}
-                    yield self.case.resized(self._changes(values))
+                    yield self._resize(self.case, self._changes(values))
 
     def without_first_sequences(self) -> Iterator[Case | None]:
         """Yields variants without the batch's first sequence. Shrinking the batch otherwise drops only the last."""
         lists = {key: sizes[::-1] for key, sizes in self.by_key.items() if _is_list(key)}
-        if lists and (turned := self.case.resized(lists)) and turned != self.case:
+        if lists and (turned := self._resize(self.case, lists)) and turned != self.case:
             batch = max(map(len, lists.values()))
-            yield from (axis.at(batch - 1) for axis in Sizes(turned).axes if axis.value == batch)
+            yield from (axis.at(batch - 1) for axis in Sizes(turned, self._resize).axes if axis.value == batch)
 
     def name(self, slot: Slot) -> str:
         key, place = slot
@@ -117,7 +119,7 @@ class Sizes:
 
     def _with(self, slots: tuple[Slot, ...], value: int) -> Case | None:
         changes = self._changes(dict.fromkeys(slots, value))
-        if case := self.case.resized(changes):
+        if case := self._resize(self.case, changes):
             return case
         # Cut each list of sequence lengths to fit the new batch size, or else the new number of steps.
         lists = {key: lengths for key, lengths in changes.items() if _is_list(key)}
@@ -125,7 +127,7 @@ class Sizes:
             return None
         fewer = {key: lengths[:value] for key, lengths in lists.items()}
         shorter = {key: tuple(min(n, value) for n in lengths) for key, lengths in lists.items()}
-        return self.case.resized(changes | fewer) or self.case.resized(changes | shorter)
+        return self._resize(self.case, changes | fewer) or self._resize(self.case, changes | shorter)
 
 
 def _is_list(key: Key) -> bool:

@@ -217,12 +217,14 @@ class LayerCase(Case, _Chain):
         return map(self.with_layers, alone + without if count > 1 else ())
 
     def plainer_forms(self) -> Iterator[Self | None]:
+        return map(self.edited, self._plainer_keys())  # unlike a generator, a map goes on after one variant raises
+
+    def _plainer_keys(self) -> Iterator[dict[Key, Any]]:
         for (index, key), text in self.keys.items():
             if key == "autocast" or (key.endswith(".dtype") and not is_argument(key) and "float" in text):
-                yield self.edited({(index, key): None, (None, "dtype"): text})
+                yield {(index, key): None, (None, "dtype"): text}
             elif key == "scale_factor" and index is not None and self.ops[index] == "interpolate":
-                size = self.job["layers"][index]["outputs"]["output"][2:]
-                yield self.edited({(index, key): None, (index, "size"): size})
+                yield {(index, key): None, (index, "size"): self.job["layers"][index]["outputs"]["output"][2:]}
 
     def dropped_from(self, original: Case) -> list[str]:
         kept = {"device", *(key for _, key in self.keys)}

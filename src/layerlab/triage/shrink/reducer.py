@@ -9,6 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.importers.onnx.parts import Graph
 from layerlab.triage.bugs import Bug
 from layerlab.triage.outcome import Reduction
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util import units
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ class Reducer:
     def __init__(self, bug: Bug, scratch: Path) -> None:
         self.bug, self.scratch = bug, scratch
         self.whole = self.graph = Graph(bug.case)
+        self.errors = OwnErrors()
         self._tried = 0
 
     def run(self, earlier: Case | None = None) -> None:
@@ -71,12 +73,18 @@ class Reducer:
         self.bug.trials.budget.check()
         self._tried += 1
         folder = self.scratch / str(self._tried)
-        case = self.graph.part(kept, folder / "reduced.onnx")
-        if not (case and self.bug.holds(case) and self.bug.spares_good(case)):
+        if not (smaller := self._part_with_bug(kept, folder)):
             shutil.rmtree(folder, ignore_errors=True)
             return False
-        old, self.graph = self.graph, Graph(case, self.graph)
+        old, self.graph = self.graph, smaller
         if old is not self.whole:
             shutil.rmtree(old.case.model_path.parent)
         log.info("Smaller: %s", units.count(len(kept), "node"))
         return True
+
+    def _part_with_bug(self, kept: Sequence[int], folder: Path) -> Graph | None:
+        with self.errors.guard("removing nodes", self.bug.case, self.bug.trials):
+            case = self.graph.part(kept, folder / "reduced.onnx")
+            if case and self.bug.holds(case) and self.bug.spares_good(case):
+                return Graph(case, self.graph)
+        return None

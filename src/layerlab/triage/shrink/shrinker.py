@@ -2,22 +2,28 @@
 
 Each shrink pass only proposes candidates, and `_passes_gate` accepts or rejects them. Every candidate has fewer layers,
 fewer or plainer keys or a smaller size, so shrinking ends. It can be stopped at any time: `best` always has the bug.
+A candidate that meets an error of layerlab's own, in being made or in being run, is left out.
 """
 
+import contextlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from layerlab.cases.interface import Case, Key
 from layerlab.cases.sizes import Axis, Sizes
 from layerlab.triage.bugs import Bug
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.shrink.search import lowest_with, round_values
+from layerlab.triage.trials import Trials
 
 log = logging.getLogger(__name__)
 
 MAX_GROWTH = 2.5  # factor by which removing a key may grow a case's memory; a wider dtype doubles it
 FREE_BYTES = 2**26  # a case that needs less memory than this may grow by any factor
+SHRINKING = "shrinking a case"
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,12 @@ class Step:
 
 
 class Shrinker:
-    def __init__(self, bug: Bug, is_quiet: bool = False) -> None:
+    def __init__(self, bug: Bug, is_quiet: bool = False, errors: OwnErrors | None = None) -> None:
         self.bug, self.best = bug, bug.case
         self.shares_workers, self.is_quiet = True, is_quiet
-        self._holds: dict[Case, bool] = {}
+        self.errors = errors or OwnErrors()
+        self.has_left_out = False  # a candidate was lost to an error, so `best` may not be the smallest case
+        self._holds: dict[Case, bool | None] = {}  # None: an error kept it from being tried
         self._spares: dict[Case, bool] = {}
 
     def resume_from(self, earlier: Case) -> None:
@@ -54,7 +62,7 @@ class Shrinker:
         """The smallest changes to `best` that make the bug go away: first the sizes, then the keys."""
         sizes = [
             Step(case, f"{axis} = {axis.value} (gone at {axis.below})", axis)
-            for axis in Sizes(self.best).axes
+            for axis in self._sizes().axes
             if axis.below and (case := axis.at(axis.below))
         ]
         keys = [Step(case, f"{self.best.label(key)}={self.best.keys[key]}") for key, case in self._without_keys()]
@@ -68,29 +76,29 @@ class Shrinker:
         return steps
 
     def _fewer_parts(self) -> bool:
-        return self._take_first(self.best.without_parts())
+        return self._take_first(self._each_made(self.best.without_parts()))
 
     def _fewer_keys(self) -> bool:
         return self._take_each(lambda: dict(self._without_keys()))
 
     def _plainer(self) -> bool:
-        return self._take_first(self.best.plainer_forms())
+        return self._take_first(self._each_made(self.best.plainer_forms()))
 
     def _without_keys(self) -> Iterator[tuple[Key, Case]]:
-        room = max(FREE_BYTES, MAX_GROWTH * self.best.bytes_needed)
-        for key in reversed(self.best.keys):
-            case = self.best.without_key(key)
-            if case and case.bytes_needed <= room:
-                yield key, case
+        return ((key, case) for key in reversed(self.best.keys) if (case := self._made(partial(self._without, key))))
+
+    def _without(self, key: Key) -> Case | None:
+        case = self.best.without_key(key)
+        return case if case and case.bytes_needed <= max(FREE_BYTES, MAX_GROWTH * self.best.bytes_needed) else None
 
     def _lowest_sizes(self) -> bool:
-        return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in Sizes(self.best).axes})
+        return self._take_each(lambda: {axis.slots: axis.at(axis.lowest or 0) for axis in self._sizes().axes})
 
     def _bisect(self) -> bool:
         """Bisects each axis on which the next smaller value keeps the bug. Returns whether the case shrank."""
         start, done = self.best, set[object]()
         while True:
-            waiting = [axis for axis in Sizes(self.best).axes if axis.slots not in done]
+            waiting = [axis for axis in self._sizes().axes if axis.slots not in done]
             steps = {case: axis for axis in reversed(waiting) if (case := axis.at(axis.below or 0))}
             if not (step := self._first(reversed(steps))):
                 return self.best != start
@@ -102,7 +110,7 @@ class Shrinker:
 
     def _other_sizes(self) -> bool:
         """Tries round and proportional sizes, for a bug that depends on an alignment or a ratio of sizes."""
-        sizes = Sizes(self.best)
+        sizes = self._sizes()
         ladders = [axis.at(value) for axis in sizes.axes for value in round_values(axis.value)]
         return self._take_first([*sizes.in_proportion(), *sizes.without_first_sequences(), *ladders])
 
@@ -130,13 +138,16 @@ class Shrinker:
 
     def _first(self, candidates: Iterable[Case]) -> Case | None:
         """The first candidate that shows the bug in a fresh process."""
-        waiting = list(dict.fromkeys(candidates))
-        while waiting := [case for case in waiting if self._holds.get(case) is not False]:
-            if self._holds.get(waiting[0]) or not self.shares_workers:
+        waiting, shares_workers = list(dict.fromkeys(candidates)), self.shares_workers
+        while waiting := [case for case in waiting if self._holds.get(case, True)]:
+            if self._holds.get(waiting[0]) or not shares_workers:
                 suspect = waiting[0]
             else:
                 unknown = [case for case in waiting if case not in self._holds]
-                cleared, is_sure = self.bug.cleared_together(unknown)
+                if not (answer := self._cleared_together(unknown)):
+                    shares_workers = False  # one by one, only the candidate that meets the error is left out
+                    continue
+                cleared, is_sure = answer
                 self._holds |= dict.fromkeys(unknown[:cleared], False)
                 if cleared == len(unknown):
                     continue
@@ -146,12 +157,49 @@ class Shrinker:
                 return suspect
         return None
 
+    def _cleared_together(self, cases: list[Case]) -> tuple[int, bool] | None:
+        with self._guard(self.bug.trials):
+            return self.bug.cleared_together(cases)
+        return None
+
     def _has_bug(self, case: Case) -> bool:
         if case not in self._holds:
-            self._holds[case] = self.bug.holds(case)
-        return self._holds[case]
+            self._holds[case] = self._answer(self.bug.holds, case)
+        return bool(self._holds[case])
 
     def _passes_gate(self, case: Case) -> bool:
         if self._has_bug(case) and case not in self._spares:
-            self._spares[case] = self.bug.spares_good(case)
+            self._spares[case] = bool(self._answer(self.bug.spares_good, case))
         return self._spares.get(case, False)
+
+    def _answer(self, trial: Callable[[Case], bool], case: Case) -> bool | None:
+        with self._guard(self.bug.trials):
+            return trial(case)
+        return None
+
+    def _sizes(self) -> Sizes:
+        return Sizes(self.best, lambda case, sizes: self._made(partial(case.resized, sizes)))
+
+    def _made(self, make: Callable[[], Case | None]) -> Case | None:
+        with self._guard():
+            return _with_names(make())
+        return None
+
+    def _each_made(self, cases: Iterable[Case | None]) -> list[Case | None]:
+        made, rest = list[Case | None](), map(_with_names, cases)
+        while True:  # after an error, `rest` goes on with the next candidate
+            with self._guard():
+                made.extend(rest)
+                return made
+
+    @contextlib.contextmanager
+    def _guard(self, trials: Trials | None = None) -> Iterator[None]:
+        with self.errors.guard(SHRINKING, self.bug.case, trials):
+            yield
+            return
+        self.has_left_out = True
+
+
+def _with_names(case: Case | None) -> Case | None:
+    """Computes the candidate's id and text now, while an error in them costs only this candidate."""
+    return case if case and case.id and case.text else None
