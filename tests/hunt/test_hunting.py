@@ -5,14 +5,18 @@ import math
 import os
 import re
 import signal
+import tempfile
 from collections import Counter
 
 import pytest
 from standin import IMPRECISE, UNSUPPORTED, dying, failing, on, passing, wrong
 
 import layerlab
-from layerlab.hunt import record, search, start
+from layerlab.cases.random.generator import Generator
+from layerlab.cli import hunt as printing
+from layerlab.hunt import confirming, grouping, known, record, reporting, search, start, suite
 from layerlab.hunt.steering import Steering
+from layerlab.triage.shrink.shrinker import Shrinker
 
 
 @pytest.fixture(autouse=True)
@@ -236,6 +240,88 @@ def test_ctrl_c_keeps_what_was_found(standin, without_rush):
     outcome = layerlab.hunt(standin.stack("a", wrong()), ops="linear", output="bugs.yaml", watch=watch)
     assert outcome.exit_code() == 130 and record.stored(standin.folder) == [outcome]
     assert len(standin.suite("bugs.yaml")) == len(outcome.bugs) == 1
+
+
+@pytest.fixture
+def plant(monkeypatch, tmp_path):
+    """Plants a bug in a function of layerlab: it raises wherever the text of its arguments matches a pattern."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def plant(owner, name, pattern=""):
+        original = getattr(owner, name)
+
+        def broken(*arguments, **keywords):
+            if re.search(pattern, repr([arguments, keywords])):
+                raise ZeroDivisionError("planted")
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, broken)
+
+    return plant
+
+
+OF_SOFTMAX = "name='softmax'"
+BOTH = ["linear", "softmax"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "pattern", "doing", "kept"),
+    [
+        (Generator, "draw", "'softmax'", "drawing a case", ["linear"]),
+        (Steering, "learn", OF_SOFTMAX, "drawing a case", BOTH),
+        (search, "screen", OF_SOFTMAX, "running a case", ["linear"]),
+        (search, "suspects", OF_SOFTMAX, "grouping a case", ["linear"]),
+        (grouping, "_group", OF_SOFTMAX, "grouping a case", ["linear"]),
+        (grouping, "merged", "", "grouping a case", BOTH),
+        (confirming, "confirm", OF_SOFTMAX, "confirming a case", ["linear"]),
+        (known, "name_of", "", "confirming a case", BOTH),
+        (Shrinker, "_fewer_parts", "", "shrinking a case", BOTH),
+        (reporting, "place_in_series", "", "reporting a case", BOTH),
+        (reporting, "ranges_of", "", "reporting a case", BOTH),
+        (reporting, "FoundBug", "softmax", "reporting a case", ["linear"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
+)
+def test_an_own_error_is_reported_once_and_the_other_bugs_are_kept(standin, plant, owner, name, pattern, doing, kept):
+    plant(owner, name, pattern)
+    done = standin("hunt", "-s", standin.stack("a", wrong()), "--budget", 600, "--ops", "linear,softmax", code=1)
+    (stored,) = record.stored(standin.folder)
+    assert sorted({bug.case.split()[0] for bug in stored.bugs}) == kept and stored.tried > 20
+    assert list(stored.own_errors) == [f"layerlab itself failed with ZeroDivisionError while {doing}"]
+    assert all(words in done.stdout for words in (*stored.own_errors, *(bug.case for bug in stored.bugs)))
+    assert stored.is_finished and not stored.not_repeated
+    (saved,) = standin.root.glob("layerlab-*.log")
+    assert "ZeroDivisionError: planted" in saved.read_text() and done.stderr.count(saved.name) == 1
+
+
+def test_a_bug_whose_shrinking_failed_is_reported_as_it_was_found(standin, plant):
+    plant(Shrinker, "run")
+    (bug,) = hunt(standin, [standin.stack("a", wrong())])["bugs"][:1]
+    assert bug["case"] == bug["found_as"] and not bug["is_shrunk"]
+
+
+def test_an_own_error_costs_no_other_case_of_its_batch_and_is_no_pass(standin, plant):
+    whole = hunt(standin, [standin.stack("a")], "--seed", 1, code=0)
+    lost = []
+
+    def rule(call):
+        if call.width == 17:
+            lost.append(json.dumps(call.job))
+            raise KeyError("planted")
+
+    found = hunt(standin, [standin.stack("a", rule)], "--seed", 1, code=3)
+    (cases,) = found["own_errors"].values()
+    assert found["bugs"] == [] and 0 < len(cases) == len(set(lost)) == whole["tried"] - found["tried"]
+    assert "layerlab itself failed on some cases" in record.Hunt(**found).sentence
+
+
+@pytest.mark.parametrize(("owner", "name"), [(suite, "case_of"), (printing, "print_bug")], ids=["writing", "printing"])
+def test_a_bug_that_cannot_be_written_or_printed_hides_no_other(standin, plant, owner, name):
+    plant(owner, name, "softmax")
+    stack = standin.stack("a", wrong())
+    printed = standin("hunt", "-s", stack, "--budget", 600, "--ops", "linear,softmax", "-o", "bugs.yaml", code=1).stdout
+    assert "linear input=" in printed and "layerlab itself failed with ZeroDivisionError" in printed
+    assert "linear" in [case.ops[0] for case in standin.suite("bugs.yaml")]
 
 
 def test_a_hunt_in_which_nothing_ran_is_no_pass(standin):

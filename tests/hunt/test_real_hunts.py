@@ -3,18 +3,21 @@
 import contextlib
 import re
 import signal
+import tempfile
 
 import pytest
-from support import NEWEST, broken_links, wait_for
+from support import NEWEST, broken_links, linear, wait_for
 
 from layerlab.cases.text import parse_case
 from layerlab.hunt.confirming import OnlyLong, confirm
 from layerlab.hunt.grouping import explains
 from layerlab.hunt.record import stored
-from layerlab.hunt.suspects import VETTED, suspects
+from layerlab.hunt.suspects import VETTED, run_all, suspects
 from layerlab.lab.bench import Bench, Options
+from layerlab.runner.supervisor import Supervisor
 from layerlab.stacks.catalog import Catalog
 from layerlab.triage.budget import Budget
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 
 
@@ -60,7 +63,7 @@ def test_a_case_that_is_only_a_lot_of_work_is_no_hang(lab, monkeypatch, rule, is
         (suspect,) = suspects(case, {target: trials.run(case, target, VETTED)}, [target])
         assert suspect.status == "timeout"
         with contextlib.nullcontext() if is_bug else pytest.raises(OnlyLong):
-            assert confirm(trials, suspect, [target], 0)
+            assert confirm(trials, suspect, [target], 0, OwnErrors())
 
 
 @pytest.mark.parametrize("found_as", ["float32", "bfloat16", "float64"])
@@ -72,9 +75,27 @@ def test_a_crash_of_the_float64_rerun_is_not_blamed_on_another_dtype(lab, monkey
         trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(name))
         (suspect,) = suspects(case, {target: trials.run(case, target, VETTED)}, [target])
         assert ("or its reference crashed" in suspect.seen.message) == (found_as != "float64")
-        bug = confirm(trials, suspect, [target], 60)
+        bug = confirm(trials, suspect, [target], 60, OwnErrors())
     assert (bug.smallest.case.text, bug.found_as) == ("aten.silu self=3 dtype=float64", case)
     assert explains(bug, suspect)
+
+
+def test_after_an_own_error_in_reading_a_reply_each_case_still_gets_its_own_result(lab, monkeypatch):
+    monkeypatch.chdir(lab.root)
+    monkeypatch.setattr(tempfile, "tempdir", str(lab.root))
+    name, fields, faults = lab.planted("new", "error=6"), Supervisor._fields, [KeyError("planted")]
+
+    def broken_once(*arguments):
+        if faults:
+            raise faults.pop()
+        return fields(*arguments)
+
+    monkeypatch.setattr(Supervisor, "_fields", broken_once)
+    cases, found, errors = [parse_case(linear(width)) for width in (5, 6)], {}, OwnErrors()
+    with Bench(lab.folder, Options()) as bench:
+        trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(name))
+        errors.run_batch(trials, cases, lambda some: found.update(run_all(trials, some, target, VETTED)))
+    assert [found[case].status for case in cases] == ["pass", "error"] and errors.cases
 
 
 def test_an_index_into_an_empty_dimension_is_not_tried(lab, monkeypatch):

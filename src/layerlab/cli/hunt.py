@@ -102,14 +102,20 @@ def print_bug(bug: "FoundBug") -> None:
 
 
 def _print(hunt: "Hunt", output: Path | None) -> None:
+    from layerlab.triage.shrink.own_errors import OwnErrors
+
+    errors = OwnErrors(hunt.own_errors)
     regressions = [bug for bug in hunt.bugs if bug.is_regression]
     for heading, bugs in {"Regressions": regressions, "Other bugs": hunt.bugs[len(regressions) :]}.items():
         if bugs and regressions:
             out.print(heading, style="bold")
         for bug in bugs:
-            print_bug(bug)
+            with errors.guard("printing a bug"):
+                print_bug(bug)
     for case in hunt.unconfirmed[: min(hunt.unconfirmed_failures, 5)]:
         out.print(word("unconfirmed") + case)
+    for message, cases in hunt.own_errors.items():
+        out.print(word("own_error") + message + (f", first on: {cases[0]}" if cases else ""))
     out.print(hunt.sentence, style="bold")
     if output and hunt.bugs:
         out.print(f"The bugs are in {output}.")

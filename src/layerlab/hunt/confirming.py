@@ -15,7 +15,8 @@ from layerlab.runner.target import Target
 from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.triage.bugs import Bug, Failure, MetricRegression
 from layerlab.triage.outcome import Rate
-from layerlab.triage.shrink.shrinker import Shrinker
+from layerlab.triage.shrink.own_errors import OwnErrors
+from layerlab.triage.shrink.shrinker import SHRINKING, Shrinker
 from layerlab.triage.trials import TIMED, Trials
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import changed_values, failure_text
@@ -28,6 +29,7 @@ MAX_RUNS = 5  # out of at most this many
 CUT = 8  # a case that runs out of time is tried with a size divided by this,
 MAX_CUTS = 2  # up to so many times
 MOST_GROWTH = 4 * CUT**2  # in time, across one cut: work may be quadratic, and slower once it outgrows a cache
+CONFIRMING = "confirming a case"
 
 
 @dataclass
@@ -86,25 +88,29 @@ class _GlancedRegression(MetricRegression):
         return [bool(growth(self.metric, old[case], new[case], least)) for case in cases]
 
 
-def confirm(trials: Trials, suspect: Suspect, targets: Sequence[Target], shrink_seconds: float) -> Confirmed | None:
+def confirm(
+    trials: Trials, suspect: Suspect, targets: Sequence[Target], shrink_seconds: float, errors: OwnErrors
+) -> Confirmed | None:
     """Returns None if the suspect does not repeat. Raises only before it is known to be a bug."""
     if suspect.status in METRICS:
-        return _of_regression(trials, suspect, shrink_seconds)
+        return _of_regression(trials, suspect, shrink_seconds, errors)
     if suspect.status == "changed":
         changed = _ChangedValues(trials, suspect.case, suspect.bad, suspect.good, suspect.seen)
         if not all(changed.holds(suspect.case) for _ in range(REPEATS)):
             return None
-        smallest, is_shrunk = _shrunk(changed, shrink_seconds)
+        smallest, is_shrunk = _shrunk(changed, shrink_seconds, errors)
         message = "its values differ between the stacks, though each agrees with its own float64 rerun"
         return Confirmed(replace(suspect, case=smallest), suspect.case, message, [suspect.signature], False, is_shrunk)
     if may_be_the_rerun(suspect.case, suspect.seen) and (rerun := suspect.case.with_settings(dtype="float64")):
-        found = _of_failure(trials, replace(suspect, case=rerun), targets, shrink_seconds)
+        found = _of_failure(trials, replace(suspect, case=rerun), targets, shrink_seconds, errors)
         if found and found.smallest.status == "crash":
             return replace(found, found_as=suspect.case)
-    return _of_failure(trials, suspect, targets, shrink_seconds)
+    return _of_failure(trials, suspect, targets, shrink_seconds, errors)
 
 
-def _of_failure(trials: Trials, suspect: Suspect, targets: Sequence[Target], seconds: float) -> Confirmed | None:
+def _of_failure(
+    trials: Trials, suspect: Suspect, targets: Sequence[Target], seconds: float, errors: OwnErrors
+) -> Confirmed | None:
     case, runs, failures = suspect.case, 0, list[Result]()
     how = replace(VETTED, timed=suspect.seen.phase == "timing")
     while len(failures) < REPEATS <= len(failures) + MAX_RUNS - runs:
@@ -123,11 +129,11 @@ def _of_failure(trials: Trials, suspect: Suspect, targets: Sequence[Target], sec
         return None
     if failures[0].status == "timeout" and not bug.good and _is_only_long(trials, case, suspect.bad):
         raise OnlyLong
-    smallest, is_shrunk = _shrunk(bug, seconds)
+    smallest, is_shrunk = _shrunk(bug, seconds, errors)
     result = bug.evidence.get(smallest, failures[0])
     for target in targets:  # the smaller case may run where the first was unsupported
         if smallest != case and states[target.stack.name] not in ("good", "bad"):
-            with contextlib.suppress(OutOfTime, StackError):
+            with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials):
                 again = {target.stack.name: [trials.run(smallest, target, how)]}
                 states |= states_of(smallest, again, bug.signatures)
     bug.good = next((target for target in targets if states[target.stack.name] == "good"), None)
@@ -157,7 +163,7 @@ def _is_corruption(*results: Result) -> bool:
     return all(result.status in ("crash", "wrong") and result.severity != "imprecise" for result in results)
 
 
-def _of_regression(trials: Trials, suspect: Suspect, seconds: float) -> Confirmed | None:
+def _of_regression(trials: Trials, suspect: Suspect, seconds: float, errors: OwnErrors) -> Confirmed | None:
     assert suspect.good
     metric, pair = METRICS[suspect.status], (suspect.good, suspect.bad)
 
@@ -173,22 +179,22 @@ def _of_regression(trials: Trials, suspect: Suspect, seconds: float) -> Confirme
         return None
     bug = _GlancedRegression(trials, suspect.case, suspect.bad, suspect.good, suspect.seen, metric, change)
     case, is_shrunk = suspect.case, False
-    smallest, has_ended = _shrunk(bug, seconds)
-    with contextlib.suppress(OutOfTime, StackError):
+    smallest, has_ended = _shrunk(bug, seconds, errors)
+    with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials):
         if smaller_change := change if smallest == case else change_of(smallest):
             case, change, is_shrunk = smallest, smaller_change, has_ended
     found = replace(suspect, case=case, ratio=change.ratio)
     return Confirmed(found, suspect.case, bug.in_words(change), [suspect.signature], is_shrunk=is_shrunk)
 
 
-def _shrunk(bug: Bug, seconds: float) -> tuple[Case, bool]:
-    """The smallest case found in the time, and whether shrinking ended by itself."""
-    shrinker, whole = Shrinker(bug, is_quiet=True), bug.trials.budget
+def _shrunk(bug: Bug, seconds: float, errors: OwnErrors) -> tuple[Case, bool]:
+    """The smallest case found in the time, and whether shrinking tried every candidate."""
+    shrinker, whole = Shrinker(bug, is_quiet=True, errors=errors), bug.trials.budget
     bug.trials.budget = Budget(min(seconds, whole.left))
     try:
-        shrinker.run()
-    except (OutOfTime, StackError):
-        return shrinker.best, False
+        with contextlib.suppress(OutOfTime, StackError), errors.guard(SHRINKING, bug.case):
+            shrinker.run()
+            return shrinker.best, not shrinker.has_left_out
     finally:
         bug.trials.budget = whole
-    return shrinker.best, True
+    return shrinker.best, False

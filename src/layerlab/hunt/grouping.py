@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.suspects import Suspect
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.verdicts.signature import Signature, may_be_the_rerun, rank
 
 MAX_WAITING = 20  # suspects of one group. Later ones are dropped; they come again if they are another bug's
 
 SAME_RATIO = 3
+GROUPING = "grouping a case"
 
 Group = tuple[tuple[str, ...], str, bool]  # the ops, the status, and whether values are only imprecise
 
@@ -39,18 +42,21 @@ def explains(bug: Confirmed, suspect: Suspect) -> bool:
 
 
 class Groups:
-    def __init__(self) -> None:
+    def __init__(self, errors: OwnErrors) -> None:
+        self.errors = errors
         self.bugs: list[Confirmed] = []
         self._waiting: dict[Group, list[Suspect]] = {}
         self._taken: dict[Group, Suspect] = {}  # one suspect of a group is examined at a time
         self._turns: Counter[Group] = Counter()
 
     def add(self, suspect: Suspect) -> None:
-        if bug := next((bug for bug in self.bugs if explains(bug, suspect)), None):
-            bug.count += 1
-            return
-        waiting = self._waiting.setdefault(_group(suspect), [])
-        waiting[:] = sorted([*waiting, suspect], key=lambda one: (-one.ratio, len(one.case.traits)))[:MAX_WAITING]
+        with self.errors.guard(GROUPING, suspect.case):
+            if bug := next((bug for bug in self.bugs if explains(bug, suspect)), None):
+                bug.count += 1
+                return
+            waiting = self._waiting.setdefault(_group(suspect), [])
+            ordered = sorted([*waiting, suspect], key=lambda one: (-one.ratio, len(one.case.traits)))
+            waiting[:] = ordered[:MAX_WAITING]
 
     def take(self, is_wanted: Callable[[Suspect], bool]) -> Suspect | None:
         """The next suspect to examine: of the group that has had the fewest turns, the most harmful first."""
@@ -76,10 +82,16 @@ class Groups:
     def settle(self, suspect: Suspect, found: Confirmed | None) -> None:
         del self._taken[_group(suspect)]
         if found:
-            self.bugs = merged([*self.bugs, found])
+            self.bugs.append(found)
+            self.merge()
             waiting, self._waiting = list(self.waiting), {}
             for one in waiting:
                 self.add(one)
+
+    def merge(self) -> None:
+        """After an error the bugs stay apart, so that none is lost."""
+        with self.errors.guard(GROUPING):
+            self.bugs = merged(self.bugs)
 
     @property
     def waiting(self) -> Iterator[Suspect]:
@@ -104,7 +116,7 @@ def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
             worse.count += bug.count
             worse.has_mild_form = True
         else:
-            kept.append(bug)
+            kept.append(replace(bug))  # a copy, so that an error leaves no case counted twice
     return kept
 
 

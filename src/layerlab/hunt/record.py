@@ -41,7 +41,7 @@ class FoundBug(BaseModel):
     ranges: list[Range] = []
     is_regression: bool = False  # an earlier stack does not have it
     is_flaky: bool = False
-    is_shrunk: bool = True  # False if shrinking ran out of time
+    is_shrunk: bool = True  # False if shrinking ran out of time, or met an error of layerlab's own
     ratio: float | None = None  # of time or memory, to the good stack's
     known: str | None = None  # its name in the suite known-bugs
 
@@ -56,7 +56,7 @@ class FoundBug(BaseModel):
 
     @property
     def where(self) -> str:
-        return "; ".join(map(str, self.ranges)) if self.good_stacks else f"on {', '.join(self.stacks)}"
+        return "; ".join(map(str, self.ranges)) if self.good_stacks and self.ranges else f"on {', '.join(self.stacks)}"
 
     @property
     def remarks(self) -> list[str]:
@@ -95,6 +95,7 @@ class Hunt(BaseModel):
     unconfirmed_failures: int = 0
     not_repeated: list[str] = []  # cases that failed after others in one process, but not alone
     too_long: list[str] = []  # cases that ran out of time without hanging, and so were not checked
+    own_errors: dict[str, list[str]] = {}  # bugs in layerlab, each with the first cases that met it
     interrupted: bool = False
     is_finished: bool = False  # a hunt is also stored while it runs
 
@@ -105,7 +106,8 @@ class Hunt(BaseModel):
     def exit_code(self) -> int:
         if self.interrupted or self.new_bugs:
             return INTERRUPTED if self.interrupted else FOUND
-        return NOTHING_ESTABLISHED if self.refused or self.unconfirmed_failures or not self.tried else 0
+        is_incomplete = self.refused or self.unconfirmed_failures or self.own_errors or not self.tried
+        return NOTHING_ESTABLISHED if is_incomplete else 0
 
     @property
     def sentence(self) -> str:
@@ -119,6 +121,7 @@ class Hunt(BaseModel):
             f"{count(len(self.not_repeated), 'failure')} did not repeat alone." * bool(self.not_repeated),
             f"{count(len(self.too_long), 'case')} took too long to check." * bool(self.too_long),
             *(f"{name} could not be used." for name in self.refused),
+            "layerlab itself failed on some cases, so the hunt may have missed bugs." if self.own_errors else "",
         ]
         return " ".join(filter(None, parts))
 

@@ -7,18 +7,20 @@ from functools import partial
 from layerlab.cases.interface import Case
 from layerlab.hunt import known
 from layerlab.hunt.confirming import Confirmed
-from layerlab.hunt.grouping import Groups, merged
+from layerlab.hunt.grouping import Groups
 from layerlab.hunt.lanes import Lanes
 from layerlab.hunt.record import FoundBug
 from layerlab.hunt.suspects import VETTED, run_all
 from layerlab.runner.target import Target
 from layerlab.stacks import releases
 from layerlab.triage.budget import OutOfTime
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
-from layerlab.verdicts.ranges import State, Stop, ranges_of, state_of
+from layerlab.verdicts.ranges import Range, State, Stop, ranges_of, state_of
 
 SECONDS_PER_STACK = 120
+REPORTING = "reporting a case"
 
 
 def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], listed: Sequence[Case]) -> None:
@@ -27,11 +29,15 @@ def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], lis
 
     def job(trials: Trials, target: Target) -> None:
         bugs = {bug.smallest.case: bug for bug in failures if target.stack.name not in bug.smallest.states}
-        with contextlib.suppress(OutOfTime, StackError):
-            for case, result in run_all(trials, list(bugs), target, VETTED):
+
+        def place(cases: Sequence[Case]) -> None:
+            for case, result in run_all(trials, cases, target, VETTED):
                 runs = [trials.run(case, target, VETTED) if result.failed and not result.fresh else result]
                 runs += [trials.run(case, target, VETTED) for _ in range(3 * bugs[case].is_flaky)]
                 bugs[case].smallest.states[target.stack.name] = state_of(case, runs, bugs[case].signatures, False)
+
+        with contextlib.suppress(OutOfTime, StackError):
+            groups.errors.run_batch(trials, list(bugs), place)
 
     for target in targets if failures and targets[2:] else ():
         while not lanes.has_room:
@@ -42,21 +48,28 @@ def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], lis
     for bug in failures:
         if not any((case.name or case.text) == bug.known and known.is_declared(case, bug, targets) for case in listed):
             bug.known = None
-    groups.bugs = merged(groups.bugs)
+    groups.merge()
 
 
-def as_records(bugs: Sequence[Confirmed], targets: Sequence[Target]) -> list[FoundBug]:
-    return sorted((_record(bug, targets) for bug in bugs), key=lambda record: record.rank)
+def as_records(bugs: Sequence[Confirmed], targets: Sequence[Target], errors: OwnErrors) -> list[FoundBug]:
+    records = []
+    for bug in bugs:
+        with errors.guard(REPORTING, bug.found_as):
+            records.append(_record(bug, targets, errors))
+    with errors.guard(REPORTING):
+        records.sort(key=lambda record: record.rank)
+    return records
 
 
-def _record(bug: Confirmed, targets: Sequence[Target]) -> FoundBug:
+def _record(bug: Confirmed, targets: Sequence[Target], errors: OwnErrors) -> FoundBug:
     own = bug.smallest
     states: dict[str, State | None] = {target.stack.name: own.states.get(target.stack.name) for target in targets}
-    stops = [
-        Stop(new.stack.name, states[new.stack.name], None, _is_next(old, new))
-        for old, new in zip([None, *targets], targets, strict=False)
-    ]
-    ranges = ranges_of(stops)
+    ranges: list[Range] = []
+    with errors.guard(REPORTING, own.case):
+        pairs = zip([None, *targets], targets, strict=False)
+        ranges = ranges_of(
+            [Stop(new.stack.name, states[new.stack.name], None, _is_next(old, new)) for old, new in pairs]
+        )
     return FoundBug(
         case=own.case.text,
         found_as=bug.found_as.text,

@@ -1,20 +1,22 @@
 """The hunt's loop: it shares the budget between drawing cases and examining suspects."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from layerlab.cases.interface import Case
 from layerlab.hunt import confirming, known, record, reporting
-from layerlab.hunt.confirming import Confirmed
-from layerlab.hunt.grouping import Groups
+from layerlab.hunt.confirming import CONFIRMING, Confirmed
+from layerlab.hunt.grouping import GROUPING, Groups
 from layerlab.hunt.lanes import Lanes
 from layerlab.hunt.record import Hunt
-from layerlab.hunt.steering import Batch, Steering, has_run, kernels_of
+from layerlab.hunt.steering import DRAWING, Batch, Steering, has_run, kernels_of
 from layerlab.hunt.suspects import Results, Suspect, glanced_again, screen, suspects
 from layerlab.lab.bench import Bench
 from layerlab.runner.target import Target
 from layerlab.triage.budget import Budget, OutOfTime
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
 
@@ -38,7 +40,7 @@ SAVE_SECONDS = 30
 MAX_LISTED = 100  # cases that were not confirmed
 
 Watcher = Callable[[Hunt], None]
-NoBug = Literal["undecided", "not_repeated", "too_long"]
+NoBug = Literal["undecided", "not_repeated", "too_long", "own_error"]
 
 
 class Search:
@@ -50,15 +52,16 @@ class Search:
         steering: Steering,
         listed: Sequence[Case],
         outcome: Hunt,
+        errors: OwnErrors,
         watch: Watcher,
     ) -> None:
         self.bench, self.lanes, self.targets, self.steering = bench, lanes, targets, steering
-        self.listed, self.outcome, self.watch = listed, outcome, watch
+        self.listed, self.outcome, self.errors, self.watch = listed, outcome, errors, watch
         self.whole = Budget(outcome.budget)
         self.budget = Budget(
             max(outcome.budget / 2, outcome.budget - SECONDS_PER_STACK * len(targets[2:]) / lanes.count)
         )
-        self.groups = Groups()
+        self.groups = Groups(errors)
         self._drawn = self._learned = 0  # batches
         self._screened: dict[int, tuple[Batch, dict[Case, Results]]] = {}
         self._ops_tried: set[str] = set()
@@ -68,9 +71,11 @@ class Search:
     def run(self) -> Hunt:
         try:
             while self._start_jobs():
-                self.lanes.wait()
+                with self.errors.guard("finishing a job"):
+                    self.lanes.wait()
                 self._report()
-            reporting.place_in_series(self.lanes, self.groups, self.targets, self.listed)
+            with self.errors.guard(reporting.REPORTING):
+                reporting.place_in_series(self.lanes, self.groups, self.targets, self.listed)
             self.outcome.is_finished = True
         except KeyboardInterrupt:
             self.outcome.interrupted = True
@@ -83,8 +88,10 @@ class Search:
 
     def _start_jobs(self) -> bool:
         """Gives each free lane a job, and returns whether any is running."""
-        while self.lanes.has_room and self.targets[-1].stack.name not in self.bench.refused and self._start_job():
-            pass
+        newest = self.targets[-1].stack.name
+        with self.errors.guard("choosing what to run"):
+            while self.lanes.has_room and newest not in self.bench.refused and self._start_job():
+                pass
         return not self.lanes.is_idle
 
     def _start_job(self) -> bool:
@@ -106,7 +113,7 @@ class Search:
             return self._examine("slowdown", suspect)
         cost = FIRST_COMPILE_SECONDS * len(self._pair())
         if left > 2 * cost and is_due("compiled", cost) and (batch := self.steering.compiled()):
-            job = partial(screen, cases=[batch[0][1]], targets=self._pair())
+            job = partial(self._screen, cases=[batch[0][1]], targets=self._pair())
             self.lanes.start("compiled", left, job, partial(self._sort, self._pair()), compiles=True)
             return True
         if may_draw:
@@ -118,9 +125,11 @@ class Search:
 
             def job(trials: Trials) -> list[Suspect]:
                 try:
-                    return glanced_again(trials, hints)
+                    with self.errors.guard(CONFIRMING, trials=trials):
+                        return glanced_again(trials, hints)
                 except (OutOfTime, StackError):
                     return hints
+                return [replace(one, was_alone=True) for one in hints]  # each is then confirmed by itself
 
             self.lanes.start("slowdown", left, job, partial(self.groups.exchange, hints), alone=True)
             return True
@@ -148,8 +157,16 @@ class Search:
 
         cases = [case for _, case in batch]
         compiles = any(case.setting("compile") for case in cases)
-        job = partial(screen, cases=cases, targets=pair, in_full=bool(self.targets[2:]) or not number % FULL_EVERY)
+        in_full = bool(self.targets[2:]) or not number % FULL_EVERY
+        job = partial(self._screen, cases=cases, targets=pair, in_full=in_full)
         self.lanes.start("drawn", self.budget.left, job, finish, compiles)
+
+    def _screen(
+        self, trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
+    ) -> dict[Case, Results]:
+        found: dict[Case, Results] = {}
+        self.errors.run_batch(trials, cases, lambda some: found.update(screen(trials, some, targets, in_full)))
+        return found
 
     def _learn(self, count: int) -> bool:
         """Tells the steering of the first `count` batches, in order. Returns whether all of them have ended."""
@@ -157,22 +174,26 @@ class Search:
             batch, found = self._screened.pop(self._learned)
             self._learned += 1
             for op, case in batch:
-                if result := found[case].get(self.targets[-1]):
-                    self.steering.learn(op, case, result)
+                with self.errors.guard(DRAWING, case):
+                    if result := found.get(case, {}).get(self.targets[-1]):
+                        self.steering.learn(op, case, result)
         return self._learned >= count
 
     def _sort(self, pair: Sequence[Target], found: dict[Case, Results]) -> None:
         for case, results in found.items():
-            if not results:
-                continue
-            ran = [result for result in results.values() if has_run(result)]
-            self.outcome.tried += bool(ran)
-            self.outcome.rejected += not ran
-            self.outcome.partly_checked += bool(ran) and all(one.checked != "full" and not one.failed for one in ran)
-            self._kernels |= kernels_of(case, results[pair[-1]]) if pair[-1] in results else set()
-            self._ops_tried.update(case.ops if ran else ())
-            for suspect in suspects(case, results, pair):
-                self.groups.add(suspect)
+            with self.errors.guard(GROUPING, case):
+                for suspect in suspects(case, results, pair):
+                    self.groups.add(suspect)
+                if results:
+                    self._count(case, results, pair[-1])
+
+    def _count(self, case: Case, results: Results, newest: Target) -> None:
+        ran = [result for result in results.values() if has_run(result)]
+        self.outcome.tried += bool(ran)
+        self.outcome.rejected += not ran
+        self.outcome.partly_checked += bool(ran) and all(one.checked != "full" and not one.failed for one in ran)
+        self._kernels |= kernels_of(case, results[newest]) if newest in results else set()
+        self._ops_tried.update(case.ops if ran else ())
 
     def _examine(self, kind: str, suspect: Suspect, alone: bool = False) -> bool:
         pair = [target for target in self.targets if target.stack.name in suspect.states]
@@ -183,15 +204,17 @@ class Search:
 
         def job(trials: Trials) -> Confirmed | NoBug:
             found = None
-            try:
-                found = confirming.confirm(trials, suspect, pair, min(seconds * slowness, self.budget.left))
-                if found:
-                    found.known = known.name_of(trials, found, pair, self.listed)
-            except confirming.OnlyLong:
-                return "too_long"
-            except (OutOfTime, StackError):
-                return found or "undecided"
-            return found or "not_repeated"
+            with self.errors.guard(CONFIRMING, suspect.case, trials):
+                try:
+                    shrink_seconds = min(seconds * slowness, self.budget.left)
+                    if found := confirming.confirm(trials, suspect, pair, shrink_seconds, self.errors):
+                        found.known = known.name_of(trials, found, pair, self.listed)
+                except confirming.OnlyLong:
+                    return "too_long"
+                except (OutOfTime, StackError):
+                    return found or "undecided"
+                return found or "not_repeated"
+            return found or "own_error"
 
         self.lanes.start(
             kind,
@@ -210,7 +233,7 @@ class Search:
             return
         self.groups.settle(suspect, found if isinstance(found, Confirmed) else None)
         listed = self.outcome.too_long if found == "too_long" else self.outcome.not_repeated
-        if not isinstance(found, Confirmed) and suspect.seen.failed and len(listed) < MAX_LISTED:
+        if found in ("too_long", "not_repeated") and suspect.seen.failed and len(listed) < MAX_LISTED:
             listed.append(suspect.case.text)
         if len(self.groups.bugs) > before:
             self._saved = -SAVE_SECONDS
@@ -219,11 +242,13 @@ class Search:
         """Brings the outcome up to date. It is stored now and then, so that even a kill loses little."""
         outcome, waiting = self.outcome, sorted(self.groups.waiting, key=lambda one: bool(one.ratio))
         outcome.seconds = round(self.whole.seconds - self.whole.left, 1)
-        outcome.bugs = reporting.as_records(self.groups.bugs, self.targets)
+        outcome.bugs = reporting.as_records(self.groups.bugs, self.targets, self.errors)
         outcome.kernels, outcome.ops_tried = sorted(self._kernels), len(self._ops_tried)
-        outcome.unconfirmed = [suspect.case.text for suspect in waiting[:MAX_LISTED]]
+        with self.errors.guard(reporting.REPORTING):
+            outcome.unconfirmed = [suspect.case.text for suspect in waiting[:MAX_LISTED]]
         outcome.unconfirmed_failures = sum(not suspect.ratio for suspect in waiting)
         outcome.refused = dict(self.bench.refused)
+        outcome.own_errors = {message: list(cases) for message, cases in self.errors.cases.copy().items()}
         if outcome.seconds - self._saved >= SAVE_SECONDS:
             self._saved = outcome.seconds
             record.save(outcome, self.bench.folder)

@@ -13,6 +13,7 @@ from layerlab.lab.bench import GPU_JOB_CORES, Bench
 from layerlab.runner import leases
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util.errors import LabError
 
 MAX_LANES = 8
@@ -44,18 +45,20 @@ def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Wat
         return outcome
     outcome.machine = machine = targets[0].machine
     alike = [one for one in earlier if (one.stacks, one.machine) == (outcome.stacks, machine) and options.seed is None]
+    errors = OwnErrors()
     steering = Steering(
         ground.ops_to_draw(bench, targets, options.ops, options.near),
         seed,
         machine.device,
         may_chain=not options.ops,
+        errors=errors,
         seen=(kernel for one in alike for kernel in one.kernels),
     )
     with contextlib.ExitStack() as held:
         count = options.lanes or _lane_count(targets[0])
         room = held.enter_context(bench.holding(targets)) if machine.gpu and count == 1 else None
         lanes = held.enter_context(contextlib.closing(Lanes.on_one_card(bench, room) if room else Lanes(bench, count)))
-        return Search(bench, lanes, targets, steering, listed, outcome, watch).run()
+        return Search(bench, lanes, targets, steering, listed, outcome, errors, watch).run()
 
 
 def _lane_count(target: Target) -> int:

@@ -12,6 +12,7 @@ from random import Random
 from layerlab.cases.interface import Case
 from layerlab.cases.random.generator import Generator
 from layerlab.results.records import Result
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.worker.protocol import HARMLESS, Device
 
 BATCH_SECONDS: dict[Device, float] = {"cpu": 1.0, "cuda": 2.0}  # a batch pays for starting one worker
@@ -27,6 +28,7 @@ MEMORY = 0.85  # the share of an op's running averages that one more case leaves
 LEAST_GAIN = 0.3  # even an op that shows nothing new keeps some time, since most bugs lie in kernels already seen
 VARIED_SHARE = 0.4
 MAX_KEPT = 40  # cases to vary, for each op
+DRAWING = "drawing a case"
 _ONEDNN_KERNEL = re.compile(r"exec,cpu,(\w+,[^,]+,\w+)")
 
 
@@ -56,9 +58,11 @@ Batch = list[tuple[Op, Case]]
 
 
 class Steering:
-    def __init__(self, ops: Sequence[Op], seed: int, device: Device, may_chain: bool, seen: Iterable[str] = ()) -> None:
+    def __init__(
+        self, ops: Sequence[Op], seed: int, device: Device, may_chain: bool, errors: OwnErrors, seen: Iterable[str] = ()
+    ) -> None:
         """`seen` are the kernels that earlier hunts reached."""
-        self.ops, self.device, self.may_chain = ops, device, may_chain
+        self.ops, self.device, self.may_chain, self.errors = ops, device, may_chain, errors
         self.rng, self.compiling_rng = Random(f"cases {seed}"), Random(f"compiled cases {seed}")
         self._seen = set(seen)
         for op in ops:
@@ -68,18 +72,22 @@ class Steering:
     def batch(self) -> Batch:
         batch, seconds = Batch(), 0.0
         for op in self.rng.choices(self.ops, [self._chance(op) for op in self.ops], k=400):
-            if seconds < BATCH_SECONDS[self.device] and (case := self._case(op, self.rng)):
-                batch.append((op, case))
-                seconds += self._estimate(op, case) * op.slowness
+            if seconds >= BATCH_SECONDS[self.device]:
+                break
+            with self.errors.guard(DRAWING):
+                if case := self._case(op, self.rng):
+                    seconds += self._estimate(op, case) * op.slowness
+                    batch.append((op, case))
         return batch
 
     def compiled(self) -> Batch:
         """One compiled case. These are a sequence of their own, which nothing steers."""
         rng, ops = self.compiling_rng, [op for op in self.ops if op.generator.backend == "torch"]
         for op in rng.choices(ops, [op.weight for op in ops], k=20) if ops else ():
-            plain = rng.choice(op.given) if op.given else op.generator.draw(rng, op.name, may_chain=False)
-            if plain and (case := op.generator.compiled(rng, plain, self.may_chain)):
-                return [(op, case)]
+            with self.errors.guard(DRAWING):
+                plain = rng.choice(op.given) if op.given else op.generator.draw(rng, op.name, may_chain=False)
+                if plain and (case := op.generator.compiled(rng, plain, self.may_chain)):
+                    return [(op, case)]
         return []
 
     def learn(self, op: Op, case: Case, result: Result) -> None:

@@ -11,6 +11,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.hunt.record import FoundBug, Hunt
 from layerlab.results.records import Machine
+from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util.errors import LabError
 from layerlab.util.files import write_whole
 
@@ -54,6 +55,10 @@ def require_writable(path: Path) -> None:
 
 
 def write(hunt: Hunt, path: Path) -> None:
-    entries = [{"name": case.name, "case": case.text} for case in filter(None, map(case_of, hunt.bugs))]
+    entries, errors = [], OwnErrors(hunt.own_errors)
+    for bug in hunt.bugs:
+        with errors.guard("writing the suite"):
+            if case := case_of(bug):
+                entries.append({"name": case.name, "case": case.text})
     suite = {"description": DESCRIPTION, "cases": entries}
     write_whole(path, yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=10_000))
