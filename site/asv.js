@@ -29,12 +29,12 @@ chooseBranch();
 // asv writes the range that is shown into an input, as hashes.
 addEventListener("DOMContentLoaded", () => {
   const box = Object.assign(document.createElement("div"), { id: "range" });
-  Object.defineProperty(box, "value", { set: (text) => (box.textContent = renamed(text).replace("..", " to ")) });
+  Object.defineProperty(box, "value", { set: (text) => (box.textContent = renamed(text.replace("..", " to "))) });
   document.getElementById("range").replaceWith(box);
   for (const panel of document.querySelectorAll(".asv-navigation")) panel.tabIndex = 0; // so that keys can scroll it
 });
 
-const { changes, pages } = JSON.parse(published["layerlab.json"]);
+const { changes, pages, labels } = JSON.parse(published["layerlab.json"]);
 const asked = () => new URLSearchParams(location.hash.split("?")[1]);
 
 // A click on a point opens that case on that stack.
@@ -103,13 +103,12 @@ addEventListener("DOMContentLoaded", () =>
   new MutationObserver(correctList).observe(document.getElementById("summarylist-body"), { childList: true }),
 );
 
-const names = new Map(
-  Object.entries(index.tags).map(([label, place]) => [index.revision_to_hash[place].slice(0, index.hash_length), label]),
-);
+// The labels are plain text, while the tags in index.json are escaped for asv.
+const names = new Map(Object.entries(labels).map(([hash, label]) => [hash.slice(0, index.hash_length), label]));
 const renamed = (text) =>
   text
     .replace(/\b[0-9a-f]{8}\b/g, (hash) => names.get(hash) ?? hash)
-    .replace(/^([01])\.00 failing \(1\).*/, (_, fails) => (fails === "1" ? "fails" : "passes"))
+    .replace(/^([01])\.00 failing \(1\) or passing \(0\)/, (_, fails) => (fails === "1" ? "fails" : "passes"))
     .replace(/^\s*commits\s*$/, "stacks")
     .replace(/^Commit$/, "Stacks");
 

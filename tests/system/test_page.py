@@ -2,16 +2,21 @@
 
 import functools
 import http.server
+import json
 import re
+import shlex
 import shutil
 import threading
 import urllib.request
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import pytest
 from invented import Filler
 from playwright.sync_api import expect, sync_playwright
 from support import ROOT, Lab, broken_links, linear
+
+from layerlab.results.records import Machine
 
 pytestmark = pytest.mark.system
 
@@ -203,6 +208,77 @@ def test_users_text_stays_text_and_pages_are_whole_without_javascript(new_page, 
     expect(page.locator("#main-graph")).to_contain_text("new")
 
 
+def markup(place):
+    """Text that opens a dialog if it is taken for HTML, and looks different if it is escaped twice."""
+    return f"<img src=x onerror=alert`{place}`>&amp;"
+
+
+def test_users_text_stays_text_on_every_page_of_asv(new_page, lab, monkeypatch):
+    monkeypatch.chdir(lab.with_workflow("").root)
+    script = lab.write(f"{markup('script')}.py", "").name
+    case = f"script path={shlex.quote(script)} args={shlex.quote(shlex.quote(markup('argument') + chr(27)))}"
+    stacks = [f"../{lab.root.name}/old/python", f"{markup('stack')}/python"]
+    for python in stacks:
+        lab.write(python, "").chmod(0o755)
+    Filler(lab).series(stacks, {case: ["pass", f"error: {markup('message')}"]}, machine=Machine(cpu=markup("cpu")))
+    lab.write(f"{markup('suite')}.yaml", json.dumps([{"case": case, "name": NAME, "uses": {markup("module"): 1}}]))
+    lab.write("lab.yaml", json.dumps({"series": {"mine": {"stacks": stacks, "suites": [f"{markup('suite')}.yaml"]}}}))
+    lab("publish", module="asv")
+    page = new_page()
+
+    def shows(selector, *places):
+        for place in places:
+            expect(page.locator(f"{selector}:visible").first).to_contain_text(markup(place), timeout=2000)
+        assert page.locator("img[src=x]").count() == 0
+
+    def tooltip_shows(selector, *places):
+        page.locator(f"{selector}:visible").first.hover()
+        shows(".tooltip", *places)
+        page.mouse.move(0, 0)
+        expect(page.locator(".tooltip")).to_have_count(0)
+
+    page.goto((lab.root / "build/asv/index.html").as_uri())
+    shows(".benchmark-text", "script", "argument")
+    tooltip_shows(".benchmark-plot", "script", "argument")
+
+    page.get_by_role("link", name="Benchmark list").click()
+    page.get_by_role("button", name="mine").click()
+    shows("#summarylist-body tr:has(.change a)", "script", "argument", "stack")
+    tooltip_shows("#summarylist-navigation .btn", "cpu")
+
+    page.get_by_role("link", name="Regressions").click()
+    shows("#regressions-body tbody tr", "script", "argument", "stack")
+
+    page.locator("#regressions-body tbody a").first.click()
+    shows("#main-graph", "stack")
+    expect(page.locator("#range")).to_have_text(" to ".join(stacks))
+    page.mouse.move(*place_of_point(page, 1))
+    shows(".tooltip", "stack")
+    tooltip_shows("#graphdisplay-state-params .btn", "cpu")
+    page.locator("label.nav-header").click()
+    shows(".tree li", "script", "argument")
+    tooltip_shows(".tree li", "script", "argument")
+
+    entry = ElementTree.parse(lab.root / "build/asv/regressions.xml").find("{*}entry")
+    title, content = entry.find("{*}title"), entry.find("{*}content")
+    assert title.get("type", "text") == "text" and markup("script") in title.text
+    page.set_content(content.text)  # as a feed reader shows it
+    shows("body", "stack")
+
+
+def place_of_point(page, number):
+    """Where a point of asv's main graph is in the window."""
+    return page.evaluate(
+        """(number) => {
+            const plot = $("#main-graph").data("plot");
+            const [x, y] = plot.getData().find((one) => one.data.length).data[number];
+            const point = plot.pointOffset({x, y}), corner = $("#main-graph").offset();
+            return [corner.left + point.left, corner.top + point.top];
+        }""",
+        number,
+    )
+
+
 STACKS = ["a", "b", "c", "d", "e"]
 RELAPSE, SLOWER = linear(1), linear(2)
 
@@ -244,13 +320,8 @@ def test_a_point_in_asv_opens_its_case_on_its_stack(new_page, story):
     page.get_by_role("link", name=f"device time: {SLOWER}").click()
     page.locator("#main-graph canvas").first.wait_for()
     expect(page.locator("#range")).to_have_text("a to e")
-    spot = page.evaluate("""() => {
-        const plot = $("#main-graph").data("plot"), [x, y] = plot.getData().find((one) => one.data.length).data[2];
-        const point = plot.pointOffset({x, y}), corner = $("#main-graph").offset();
-        return [corner.left + point.left, corner.top + point.top];
-    }""")
     with page.expect_popup() as popup:
-        page.mouse.click(*spot)
+        page.mouse.click(*place_of_point(page, 2))
     expect(popup.value.locator(".stop:target h3")).to_contain_text("c pass 1.59 ms")
 
 

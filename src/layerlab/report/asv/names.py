@@ -35,7 +35,6 @@ class Kind:
         return f"{case.ops[0].replace('.', '_')}.{'_'.join([self.prefix, *words, case.id])}"
 
     def pretty_name(self, case: Case) -> str:
-        """Uses the case's text, not its name: asv inserts this as raw HTML, and a name may contain markup."""
         return f"{self.title}: {case.text}"
 
 

@@ -28,6 +28,7 @@ from asv.util import UserError
 from asv_runner.console import color_print
 
 from layerlab.report.asv import suite
+from layerlab.report.asv.escaping import escape_index
 from layerlab.report.asv.export import RUNS_BRANCH, Commit, commits, export, pages
 from layerlab.report.asv.offline import REPORT, make_offline
 from layerlab.report.asv.regressions import Changes
@@ -71,7 +72,8 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
         places = {revisions[key] for key in asked}
         Regressions._save(conf, {"regressions": list(changes.regressions(places))})
         changes.write_feed(Path(conf.html_dir, "regressions.xml"), places, conf.project)
-        told = {"changes": changes.in_words(places), "pages": pages(found)}
+        labels = {key: commit.label for key, commit in SeriesRepo.commits.items()}
+        told = {"changes": changes.in_words(places), "pages": pages(found), "labels": labels}
         Path(conf.html_dir, "layerlab.json").write_text(json.dumps(told))
 
     Regressions.publish = staticmethod(confirmed)
@@ -81,6 +83,7 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
     _spare_repeated_work()
     conf.show_commit_url = f"{REPORT}?commit="
     entry(conf, arguments)
+    escape_index(Path(conf.html_dir))
     make_offline(Path(conf.html_dir), Folder())
 
 

@@ -16,6 +16,7 @@ from asv import feed
 from asv.graph import Graph
 
 from layerlab.report.asv import names
+from layerlab.report.asv.escaping import for_xml
 from layerlab.report.asv.export import Commit
 from layerlab.report.model.groups import versions_of
 from layerlab.report.model.views import View
@@ -122,7 +123,7 @@ class Changes:
             text = "{}. It went from {} to {}. Now: {}.".format(words["versions"], *words["values"])
             title, date = f"{words['change']} {words['title']}", datetime.fromtimestamp(new.date / 1000, UTC)
             link, identity = f"index.html{words['address']}", [jump.name, old.hash, new.hash]
-            entries.append(feed.FeedEntry(title, date, link, html.escape(text), identity, date))
+            entries.append(feed.FeedEntry(for_xml(title), date, link, html.escape(for_xml(text)), identity, date))
         entries.sort(key=lambda entry: entry.updated, reverse=True)
         feed.write_atom(str(path), entries, author="layerlab", title="layerlab regressions", address=f"{project}.asv")
 

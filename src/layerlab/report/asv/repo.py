@@ -1,6 +1,5 @@
 """Lets asv read series as branches and stacks as commits."""
 
-import re
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -34,8 +33,7 @@ class SeriesRepo(Repo):
         pass
 
     def get_tags(self) -> dict[str, str]:
-        """Replaces <, > and &: asv inserts tags as raw HTML, and an interpreter's path may contain any character."""
-        return {re.sub("[<>&]", "_", commit.label): key for key, commit in self.commits.items()}
+        return {commit.label: key for key, commit in self.commits.items()}
 
     def get_revisions(self, hashes: Iterable[str]) -> dict[str, int]:
         wanted = set(hashes)
