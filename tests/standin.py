@@ -75,6 +75,7 @@ class StandInLab(Lab):
     def __init__(self, root, monkeypatch, capsys):
         super().__init__(root)
         self.rules, self.versions, self.calls, self.monkeypatch, self.capsys = {}, {}, Counter(), monkeypatch, capsys
+        self.packages = {}
         monkeypatch.chdir(root)
         monkeypatch.setenv("LAYERLAB_LOCKS", str(root / "locks"))
         for module in (bench, members):
@@ -82,10 +83,11 @@ class StandInLab(Lab):
         monkeypatch.setattr(proving, "prove", lambda *arguments: [])  # that takes a real torch
         monkeypatch.setattr(survey, "CHEAP_SECONDS", 0)
 
-    def stack(self, name, rule=None, **versions):
+    def stack(self, name, rule=None, packages=None, **versions):
         """A rule may also be one outcome for every case."""
         self.rules[name] = rule if callable(rule) else lambda call: rule
         self.versions[name] = {"torch": "2.0.0"} | versions
+        self.packages[name] = packages or {}
         self.write(f"envs/{name}.yaml", json.dumps({"python": sys.executable, "env": {"TORCH_STAND_IN": name}}))
         return name
 
@@ -129,7 +131,7 @@ class _Parent:
         name = self.stack.recipe.env["TORCH_STAND_IN"]
         if request["do"] == "probe":
             places = {"prefix": "/stand-in", "torch_folder": "/stand-in", "import_path": [], "source_folders": []}
-            nothing = {key: {} for key in ("libraries", "packages", "changed", "startup")}
+            nothing = {key: {} for key in ("libraries", "changed", "startup")} | {"packages": self.lab.packages[name]}
             yield {"probe": {"versions": self.lab.versions[name], **places, **nothing}, "log": ""}
         if request["do"] == "list_operators":
             yield {"operators": OPERATORS, "log": ""}
@@ -142,6 +144,8 @@ class _Parent:
                 return
             if outcome["status"] == "wrong" and not task["check"]:
                 outcome = outcome | {"status": "pass", "suspects": []} if "program" in outcome else passing()
+            if outcome.get("phase") == "check" and "program" in outcome and not task["check"]:
+                outcome["status"] = "pass"
             if not task["timer"]:
                 outcome.pop("timing", None)
             yield {"outcome": {"kernels": [], "started": 0} | outcome, "log": ""}

@@ -77,6 +77,19 @@ def broken_links(folder):
     return broken
 
 
+def snapshot(folder, leaving_out=()):
+    """The mode, time and content of everything under a folder."""
+    paths = (path for path in folder.rglob("*") if path.relative_to(folder).parts[0] not in leaving_out)
+    return {
+        path: (
+            path.lstat().st_mode,
+            path.lstat().st_mtime_ns,
+            path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes(),
+        )
+        for path in paths
+    }
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from layerlab import old_names
-
 if TYPE_CHECKING:
     from layerlab import asv_plugin
     from layerlab.api import compare, hunt, run, triage, workflow_file
@@ -63,6 +61,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> "list[str]":
     return sorted({*globals(), *__all__})
-
-
-old_names.install()

@@ -19,7 +19,7 @@ def test_run_returns_a_result_for_each_case_and_stack_and_prints_nothing(standin
     assert [one.status for one in results] == ["pass", "wrong", "pass", "skipped", "invalid", "invalid"]
     assert (results[0].case, results[0].stack, results[0].device_time) == (linear(5), "v0", SECONDS)
     assert (results[1].severity, results[3].is_lost, results[3].device_time) == ("gross", True, None)
-    assert list(map(str, results.series[0].ranges)) == ["broke in v1, not fixed"]
+    assert list(map(str, results.series[0].ranges)) == ["broke in v1; no newer release was tried"]
     assert isinstance(results, list) and results.exit_code() == 1
     assert capsys.readouterr() == ("", "")
 

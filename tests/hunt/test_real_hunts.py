@@ -14,10 +14,10 @@ from layerlab.hunt.grouping import explains
 from layerlab.hunt.record import stored
 from layerlab.hunt.suspects import VETTED, run_all, suspects
 from layerlab.lab.bench import Bench, Options
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.supervisor import Supervisor
 from layerlab.stacks.catalog import Catalog
 from layerlab.triage.budget import Budget
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 
 

@@ -138,4 +138,5 @@ def shapes(op, keys):
 
 
 torch.backends.mkldnn.enabled = False
-print(json.dumps([shapes(op, keys) for op, keys in json.load(sys.stdin)]))
+if __name__ == "__main__":
+    print(json.dumps([shapes(op, keys) for op, keys in json.load(sys.stdin)]))

@@ -1,12 +1,9 @@
 """Like oracle.py, but an empty output is an answer: gives each case's output shapes, or null where torch refuses it."""
 
-import io
 import json
 import sys
 
-cases, sys.stdin = json.load(sys.stdin), io.StringIO("[]")  # importing the oracle answers the cases on stdin
-
-import oracle  # noqa: E402
+import oracle
 
 
 def shapes(op, keys):
@@ -18,4 +15,4 @@ def shapes(op, keys):
     return [list(output.shape) for output in (outputs if isinstance(outputs, tuple) else [outputs])]
 
 
-print(json.dumps([shapes(op, keys) for op, keys in cases]))
+print(json.dumps([shapes(op, keys) for op, keys in json.load(sys.stdin)]))

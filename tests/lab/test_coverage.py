@@ -26,8 +26,8 @@ def test_too_little_coverage_fails_the_gate(standin):
     stacks = standin.series(None, None)
     for command in (["run", "-s", stacks[0]], ["compare", *stacks]):
         standin(*command, "model.yaml", "--min-coverage", "90%")
-        assert "is 90%, below the 95%" in standin(*command, "model.yaml", "--min-coverage", "0.95", code=3).stderr
-        assert "needs a script, or a suite" in standin(*command, linear(5), "--min-coverage", "0.1", code=3).stderr
+        assert "is 90%, below the 95%" in standin(*command, "model.yaml", "--min-coverage", "0.95", code=3).stdout
+        assert "needs a script, or a suite" in standin(*command, linear(5), "--min-coverage", "0.1", code=3).stdout
         assert "expected a share" in standin(*command, "model.yaml", "--min-coverage", "90", code=2).stderr
 
 

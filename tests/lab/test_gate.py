@@ -3,6 +3,7 @@
 import csv
 import json
 import signal
+import tempfile
 import time
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ from standin import IMPRECISE, KILLED, NAN, SECONDS, UNSUPPORTED, dying, failing
 from support import linear
 
 from layerlab.cli import compare as compare_command
+from layerlab.lab import screening
+from layerlab.runner import supervisor
 
 CASES = [linear(width) for width in range(1, 9)]
 ERROR, CRASH, GROSS = failing("error"), dying(), wrong()
@@ -107,10 +110,81 @@ def test_a_time_out_in_the_reference_is_not_the_library_s(standin):
     assert [one.time_limit for one in standin.results()] == [120, 500]
 
 
-def test_the_last_line_says_when_no_timing_could_be_judged(standin):
-    stacks = standin.series(None, passing(3 * SECONDS, disturbed=["a neighbour"]))
-    assert standin("compare", *stacks, *CASES[:2]).stdout.endswith("no timing could be judged.\n")
-    standin("compare", *stacks, *CASES[:2], "--strict", code=3)
+def first_line(lab, *arguments, code):
+    return lab(*arguments, code=code).stdout.splitlines()[0]
+
+
+def test_no_timing_is_no_pass_and_the_next_command_measures_again(standin):
+    is_busy = True
+    stacks = standin.series(None, lambda call: passing(disturbed=["a neighbour"] * is_busy))
+    assert "a neighbour" in first_line(standin, "compare", *stacks, *CASES[:2], code=3)
+    is_busy = False
+    assert standin.compare(*stacks, *CASES[:2])["summary"]["counts"] == {"same": 2}
+
+
+def test_a_time_that_was_too_noisy_is_measured_again(standin):
+    spread = [1, 3, 0.4]
+    stacks = standin.series(None, lambda call: passing(1.3 * SECONDS * spread[call.number % 3]))
+    assert "varies too much" in first_line(standin, "compare", *stacks, linear(1), code=3)
+    spread = [2, 2, 2]
+    standin("compare", *stacks, linear(1), code=1)
+
+
+@pytest.mark.parametrize(("spread", "code"), [([1, 3, 0.4], 0), ([2, 6, 0.8], 3)])
+def test_among_other_cases_an_open_time_counts_only_if_it_seems_slower(standin, spread, code):
+    def noisy(call):
+        return passing(SECONDS * (spread[call.number % 3] if call.number else 2)) if call.width == 1 else None
+
+    assert standin.compare(*standin.series(None, noisy), *CASES[:2], code=code)["summary"]["counts"]["unclear"] == 1
+
+
+@pytest.mark.parametrize(("cpu_time", "code"), [(1.02, 0), (1.5, 1)])
+def test_a_call_on_a_shared_core_is_judged_by_its_cpu_time(standin, cpu_time, code):
+    def shared(wall, cpu):
+        outcome = passing(wall * SECONDS, disturbed=["another process was using the core"])
+        return outcome | {"timing": outcome["timing"] | {"cpu_time": cpu * SECONDS}}
+
+    standin("compare", *standin.series(shared(2, 1), shared(8, cpu_time)), linear(1), code=code)
+
+
+def test_it_says_when_results_come_from_the_store(standin):
+    arguments = "compare", *standin.series(None, None), linear(1)
+    assert "store" not in standin(*arguments).stdout and "2 results from the store" in standin(*arguments).stdout
+    assert [one["stored"] for one in standin.run(linear(1), linear(2), "-s", "v0")] == [True, False]
+
+
+def test_a_stricter_check_runs_old_passes_again(standin, monkeypatch):
+    stacks = standin.series(None, lambda call: GROSS if call.number else None)
+    standin("compare", *stacks, linear(1))
+    monkeypatch.setattr(screening, "CHECK", screening.CHECK + 1)
+    monkeypatch.setattr(supervisor, "CHECK", screening.CHECK)
+    standin("compare", *stacks, linear(1), code=1)
+
+
+@pytest.mark.parametrize("name", ["TORCHINDUCTOR_MAX_AUTOTUNE", "TORCHDYNAMO_DISABLE", "TRITON_INTERPRET"])
+def test_the_compiler_s_variables_belong_to_the_stack(standin, monkeypatch, name):
+    def fingerprint():
+        return standin.run(linear(1), "-s", standin.stack("own"))[0]["fingerprint"]
+
+    before = fingerprint()
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", "/elsewhere")
+    assert fingerprint() == before
+    monkeypatch.setenv(name, "1")
+    assert fingerprint() != before
+
+
+@pytest.mark.parametrize("purpose", ["screen", "repeat"])
+def test_an_error_of_layerlab_s_own_costs_one_case(standin, monkeypatch, tmp_path, purpose):
+    def new_result(case, *arguments, real=supervisor.new_result, **fields):
+        return 1 / 0 if (case.text, fields.get("purpose")) == (linear(3), purpose) else real(case, *arguments, **fields)
+
+    monkeypatch.setattr(supervisor, "new_result", new_result)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    stacks = standin.series(None, lambda call: GROSS if call.width in (3, 7) else None)
+    done = standin("compare", *stacks, *CASES, "--format", "json", code=1)
+    summary = json.loads(done.stdout)["summary"]
+    assert (summary["counts"], summary["lost"]) == ({"broke": 1, "same": 6, "not_compared": 1}, 1)
+    assert "layerlab itself failed" in done.stderr and "ZeroDivisionError" in next(tmp_path.glob("*.log")).read_text()
 
 
 @pytest.mark.parametrize(("threshold", "said"), [("off", "device_time not compared"), ("4x", "less than 4x")])
@@ -134,9 +208,9 @@ def test_every_format_says_that_the_two_are_one_stack(standin):
     standin.stack("old")
     standin.write("envs/new.yaml", (standin.root / "envs/old.yaml").read_text())
     for name in ("table", *compare_command.SUFFIXES.values()):
-        done = standin("compare", "old", "new", linear(5), "--format", name)
-        assert "are the same stack" in done.stdout
-        assert ("are the same stack" in done.stderr) == (name != "table")  # the other formats go to a file or a pipe
+        done = standin("compare", "old", "new", linear(5), "--format", name, code=3)
+        assert "the same environment" in done.stdout
+        assert ("the same environment" in done.stderr) == (name != "table")  # the others go to a file or a pipe
 
 
 def test_escape_characters_reach_no_output(standin):

@@ -44,8 +44,8 @@ def test_one_bug_is_one_row_and_the_counts_add_up(lab, store):
     pages = built(lab)
 
     assert [re.sub(r" (linear|conv2d) input.*", "", row) for row in rows(pages)] == [
-        "broke conv2d: crash in forward: Segmentation fault broke in d, not fixed",
-        "broke linear: crash in forward: Segmentation fault broke in d, not fixed",
+        "broke conv2d: crash in forward: Segmentation fault broke in d; no newer release was tried",
+        "broke linear: crash in forward: Segmentation fault broke in d; no newer release was tried",
         "broke linear: error in forward: size 5 is bad broke in b, fixed in d · 3 cases",
         "broke linear: error in forward: size 8 is bad broke in c, fixed in d",
         "broke linear: error in forward: something else broke in b, fixed in d",

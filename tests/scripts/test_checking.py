@@ -25,7 +25,7 @@ def culprits(result):
 
 @pytest.mark.parametrize("name", ["images", "attention", "recurrent", "others"])
 def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python, name):
-    (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", python, "--", name, code=None)
+    (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", python, "--in-place", "--", name, code=None)
     assert (result["status"], result["culprits"]) == ("pass", []), result["log"]
     assert result["coverage"] > 0.95, result["notes"]
     plain, checked = (lab.root / "digests").read_text().split()
@@ -46,7 +46,7 @@ def test_a_late_nan_is_pinned_on_the_call_that_made_it_and_on_no_later_one(lab, 
     stack = planting("bad", "unary('silu', lambda y, x: y.masked_fill(x > 50, torch.nan))", python)
     (result,) = lab.run("train.py", "-s", stack, code=1)
     assert culprits(result) == [("aten.silu", "act at train.py:10")]
-    assert not any("script's own values" in note for note in result["notes"])
+    assert not any("from finite inputs" in note for note in result["notes"])
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,8 @@ def test_a_late_nan_is_pinned_on_the_call_that_made_it_and_on_no_later_one(lab, 
 )
 def test_a_scripts_own_overflow_is_told_and_blames_no_library(lab, planting, python, lines, origin):
     lab.write("train.py", HEAD + lines)
-    (result,) = lab.run("train.py", "-s", planting("good", "", python))
-    assert result["culprits"] == [] and origin in result["notes"][0] and "script's own values" in result["notes"][0]
+    (result,) = lab.run("train.py", "-s", planting("good", "", python), "--min-coverage", 0)
+    assert result["culprits"] == [] and origin in result["notes"][0] and "was not traced" in result["notes"][0]
 
 
 @pytest.mark.parametrize("fault, status", [("crashes", "crash"), ("raises", "error")])

@@ -53,21 +53,13 @@ def test_steps_come_from_the_optimizer_the_model_or_the_output(lab):
     assert trained["log"].splitlines()[-1] == "step 3 took 250 ms" and printed["device_time"] == 0.25
 
 
-def test_it_runs_as_python_would_run_it_and_goes_stale_with_its_files(lab):
+def test_it_runs_as_python_would_run_it(lab):
     lab.write("work/my train.py", "import sys, helper\nprint(__name__, sys.argv[1:], helper.X, open('x.cfg').read())")
     lab.write("work/helper.py", "X = 1")
     lab.write("x.cfg", "a")
-
-    def run():
-        (result,) = lab.run("work/my train.py", "-s", NEWEST, "--", "--rate=1 2", "$HOME|'")
-        return result["run"], result["log"].strip()
-
-    first = run()
-    assert first[1] == """__main__ ['--rate=1 2', "$HOME|'"] 1 a""" and run() == first
-    lab.write("work/helper.py", "X = 22")
-    assert run()[1].endswith("22 a")
-    lab.write("x.cfg", "b")
-    assert run()[1].endswith("22 b")
+    (result,) = lab.run("work/my train.py", "-s", NEWEST, "--", "--rate=1 2", "$HOME|'", code=3)
+    assert result["log"].strip() == """__main__ ['--rate=1 2', "$HOME|'"] 1 a"""
+    assert result["program"]["why_unchecked"] == "no call of a torch operator was seen, so nothing was checked"
 
 
 def test_a_missing_package_is_passed_over_and_can_be_added(lab):
@@ -77,7 +69,7 @@ def test_a_missing_package_is_passed_over_and_can_be_added(lab):
     needs, declares, gone = lab.run("needs.py", "declares.py", "gone.py", "-s", NEWEST, code=1)
     assert (needs["status"], declares["status"], gone["status"]) == ("skipped", "pass", "error")
     assert "--with" in needs["message"] and declares["program"]["packages"] == {"einops": "0.7.0"}
-    (added,) = lab.run("needs.py", "--with", "einops==0.8.0", "-s", NEWEST)
+    (added,) = lab.run("needs.py", "--with", "einops==0.8.0", "-s", NEWEST, "--min-coverage", 0)
     assert added["log"].startswith("0.8.0 2.13.0")
     (unsolved,) = lab.run("needs.py", "--with", "torchvision==0.16.2", "-s", NEWEST, code=3)
     assert unsolved["status"] == "skipped" and "cannot be added" in unsolved["message"]
@@ -93,7 +85,7 @@ def test_its_children_end_with_it_and_its_output_is_capped(lab):
 
 def test_its_children_end_when_the_lab_is_killed(lab):
     lab.write("train.py", CHILDREN)
-    process = lab.start("run", "train.py args=on", "-s", NEWEST)
+    process = lab.start("run", "train.py args=on", "-s", NEWEST, "--in-place")
     wait_for((lab.root / "started").exists)
     os.kill(process.pid, signal.SIGKILL)
     process.communicate()

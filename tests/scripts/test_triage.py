@@ -31,6 +31,7 @@ def test_with_no_culprit_it_gives_the_versions_the_packages_and_the_failure(lab)
     assert "load.py:3: UnpicklingError" in outcome["symptom"] and outcome["changed_packages"][0].startswith(
         "torch 2.5.1"
     )
+    assert (outcome["blame"], outcome["library"], outcome["suspects"][0]) == ("unknown", None, "torch")
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
     bundle = Path(outcome["bundle"])
     assert {path.name for path in (bundle / "script").iterdir()} == {"load.py", "saving.py", ".gitignore"}
@@ -48,3 +49,10 @@ def test_a_slowdown_leads_to_unique(lab):
     outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--budget", 240])
     assert (outcome["metric"], ranges(outcome)) == ("device_time", [cpu("2.1.2", "2.3.0", None)])
     assert "unique" in outcome["minimal"]
+
+
+def test_a_name_that_numpy_removed_is_not_blamed_on_torch(lab):
+    lab.write("train.py", "import numpy, torch\ntorch.ones(3).exp() < numpy.Inf")
+    outcome = lab.triage("train.py", *cpu("2.1.2", "2.13.0"), more=["--with", "numpy", "--budget", 60])
+    assert (outcome["blame"], outcome["library"], outcome["suspects"][:2]) == ("unknown", None, ["numpy", "torch"])
+    assert not any("install" in one["line"] for one in outcome["workarounds"])

@@ -1,9 +1,18 @@
 """What is concluded from a script's results. A stand-in answers for the worker."""
 
 import random
+import tempfile
+from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from standin import on, passing
+from support import linear
+
+from layerlab.triage.blame import experiments
+from layerlab.triage.bundle.writer import Bundle
+from layerlab.triage.workarounds.search import Workarounds
 
 
 def ran(seconds=0.1, suspects=(), **program):
@@ -69,7 +78,7 @@ def test_a_script_that_was_not_run_or_not_timed_is_no_clean_pass(standin):
     untimed = {key: value for key, value in ran().items() if key != "timing"}
     old, lacking, left = standin.series(ran(), LACKING, untimed)
     assert standin.compare(old, lacking, "train.py", code=3)["summary"]["coverage"] == 0
-    assert standin.compare(old, left, "train.py", "--strict", code=3)["summary"]["no_timing_judged"]
+    assert standin.compare(old, left, "train.py", code=3)["summary"]["no_timing_judged"]
 
 
 @pytest.mark.parametrize("extra, verdicts", [(0.015, {"slower"}), (0, {"same", "unclear"})])
@@ -139,8 +148,89 @@ def test_no_library_is_blamed_without_a_culprit_or_a_change_of_versions(standin,
     assert (outcome["blame"], outcome["library"]) == ("unknown", None)
 
 
-def test_a_changed_script_is_run_again(standin):
-    stacks = on(standin.series(ran()))
-    first, again = (standin.run("train.py", *stacks)[0]["run"] for _ in range(2))
-    standin.write("train.py", "pass")
-    assert first == again != standin.run("train.py", *stacks)[0]["run"]
+def test_each_command_runs_a_script_again(standin):
+    stacks = standin.series(ran(), lambda call: raised(1) if call.number > 3 else ran())
+    standin("compare", *stacks, "train.py")
+    standin("compare", *stacks, "train.py", code=1)
+    assert "store" not in standin("run", "train.py", *on(stacks[:1])).stdout
+
+
+def caught(count, is_from_torch=True):
+    return [
+        {"line": "train.py:7", "type": "RuntimeError", "text": "no", "count": count, "is_from_torch": is_from_torch}
+    ]
+
+
+def ended(status, phase="forward", **program):
+    return ran(**program) | {"status": status, "phase": phase, "message": "planted"}
+
+
+HEALTHY = ran(steps=10, memory_growth=0)
+CONDUCT = {
+    "healthy": HEALTHY,
+    "raises": raised(5),
+    "times out": {"status": "timeout", "phase": "forward", "message": "still running", "program": {}},
+    "lacks a package": LACKING,
+    "a thread dies": ended("error", steps=10),
+    "a child crashes": ended("crash", steps=10),
+    "skips every batch": ended("error", "check", caught=caught(10)),
+    "catches an exception once": ran(steps=10, caught=caught(1)),
+    "takes fewer steps": ran(steps=4),
+    "is hardly checked": HEALTHY | {"coverage": 0.02},
+    "is not timed": {key: value for key, value in HEALTHY.items() if key != "timing"},
+    "is slower": ran(0.2, steps=10),
+    "leaks": ran(steps=10, memory_growth=2**22),
+    "gives NaN": ran(steps=10, not_finite="train.py:3: aten.div gives NaN from finite inputs"),
+}
+# These are no news if the old stack did the same.
+HABITS = {"healthy", "catches an exception once", "takes fewer steps", "is slower", "leaks", "gives NaN"}
+
+
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.one_of(st.just("healthy"), st.just(None)), st.sampled_from(list(CONDUCT)), st.booleans(), st.booleans())
+def test_exit_0_means_that_the_script_was_shown_to_do_as_before(standin, old, new, beside_a_layer, is_one_stack):
+    def rule(conduct):
+        return lambda call: None if "layers" in call.job else CONDUCT[conduct]
+
+    stacks = standin.series(rule(old or new), rule(new))
+    cases = ["train.py", *[linear(5)] * beside_a_layer]
+    done = standin("compare", stacks[is_one_stack], stacks[1], *cases, code=None)
+    is_shown = not is_one_stack and (new == "healthy" or (old is None and new in HABITS))
+    assert done.returncode in ((0,) if is_shown else (1, 3)), done.stdout
+    assert done.stdout.startswith(("Regression: ", "Not shown: ")) != is_shown
+    assert ("no regression" in done.stdout) == is_shown
+
+
+def test_a_script_that_falls_back_on_both_stacks_can_pass(standin):
+    falling_back = ended("error", "check", steps=10, caught=caught(10))
+    assert standin.compare(*standin.series(falling_back, falling_back), "train.py")["summary"]["counts"] == {
+        "still_failing": 1
+    }
+
+
+def test_run_has_a_floor_on_coverage_that_can_be_lowered(standin):
+    stacks = on(standin.series(ran(why_unchecked="not checked: dropout") | {"coverage": 0.3}))
+    first = standin("run", "train.py", *stacks, code=3).stdout.splitlines()[0]
+    assert "30% of its operator time was checked, and 50% is needed" in first and "dropout" in first
+    standin("run", "train.py", *stacks, "--min-coverage", "25%")
+
+
+def test_the_suspects_are_the_changed_packages_and_none_is_blamed_or_pinned(standin):
+    packages = {"numpy": "1.26.4", "scipy": "1.11.0", "timm": "0.9.2", "torch": "2.3.1", "attrs": "22.1"}
+    newer = {"numpy": "2.0.0", "scipy": "1.11.0", "timm": "1.0.0", "torch": "2.4.1", "attrs": "23.1"}
+    failure = raised(5, "AttributeError: `np.Inf` was removed in the NumPy 2.0 release")
+    failure["program"] |= {"traceback_packages": ["numpy", "scipy"], "imported": ["timm", "torch", "numpy", "scipy"]}
+    old, new = standin.stack("old", ran(), packages, torch="2.3.1"), standin.stack("new", failure, newer, torch="2.4.1")
+    outcome = standin.triage("train.py", old, new)
+    assert (outcome["blame"], outcome["library"]) == ("unknown", None)
+    assert outcome["suspects"] == ["numpy", "torch", "timm", "attrs"]
+    told = Path(outcome["bundle"], "issue.md").read_text()
+    assert "numpy 1.26.4 → 2.0.0 (in the traceback)" in told and "pip install" not in told and "not fixed" not in told
+
+
+@pytest.mark.parametrize("broken", [(experiments, "assign"), (Bundle, "write_report"), (Workarounds, "_baseline")])
+def test_triage_goes_on_after_an_error_of_its_own(standin, monkeypatch, tmp_path, broken):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(*broken, lambda *arguments: 1 / 0)
+    outcome = standin.triage("train.py", *standin.series(ran(), raised(5)))
+    assert outcome["ranges"] and outcome["workarounds"] and "ZeroDivisionError" in outcome["left"][-1]

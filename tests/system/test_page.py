@@ -193,7 +193,7 @@ def test_users_text_stays_text_and_pages_are_whole_without_javascript(new_page, 
     for has_script, rows in ((False, 61), (True, 25)):
         page = new_page(PHONE, java_script_enabled=has_script)
         page.goto((lab.root / "build/site/index.html").as_uri())
-        for words in (NAME, "planted <b>error</b>", "broke in new, not fixed"):
+        for words in (NAME, "planted <b>error</b>", "broke in new; no newer release was tried"):
             expect(page.locator("article")).to_contain_text(words)
         page.get_by_role("link", name="61 cases in the matrix").click()
         expect(page.locator("tbody tr:visible")).to_have_count(rows)
@@ -305,7 +305,7 @@ def test_every_view_gives_the_same_ranges_and_ratios(new_page, story):
     texts["Markdown"] = next(build.glob("site/*/findings.md")).read_text()
     texts["feed"] = (build / "asv/regressions.xml").read_text()
     for name, text in texts.items():
-        for words in ("broke in b, fixed in c", "broke in d, not fixed", "1.59x"):
+        for words in ("broke in b, fixed in c", "broke in d; no newer release was tried", "1.59x"):
             assert words in text, name
     expect(page.locator("#regression-div-0 tr", has_text="1.59x")).to_contain_text(
         "faster again in d1.59x1.00 ms1.59 ms1.00 ms"

@@ -23,7 +23,10 @@ def ranges_of_run(lab, stacks):
 @pytest.mark.parametrize(
     ("outcomes", "expected"),
     [
-        ([UNSUPPORTED, UNSUPPORTED, GROSS, NAN], ["broke in v2 (unsupported before), not fixed"]),
+        (
+            [UNSUPPORTED, UNSUPPORTED, GROSS, NAN],
+            ["broke in v2 (unsupported before); still failing in v3; no newer release was tried"],
+        ),
         (
             [None, ERROR, failing("error", "ValueError: bad stride 5. See the manual"), None],
             ["broke in v1, fixed in v3"],
@@ -34,11 +37,14 @@ def ranges_of_run(lab, stacks):
         ),
         (
             [None, ERROR, GROSS],
-            ["error: broke in v1, last seen in v1", "wrong (gross): broke after v0, by v2; not fixed"],
+            ["error: broke in v1, last seen in v1", "wrong (gross): broke after v0, by v2; no newer release was tried"],
         ),
         (
             [IMPRECISE, NAN, IMPRECISE],
-            ["wrong (imprecise): already failing in v0, not fixed", "wrong (not finite): broke in v1, fixed in v2"],
+            [
+                "wrong (imprecise): already failing in v0; still failing in v2; no newer release was tried",
+                "wrong (not finite): broke in v1, fixed in v2",
+            ],
         ),
     ],
 )
@@ -72,7 +78,7 @@ def test_stacks_of_one_s_own_series_that_were_left_out_count_too(standin):
     stacks = standin.series(None, None, GROSS)
     recipes = [json.loads((standin.root / f"envs/{name}.yaml").read_text()) | {"name": f"my-{name}"} for name in stacks]
     standin.write("envs/my.yaml", json.dumps({"stacks": recipes}))
-    assert ranges_of_run(standin, ["my-v0", "my-v2"]) == ["broke after my-v0, by my-v2; not fixed"]
+    assert ranges_of_run(standin, ["my-v0", "my-v2"]) == ["broke after my-v0, by my-v2; no newer release was tried"]
 
 
 @pytest.mark.parametrize(

@@ -12,15 +12,15 @@ from layerlab.triage.shrink.shrinker import Shrinker
 
 class Invented:
     cleared_together = Bug.cleared_together
-    rejected = frozenset()
+    rejected, trials = frozenset(), None
 
     def __init__(self, text, holds, spares_good=lambda case: True):
-        self.case, self.condition, self.spares_good, self.trials = parse_case(text), holds, spares_good, 0
+        self.case, self.condition, self.spares_good, self.count = parse_case(text), holds, spares_good, 0
         assert holds(self.case)
 
     def holds(self, case):
         assert not case.problem
-        self.trials += 1
+        self.count += 1
         return self.condition(case)
 
 
@@ -104,7 +104,7 @@ def test_the_nearest_step_is_the_boundary_and_the_rest_say_what_matters():
     text = "sdpa query=70000x2x1x8 key=70000x2x2x8 dtype=float16 seed=3"
     shrinker = shrunk(text, lambda c: shape(c, "key")[0] == shape(c, "query")[0] >= 65536 and "float16" in c.text)
     assert [step.what for step in shrinker.steps()] == ["query[0] and key[0] = 65536 (gone at 65535)", "dtype=float16"]
-    assert shrinker.bug.trials < 150
+    assert shrinker.bug.count < 150
 
 
 @pytest.mark.parametrize("op", GENERATORS)

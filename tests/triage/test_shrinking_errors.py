@@ -9,6 +9,7 @@ from onnx_models import model
 
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.text import parse_case
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.triage.shrink.reducer import Reducer
 from layerlab.triage.shrink.shrinker import Shrinker
@@ -86,7 +87,7 @@ def test_a_part_of_a_model_that_raises_costs_only_itself(monkeypatch, tmp_path):
     onnx.save(model(graph), tmp_path / "whole.onnx")
     monkeypatch.setattr(Invented, "holds", lambda self, case: "Tanh" in nodes(case))
     fail_on(monkeypatch, Invented, "holds", lambda case: nodes(case) == ["Relu", "Tanh"])
-    reducer = Reducer(Invented(f"onnx path={tmp_path}/whole.onnx"), tmp_path)
+    reducer = Reducer(Invented(f"onnx path={tmp_path}/whole.onnx"), tmp_path, OwnErrors())
     reducer.run()
     assert nodes(reducer.graph.case) == ["Tanh"] and reducer.errors.cases
 

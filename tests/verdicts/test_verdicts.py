@@ -29,7 +29,7 @@ def only(old, new):
 @pytest.mark.parametrize("status", FAILING)
 def test_any_failing_status_is_a_break_or_a_fix(status):
     good, bad = steady("a", "pass"), steady("b", status)
-    findings = only(good, bad), only(bad, good), only(bad, bad)
+    findings = only(good, bad), only(bad, good), only(bad, steady("c", status))
     assert [(f.verdict, f.is_regression) for f in findings] == [
         ("broke", True),
         ("fixed", False),
@@ -75,9 +75,16 @@ def test_a_change_must_be_large_in_ratio_and_in_time():
     ],
 )
 def test_flawed_rounds_give_unclear_never_slower(flaw, reason):
-    finding = only(timed("a", 100 * US, [100 * US] * 3), timed("b", 300 * US, [300 * US] * 3, **flaw))
+    finding = only(timed("a", 100 * US, [100 * US] * 3), timed("b", 250 * US, [250 * US] * 3, **flaw))
     assert (finding.verdict, finding.need) == ("unclear", None)
     assert reason in finding.reason
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(900, "slower"), (250, "unclear")])
+def test_a_slowdown_that_every_disturbed_round_shows_plainly_counts(last, verdict):
+    rounds = [one * US for one in (900, 2000, 700, 1500, 950, last)]
+    busy = {"disturbed": ["a neighbour"]}
+    assert only(timed("a", 100 * US, [100 * US] * 6, **busy), timed("b", 900 * US, rounds, **busy)).verdict == verdict
 
 
 def test_sides_that_were_timed_in_different_ways_are_timed_again_in_one():
@@ -211,15 +218,15 @@ def test_a_series_gives_every_range():
     assert list(map(str, course("xpsxxppx").ranges)) == [
         "already failing in v0, fixed in v1",
         "broke after v1, by v3; fixed in v5",
-        "broke in v7, not fixed",
+        "broke in v7; no newer release was tried",
     ]
 
 
 @pytest.mark.parametrize(
     ("letters", "expected"),
     [
-        ("xr", "already failing in v0, not fixed"),
-        ("pxrrx", "broke in v1, not fixed"),
+        ("xr", "already failing in v0; still failing in v1; no newer release was tried"),
+        ("pxrrx", "broke in v1; still failing in v4; no newer release was tried"),
         ("pxsrp", "broke in v1, fixed in v4"),
         ("rxp", "broke in v1, fixed in v2"),
         ("pxo", "broke in v1, fixed in v2"),

@@ -102,7 +102,7 @@ def print_bug(bug: "FoundBug") -> None:
 
 
 def _print(hunt: "Hunt", output: Path | None) -> None:
-    from layerlab.triage.shrink.own_errors import OwnErrors
+    from layerlab.lab.own_errors import OwnErrors
 
     errors = OwnErrors(hunt.own_errors)
     regressions = [bug for bug in hunt.bugs if bug.is_regression]

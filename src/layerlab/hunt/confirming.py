@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from layerlab.cases.interface import Case
 from layerlab.cases.sizes import Sizes
 from layerlab.hunt.suspects import GLANCE, METRICS, VETTED, Suspect, growth, least_ratio, run_all, states_of, suspects
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
@@ -15,7 +16,6 @@ from layerlab.runner.target import Target
 from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.triage.bugs import Bug, Failure, MetricRegression
 from layerlab.triage.outcome import Rate
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.shrink.shrinker import SHRINKING, Shrinker
 from layerlab.triage.trials import TIMED, Trials
 from layerlab.util.errors import StackError
@@ -133,7 +133,7 @@ def _of_failure(
     result = bug.evidence.get(smallest, failures[0])
     for target in targets:  # the smaller case may run where the first was unsupported
         if smallest != case and states[target.stack.name] not in ("good", "bad"):
-            with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials):
+            with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials.bench):
                 again = {target.stack.name: [trials.run(smallest, target, how)]}
                 states |= states_of(smallest, again, bug.signatures)
     bug.good = next((target for target in targets if states[target.stack.name] == "good"), None)
@@ -180,7 +180,7 @@ def _of_regression(trials: Trials, suspect: Suspect, seconds: float, errors: Own
     bug = _GlancedRegression(trials, suspect.case, suspect.bad, suspect.good, suspect.seen, metric, change)
     case, is_shrunk = suspect.case, False
     smallest, has_ended = _shrunk(bug, seconds, errors)
-    with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials):
+    with contextlib.suppress(OutOfTime, StackError), errors.guard(CONFIRMING, smallest, trials.bench):
         if smaller_change := change if smallest == case else change_of(smallest):
             case, change, is_shrunk = smallest, smaller_change, has_ended
     found = replace(suspect, case=case, ratio=change.ratio)

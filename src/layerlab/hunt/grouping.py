@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.suspects import Suspect
-from layerlab.triage.shrink.own_errors import OwnErrors
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.verdicts.signature import Signature, may_be_the_rerun, rank
 
 MAX_WAITING = 20  # suspects of one group. Later ones are dropped; they come again if they are another bug's

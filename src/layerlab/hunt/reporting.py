@@ -11,10 +11,10 @@ from layerlab.hunt.grouping import Groups
 from layerlab.hunt.lanes import Lanes
 from layerlab.hunt.record import FoundBug
 from layerlab.hunt.suspects import VETTED, run_all
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.target import Target
 from layerlab.stacks import releases
 from layerlab.triage.budget import OutOfTime
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
 from layerlab.verdicts.ranges import Range, State, Stop, ranges_of, state_of
@@ -37,7 +37,7 @@ def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], lis
                 bugs[case].smallest.states[target.stack.name] = state_of(case, runs, bugs[case].signatures, False)
 
         with contextlib.suppress(OutOfTime, StackError):
-            groups.errors.run_batch(trials, list(bugs), place)
+            groups.errors.run_batch(trials.bench, list(bugs), place)
 
     for target in targets if failures and targets[2:] else ():
         while not lanes.has_room:

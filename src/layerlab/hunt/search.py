@@ -14,9 +14,9 @@ from layerlab.hunt.record import Hunt
 from layerlab.hunt.steering import DRAWING, Batch, Steering, has_run, kernels_of
 from layerlab.hunt.suspects import Results, Suspect, glanced_again, screen, suspects
 from layerlab.lab.bench import Bench
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.target import Target
 from layerlab.triage.budget import Budget, OutOfTime
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
 
@@ -125,7 +125,7 @@ class Search:
 
             def job(trials: Trials) -> list[Suspect]:
                 try:
-                    with self.errors.guard(CONFIRMING, trials=trials):
+                    with self.errors.guard(CONFIRMING, bench=trials.bench):
                         return glanced_again(trials, hints)
                 except (OutOfTime, StackError):
                     return hints
@@ -165,7 +165,7 @@ class Search:
         self, trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
     ) -> dict[Case, Results]:
         found: dict[Case, Results] = {}
-        self.errors.run_batch(trials, cases, lambda some: found.update(screen(trials, some, targets, in_full)))
+        self.errors.run_batch(trials.bench, cases, lambda some: found.update(screen(trials, some, targets, in_full)))
         return found
 
     def _learn(self, count: int) -> bool:
@@ -204,7 +204,7 @@ class Search:
 
         def job(trials: Trials) -> Confirmed | NoBug:
             found = None
-            with self.errors.guard(CONFIRMING, suspect.case, trials):
+            with self.errors.guard(CONFIRMING, suspect.case, trials.bench):
                 try:
                     shrink_seconds = min(seconds * slowness, self.budget.left)
                     if found := confirming.confirm(trials, suspect, pair, shrink_seconds, self.errors):

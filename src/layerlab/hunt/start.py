@@ -10,10 +10,10 @@ from layerlab.hunt.record import Hunt
 from layerlab.hunt.search import Search, Watcher
 from layerlab.hunt.steering import Steering
 from layerlab.lab.bench import GPU_JOB_CORES, Bench
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner import leases
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util.errors import LabError
 
 MAX_LANES = 8

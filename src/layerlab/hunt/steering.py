@@ -11,8 +11,8 @@ from random import Random
 
 from layerlab.cases.interface import Case
 from layerlab.cases.random.generator import Generator
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Result
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.worker.protocol import HARMLESS, Device
 
 BATCH_SECONDS: dict[Device, float] = {"cpu": 1.0, "cuda": 2.0}  # a batch pays for starting one worker

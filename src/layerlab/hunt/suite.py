@@ -10,8 +10,8 @@ import yaml
 from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.hunt.record import FoundBug, Hunt
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Machine
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util.errors import LabError
 from layerlab.util.files import write_whole
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -19,7 +19,6 @@ from layerlab.runner.target import Target, make_target
 from layerlab.stacks import build
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
-from layerlab.util import own_errors
 from layerlab.util.errors import LabError, StackError
 from layerlab.util.folder import Folder
 from layerlab.verdicts.findings import Side
@@ -31,7 +30,6 @@ log = logging.getLogger(__name__)
 
 GPU_JOB_CORES = 2  # autograd launches the backward pass from a thread of its own
 MOST_WORKERS = 8  # unless the user asks for more
-MAX_OWN_ERRORS = 20  # with more, the bug is not one case's
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Bench:
         self.held: leases.Lease | None = None  # if set, it stands in for every lease that this bench would take
         self.company: Company | None = None
         self._parents: dict[str, Parent] = {}
-        self._is_interrupted, self._own_errors = False, 0
+        self._is_interrupted = False
 
     def __enter__(self) -> Self:
         return self
@@ -198,33 +196,16 @@ class Bench:
             self._record(StackRecord(stack=stack.name, refused=self.refused[stack.name]))
             self.release(stack.name)
 
-    def despite_own_errors(self, cases: Sequence[Case], work: Callable[[Sequence[Case]], None]) -> None:
-        """Does the work. If a bug in layerlab stops it, halves the cases until the one that meets the bug is lost."""
-        try:
-            work(cases)
-        except Exception as error:
-            if not own_errors.is_own(error) or not cases or self._own_errors >= MAX_OWN_ERRORS:
-                raise
-            self.release_all()
-            if half := len(cases) // 2:
-                self.despite_own_errors(cases[:half], work)
-                self.despite_own_errors(cases[half:], work)
-                return
-            self._own_errors += 1
-            why = own_errors.report(error, f"running {cases[0].text}")
-            self.lost |= {(cases[0].id, name): why for name in self.targets}
-            self.awaited |= {(cases[0].id, name) for name in self.targets}
+    def lose_everywhere(self, case: Case, why: str) -> None:
+        """What is stored of the case no longer counts either, since it was due to be replaced or confirmed."""
+        self.lost |= {(case.id, name): why for name in self.targets}
+        self.awaited |= {(case.id, name) for name in self.targets}
 
     def release(self, name: str) -> None:
         """Stops a stack's warm parent, which holds hundreds of megabytes. It is restarted when it is needed."""
         self.team_parents.release(name)
         if parent := self._parents.pop(name, None):
             parent.close()
-
-    def release_all(self) -> None:
-        """Call it after an error, which may have left a reply half read."""
-        for name in list(self.targets):
-            self.release(name)
 
     def absence(self, case: Case, stack: str) -> str:
         """Why a case has no result on a stack."""

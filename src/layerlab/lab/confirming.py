@@ -13,6 +13,7 @@ from functools import reduce
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.rounds_in_company import RoundsInCompany
 from layerlab.lab.screening import Watcher, unwatched
 from layerlab.results.records import Result
@@ -57,7 +58,7 @@ def confirm(
     deadline: float = math.inf,
 ) -> None:
     """Runs repeats and rounds until no finding needs more. Without `timing`, confirms only changes of status."""
-    bench.despite_own_errors(cases, lambda some: _confirm(bench, some, stacks, timing, watch, deadline))
+    OwnErrors().run_batch(bench, cases, lambda some: _confirm(bench, some, stacks, timing, watch, deadline))
 
 
 def undecided(bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack]) -> list[Case]:

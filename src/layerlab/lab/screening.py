@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import CHECK, Result
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
@@ -31,7 +32,7 @@ def screen(
     watch: Watcher = unwatched,
 ) -> None:
     """With `again`, no result of an earlier command is used."""
-    bench.despite_own_errors(cases, lambda some: _screen(bench, some, targets, again, watch))
+    OwnErrors().run_batch(bench, cases, lambda some: _screen(bench, some, targets, again, watch))
 
 
 def _screen(bench: Bench, cases: Sequence[Case], targets: Sequence[Target], again: bool, watch: Watcher) -> None:

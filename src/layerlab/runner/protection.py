@@ -9,8 +9,9 @@ from layerlab.util.digest import digest
 from layerlab.util.files import keep_out_of_git
 from layerlab.util.folder import Folder
 from layerlab.util.worker_source import lay_out, worker_files
-from layerlab.worker.protocol import Places, Protection
+from layerlab.worker.protocol import TRACER_FILE, Places, Protection
 
+_TRACER = "from layerlab_worker.protection.tracer import main\n\nmain()\n"
 _STARTUP = (
     "import os\n\nfrom layerlab_worker.scripts.inside.startup import install\n\ninstall(os.path.dirname(__file__))\n"
 )
@@ -30,6 +31,7 @@ def places(
     with tempfile.TemporaryDirectory(prefix="run-", dir=own, ignore_cleanup_errors=True) as scratch:
         if not worker.exists():
             lay_out(Path(scratch, "worker"), _STARTUP)
+            Path(scratch, "worker", TRACER_FILE).write_text(_TRACER)
             with contextlib.suppress(OSError):  # another job was quicker
                 Path(scratch, "worker").rename(worker)
         protection = Protection(

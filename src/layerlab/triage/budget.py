@@ -4,13 +4,16 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from layerlab.util.errors import LabError
+
 DEFAULT_SECONDS = 900.0
 HUNT_SECONDS = 300.0
 HUNT_TIMEOUT_SECONDS = 10.0  # for each phase of a random case
 
 
-class OutOfTime(Exception):
-    pass
+class OutOfTime(LabError):
+    def __init__(self, message: str = "the budget has run out") -> None:
+        super().__init__(message)
 
 
 class Budget:

@@ -12,6 +12,7 @@ from pathlib import Path
 from layerlab.cases.interface import Case
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.lab.bench import Bench
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
 from layerlab.triage import locating, outcome
@@ -28,7 +29,6 @@ from layerlab.triage.versions.survey import Survey
 from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.other_version import whole_stack
 from layerlab.triage.workarounds.search import Workarounds
-from layerlab.util import own_errors
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
@@ -58,7 +58,7 @@ def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOpti
 class _Triage:
     def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions) -> None:
         self.bench, self.case, self.stacks, self.options = bench, case, stacks, options
-        self.budget = Budget(options.budget)
+        self.budget, self.errors = Budget(options.budget), OwnErrors()
         self.survey = Survey(Trials(bench, self.budget), case, stacks, options.metric)
         self.survey.preferred = options.preferred
         self.outcome = Outcome(
@@ -76,6 +76,7 @@ class _Triage:
                 self._explain(whole)
             else:
                 self._blame(self._why_no_bug())
+        self.outcome.left += self.errors.cases
         outcome.save(self.outcome, self.path.with_name(f"{self.path.name}.triage.json"))
         return self.outcome
 
@@ -98,16 +99,8 @@ class _Triage:
         with self._despite_own_errors("writing the bundle"):
             self._bundle(bug, minimal)
 
-    @contextlib.contextmanager
-    def _despite_own_errors(self, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._go_on_after(error, doing)
-
-    def _go_on_after(self, error: Exception, doing: str) -> None:
-        self.outcome.left.append(f"{doing}: {own_errors.report(error, doing)}")
-        self.bench.release_all()
+    def _despite_own_errors(self, doing: str) -> contextlib.AbstractContextManager[None]:
+        return self.errors.guard(doing, self.case, self.bench)
 
     @contextlib.contextmanager
     def _stage(self, name: str, doing: str, share: float = 1.0) -> Iterator[None]:
@@ -120,7 +113,7 @@ class _Triage:
         if self.budget.left > 0:
             log.info("%s...", doing.capitalize())
         try:
-            with self.budget.share(share):
+            with self._despite_own_errors(doing), self.budget.share(share):
                 yield
         except KeyboardInterrupt:
             self.outcome.interrupted = True
@@ -130,8 +123,6 @@ class _Triage:
             self.outcome.left.append(f"{doing}: {'interrupted' if self.outcome.interrupted else 'out of time'}")
         except StackError as error:
             self.outcome.left.append(f"{doing}: {error}")
-        except Exception as error:
-            self._go_on_after(error, doing)
         self.outcome.seconds[name] = round(self.outcome.seconds.get(name, 0) + time.monotonic() - start, 1)
 
     def _find(self) -> Bug | None:
@@ -188,7 +179,9 @@ class _Triage:
             evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
             lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
             evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
-            return experiments.Verdict("unknown" if self.outcome.left or lost else "not_reproduced", evidence)
+            return experiments.Verdict(
+                "unknown" if self.outcome.left or self.errors.cases or lost else "not_reproduced", evidence
+            )
         for target in self.bench.targets.values():
             if reason := lacks_memory(self.case, target.machine, target.cards):
                 return experiments.Verdict("memory", f"The case was not run: {reason}.")
@@ -203,7 +196,7 @@ class _Triage:
         found.library = verdict.suspects[0] if len(verdict.suspects) == 1 and verdict.blame != "unknown" else None
 
     def _shrink(self, bug: Bug) -> tuple[Case, Step | None]:
-        shrinker, found, step = Shrinker(bug), self.outcome, None
+        shrinker, found, step = Shrinker(bug, errors=self.errors), self.outcome, None
         earlier = self._earlier_minimal()
         if isinstance(bug, Failure) and bug.case.ops == ("onnx",):
             shrinker.best, earlier = self._reduce(bug, earlier), None
@@ -230,7 +223,7 @@ class _Triage:
         smallest = bug.case
         self.path.mkdir(parents=True, exist_ok=True)
         with self._stage("reduce", "removing nodes", share=0.8), tempfile.TemporaryDirectory(dir=self.path) as scratch:
-            reducer = Reducer(bug, Path(scratch))
+            reducer = Reducer(bug, Path(scratch), self.errors)
             try:
                 reducer.run(earlier if earlier and earlier.ops == bug.case.ops else None)
             finally:
@@ -254,10 +247,10 @@ class _Triage:
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
         good = dict.fromkeys(good for _, good in survey.edges())
-        workarounds = Workarounds(bug, minimal, good, self.outcome)
+        workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
         with self._stage("workarounds", "trying workarounds", share=0.8):
             workarounds.try_all()
-        if workarounds.waiting:
+        if workarounds.waiting and self.outcome.left:
             self.outcome.left[-1] += f"; not tried: {', '.join(remedy.change for remedy in workarounds.waiting)}"
 
     def _bundle(self, bug: Bug, minimal: Case) -> None:

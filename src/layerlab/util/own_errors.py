@@ -1,14 +1,11 @@
-"""Errors that are bugs in layerlab. Each is reported with its traceback, and costs only the work that met it."""
+"""Tells bugs in layerlab from errors that are the user's to fix, and describes them."""
 
 import contextlib
-import logging
 import tempfile
 import traceback
 from collections.abc import Iterator
 
 from layerlab.util.errors import LabError
-
-log = logging.getLogger(__name__)
 
 _FROM_A_CALLBACK = "This was raised by a function that was given to layerlab."
 
@@ -28,14 +25,6 @@ def describe(error: Exception) -> str:
         traceback.print_exception(error, file=file)
         text += f". Please report it, with the traceback in {file.name}"
     return text
-
-
-def report(error: Exception, doing: str) -> str:
-    """Logs a bug in layerlab, and returns a short form of it that names no local path. Raises any other error again."""
-    if not is_own(error):
-        raise error
-    log.error("%s (while %s)", describe(error), doing)
-    return f"layerlab itself failed with {type(error).__name__}"
 
 
 @contextlib.contextmanager

@@ -3,10 +3,6 @@
 from functools import cache
 from pathlib import Path
 
-from layerlab.worker.protocol import TRACER_FILE
-
-_TRACER = "from layerlab_worker.protection.tracer import main\n\nmain()\n"
-
 
 @cache
 def worker_files() -> dict[str, str]:
@@ -16,6 +12,6 @@ def worker_files() -> dict[str, str]:
 
 def lay_out(place: Path, sitecustomize: str) -> None:
     """Writes a folder for PYTHONPATH, from which a program's processes start a part of the worker."""
-    for name, text in {**worker_files(), "sitecustomize.py": sitecustomize, TRACER_FILE: _TRACER}.items():
+    for name, text in {**worker_files(), "sitecustomize.py": sitecustomize}.items():
         (place / name).parent.mkdir(parents=True, exist_ok=True)
         (place / name).write_text(text, "utf-8")

@@ -54,7 +54,8 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
 
     measured = [pair for pair in rounds if not _mismatch(metric, *pair)]
     every = [_read(metric, *pair) for pair in measured]
-    is_plain = bool(every) and statistics.is_plain_increase(every, *limits)
+    least_pairs = [(before, _least(metric, new)) for (before, _), (_, new) in zip(every, measured, strict=True)]
+    is_plain = bool(every) and statistics.is_plain_increase(least_pairs, *limits)
     if is_plain and len(every) >= LOOKS[1]:
         why = f"the rounds were disturbed or varied widely, but each showed {statistics.PLAIN_FACTOR} times or more"
         change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
@@ -135,6 +136,14 @@ def _cpu_times(metric: Metric, old: Result, new: Result) -> tuple[float, float] 
 
 def _read(metric: Metric, old: Result, new: Result) -> tuple[float, float]:
     return _cpu_times(metric, old, new) or (metric.read(old) or 0, metric.read(new) or 0)
+
+
+def _least(metric: Metric, result: Result) -> float:
+    """What a figure is at least. A disturbance only adds time, though under the profiler it may add to every sample."""
+    timing = result.timing
+    if metric.name != DEVICE_TIME.name or timing is None or not timing.disturbed:
+        return metric.read(result) or 0
+    return 0 if timing.timer == "profiler" else timing.cpu_time or min(timing.device_samples)
 
 
 def _mismatch(metric: Metric, old: Result, new: Result) -> str | None:

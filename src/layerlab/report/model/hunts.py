@@ -26,4 +26,6 @@ class Hunted:
             f"{units.count(len(hunts), 'hunt')} ran {units.count(tried, 'random case')}, reached "
             f"{units.count(len(kernels), 'kernel')} and found {units.count(len(bugs), 'bug')}."
         )
+        if any(hunt.own_errors for hunt in hunts):
+            sentence += " layerlab itself failed on some cases, so bugs may have been missed."
         return cls(bugs, sentence + f" No time was left to confirm {units.count(waiting, 'suspect')}." * bool(waiting))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from layerlab.cases.interface import Case
 from layerlab.importers.onnx.parts import Graph
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.triage.bugs import Bug
 from layerlab.triage.outcome import Reduction
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.util import units
 
 log = logging.getLogger(__name__)
@@ -19,10 +19,10 @@ _FOR_TENSORRT = ("backend", "tf32", "workspace", "compute_capability")
 
 
 class Reducer:
-    def __init__(self, bug: Bug, scratch: Path) -> None:
+    def __init__(self, bug: Bug, scratch: Path, errors: OwnErrors) -> None:
         self.bug, self.scratch = bug, scratch
         self.whole = self.graph = Graph(bug.case)
-        self.errors = OwnErrors()
+        self.errors = errors
         self._tried = 0
 
     def run(self, earlier: Case | None = None) -> None:
@@ -83,7 +83,7 @@ class Reducer:
         return True
 
     def _part_with_bug(self, kept: Sequence[int], folder: Path) -> Graph | None:
-        with self.errors.guard("removing nodes", self.bug.case, self.bug.trials):
+        with self.errors.guard("removing nodes", self.bug.case, self.bug.trials.bench):
             case = self.graph.part(kept, folder / "reduced.onnx")
             if case and self.bug.holds(case) and self.bug.spares_good(case):
                 return Graph(case, self.graph)

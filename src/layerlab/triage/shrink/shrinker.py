@@ -14,8 +14,8 @@ from typing import Any
 
 from layerlab.cases.interface import Case, Key
 from layerlab.cases.sizes import Axis, Sizes
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.triage.bugs import Bug
-from layerlab.triage.shrink.own_errors import OwnErrors
 from layerlab.triage.shrink.search import lowest_with, round_values
 from layerlab.triage.trials import Trials
 
@@ -194,7 +194,7 @@ class Shrinker:
 
     @contextlib.contextmanager
     def _guard(self, trials: Trials | None = None) -> Iterator[None]:
-        with self.errors.guard(SHRINKING, self.bug.case, trials):
+        with self.errors.guard(SHRINKING, self.bug.case, trials.bench if trials else None):
             yield
             return
         self.has_left_out = True

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from layerlab.cases.interface import Case
 from layerlab.cases.remedy import Remedy
+from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 class Workarounds:
     """Adds each workaround to the outcome as soon as it is tried, so that the search can be stopped at any time."""
 
-    def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome) -> None:
-        self.bug, self.outcome, self.good = bug, outcome, list(good)
+    def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome, errors: OwnErrors) -> None:
+        self.bug, self.outcome, self.good, self.errors = bug, outcome, list(good), errors
         self.waiting = bug.case.remedies(bug.as_symptom, minimal)
         self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
 
@@ -38,7 +39,8 @@ class Workarounds:
             else:
                 self.outcome.notes.append("No errata file was tried: cuDNN's log shows no engine being executed.")
         while self.waiting:
-            self._record(self.waiting[0], *self._tried(self.waiting[0]))
+            with self.errors.guard(f"trying {self.waiting[0].change}", bug.case, bug.trials.bench):
+                self._record(self.waiting[0], *self._tried(self.waiting[0]))
             del self.waiting[0]
 
     def _baseline(self) -> Cost | None:

@@ -119,6 +119,8 @@ class _Worker:
             os.kill(self.pid, signal.SIGKILL)
         code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         descendants.end_all()
+        with contextlib.suppress(OSError):  # LLVM's OpenMP removes this only in a normal exit, which no worker makes
+            os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{self.pid}_{os.getuid()}")
         self._read_log()
         for end in (self.told, self.said, self.printed):
             os.close(end)

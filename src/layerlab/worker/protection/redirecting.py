@@ -64,7 +64,7 @@ class Redirector:
         follows = not flags & os.O_NOFOLLOW and flags & _NEW != _NEW
         file, view = self._named(thread, call.names[0], follows), self.view
         if not flags & (_WRITING | os.O_CREAT):
-            location = self._folder(thread, file) if flags & os.O_DIRECTORY else view.for_listing(file.path)
+            location = self._folder(thread, file, flags) if flags & os.O_DIRECTORY else view.for_listing(file.path)
             self._point(thread, file, location, is_change=False)
             return
         mode = self._mode(file.path)
@@ -82,10 +82,11 @@ class Redirector:
             location = view.location(file.path)
         self._point(thread, file, location)
 
-    def _folder(self, thread: Thread, file: File) -> str:
+    def _folder(self, thread: Thread, file: File, flags: int) -> str:
         """`rm -r` and `find` climb back through "..", and give up unless it is the very folder that they came from."""
         key = thread.pid, file.path
-        if file.ending != "/." or self._opened.get(key) != file.path:
+        is_climbing = flags & os.O_NOFOLLOW and thread.read_path(thread.argument(file.argument or 0)) == ".."
+        if not is_climbing or key not in self._opened:
             self._opened[key] = self.view.for_listing(file.path)
         return self._opened[key]
 
@@ -123,6 +124,8 @@ class Redirector:
         is_in_cache = self.view.is_shared(source.path) and not source.path.startswith("/proc/")
         if is_in_cache != self.view.is_shared(target.path) or (source.argument is None and source.is_real):
             raise failure(errno.EXDEV)  # a second name would let one side change the other's file
+        if source.argument is not None:
+            self._require(source.path)
         self._point(thread, source, self.view.for_linking(source.path))
         self._add(thread, target)
 

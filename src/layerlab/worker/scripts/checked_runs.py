@@ -74,7 +74,7 @@ def _departure(checked: Run, ending: dict[str, Any], plain: dict[str, Any]) -> s
     """How the checked run differs from the plain one, so that what it checked says nothing of that."""
     failure = side_failure(checked)
     if (ending := failure[0] if failure and ending["status"] == "pass" else ending)["status"] != "pass":
-        return f"the checked run did not reach the end: {ending['message'].splitlines()[0]}"
+        return f"the checked run did not reach the end: {ending['message'].splitlines()[0][:200]}"
     if (steps := checked.journals.figures(checked.pid).get("steps", 0)) != plain["steps"]:
         return f"the checked run took {steps:,} steps, and the plain run {plain['steps']:,}; give --steps to fix that"
     return None

@@ -66,25 +66,49 @@ class Checker(Watcher):
             return result
 
         is_random = is_seeded and (kwargs.get("generator") is not None or state != _random_state(like))
+        with self.sparing_the_script(entry):
+            self._check(func, (args, kwargs), before, result, entry, key, is_random, floats)
+        return result
+
+    @contextlib.contextmanager
+    def sparing_the_script(self, entry: Entry) -> Iterator[None]:
+        """An exception in the check leaves that call unchecked, and the script goes on."""
+        try:
+            yield
+        except Exception as error:
+            entry.missed = entry.missed and f"calls whose check failed with {message(error).splitlines()[0][:120]}"
+            self.journal.write("idle")
+
+    def _check(
+        self,
+        func: Any,
+        after: Arguments,
+        before: Arguments,
+        result: Any,
+        entry: Entry,
+        key: Any,
+        is_random: bool,
+        floats: list[float],
+    ) -> None:
+        (args, kwargs), given = after, operator_calls.tensors_in(*after)
         name, then = str(func.overloadpacket), None
         describe = lambda: describing.describe(func, before, self.place(), folder=self.orders["saved"])  # noqa: E731
         if all(map(tensors.is_plain, given)) and (layer := layer_calls.read(func, *before)):
             outputs = {own: y.detach() for own, y in zip(layer.outputs, results(result))}
-            after = layer.updated and layer_calls.read(func, args, kwargs)
-            updated = {f"new_{own}": after.tensors[own] for own in layer.updated} if after else {}
+            written = layer.updated and layer_calls.read(func, args, kwargs)
+            updated = {f"new_{own}": written.tensors[own] for own in layer.updated} if written else {}
             compare = partial(comparing.of_layer, layer, outputs | updated)
             seen = Seen(entry, name, layer.values, list(outputs.values()), compare, describe, self.place)
             seen.with_infinity = "finite" if layer.family == "softmax" else "none"
             then = partial(layer_gradients.watch, self, name, key, layer, outputs) if layer.has_backward else None
         else:
             made = [*results(result), *arguments.unreturned(func, args, kwargs)]
-            compare = partial(comparing.of_operator, func, before, (args, kwargs), result, is_random)
+            compare = partial(comparing.of_operator, func, before, after, result, is_random)
             seen = Seen(entry, name, operator_calls.tensors_in(*before), made, compare, describe, self.place)
             seen.with_infinity = "all" if is_pointwise(func) else "finite"
             seen.asks_for_infinity = not all(map(math.isfinite, floats))
         self.judge(seen)
         self.when_recorded(result, given, then)
-        return result
 
     def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
         """Such a call is checked only as a part of a compiled graph."""

@@ -65,7 +65,8 @@ class GraphCalls:
 
         flowing = [*inputs.values(), *(incoming or {}).values()]
         describe, place = lambda: self.described(graph), lambda: graph.place
-        self.checker.judge(Seen(entry, "the graph", flowing, shown, compare, describe, place, "finite"))
+        with self.checker.sparing_the_script(entry):
+            self.checker.judge(Seen(entry, "the graph", flowing, shown, compare, describe, place, "finite"))
 
     def _watch_backward(
         self, node: Any, entry: Entry, graph: Graph, rerun: Rerun, made: Tensors, like: torch.Tensor

@@ -34,9 +34,15 @@ def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors,
     held = [(layer, outputs, [x._version for x in layer.tensors.values()])]
 
     def after(computed: Any, flowing: Any) -> None:
-        if not held:  # the graph was retained, and is run again
-            return
+        if held:  # otherwise the graph was retained, and is run again
+            with checker.sparing_the_script(entry):
+                check(computed, flowing)
+
+    def check(computed: Any, flowing: Any) -> None:
         layer, outputs, versions = held.pop()
+        if any(one is not None and "Batched" in repr(torch._C._dispatch_keys(one)) for one in flowing):
+            entry.missed = entry.missed and "gradients of layers under vmap, as in a vectorized Jacobian"
+            return
         incoming = {own: gradient.detach() for own, gradient in zip(outputs, flowing) if gradient is not None}
         gradients = {own: one.detach() for own, one in zip(layer.edges, computed) if own and one is not None}
 

@@ -1,0 +1,1 @@
+- {op: script, path: ../train.py, args: [--token, s3cr3t-Value_9]}
