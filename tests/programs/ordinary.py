@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import sys
 import threading
 
@@ -57,6 +58,18 @@ def recurrent():
     options = {"num_layers": 2, "bidirectional": True, "batch_first": True}
     models = nn.LSTM(6, 8, **options), nn.LSTM(6, 8, bias=False), nn.GRU(6, 8, **options)
     return [one for model in models for one in train(model, lambda m: m(randn(3, 5, 6))[0].square().mean())]
+
+
+def speech():
+    """The targets and their lengths lie on either device, in the dtypes that steer torch's choice of kernel."""
+    found, scripted = [], torch.jit.script(nn.CTCLoss())
+    for dtype, home, lengths_home in itertools.product((torch.int64, torch.int32), (DEVICE, "cpu"), (DEVICE, "cpu")):
+        targets = torch.tensor([1, 2, 3, 1, 4], dtype=dtype, device=home)
+        lengths = (torch.tensor(one, dtype=dtype, device=lengths_home) for one in ([9, 9], [3, 2]))
+        found.append(F.ctc_loss(randn(9, 2, 5).requires_grad_().log_softmax(2), targets, *lengths))
+        found[-1].backward()
+    lengths = (torch.tensor(one, device=DEVICE) for one in ([9, 9], [3, 2]))
+    return [*found, scripted(randn(9, 2, 5).log_softmax(2), targets.to(DEVICE).long(), *lengths)]
 
 
 def others():

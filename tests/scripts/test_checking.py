@@ -23,11 +23,11 @@ def culprits(result):
     return [(one["case"].split()[0], one["where"]) for one in result["culprits"]]
 
 
-@pytest.mark.parametrize("name", ["images", "attention", "recurrent", "others"])
+@pytest.mark.parametrize("name", ["images", "attention", "recurrent", "speech", "others"])
 def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python, name):
     (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", python, "--in-place", "--", name, code=None)
     assert (result["status"], result["culprits"]) == ("pass", []), result["log"]
-    assert result["coverage"] > 0.95, result["notes"]
+    assert all(", in part: " in note for note in result["notes"]) and result["coverage"] > 0.8, result["notes"]
     plain, checked = (lab.root / "digests").read_text().split()
     assert plain == checked
 

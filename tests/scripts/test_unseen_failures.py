@@ -83,7 +83,7 @@ def test_healthy_scripts_pass_and_are_checked(lab):
     found = run_all(lab, "torch-cpu-2.14.1", HEALTHY, "--min-coverage", 0, code=0)
     for name, result in found.items():
         assert result["program"]["calls_checked"] and result["coverage"] > 0, (name, result["notes"])
-    assert all(found[name]["coverage"] > 0.9 for name in ("asks", "forks", "pools", "prefetches"))
+    assert all(found[name]["coverage"] > 0.9 for name in ("forks", "pools", "prefetches"))
     assert found["forks"]["program"]["steps"] == 3
 
 

@@ -45,7 +45,7 @@ class CallMemory(BaseModel):
 
 
 class Caught(BaseModel):
-    """An exception that reached one line of a script, which went on."""
+    """An exception that a script caught, by the innermost of its own lines in the traceback."""
 
     line: str
     type: str

@@ -168,6 +168,7 @@ def _check_part(
             if (undefined := find(name, seen, reference)) is not None:
                 skip, tallies[name].note = undefined if skip is None else skip | undefined, edges.note
         skip = skip[..., None].expand(*skip.shape, 2) if skip is not None and seen.is_complex() else skip
+        tallies[name].skipped += 0 if skip is None else int(skip.sum())
         seen, reference = _as_real(seen), _as_real(widened(reference))
         for box in boxes(reference.shape, tile_elements // 4) if reference.numel() else ():
             pieces.append(kind(name, (index, box), seen[box], reference[box], None if skip is None else skip[box]))
@@ -207,7 +208,12 @@ def _summary(tallies: dict[str, Tally], notes: list[str]) -> dict[str, Any]:
     if weak:
         notes = [*notes, f"rounding alone moves {', '.join(weak)} {WEAK_CHECK}"]
     wrong = [_wrong_values(name, tally) for name, tally in tallies.items() if tally.wrong]
+    undecided = sum(tally.elements if name in weak else tally.skipped for name, tally in tallies.items())
+    decided_share = 0.0 if notes else 1.0  # a check may be partial in a way that no count of elements describes
+    if notes and undecided:
+        decided_share = max(0.0, 1 - undecided / sum(tally.elements for tally in tallies.values()))
     return {
+        "decided_share": decided_share,
         "checked": "partial" if notes else "full",
         "notes": notes,
         "errors": {name: float(f"{error:.3g}") for name, error in errors.items() if math.isfinite(error)},

@@ -35,7 +35,8 @@ class Tally:
     is_whole: bool = False  # the tensor holds whole numbers, so any error is gross
     needed_draws: bool = False  # rounding the result alone did not explain its errors
     sketch: list[float] = field(default_factory=lambda: [0.0, 0.0])  # see `ElementPiece.add_to_sketch`
-    note: str = ""  # why some elements were not compared
+    skipped: int = 0  # elements that were not compared
+    note: str = ""  # why
     layer: int = 0
     name: str = ""  # the tensor's name within that layer
     shape: tuple[int, ...] = ()

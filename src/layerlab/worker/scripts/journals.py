@@ -3,7 +3,7 @@
 ["figures", {...}]      the time, steps and memory of a process that reached its end
 ["exception", {...}]    the exception that ended it
 ["side failure", {...}] a thread or a child process that died, of an exception or a `signal`
-["caught", [...]]       the exceptions that reached the script's own code, counted by line and type
+["caught", [...]]       the exceptions that the script's own code caught, counted by line and type
 ["compiling", true]     it has called compiled code
 ["source", path, stamp] one of the user's own modules that it imported
 ["call", number, {...}] a distinct call, before it is first made: see calls/describing.py

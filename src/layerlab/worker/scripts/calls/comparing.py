@@ -108,7 +108,7 @@ def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_
         found.append(_checked(_packed(prepared), like, False))
     for note in (note for one in found for note in one["notes"] if NOTHING_COMPARED in note):
         raise NotChecked(f"aten.{name}, where {note}")
-    return max(found, key=lambda one: (bool(one["wrong"]), bool(one["notes"])))
+    return max(found, key=lambda one: (bool(one["wrong"]), -one["decided_share"]))
 
 
 def _resolved(call: Any) -> Any:
@@ -163,7 +163,7 @@ def _checked(layer: Observed, like: torch.Tensor, is_fused: bool) -> dict[str, A
     try:
         return check([layer], surroundings.tf32_switches(), is_fused, device_of(like.device.type))
     except WrongShape as error:
-        return {"wrong": [{"severity": "gross"}], "message": str(error), "notes": []}
+        return {"wrong": [{"severity": "gross"}], "message": str(error), "notes": [], "decided_share": 1.0}
 
 
 def cpu_product_unit() -> float:

@@ -22,7 +22,6 @@ from ...watching import surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, cpu_product_unit, device_of
 
 NORM_MARGIN = 4  # healthy compiled gradients lie up to 1.4 times as far from float64 as eager's
-MOST_WEAK_SHARE = 0.1  # of the elements. A few gradients are always noise, as that of a bias before a norm
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
 _WIDER = dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64)
@@ -85,11 +84,12 @@ class Rerun:
                 self.check_eagerly(lambda: self._run(torch.clone, incoming))
         if not doubtful:
             weak = sum(one.exact.numel() for one in errors.values() if one.is_weak)
-            is_weak = weak > MOST_WEAK_SHARE * sum(one.exact.numel() for one in errors.values())
-            return {"wrong": [], "notes": [f"rounding alone moves its results {WEAK_CHECK}"] if is_weak else []}
+            share = 1 - weak / sum(one.exact.numel() for one in errors.values()) if weak else 1.0
+            notes = [f"rounding alone moves some of its results {WEAK_CHECK}"] if weak else []
+            return {"wrong": [], "notes": notes, "decided_share": share}
         (name, first), *others = sorted(doubtful.items(), key=lambda pair: pair[1].severity == "imprecise")
         text = f"{name}: {first.in_words(eager[name])}" + f". {len(others)} more results are wrong" * bool(others)
-        return {"wrong": [{"severity": first.severity}], "message": text, "notes": []}
+        return {"wrong": [{"severity": first.severity}], "message": text, "notes": [], "decided_share": 1.0}
 
     def _require_checkable(self, seen: Tensors) -> None:
         every = [*self.given.values(), *seen.values()]

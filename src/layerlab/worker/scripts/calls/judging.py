@@ -85,6 +85,7 @@ class Judge:
         if wrong:
             raise NotChecked("calls on values so large that they overflow")
         if found["notes"]:
+            call.entry.decided_share = max(call.entry.decided_share, found["decided_share"])
             raise NotChecked(f"{call.name}, in part: {found['notes'][0]}")
 
     def _compared(self, call: Seen) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,7 @@ class Entry:
     missed: str | None = "calls that were never reached by a check"  # None once it has been checked
     tried: set[Any] = field(default_factory=set)  # the kinds of values with which it was checked
     was_compared: bool = False  # though perhaps only in part
+    decided_share: float = 0.0  # of its elements, if it was checked only in part
     is_wrong: bool = False
 
 
@@ -56,9 +57,11 @@ class Ledger:
         return is_due
 
     def coverage(self) -> dict[str, Any]:
-        entries, seconds = list(self._entries.values()), Counter[Any]()
+        entries, seconds = list(self._entries.values()), defaultdict[Any, float](float)
         for number, _, total in self.stopwatch.totals():
             if number is not None:
-                seconds[entries[number].missed] += total  # type: ignore[assignment]
+                entry = entries[number]
+                seconds[entry.missed] += total * (1 - entry.decided_share)
+                seconds[None] += total * entry.decided_share
         covered = seconds.pop(None, 0.0)
         return {"covered": covered, "missed": seconds, "checks": self.checks, "check_seconds": self.check_seconds}

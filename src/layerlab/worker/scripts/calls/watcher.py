@@ -18,7 +18,7 @@ from ...watching import operator_calls
 from ...watching.blind_spots import in_new_threads
 from ..inside import caught
 from ..inside.compiling import around_the_compiler
-from . import describing, higher_order
+from . import ctc, describing, higher_order
 from .describing import Place
 
 _PLACE = "layerlab place"  # a key in an autograd node's metadata
@@ -64,6 +64,7 @@ class Watcher(ABC):
         self._patch = in_new_threads(self.watching)
         self._patch.__enter__()
         higher_order.hide_modes(self.calling_higher_order, self._mode)
+        ctc.keep_usual_path()
 
     def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()

@@ -1,4 +1,4 @@
-"""Counts the exceptions that reach the script's own code. In a script that ends well, it has caught them all.
+"""Counts the exceptions that the script's own code catches: those that enter it, less those that leave it again.
 
 This slows Python down, so only the checked run does it.
 """
@@ -57,17 +57,24 @@ def _on_call(frame: FrameType, event: str, argument: Any) -> Any:
 def _on_event(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "exception" and isinstance(argument[1], Exception):
         _count(argument[1].with_traceback(argument[2]))
+        if frame.f_back and frame.f_back.f_trace is None and not is_library(frame.f_code.co_filename):
+            frame.f_back.f_trace, frame.f_back.f_trace_lines = _on_event, False  # to see whether it gets there
     return _on_event
 
 
 def _on_raise(code: CodeType, offset: int, error: BaseException) -> None:
-    if isinstance(error, Exception) and not is_library(code.co_filename):
+    if isinstance(error, Exception):
         _count(error)
 
 
 def _count(error: Exception) -> None:
-    if type(error).__name__ in _ROUTINE or len(exceptions.own_frames(frames := exceptions.frames_of(error))) != 1:
-        return  # with more, it was counted where it first came to the script's code
+    """Call it when the exception has arrived in a frame, which then heads its traceback."""
+    if (head := error.__traceback__) is None or type(error).__name__ in _ROUTINE:
+        return
+    is_own, was_own = (bool(one and not is_library(one.tb_frame.f_code.co_filename)) for one in (head, head.tb_next))
+    if is_own == was_own:
+        return
+    frames = exceptions.frames_of(error)
     key = exceptions.own_line(frames), type(error).__name__
     if key not in counts and len(counts) < MAX_KINDS:
         is_in_torch = "torch" in exceptions.packages_in(frames) and not isinstance(error, _ASKING)
@@ -76,4 +83,4 @@ def _count(error: Exception) -> None:
             text = exceptions.public_text(error, frames).strip().partition("\n")[0]
             counts[key] = {"line": key[0], "type": key[1], "text": text, "count": 0, "is_from_torch": is_from_torch}
     if key in counts:
-        counts[key]["count"] += 1
+        counts[key]["count"] += 1 if is_own else -1

@@ -81,7 +81,7 @@ class Process:
         if self.has_finished:
             return
         self.has_finished = True
-        self.journal.write("caught", list(caught.counts.values()))
+        self.journal.write("caught", [one for one in list(caught.counts.values()) if one["count"] > 0])
         with contextlib.suppress(RuntimeError):  # a CUDA fault stays, and fails every later call
             figures = self.steps.figures() if self.steps else {}
             figures["seconds"] = time.perf_counter() - self.started - self.imports.seconds

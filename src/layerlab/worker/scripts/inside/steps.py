@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,7 @@ class Source:
     """Something that is called once in each step."""
 
     kind: str
+    owner: weakref.ref[Any]
     ends: list[tuple[float, Any, int]] = field(default_factory=list)  # the clock, a CUDA event, and `Steps.count`
     seconds: float = 0.0  # spent inside it
     growth: Growth = field(default_factory=Growth)
@@ -40,7 +42,8 @@ class Steps:
     def __init__(self, limit: int | None, stop: Callable[[], None]) -> None:
         self.limit, self.stop = limit, stop
         self.count = 0  # of the ends of all sources so far
-        self._sources: dict[int, Source] = {}
+        self._sources: list[Source] = []
+        self._by_id: dict[int, Source] = {}
         self._has_optimizer, self._gpu_peak = False, 0
         self._own_seconds = 0.0  # spent on reading the memory, which is no part of a step
         self._stepped_while_compiled: Any = None  # an optimizer
@@ -51,12 +54,12 @@ class Steps:
 
     def forget(self) -> None:
         """A forked child counts its own steps."""
-        self._sources, self._inside = {}, threading.local()
+        self._sources, self._by_id, self._inside = [], {}, threading.local()
 
     def chosen(self) -> Source | None:
         """The first optimizer that took two steps, or else the module that ran twice or more and took most time."""
-        repeated = [source for source in self._sources.values() if source.ends[1:]]
-        if optimizers := [source for source in self._sources.values() if source.kind == "optimizer"]:
+        repeated = [source for source in self._sources if source.ends[1:]]
+        if optimizers := [source for source in self._sources if source.kind == "optimizer"]:
             return next((source for source in optimizers if source.ends[1:]), None)
         return max(repeated, key=lambda source: source.seconds, default=None)
 
@@ -77,7 +80,7 @@ class Steps:
     def begin(self, owner: object) -> None:
         """A model is called. If no other model's call surrounds this one, it may be a step."""
         if getattr(self._inside, "owner", None) is None:
-            source = self._sources.setdefault(id(owner), Source("module"))
+            source = self._source_of(owner, "module")
             # It stops only now, so that the last step's backward pass is run.
             if self.limit and len(source.ends) >= self.limit and not self._has_optimizer:
                 self.stop()
@@ -85,7 +88,7 @@ class Steps:
 
     def end(self, owner: object) -> None:
         if getattr(self._inside, "owner", None) is owner:
-            self._inside.owner, source = None, self._sources[id(owner)]
+            self._inside.owner, source = None, self._source_of(owner, "module")
             source.seconds += time.perf_counter() - self._inside.began
             self._end(source)
         if (optimizer := self._stepped_while_compiled) is not None:
@@ -101,6 +104,13 @@ class Steps:
         finally:
             if were_on:
                 self._watch_modules()
+
+    def _source_of(self, owner: object, kind: str) -> Source:
+        """An id alone does not do: a new optimizer may get that of one which has been freed."""
+        if (source := self._by_id.get(id(owner))) is None or source.owner() is not owner:
+            source = self._by_id[id(owner)] = Source(kind, weakref.ref(owner))
+            self._sources.append(source)
+        return source
 
     def _remove_hooks(self) -> bool:
         hooks, self._hooks = self._hooks, []
@@ -124,8 +134,8 @@ class Steps:
 
     def _end_optimizer_step(self, optimizer: Any) -> None:
         self._remove_hooks()
-        self._end(source := self._sources.setdefault(id(optimizer), Source("optimizer")))
-        every = [len(one.ends) for one in self._sources.values() if one.kind == "optimizer"]
+        self._end(source := self._source_of(optimizer, "optimizer"))
+        every = [len(one.ends) for one in self._sources if one.kind == "optimizer"]
         if self.limit and (len(source.ends) > self.limit or min(every) >= self.limit):
             self.stop()
 
