@@ -64,6 +64,8 @@ def speech():
     """The targets and their lengths lie on either device, in the dtypes that steer torch's choice of kernel."""
     found, scripted = [], torch.jit.script(nn.CTCLoss())
     for dtype, home, lengths_home in itertools.product((torch.int64, torch.int32), (DEVICE, "cpu"), (DEVICE, "cpu")):
+        if dtype == torch.int32 and lengths_home != DEVICE:  # torch 2.11 itself raises
+            continue
         targets = torch.tensor([1, 2, 3, 1, 4], dtype=dtype, device=home)
         lengths = (torch.tensor(one, dtype=dtype, device=lengths_home) for one in ([9, 9], [3, 2]))
         found.append(F.ctc_loss(randn(9, 2, 5).requires_grad_().log_softmax(2), targets, *lengths))
@@ -76,7 +78,7 @@ def others():
     model, found = nn.Sequential(nn.Embedding(20, 8), nn.LayerNorm(8), nn.Linear(8, 1)).to(DEVICE), []
     loader = torch.utils.data.DataLoader(torch.arange(20), batch_size=10, num_workers=1, shuffle=True)
     with torch.autocast(DEVICE, torch.bfloat16):
-        found += [model(batch.to(DEVICE)).float() for batch in loader]
+        found += [model(batch.to(DEVICE)).float() for _ in range(2) for batch in loader]  # it forks after GPU work
     x = randn(4, 8).requires_grad_()
     (slope,) = torch.autograd.grad(model[1:](x).tanh().sum(), x, create_graph=True)
     slope.square().sum().backward()

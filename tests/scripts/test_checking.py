@@ -1,7 +1,7 @@
 """The check of a running script: healthy calls pass untouched, and a fault is pinned on its own call."""
 
 import pytest
-from support import NEWEST, ROOT, python_of
+from support import CUDA_PYTHON, NEWEST, ROOT, python_of
 
 HEAD = "import torch\ntorch.manual_seed(0)\ntorch.set_default_device('cuda' if torch.version.cuda else 'cpu')\n"
 MODEL = f"""{HEAD}
@@ -27,7 +27,7 @@ def culprits(result):
 def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python, name):
     (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", python, "--in-place", "--", name, code=None)
     assert (result["status"], result["culprits"]) == ("pass", []), result["log"]
-    assert all(", in part: " in note for note in result["notes"]) and result["coverage"] > 0.8, result["notes"]
+    assert result["coverage"] > 0.95 or (name, python) == ("speech", CUDA_PYTHON), result["notes"]  # cuDNN's has none
     plain, checked = (lab.root / "digests").read_text().split()
     assert plain == checked
 

@@ -17,6 +17,7 @@ def in_child(kind, work):
     child.start()
     child.join()
 """
+SDPA = "torch.nn.functional.scaled_dot_product_attention"
 FORK = "multiprocessing.get_context('fork').Process"
 
 
@@ -105,7 +106,7 @@ def test_a_checked_run_that_departs_or_sees_little_shows_nothing(lab):
     scripts = {
         "dies": f"step()\nassert not {is_checked}",
         "stops": f"for _ in range(2 if {is_checked} else 4): step()",
-        "weak": "torch.nn.functional.dropout(torch.ones(512, 512)).size(), torch.poisson(torch.ones(2048, 512))",
+        "weak": "x = torch.randn(1, 1, 2048, 64)\n" + f"{SDPA}(x, x, x, torch.arange(2048)[:, None] < 9)",
     }
     found = run_all(lab, NEWEST, scripts, code=3)
     reasons = {"dies": "did not reach the end", "stops": "took 2 steps, and the plain run 4", "weak": "in part"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from .judging import Judge, Seen
 from .ledger import Entry
 from .watcher import Graph, Watcher, is_fake, running_node
 
+_DRAWS = re.compile("bernoulli|nomial|poisson|exponential|geometric|cauchy|normal|gamma|dirichlet")
 MAX_RAISED = 8  # calls whose tensors are saved because they raised an exception
 
 
@@ -32,6 +34,7 @@ class Checker(Watcher):
         self.orders = process.orders
         self.is_counting = True  # False while a compiled graph is rerun eagerly
         self._graph_calls, self._raised = GraphCalls(self), 0
+        self._judges: list[Judge] = []
         switches.leave_flags_to_other_threads()
         self._start_judging()
         os.register_at_fork(after_in_child=self._start_judging)
@@ -106,6 +109,7 @@ class Checker(Watcher):
             compare = partial(comparing.of_operator, func, before, after, result, is_random)
             seen = Seen(entry, name, operator_calls.tensors_in(*before), made, compare, describe, self.place)
             seen.with_infinity = "all" if is_pointwise(func) else "finite"
+            entry.is_counted = not (is_random and _DRAWS.search(name))
             seen.asks_for_infinity = not all(map(math.isfinite, floats))
         self.judge(seen)
         self.when_recorded(result, given, then)
@@ -145,7 +149,9 @@ class Checker(Watcher):
         self.journal.write("coverage", self.ledger.coverage() | {"graphs": self.graphs, "unseen": sorted(self.unseen)})
 
     def _start_judging(self) -> None:
+        """A forked child starts afresh. It keeps its parent's judge, since freeing a CUDA event would abort it."""
         self._judge, self.unseen = Judge(self.orders, self.journal), set[str]()
+        self._judges.append(self._judge)
         self.ledger = self._judge.ledger
 
     @contextlib.contextmanager

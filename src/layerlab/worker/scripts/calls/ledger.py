@@ -25,6 +25,7 @@ class Entry:
     tried: set[Any] = field(default_factory=set)  # the kinds of values with which it was checked
     was_compared: bool = False  # though perhaps only in part
     decided_share: float = 0.0  # of its elements, if it was checked only in part
+    is_counted: bool = True  # False for a draw of random numbers, which has no one right result
     is_wrong: bool = False
 
 
@@ -59,7 +60,7 @@ class Ledger:
     def coverage(self) -> dict[str, Any]:
         entries, seconds = list(self._entries.values()), defaultdict[Any, float](float)
         for number, _, total in self.stopwatch.totals():
-            if number is not None:
+            if number is not None and entries[number].is_counted:
                 entry = entries[number]
                 seconds[entry.missed] += total * (1 - entry.decided_share)
                 seconds[None] += total * entry.decided_share

@@ -44,6 +44,7 @@ class Steps:
         self.count = 0  # of the ends of all sources so far
         self._sources: list[Source] = []
         self._by_id: dict[int, Source] = {}
+        self._inherited: list[object] = []
         self._has_optimizer, self._gpu_peak = False, 0
         self._own_seconds = 0.0  # spent on reading the memory, which is no part of a step
         self._stepped_while_compiled: Any = None  # an optimizer
@@ -53,7 +54,8 @@ class Steps:
         self._watch_modules()
 
     def forget(self) -> None:
-        """A forked child counts its own steps."""
+        """A forked child counts its own steps. It keeps its parent's CUDA events, since freeing one would abort it."""
+        self._inherited.append((self._sources, self._by_id))
         self._sources, self._by_id, self._inside = [], {}, threading.local()
 
     def chosen(self) -> Source | None:
