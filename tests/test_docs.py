@@ -15,7 +15,9 @@ from support import ROOT, broken_links, python_of
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    path: path.read_text() for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 
 
 def github_workflow(page):

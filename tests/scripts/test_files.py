@@ -11,14 +11,14 @@ from support import NEWEST, ROOT, python_of, snapshot, wait_for
 
 OF_THE_LAB = ("build", "results", "layers.yaml")
 PTRACE = "101"
-# It resumes, keeps its two newest checkpoints, and needs an output folder that does not exist yet.
+# It resumes, keeps its two newest checkpoints, and makes an output folder that has the name of the lab's own.
 TRAINING = """
 import glob, os, subprocess, sys, torch
 torch.manual_seed(0)
 model = torch.nn.Linear(64, 32)
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
 start = torch.load(max(glob.glob("saved/*.pt")))["epoch"] + 1
-os.mkdir("output")
+os.mkdir("results")
 document = torch.arange(640) // 64
 loader = torch.utils.data.DataLoader(torch.randn(4, 2, 640, 64), num_workers=1)
 for epoch, x in zip(range(start, 5), loader):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, snapshot
 
+from layerlab.results import files
 from layerlab.runner import protection
 from layerlab.util.folder import Folder
 from layerlab.worker.protocol import protected_command, take_protection_report
@@ -152,6 +153,14 @@ def test_caches_of_models_are_kept_but_not_the_files_beside_them(world):
         "sh", "-ec", f"{line}; ln -s $PWD/d ~/.cache/torch/hub/out; rm -r d; echo > ~/.cache/torch/hub/out", env=env
     )
     assert [(home / ".cache" / one).exists() for one in kept + lost] == [True, True, False, False]
+
+
+def test_a_program_sees_only_its_own_files_among_the_results(world):
+    (results := world.top / "results").mkdir()
+    for name in ("20270101-120000-0123abcd.jsonl", "predictions.jsonl"):
+        (results / name).write_text('{"label": 1}\n')
+    assert world.run("ls", results) == "predictions.jsonl\n"
+    assert files.compress(results, days=0) == (0, 0)
 
 
 def test_shared_memory_is_protected_too(world):

@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import NEWEST, linear, python_of, wait_for
+from support import NEWEST, ROOT, broken_links, linear, python_of, wait_for
 
 from layerlab.triage.outcome import stored
 
@@ -157,3 +158,14 @@ def test_ctrl_c_in_report_exits_with_130_and_a_lost_case_with_3(lab):
 
     lab.write("benchmarks/mine.yaml", f"[{linear(7)}, {linear(5)}]")
     assert "mine has no confirmed result for 1 case" in lab("report", code=3).stdout
+
+
+@pytest.mark.slow
+def test_a_lab_folder_of_the_first_release_runs_after_the_changelog_s_step(lab):
+    shutil.copytree(ROOT / "tests/data/format-1-init", lab.root, dirs_exist_ok=True)
+    lab.write("benchmarks/tour.yaml", f"- {linear(5)}")  # its lab.yaml names this suite
+    step = re.search(r"`(rm -r Snakefile .*?) && layerlab init`", (ROOT / "CHANGELOG.md").read_text())[1]
+    subprocess.run(step.split(), cwd=lab.root, check=True)
+    lab("init")
+    assert "1 case compared" in lab.snakemake(env={"CUDA_VISIBLE_DEVICES": ""}).stdout
+    assert broken_links(lab.root / "build") == []

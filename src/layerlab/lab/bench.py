@@ -21,6 +21,7 @@ from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.util.errors import LabError, StackError
 from layerlab.util.folder import Folder
+from layerlab.util.masking import masked
 from layerlab.verdicts.findings import Side
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
 from layerlab.verdicts.series import CaseSeries
@@ -192,7 +193,7 @@ class Bench:
             if self._is_interrupted:
                 raise
             log.error("%s", error)
-            self.refused[stack.name] = str(error).removeprefix(f"{stack.name}: ")
+            self.refused[stack.name] = masked(str(error).removeprefix(f"{stack.name}: "))
             self._record(StackRecord(stack=stack.name, refused=self.refused[stack.name]))
             self.release(stack.name)
 

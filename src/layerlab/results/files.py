@@ -11,6 +11,7 @@ from layerlab.util.errors import LabError
 from layerlab.util.files import files_under
 
 PLAIN, COMPRESSED = ".jsonl", ".jsonl.gz"
+_RECORD_START = b'{"format":'
 
 
 def listed(folder: Path) -> list[Path]:
@@ -43,6 +44,8 @@ def compress(folder: Path, days: float) -> tuple[int, int]:
     for path in listed(folder):
         before = path.stat()
         if path.suffix == ".gz" or path.is_symlink() or time.time() - before.st_mtime < days * 86400:
+            continue
+        if read(path, 0, len(_RECORD_START)) != _RECORD_START:  # the user's program may keep its own files here
             continue
         packed, unfinished = path.with_name(f"{path.name}.gz"), path.with_name(f".{path.stem}.part")
         try:

@@ -19,11 +19,11 @@ _STARTUP = (
 
 @contextlib.contextmanager
 def places(
-    folder: Folder, in_place: bool, packages: Path | None = None, homes: Sequence[Path] = ()
+    folder: Folder, in_place: bool, packages: Path | None = None, homes: Sequence[Path] = (), hides_results: bool = True
 ) -> Iterator[Places]:
     """They lie under the lab's folder, which a container is more likely to see than /tmp.
 
-    `homes` hold the program's own files, besides the lab's folder.
+    `homes` hold the program's own files, besides the lab's folder. Only a program in a bundle needs to see the results.
     """
     own = (folder.build / "scripts").absolute()
     worker = own / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
@@ -37,6 +37,7 @@ def places(
         protection = Protection(
             shadows=str(own),
             own=[str(own), str((folder.build / "compile").absolute())],
+            results=str(folder.results.absolute()) if hides_results else None,
             libraries=[str(packages)] if packages else [],
             homes=[str(path.absolute()) for path in (folder.root, *homes)],
             report=f"{scratch}/protected.json",

@@ -123,6 +123,7 @@ class Protection(TypedDict):
 
     shadows: str  # the folder under which the program's changes lie while it runs
     own: list[str]  # layerlab's folders that the program's processes write to
+    results: str | None  # the lab's results/, in which the program sees only its own files
     libraries: list[str]  # folders of packages, other than site-packages, whose bytecode is kept
     homes: list[str]  # the working folder and the script's, which are never taken for a cache
     report: str  # the file to which the tracer writes a `Protected` as it ends

@@ -84,7 +84,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held, contextlib.ExitStack() as cleanup:
         tracer = []
         if bug.case.is_program and not bench.options.in_place:
-            places = cleanup.enter_context(protection.places(bench.folder, False, packages))
+            places = cleanup.enter_context(protection.places(bench.folder, False, packages, hides_results=False))
             tracer, env = protected_command(python, places), env | NO_UPLOADS
         try:
             done = subprocess.run(

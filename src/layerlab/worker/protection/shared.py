@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import getpass
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 
 SHARED_MEMORY = "/dev/shm"  # protected, since people keep data there
+_STORED = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}\.jsonl(\.gz)?|locks|triage|hunts")
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
 _OF_THE_DRIVER = f"{SHARED_MEMORY}/cuda."  # its daemons share these files with each process
 _CACHE_VARIABLES = (
@@ -48,6 +50,15 @@ def sharing(own: Iterable[str], libraries: Iterable[str], homes: Iterable[str]) 
         return "/__pycache__/" in path and (path.startswith(with_bytecode) or "-packages/" in path)
 
     return is_shared
+
+
+def lab_results(folder: str) -> list[str]:
+    """What layerlab has put into a folder whose name programs use too, or the folder itself if that is all it holds."""
+    if not os.path.isdir(folder := os.path.realpath(folder)):
+        return []
+    names = os.listdir(folder)
+    own = [f"{folder}/{name}" for name in names if _STORED.fullmatch(name)]
+    return [folder] if own and len(own) == len(names) else own
 
 
 def _folders(paths: Iterable[str]) -> tuple[str, ...]:

@@ -58,8 +58,9 @@ def _view(options: Protection, cleanup: contextlib.ExitStack) -> View:
     if os.access(shared.SHARED_MEMORY, os.W_OK) and not os.path.islink(shared.SHARED_MEMORY):
         shadows[shared.SHARED_MEMORY] = cleanup.enter_context(shadow_in(shared.SHARED_MEMORY))  # so that it stays fast
     view = View(shadows, shared.sharing(options["own"], options["libraries"], options["homes"]))
-    for folder in (*options["own"], *map(os.path.dirname, shadows.values())):
-        view.hide(os.path.realpath(folder))
+    view.own_folders = [os.path.realpath(one) for one in (*options["own"], *map(os.path.dirname, shadows.values()))]
+    for path in (*view.own_folders, *(shared.lab_results(options["results"]) if options["results"] else ())):
+        view.hide(path)
     return view
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from ..backends.compiler import missing_tool
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
 from ..protocol import why_unprotected
+from .inside.side_failures import CHILD
 from .launching import Run
 
 
@@ -21,7 +22,9 @@ def status_of(run: Run, seconds: float) -> dict[str, Any]:
 
 def side_failure(run: Run) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The fields of the outcome and of its `program`, if a thread or a child of a script that ended well has died."""
-    if (failure := next(iter(run.journals.entries["side failure"]), None)) is None:
+    # The first process is no child. If it ended well, its last exception was handled, as by a test runner.
+    failures = (one for one in run.journals.entries["side failure"] if (one["who"], one.get("pid")) != (CHILD, run.pid))
+    if (failure := next(failures, None)) is None:
         return None
     if "signal" in failure:
         status, message = "crash", f"{failure['who']} crashed: {_signal_in_words(failure['signal'])}"

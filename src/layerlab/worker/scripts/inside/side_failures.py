@@ -15,6 +15,7 @@ from typing import Any
 from . import exceptions
 from .imports import Imports
 
+CHILD = "a child process"
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 
@@ -60,7 +61,7 @@ class SideFailures:
                 try:
                     real_run()
                 except Exception as error:
-                    self.died("a child process", error)
+                    self.died(CHILD, error)
                     raise
 
             process.run = run
@@ -85,4 +86,4 @@ class SideFailures:
         frames = list(traceback.walk_stack(sys._getframe()))[::-1]
         is_probe = any(frame.f_globals.get("__name__", "").startswith("torch._inductor") for frame, _ in frames)
         if not is_probe and not self.imports.is_running:
-            self.tell({"who": "a child process", "signal": number, "line": exceptions.own_line(frames)})
+            self.tell({"who": CHILD, "signal": number, "line": exceptions.own_line(frames)})

@@ -16,7 +16,7 @@ from ...watching.journal import Journal
 from ...watching.startup import after_torch_is_imported, run_hidden_sitecustomize
 from . import caught, exceptions, own_modules
 from .imports import Imports, memory
-from .side_failures import SideFailures
+from .side_failures import CHILD, SideFailures
 
 _real_exit = os._exit
 
@@ -95,7 +95,7 @@ class Process:
         self.side_failures.reap()
         error = getattr(sys, "last_value", None)
         if error is not None:
-            self.side_failures.died("a child process", error)  # if this is the first process, the script has failed
+            self.side_failures.died(CHILD, error)
         self.finish()
         if error is not None:
             self.journal.write("exception", exceptions.described(error))
