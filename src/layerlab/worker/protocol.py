@@ -34,6 +34,7 @@ NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 IS_NONE = "is None, not a tensor"
 WEAK_CHECK = "so far that only gross errors would show"
 NOTHING_COMPARED = "no value is compared"  # a result with this in a note adds nothing to coverage
+CHILD = "a child process"  # of a script, as the subject of a failure
 DATA_LOADER = "the data loader"  # stands for a line, in a script's profile
 MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch

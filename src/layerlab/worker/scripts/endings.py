@@ -8,8 +8,7 @@ from typing import Any
 
 from ..backends.compiler import missing_tool
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
-from ..protocol import why_unprotected
-from .inside.side_failures import CHILD
+from ..protocol import CHILD, why_unprotected
 from .launching import Run
 
 

@@ -12,10 +12,10 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from ...protocol import CHILD
 from . import exceptions
 from .imports import Imports
 
-CHILD = "a child process"
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 

@@ -11,12 +11,12 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from ...protocol import ORDERS_VARIABLE
+from ...protocol import CHILD, ORDERS_VARIABLE
 from ...watching.journal import Journal
 from ...watching.startup import after_torch_is_imported, run_hidden_sitecustomize
 from . import caught, exceptions, own_modules
 from .imports import Imports, memory
-from .side_failures import CHILD, SideFailures
+from .side_failures import SideFailures
 
 _real_exit = os._exit
 
