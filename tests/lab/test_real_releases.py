@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support import NEWEST
 
 from layerlab.cases.suite import load_cases
@@ -42,6 +43,16 @@ def test_going_from_a_clear_error_to_garbage_is_a_regression(lab):
     case = "grid_sample input=1x3x192x192 grid=1x112x112x2 dtype=float16"
     (finding,) = lab.compare("torch-cpu-2.5.1", "torch-cpu-2.6.0", case, code=1)["findings"]
     assert (finding["verdict"], finding["old_status"], finding["new_status"]) == ("broke", "unsupported", "wrong")
+
+
+@pytest.mark.parametrize(
+    ("name", "bad", "good"),
+    [("attention-loses-nan", "2.5.1", "2.6.0"), ("attention-with-a-head-size-of-0", "2.12.1", "2.13.0")],
+)
+def test_attention_that_gives_only_zeros_is_wrong(lab, name, bad, good):
+    (case,) = (case for case in load_cases(["known-bugs"], lab.folder) if case.name == name)
+    results = lab.run(case.text, "-s", f"torch-cpu-{bad}", "-s", f"torch-cpu-{good}", "--values-only", code=1)
+    assert [(one["status"], one["checked"]) for one in results] == [("wrong", "full"), ("pass", "full")]
 
 
 def test_the_known_bugs_of_the_newest_release_fail_as_they_are_declared(lab):

@@ -22,6 +22,18 @@ def planted(lab, fault):
     return lab.planted("faulty", python=python_of(ONNX_RUNTIME), variables={"PLANTED_NODE": fault})
 
 
+def test_a_float16_chain_that_the_runtime_keeps_in_float32_is_right_unless_a_node_is_wrong(lab):
+    squares = """squares (float[4, 64] x) => (float[4, 64] y) {
+        scale = Constant <value = float {300}> ()  large = Mul (x, scale)  half = Cast <to = 10> (large)
+        square = Mul (half, half)  mean = ReduceMean <axes = [-1]> (square)  root = Sqrt (mean)
+        unit = Div (half, root)  wide = Cast <to = 1> (unit)  active = Relu (wide)  y = Identity (active)
+    }"""
+    onnx.save(model(squares), lab.root / "squares.onnx")
+    case = "onnx path=squares.onnx backend=onnxruntime"
+    results = lab.run(case, "-s", ONNX_RUNTIME, "-s", planted(lab, "wrong active"), "--values-only", code=1)
+    assert [one["status"] for one in results] == ["pass", "wrong"]
+
+
 def test_a_kernel_s_bug_is_found_though_every_session_has_it_and_is_placed(lab):
     outcome = lab.triage(SMALL, ONNX_RUNTIME, planted(lab, "wrong active"))
     assert (outcome["library"], outcome["reduction"]["nodes"]) == ("onnxruntime", ["Relu active"])

@@ -30,6 +30,8 @@ class Edges:
             return None
         unequal = (seen != reference) & ~(seen.isnan() & reference.isnan())
         if self._is_spoiled_by_an_input and (name.startswith("grad_") or not self.layer.op.only_selects):
+            if not name.startswith("grad_") and self._has_nan_that_must_show and bool(seen.isfinite().all()):
+                return None
             self.note = "an input is not finite, and kernels differ in where that shows"
             found = unequal if is_choice else unequal & ~(seen.isfinite() & reference.isfinite())
         elif not is_choice and self._overflows(seen.dtype):
@@ -68,6 +70,12 @@ class Edges:
         given = [*(x for name, x in self.layer.tensors.items() if name != "mask"), *self.layer.incoming.values()]
         results = {**self.layer.outputs, **self.exact}  # a large case's gradients are checked apart from its outputs
         return self.layer.reference == OWN and not are_finite(results.values()) and not are_finite(given)
+
+    @functools.cached_property
+    def _has_nan_that_must_show(self) -> bool:
+        """Kernels differ in how far a NaN spreads, but none may lose it. A weight may meet only padding, though."""
+        spared = ("mask", "weight") if "padding" in self.layer.args else ("mask",)
+        return any(bool(x.isnan().any()) for name, x in self.layer.tensors.items() if name not in spared)
 
     def _overflows(self, dtype: torch.dtype) -> bool:
         least, most = self._safe_sizes(dtype)

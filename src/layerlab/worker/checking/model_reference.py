@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.util
 from collections.abc import Callable
 from typing import Any
@@ -28,13 +29,15 @@ def observed(args: dict[str, Any], inputs: Tensors, outputs: Tensors, backend: s
     outputs = {name: x.cpu() for name, x in outputs.items() if name not in args["random"]}
     if not outputs:
         notes = [f"it draws random numbers: {NOTHING_COMPARED}"]
-    feeds, expected, by_node = {name: x.cpu().numpy() for name, x in inputs.items()}, {}, False
+    feeds, by_node = {name: x.cpu().numpy() for name, x in inputs.items()}, False
+    expected: Tensors = {}
     source = "onnxruntime" * bool(outputs)
+    has_float16 = any(x.dtype == torch.float16 for x in (*inputs.values(), *outputs.values()))
     if outputs and backend == "onnxruntime":
         with contextlib.suppress(Exception):  # as for a sequence, which only a whole model can hold
             if importlib.util.find_spec("onnx"):
-                run, shared = _node_by_node(args["path"], feeds, list(outputs))
-                expected, by_node = run(_exact), True
+                run, expected, shared, has_float16 = _node_by_node(args["path"], feeds, outputs)
+                by_node = True
                 source = "onnx" + f" (onnxruntime for {', '.join(sorted(shared))})" * bool(shared)
         remedy = "" if importlib.util.find_spec("onnx") else "; add the package onnx to the stack"
         notes += [f"the reference is the same runtime without optimizations, and shares its kernels{remedy}"] * (
@@ -49,9 +52,7 @@ def observed(args: dict[str, Any], inputs: Tensors, outputs: Tensors, backend: s
 
     excused: Tensors = {}
     if outputs and args["rounds"]:
-        is_coarse = backend != "onnxruntime" or any(
-            x.dtype == torch.float16 for x in (*inputs.values(), *outputs.values())
-        )
+        is_coarse = backend != "onnxruntime" or has_float16
         excused = _moved_by_rounding(run, outputs, expected, args["tolerance"], COARSE_NOISE if is_coarse else NOISE)
         if not by_node and not any(x.is_floating_point() for x in inputs.values()):  # there is nothing to add noise to
             excused |= {name: x != expected[name] for name, x in outputs.items() if not x.is_floating_point()}
@@ -108,15 +109,27 @@ def _whole(path: str, feeds: dict[str, Any], names: list[str]) -> Run:
     return run
 
 
-def _node_by_node(path: str, feeds: dict[str, Any], names: list[str]) -> tuple[Run, set[str]]:
+def _node_by_node(path: str, feeds: dict[str, Any], seen: Tensors) -> tuple[Run, Tensors, set[str], bool]:
+    """Returns the run, its outputs, the types of node that it leaves to the runtime, and whether it meets float16.
+
+    A runtime may keep a chain of float16 nodes in float32. Both ways are right, so the nearer one is the reference.
+    """
     from .onnx_nodes import Interpreter
 
-    interpreter = Interpreter(path)
+    interpreter, names = Interpreter(path), list(seen)
 
-    def run(noisy: Callable[[Any], Any]) -> Tensors:
-        return dict(zip(names, map(torch.tensor, interpreter.run(feeds, names, noisy))))
+    def run(noisy: Callable[[Any], Any], widens: bool = False) -> Tensors:
+        return dict(zip(names, map(torch.tensor, interpreter.run(feeds, names, noisy, widens))))
 
-    return run, interpreter.left_to_the_runtime
+    def distance(way: tuple[Run, Tensors]) -> float:
+        return sum(float((seen[name].double() - x.double()).abs().nan_to_num(0).sum()) for name, x in way[1].items())
+
+    ways: list[tuple[Run, Tensors]] = [(run, run(_exact))]
+    if interpreter.has_float16:
+        with contextlib.suppress(Exception):  # as when a subgraph declares its types
+            ways = sorted([(functools.partial(run, widens=True), run(_exact, widens=True)), *ways], key=distance)
+    has_float16 = interpreter.has_float16 or any(x.dtype == torch.float16 for x in seen.values())
+    return *ways[0], interpreter.left_to_the_runtime, has_float16
 
 
 def _exact(x: Any) -> Any:

@@ -53,14 +53,20 @@ class Interpreter:
         self.model = onnx.load(path)
         self.opset = max(one.version for one in self.model.opset_import if one.domain in ("", "ai.onnx"))
         self.left_to_the_runtime: set[str] = set()  # types of node
+        self.has_float16 = False  # known after a run
         self.weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer}
 
-    def run(self, feeds: dict[str, Any], names: list[str], noisy: Callable[[Any], Any]) -> list[Any]:
-        """`noisy` is applied to what each node computes from the inputs."""
+    def run(
+        self, feeds: dict[str, Any], names: list[str], noisy: Callable[[Any], Any], widens: bool = False
+    ) -> list[Any]:
+        """`noisy` is applied to what each node computes from the inputs. With `widens`, nodes get float32 for float16."""
         values, nodes, varying = {**self.weights, **feeds}, self.model.graph.node, set(feeds)
         last_use = {name: number for number, node in enumerate(nodes) for name in needed_by(node)}
         for number, node in enumerate(nodes):
             given = {name: values[name] for name in needed_by(node)}
+            if halves := [name for name, x in given.items() if x.dtype == np.float16]:
+                self.has_float16 = True
+                given |= {name: given[name].astype(np.float32) for name in halves if widens}
             outputs = [name for name in node.output if name]
             varies = node.op_type != "Shape" and not varying.isdisjoint(given)
             varying.update(outputs if varies else ())

@@ -29,7 +29,10 @@ def has_reader(name: str) -> bool:
 
 def as_any_layer(name: str, v: Values) -> Layer | None:
     tensors = [one for one in v.values() if isinstance(one, torch.Tensor)]
-    if not v["self"].is_floating_point() or not v["self"].dim() or any(0 in x.shape or x.is_complex() for x in tensors):
+    # With a head size of 0 attention still has an answer: every score is 0, so it is the mean of the values.
+    last = -1 if "attention" in name and v.get("scale") is not None else None
+    is_empty = any(0 in x.shape[: last if x is v.get("query") or x is v.get("key") else None] for x in tensors)
+    if not v["self"].is_floating_point() or not v["self"].dim() or is_empty or any(x.is_complex() for x in tensors):
         return None
     for pattern, read in _READERS.items():
         if found := re.fullmatch(pattern, name):
