@@ -2,6 +2,7 @@
 
 import random
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -153,6 +154,20 @@ def test_each_command_runs_a_script_again(standin):
     standin("compare", *stacks, "train.py")
     standin("compare", *stacks, "train.py", code=1)
     assert "store" not in standin("run", "train.py", *on(stacks[:1])).stdout
+
+
+def test_a_command_that_runs_the_script_meanwhile_lends_no_result(standin):
+    def failing_while_another_passes(call):
+        if call.number == 1:
+            passed = {"status": "pass", "run": "another", "recorded": time.time() + 60, "coverage": 1.0}
+            standin.write(
+                "results/other.jsonl", standin.results()[-1].model_copy(update=passed).model_dump_json() + "\n"
+            )
+        return raised(1)
+
+    stacks = standin.series(ran(), failing_while_another_passes)
+    (finding,) = standin.compare(*stacks, "train.py", "--values-only", code=1)["findings"]
+    assert finding["verdict"] == "broke"
 
 
 def caught(count, is_from_torch=True):

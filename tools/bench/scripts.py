@@ -1,10 +1,11 @@
 """Measures the lab on scripts: false culprits and the cost of checking, false findings, and planted slowdowns.
 
 usage: scripts.py PYTHON FOLDER PART...
-The parts are models, itself and slowdowns. `models` needs transformers and timm.
+The parts are models, itself, slowdowns and files. `models` needs transformers and timm.
 """
 
 import json
+import statistics
 import sys
 from collections import Counter
 from pathlib import Path
@@ -21,6 +22,19 @@ model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.SiLU(), torch.nn
 x = torch.randn(512, 512)
 for _ in range(30):
     model(x).square().mean().backward()
+"""
+FILES = """
+import json, time
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+times = {"import torch and Dynamo": timed(lambda: __import__("torch._dynamo"))}
+import torch
+times["open and read 10,000 files"] = timed(lambda: [open(__file__, "rb").read() for _ in range(10_000)])
+loader = torch.utils.data.DataLoader(torch.ones(8000, 1024), batch_size=8, num_workers=1)
+times["1,000 batches from a loader's worker"] = timed(lambda: sum(batch.sum() for batch in loader))
+print(json.dumps(times))
 """
 
 
@@ -57,9 +71,18 @@ def slowdowns(lab: Scratch) -> None:
                 say(f"    {one['verdict']}: {one['evidence']}")
 
 
+def files(lab: Scratch) -> None:
+    """What the tracer costs, by the times that a script takes of itself."""
+    (lab.root / "files.py").write_text(FILES)
+    for options in ((), ("--in-place",)):
+        runs = (json.loads(lab.layerlab("run", "--json", "files.py", "-s", lab.python, *options)[1]) for _ in range(5))
+        times = [json.loads(result["log"].splitlines()[-1]) for result in runs]
+        say(*options, {name: round(statistics.median(one[name] for one in times), 3) for name in times[0]})
+
+
 if __name__ == "__main__":
     scratch = Scratch(Path(sys.argv[2]).absolute(), sys.argv[1])
     scratch.root.mkdir(parents=True, exist_ok=True)
     (scratch.root / "train.py").write_text(TRAINING)
     for part in sys.argv[3:]:
-        {"models": models, "itself": itself, "slowdowns": slowdowns}[part](scratch)
+        {"models": models, "itself": itself, "slowdowns": slowdowns, "files": files}[part](scratch)

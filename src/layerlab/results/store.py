@@ -105,7 +105,11 @@ class Store:
         return History.of(self._latest((fingerprint, machine.id, case_id)))
 
     def history_on(self, case: Case, probe: Probe, machine: Machine) -> History | None:
-        found = (self.history(case.id, key, machine) for key in stack_keys(case, probe))
+        """A program's own results come first, since another command may be running it on other inputs meanwhile."""
+        keys = stack_keys(case, probe)
+        if case.is_program and (own := History.of(self._own_results.get((keys[0], machine.id, case.id), []))):
+            return own
+        found = (self.history(case.id, key, machine) for key in keys)
         return next(filter(None, found), None)
 
     def is_from_earlier(self, result: Result) -> bool:

@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from typing import NoReturn
 
 from ..protocol import Protected, Protection
@@ -17,6 +18,7 @@ from .shadows import shadow_in
 from .view import View
 
 LEAST_BYTES_TOLD = 2**28  # of a file that had to be copied
+POLL_SECONDS = 200e-6
 _ALL_THREADS = 0x40000000  # __WALL
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
@@ -97,7 +99,7 @@ def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:
 def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector) -> int:
     """Returns the first process's exit status, or minus its signal."""
     while True:
-        pid, status = os.waitpid(-1, _ALL_THREADS)
+        pid, status = _next_event()
         event, number = status >> 16, os.WSTOPSIG(status)
         if (event == ptrace.EVENT_EXEC or not os.WIFSTOPPED(status)) and pid in threads:
             threads.pop(pid).close()
@@ -117,6 +119,16 @@ def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector
                 ptrace.request(ptrace.CONT, pid, 0 if event else number)
         except ProcessLookupError:  # it was killed meanwhile
             continue
+
+
+def _next_event() -> tuple[int, int]:
+    """Calls come in bursts, as in an import, and waking a core that has gone idle takes longer than handling one."""
+    end = time.perf_counter() + POLL_SECONDS
+    while time.perf_counter() < end:
+        if (event := os.waitpid(-1, _ALL_THREADS | os.WNOHANG))[0]:
+            return event
+        os.sched_yield()
+    return os.waitpid(-1, _ALL_THREADS)
 
 
 def _end_all(threads: dict[int, ptrace.Thread]) -> None:
