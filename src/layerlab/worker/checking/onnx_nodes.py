@@ -59,7 +59,7 @@ class Interpreter:
     def run(
         self, feeds: dict[str, Any], names: list[str], noisy: Callable[[Any], Any], widens: bool = False
     ) -> list[Any]:
-        """`noisy` is applied to what each node computes from the inputs. With `widens`, nodes get float32 for float16."""
+        """`noisy` is applied to what each node computes from the inputs. `widens` turns float16 into float32."""
         values, nodes, varying = {**self.weights, **feeds}, self.model.graph.node, set(feeds)
         last_use = {name: number for number, node in enumerate(nodes) for name in needed_by(node)}
         for number, node in enumerate(nodes):
