@@ -136,10 +136,6 @@ cases:
     case: sdpa query=2x4x16x8 key=2x4x16x8 query.mean=nan device=cpu
     known_failure:
       {versions: "torch >=2.5, <2.6", status: wrong, link: "https://github.com/pytorch/pytorch/issues/141128"}
-  - name: attention-with-a-head-size-of-0
-    case: aten.scaled_dot_product_attention query=1x2x16x0 key=1x2x16x0 value=1x2x16x1 scale=1 device=cpu
-    known_failure:
-      {versions: "torch >=2.12, <2.13", status: wrong, link: "https://github.com/pytorch/pytorch/issues/184330"}
   - name: gelu-of-infinity # with AVX-512
     case: aten.gelu self=16 self.mean=inf device=cpu
     known_failure:

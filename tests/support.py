@@ -152,6 +152,10 @@ class Lab:
         self.write(f"envs/{name}.yaml", json.dumps(stack))
         return name
 
+    def has_written(self, name):
+        """Whether a running program has written a file of that name, which is then only in its private copy."""
+        return any(name in names for _, _, names in os.walk(self.root / "build/scripts"))
+
     def processes(self):
         """Every process that a command of this lab has started."""
         mark, found = f"LAYERLAB_TEST_LAB={self.root}\0".encode(), []

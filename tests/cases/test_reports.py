@@ -34,7 +34,7 @@ def test_anyway_records_the_reaction_apart_from_the_plain_result(lab):
     assert (valid["status"], valid["broken_rule"]) == ("pass", None)
 
     assert [result["status"] for result in lab.run(*cases, code=1)] == ["invalid"] * 3 + ["pass"]
-    assert lab.run(*cases, "--anyway", code=1)[0] == refused
+    assert lab.run(*cases, "--anyway", code=1)[0] == refused | {"stored": True}
 
 
 @pytest.mark.parametrize(

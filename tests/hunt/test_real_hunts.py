@@ -94,7 +94,7 @@ def test_after_an_own_error_in_reading_a_reply_each_case_still_gets_its_own_resu
     cases, found, errors = [parse_case(linear(width)) for width in (5, 6)], {}, OwnErrors()
     with Bench(lab.folder, Options()) as bench:
         trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(name))
-        errors.run_batch(trials, cases, lambda some: found.update(run_all(trials, some, target, VETTED)))
+        errors.run_batch(trials.bench, cases, lambda some: found.update(run_all(trials, some, target, VETTED)))
     assert [found[case].status for case in cases] == ["pass", "error"] and errors.cases
 
 

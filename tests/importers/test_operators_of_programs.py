@@ -27,4 +27,4 @@ def test_a_compiled_program_is_recorded_eagerly_and_says_so(lab, stack):
 def test_with_layers_only_the_operators_count_as_not_covered(lab):
     lab.write("train.py", SEEDED + "torch.relu(torch.randn(4))\ntorch.randn(2000, 500).sort()")
     lab("import", "script", "train.py", "-s", NEWEST, "-o", "suite.yaml", "--layers-only")
-    assert "below the 50%" in lab("run", "suite.yaml", "-s", NEWEST, "--min-coverage", "0.5", code=3).stderr
+    assert "below the 50%" in lab("run", "suite.yaml", "-s", NEWEST, "--min-coverage", "0.5", code=3).stdout

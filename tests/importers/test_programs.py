@@ -125,7 +125,7 @@ def test_a_long_run_is_stopped_and_its_shapes_are_capped(lab):
 def test_ctrl_c_writes_the_suite_and_ends_even_a_program_that_ignores_it(lab):
     lab.write("train.py", ENDLESS)
     process = lab.start("import", "script", "train.py", "-s", NEWEST, "-o", "suite.yaml")
-    wait_for((lab.root / "running").exists)
+    wait_for(lambda: lab.has_written("running"))
     process.send_signal(signal.SIGINT)
     assert "after it was stopped" in process.communicate()[0] and lab.suite() and not lab.processes()
 

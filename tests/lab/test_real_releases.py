@@ -46,12 +46,15 @@ def test_going_from_a_clear_error_to_garbage_is_a_regression(lab):
 
 
 @pytest.mark.parametrize(
-    ("name", "bad", "good"),
-    [("attention-loses-nan", "2.5.1", "2.6.0"), ("attention-with-a-head-size-of-0", "2.12.1", "2.13.0")],
+    ("case", "bad", "good"),
+    [
+        ("sdpa query=2x4x16x8 key=2x4x16x8 query.mean=nan", "2.5.1", "2.6.0"),
+        ("aten.scaled_dot_product_attention query=1x2x16x0 key=1x2x16x0 value=1x2x16x1 scale=1", "2.12.1", "2.13.0"),
+    ],
+    ids=["pytorch#141128", "pytorch#184330"],
 )
-def test_attention_that_gives_only_zeros_is_wrong(lab, name, bad, good):
-    (case,) = (case for case in load_cases(["known-bugs"], lab.folder) if case.name == name)
-    results = lab.run(case.text, "-s", f"torch-cpu-{bad}", "-s", f"torch-cpu-{good}", "--values-only", code=1)
+def test_attention_that_gives_only_zeros_is_wrong(lab, case, bad, good):
+    results = lab.run(case, "-s", f"torch-cpu-{bad}", "-s", f"torch-cpu-{good}", "--values-only", code=1)
     assert [(one["status"], one["checked"]) for one in results] == [("wrong", "full"), ("pass", "full")]
 
 

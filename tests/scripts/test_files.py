@@ -1,7 +1,6 @@
 """Every command leaves a script's files as they were, and each of its runs starts from the same ones."""
 
 import http.server
-import os
 import subprocess
 import sys
 import threading
@@ -57,7 +56,7 @@ def test_a_run_that_is_cut_short_says_so_and_an_import_changes_nothing(lab, trai
 
 def test_killing_layerlab_leaves_the_files(lab, trained):
     process = lab.start("run", "train.py", "-s", NEWEST, "--", trained)
-    wait_for(lambda: any(name == "best.pt" for _, _, names in os.walk(lab.root / "build/scripts") for name in names))
+    wait_for(lambda: lab.has_written("best.pt"))
     process.kill()
     process.communicate()
     wait_for(lambda: not lab.processes(), 20)

@@ -85,8 +85,8 @@ def test_its_children_end_with_it_and_its_output_is_capped(lab):
 
 def test_its_children_end_when_the_lab_is_killed(lab):
     lab.write("train.py", CHILDREN)
-    process = lab.start("run", "train.py args=on", "-s", NEWEST, "--in-place")
-    wait_for((lab.root / "started").exists)
+    process = lab.start("run", "train.py args=on", "-s", NEWEST)
+    wait_for(lambda: lab.has_written("started"))
     os.kill(process.pid, signal.SIGKILL)
     process.communicate()
     wait_for(lambda: not lab.processes(), 20)

@@ -32,7 +32,7 @@ def environment_with_its_own_torch(lab, name):
 
 def test_a_patched_torch_is_another_stack_and_an_untouched_copy_is_not(lab):
     _, functional = (environment_with_its_own_torch(lab, name) for name in ("old", "new"))
-    assert "are the same stack" in lab("compare", "./old", "./new", linear(5)).stdout
+    assert "identical copies" in lab("compare", "./old", "./new", linear(5), code=3).stdout
     assert Store(lab.folder.results).stacks[-1].probe.source is None
     with open(functional, "a") as file:
         file.write(PATCH)

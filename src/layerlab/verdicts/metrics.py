@@ -11,7 +11,7 @@ from layerlab.util import units
 from layerlab.util.errors import LabError, suggest
 from layerlab.worker.protocol import Device
 
-LEAST_GROWTH_BYTES = 2**16
+LEAST_GROWTH_BYTES = 2**17
 MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"]
 
 

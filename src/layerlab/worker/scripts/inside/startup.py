@@ -117,6 +117,8 @@ class Process:
         """A pool ends its processes with SIGTERM, and what they have checked must count."""
 
         def terminated(number: int, _: Any) -> None:
+            if self.has_finished:  # it is writing its journal, and then exits
+                return
             self.finish()
             signal.signal(number, signal.SIG_DFL)
             os.kill(os.getpid(), number)
