@@ -23,6 +23,7 @@ FORMS = ["hub.token={}", "+db.password={}", "https://me:{}@host/x", "https://hos
 FORMS += ['{{"api_key": "{}"}}', "Authorization: Bearer {}"]
 HARMLESS = ["--max-tokens", "128000", "--tokenizer", "bert-base", "--pad_token", "<|endoftext|>", "pass=backward"]
 HARMLESS += ["--use-auth", "--epochs", "3", "--sort-key", "length", "--author", "someone", "https://host/a:b@c"]
+HARMLESS += ["google-auth==2.40.3", "tiktoken==0.14.0", "--hash=sha256:0123456789"]
 
 
 @given(st.sampled_from(OPTIONS), st.text(st.characters(codec="utf-8", categories="LNPSZ"), min_size=2), st.booleans())

@@ -192,6 +192,7 @@ CONDUCT = {
     "catches an exception once": ran(steps=10, caught=caught(1)),
     "takes fewer steps": ran(steps=4),
     "is hardly checked": HEALTHY | {"coverage": 0.02},
+    "has a wrong call, and is hardly checked": ran(suspects=[wrong("exp")], steps=10) | {"coverage": 0.02},
     "is not timed": {key: value for key, value in HEALTHY.items() if key != "timing"},
     "is slower": ran(0.2, steps=10),
     "leaks": ran(steps=10, memory_growth=2**22),
@@ -221,6 +222,12 @@ def test_a_script_that_falls_back_on_both_stacks_can_pass(standin):
     assert standin.compare(*standin.series(falling_back, falling_back), "train.py")["summary"]["counts"] == {
         "still_failing": 1
     }
+
+
+@pytest.mark.parametrize(("conduct", "code"), [("healthy", 0), ("is hardly checked", 3), ("takes fewer steps", 3)])
+def test_triage_clears_only_a_script_that_was_shown_to_do_as_before(standin, conduct, code):
+    outcome = standin.triage("train.py", *standin.series(HEALTHY, CONDUCT[conduct]), code=code)
+    assert outcome["blame"] == ("unknown" if code else "not_reproduced")
 
 
 def test_run_has_a_floor_on_coverage_that_can_be_lowered(standin):

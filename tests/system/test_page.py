@@ -305,7 +305,7 @@ def test_every_view_gives_the_same_ranges_and_ratios(new_page, story):
     texts["Markdown"] = next(build.glob("site/*/findings.md")).read_text()
     texts["feed"] = (build / "asv/regressions.xml").read_text()
     for name, text in texts.items():
-        for words in ("broke in b, fixed in c", "broke in d; no newer release was tried", "1.59x"):
+        for words in ("broke in b, fixed in c", "broke in d; still failing in e; no newer release was tried", "1.59x"):
             assert words in text, name
     expect(page.locator("#regression-div-0 tr", has_text="1.59x")).to_contain_text(
         "faster again in d1.59x1.00 ms1.59 ms1.00 ms"

@@ -30,6 +30,7 @@ from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.other_version import whole_stack
 from layerlab.triage.workarounds.search import Workarounds
 from layerlab.util.errors import StackError
+from layerlab.verdicts import shortfalls
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.signature import ends_well
@@ -179,9 +180,10 @@ class _Triage:
             evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
             lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
             evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
-            return experiments.Verdict(
-                "unknown" if self.outcome.left or self.errors.cases or lost else "not_reproduced", evidence
-            )
+            doubt = self._doubt_of_script() if self.case.is_program else None
+            evidence += f" But {doubt.rstrip('.')}." if doubt else ""
+            is_open = self.outcome.left or self.errors.cases or lost or doubt
+            return experiments.Verdict("unknown" if is_open else "not_reproduced", evidence)
         for target in self.bench.targets.values():
             if reason := lacks_memory(self.case, target.machine, target.cards):
                 return experiments.Verdict("memory", f"The case was not run: {reason}.")
@@ -189,6 +191,13 @@ class _Triage:
         if broken:
             return experiments.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
         return experiments.Verdict("unknown", "The case could not be run and checked on any stack.")
+
+    def _doubt_of_script(self) -> str | None:
+        """Why its passes do not show that it has no bug, as when it was hardly checked."""
+        course = self.bench.course(self.case, self.stacks)
+        other_work = (one.reason for one in course.findings if (one.verdict, one.metric) == ("unclear", "status"))
+        unchecked = (shortfalls.of_side(self.case, side, None) for side in course.ran)
+        return next(filter(None, [*other_work, *unchecked]), None)
 
     def _blame(self, verdict: experiments.Verdict) -> None:
         found = self.outcome

@@ -15,13 +15,14 @@ _TOKENIZER = r"(?:pad|eos|bos|unk|sep|cls|mask|start|end|stop|max|min|num|per|im
 _LAST_WORD = rf"{_WORD}|{_KEY}|[a-z]{{1,12}}(?:token|secret|password)"
 _NAME = rf"(?![\w.-]{{0,60}}?{_TOKENIZER}\b|pass\b)(?:[\w.-]{{0,60}}?[-_.])?(?:{_LAST_WORD})"
 _OPTION = re.compile(rf"--?(?:{_NAME}|key|pass)", re.IGNORECASE)
-_ASSIGNED = re.compile(rf"((?:\+*{_NAME}|{_OPTION.pattern})=)(.+)", re.IGNORECASE | re.DOTALL)
+_ASSIGNED = re.compile(rf"({_OPTION.pattern}=|\+*{_NAME}=(?!=))(.+)", re.IGNORECASE | re.DOTALL)
 _VALUE = r"""((?<=')[^'\n]+|(?<=")[^"\n]+|[^\s'"&,;)}\]]+)"""
 _IN_TEXT = [
     re.compile(pattern, flags)
     for pattern, flags in (
         (rf"""(?<![\w-]){_OPTION.pattern}(?:=|['"]?,? )['"]?(?!-){_VALUE}""", re.IGNORECASE),
-        (rf"""(?<![\w.-]){_NAME}(?:=|['"]: ?(?=['"]))['"]?{_VALUE}""", re.IGNORECASE),
+        # Not a requirement such as google-auth==2.
+        (rf"""(?<![\w.-]){_NAME}(?:=(?!=)|['"]: ?(?=['"]))['"]?{_VALUE}""", re.IGNORECASE),
         (r"\b(?:Bearer|Authorization: (?:Basic|token)|api-key:) ([\w.~+/=-]{6,})", re.IGNORECASE),
         (r"://[^/\s:@]*:([^/\s]+)@", 0),  # a URL's password
         (r"https?://([^/\s:@]{12,})@", 0),  # or a token in the place of its user

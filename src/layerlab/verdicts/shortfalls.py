@@ -32,11 +32,13 @@ def other_work(old: History, new: History) -> str | None:
 
 
 def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
-    """Why a script that did not fail on this stack was not shown to be right there."""
-    if not case.is_program or case.problem or side.is_lost or side.history is None or side.history.failures:
+    """Why a script's result on this stack shows too little. One that died there has shown that."""
+    if not case.is_program or case.problem or side.is_lost or side.history is None:
+        return None
+    if not all(map(_did_its_work, side.history.failures)):
         return None
     result, least = side.history.screen, LEAST_COVERAGE if min_coverage is None else min_coverage
-    if result.status != "pass":
+    if not side.history.runs:
         return f"{case.subject} did not run on {side.stack}: {result.message}"
     if (result.coverage or 0) >= least:
         return None
@@ -48,8 +50,10 @@ def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
 def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
     case, new = finding.case, finding.new.history
     name = case.subject if case.is_program else case.name or case.text
-    if finding.is_lost or finding.is_worse or finding.known or case.problem:
+    if finding.is_lost or finding.is_regression or case.problem:
         return None
+    if finding.is_worse or finding.known:  # it is accepted, but that excuses nothing else
+        return of_side(case, finding.new, min_coverage)
     if finding.is_same_stack:
         return finding.reason
     if case.is_program and new and new.failures and not all(map(_did_its_work, new.failures)):

@@ -22,7 +22,9 @@ from layerlab.verdicts.findings import Finding
 
 ASSETS = ("style.css", "site.js")
 _OLD_OUTPUT = re.compile(r"(?m)^(\*\*Seen\*\* .*\n\n(`{3,})\n.*)\n\n(?:.*\n)*?\2\n")
-_OLD_PROOF = re.compile(r"(?m)^(Run `python repro.py` in this folder\. .*? fails on \S+) \(.*")
+_OLD_PROOF = re.compile(
+    r"(?m)^(Run `python repro.py` in this folder\. .*? fails on \S+) \((?![\w.]+\)|exit status \d+\)).*"
+)
 
 
 class _Templates(Environment):
@@ -103,13 +105,14 @@ def _is_of_a_script(bundle: Path) -> bool:
     return "-script-" in bundle.name
 
 
+def _runs_the_script(bundle: Path) -> bool:
+    return _is_of_a_script(bundle) and any("runpy" in one.read_text("utf-8") for one in bundle.glob("repro.py"))
+
+
 def _public(bundle: Path) -> list[str]:
     """A repro.py that runs the user's script may have left its files beside it."""
-    runs_the_script = _is_of_a_script(bundle) and any(
-        "runpy" in one.read_text("utf-8") for one in bundle.glob("repro.py")
-    )
     names = [path.name for path in bundle.iterdir() if path.name not in (*PRIVATE_FOLDERS, ".gitignore")]
-    return sorted(name for name in names if name in PUBLIC_OF_SCRIPTS or not runs_the_script)
+    return [name for name in names if name in PUBLIC_OF_SCRIPTS] if _runs_the_script(bundle) else names
 
 
 def _copy_masked(source: str, target: str) -> None:
@@ -117,8 +120,10 @@ def _copy_masked(source: str, target: str) -> None:
     if Path(source).name not in ("issue.md", "repro.py"):
         shutil.copy2(source, target)
         return
-    text = _OLD_OUTPUT.sub(r"\1\n\2\n", Path(source).read_text("utf-8"))
-    Path(target).write_text(masked(_OLD_PROOF.sub(r"\1.", text)), "utf-8")
+    text = Path(source).read_text("utf-8")
+    if _runs_the_script(Path(source).parent):
+        text = _OLD_PROOF.sub(r"\1.", _OLD_OUTPUT.sub(r"\1\n\2\n", text))
+    Path(target).write_text(masked(text), "utf-8")
 
 
 def _files(bundle: str) -> list[str]:
