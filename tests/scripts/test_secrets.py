@@ -79,16 +79,25 @@ def test_output_and_secrets_stay_local(lab, planting):
 
 
 @pytest.mark.slow
-def test_they_reach_no_file_of_a_gate_a_bundle_or_a_report(lab, planting):
+def test_they_reach_no_file_of_a_bundle_or_a_report(lab, planting):
     lab.write("train.py", PRINTING)
     lab.write("benchmarks/mine.yaml", f"- {{op: script, path: ../train.py, args: [raises, --token, {SECRET}]}}")
     env = {"HF_TOKEN": TOKEN, "RECORDS": str(lab.write("records", RECORD))}
-    stacks = planting("old"), planting("new", "1")
-    files = [word for suffix in ("md", "xml", "json", "csv") for word in ("-o", f"out/gate.{suffix}")]
-    assert SECRET not in lab("compare", *stacks, "mine", *files, env=env, code=1).stdout
+    planting("old"), planting("new", "1")
     lab.with_workflow("series:\n  mine: {suites: [mine], stacks: [old, new]}")("report", env=env)
     assert "fails on new (ValueError)" in next(lab.root.glob("build/site/triage/*/issue.md")).read_text()
     assert leaks(lab.root, SECRET, TOKEN, RECORD) == []
+
+
+def test_they_reach_no_file_of_a_gate(standin, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    standin.write("train.py", "")
+    failure = {"status": "error", "message": f"OSError: {SECRET} and {TOKEN}", "program": {"exit_status": 1}}
+    stacks = standin.series(passing(program={"exit_status": 0}), failure | {"output": RECORD})
+    files = [word for suffix in ("md", "xml", "json", "csv") for word in ("-o", f"out/gate.{suffix}")]
+    printed = standin("compare", *stacks, "train.py", *files, "--", "--token", SECRET, code=1).stdout
+    assert RECORD in printed and SECRET not in printed and TOKEN not in printed
+    assert len(list(standin.root.glob("out/*"))) == 4 and leaks(standin.root, SECRET, TOKEN, RECORD) == []
 
 
 def test_a_case_with_a_hidden_secret_can_be_accepted_but_not_run(standin):

@@ -22,6 +22,7 @@ def imported(lab, model, seed=0):
         "script",
         ROOT / "tests/programs/zoo.py",
         "--layers-only",
+        "--in-place",  # it writes its own count of the calls
         "-s",
         "model-zoo",
         "-o",
@@ -47,19 +48,7 @@ def test_every_call_is_accounted_for_and_passes(lab, model):
 
 
 def test_a_shipped_suite_is_what_its_command_makes(lab):
-    lab(
-        "import",
-        "script",
-        "--in-place",
-        ROOT / "tools/zoo.py",
-        "--layers-only",
-        "-s",
-        "model-zoo",
-        "-o",
-        "suite.yaml",
-        "--",
-        "unet",
-    )
+    lab("import", "script", ROOT / "tools/zoo.py", "--layers-only", "-s", "model-zoo", "-o", "suite.yaml", "--", "unet")
     assert [(case, case.uses) for case in lab.suite()] == [(case, case.uses) for case in lab.suite("unet")]
 
 
