@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import os
 import signal
@@ -36,7 +37,10 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def lab(tmp_path):
-    return Lab(tmp_path)
+    yield (lab := Lab(tmp_path))
+    for pid in lab.processes():  # a test that failed halfway would otherwise slow all later ones
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture

@@ -130,6 +130,15 @@ def test_ctrl_c_writes_the_suite_and_ends_even_a_program_that_ignores_it(lab):
     assert "after it was stopped" in process.communicate()[0] and lab.suite() and not lab.processes()
 
 
+@pytest.mark.parametrize("options", [(), ("--in-place",)])
+def test_the_program_ends_when_the_lab_is_killed(lab, options):
+    lab.write("train.py", ENDLESS)
+    with lab.start("import", "script", *options, "train.py", "-s", NEWEST, "-o", "suite.yaml") as process:
+        wait_for(lambda: lab.has_written("running") or (lab.root / "running").exists())
+        process.kill()
+    wait_for(lambda: not lab.processes(), seconds=10)
+
+
 def test_torchrun_s_processes_add_up_and_the_user_s_own_sitecustomize_still_runs(lab):
     lab.write("own/sitecustomize.py", "import builtins; builtins.WIDTH = 5")
     lab.write("train.py", SEEDED + "import sys\ntorch.nn.Linear(int(sys.argv[2]), WIDTH)(torch.randn(3, 4))")

@@ -66,7 +66,7 @@ class Scratch:
 
     def compare(self, old: str, new: str, suite: str, *more: str) -> list[dict]:
         """Prints the counts, and gives the findings."""
-        seconds, printed = self.layerlab("compare", old, new, suite, "--format", "json", *more)
+        seconds, printed = self.layerlab("compare", old, new, suite, "--format", "json", *more, codes=(0, 1, 3))
         found = json.loads(printed)
         say(f"  {old} → {new}, {seconds:.0f} s:", found["summary"]["counts"])
         return found["findings"]

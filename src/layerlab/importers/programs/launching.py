@@ -17,6 +17,7 @@ from layerlab.importers.programs.to_suite import MAX_SHAPES, Ending, to_draft
 from layerlab.runner import protection
 from layerlab.stacks import build, launch, swaps
 from layerlab.stacks.model import Stack
+from layerlab.util.child_processes import die_with_parent
 from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
 from layerlab.util.worker_source import lay_out
@@ -84,7 +85,7 @@ def _lay_out(place: Path, limits: Limits) -> None:
 def _run(command: Sequence[str], env: dict[str, str], place: Path, limits: Limits) -> Ending:
     """Runs the program attached to the terminal, so that Ctrl-C reaches it as usual."""
     try:
-        process = subprocess.Popen(command, env=env)
+        process = subprocess.Popen(command, env=env, preexec_fn=die_with_parent)
     except OSError as error:
         raise LabError(f"cannot start {command[0]}: {error.strerror}") from None
     stop = place / journals.STOP_FILE
