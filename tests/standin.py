@@ -10,8 +10,7 @@ import pytest
 from support import Lab
 
 from layerlab.cli import main
-from layerlab.lab import bench
-from layerlab.runner import members
+from layerlab.runner import pool
 from layerlab.triage.bundle import proving
 from layerlab.triage.versions import survey
 
@@ -75,11 +74,11 @@ class StandInLab(Lab):
     def __init__(self, root, monkeypatch, capsys):
         super().__init__(root)
         self.rules, self.versions, self.calls, self.monkeypatch, self.capsys = {}, {}, Counter(), monkeypatch, capsys
-        self.packages = {}
+        self.packages, self.open_parents = {}, Counter()
+        self.processes_started = []  # for each worker that ran cases: the requests that it got
         monkeypatch.chdir(root)
         monkeypatch.setenv("LAYERLAB_LOCKS", str(root / "locks"))
-        for module in (bench, members):
-            monkeypatch.setattr(module, "Parent", lambda stack, folder: _Parent(self, stack, folder))
+        monkeypatch.setattr(pool, "Parent", lambda stack, folder: _Parent(self, stack, folder))
         monkeypatch.setattr(proving, "prove", lambda *arguments: [])  # that takes a real torch
         monkeypatch.setattr(survey, "CHEAP_SECONDS", 0)
 
@@ -118,16 +117,24 @@ class _Parent:
     def __init__(self, lab, stack, folder):
         self.lab, self.stack, self.folder = lab, stack, folder
         self.has_waiting_worker, self.is_ready = False, True
+        lab.open_parents[stack.name] += 1
 
     def wait_until_ready(self):
         pass
 
-    def close(self):
+    def interrupt(self):
         pass
 
-    interrupt = close
+    def close(self):
+        self.lab.open_parents[self.stack.name] -= 1
 
     def ask(self, request):
+        if request["do"] == "run":
+            if not self.has_waiting_worker:
+                self.requests = []
+                self.lab.processes_started.append(self.requests)
+            self.requests.append(request)
+        self.has_waiting_worker = False
         name = self.stack.recipe.env["TORCH_STAND_IN"]
         if request["do"] == "probe":
             places = {"prefix": "/stand-in", "torch_folder": "/stand-in", "import_path": [], "source_folders": []}
@@ -151,4 +158,6 @@ class _Parent:
             yield {"outcome": {"kernels": [], "started": 0} | outcome, "log": ""}
             if outcome["status"] not in ("pass", "unsupported", "skipped"):
                 break
-        yield {"ended": dying(0)}
+        else:
+            self.has_waiting_worker = request.get("stays", False)
+        yield {"waiting": True, "log": ""} if self.has_waiting_worker else {"ended": dying(0)}

@@ -206,8 +206,8 @@ def test_a_seed_gives_the_same_cases_on_any_number_of_cores_and_a_later_hunt_oth
     standin.stack("a", lambda call: passing(kernels=[f"{call.op} {len(call.shape)}"]))
     monkeypatch.setattr(search, "LAG", 2)
     without_rush.batches, runs = 5, []
-    for lanes, seed in ((1, 0), (2, 0), (2, None)):
-        monkeypatch.setattr(start, "_lane_count", lambda target, lanes=lanes: lanes)
+    for cores, seed in ((1, 0), (2, 0), (2, None)):
+        monkeypatch.setattr(start, "_device_count", lambda target, cores=cores: cores)
         runs.append(drawn(standin, monkeypatch, seed=seed))
     assert len(runs[0]) > 100 and runs[0] == runs[1] and len(set(runs[0]) & set(runs[2])) < 5
 

@@ -1,4 +1,4 @@
-"""A triage and a hunt put several workers on one card. These cards are dummies, and the CPU does the work."""
+"""A triage has a card alone, and a hunt puts several workers on one. These cards are dummies, and the CPU does the work."""
 
 import os
 import signal
@@ -6,7 +6,6 @@ import signal
 from support import linear, wait_for
 
 from layerlab.hunt.record import stored
-from layerlab.runner import spares
 
 NOTE_PARENT = "open(os.environ['LAYERLAB_TEST_LAB'] + '/parents', 'a').write(f'{os.getppid()} ')"
 
@@ -15,16 +14,15 @@ def parents(lab):
     return set((lab.root / "parents").read_text().split())
 
 
-def test_a_triage_starts_its_workers_ahead_and_finds_the_smallest_case(lab):
-    stacks = lab.planted("old"), lab.planted("new", rules=[f"linear segfault {NOTE_PARENT} and y.shape[-1] > 20"])
+def test_a_triage_on_a_card_finds_the_smallest_case(lab):
+    stacks = lab.planted("old"), lab.planted("new", rules=["linear segfault y.shape[-1] > 20"])
     outcome = lab.triage(linear(40), *stacks, **lab.with_cores(8, gpus=1))
     assert (outcome["minimal"], outcome["left"]) == ("linear input=1x1 out_features=21", [])
     assert ["CUDA" in proof["output"] for proof in outcome["proofs"]] == [True, True]  # repro.py needs a real card
-    assert len(parents(lab)) > spares.PER_STACK
     wait_for(lambda: not lab.processes())
 
 
-def test_ctrl_c_ends_the_workers_that_were_started_ahead(lab):
+def test_ctrl_c_ends_the_workers_of_a_triage(lab):
     stack = lab.planted("new", rules=["linear off_by_one y.shape[-1] == 40", "linear hang y.shape[-1] == 39"])
     process = lab.start("triage", linear(40), "-s", stack, **lab.with_cores(8, gpus=1))
     wait_for((lab.root / "hanging").exists, 200)
@@ -33,7 +31,7 @@ def test_ctrl_c_ends_the_workers_that_were_started_ahead(lab):
     wait_for(lambda: not lab.processes())
 
 
-def test_the_lanes_of_a_hunt_share_a_card(lab):
+def test_the_jobs_of_a_hunt_share_a_card(lab):
     new = lab.planted("new", rules=[f"aten.silu error {NOTE_PARENT} and x.dtype == torch.float16"])
     process = lab.start("hunt", "-s", lab.planted("old"), "-s", new, "--ops", "silu", **lab.with_cores(4, gpus=1))
     try:

@@ -8,9 +8,9 @@ import pytest
 import standin as rules
 from support import linear
 
-from layerlab.lab import screening
-from layerlab.runner import leases, machine, team
-from layerlab.runner.members import Room
+from layerlab.lab import screening, shared_screening
+from layerlab.runner import leases, machine
+from layerlab.runner.capacity import Capacity
 
 CASES = [linear(size) for size in range(10, 22)]
 
@@ -41,26 +41,26 @@ def test_a_fault_counts_only_against_its_own_stack(lab):
     [
         ([[0, 1], [2, 3]], 4, True, 2),
         ([[0, 1], [2, 3]], 3, True, 1),
-        ([[0], [1]], 4, True, 1),
+        ([[0], [1]], 4, True, 2),
         ([[0, 1]], 4, True, 1),
         ([[0, 1], [2, 3]], 4, False, 1),
     ],
 )
-def test_it_takes_idle_cores_and_memory_for_both(cores, processes, on_gpu, stacks):
-    assert team.stacks_at_once(Room(cores, 2**40, processes), on_gpu) == stacks
+def test_it_takes_a_gpu_and_memory_for_both(cores, processes, on_gpu, stacks):
+    assert screening._stacks_at_once(Capacity(cores, 2**40, processes), on_gpu) == stacks
 
 
 @pytest.fixture
 def paired(standin, monkeypatch):
     monkeypatch.setattr(leases, "physical_cores", lambda: dict.fromkeys("abcd", 0))
     monkeypatch.setattr(machine, "host_memory", lambda: 2**36)
-    monkeypatch.setattr(screening, "stacks_at_once", lambda room, on_gpu: 2)
+    monkeypatch.setattr(screening, "_stacks_at_once", lambda capacity, on_gpu: 2)
     return standin
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_mix_of_faults_and_stored_results_gives_the_statuses_of_one_worker(paired, monkeypatch, seed):
-    monkeypatch.setattr(team, "CHECKING_SECONDS", 0.002)
+    monkeypatch.setattr(shared_screening, "CHECKING_SECONDS", 0.002)
     draw, cases = random.Random(seed), [linear(size + 1) for size in range(20)]
     kinds = [None] * 8 + [rules.NAN, rules.dying(), rules.dying(timed_out=True), rules.failing("out_of_memory")]
     drawn = [draw.choices(kinds, k=len(cases)) for _ in range(3)]

@@ -43,10 +43,10 @@ def forward_only(case):
 
 def results_of(bench, target, cases):
     """A call that turns out to have no gradient is run again, forward only."""
-    with bench.lease(target.machine, [target], cases) as supervisors:
+    with bench.reserve([target], cases):
         waiting = list(cases)
         while waiting:
-            for result in supervisors[target.stack.name].try_out(waiting[:100], Experiment()):
+            for result in bench.fresh_worker(target).try_out(waiting[:100], Experiment()):
                 case = waiting.pop(0)
                 if case.setting("pass") == "backward" and result.status in ("invalid", "unsupported"):
                     waiting.append(forward_only(case))

@@ -8,7 +8,7 @@ from layerlab.cases.interface import Case
 from layerlab.hunt import known
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.grouping import Groups
-from layerlab.hunt.lanes import Lanes
+from layerlab.hunt.jobs import Jobs
 from layerlab.hunt.record import FoundBug
 from layerlab.hunt.suspects import VETTED, run_all
 from layerlab.lab.own_errors import OwnErrors
@@ -23,7 +23,7 @@ SECONDS_PER_STACK = 120
 REPORTING = "reporting a case"
 
 
-def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], listed: Sequence[Case]) -> None:
+def place_in_series(jobs: Jobs, groups: Groups, targets: Sequence[Target], listed: Sequence[Case]) -> None:
     """Runs each failure on the stacks that it was not confirmed on. A slowdown's range is left to triage."""
     failures = [bug for bug in groups.bugs if bug.smallest.seen.failed and not bug.smallest.case.setting("compile")]
 
@@ -40,11 +40,11 @@ def place_in_series(lanes: Lanes, groups: Groups, targets: Sequence[Target], lis
             groups.errors.run_batch(trials.bench, list(bugs), place)
 
     for target in targets if failures and targets[2:] else ():
-        while not lanes.has_room:
-            lanes.wait()
-        lanes.start("series", SECONDS_PER_STACK, partial(job, target=target), lambda _: None)
-    while not lanes.is_idle:
-        lanes.wait()
+        while not jobs.can_start:
+            jobs.wait()
+        jobs.start("series", SECONDS_PER_STACK, partial(job, target=target), lambda _: None)
+    while not jobs.is_idle:
+        jobs.wait()
     for bug in failures:
         if not any((case.name or case.text) == bug.known and known.is_declared(case, bug, targets) for case in listed):
             bug.known = None

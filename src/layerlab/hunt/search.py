@@ -9,7 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.hunt import confirming, known, record, reporting
 from layerlab.hunt.confirming import CONFIRMING, Confirmed
 from layerlab.hunt.grouping import GROUPING, Groups
-from layerlab.hunt.lanes import Lanes
+from layerlab.hunt.jobs import JobKind, Jobs
 from layerlab.hunt.record import Hunt
 from layerlab.hunt.steering import DRAWING, Batch, Steering, has_run, kernels_of
 from layerlab.hunt.suspects import Results, Suspect, glanced_again, screen, suspects
@@ -20,16 +20,16 @@ from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
 
-# Batch N is drawn from what the batches up to N - LAG gave. So the cases do not depend on which lane ends first.
+# Batch N is drawn from what the batches up to N - LAG gave. So the cases do not depend on which job ends first.
 LAG = 16
 FULL_EVERY = 3  # of two stacks, the older checks every case in one batch of this many, which finds what was fixed
 BATCHES_PER_PAIR = 40  # in a series, the newest stack is compared with each older one in turn
 # The most of the time so far that each kind of job may have had, while there is still time to draw cases.
 SHARES = {"failure": 0.3, "slowdown": 0.15, "compiled": 0.1}
 LAST_SHARE = 0.1  # of the budget: in this last part, suspects come first
-# Where lanes share a GPU, this last part goes to the suspects that need it to themselves, if there are any.
-QUIET_SHARE = 0.2
-QUIET_SHRINK_SECONDS = 3.0
+# Where jobs share a GPU, this last part goes to the suspects that need it to themselves, if there are any.
+ALONE_SHARE = 0.2
+ALONE_SHRINK_SECONDS = 3.0
 FIRST_COMPILE_SECONDS = 30
 MAX_SHRINK_SECONDS = {"cpu": 8.0, "cuda": 20.0}
 CONFIRM_SECONDS = 30  # a suspect that is being confirmed may take this long, even past the budget
@@ -47,7 +47,7 @@ class Search:
     def __init__(
         self,
         bench: Bench,
-        lanes: Lanes,
+        jobs: Jobs,
         targets: Sequence[Target],
         steering: Steering,
         listed: Sequence[Case],
@@ -55,11 +55,11 @@ class Search:
         errors: OwnErrors,
         watch: Watcher,
     ) -> None:
-        self.bench, self.lanes, self.targets, self.steering = bench, lanes, targets, steering
+        self.bench, self.jobs, self.targets, self.steering = bench, jobs, targets, steering
         self.listed, self.outcome, self.errors, self.watch = listed, outcome, errors, watch
         self.whole = Budget(outcome.budget)
         self.budget = Budget(
-            max(outcome.budget / 2, outcome.budget - SECONDS_PER_STACK * len(targets[2:]) / lanes.count)
+            max(outcome.budget / 2, outcome.budget - SECONDS_PER_STACK * len(targets[2:]) / jobs.slots)
         )
         self.groups = Groups(errors)
         self._drawn = self._learned = 0  # batches
@@ -72,49 +72,49 @@ class Search:
         try:
             while self._start_jobs():
                 with self.errors.guard("finishing a job"):
-                    self.lanes.wait()
+                    self.jobs.wait()
                 self._report()
             with self.errors.guard(reporting.REPORTING):
-                reporting.place_in_series(self.lanes, self.groups, self.targets, self.listed)
+                reporting.place_in_series(self.jobs, self.groups, self.targets, self.listed)
             self.outcome.is_finished = True
         except KeyboardInterrupt:
             self.outcome.interrupted = True
         finally:
-            self.lanes.stop()
+            self.jobs.stop()
             self._learn(self._drawn)
             self._saved = -SAVE_SECONDS
             self._report()
         return self.outcome
 
     def _start_jobs(self) -> bool:
-        """Gives each free lane a job, and returns whether any is running."""
+        """Gives each free slot a job, and returns whether any is running."""
         newest = self.targets[-1].stack.name
         with self.errors.guard("choosing what to run"):
-            while self.lanes.has_room and newest not in self.bench.refused and self._start_job():
+            while self.jobs.can_start and newest not in self.bench.refused and self._start_job():
                 pass
-        return not self.lanes.is_idle
+        return not self.jobs.is_idle
 
     def _start_job(self) -> bool:
         left, seconds = self.budget.left, self.budget.seconds
         may_draw = left > 0 and self._learn(self._drawn - LAG + 1)
 
-        def is_due(kind: str, cost: float = 0) -> bool:
-            return self.lanes.spent(kind) + cost / self.lanes.count <= SHARES[kind] * (seconds - left)
+        def is_due(kind: JobKind, cost: float = 0) -> bool:
+            return self.jobs.spent(kind) + cost / self.jobs.slots <= SHARES[kind] * (seconds - left)
 
         is_late = not may_draw or left < LAST_SHARE * seconds
         may_confirm = left > -max(LEAST_OVERTIME, OVERTIME_SHARE * seconds)
         if may_confirm and (is_late or is_due("failure")) and (suspect := self.groups.take(self._is_plain_failure)):
             return self._examine("failure", suspect)
-        if self.lanes.share_a_card:
-            is_closing = left < QUIET_SHARE * seconds + self.lanes.longest_lately("drawn")
-            if is_closing and any(one.needs_quiet for one in self.groups.waiting):
-                return self.lanes.is_idle and self._start_alone(left, may_confirm)
+        if self.jobs.shares_gpu:
+            is_closing = left < ALONE_SHARE * seconds + self.jobs.longest_recent("drawn")
+            if is_closing and any(one.needs_device_alone for one in self.groups.waiting):
+                return self.jobs.is_idle and self._start_alone(left, may_confirm)
         elif left > 0 and (is_late or is_due("slowdown")) and (suspect := self.groups.take(lambda one: one.ratio > 0)):
             return self._examine("slowdown", suspect)
         cost = FIRST_COMPILE_SECONDS * len(self._pair())
         if left > 2 * cost and is_due("compiled", cost) and (batch := self.steering.compiled()):
             job = partial(self._screen, cases=[batch[0][1]], targets=self._pair())
-            self.lanes.start("compiled", left, job, partial(self._sort, self._pair()), compiles=True)
+            self.jobs.start("compiled", left, job, partial(self._sort, self._pair()), compiles=True)
             return True
         if may_draw:
             self._draw()
@@ -131,13 +131,13 @@ class Search:
                     return hints
                 return [replace(one, was_alone=True) for one in hints]  # each is then confirmed by itself
 
-            self.lanes.start("slowdown", left, job, partial(self.groups.exchange, hints), alone=True)
+            self.jobs.start("slowdown", left, job, partial(self.groups.exchange, hints), alone=True)
             return True
         suspect = self.groups.take(lambda one: left > 0 or (may_confirm and not one.ratio))
         return bool(suspect and self._examine("slowdown", suspect, alone=True))
 
     def _is_plain_failure(self, suspect: Suspect) -> bool:
-        return not (suspect.needs_quiet if self.lanes.share_a_card else suspect.ratio)
+        return not (suspect.needs_device_alone if self.jobs.shares_gpu else suspect.ratio)
 
     def _pair(self) -> list[Target]:
         *older, newest = [target for target in self.targets if target.stack.name not in self.bench.refused]
@@ -159,7 +159,7 @@ class Search:
         compiles = any(case.setting("compile") for case in cases)
         in_full = bool(self.targets[2:]) or not number % FULL_EVERY
         job = partial(self._screen, cases=cases, targets=pair, in_full=in_full)
-        self.lanes.start("drawn", self.budget.left, job, finish, compiles)
+        self.jobs.start("drawn", self.budget.left, job, finish, compiles)
 
     def _screen(
         self, trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
@@ -195,11 +195,11 @@ class Search:
         self._kernels |= kernels_of(case, results[newest]) if newest in results else set()
         self._ops_tried.update(case.ops if ran else ())
 
-    def _examine(self, kind: str, suspect: Suspect, alone: bool = False) -> bool:
+    def _examine(self, kind: JobKind, suspect: Suspect, alone: bool = False) -> bool:
         pair = [target for target in self.targets if target.stack.name in suspect.states]
-        fair = self.budget.left * self.lanes.count / (self.groups.waiting_groups + 1)
+        fair = self.budget.left * self.jobs.slots / (self.groups.waiting_groups + 1)
         seconds = min(MAX_SHRINK_SECONDS[suspect.bad.machine.device], fair, self.budget.left)
-        seconds = min(seconds, QUIET_SHRINK_SECONDS) if alone else seconds
+        seconds = min(seconds, ALONE_SHRINK_SECONDS) if alone else seconds
         slowness = 4 if suspect.case.setting("compile") else 1
 
         def job(trials: Trials) -> Confirmed | NoBug:
@@ -216,7 +216,7 @@ class Search:
                 return found or "not_repeated"
             return found or "own_error"
 
-        self.lanes.start(
+        self.jobs.start(
             kind,
             (max(0, seconds) + CONFIRM_SECONDS) * slowness,
             job,

@@ -1,22 +1,20 @@
-"""Sets a hunt up: its stacks, seed, ops and lanes."""
+"""Sets a hunt up: its stacks, seed, ops and workers."""
 
 import contextlib
 from collections.abc import Sequence
 
-from layerlab.hunt import ground, known, record
-from layerlab.hunt.lanes import Lanes
+from layerlab.hunt import known, op_selection, record
+from layerlab.hunt.jobs import Jobs
 from layerlab.hunt.options import HuntOptions
 from layerlab.hunt.record import Hunt
 from layerlab.hunt.search import Search, Watcher
 from layerlab.hunt.steering import Steering
-from layerlab.lab.bench import GPU_JOB_CORES, Bench
+from layerlab.lab.bench import DEFAULT_MAX_WORKERS, GPU_JOB_CORES, Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner import leases
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
 from layerlab.util.errors import LabError
-
-MAX_LANES = 8
 
 
 def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Watcher = lambda hunt: None) -> Hunt:
@@ -30,7 +28,7 @@ def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Wat
     if len({target.machine.id for target in targets}) > 1:
         raise LabError("a hunt's stacks must all run on the GPU or all on the CPU. For the CPU, give --device cpu")
     earlier = record.stored(bench.folder)
-    seed = max((one.seed + 1 for one in earlier), default=0) if options.seed is None else options.seed
+    seed = max((past.seed + 1 for past in earlier), default=0) if options.seed is None else options.seed
     outcome = Hunt(
         run=bench.store.run,
         series=options.series,
@@ -44,27 +42,27 @@ def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Wat
     if not targets:
         return outcome
     outcome.machine = machine = targets[0].machine
-    alike = [one for one in earlier if (one.stacks, one.machine) == (outcome.stacks, machine) and options.seed is None]
+    on_same_stacks = [past for past in earlier if (past.stacks, past.machine) == (outcome.stacks, machine)]
     errors = OwnErrors()
     steering = Steering(
-        ground.ops_to_draw(bench, targets, options.ops, options.near),
+        op_selection.ops_to_draw(bench, targets, options.ops, options.near),
         seed,
         machine.device,
         may_chain=not options.ops,
         errors=errors,
-        seen=(kernel for one in alike for kernel in one.kernels),
+        seen=[kernel for past in on_same_stacks for kernel in past.kernels] if options.seed is None else [],
     )
-    with contextlib.ExitStack() as held:
-        count = options.lanes or _lane_count(targets[0])
-        room = held.enter_context(bench.holding(targets)) if machine.gpu and count == 1 else None
-        lanes = held.enter_context(contextlib.closing(Lanes.on_one_card(bench, room) if room else Lanes(bench, count)))
-        return Search(bench, lanes, targets, steering, listed, outcome, errors, watch).run()
+    with contextlib.ExitStack() as reservation:
+        slots, shares_gpu = options.lanes or _device_count(targets[0]), False
+        if machine.gpu and slots == 1:  # a case spends most of its time on the host, so several can share one GPU
+            reservation.enter_context(bench.reserve_for_jobs(targets))
+            slots = max(1, bench.pool.capacity.slots())
+            shares_gpu = slots > 1
+        return Search(bench, Jobs(bench, slots, shares_gpu), targets, steering, listed, outcome, errors, watch).run()
 
 
-def _lane_count(target: Target) -> int:
+def _device_count(target: Target) -> int:
+    """How many jobs can run at once if each leases a core, or a GPU and its cores, for every trial."""
     cores = len(leases.physical_cores())
-    return (
-        min(MAX_LANES, len(target.cards), max(1, cores // GPU_JOB_CORES))
-        if target.machine.gpu
-        else min(MAX_LANES, cores)
-    )
+    count = min(len(target.cards), max(1, cores // GPU_JOB_CORES)) if target.machine.gpu else cores
+    return min(DEFAULT_MAX_WORKERS, count)

@@ -42,10 +42,10 @@ class Suspect:
     good: Target | None
     states: dict[str, State]  # by stack
     ratio: float = 0.0  # of time or memory
-    was_alone: bool = False  # no other lane was on the GPU while that was measured
+    was_alone: bool = False  # no other job was on the GPU while that was measured
 
     @property
-    def needs_quiet(self) -> bool:
+    def needs_device_alone(self) -> bool:
         """Whether other work on the same GPU could be its cause."""
         return bool(self.ratio) or self.status in STARVED
 

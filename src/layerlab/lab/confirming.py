@@ -1,30 +1,30 @@
 """Runs the repeats and rounds that findings still need, in fresh processes that alternate between the stacks."""
 
-import contextlib
 import itertools
 import math
 import random
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
-from layerlab.lab.rounds_in_company import RoundsInCompany
 from layerlab.lab.screening import Watcher, unwatched
+from layerlab.lab.shared_rounds import EVERY_LOOK, store_shared_rounds
 from layerlab.results.records import Result
+from layerlab.runner.capacity import MIN_CASES_PER_WORKER
 from layerlab.runner.supervisor import Supervisor
+from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
 from layerlab.verdicts.findings import Need
 
 # Starting a process is cheap on a CPU, but on a GPU it takes longer than a case does. So on a GPU, cases share a
 # process, in an order that is shuffled for each round and is the same on both stacks.
 CASES_PER_PROCESS = {"cpu": 1, "cuda": 50}
-LEAST_FOR_A_TEAM = 4  # cases
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,15 @@ def confirm(
     deadline: float = math.inf,
 ) -> None:
     """Runs repeats and rounds until no finding needs more. Without `timing`, confirms only changes of status."""
-    OwnErrors().run_batch(bench, cases, lambda some: _confirm(bench, some, stacks, timing, watch, deadline))
+    OwnErrors().run_batch(bench, cases, lambda batch: _confirm(bench, batch, stacks, timing, watch, deadline))
 
 
 def undecided(bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack]) -> list[Case]:
     """The cases whose time an earlier command could not judge. The machine may be quieter now."""
     findings = (finding for case in cases for finding in bench.course(case, stacks).findings)
-    timed = (one for one in findings if one.metric != "status" and one.old.is_stored and one.new.is_stored)
-    return list(dict.fromkeys(one.case for one in timed if one.verdict == "unclear" and not one.need))
+    stored = (finding for finding in findings if finding.old.is_stored and finding.new.is_stored)
+    unclear = (finding for finding in stored if finding.metric != "status" and finding.verdict == "unclear")
+    return list(dict.fromkeys(finding.case for finding in unclear if not finding.need))
 
 
 def _confirm(
@@ -75,40 +76,39 @@ def _confirm(
         targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
         machine, suspects = targets[0].machine, _cases(work)
         here = [target for target in targets if target.machine.id == machine.id]
-        by_a_team = bool(machine.gpu) and timing and len(suspects) >= LEAST_FOR_A_TEAM
-        with (
-            bench.lease(machine, here, suspects, by_a_team) as supervisors,
-            contextlib.closing(RoundsInCompany(bench, supervisors)) as company,
-        ):
+        shared = bool(machine.gpu) and timing and len(suspects) >= MIN_CASES_PER_WORKER
+        with bench.reserve(here, suspects, shared):
             for turn in itertools.count():
+                names = {target.stack.name for target in bench.usable(here)}
                 work = wanted(bench, _cases(work), stacks, timing)
-                work = {item: listed for item, listed in work.items() if supervisors.keys() >= set(item.stacks)}
+                work = {item: listed for item, listed in work.items() if names >= set(item.stacks)}
                 watch("confirming", len(suspects) - len(_cases(work)), len(suspects))
                 if not work:
                     break
                 for pair in dict.fromkeys(item.stacks for item in work):
                     needs = {item.need: listed for item, listed in work.items() if item.stacks == pair}
-                    if by_a_team and time.monotonic() < deadline and company.store(pair, needs, turn):
-                        continue  # what must run alone waits, since it would end the workers
+                    sides = [bench.targets[name] for name in pair]
+                    may_share = shared and turn < len(EVERY_LOOK) and time.monotonic() < deadline
+                    if may_share and store_shared_rounds(bench, sides, needs):
+                        continue  # the cases that must run alone wait, since they would end the warm workers
                     for need, batch in _batches(needs, machine.device):
                         if time.monotonic() >= deadline:
                             return
-                        company.close()
-                        _store_turns(bench, [supervisors[name] for name in pair], batch, need, turn)
+                        _store_turns(bench, sides, batch, need, turn)
 
 
 def confirm_within(
     bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack], seconds: float, watch: Watcher
 ) -> None:
-    """Changes of status come first, and then the largest seeming slowdowns."""
+    """Changes of status come first, and then the slowdowns that looked largest at screening."""
     deadline = time.monotonic() + seconds
     confirm(bench, cases, stacks, False, watch, deadline)
 
-    def seeming_ratio(case: Case) -> float:
+    def screened_ratio(case: Case) -> float:
         old, *_, new = (side.history and side.history.screen.device_time for side in bench.course(case, stacks).sides)
         return new / old if old and new else 1.0
 
-    if suspects := sorted(_cases(wanted(bench, cases, stacks)), key=seeming_ratio, reverse=True):
+    if suspects := sorted(_cases(wanted(bench, cases, stacks)), key=screened_ratio, reverse=True):
         size = CASES_PER_PROCESS[next(iter(bench.targets.values())).machine.device]
         for start in range(0, len(suspects), size):
             watch("confirming", start, len(suspects))
@@ -126,17 +126,25 @@ def _batches(needs: dict[Need, list[Case]], device: str) -> Iterator[tuple[Need,
 
 
 def take_turns(
-    sides: Sequence[Supervisor], cases: Sequence[Case], need: Need, turn: int
-) -> Iterator[tuple[Supervisor, Iterator[Result]]]:
+    fresh_worker: Callable[[Target], Supervisor],
+    targets: Sequence[Target],
+    cases: Sequence[Case],
+    need: Need,
+    turn: int,
+) -> Iterator[tuple[Target, Iterator[Result]]]:
     """Runs one repeat or round on each stack. The order alternates with `turn`, so that drift favours neither."""
     round = secrets.token_hex(6) if need.purpose == "round" else None
-    for side in sides[:: -1 if turn % 2 else 1]:
-        yield side, side.measure(cases, need.purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+
+    def measure(target: Target) -> Iterator[Result]:
+        worker = fresh_worker(target)
+        yield from worker.measure(cases, need.purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+
+    return ((target, measure(target)) for target in targets[:: -1 if turn % 2 else 1])
 
 
-def _store_turns(bench: Bench, sides: list[Supervisor], cases: list[Case], need: Need, turn: int) -> None:
-    for side, results in take_turns(sides, cases, need, turn):
-        if side.target.stack.name not in bench.refused:
-            with bench.guard(side.target.stack):
+def _store_turns(bench: Bench, targets: list[Target], cases: list[Case], need: Need, turn: int) -> None:
+    for target, results in take_turns(bench.fresh_worker, targets, cases, need, turn):
+        if target.stack.name not in bench.refused:
+            with bench.guard(target.stack):
                 for result in results:
                     bench.store.append(result)

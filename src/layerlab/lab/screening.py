@@ -1,16 +1,17 @@
 """Runs the cases that have no current result, and repeats each failure alone."""
 
-import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
+from layerlab.lab.shared_screening import screen_shared
 from layerlab.results.records import CHECK, Result
+from layerlab.runner.capacity import MIN_CASES_PER_WORKER, Capacity
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
 from layerlab.runner.target import Target
-from layerlab.runner.team import LEAST_CASES_EACH, Team, stacks_at_once
+from layerlab.runner.warm_worker import failure_to_mention, is_conclusive
 from layerlab.worker.protocol import HARMLESS, Status
 
 Watcher = Callable[[str, int, int], None]  # progress callback: (what is being done, done, total)
@@ -32,7 +33,7 @@ def screen(
     watch: Watcher = unwatched,
 ) -> None:
     """With `again`, no result of an earlier command is used."""
-    OwnErrors().run_batch(bench, cases, lambda some: _screen(bench, some, targets, again, watch))
+    OwnErrors().run_batch(bench, cases, lambda batch: _screen(bench, batch, targets, again, watch))
 
 
 def _screen(bench: Bench, cases: Sequence[Case], targets: Sequence[Target], again: bool, watch: Watcher) -> None:
@@ -48,65 +49,74 @@ def _screen(bench: Bench, cases: Sequence[Case], targets: Sequence[Target], agai
     for machine in {target.machine.id: target.machine for target in work}.values():
         here = [target for target in work if target.machine.id == machine.id]
         every = [case for target in here for case in work[target]]
-        with bench.lease(machine, here, every, for_a_team=len(every) >= 2 * LEAST_CASES_EACH) as supervisors:
-            waiting = list(supervisors.values())
-            while waiting:
-                room = bench.room(waiting[0].lease, machine)
-                count = stacks_at_once(room, bool(machine.gpu))
-                sides, waiting = waiting[:count], waiting[count:]
-                team = Team(sides, room, bench.team_parents, bench.options.values_only)
-                _screen_with(team, [_Screening(bench, side, work[side.target], again, watch) for side in sides])
+        with bench.reserve(here, every, shared=len(every) >= 2 * MIN_CASES_PER_WORKER):
+            usable, count = bench.usable(here), _stacks_at_once(bench.pool.capacity, bool(machine.gpu))
+            for start in range(0, len(usable), count):
+                group = usable[start : start + count]
+                _screen_together(bench, [_Screening(bench, target, work[target], again, watch) for target in group])
+
+
+def _stacks_at_once(capacity: Capacity, on_gpu: bool) -> int:
+    """Checking keeps only one of a GPU worker's two cores busy, so two stacks share them if both fit in memory."""
+    return 2 if on_gpu and capacity.slots(stacks=2) == capacity.slots() > 1 else 1
 
 
 class _Screening:
-    """One stack's cases."""
+    """The progress of one stack's cases."""
 
-    def __init__(self, bench: Bench, alone: Supervisor, cases: list[Case], again: bool, watch: Watcher) -> None:
-        self.bench, self.alone, self.cases, self.watch = bench, alone, cases, watch
-        self.stack = alone.target.stack.name
-        self.new = {case.id: case for case in cases if _is_stale(bench, case, alone.target, again)}
-        # Another job has run the others meanwhile.
+    def __init__(self, bench: Bench, target: Target, cases: list[Case], again: bool, watch: Watcher) -> None:
+        self.bench, self.target, self.cases, self.watch = bench, target, cases, watch
+        self.stack = target.stack.name
+        self.new = {case.id: case for case in cases if _is_stale(bench, case, target, again)}
+        # Another job ran the other cases while this one waited for its lease.
         bench.awaited -= {(case.id, self.stack) for case in cases if case.id not in self.new}
         self.left = dict(self.new)
+        self.shared_failures: dict[str, str] = {}  # by case id: failures that other workers may have caused
 
-    def store(self, result: Result) -> None:
-        self.bench.store.append(result)
-        self.bench.awaited.discard((result.case_id, self.stack))
-        del self.left[result.case_id]
-        if result.status not in HARMLESS and result.workers == 1:  # otherwise the others are still at work
-            self._repeat(self.new[result.case_id])
-        self.watch(self.stack, len(self.new) - len(self.left), len(self.new))
+    def finish_shared(self, result: Result) -> None:
+        if is_conclusive(result):
+            self._store(result)
+        elif message := failure_to_mention(result):
+            self.shared_failures[result.case_id] = message
 
-    def finish_alone(self, doubts: Mapping[tuple[str, str], str]) -> None:
-        """Runs what the team has left, and repeats the failures, in one worker that has the device to itself."""
-        disturbed = []
-        for result in self.alone.measure(list(self.left.values()), "screen", untimed=self.bench.options.values_only):
-            if result.status == "pass" and (doubt := doubts.get((result.case_id, self.stack))):
-                result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {doubt}")
-            self.store(result)
+    def finish_alone(self) -> None:
+        """Runs the cases that are left, and repeats the failures, in workers that have the device alone."""
+        worker, disturbed = self.bench.fresh_worker(self.target), []
+        for result in worker.measure(list(self.left.values()), "screen", untimed=self.bench.options.values_only):
+            if result.status == "pass" and (message := self.shared_failures.get(result.case_id)):
+                result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {message}")
+            self._store(result, repeat_in=worker)
             if result.timing and result.timing.disturbed:
                 disturbed.append(self.new[result.case_id])
         # Retake disturbed timings once. If most were disturbed, the cause is lasting, so they just stay marked.
         if 2 * len(disturbed) <= len(self.new):
-            for result in self.alone.measure(disturbed, "screen"):
+            for result in worker.measure(disturbed, "screen"):
                 self.bench.store.append(result)
         for case in self.cases:
-            self._repeat(case)
+            self._repeat(case, worker)
 
-    def _repeat(self, case: Case) -> None:
-        while _needs_repeat(self.bench, case, self.alone.target) and (case.id, self.stack) not in self.bench.lost:
-            for result in self.alone.measure([case], "repeat"):
+    def _store(self, result: Result, repeat_in: Supervisor | None = None) -> None:
+        self.bench.store.append(result)
+        self.bench.awaited.discard((result.case_id, self.stack))
+        del self.left[result.case_id]
+        if repeat_in and result.status not in HARMLESS:
+            self._repeat(self.new[result.case_id], repeat_in)
+        self.watch(self.stack, len(self.new) - len(self.left), len(self.new))
+
+    def _repeat(self, case: Case, worker: Supervisor) -> None:
+        while _needs_repeat(self.bench, case, self.target) and (case.id, self.stack) not in self.bench.lost:
+            for result in worker.measure([case], "repeat"):
                 self.bench.store.append(result)
 
 
-def _screen_with(team: Team, screenings: list[_Screening]) -> None:
-    by_stack = {one.stack: one for one in screenings}
-    with contextlib.closing(team.screen({one.stack: list(one.new.values()) for one in screenings})) as results:
-        for result in results:
-            by_stack[result.stack].store(result)
-    for one in screenings:
-        with one.bench.guard(one.alone.target.stack):
-            one.finish_alone(team.doubts)
+def _screen_together(bench: Bench, screenings: list[_Screening]) -> None:
+    by_stack = {screening.stack: screening for screening in screenings}
+    cases = {screening.target: list(screening.new.values()) for screening in screenings}
+    values_only = bench.options.values_only
+    screen_shared(bench.pool, cases, values_only, lambda result: by_stack[result.stack].finish_shared(result))
+    for screening in screenings:
+        with bench.guard(screening.target.stack):
+            screening.finish_alone()
 
 
 def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | None:

@@ -2,10 +2,10 @@
 
 import signal
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from layerlab.cases.interface import Case
 from layerlab.results.records import CHECK, Purpose, Result
@@ -19,6 +19,8 @@ from layerlab.util.printable import printable
 from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Places, Request, Task, Timer
 
 MAX_CASES_PER_WORKER = 500
+
+Outcome = dict[str, Any]  # the JSON that a worker sent, until `new_result` has validated it
 
 
 class WorkerKilled(StackError):
@@ -42,22 +44,33 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Company:
-    """Which processes are on the card, so that layerlab's own are not taken for neighbours."""
+class Sharing:
+    """Which processes are on a shared GPU, so that layerlab's workers are not reported as a disturbance."""
 
-    before: gpus.Neighbours | None
-    own_processes: int = 1
+    neighbours: gpus.Neighbours | None  # the other programs, as they were before any worker started
+    workers: int = 1
+
+
+class ProcessState(NamedTuple):
+    """The settings that leave state in a process. Cases that differ in them cannot share a worker."""
+
+    sole_case: str  # the id of a program, or of a compiled case: the compiler keeps what it has built
+    cudnn_benchmark: bool  # torch keeps the cuDNN plan that it chose for a shape, whether or not it benchmarked
+    deterministic: bool  # cuBLAS reads its deterministic workspace setting only once
+    uses_tensorrt: bool  # TensorRT moves the process to another CUDA stream
 
 
 @dataclass(frozen=True)
 class Supervisor:
+    """Runs cases on one stack, in the workers that one parent forks. Get one from the `WorkerPool`."""
+
     target: Target
     parent: Parent
     lease: Lease
     run: str
     timeout: float
     on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
-    company: Company | None = None  # if None, each worker is layerlab's only process on the card
+    sharing: Sharing | None = None  # if None, the worker is layerlab's only process on the GPU
     in_place: bool = False  # programs work on the user's real files
 
     def measure(
@@ -74,18 +87,15 @@ class Supervisor:
 
         No worker is running while the caller holds a result whose status is not in HARMLESS.
         """
-        stamp = {"purpose": purpose, "round": round, "cold": cold, "time_limit": self.timeout, "untimed": untimed}
         waiting = deque(sorted(cases, key=process_state))
         while waiting:
-            state = process_state(waiting[0])
-            alike = takewhile(lambda case: process_state(case) == state, waiting)  # noqa: B023
-            tasks = [
-                _task(case, "repeat" if untimed else purpose, by_profiler, weighs)
-                for case in islice(alike, MAX_CASES_PER_WORKER)
-            ]
+            batch = _sharing_a_process(islice(waiting, MAX_CASES_PER_WORKER))
+            tasks = [_task(case, "repeat" if untimed else purpose, by_profiler, weighs) for case in batch]
+            labels = {"purpose": purpose, "round": round, "untimed": untimed}
             try:
-                for index, fields in enumerate(self._one_worker(waiting[0], tasks, cold)):
-                    yield new_result(waiting.popleft(), self.target, self.run, fresh=index == 0, **stamp, **fields)
+                for result in self.run_tasks(batch, tasks, Request(cold=cold), **labels):
+                    waiting.popleft()
+                    yield result
             except WorkerKilled as error:
                 if self.on_lost is None:
                     raise
@@ -93,60 +103,55 @@ class Supervisor:
 
     def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
         """Results for as many of the cases, in order, as one fresh worker can take."""
-        alike = list(takewhile(lambda case: process_state(case) == process_state(cases[0]), cases))
+        batch = _sharing_a_process(cases)
         timer: Timer | None = "glance" if how.glance else "any" if how.timed else None
         tasks = [
             Task(job=case.job, check=how.check, timer=timer, once=how.once, brief=True)
             | {"rewrite": how.rewrite, "vetted": how.vetted}
-            for case in alike
+            for case in batch
         ]
-        more = Request(variables=how.variables, files=how.files)
-        if self.company:
-            more["sharing"] = self.company.own_processes
+        request = Request(cold=how.cold, variables=how.variables, files=how.files)
+        if self.sharing:
+            request["sharing"] = self.sharing.workers
         if how.log_bytes:
-            more["log_bytes"] = how.log_bytes
-        stamp = {"cold": how.cold, "time_limit": self.timeout}
-        return [
-            new_result(alike[index], self.target, self.run, fresh=index == 0, **stamp, **fields)
-            for index, fields in enumerate(self._one_worker(alike[0], tasks, how.cold, more))
-        ]
+            request["log_bytes"] = how.log_bytes
+        return list(self.run_tasks(batch, tasks, request))
 
-    def in_company(self, tasks: list[Task], more: Request, company: Company) -> Iterator[dict[str, Any]]:
-        """The fields of each task's result, up to the first that ends the worker."""
-        return replace(self, company=company)._ask(tasks, False, more)
+    def run_tasks(
+        self, cases: Sequence[Case], tasks: list[Task], request: Request, fresh: bool = True, **labels: object
+    ) -> Iterator[Result]:
+        """Gives one worker a task for each case, and yields the results up to the first that ends the worker."""
+        labels |= {"cold": request["cold"], "time_limit": self.timeout}
+        for index, outcome in enumerate(self._outcomes(cases, tasks, request)):
+            yield new_result(cases[index], self.target, self.run, fresh=fresh and index == 0, **labels, **outcome)
 
-    def _one_worker(
-        self, first: Case, tasks: list[Task], cold: bool, more: Request | None = None
-    ) -> Iterator[dict[str, Any]]:
-        more = more or Request()
-        if first.is_program:
-            yield self._program(first, tasks[0], cold, more)
-        elif first.setting("compile"):
+    def _outcomes(self, cases: Sequence[Case], tasks: list[Task], request: Request) -> Iterator[Outcome]:
+        if cases and cases[0].is_program:
+            yield self._program(cases[0], tasks[0], request)
+        elif cases and cases[0].setting("compile"):
             with compile_cache.cold_copy(self.parent.folder, self.target, self._warm_up) as variables:
-                yield from list(self._ask(tasks, cold, more | Request(variables=variables | more.get("variables", {}))))
+                yield from list(self._ask(tasks, _with_variables(request, variables)))
         else:
-            yield from self._ask(tasks, cold, more)
+            yield from self._ask(tasks, request)
 
-    def _program(self, case: Case, task: Task, cold: bool, more: Request) -> dict[str, Any]:
-        def ask(places: Places, variables: dict[str, str]) -> dict[str, Any]:
-            request = more | Request(variables=variables | more.get("variables", {}))
-            (fields,) = self._ask([Task(**task, places=places)], cold, request)
-            return fields
+    def _program(self, case: Case, task: Task, request: Request) -> Outcome:
+        def ask(places: Places, variables: dict[str, str]) -> Outcome:
+            (outcome,) = self._ask([Task(**task, places=places)], _with_variables(request, variables))
+            return outcome
 
         def try_out(culprit: Case, on_gpu: bool) -> Result:
             on_cpu = replace(self.target, machine=machine.describe(None))
             side = self if on_gpu else replace(self, target=on_cpu, lease=replace(self.lease, gpu=None))
-            return side.try_out(
-                [culprit], Experiment(variables=more.get("variables", {}), files=more.get("files", {}))
-            )[0]
+            how = Experiment(variables=request.get("variables", {}), files=request.get("files", {}))
+            return side.try_out([culprit], how)[0]
 
         return programs.run(case, self.target, self.parent.folder, self.in_place, ask, try_out)
 
     def _warm_up(self, variables: dict[str, str]) -> bool:
         task = Task(job=compile_cache.warm_up_case().job, check=False, timer=None, once=True)
-        return [fields["status"] for fields in self._ask([task], False, Request(variables=variables))] == ["pass"]
+        return [outcome["status"] for outcome in self._ask([task], Request(variables=variables))] == ["pass"]
 
-    def _ask(self, tasks: list[Task], cold: bool, more: Request) -> Iterator[dict[str, Any]]:
+    def _ask(self, tasks: list[Task], options: Request) -> Iterator[Outcome]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -155,30 +160,31 @@ class Supervisor:
             "device": self.target.machine.device,
             "gpu": gpu.uuid if gpu else None,
             "cores": self.lease.cores,
-            "cold": cold,
+            "cold": False,
         }
-        company = self.company or Company(gpu.neighbours() if gpu else None)
-        owed, early, log, last = len(tasks), dict[str, Any](), "", None
-        for reply in self.parent.ask(request | more):
+        sharing = self.sharing or Sharing(gpu.neighbours() if gpu else None)
+        unanswered, sent_early, log, fatal = len(tasks), Outcome(), "", None
+        for reply in self.parent.ask(request | options):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
             log += reply.get("ended", reply)["log"]
-            if told := reply.keys() & {"build", "resolved"}:  # sent ahead, so that they survive a crash
-                early |= {key: reply[key] for key in told}
+            if keys := reply.keys() & {"build", "resolved"}:  # these are sent early, so that they survive a crash
+                sent_early |= {key: reply[key] for key in keys}
             elif "outcome" in reply:
-                fields = self._fields(early | reply["outcome"], log, company)
-                early, log = {}, ""
-                if fields["status"] in HARMLESS:
-                    owed -= 1
-                    yield fields
+                outcome = self._fields(sent_early | reply["outcome"], log, sharing)
+                sent_early, log = {}, ""
+                if outcome["status"] in HARMLESS:
+                    unanswered -= 1
+                    yield outcome
                 else:
-                    owed, last = 0, fields
-            elif owed:
-                last = self._fields(early | self._death(reply["ended"]), log, company)
-        if last:
-            yield last
+                    unanswered, fatal = 0, outcome
+            elif unanswered:
+                fatal = self._fields(sent_early | self._death(reply["ended"]), log, sharing)
+        if fatal:  # held back until the worker has exited
+            yield fatal
 
-    def _fields(self, outcome: dict[str, Any], log: str, company: Company) -> dict[str, Any]:
+    def _fields(self, outcome: Outcome, log: str, sharing: Sharing) -> Outcome:
+        """Adds the log, the warnings and the GPU's state to what the worker sent."""
         stack, probe = self.target.stack, self.target.probe
         libraries = outcome.setdefault("libraries", sorted(probe.libraries))
         if stack.pinned:
@@ -189,12 +195,12 @@ class Supervisor:
         for key in {"message", "log"} & outcome.keys():
             outcome[key] = launch.without_secrets(printable(outcome[key]), stack)
         if gpu := self.lease.gpu:
-            outcome["card"] = card = gpu.state(company.own_processes, company.before)
+            outcome["card"] = card = gpu.state(sharing.workers, sharing.neighbours)
             if "timing" in outcome:
                 outcome["timing"]["disturbed"] += gpus.disturbances(card, gpu.default_mhz, gpu.max_mhz)
         return outcome
 
-    def _death(self, ended: Ended) -> dict[str, Any]:
+    def _death(self, ended: Ended) -> Outcome:
         code = ended["code"]
         if ended["timed_out"]:
             status, message = "timeout", f"still running after {self.timeout:g} s"
@@ -236,20 +242,19 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
     )
 
 
-def process_state(case: Case) -> tuple[str | bool, ...]:
-    """The settings that leave state in a process. Cases that differ in them cannot share a worker.
+def process_state(case: Case) -> ProcessState:
+    sole_case = case.id if case.setting("compile") or case.is_program else ""
+    uses_tensorrt = case.setting("backend") == "tensorrt"
+    return ProcessState(sole_case, case.setting("cudnn_benchmark"), case.setting("deterministic"), uses_tensorrt)
 
-    torch keeps the cuDNN plan that it chose for a shape whether or not it benchmarked for it, and
-    reads cuBLAS's deterministic workspace setting once. TensorRT moves its process to another stream. A compiler
-    keeps what it has built, so each compiled case has a process to itself, as a program has.
-    """
-    compiled = case.id if case.setting("compile") or case.is_program else ""
-    return (
-        compiled,
-        case.setting("cudnn_benchmark"),
-        case.setting("deterministic"),
-        case.setting("backend") == "tensorrt",
-    )
+
+def _sharing_a_process(cases: Iterable[Case]) -> list[Case]:
+    """The first case, and those right after it that may run in the same process."""
+    return list(next(groupby(cases, process_state))[1])
+
+
+def _with_variables(request: Request, defaults: dict[str, str]) -> Request:
+    return request | Request(variables=defaults | request.get("variables", {}))
 
 
 def _task(case: Case, purpose: Purpose, by_profiler: bool, weighs: bool) -> Task:

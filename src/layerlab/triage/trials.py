@@ -9,9 +9,7 @@ from layerlab.lab.bench import Bench
 from layerlab.lab.confirming import take_turns
 from layerlab.results.history import History
 from layerlab.results.records import Result
-from layerlab.runner.members import needs_no_quiet
 from layerlab.runner.obstacles import why_not
-from layerlab.runner.spares import Spares
 from layerlab.runner.supervisor import Experiment, Supervisor, new_result
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
@@ -33,7 +31,6 @@ class Trials:
         self.bench, self.budget = bench, budget
         self.timeout = bench.options.timeout
         self._warm: list[str] = []
-        self._spares: Spares | None = None
 
     def target(self, stack: Stack) -> Target | None:
         """Prepares a stack, building it if needed. Returns None if it cannot be used; `bench.refused` says why."""
@@ -54,27 +51,15 @@ class Trials:
         if reason := why_not(cases[0], target):
             return [new_result(cases[0], target, self.bench.store.run, status="skipped", message=reason)]
         runnable = next((cases[:n] for n, case in enumerate(cases) if why_not(case, target)), cases)
-        with self._supervisors(runnable, target) as (supervisor,):
-            if self._spares:
-                return self._unless_cut_short(self._spares.try_out(supervisor, runnable, how))
-            return self._unless_cut_short(supervisor.try_out(runnable, how))
+        with self._reserve(runnable, target):
+            return self._unless_cut_short(self._fresh_worker(target).try_out(runnable, how))
 
     @contextlib.contextmanager
     def starting_ahead(self, case: Case, targets: Sequence[Target], how: Experiment) -> Iterator[None]:
-        """On a GPU with room for it, keeps the card, and starts workers ahead for these stacks' trials of this kind."""
-        with contextlib.ExitStack() as ahead:
-            if targets[0].machine.gpu and self.budget.left > 0 and needs_no_quiet(case):
-                room = ahead.enter_context(self.bench.holding(targets))
-                sides = ahead.enter_context(self.bench.lease(targets[0].machine, targets, [case]))
-                if sides and Spares.fit(room, case):
-                    self._spares = Spares(list(sides.values()), room, self.bench.team_parents, warm=not how.once)
-                    ahead.callback(self._spares.close)
-                else:
-                    ahead.close()
-            try:
-                yield
-            finally:
-                self._spares = None
+        """Has these stacks import torch at once, before their first trials."""
+        with contextlib.suppress(OutOfTime, StackError), self._reserve([case], *targets):
+            pass
+        yield
 
     def screening(self, case: Case, target: Target, metric: Metric) -> History:
         stored = self.bench.history(case, target)
@@ -86,31 +71,32 @@ class Trials:
         """The finding for this metric, after as many rounds as `compare` needs to decide, or also to place it."""
         while True:
             found = compare(case, Side(pair[0].stack.name, old), Side(pair[1].stack.name, new))
-            finding = next((one for one in found if one.metric == metric.name), None)
+            finding = next((finding for finding in found if finding.metric == metric.name), None)
             if finding is None:
                 return replace(found[0], verdict="same", change=None, need=None)
             if finding.need is None or not (placed or finding.verdict == "unclear"):
                 return finding
-            with self._supervisors([case], *pair) as sides:
-                turns = take_turns(sides, [case], finding.need, len(old.later))
-                results = {side.target: self._unless_cut_short(list(measured)) for side, measured in turns}
-            old, new = (
-                History(one.screen, [*one.later, *results[target]])
-                for one, target in zip((old, new), pair, strict=True)
-            )
+            with self._reserve([case], *pair):
+                turns = take_turns(self._fresh_worker, pair, [case], finding.need, len(old.later))
+                results = {target: self._unless_cut_short(list(measured)) for target, measured in turns}
+            old = History(old.screen, [*old.later, *results[pair[0]]])
+            new = History(new.screen, [*new.later, *results[pair[1]]])
+
+    def _fresh_worker(self, target: Target) -> Supervisor:
+        timeout = min(self.timeout, max(0, self.budget.left) + GRACE_SECONDS)
+        return replace(self.bench.fresh_worker(target), timeout=timeout, on_lost=None)
 
     @contextlib.contextmanager
-    def _supervisors(self, cases: Sequence[Case], *targets: Target) -> Iterator[list[Supervisor]]:
+    def _reserve(self, cases: Sequence[Case], *targets: Target) -> Iterator[None]:
         self.budget.check()
         for target in targets:
             self._require_usable(target)
             self.keep_warm(target.stack)
-        with self.bench.lease(targets[0].machine, targets, cases) as held:
+        with self.bench.reserve(targets, cases):
             for target in targets:
                 self._require_usable(target)
-            timeout = min(self.timeout, max(0, self.budget.left) + GRACE_SECONDS)
             try:
-                yield [replace(held[target.stack.name], timeout=timeout, on_lost=None) for target in targets]
+                yield
             except StackError:
                 for target in targets:  # the warm parent's reply may be half read, so it cannot be reused
                     self.bench.release(target.stack.name)
@@ -121,6 +107,6 @@ class Trials:
             raise StackError(reason, target.stack.name)
 
     def _unless_cut_short(self, results: list[Result]) -> list[Result]:
-        if any(r.status == "timeout" and (r.time_limit or 0) < self.timeout for r in results):
+        if any(result.status == "timeout" and (result.time_limit or 0) < self.timeout for result in results):
             raise OutOfTime
         return results

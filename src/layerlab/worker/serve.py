@@ -43,8 +43,6 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
     try:
         is_idle = first.get("kind") in IN_OWN_PROCESS
         device = Device(request["device"], len(request["cores"]), is_idle)
-        if request.get("warm"):
-            device.warm_checks()
     except Exception as error:
         send({"no_device": failures.message(error)})
         return

@@ -10,7 +10,8 @@ import pytest
 import standin as rules
 from support import linear, wait_for
 
-from layerlab.runner import leases, machine, members, team
+from layerlab.lab import shared_screening
+from layerlab.runner import leases, machine
 
 CASES = [linear(size) for size in range(10, 22)]
 
@@ -31,7 +32,7 @@ def test_workers_check_at_once_and_none_runs_while_one_times(lab):
 
 
 @pytest.mark.parametrize("count", [1, 11, 12])
-def test_deterministic_cases_run_in_company_but_share_no_process_with_others(lab, count):
+def test_deterministic_cases_share_the_device_but_no_process_with_others(lab, count):
     cases = [f"{case} deterministic=true" for case in CASES[:count]] + CASES[count:]
     stack = lab.planted("watched", rules=["linear logged True"])
     results = lab.run(*cases, "-s", stack, "--workers", 2, "--values-only", **lab.with_cores(4))
@@ -86,7 +87,7 @@ def roomy(standin, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_mix_of_faults_gives_the_statuses_of_one_worker(roomy, monkeypatch, seed):
-    monkeypatch.setattr(team, "CHECKING_SECONDS", 0.002)
+    monkeypatch.setattr(shared_screening, "CHECKING_SECONDS", 0.002)
     kinds = [None] * 6 + [rules.NAN, rules.UNSUPPORTED, rules.dying(), rules.dying(timed_out=True), rules.KILLED]
     drawn = random.Random(seed).choices([*kinds, rules.failing("out_of_memory"), rules.failing("error")], k=30)
     cases = [linear(size + 1) for size in range(len(drawn))]
@@ -108,6 +109,14 @@ def test_cores_memory_and_cases_bound_the_workers(roomy, monkeypatch, cases, mem
     assert {(one["workers"], one["timing"]) for one in results} == {(workers, None)}
 
 
+def test_a_process_is_replaced_after_its_share_of_cases_and_loses_none(roomy, monkeypatch):
+    monkeypatch.setattr(shared_screening, "MAX_CASES_PER_WORKER", 2)
+    results = roomy.run(*CASES, "-s", roomy.stack("one"), "--workers", 2)
+    assert [(result["workers"], bool(result["timing"])) for result in results] == [(2, True)] * len(CASES)
+    checks = [sum(task["check"] for asked in process for task in asked["tasks"]) for process in roomy.processes_started]
+    assert checks == [2] * 6
+
+
 def test_large_cases_and_those_that_tune_themselves_run_alone(roomy):
     apart = ["linear input=65536x4096 out_features=1", linear(1, "cudnn_benchmark=true"), linear(1, "threads=2")]
     results = roomy.run(*apart, *CASES, "-s", roomy.stack("one"), "--workers", 2)
@@ -123,11 +132,11 @@ def test_a_timing_of_other_kernels_or_a_disturbed_one_is_taken_again_with_its_ch
 
 
 def test_a_card_that_admits_one_process_gets_one_worker(roomy, monkeypatch):
-    class Refused(rules._Parent):
-        def ask(self, request):
-            yield {"no_device": "all CUDA-capable devices are busy"}
+    def ask(parent, request, usual=rules._Parent.ask):
+        is_shared = request.get("sharing", 1) > 1
+        return iter([{"no_device": "all CUDA-capable devices are busy"}]) if is_shared else usual(parent, request)
 
-    monkeypatch.setattr(members, "Parent", lambda stack, folder: Refused(roomy, stack, folder))
+    monkeypatch.setattr(rules._Parent, "ask", ask)
     done = roomy("run", *CASES, "-s", roomy.stack("one"), "--workers", 2)
     assert "are busy. Going on with one worker" in done.stderr
     assert [(one.status, one.workers) for one in roomy.results()] == [("pass", 1)] * len(CASES)
