@@ -154,6 +154,11 @@ def test_a_case_that_is_only_long_is_listed_as_that(standin, seconds):
     assert found["too_long"] and not found["not_repeated"]
 
 
+def test_a_case_that_runs_out_of_time_has_hung_if_a_smaller_one_is_quick(standin):
+    found = hunt(standin, [standin.stack("a", when(lambda call: math.prod(call.shape) > 512, dying(timed_out=True)))])
+    assert {bug["status"] for bug in found["bugs"]} == {"timeout"} and not found["too_long"]
+
+
 @pytest.mark.parametrize(
     ("listed", "versions", "is_known"),
     [

@@ -1,15 +1,14 @@
 """Hunts on real torch."""
 
-import contextlib
 import re
 import signal
 import tempfile
 
 import pytest
-from support import NEWEST, broken_links, linear, wait_for
+from support import NEWEST, ROOT, broken_links, linear, wait_for
 
 from layerlab.cases.text import parse_case
-from layerlab.hunt.confirming import OnlyLong, confirm
+from layerlab.hunt.confirming import confirm
 from layerlab.hunt.grouping import explains
 from layerlab.hunt.record import stored
 from layerlab.hunt.suspects import VETTED, run_all, suspects
@@ -44,26 +43,15 @@ def test_planted_faults_are_found_as_regressions_and_ctrl_c_keeps_them(lab):
 
 def test_the_workflow_hunts_each_seed_once_and_tracks_what_it_found(lab):
     stacks = [lab.planted("old"), lab.planted("new", rules=["aten.silu off_by_one x.numel()"])]
-    hunt = "{budget: 10, seeds: 2, ops: silu}"
+    hunt = "{budget: 600, seeds: 2, ops: silu}"
     lab.with_workflow(f"series:\n  mine:\n    stacks: {stacks}\n    triage_budget: 0\n    hunt: {hunt}\n")
-    assert re.search(r"^broke +silu-wrong", lab.snakemake().stdout, re.MULTILINE)
+    env = {"PYTHONPATH": str(ROOT / "tests/planted/one_batch")}
+    assert re.search(r"^broke +silu-wrong", lab.snakemake(env=env).stdout, re.MULTILINE)
     assert sorted(hunt.seed for hunt in stored(lab.folder)) == [0, 1]
     page = (lab.root / "build/site/index.html").read_text()
     assert "Found by hunting" in page and re.search(r"[1-9] broke", page) and broken_links(lab.root / "build") == []
     assert "aten.silu self=" in (lab.root / "build/asv/index.json").read_text()
-    assert "Nothing to be done" in lab.snakemake().stderr
-
-
-@pytest.mark.parametrize(("rule", "is_bug"), [("hang len(x) > 100", True), ("hang time.sleep(len(x) / 20)", False)])
-def test_a_case_that_is_only_a_lot_of_work_is_no_hang(lab, monkeypatch, rule, is_bug):
-    monkeypatch.chdir(lab.root)
-    name, case = lab.planted("new", rules=[f"linear {rule}"]), parse_case("linear input=128x4 out_features=2")
-    with Bench(lab.folder, Options(timeout=3)) as bench:
-        trials, (target,) = Trials(bench, Budget(600)), bench.prepare(Catalog(lab.folder).resolve(name))
-        (suspect,) = suspects(case, {target: trials.run(case, target, VETTED)}, [target])
-        assert suspect.status == "timeout"
-        with contextlib.nullcontext() if is_bug else pytest.raises(OnlyLong):
-            assert confirm(trials, suspect, [target], 0, OwnErrors())
+    assert "Nothing to be done" in lab.snakemake(env=env).stderr
 
 
 @pytest.mark.parametrize("found_as", ["float32", "bfloat16", "float64"])

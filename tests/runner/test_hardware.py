@@ -1,7 +1,7 @@
 """Leases and the reading of a card's state, with dummy GPUs."""
 
 import contextlib
-import threading
+from unittest import mock
 
 import pytest
 
@@ -18,17 +18,9 @@ def own_locks(tmp_path, monkeypatch):
 
 
 def waits_for(held, *request):
-    """Whether a lease is granted only after `held` is closed."""
-    granted = threading.Event()
-
-    def ask():
-        with leases.lease(*request):
-            granted.set()
-
-    threading.Thread(target=ask, daemon=True).start()
-    was_early = granted.wait(0.5)
-    held.close()
-    return not was_early and granted.wait(30)
+    """Whether a lease has to wait. `held` is closed when it first does."""
+    with mock.patch.object(leases.time, "sleep", side_effect=lambda _: held.close()) as sleep, leases.lease(*request):
+        return sleep.call_count == 1
 
 
 def test_jobs_never_share_a_core():

@@ -1,4 +1,4 @@
-"""A triage has a card alone, and a hunt puts several workers on one. These cards are dummies, and the CPU does the work."""
+"""A triage has a card alone, and a hunt puts several workers on one. The cards are dummies; the CPU does the work."""
 
 import os
 import signal

@@ -73,7 +73,7 @@ class _ChangedValues(Failure):
 
 
 class _GlancedRegression(MetricRegression):
-    """Judges smaller cases by glances. Only the smallest is then confirmed in rounds."""
+    """Judges smaller cases by timing a few calls. Only the smallest is then confirmed in rounds."""
 
     def holds(self, candidate: Case) -> bool:
         return all(self._seem_to_hold([candidate])[0] for _ in range(REPEATS))
@@ -116,7 +116,8 @@ def _of_failure(
     while len(failures) < REPEATS <= len(failures) + MAX_RUNS - runs:
         runs += 1
         result = trials.run(case, suspect.bad, how)
-        failures += [result] * (result.failed and (_is_corruption(result, suspect.seen) or _alike(suspect, result)))
+        if result.failed and (_is_corruption(result, suspect.seen) or _fails_alike(suspect, result)):
+            failures.append(result)
     if len(failures) < REPEATS:
         return None
     rate = Rate(failures=REPEATS, runs=runs) if runs > REPEATS else None
@@ -125,9 +126,9 @@ def _of_failure(
     states = states_of(case, seen | {suspect.bad.stack.name: failures}, bug.signatures)
     bug.good = next((target for target in targets if states[target.stack.name] == "good"), None)
     results = {target: seen.get(target.stack.name, failures)[0] for target in targets}
-    if not any(one.seen.failed for one in suspects(case, results, targets)):  # it counted only as a regression
+    if not any(other.seen.failed for other in suspects(case, results, targets)):  # it counted only as a regression
         return None
-    if failures[0].status == "timeout" and not bug.good and _is_only_long(trials, case, suspect.bad):
+    if failures[0].status == "timeout" and not bug.good and _is_just_slow(trials, case, suspect.bad):
         raise OnlyLong
     smallest, is_shrunk = _shrunk(bug, seconds, errors)
     result = bug.evidence.get(smallest, failures[0])
@@ -138,11 +139,11 @@ def _of_failure(
                 states |= states_of(smallest, again, bug.signatures)
     bug.good = next((target for target in targets if states[target.stack.name] == "good"), None)
     found = Suspect(smallest, result.status, suspect.bad, result, bug.good, states)
-    kinds = of_runs(smallest, [result]) + [one for one in bug.signatures if one.status != result.status]
+    kinds = of_runs(smallest, [result]) + [other for other in bug.signatures if other.status != result.status]
     return Confirmed(found, case, failure_text(result).partition(": ")[2], kinds, rate is not None, is_shrunk)
 
 
-def _is_only_long(trials: Trials, case: Case, target: Target) -> bool:
+def _is_just_slow(trials: Trials, case: Case, target: Target) -> bool:
     """Whether a case that ran out of time is just a lot of work. If it hung, a smaller one that ends is quick."""
     for _ in range(MAX_CUTS):
         cuts = (axis.at(axis.value // CUT) for axis in Sizes(case).axes if axis.value >= CUT)
@@ -154,7 +155,7 @@ def _is_only_long(trials: Trials, case: Case, target: Target) -> bool:
     return False
 
 
-def _alike(suspect: Suspect, result: Result) -> bool:
+def _fails_alike(suspect: Suspect, result: Result) -> bool:
     return shows(suspect.case, result, [suspect.signature])
 
 

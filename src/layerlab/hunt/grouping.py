@@ -17,26 +17,28 @@ GROUPING = "grouping a case"
 Group = tuple[tuple[str, ...], str, bool]  # the ops, the status, and whether values are only imprecise
 
 
-def is_alike(one: Signature, other: Signature) -> bool:
+def is_alike(first: Signature, second: Signature) -> bool:
     """Like `Signature.matches`, but the op and the tensor are left to the traits, which know an op's variants."""
-    if one.status == other.status == "wrong" and "check" == one.phase == other.phase:
-        return one.is_imprecise == other.is_imprecise
-    return one.matches(other)
+    if first.status == second.status == "wrong" and "check" == first.phase == second.phase:
+        return first.is_imprecise == second.is_imprecise
+    return first.matches(second)
 
 
 def explains(bug: Confirmed, suspect: Suspect) -> bool:
     """Whether the suspect fails as the bug does, on the same stacks, and has every trait of the bug's shrunk case."""
-    own, needed = bug.smallest, bug.smallest.case.traits
-    if own.status == "error":  # its words tell the bug, whichever op led to it
-        needed -= set(own.case.stems)
+    shrunk, needed = bug.smallest, bug.smallest.case.traits
+    if shrunk.status == "error":  # its words tell the bug, whichever op led to it
+        needed -= set(shrunk.case.stems)
     if may_be_the_rerun(suspect.case, suspect.seen):
         needed -= {"dtype=float64"}
-    if own.ratio:  # seldom shrunk to its end, so it is told by what ran. A much larger change gets its own look
-        ran = [(one.case.stems[0], one.seen.backend, "dtype=half" in one.case.traits) for one in (own, suspect)]
-        return own.status == suspect.status and ran[0] == ran[1] and suspect.ratio < SAME_RATIO * own.ratio
-    pairs = [(state, suspect.states.get(stack)) for stack, state in own.states.items()]
+    if shrunk.ratio:  # seldom shrunk to its end, so it is told by what ran. A much larger change gets its own look
+        ran = [
+            (shown.case.stems[0], shown.seen.backend, "dtype=half" in shown.case.traits) for shown in (shrunk, suspect)
+        ]
+        return shrunk.status == suspect.status and ran[0] == ran[1] and suspect.ratio < SAME_RATIO * shrunk.ratio
+    pairs = [(state, suspect.states.get(stack)) for stack, state in shrunk.states.items()]
     is_same_range = ("good", "bad") not in pairs and ("bad", "good") not in pairs
-    is_same_failure = any(is_alike(one, suspect.signature) for one in bug.signatures)
+    is_same_failure = any(is_alike(shown, suspect.signature) for shown in bug.signatures)
     is_same_failure |= bug.has_mild_form and suspect.signature.is_imprecise
     return is_same_failure and is_same_range and needed <= suspect.case.traits
 
@@ -55,12 +57,12 @@ class Groups:
                 bug.count += 1
                 return
             waiting = self._waiting.setdefault(_group(suspect), [])
-            ordered = sorted([*waiting, suspect], key=lambda one: (-one.ratio, len(one.case.traits)))
+            ordered = sorted([*waiting, suspect], key=lambda other: (-other.ratio, len(other.case.traits)))
             waiting[:] = ordered[:MAX_WAITING]
 
     def take(self, is_wanted: Callable[[Suspect], bool]) -> Suspect | None:
         """The next suspect to examine: of the group that has had the fewest turns, the most harmful first."""
-        firsts = [own[0] for group, own in self._waiting.items() if own and group not in self._taken]
+        firsts = [queue[0] for group, queue in self._waiting.items() if queue and group not in self._taken]
         if not (firsts := list(filter(is_wanted, firsts))):
             return None
         group = _group(min(firsts, key=self._order))
@@ -69,8 +71,8 @@ class Groups:
         return self._taken[group]
 
     def exchange(self, old: Sequence[Suspect], new: Sequence[Suspect]) -> None:
-        for own in self._waiting.values():
-            own[:] = [suspect for suspect in own if not any(suspect is one for one in old)]
+        for queue in self._waiting.values():
+            queue[:] = [suspect for suspect in queue if not any(suspect is replaced for replaced in old)]
         for suspect in new:
             self.add(suspect)
 
@@ -85,8 +87,8 @@ class Groups:
             self.bugs.append(found)
             self.merge()
             waiting, self._waiting = list(self.waiting), {}
-            for one in waiting:
-                self.add(one)
+            for other in waiting:
+                self.add(other)
 
     def merge(self) -> None:
         """After an error the bugs stay apart, so that none is lost."""
@@ -95,11 +97,11 @@ class Groups:
 
     @property
     def waiting(self) -> Iterator[Suspect]:
-        return (suspect for own in self._waiting.values() for suspect in own)
+        return (suspect for queue in self._waiting.values() for suspect in queue)
 
     @property
     def waiting_groups(self) -> int:
-        return sum(bool(own) and not own[0].ratio for own in self._waiting.values())
+        return sum(bool(queue) and not queue[0].ratio for queue in self._waiting.values())
 
     def _order(self, suspect: Suspect) -> tuple[object, ...]:
         harm = rank(suspect.seen) if suspect.seen.failed else 0
@@ -110,9 +112,9 @@ def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
     """Counts each bug towards one with fewer traits that explains it."""
     kept: list[Confirmed] = []
     for bug in sorted(bugs, key=_simplest_first):
-        if same := next((one for one in kept if explains(one, bug.smallest)), None):
+        if same := next((other for other in kept if explains(other, bug.smallest)), None):
             same.count += bug.count
-        elif worse := next((one for one in kept if _is_mild_form(bug.smallest, one.smallest)), None):
+        elif worse := next((other for other in kept if _is_mild_form(bug.smallest, other.smallest)), None):
             worse.count += bug.count
             worse.has_mild_form = True
         else:
@@ -121,14 +123,14 @@ def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
 
 
 def _simplest_first(bug: Confirmed) -> tuple[object, ...]:
-    own = bug.smallest
-    return -own.ratio, len(own.case.traits), own.seen.severity == "imprecise", not bug.is_shrunk
+    shrunk = bug.smallest
+    return -shrunk.ratio, len(shrunk.case.traits), shrunk.seen.severity == "imprecise", not bug.is_shrunk
 
 
-def _is_mild_form(own: Suspect, other: Suspect) -> bool:
+def _is_mild_form(mild: Suspect, gross: Suspect) -> bool:
     """An error that grows with a size, as that of a sum in bfloat16 does, is only imprecise in small cases."""
-    is_same_case = (own.case.traits, own.states) == (other.case.traits, other.states)
-    return is_same_case and (own.seen.severity, other.seen.severity) == ("imprecise", "gross")
+    is_same_case = (mild.case.traits, mild.states) == (gross.case.traits, gross.states)
+    return is_same_case and (mild.seen.severity, gross.seen.severity) == ("imprecise", "gross")
 
 
 def _group(suspect: Suspect) -> Group:

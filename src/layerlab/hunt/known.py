@@ -27,13 +27,13 @@ def name_of(trials: Trials, bug: Confirmed, targets: Sequence[Target], listed: S
 
     A listed case may have more keys than its bug needs, so it is run without those that the shrunk case lacks.
     """
-    own = bug.smallest
+    shrunk = bug.smallest
     for case in listed:
-        if own.seen.failed and own.case.traits <= case.traits and is_declared(case, bug, targets):
-            bare = _with_traits_of(case, own.case)
-            attempts = 1 if all(one.always for one in case.known) and not bug.is_flaky else FLAKY_ATTEMPTS
-            results = (trials.run(bare, own.bad) for _ in range(attempts) if bare.traits == own.case.traits)
-            if any(known_failure(case, History(one)) and _fails_alike(bare, one, bug) for one in results):
+        if shrunk.seen.failed and shrunk.case.traits <= case.traits and is_declared(case, bug, targets):
+            bare = _with_traits_of(case, shrunk.case)
+            attempts = 1 if all(declared.always for declared in case.known) and not bug.is_flaky else FLAKY_ATTEMPTS
+            results = (trials.run(bare, shrunk.bad) for _ in range(attempts) if bare.traits == shrunk.case.traits)
+            if any(known_failure(case, History(run)) and _fails_alike(bare, run, bug) for run in results):
                 return case.name or case.text
     return None
 
@@ -44,15 +44,15 @@ def _fails_alike(listed: Case, result: Result, bug: Confirmed) -> bool:
     A bad write crashes or gives garbage, and an error that is gross in a large case is only imprecise in a small one.
     """
     seen = bug.smallest.seen
-    if any(is_alike(one, other) for one in signatures(listed, result) for other in bug.signatures):
+    if any(is_alike(first, second) for first in signatures(listed, result) for second in bug.signatures):
         return True
-    both_spoil_values = all(one.wrong or one.status == "crash" for one in (result, seen))
+    both_spoil_values = all(run.wrong or run.status == "crash" for run in (result, seen))
     return both_spoil_values and result.severity != "imprecise" and known_failure(listed, History(seen)) is not None
 
 
 def is_declared(case: Case, bug: Confirmed, targets: Sequence[Target]) -> bool:
     bad = (target for target in targets if bug.smallest.states.get(target.stack.name) == "bad")
-    return all(any(one.covers(target.probe.versions) for one in case.known) for target in bad)
+    return all(any(declared.covers(target.probe.versions) for declared in case.known) for target in bad)
 
 
 def _with_traits_of(case: Case, other: Case) -> Case:

@@ -49,7 +49,7 @@ def _near(generators: dict[str, Generator], named: Sequence[str], near: Sequence
     ops: dict[tuple[str, str], Op] = {}
     for case in near:
         generator = generators.get(case.setting("backend"))
-        if generator and generator.can_vary(case) and (not named or any(generator.is_of(case, one) for one in named)):
+        if generator and generator.can_vary(case) and (not named or any(generator.is_of(case, word) for word in named)):
             op = ops.setdefault((generator.backend, case.ops[0]), Op(generator, case.ops[0], 0))
             op.given.append(case)
             op.weight = len(op.given) ** 0.5

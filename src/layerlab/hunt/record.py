@@ -60,12 +60,14 @@ class FoundBug(BaseModel):
 
     @property
     def remarks(self) -> list[str]:
-        return [
-            units.count(self.count, "case"),
-            *["flaky"] * self.is_flaky,
-            *["not fully shrunk"] * (not self.is_shrunk),
-            *[f"known as {self.known}"] * bool(self.known),
-        ]
+        remarks = [units.count(self.count, "case")]
+        if self.is_flaky:
+            remarks.append("flaky")
+        if not self.is_shrunk:
+            remarks.append("not fully shrunk")
+        if self.known:
+            remarks.append(f"known as {self.known}")
+        return remarks
 
     def triage_command(self, stacks: Sequence[str]) -> str:
         return shlex.join(["layerlab", "triage", self.case, *(word for stack in stacks for word in ("-s", stack))])
@@ -112,14 +114,16 @@ class Hunt(BaseModel):
     @property
     def sentence(self) -> str:
         count, known = units.count, len(self.bugs) - len(self.new_bugs)
-        found = count(len(self.bugs), "bug") + f" ({known} known)" * bool(known) if self.bugs else "No bug was found"
+        found = count(len(self.bugs), "bug") if self.bugs else "No bug was found"
+        if known:
+            found += f" ({known} known)"
         parts = [
             f"{found} in {count(self.tried, 'case')} of {count(self.ops_tried, 'op')}, which reached "
             f"{count(len(self.kernels), 'kernel')} in {self.seconds:.0f} s with seed {self.seed}.",
-            f"{self.partly_checked:,} were not checked in full." * bool(self.partly_checked),
-            f"No time was left to confirm {count(len(self.unconfirmed), 'suspect')}." * bool(self.unconfirmed),
-            f"{count(len(self.not_repeated), 'failure')} did not repeat alone." * bool(self.not_repeated),
-            f"{count(len(self.too_long), 'case')} took too long to check." * bool(self.too_long),
+            f"{self.partly_checked:,} were not checked in full." if self.partly_checked else "",
+            f"No time was left to confirm {count(len(self.unconfirmed), 'suspect')}." if self.unconfirmed else "",
+            f"{count(len(self.not_repeated), 'failure')} did not repeat alone." if self.not_repeated else "",
+            f"{count(len(self.too_long), 'case')} took too long to check." if self.too_long else "",
             *(f"{name} could not be used." for name in self.refused),
             "layerlab itself failed on some cases, so the hunt may have missed bugs." if self.own_errors else "",
         ]

@@ -62,28 +62,28 @@ def as_records(bugs: Sequence[Confirmed], targets: Sequence[Target], errors: Own
 
 
 def _record(bug: Confirmed, targets: Sequence[Target], errors: OwnErrors) -> FoundBug:
-    own = bug.smallest
-    states: dict[str, State | None] = {target.stack.name: own.states.get(target.stack.name) for target in targets}
+    shrunk = bug.smallest
+    states: dict[str, State | None] = {target.stack.name: shrunk.states.get(target.stack.name) for target in targets}
     ranges: list[Range] = []
-    with errors.guard(REPORTING, own.case):
+    with errors.guard(REPORTING, shrunk.case):
         pairs = zip([None, *targets], targets, strict=False)
         ranges = ranges_of(
             [Stop(new.stack.name, states[new.stack.name], None, _is_next(old, new)) for old, new in pairs]
         )
     return FoundBug(
-        case=own.case.text,
+        case=shrunk.case.text,
         found_as=bug.found_as.text,
-        status=own.status,
-        severity=own.seen.severity,
+        status=shrunk.status,
+        severity=shrunk.seen.severity,
         message=bug.message,
         count=bug.count,
         stacks=[name for name, state in states.items() if state == "bad"],
         good_stacks=[name for name, state in states.items() if state == "good"],
         ranges=ranges,
-        is_regression=any(one.last_good for one in ranges),
+        is_regression=any(span.last_good for span in ranges),
         is_flaky=bug.is_flaky,
         is_shrunk=bug.is_shrunk,
-        ratio=own.ratio or None,
+        ratio=shrunk.ratio or None,
         known=bug.known,
     )
 

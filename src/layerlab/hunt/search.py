@@ -12,7 +12,7 @@ from layerlab.hunt.grouping import GROUPING, Groups
 from layerlab.hunt.jobs import JobKind, Jobs
 from layerlab.hunt.record import Hunt
 from layerlab.hunt.steering import DRAWING, Batch, Steering, has_run, kernels_of
-from layerlab.hunt.suspects import Results, Suspect, glanced_again, screen, suspects
+from layerlab.hunt.suspects import Results, Suspect, screen, suspects, timed_again_alone
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.target import Target
@@ -20,11 +20,11 @@ from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.triage.trials import Trials
 from layerlab.util.errors import StackError
 
-# Batch N is drawn from what the batches up to N - LAG gave. So the cases do not depend on which job ends first.
+# Batch N is steered only by the batches up to N - LAG, so that the cases do not depend on which job ends first.
 LAG = 16
 FULL_EVERY = 3  # of two stacks, the older checks every case in one batch of this many, which finds what was fixed
 BATCHES_PER_PAIR = 40  # in a series, the newest stack is compared with each older one in turn
-# The most of the time so far that each kind of job may have had, while there is still time to draw cases.
+# While there is time to draw cases, each kind of job may take at most this share of the time so far.
 SHARES = {"failure": 0.3, "slowdown": 0.15, "compiled": 0.1}
 LAST_SHARE = 0.1  # of the budget: in this last part, suspects come first
 # Where jobs share a GPU, this last part goes to the suspects that need it to themselves, if there are any.
@@ -98,45 +98,57 @@ class Search:
         left, seconds = self.budget.left, self.budget.seconds
         may_draw = left > 0 and self._learn(self._drawn - LAG + 1)
 
-        def is_due(kind: JobKind, cost: float = 0) -> bool:
+        def has_time_for(kind: JobKind, cost: float = 0) -> bool:
             return self.jobs.spent(kind) + cost / self.jobs.slots <= SHARES[kind] * (seconds - left)
 
         is_late = not may_draw or left < LAST_SHARE * seconds
         may_confirm = left > -max(LEAST_OVERTIME, OVERTIME_SHARE * seconds)
-        if may_confirm and (is_late or is_due("failure")) and (suspect := self.groups.take(self._is_plain_failure)):
+        if (
+            may_confirm
+            and (is_late or has_time_for("failure"))
+            and (suspect := self.groups.take(self._can_confirm_now))
+        ):
             return self._examine("failure", suspect)
         if self.jobs.shares_gpu:
             is_closing = left < ALONE_SHARE * seconds + self.jobs.longest_recent("drawn")
-            if is_closing and any(one.needs_device_alone for one in self.groups.waiting):
+            if is_closing and any(waiting.needs_device_alone for waiting in self.groups.waiting):
                 return self.jobs.is_idle and self._start_alone(left, may_confirm)
-        elif left > 0 and (is_late or is_due("slowdown")) and (suspect := self.groups.take(lambda one: one.ratio > 0)):
+        elif (
+            left > 0
+            and (is_late or has_time_for("slowdown"))
+            and (suspect := self.groups.take(lambda waiting: waiting.ratio > 0))
+        ):
             return self._examine("slowdown", suspect)
         cost = FIRST_COMPILE_SECONDS * len(self._pair())
-        if left > 2 * cost and is_due("compiled", cost) and (batch := self.steering.compiled()):
+        if left > 2 * cost and has_time_for("compiled", cost) and (batch := self.steering.compiled()):
             job = partial(self._screen, cases=[batch[0][1]], targets=self._pair())
-            self.jobs.start("compiled", left, job, partial(self._sort, self._pair()), compiles=True)
+            self.jobs.start("compiled", left, job, partial(self._find_suspects, self._pair()), compiles=True)
             return True
         if may_draw:
             self._draw()
         return may_draw
 
     def _start_alone(self, left: float, may_confirm: bool) -> bool:
-        if left > 0 and (hints := [one for one in self.groups.waiting if one.ratio and not one.was_alone]):
+        if left > 0 and (
+            roughly_timed := [waiting for waiting in self.groups.waiting if waiting.ratio and not waiting.was_alone]
+        ):
 
             def job(trials: Trials) -> list[Suspect]:
                 try:
                     with self.errors.guard(CONFIRMING, bench=trials.bench):
-                        return glanced_again(trials, hints)
+                        return timed_again_alone(trials, roughly_timed)
                 except (OutOfTime, StackError):
-                    return hints
-                return [replace(one, was_alone=True) for one in hints]  # each is then confirmed by itself
+                    return roughly_timed
+                return [
+                    replace(waiting, was_alone=True) for waiting in roughly_timed
+                ]  # each is then confirmed by itself
 
-            self.jobs.start("slowdown", left, job, partial(self.groups.exchange, hints), alone=True)
+            self.jobs.start("slowdown", left, job, partial(self.groups.exchange, roughly_timed), alone=True)
             return True
-        suspect = self.groups.take(lambda one: left > 0 or (may_confirm and not one.ratio))
+        suspect = self.groups.take(lambda waiting: left > 0 or (may_confirm and not waiting.ratio))
         return bool(suspect and self._examine("slowdown", suspect, alone=True))
 
-    def _is_plain_failure(self, suspect: Suspect) -> bool:
+    def _can_confirm_now(self, suspect: Suspect) -> bool:
         return not (suspect.needs_device_alone if self.jobs.shares_gpu else suspect.ratio)
 
     def _pair(self) -> list[Target]:
@@ -153,7 +165,7 @@ class Search:
 
         def finish(found: dict[Case, Results]) -> None:
             self._screened[number] = batch, found
-            self._sort(pair, found)
+            self._find_suspects(pair, found)
 
         cases = [case for _, case in batch]
         compiles = any(case.setting("compile") for case in cases)
@@ -165,7 +177,7 @@ class Search:
         self, trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
     ) -> dict[Case, Results]:
         found: dict[Case, Results] = {}
-        self.errors.run_batch(trials.bench, cases, lambda some: found.update(screen(trials, some, targets, in_full)))
+        self.errors.run_batch(trials.bench, cases, lambda batch: found.update(screen(trials, batch, targets, in_full)))
         return found
 
     def _learn(self, count: int) -> bool:
@@ -179,7 +191,7 @@ class Search:
                         self.steering.learn(op, case, result)
         return self._learned >= count
 
-    def _sort(self, pair: Sequence[Target], found: dict[Case, Results]) -> None:
+    def _find_suspects(self, pair: Sequence[Target], found: dict[Case, Results]) -> None:
         for case, results in found.items():
             with self.errors.guard(GROUPING, case):
                 for suspect in suspects(case, results, pair):
@@ -191,7 +203,9 @@ class Search:
         ran = [result for result in results.values() if has_run(result)]
         self.outcome.tried += bool(ran)
         self.outcome.rejected += not ran
-        self.outcome.partly_checked += bool(ran) and all(one.checked != "full" and not one.failed for one in ran)
+        self.outcome.partly_checked += bool(ran) and all(
+            result.checked != "full" and not result.failed for result in ran
+        )
         self._kernels |= kernels_of(case, results[newest]) if newest in results else set()
         self._ops_tried.update(case.ops if ran else ())
 
@@ -220,13 +234,13 @@ class Search:
             kind,
             (max(0, seconds) + CONFIRM_SECONDS) * slowness,
             job,
-            partial(self._settle, suspect),
+            partial(self._finish_suspect, suspect),
             slowness > 1,
             alone,
         )
         return True
 
-    def _settle(self, suspect: Suspect, found: Confirmed | NoBug) -> None:
+    def _finish_suspect(self, suspect: Suspect, found: Confirmed | NoBug) -> None:
         before = len(self.groups.bugs)
         if found == "undecided":
             self.groups.give_back(suspect)
@@ -240,7 +254,7 @@ class Search:
 
     def _report(self) -> None:
         """Brings the outcome up to date. It is stored now and then, so that even a kill loses little."""
-        outcome, waiting = self.outcome, sorted(self.groups.waiting, key=lambda one: bool(one.ratio))
+        outcome, waiting = self.outcome, sorted(self.groups.waiting, key=lambda suspect: bool(suspect.ratio))
         outcome.seconds = round(self.whole.seconds - self.whole.left, 1)
         outcome.bugs = reporting.as_records(self.groups.bugs, self.targets, self.errors)
         outcome.kernels, outcome.ops_tried = sorted(self._kernels), len(self._ops_tried)

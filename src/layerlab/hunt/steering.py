@@ -131,5 +131,5 @@ def kernels_of(case: Case, result: Result) -> set[str]:
     if result.machine.gpu:
         return {*result.kernels, *tactics}
     dtype = case.setting("dtype")
-    own = {f"{kernel} {dtype}" for kernel in (*result.kernels, *_ONEDNN_KERNEL.findall(result.log))}
-    return own | set(tactics)
+    kernels = {f"{kernel} {dtype}" for kernel in (*result.kernels, *_ONEDNN_KERNEL.findall(result.log))}
+    return kernels | set(tactics)

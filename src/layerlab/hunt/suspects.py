@@ -66,15 +66,15 @@ def screen(
     with contextlib.suppress(OutOfTime, StackError):
         for case, result in run_all(trials, list(found), targets[-1], how):
             found[case][targets[-1]] = result
-        new = {case: own[targets[-1]] for case, own in found.items()}
+        new = {case: results[targets[-1]] for case, results in found.items()}
         checked = [case for case, result in new.items() if in_full or result.failed or result.sketches]
         glanced = [case for case, result in new.items() if case not in checked and _may_have_grown(result)]
         for old in targets[:-1]:
-            for own, way in ((checked, how), (glanced, GLANCE)):
-                for case, result in run_all(trials, own, old, way):
+            for batch, experiment in ((checked, how), (glanced, GLANCE)):
+                for case, result in run_all(trials, batch, old, experiment):
                     found[case][old] = result
-        # A glance is often wrong, so those that seem slower get another.
-        again = [case for case, own in found.items() if any(one.ratio for one in suspects(case, own, targets))]
+        # A timing of a few calls is often wrong, so a case that seems slower is timed once more.
+        again = [case for case in found if any(suspect.ratio for suspect in suspects(case, found[case], targets))]
         for target in targets:
             for case, result in run_all(trials, again, target, GLANCE):
                 if result.timing:
@@ -82,15 +82,16 @@ def screen(
     return found
 
 
-def glanced_again(trials: Trials, timed: Sequence[Suspect]) -> list[Suspect]:
-    """Those suspected changes in time or memory that show again. Another process on a GPU stretches long kernels."""
-    found = []
-    for pair in dict.fromkeys((one.good, one.bad) for one in timed):
+def timed_again_alone(trials: Trials, timed: Sequence[Suspect]) -> list[Suspect]:
+    """Times the suspects again, and returns those that still show. On a shared GPU, long kernels seem slower."""
+    found: list[Suspect] = []
+    for pair in dict.fromkeys((suspect.good, suspect.bad) for suspect in timed):
         targets = [target for target in pair if target]
-        cases = list(dict.fromkeys(one.case for one in timed if (one.good, one.bad) == pair))
+        cases = list(dict.fromkeys(suspect.case for suspect in timed if (suspect.good, suspect.bad) == pair))
         seen = {target: dict(run_all(trials, cases, target, GLANCE)) for target in targets}
-        found += [one for case in cases for one in suspects(case, {t: seen[t][case] for t in targets}, targets)]
-    return [replace(one, was_alone=True) for one in found if one.ratio]
+        for case in cases:
+            found += suspects(case, {target: seen[target][case] for target in targets}, targets)
+    return [replace(suspect, was_alone=True) for suspect in found if suspect.ratio]
 
 
 def run_all(trials: Trials, cases: Sequence[Case], target: Target, how: Experiment) -> Iterator[tuple[Case, Result]]:
@@ -110,7 +111,7 @@ def suspects(case: Case, results: Results, targets: Sequence[Target]) -> Iterato
     if failing:
         bad = min(failing, key=lambda target: rank(results[target]))
         seen = results[bad]
-        states = states_of(case, {t.stack.name: [one] for t, one in results.items()}, signatures(case, seen)[:1])
+        states = states_of(case, {t.stack.name: [result] for t, result in results.items()}, signatures(case, seen)[:1])
         good = next((target for target in targets if states[target.stack.name] == "good"), None)
         yield Suspect(case, seen.status, bad, seen, good, states)
     elif len(targets) > 1 and old.status == new.status == "pass":

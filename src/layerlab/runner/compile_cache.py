@@ -28,13 +28,13 @@ def cold_copy(folder: Folder, target: Target, warm_up: Callable[[dict[str, str]]
     """Yields the variables that point a worker at a cache of its own. `warm_up` runs a compile under such variables."""
     home = (folder.build / "compile" / f"{target.probe.fingerprint}-{target.machine.id}").absolute()
     home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as own, FileLock(home / "lock") as lock:
+    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as copy, FileLock(home / "lock") as lock:
         if (home / "probes").exists():
-            shutil.copytree(home / "probes", own, dirs_exist_ok=True)
-        elif warm_up(_variables(Path(own))):
-            shutil.copytree(own, home / "probes")
+            shutil.copytree(home / "probes", copy, dirs_exist_ok=True)
+        elif warm_up(_variables(Path(copy))):
+            shutil.copytree(copy, home / "probes")
         lock.release()
-        yield _variables(Path(own))
+        yield _variables(Path(copy))
 
 
 def _variables(cache: Path) -> dict[str, str]:

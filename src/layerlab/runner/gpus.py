@@ -57,15 +57,15 @@ class Gpu:
         loads = self._loads()
         return Neighbours(computing, ids, self._whole_load() if loads is None else sum(loads.get(id, 0) for id in ids))
 
-    def state(self, own_processes: int, before: Neighbours | None = None) -> Card:
+    def state(self, workers: int, before: Neighbours | None = None) -> Card:
         before, (computing, ids) = before or Neighbours(), self._processes()
         reasons = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self.handle) or 0
         # The worker may have left already, which would hide one other process.
-        others, load = max(computing - own_processes, before.computing), before.load
-        if others or before.ids or len(ids) > own_processes:
+        others, load = max(computing - workers, before.computing), before.load
+        if others or before.ids or len(ids) > workers:
             if (loads := self._loads()) is not None:
                 # Our workers cannot be told by id, so assume that they are the least busy of the new processes.
-                newcomers = sorted(loads.get(id, 0) for id in ids - before.ids)[own_processes:]
+                newcomers = sorted(loads.get(id, 0) for id in ids - before.ids)[workers:]
                 load = sum(newcomers) + sum(loads.get(id, 0) for id in before.ids)
             elif others > before.computing:
                 load = None

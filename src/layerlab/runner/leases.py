@@ -39,9 +39,9 @@ def lease(core_count: int, gpus: Sequence[Gpu], spare: int = 0) -> Iterator[Leas
         # All or nothing, so that two jobs never wait for each other.
         with contextlib.ExitStack() as held:
             gpu = next((by_name[name] for name in _take(list(by_name), 1, held)), None)
-            if (gpu or not gpus) and len(own := _take(list(cores), wanted, held)) == wanted:
-                more = _take([name for name in cores if name not in own], spare, held)
-                yield Lease([cores[name] for name in own], gpu, [cores[name] for name in more])
+            if (gpu or not gpus) and len(taken := _take(list(cores), wanted, held)) == wanted:
+                spares = _take([name for name in cores if name not in taken], spare, held)
+                yield Lease([cores[name] for name in taken], gpu, [cores[name] for name in spares])
                 return
         if not has_waited:
             log.info("Waiting for another layerlab job to free %s", "a GPU or cores" if gpus else "its cores")

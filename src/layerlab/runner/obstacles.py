@@ -33,9 +33,9 @@ def other_device(case: Case, machine: Machine) -> str | None:
     return f"it asks for device={case.setting('device')}, and this stack runs on {machine.device}"
 
 
-def lacks_memory(case: Case, machine: Machine, own: Sequence[Gpu] = ()) -> str | None:
-    """A message if the case's tensors do not fit in memory. `own` lists the GPUs that the stack is limited to."""
-    memory = (own or cards(machine))[0].memory if machine.gpu else host_memory()
+def lacks_memory(case: Case, machine: Machine, allowed: Sequence[Gpu] = ()) -> str | None:
+    """A message if the case's tensors do not fit in memory. `allowed` lists the GPUs that the stack is limited to."""
+    memory = (allowed or cards(machine))[0].memory if machine.gpu else host_memory()
     if memory and (needed := case.bytes_needed) > memory:
         return f"its tensors need {units.size(needed)}, and this machine has {units.size(memory)}"
     return None
@@ -54,8 +54,10 @@ def _lacks_backend(case: Case, target: Target) -> str | None:
     if "tensorrt-rtx" in versions:
         return None
     if "tensorrt" not in versions:
-        other = ". For ONNX Runtime, give backend=onnxruntime" * ("onnxruntime" in versions and case.ops == ("onnx",))
-        return f"this stack has no TensorRT; the series tensorrt and tensorrt-rtx have{other}"
+        message = "this stack has no TensorRT; the series tensorrt and tensorrt-rtx have"
+        if "onnxruntime" in versions and case.ops == ("onnx",):
+            message += ". For ONNX Runtime, give backend=onnxruntime"
+        return message
     if case.setting("compute_capability"):
         return "only TensorRT-RTX takes compute_capability; TensorRT builds for the GPU that it is on"
     return None if has_gpu else "TensorRT needs a GPU even to build; TensorRT-RTX does not"

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator
-from typing import IO, Any, cast
+from typing import IO, Any, TypedDict, cast
 
 from layerlab.stacks import launch
 from layerlab.stacks.model import Stack
@@ -14,12 +14,26 @@ from layerlab.util.errors import StackError
 from layerlab.util.folder import Folder
 from layerlab.util.printable import printable
 from layerlab.util.worker_source import worker_files
-from layerlab.worker.protocol import Ended, Request
+from layerlab.worker.protocol import Ended, Request, Schema
 
 START_SECONDS = 600  # a launcher may have an image to pull
 EXIT_SECONDS = 10
 LOG_TAIL_BYTES = 2000
 _SENT_BY_SOMEONE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+
+
+class Reply(TypedDict, total=False):
+    """One line from the parent. It has one of these keys, and `log` unless that key is `ended`."""
+
+    probe: dict[str, Any]  # validated as a `Probe`
+    operators: list[Schema]
+    no_device: str  # why the worker cannot use the GPU
+    build: dict[str, Any]  # these three are validated as parts of a `Result`
+    resolved: list[dict[str, Any]]
+    outcome: dict[str, Any]
+    waiting: bool  # the worker has finished the request, and stays for the next
+    ended: Ended
+    log: str  # what the worker has printed since the last reply
 
 
 class Parent:
@@ -65,7 +79,7 @@ class Parent:
         if not self.is_ready:
             raise self._gone("it cannot import torch")
 
-    def ask(self, request: Request) -> Iterator[dict[str, Any]]:
+    def ask(self, request: Request) -> Iterator[Reply]:
         """Sends a request to the waiting worker or a fresh one, and yields its replies, up to `waiting` or `ended`.
 
         If a user or a scheduler kills the parent during a run, the parent is restarted.
@@ -76,7 +90,7 @@ class Parent:
         for line in self._replies:
             if not line.endswith(b"\n"):
                 break
-            reply = json.loads(line)
+            reply: Reply = json.loads(line)
             self.has_waiting_worker = "waiting" in reply
             yield reply
             if self.has_waiting_worker or "ended" in reply:

@@ -31,8 +31,8 @@ def ask(parent: Parent, folder: Folder) -> Probe:
     *replies, last = parent.ask({"do": "probe", "timeout": PROBE_SECONDS})
     if not replies:
         raise process_error(stack, "it failed to load its libraries", last["ended"]["code"], last["ended"]["log"])
-    said = replies[0]["probe"]
-    probe, sources = _as_stored(stack, said), [*said["source_folders"], *said["startup"]]
+    reported = replies[0]["probe"]
+    probe, sources = _as_stored(stack, reported), [*reported["source_folders"], *reported["startup"]]
     remembered = _Remembered(probe=probe, stamps=_stamps(stack, probe, sources, folder), sources=sources)
     write_whole(_path(stack, folder), remembered.model_dump_json())
     return probe
@@ -50,18 +50,18 @@ def recall(stack: Stack, folder: Folder) -> Probe | None:
     )
 
 
-def _as_stored(stack: Stack, said: dict[str, Any]) -> Probe:
+def _as_stored(stack: Stack, reported: dict[str, Any]) -> Probe:
     declared = {os.path.abspath(entry) for entry in stack.recipe.env.get("PYTHONPATH", "").split(os.pathsep) if entry}
-    own = {path: code for path, code in said["startup"].items() if os.path.dirname(path) in declared}
-    changed = said["changed"] | {
-        os.path.basename(path): code for path, code in said["startup"].items() if path not in own
+    declared_startup = {path: code for path, code in reported["startup"].items() if os.path.dirname(path) in declared}
+    changed = reported["changed"] | {
+        os.path.basename(path): code for path, code in reported["startup"].items() if path not in declared_startup
     }
     whole = Probe(
-        **said,
+        **reported,
         variables=launch.steering_variables(stack),
         source=digest(changed) if changed else None,
         changed_files=sorted(changed)[:MAX_CHANGED_FILES],
-        own_startup=digest(own) if own else None,
+        own_startup=digest(declared_startup) if declared_startup else None,
         launcher=digest(stack.recipe.launcher) if stack.recipe.launcher else None,
     )
     shown = {name: launch.stored_value(name, value) for name, value in whole.variables.items()}

@@ -39,8 +39,8 @@ class Experiment:
     files: dict[str, str] = field(default_factory=dict)  # by variable: the text of a file, whose path it is set to
     rewrite: tuple[int, str] | None = None  # a layer's index, and the lines that stand in for its call
     log_bytes: int | None = None
-    glance: bool = False  # time it by a few calls, as a hint
-    vetted: bool = False  # nobody chose the case, so it is `skipped` if it is invalid or very large
+    glance: bool = False  # time only a few calls, for a rough figure
+    vetted: bool = False  # the case is random, so it is `skipped` if it is invalid or very large
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,10 @@ class Supervisor:
         while waiting:
             batch = _sharing_a_process(islice(waiting, MAX_CASES_PER_WORKER))
             tasks = [_task(case, "repeat" if untimed else purpose, by_profiler, weighs) for case in batch]
-            labels = {"purpose": purpose, "round": round, "untimed": untimed}
             try:
-                for result in self.run_tasks(batch, tasks, Request(cold=cold), **labels):
+                for result in self.run_tasks(
+                    batch, tasks, Request(cold=cold), purpose=purpose, round=round, untimed=untimed
+                ):
                     waiting.popleft()
                     yield result
             except WorkerKilled as error:
@@ -167,9 +168,9 @@ class Supervisor:
         for reply in self.parent.ask(request | options):
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
-            log += reply.get("ended", reply)["log"]
-            if keys := reply.keys() & {"build", "resolved"}:  # these are sent early, so that they survive a crash
-                sent_early |= {key: reply[key] for key in keys}
+            log += reply["ended"]["log"] if "ended" in reply else reply["log"]
+            if "build" in reply or "resolved" in reply:  # these are sent early, so that they survive a crash
+                sent_early |= {key: value for key, value in reply.items() if key != "log"}
             elif "outcome" in reply:
                 outcome = self._fields(sent_early | reply["outcome"], log, sharing)
                 sent_early, log = {}, ""
@@ -178,7 +179,7 @@ class Supervisor:
                     yield outcome
                 else:
                     unanswered, fatal = 0, outcome
-            elif unanswered:
+            elif unanswered and "ended" in reply:
                 fatal = self._fields(sent_early | self._death(reply["ended"]), log, sharing)
         if fatal:  # held back until the worker has exited
             yield fatal

@@ -21,7 +21,7 @@ class Target:
     @property
     def cards(self) -> list[gpus.Gpu]:
         """The GPUs that the stack may run on."""
-        return machine.cards(self.machine, _own_gpus(self.stack))
+        return machine.cards(self.machine, _visible_devices(self.stack))
 
 
 def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
@@ -31,7 +31,7 @@ def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
     """
     if stack.pinned:
         refuse(stack, loaded.broken_pins(stack, probe))
-    has_cuda, visible = "cuda" in probe.versions, gpus.visible(_own_gpus(stack))
+    has_cuda, visible = "cuda" in probe.versions, gpus.visible(_visible_devices(stack))
     if probe.rocm and device != "cpu":
         why = f"its torch is built for ROCm {probe.rocm}, and layerlab supports only NVIDIA GPUs"
         raise StackError(f"{why}. To use the CPU, give --device cpu", stack.name)
@@ -48,7 +48,7 @@ def make_target(stack: Stack, probe: Probe, device: Device | None) -> Target:
     return Target(stack, probe, machine.describe(visible[0]))
 
 
-def _own_gpus(stack: Stack) -> str | None:
+def _visible_devices(stack: Stack) -> str | None:
     return stack.recipe.env.get("CUDA_VISIBLE_DEVICES")
 
 

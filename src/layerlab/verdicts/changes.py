@@ -18,10 +18,10 @@ MAX_ROUNDS = LOOKS[-1] + SPARE_ROUNDS
 
 def changes(same: Finding, a: History, b: History) -> list[Finding]:
     """A finding for each metric that changed, or may have. `same` is the finding if none did."""
-    if same.metrics and any(one.screen.untimed and one.screen.status == "pass" for one in (a, b)):
+    if same.metrics and any(screen.untimed and screen.status == "pass" for screen in (a.screen, b.screen)):
         return [replace(same, verdict="unclear", reason="its values were checked, but it was not timed")]
-    changed = [one for metric in same.metrics.values() if (one := _metric_finding(same, metric, a, b))]
-    return [_weighed(_placed(_with_payback(one, changed), a, b), a, b) for one in changed]
+    changed = [finding for metric in same.metrics.values() if (finding := _metric_finding(same, metric, a, b))]
+    return [_with_large_calls(_with_slow_calls(_with_payback(finding, changed), a, b), a, b) for finding in changed]
 
 
 def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Finding | None:
@@ -33,8 +33,9 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     rounds = a.rounds_with(b)
     if metric.cold:
         rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
-        hints = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].workers > 1]
-        if len(hints) >= LOOKS[0] and 2 * sum(hints) < len(hints):
+        # A first call is timed roughly on a shared device. Such rounds can clear a case, but cannot make a finding.
+        rough = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].workers > 1]
+        if len(rough) >= LOOKS[0] and 2 * sum(rough) < len(rough):
             return None
         rounds = [pair for pair in rounds if pair[0].workers == 1]
     flaws = [_flaw(metric, *pair) for pair in rounds]
@@ -54,8 +55,8 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
 
     measured = [pair for pair in rounds if not _mismatch(metric, *pair)]
     every = [_read(metric, *pair) for pair in measured]
-    least_pairs = [(before, _least(metric, new)) for (before, _), (_, new) in zip(every, measured, strict=True)]
-    is_plain = bool(every) and statistics.is_plain_increase(least_pairs, *limits)
+    lower_bounds = [(before, _lower_bound(metric, new)) for (before, _), (_, new) in zip(every, measured, strict=True)]
+    is_plain = bool(every) and statistics.is_plain_increase(lower_bounds, *limits)
     if is_plain and len(every) >= LOOKS[1]:
         why = f"the rounds were disturbed or varied widely, but each showed {statistics.PLAIN_FACTOR} times or more"
         change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
@@ -77,7 +78,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
 
 
 def _looks(values: Sequence[tuple[float, float]], limits: tuple[float, float]) -> tuple[int, ...]:
-    """The usual looks, and the late one if the last of them left a seeming slowdown."""
+    """The numbers of rounds after which to decide. LATE_LOOK is added if the case still seems slower before it."""
     usual = values[: LOOKS[-1]]
     is_likely = len(usual) == LOOKS[-1] and statistics.seems_larger(statistics.estimate(usual, limits[1]), *limits)
     return (*LOOKS, LATE_LOOK) if is_likely else LOOKS
@@ -95,9 +96,8 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
     before, after = metric.read(old), metric.read(new)
     if old.program and new.program and (old.timing is None or new.timing is None):
         return metric.name == DEVICE_TIME.name
-    if any(
-        one.failed and not one.timing for one in (old, new)
-    ):  # a flaky failure left no measurement, so a change cannot be ruled out
+    # A flaky failure left no measurement, so a change cannot be ruled out.
+    if any(result.failed and not result.timing for result in (old, new)):
         return metric.name in (DEVICE_TIME.name, MEMORY.name)
     if before is None or after is None or old is new:
         return False
@@ -117,7 +117,7 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
 
 
 def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
-    """Why these two results cannot be compared, or only if they differ plainly."""
+    """Why these two results cannot count as a sound round, or None if they can."""
     if mismatch := _mismatch(metric, old, new):
         return mismatch
     is_unmoved = metric.name in (*_OF_MEMORY, BUILD_TIME.name) or _cpu_times(metric, old, new)
@@ -125,12 +125,12 @@ def _flaw(metric: Metric, old: Result, new: Result) -> str | None:
 
 
 def _disturbance(old: Result, new: Result) -> str | None:
-    return next((why for one in (old, new) if one.timing for why in one.timing.disturbed), None)
+    return next((why for result in (old, new) if result.timing for why in result.timing.disturbed), None)
 
 
 def _cpu_times(metric: Metric, old: Result, new: Result) -> tuple[float, float] | None:
-    """They stand in for the wall times of a call whose core was shared."""
-    before, after = (one.timing.cpu_time if one.timing else None for one in (old, new))
+    """The two CPU times, which replace the wall times if another process was using the core."""
+    before, after = (result.timing.cpu_time if result.timing else None for result in (old, new))
     return (before, after) if before and after and metric.name == DEVICE_TIME.name and _disturbance(old, new) else None
 
 
@@ -138,8 +138,8 @@ def _read(metric: Metric, old: Result, new: Result) -> tuple[float, float]:
     return _cpu_times(metric, old, new) or (metric.read(old) or 0, metric.read(new) or 0)
 
 
-def _least(metric: Metric, result: Result) -> float:
-    """What a figure is at least. A disturbance only adds time, though under the profiler it may add to every sample."""
+def _lower_bound(metric: Metric, result: Result) -> float:
+    """A lower bound on the metric. A disturbance only adds time, but under the profiler it may add to every sample."""
     timing = result.timing
     if metric.name != DEVICE_TIME.name or timing is None or not timing.disturbed:
         return metric.read(result) or 0
@@ -164,7 +164,9 @@ def _mismatch(metric: Metric, old: Result, new: Result) -> str | None:
 
 def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
     """Adds to a slower first call how many faster calls make up for it: it may have compiled a better kernel."""
-    gain = next((one.change for one in changed if (one.verdict, one.metric) == ("faster", DEVICE_TIME.name)), None)
+    gain = next(
+        (other.change for other in changed if (other.verdict, other.metric) == ("faster", DEVICE_TIME.name)), None
+    )
     if (finding.verdict, finding.metric) != ("slower", FIRST_CALL.name) or not (gain and finding.change):
         return finding
     calls = math.ceil((finding.change.new - finding.change.old) / (gain.old * (1 - gain.ratio)))
@@ -172,7 +174,7 @@ def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
     return replace(finding, reason=reason, payback_calls=calls)
 
 
-def _placed(finding: Finding, a: History, b: History) -> Finding:
+def _with_slow_calls(finding: Finding, a: History, b: History) -> Finding:
     """Adds to a script's slowdown which calls account for it, or else asks for the rounds that time them."""
     if (finding.verdict, finding.metric) != ("slower", DEVICE_TIME.name) or not finding.case.is_program:
         return finding
@@ -187,7 +189,7 @@ def _placed(finding: Finding, a: History, b: History) -> Finding:
     )
 
 
-def _weighed(finding: Finding, a: History, b: History) -> Finding:
+def _with_large_calls(finding: Finding, a: History, b: History) -> Finding:
     """Adds to a script's rise in memory which calls account for it, or else asks for the round that weighs them."""
     if (
         (finding.verdict, finding.metric) != ("more_memory", MEMORY.name)
@@ -200,8 +202,8 @@ def _weighed(finding: Finding, a: History, b: History) -> Finding:
         return replace(finding, reason=placed.sentence, slow_calls=placed.culprits)
     if why := large_calls.why_not_weighed(a, b):
         return replace(finding, reason=f"no call is named, since the run that weighs them failed: {why}")
-    has_room = len(a.rounds_with(b)) <= MAX_ROUNDS + slow_calls.ROUNDS
-    return replace(finding, need=Need("round", weighs=True)) if has_room else finding
+    may_run_more = len(a.rounds_with(b)) <= MAX_ROUNDS + slow_calls.ROUNDS
+    return replace(finding, need=Need("round", weighs=True)) if may_run_more else finding
 
 
 def _despite_noise(unclear: Finding, a: History, b: History, limits: tuple[float, float]) -> Finding | None:
@@ -212,8 +214,8 @@ def _despite_noise(unclear: Finding, a: History, b: History, limits: tuple[float
             why = "whole steps varied too much, so this ratio is worked out from that call's own time"
             return replace(unclear, verdict="slower", change=change, reason=why, rounds=())
     is_spread = len(values) >= LOOKS[0] and statistics.estimate(values, limits[1]).ratio < limits[0]
-    has_room = len(timed) < LOOKS[-1] and len(a.rounds_with(b)) < MAX_ROUNDS + LOOKS[0]
-    if has_room and not is_spread and len(values) == len(timed):
+    may_run_more = len(timed) < LOOKS[-1] and len(a.rounds_with(b)) < MAX_ROUNDS + LOOKS[0]
+    if may_run_more and not is_spread and len(values) == len(timed):
         reason = "a possible change in step time is not confirmed yet"
         return replace(unclear, reason=reason, need=Need("round", by_profiler=True))
     return None

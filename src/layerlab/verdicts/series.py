@@ -49,15 +49,19 @@ class CaseSeries:
     @cached_property
     def standing(self) -> list[Finding]:
         """The findings, without any `still_failing` whose failure a later stack has fixed or made worse."""
-        changes = (index for index, one in enumerate(self.findings) if one.verdict in ("fixed", "broke"))
+        changes = (index for index, finding in enumerate(self.findings) if finding.verdict in ("fixed", "broke"))
         last_change = max(changes, default=-1)
-        return [one for index, one in enumerate(self.findings) if index > last_change or one.verdict != "still_failing"]
+        return [
+            finding
+            for index, finding in enumerate(self.findings)
+            if index > last_change or finding.verdict != "still_failing"
+        ]
 
     @cached_property
     def ranges(self) -> list[Range]:
         """The version ranges of every steady failure, in order. Empty until all changes of status are confirmed."""
         order = [side.stack for side in self.sides]
-        return sorted(dict.fromkeys(self.range_at.values()), key=lambda one: order.index(one.first_bad))
+        return sorted(dict.fromkeys(self.range_at.values()), key=lambda span: order.index(span.first_bad))
 
     @cached_property
     def range_at(self) -> dict[str, Range]:
@@ -79,15 +83,15 @@ class CaseSeries:
             if not (status == "unsupported" and _only_precedes_another_bug(found))
         ]
         return {
-            stack: replace(one, failure=status) if bugs[1:] else one
+            stack: replace(span, failure=status) if bugs[1:] else span
             for status, found in reversed(bugs)
-            for stack, one in found.items()
+            for stack, span in found.items()
         }
 
     def _ranges_of(self, bug: list[Signature], runs: list[list[Result]]) -> dict[str, Range]:
-        states = states_of(self.case, [own or None for own in runs], bug, is_steady=True)
+        states = states_of(self.case, [stack_runs or None for stack_runs in runs], bug, is_steady=True)
         series = stops([(side.stack, side.follows) for side in self.sides], states, runs)
-        starts, found, current = {one.first_bad: one for one in ranges_of(series)}, {}, None
+        starts, found, current = {span.first_bad: span for span in ranges_of(series)}, {}, None
         for stop in series:
             if stop.state == "bad" and (current := starts.get(stop.stack, current)):
                 found[stop.stack] = current
@@ -100,7 +104,7 @@ def failing_ranges(stacks: Sequence[tuple[str, bool]]) -> list[Range]:
 
 
 def _only_precedes_another_bug(ranges: Mapping[str, Range]) -> bool:
-    return all(one.last_good is None and one.last_seen for one in ranges.values())
+    return all(span.last_good is None and span.last_seen for span in ranges.values())
 
 
 def _passes(side: Side) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 CONFIDENCE = 0.995
-LOOKS = (3, 6, 10)  # numbers of rounds after which a decision is tried
-LATE_LOOK = 18  # one more, where rounds are cheap and a change still seems likely
+LOOKS = (3, 6, 10)  # the numbers of rounds after which a decision is tried
+LATE_LOOK = 18  # one more try, if rounds are cheap and a change still seems likely
 SCREEN_SHARE = 0.7  # a change under this share of the threshold at screening is not followed up
 SMALLEST_SUSPECT = 0.4  # share of `least` under which no change reaches SCREEN_SHARE, whatever its ratio
 PLAIN_FACTOR = 3  # a busy machine does not make one side this much slower in six rounds out of six

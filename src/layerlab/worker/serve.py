@@ -20,7 +20,7 @@ Send = Callable[[dict[str, Any]], object]
 
 
 def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
-    """`later` gives the requests that follow, to a worker that stays."""
+    """If the request asks the worker to stay, its next requests are read from `later`."""
     if request["do"] == "probe":
         send({"probe": libraries.probe()})
         return

@@ -92,22 +92,22 @@ class _Worker:
         self.phase: Phase = "set-up"
         self.log, self.log_bytes = bytearray(), request.get("log_bytes", LOG_TAIL_BYTES)
         self.oom_kills = oom_kills()
-        self.said, says = os.pipe()
-        self.printed, prints = os.pipe()
-        hears, self.told = os.pipe()
+        self.reply_pipe, reply_fd = os.pipe()
+        self.log_pipe, log_fd = os.pipe()
+        request_fd, self.request_pipe = os.pipe()
         self.is_waiting = False
         parent = os.getpid()
         self.pid = os.fork()
         if self.pid == 0:
             os.close(replies.fileno())
-            _work(request, serve, hears, says, prints, parent)
-        for end in (hears, says, prints):
+            _work(request, serve, request_fd, reply_fd, log_fd, parent)
+        for end in (request_fd, reply_fd, log_fd):
             os.close(end)
-        os.set_blocking(self.printed, False)
+        os.set_blocking(self.log_pipe, False)
 
     def pass_on(self, request: str) -> None:
         self.is_waiting, self.timeout = False, json.loads(request)["timeout"]
-        with contextlib.suppress(BrokenPipeError), open(self.told, "w", closefd=False) as pipe:
+        with contextlib.suppress(BrokenPipeError), open(self.request_pipe, "w", closefd=False) as pipe:
             pipe.write(request)  # if the worker has died meanwhile, `supervise` says how
 
     def supervise(self, send: Callable[[dict[str, Any]], None]) -> Ended | None:
@@ -122,7 +122,7 @@ class _Worker:
         with contextlib.suppress(OSError):  # LLVM's OpenMP removes this only in a normal exit, which no worker makes
             os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{self.pid}_{os.getuid()}")
         self._read_log()
-        for end in (self.told, self.said, self.printed):
+        for end in (self.request_pipe, self.reply_pipe, self.log_pipe):
             os.close(end)
         return {
             "code": code,
@@ -135,17 +135,17 @@ class _Worker:
     def _relay(self, send: Callable[[dict[str, Any]], None]) -> bool:
         """Relays the worker's replies. Returns True when it exits or waits, or False when a phase times out."""
         pending = b""
-        watched = [sys.stdin.fileno(), self.printed, self.said]
+        watched = [sys.stdin.fileno(), self.log_pipe, self.reply_pipe]
         deadline = time.monotonic() + self.timeout
         while (left := deadline - time.monotonic()) > 0:
             ready = select.select(watched, [], [], left)[0]
             if sys.stdin.fileno() in ready:  # the lab never writes during a request, so this is end of file
                 descendants.end_all()
                 os._exit(0)
-            if self.printed in ready and not self._read_log():
-                watched.remove(self.printed)
-            if self.said in ready:
-                if not (chunk := os.read(self.said, 2**16)):
+            if self.log_pipe in ready and not self._read_log():
+                watched.remove(self.log_pipe)
+            if self.reply_pipe in ready:
+                if not (chunk := os.read(self.reply_pipe, 2**16)):
                     return True
                 *lines, pending = (pending + chunk).split(b"\n")
                 for reply in map(json.loads, lines):
@@ -161,7 +161,7 @@ class _Worker:
     def _read_log(self) -> bool:
         """Keeps the tail of what the worker printed, and returns False at end of file."""
         try:
-            chunk = os.read(self.printed, 2**20)
+            chunk = os.read(self.log_pipe, 2**20)
         except BlockingIOError:
             return True
         self.log += chunk
@@ -173,17 +173,19 @@ class _Worker:
         return log.decode(errors="replace")
 
 
-def _work(request: Request, serve: Callable[..., None], hears: int, says: int, prints: int, parent: int) -> NoReturn:
+def _work(
+    request: Request, serve: Callable[..., None], request_fd: int, reply_fd: int, log_fd: int, parent: int
+) -> NoReturn:
     """Runs the request in the forked child. It ends with os._exit, as a corrupt CUDA context's destructors can hang."""
     try:
         _die_with(parent)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(prints, 1)
-        os.dup2(prints, 2)
+        os.dup2(log_fd, 1)
+        os.dup2(log_fd, 2)
         faulthandler.enable(all_threads=False)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # otherwise Ctrl-C would look like a failure of the case
-        stream = os.fdopen(says, "w", buffering=1)
-        serve(request, lambda reply: stream.write(json.dumps(reply) + "\n"), map(json.loads, os.fdopen(hears)))
+        stream = os.fdopen(reply_fd, "w", buffering=1)
+        serve(request, lambda reply: stream.write(json.dumps(reply) + "\n"), map(json.loads, os.fdopen(request_fd)))
     except BaseException:
         traceback.print_exc()
         os._exit(1)

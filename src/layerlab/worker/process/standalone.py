@@ -14,10 +14,10 @@ from .parent import import_ahead
 
 def run(job: Job, device: Device, time_limit: float) -> dict[str, Any]:
     """Runs the job, and returns its outcome with each metric added under its name."""
-    said: dict[str, Any] = {}
+    replies: dict[str, Any] = {}
 
-    def hear(reply: dict[str, Any]) -> None:
-        said.update(reply)
+    def receive(reply: dict[str, Any]) -> None:
+        replies.update(reply)
         faulthandler.dump_traceback_later(time_limit, exit=True)  # each phase restarts the time limit
 
     import_ahead()
@@ -31,17 +31,17 @@ def run(job: Job, device: Device, time_limit: float) -> dict[str, Any]:
             "cores": cores,
             "cold": False,
         },
-        hear,
+        receive,
     )
     faulthandler.cancel_dump_traceback_later()
-    if "no_device" in said:
-        raise RuntimeError(said["no_device"])
-    outcome = said["outcome"]
+    if "no_device" in replies:
+        raise RuntimeError(replies["no_device"])
+    outcome = replies["outcome"]
     timing = outcome.get("timing", {})
     return {
         **outcome,
         "device_time": statistics.median(timing.get("device_samples") or [0]),
         "host_time": statistics.median(timing.get("host_samples") or [0]),
-        "build_time": said.get("build", {}).get("seconds"),
+        "build_time": replies.get("build", {}).get("seconds"),
         "memory": outcome.get("peak_memory"),
     }

@@ -63,7 +63,7 @@ def measure_time(
 
 
 def _glance(call: Call, restore: Call) -> dict[str, Any]:
-    """The least time of a few calls."""
+    """A rough timing: the fastest of a few calls."""
     samples: list[float] = []
     while len(samples) < MIN_SAMPLES and sum(samples) < GLANCE_SECONDS:
         restore()
@@ -141,7 +141,7 @@ class _GpuTimer(_Timer):
         self.method = "profiler" if method == "profiler" else "events"
         self.device, self.busy = device, busy
         self.flush = _l2_buffer().zero_
-        self.most = min(TIGHT_SAMPLES, max(1, MAX_QUEUED_LAUNCHES // (launches + 4)))
+        self.batch_size = min(TIGHT_SAMPLES, max(1, MAX_QUEUED_LAUNCHES // (launches + 4)))
         self.lead, self.misses, self.spent = FIRST_LEAD_SECONDS, 0, 0.0
 
     def sample(self) -> None:
@@ -160,7 +160,7 @@ class _GpuTimer(_Timer):
         events, stream = iter(_events()), torch.cuda.current_stream()
         taken: list[tuple[torch.cuda.Event, torch.cuda.Event, float]] = []
         first = drained = time.perf_counter()  # `drained` is the earliest time that the GPU's queue can be empty
-        while len(taken) < self.most:
+        while len(taken) < self.batch_size:
             began = time.perf_counter()
             if taken and drained - first > BUDGET_SECONDS["cuda"] - self.spent:
                 break

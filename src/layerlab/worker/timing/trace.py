@@ -23,7 +23,7 @@ _BACKENDS = (
     ("attention_math", "math"),
     ("mkldnn", "onednn"),
 )
-_ONLY_ASKING = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
+_QUERY_OPS = {"aten::_use_cudnn_ctc_loss", "aten::cudnn_is_acceptable"}
 _MATRIX_PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::mv", "aten::addmv"}
 
 # Otherwise this warning would appear in the log of each worker's first case.
@@ -50,7 +50,7 @@ def trace(call: Callable[[], object], device: Device) -> Trace:
     ops = [event.name() for event in events if event.name().startswith("aten::")]
     kernels = [event.name() for event in events if on_gpu(event)] if device.is_gpu else ops
     names = dict.fromkeys(name[:MAX_NAME_CHARACTERS] for name in kernels)
-    backend = _backend(set(ops) - _ONLY_ASKING, device)
+    backend = _backend(set(ops) - _QUERY_OPS, device)
     return Trace(list(names)[:MAX_KERNELS], len(kernels), backend, peak, busy_time(events) if device.is_gpu else 0)
 
 
@@ -73,7 +73,9 @@ def gpu_peak(call: Callable[[], object], device: Device) -> int:
 def record(call: Callable[[], object], device: Device, only_kernels: bool = False) -> list[Any]:
     """Profiles one call, and returns the raw events sorted by start time."""
     kinds = torch.profiler.ProfilerActivity
-    activities = [kinds.CPU] * (not only_kernels) + [kinds.CUDA] * device.is_gpu
+    activities = [] if only_kernels else [kinds.CPU]
+    if device.is_gpu:
+        activities.append(kinds.CUDA)
     with torch.profiler.profile(activities=activities, profile_memory=not device.is_gpu) as profile:
         call()
         device.synchronize()
