@@ -10,7 +10,7 @@ from support import linear
 from layerlab.cases.text import parse_case
 from layerlab.lab import shared_rounds
 from layerlab.lab.bench import Bench, Options
-from layerlab.lab.shared_rounds import Round, run_rounds
+from layerlab.lab.shared_rounds import run_rounds
 from layerlab.runner import leases, machine
 from layerlab.stacks.catalog import Catalog
 
@@ -30,9 +30,9 @@ def with_pairs(standin, monkeypatch):
             targets = bench.prepare([Catalog(standin.folder).resolve(name)[0] for name in names])
             cleanup.enter_context(bench.reserve(targets, CASES, shared=True))
 
-            def run(wanted):
+            def run(wanted, cold=False, profiled=()):
                 with bench.pool.warm_workers(targets, pairs) as workers:
-                    return list(run_rounds(bench.pool, workers, wanted))
+                    return list(run_rounds(bench.pool, workers, wanted, cold, profiled))
 
             return run
 
@@ -50,13 +50,14 @@ def test_every_round_is_taken_and_no_process_gets_a_case_twice(standin, with_pai
     draw = random.Random(seed)
     monkeypatch.setattr(shared_rounds, "CASES_PER_BATCH", draw.choice([2, 5, 100]))
     run = with_pairs(draw.randint(2, 8))
-    left = [Round(case, draw.random() < 0.3, draw.random() < 0.3) for case in CASES]
-    timers = {str(round.case.job): "profiler" if round.by_profiler else "any" for round in left}
-    for count in (3, 3, 4):
-        results = run(dict.fromkeys(left, count))
+    left, profiled = CASES, draw.sample(CASES, 6)
+    timers = {str(case.job): "profiler" if case in profiled else "any" for case in CASES}
+    for count in (3, 3, 3, 4):
+        cold = draw.random() < 0.3
+        results = run(dict.fromkeys(left, count), cold, profiled)
         for stack in ("old", "new"):
             taken = Counter((result.case, result.cold) for result in results if result.stack == stack)
-            assert taken == {(round.case.text, round.cold): count for round in left}
+            assert taken == {(case.text, cold): count for case in left}
         assert set(Counter((result.case, result.round) for result in results).values()) == {2}
         left = draw.sample(left, len(left) // 2)
     for process in standin.processes_started:
@@ -68,17 +69,17 @@ def test_every_round_is_taken_and_no_process_gets_a_case_twice(standin, with_pai
 
 
 def test_later_rounds_start_no_process_while_a_pair_has_not_had_the_case(standin, with_pairs):
-    run, suspects = with_pairs(8), [Round(case, False, False) for case in CASES]
-    run(dict.fromkeys(suspects, 3))
-    run(dict.fromkeys(suspects[:5], 3))
+    run = with_pairs(8)
+    run(dict.fromkeys(CASES, 3))
+    run(dict.fromkeys(CASES[:5], 3))
     assert len(standin.processes_started) == 16
 
 
 def test_each_stack_is_timed_first_in_some_round_of_a_case(with_pairs):
-    results = with_pairs(8)({Round(case, False, False): 3 for case in CASES})
+    results = with_pairs(8)(dict.fromkeys(CASES, 3))
     assert len({(result.case, result.stack) for result in results[::2]}) == 40
 
 
-def test_slow_first_calls_are_spread_over_the_pairs(standin, with_pairs):
-    with_pairs(4)({Round(case, False, False, 1 if case in CASES[:4] else 0.01): 3 for case in reversed(CASES)})
-    assert [sum(width <= 4 for width in first_calls(process)[0]) for process in standin.processes_started] == [3] * 8
+def test_the_rounds_are_spread_evenly_over_the_pairs(standin, with_pairs):
+    with_pairs(4)(dict.fromkeys(CASES, 3))
+    assert [len(first_calls(process)[0]) for process in standin.processes_started] == [15] * 8

@@ -31,17 +31,6 @@ def test_workers_check_at_once_and_none_runs_while_one_times(lab):
     )
 
 
-@pytest.mark.parametrize("count", [1, 11, 12])
-def test_deterministic_cases_share_the_device_but_no_process_with_others(lab, count):
-    cases = [f"{case} deterministic=true" for case in CASES[:count]] + CASES[count:]
-    stack = lab.planted("watched", rules=["linear logged True"])
-    results = lab.run(*cases, "-s", stack, "--workers", 2, "--values-only", **lab.with_cores(4))
-    assert {(one["status"], one["workers"]) for one in results} == {("pass", 2)}
-    calls = [line.split() for line in (lab.root / "calls").read_text().splitlines()]
-    kinds = {(worker, int(size) < 10 + count) for worker, size, _ in calls}
-    assert len(kinds) == len(dict(kinds)) == 2
-
-
 def test_a_fault_costs_only_its_own_case(lab):
     faults = {11: "segfault", 13: "wrong", 15: "hang", 17: "error", 19: "killed", 20: "parent_killed"}
     stack = lab.planted("faulty", *(f"{fault}={size}" for size, fault in faults.items()))
@@ -115,6 +104,13 @@ def test_a_process_is_replaced_after_its_share_of_cases_and_loses_none(roomy, mo
     assert [(result["workers"], bool(result["timing"])) for result in results] == [(2, True)] * len(CASES)
     checks = [sum(task["check"] for asked in process for task in asked["tasks"]) for process in roomy.processes_started]
     assert checks == [2] * 6
+
+
+def test_deterministic_cases_share_no_process_with_others(roomy):
+    roomy.run(*CASES, *(f"{case} deterministic=true" for case in CASES), "-s", roomy.stack("one"), "--workers", 2)
+    jobs = [[task["job"] for asked in process for task in asked["tasks"]] for process in roomy.processes_started]
+    kinds = [{job["settings"]["deterministic"] for job in process} for process in jobs]
+    assert kinds == [{False}, {False}, {True}]
 
 
 def test_large_cases_and_those_that_tune_themselves_run_alone(roomy):

@@ -1,6 +1,5 @@
 """Screens cases in several warm workers. They check at once, and then take turns to time what they have checked."""
 
-import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -16,8 +15,6 @@ from layerlab.runner.warm_worker import WarmWorker, with_timing
 
 CHECKING_SECONDS = 20  # then the checked cases are timed and stored, so Ctrl-C loses at most this much checking
 
-Queues = dict[WarmWorker, deque[Case]]  # several workers draw from the same queue
-
 
 def screen_shared(
     pool: WorkerPool, cases: Mapping[Target, Sequence[Case]], values_only: bool, finish: Callable[[Result], None]
@@ -27,9 +24,8 @@ def screen_shared(
     if (slots := max(slots for slots, _ in plans.values())) < 2:
         return
     with pool.warm_workers(list(cases), slots) as workers:
-        queues: Queues = {}
-        for target, (_, fitting) in plans.items():
-            queues |= _queues([worker for worker in workers if worker.target is target], fitting)
+        by_target = {target: deque(fitting) for target, (_, fitting) in plans.items()}
+        queues = {worker: by_target[worker.target] for worker in workers}
         while any(queues.values()):
             pool.end_processes([worker for worker in workers if len(worker.case_ids) >= MAX_CASES_PER_WORKER])
             for worker, passed in _check(pool, queues, values_only, finish).items():
@@ -39,7 +35,7 @@ def screen_shared(
 
 
 def _check(
-    pool: WorkerPool, queues: Queues, values_only: bool, finish: Callable[[Result], None]
+    pool: WorkerPool, queues: Mapping[WarmWorker, deque[Case]], values_only: bool, finish: Callable[[Result], None]
 ) -> dict[WarmWorker, dict[Case, Result]]:
     """Keeps the workers busy for CHECKING_SECONDS, and returns the cases that each has yet to time."""
     deadline = time.monotonic() + CHECKING_SECONDS
@@ -64,11 +60,3 @@ def _check(
                 else:
                     finish(result.model_copy(update={"untimed": values_only}))
     return to_time
-
-
-def _queues(workers: Sequence[WarmWorker], cases: Sequence[Case]) -> Queues:
-    """Deterministic cases cannot share a process with the others, so they get their share of the workers."""
-    deterministic = deque(case for case in cases if case.setting("deterministic"))
-    others = deque(case for case in cases if not case.setting("deterministic"))
-    count = min(math.ceil(len(workers) * len(deterministic) / max(len(cases), 1)), len(workers) - bool(others))
-    return {worker: deterministic if index < count else others for index, worker in enumerate(workers)}

@@ -37,10 +37,10 @@ class Capacity:
         """Whether a case may run while that many workers share the device.
 
         Compilers, TensorRT and cuDNN's benchmark mode choose kernels by timing them, so they need the device alone.
+        A deterministic case needs a process that has run only such cases.
         """
-        state = process_state(case)
         return (
-            not (state.sole_case or state.cudnn_benchmark)
+            not any(process_state(case))
             and case.setting("backend") in ("torch", "cudnn")
             and "layers" in case.job
             and case.setting("threads") <= len(self.cores[0])
