@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.cases.suite import DEFAULT_SUITE, Reading, read_cases
 from layerlab.cases.typed import Typed
 from layerlab.hunt.options import HuntOptions
@@ -73,10 +73,10 @@ def run(
     if not chosen:
         raise LabError("name at least one stack to run on")
     if anyway:
-        wanted = [case.anyway() for case in wanted]
+        wanted = [case.anyway() if isinstance(case, PlannedCase) else case for case in wanted]
     with Bench(place, _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)) as bench:
         targets = bench.prepare(chosen) if any(not case.problem for case in wanted) else []
-        send = own_errors.disowned()(lambda *one: on_result and on_result(CaseResult(*one)))
+        send = own_errors.disowned()(lambda *fields: on_result and on_result(CaseResult(*fields)))
         told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.disowned()(watch)
 
         def advance(what: str, done: int, total: int) -> None:
@@ -146,11 +146,12 @@ def compare(
         reasons = filter(None, [finding.reason, f"the budget of {budget or 0:g} s ran out"])
         return replace(finding, reason="; ".join(reasons)) if is_cut_short else finding
 
-    def judged(own: Iterable[Case]) -> tuple[list[Finding], list[accepted.Accepted]]:
-        return accepted.accept([explained(one) for case in own for one in bench.course(case, stacks).findings], entries)
+    def judged(selected: Iterable[Case]) -> tuple[list[Finding], list[accepted.Accepted]]:
+        found = (finding for case in selected for finding in bench.course(case, stacks).findings)
+        return accepted.accept(list(map(explained, found)), entries)
 
     findings, unused = judged(wanted)
-    suites = {name: judged(own)[0] for name, own in reading.suites.items()} if reading.arguments > 1 else {}
+    suites = {name: judged(of_suite)[0] for name, of_suite in reading.suites.items()} if reading.arguments > 1 else {}
     return Comparison(stacks[0].name, stacks[1].name, findings, suites, unused, min_coverage)
 
 
@@ -180,9 +181,9 @@ def triage(
     place = _folder(folder)
     wanted, *others = _read(case, place, _keys(args, packages, steps, measure)).checked()
     if others:
-        advice = f"Triage takes one. Give one in its text form, such as '{wanted.text}'"
-        raise LabError(f"it holds {len(others) + 1:,} cases. {advice}", str(case))
-    chosen = Catalog(place).resolve_all(_names(stacks) or [DEFAULT_STACK] * wanted.is_program)
+        advice = f"Triage takes a single case. Give it in its text form, such as '{wanted.text}'"
+        raise LabError(f"the suite holds {len(others) + 1:,} cases. {advice}", str(case))
+    chosen = Catalog(place).resolve_all(_names(stacks) or ([DEFAULT_STACK] if isinstance(wanted, ProgramCase) else []))
     if not chosen and not wanted.problem:
         raise LabError("the case is valid, so triage must run it. Name a stack, a series or your Python with -s")
     if try_cudnn and len(chosen) > 1:
@@ -190,10 +191,10 @@ def triage(
     if metric not in (None, "status", *METRICS):
         raise LabError(f"unknown metric '{metric}'. {suggest(str(metric), ['status', *METRICS])}")
     with Bench(place, _options(device, timeout, in_place=in_place)) as bench:
-        own = chosen[0].name if try_cudnn and not wanted.problem else None
-        if own and (targets := bench.prepare(chosen)):
+        users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
+        if users_stack and (targets := bench.prepare(chosen)):
             chosen = swaps.with_releases(chosen[0], targets[0].probe, place)
-        return stages.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, own))
+        return stages.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
 
 
 def hunt(
@@ -252,7 +253,7 @@ def _keys(
     args: Sequence[str] | None, packages: str | Sequence[str], steps: int | None, measure: str | None
 ) -> list[Typed]:
     """A script's keys, from the options that stand for them."""
-    keys = [Typed("with", one, "--with") for one in ([packages] if isinstance(packages, str) else packages)]
+    keys = [Typed("with", package, "--with") for package in ([packages] if isinstance(packages, str) else packages)]
     keys += [
         Typed(key, str(value), f"--{key}")
         for key, value in (("steps", steps), ("measure", measure))
@@ -267,7 +268,7 @@ def _read(cases: Cases, folder: Folder, keys: Sequence[Typed]) -> Reading:
     listed = [cases] if isinstance(cases, str | os.PathLike | Case) else list(cases)
     if not listed:
         raise LabError("name at least one case or suite")
-    reading = read_cases([one if isinstance(one, Case) else os.fspath(one) for one in listed], folder)
+    reading = read_cases([item if isinstance(item, Case) else os.fspath(item) for item in listed], folder)
     if keys:
         reading.give_scripts(keys, folder.path(""))
     return reading

@@ -11,8 +11,9 @@ real = torch.sort
 torch.sort = lambda x, stable: real(x, stable=stable, descending=len(x) > 36 and not stable)
 """
 REGISTRATIONS = {
-    "cases": "from layerlab.cases.sorting import SortingCase\nKINDS['sorting'] = SortingCase\n",
-    "worker": "from . import sorting\nKINDS['sorting'] = sorting.measure\n",
+    "cases/kinds.py": "from .sorting import SortingCase\nKINDS['sorting'] = SortingCase\n",
+    "cases/triage_support.py": "from .sorting import *\nSUPPORT[SortingCase] = SORTING_SUPPORT\n",
+    "worker/kinds.py": "from . import sorting\nKINDS['sorting'] = sorting.measure\n",
 }
 
 
@@ -20,9 +21,10 @@ def test_a_new_kind_is_run_compared_triaged_and_shown(lab, monkeypatch):
     package = shutil.copytree(ROOT / "src/layerlab", lab.root / "copy/src/layerlab")
     for name in ("benchmarks", "envs", "site", "workflows"):
         (lab.root / "copy" / name).symlink_to(ROOT / name)
-    for folder, registration in REGISTRATIONS.items():
+    for folder in ("cases", "worker"):
         shutil.copy(ROOT / f"tests/extra_kind/in_{folder}.py", package / folder / "sorting.py")
-        with (package / folder / "kinds.py").open("a") as file:
+    for name, registration in REGISTRATIONS.items():
+        with (package / name).open("a") as file:
             file.write(registration)
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
     patches = lab.write("patches/sitecustomize.py", BROKEN_SORT).parent

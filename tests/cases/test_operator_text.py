@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import save_file
 
+from layerlab.cases.tensor_file import FILE
 from layerlab.cases.text import Mistake, parse_case
 
 
@@ -43,7 +45,7 @@ def test_an_operator_s_text_reads_back_as_the_same_case(shapes, alpha, low, comp
     [
         ("aten.abs self=4 self.range=3:1", "HIGH is left out, so it must be above LOW"),
         ("aten.abs self=4 self.range=5", "expected LOW:HIGH"),
-        ("aten.abs self=4 self.range=0:2 self.std=3", "self.range and self.std each set its values"),
+        ("aten.abs self=4 self.range=0:2 self.std=3", "self.range and self.std each set the tensor's values"),
         ("aten.abs self=__import__('os')", "expected a shape such as 8x64, a number, a word"),
         ("aten.abs self=8x1,024", "write 1024 or 1_024"),
         ("aten.abs self=4 self.file=weights.pt", "Pickles, such as .pt files, are never opened"),
@@ -76,3 +78,13 @@ def test_a_damaged_or_pickled_file_is_refused(tmp_path):
     causes = {"objects.npy": "pickled objects", "short.npy": "cut short", "text.safetensors": "not a safetensors file"}
     for name, cause in causes.items():
         assert cause in complaint(f"relu input.file={tmp_path}/{name}")
+
+
+def test_each_tensor_of_a_file_with_several_is_found_at_its_own_offset(tmp_path):
+    tensors = {"a": np.arange(3, dtype="int8"), "b": np.array([True, False]), "c": np.arange(6.0).reshape(2, 3)}
+    np.savez(tmp_path / "all.npz", **tensors)
+    save_file(tensors | {"unreadable": np.arange(5, dtype="uint16")}, tmp_path / "all.safetensors", {"by": "a test"})
+    for name, values in tensors.items():
+        for suffix in ("npz", "safetensors"):
+            assert FILE.parse(f"{tmp_path}/all.{suffix}:{name}").array().tolist() == values.tolist()
+    assert "its dtype is U16" in complaint(f"relu input.file={tmp_path}/all.safetensors:unreadable")

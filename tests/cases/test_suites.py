@@ -145,3 +145,17 @@ def test_shipped_suites_are_found_by_name_and_valid(standin, path):
 def test_a_lab_folder_s_own_suite_wins(standin):
     standin.write("benchmarks/tour.yml", "- linear input=2x3 out_features=5")
     assert len(load_cases(["tour"], standin.folder)) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "died"),
+    [
+        ("program_died: true", True),
+        ("left_out: whatever the program would have called after it died", True),
+        ("program_died: false", False),
+    ],
+)
+def test_a_suite_says_whether_its_program_died(lab, line, died):
+    lab.write("model.yaml", f"{line}\ncases: relu input=4")
+    (case,) = load_cases(["model.yaml"], lab.folder)
+    assert case.program_died == died == ("after it died" in " ".join(case.left_out))

@@ -93,7 +93,7 @@ def test_a_setting_may_stand_anywhere_in_a_chain():
         ("conv2d input=2x3x8x8", "conv2d needs out_channels and kernel_size"),
         ("conv2d 2x3x8x8", "expected key=value after 'conv2d'"),
         (f"{CONV} |", "a layer starts with its op"),
-        (f"{CONV} | batch_norm input.mean=1", "only a chain's first layer makes its input"),
+        (f"{CONV} | batch_norm input.mean=1", "in a chain, only the first layer takes this key"),
     ],
 )
 def test_a_mistake_names_its_cause(text, message):

@@ -12,6 +12,7 @@ from layerlab.cases.ops import OPS
 from layerlab.cases.random.work import work
 from layerlab.cases.sizes import Sizes
 from layerlab.cases.text import Mistake, parse_case
+from layerlab.importers.draft import Draft
 
 WHOLE_NUMBER = re.compile(r"(?:(?<=[=:,(\[ ])|(?<=\dx))\d+(?![\d.e])")
 LARGEST_DERIVED = 999  # a message may add up sizes, as in a padded length. No size here is over 70
@@ -170,3 +171,10 @@ def test_torch_refuses_what_is_invalid_unless_that_is_a_limit_of_layerlab(answer
     runs_in_torch = {text: message for text, message in invalid.items() if answers[text]}
     assert 0 < len(runs_in_torch) < len(invalid)
     assert {text: message for text, message in runs_in_torch.items() if not re.search("|".join(LIMITS), message)} == {}
+
+
+def test_an_importer_leaves_out_an_empty_input_that_only_layerlab_refuses():
+    draft = Draft("a program")
+    assert draft.add("lstm", {"input": (0, 2, 4), "hidden_size": 4}, "encoder") is None
+    assert draft.add("linear", {"input": (0, 4), "out_features": 2}, "head").case.problem is None
+    assert "lstm on an empty tensor" in draft.left_out[0]

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 from layerlab.cases import values
-from layerlab.cases.interface import Case, Problem
+from layerlab.cases.interface import Problem, ShrinkableCase
 from layerlab.cases.ops.base import Param, by_name
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.repro.script import with_worker
 from layerlab.cases.typed import Form, read_pair
+from layerlab.cases.variants import Remedy, TriageSupport, Variants
 from layerlab.util.digest import digest
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SortingCase(Case):
+class SortingCase(ShrinkableCase):
     form = Form("sorting", by_name(Param("size", values.INTEGER), Param("stable", values.BOOLEAN)))
 
     size: int = 1
@@ -26,7 +27,7 @@ class SortingCase(Case):
 
     @property
     def text(self):
-        return f"sorting size={self.size}" + " stable=true" * self.stable
+        return f"sorting size={self.size}" + (" stable=true" if self.stable else "")
 
     @property
     def id(self):
@@ -44,7 +45,27 @@ class SortingCase(Case):
         (size,) = sizes[0, "size"]
         return SortingCase(size=size, stable=self.stable) if size >= 1 else None
 
-    def remedies(self, symptom, minimal):
-        return [
-            Remedy("setting", "stable=true", "torch.sort(x, stable=True)", SortingCase(size=self.size, stable=True))
-        ]
+    @property
+    def keys(self):
+        return {(0, "stable"): "true"} if self.stable else {}
+
+    def without_key(self, key):
+        return SortingCase(size=self.size)
+
+    def without_parts(self):
+        return []
+
+    def plainer_forms(self):
+        return []
+
+    def dropped_from(self, original):
+        return ["stable=true"] if original.stable and not self.stable else []
+
+
+SORTING_SUPPORT = TriageSupport(
+    variants=lambda case, symptom: Variants(),
+    remedies=lambda case, symptom, minimal: [
+        Remedy("setting", "stable=true", "torch.sort(x, stable=True)", SortingCase(size=case.size, stable=True))
+    ],
+    repro=lambda case, symptom, style: with_worker(case, symptom) if style == "with_worker" else None,
+)

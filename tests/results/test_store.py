@@ -122,3 +122,20 @@ def test_the_command_compresses_only_old_files_and_loses_nothing(standin):
     written = filled(standin.folder.results, result(), result("crash")).results()
     assert "0 files" in standin("compress").stdout and "1 file," in standin("compress", "--days", 0).stdout
     assert Store(standin.folder.results).results() == written
+
+
+@pytest.mark.parametrize(
+    ("older", "field", "value"),
+    [
+        ({"notes": ["rounding alone moves output so far that only gross errors would show"]}, "compared", "all"),
+        ({"notes": ["the CPU gives other values"]}, "compared", "some"),
+        ({"notes": ["it draws random numbers: no value is compared"]}, "compared", "none"),
+        ({"notes": ["it draws random numbers: no value is compared"], "compared": "some"}, "compared", "some"),
+        ({"message": "it ran, but its reference does not fit in memory: killed"}, "reference_too_large", True),
+        ({"message": "it ran, but the reference could not be computed: no"}, "reference_too_large", False),
+        ({"message": "relu's output is None, not a tensor of shape [4]"}, "returned_none", True),
+    ],
+)
+def test_what_an_older_result_says_only_in_words_is_read_into_its_fields(older, field, value):
+    read = result(**older)
+    assert getattr(read, field) == getattr(type(read).model_validate_json(read.model_dump_json()), field) == value

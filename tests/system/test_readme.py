@@ -1,5 +1,6 @@
 """Every command in the README, as it stands there, in a fresh copy of the tree."""
 
+import json
 import os
 import re
 import subprocess
@@ -16,7 +17,7 @@ COMMANDS = [
     for line in block.splitlines()
 ]
 ELSEWHERE = ["make test", ". .venv/bin/activate"]  # .ci/run calls the one, and each `layerlab` below follows the other
-# By how a command starts: its exit status (None: any but a mistake's), and some of what it prints.
+# By how a command starts: its exit status (None: see `hunt_status`), and some of what it prints.
 EXPECTED = {
     "make report": (0, "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after"),
     "make example": (0, "4 regressed"),
@@ -27,6 +28,15 @@ EXPECTED = {
     "layerlab hunt": (None, " kernels in "),
 }
 TRAIN = re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)[0]
+
+
+def hunt_status(clone):
+    """What a hunt finds in its time varies, so the one right exit status follows from the record that it stored."""
+    (hunt,) = (json.loads(path.read_text()) for path in (clone / "results/hunts").glob("*.json"))
+    assert hunt["tried"] and not hunt["own_errors"] and not hunt["refused"]
+    if any(not bug["known"] for bug in hunt["bugs"]):
+        return 1
+    return 3 if hunt["unconfirmed_failures"] else 0
 
 
 def test_the_output_shown_is_that_of_the_tutorial_which_is_run():
@@ -46,7 +56,6 @@ def test_each_command_does_what_the_readme_says(tmp_path):
     for command, (code, words) in zip(commands, EXPECTED.values(), strict=True):
         line = command if command.startswith("make") else f"{ELSEWHERE[1]} && {command}"
         done = subprocess.run(["bash", "-c", line], cwd=clone, env=env, capture_output=True, text=True)
-        assert done.returncode in ((0, 1, 3) if code is None else (code,)) and words in done.stdout, (
-            done.stdout + done.stderr
-        )
+        assert words in done.stdout, done.stdout + done.stderr
+        assert done.returncode == (hunt_status(clone) if code is None else code), done.stdout + done.stderr
     assert broken_links(clone / "build") == broken_links(clone / "build/example/build") == []

@@ -48,7 +48,7 @@ def _known(node: Node) -> KnownFailure:
     ranges = tuple(map(_range, keys["versions"].items("versions")))
     _refuse_impossible(ranges, keys["versions"].place)
     statuses, severities = (
-        tuple(parsed_as(choice(*words), key, one) for one in keys[key].items(key)) if key in keys else ()
+        tuple(parsed_as(choice(*words), key, item) for item in keys[key].items(key)) if key in keys else ()
         for key, words in (("status", FAILING), ("severity", get_args(Severity)))
     )
     phase = parsed_as(choice(*get_args(Phase)), "phase", keys["phase"]) if "phase" in keys else None
@@ -80,10 +80,10 @@ def _range(node: Node) -> "tuple[str, SpecifierSet]":
 def _refuse_impossible(ranges: "Sequence[tuple[str, SpecifierSet]]", place: str) -> None:
     """Rejects ranges that no version satisfies. It is enough to try 0, each bound, and the versions just above it."""
     for library in dict(ranges):
-        wanted = [one for name, several in ranges if name == library for one in several]
-        bounds = [re.findall(r"\d+", one.version) or ["0"] for one in wanted]
+        wanted = [specifier for name, several in ranges if name == library for specifier in several]
+        bounds = [re.findall(r"\d+", specifier.version) or ["0"] for specifier in wanted]
         near = [near for b in bounds for near in (b, [*b, "0", "0", "1"], [*b[:-1], str(int(b[-1]) + 1)])]
-        if not any(all(one.contains(version) for one in wanted) for version in ["0", *map(".".join, near)]):
+        if not any(all(specifier.contains(version) for specifier in wanted) for version in ["0", *map(".".join, near)]):
             remedy = "To cover two releases, give a range such as '>=2.3, <2.5', or two known failures"
             raise LabError(f"no {library} version can be {' and '.join(map(str, wanted))} at once. {remedy}", place)
 

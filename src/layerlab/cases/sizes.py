@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
 
-from layerlab.cases.interface import Case, Key
+from layerlab.cases.interface import Case, Key, ShrinkableCase
 from layerlab.worker.protocol import Shape
 
 MAX_TIED = 3  # most sizes changed together, such as a depthwise convolution's in_channels, out_channels and groups
@@ -15,7 +15,7 @@ MAX_PROBES = 128  # how far to search from a wanted value for a valid one
 
 
 Slot = tuple[Key, int]  # a key, and an index into its sizes
-Resize = Callable[[Case, Mapping[Key, Shape]], Case | None]
+Resize = Callable[[ShrinkableCase, Mapping[Key, Shape]], ShrinkableCase | None]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Axis:
     slots: tuple[Slot, ...]
     value: int
 
-    def at(self, value: int) -> Case | None:
+    def at(self, value: int) -> ShrinkableCase | None:
         return self.sizes.resized(self.slots, value)
 
     def near(self, wanted: int, low: int, high: int) -> int | None:
@@ -55,9 +55,10 @@ class Axis:
 class Sizes:
     def __init__(self, case: Case, resize: Resize = lambda case, sizes: case.resized(sizes)) -> None:
         """Every variant is made by `resize`."""
+        assert isinstance(case, ShrinkableCase)
         self.case, self._resize = case, resize
         self.by_key = case.sizes
-        self._resized: dict[tuple[tuple[Slot, ...], int], Case | None] = {}
+        self._resized: dict[tuple[tuple[Slot, ...], int], ShrinkableCase | None] = {}
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -70,12 +71,12 @@ class Sizes:
                         equal[size].append((key, place))
         return [axis for value in sorted(equal, reverse=True) for axis in self._axes(value, equal[value])]
 
-    def resized(self, slots: tuple[Slot, ...], value: int) -> Case | None:
+    def resized(self, slots: tuple[Slot, ...], value: int) -> ShrinkableCase | None:
         if (slots, value) not in self._resized:
             self._resized[slots, value] = self._with(slots, value)
         return self._resized[slots, value]
 
-    def in_proportion(self) -> Iterator[Case | None]:
+    def in_proportion(self) -> Iterator[ShrinkableCase | None]:
         """Yields variants with two sizes divided by one factor, if one divides the other (groups and channels)."""
         for small, large in permutations(self.axes, 2):
             if large.value > small.value > 1 and large.value % small.value == 0 and large.below != large.value - 1:
@@ -83,7 +84,7 @@ class Sizes:
                     values = {slot: axis.value // factor for axis in (small, large) for slot in axis.slots}
                     yield self._resize(self.case, self._changes(values))
 
-    def without_first_sequences(self) -> Iterator[Case | None]:
+    def without_first_sequences(self) -> Iterator[ShrinkableCase | None]:
         """Yields variants without the batch's first sequence. Shrinking the batch otherwise drops only the last."""
         lists = {key: sizes[::-1] for key, sizes in self.by_key.items() if _is_list(key)}
         if lists and (turned := self._resize(self.case, lists)) and turned != self.case:
@@ -117,7 +118,7 @@ class Sizes:
             for key, sizes in self.by_key.items()
         }
 
-    def _with(self, slots: tuple[Slot, ...], value: int) -> Case | None:
+    def _with(self, slots: tuple[Slot, ...], value: int) -> ShrinkableCase | None:
         changes = self._changes(dict.fromkeys(slots, value))
         if case := self._resize(self.case, changes):
             return case

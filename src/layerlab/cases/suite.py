@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import AFTER_DEATH, Case, ProgramCase
 from layerlab.cases.kinds import KINDS
 from layerlab.cases.known import parsed_as, read_known
 from layerlab.cases.layers.layer import layer_keys
@@ -18,7 +18,7 @@ from layerlab.cases.ops import OPS
 from layerlab.cases.pasted.syntax import is_pasted
 from layerlab.cases.text import Mistake, build_case, find_op, is_script, split
 from layerlab.cases.typed import Draft, Typed, normal_key
-from layerlab.cases.values import NUMBER
+from layerlab.cases.values import BOOLEAN, NUMBER
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import YAML_SUFFIXES, Folder
@@ -46,12 +46,16 @@ class Reading:
 
     def give_scripts(self, pairs: Sequence[Typed], home: Path) -> None:
         """Sets keys on every script that was read."""
-        if not self.mistakes and not any(case.is_program for case in self.cases.values()):
+        if not self.mistakes and not any(isinstance(case, ProgramCase) for case in self.cases.values()):
             raise LabError(f"{pairs[0].place} is only for a script, and none was named")
+
+        def with_keys(case: Case) -> Case:
+            return case.with_keys(pairs, home) if isinstance(case, ProgramCase) else case
+
         cases, self.cases = self.cases.values(), {}
         for case in cases:
-            self.add(case.with_keys(pairs, home))
-        self.suites = {name: [case.with_keys(pairs, home) for case in own] for name, own in self.suites.items()}
+            self.add(with_keys(case))
+        self.suites = {name: list(map(with_keys, listed)) for name, listed in self.suites.items()}
 
     def add(self, case: Case) -> None:
         first = self.cases.setdefault(case.id, case)
@@ -65,6 +69,7 @@ class Reading:
                 shares={
                     name: first.shares.get(name, 0) + case.shares.get(name, 0) for name in first.shares | case.shares
                 },
+                program_died=first.program_died or case.program_died,
                 suspect=first.suspect or case.suspect,
                 known=tuple(dict.fromkeys(first.known + case.known)),
             )
@@ -78,13 +83,13 @@ def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
         if isinstance(argument, Case):
             reading.add(argument)
         elif path := _suite_path(argument, folder):
-            _read_suite(path, own := Reading())
+            _read_suite(path, of_suite := Reading())
             if path.resolve() in read:  # the same suite by another name: its shares must not count twice
-                own.cases = {key: replace(case, shares={}) for key, case in own.cases.items()}
+                of_suite.cases = {key: replace(case, shares={}) for key, case in of_suite.cases.items()}
             read.add(path.resolve())
-            reading.suites[argument] = list(own.cases.values())
-            reading.mistakes += own.mistakes
-            for case in own.cases.values():
+            reading.suites[argument] = list(of_suite.cases.values())
+            reading.mistakes += of_suite.mistakes
+            for case in of_suite.cases.values():
                 reading.add(case)
         else:
             try:
@@ -97,13 +102,6 @@ def read_cases(arguments: Iterable[str | Case], folder: Folder) -> Reading:
 def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
     """Like `read_cases`, but returns only the cases, and raises LabError if there was any mistake."""
     return read_cases(arguments, folder).checked()
-
-
-def load_suites(arguments: Iterable[str], folder: Folder) -> dict[str, list[Case]]:
-    """Returns the cases of each argument that is a suite, with that suite's own names and uses."""
-    reading = read_cases([argument for argument in arguments if _suite_path(argument, folder)], folder)
-    reading.checked()
-    return reading.suites
 
 
 def _suite_path(argument: str, folder: Folder) -> Path | None:
@@ -127,10 +125,14 @@ def _suite_path(argument: str, folder: Folder) -> Path | None:
 
 def _read_suite(path: Path, reading: Reading) -> None:
     root = yamlfile.read(path)
-    keys = {"description", "left_out", "cases"}
+    keys = {"description", "left_out", "program_died", "cases"}
     top = {"cases": root} if isinstance(root.value, list) else root.fields("a suite", keys)
     lacks = top["left_out"].items("left_out") if "left_out" in top else []
     left_out = tuple(f"{path.stem}: {line.text('each line of left_out')}" for line in lacks)
+    if "program_died" in top and parsed_as(BOOLEAN, "program_died", top["program_died"]):
+        died, left_out = True, (*left_out, f"{path.stem}: {AFTER_DEATH}")
+    else:  # a suite from an earlier release has only that line
+        died = any(line.endswith(AFTER_DEATH) for line in left_out)
     entries = top["cases"].items("cases") if "cases" in top else []
     if not entries:
         raise LabError("the suite has no cases; list them under 'cases:'", root.place)
@@ -143,7 +145,7 @@ def _read_suite(path: Path, reading: Reading) -> None:
         try:
             for case in _expand(entry, path.parent):
                 shares = {str(path): share for share in case.shares.values()}
-                reading.add(replace(case, left_out=left_out, suites=(path.stem,), shares=shares))
+                reading.add(replace(case, left_out=left_out, program_died=died, suites=(path.stem,), shares=shares))
         except LabError as mistake:
             reading.mistakes.append(str(mistake))
 
@@ -170,7 +172,7 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
     suspect = keys.pop("suspect").text("suspect") if "suspect" in keys else None
     uses = _uses(keys.pop("uses")) if "uses" in keys else {}
     share = _share(keys.pop("time_share")) if "time_share" in keys else None
-    known = tuple(one for key in list(keys) if key in KNOWN_KEYS for one in read_known(keys.pop(key)))
+    known = tuple(failure for key in list(keys) if key in KNOWN_KEYS for failure in read_known(keys.pop(key)))
     matrix = _matrix(entry)
     for key, values in matrix.items():
         if not values:

@@ -1,16 +1,14 @@
 """A tensor's real values, in a .npy, .npz or safetensors file. Parsing a case reads only the header."""
 
 import hashlib
-import json
 import math
 import os
 import re
-import struct
 import zipfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from layerlab.cases.values import BYTES_PER_ELEMENT, Kind, escaped, path_text
@@ -18,9 +16,14 @@ from layerlab.util.errors import suggest
 from layerlab.util.folder import INPUTS_FOLDER
 from layerlab.worker.protocol import SAFETENSORS_DTYPES, FileSpec, Shape
 
-MAX_HEADER_BYTES = 10**8  # the limit of the safetensors format
 _NAME = re.compile(r"(.*\.(?:np[yz]|safetensors))(?::(.+))?", re.IGNORECASE)
-Header = tuple[str, Shape, int, bool]  # the dtype, the shape, where the values start, and whether columns come first
+
+
+class Header(NamedTuple):
+    dtype: str
+    shape: Shape
+    start: int  # the offset of the first value, from which a worker reads the values with torch alone
+    by_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,9 @@ class TensorFile:
     def array(self) -> Any:
         import numpy as np
 
-        is_brain = self.dtype == "bfloat16"  # numpy has no such dtype; it is the upper half of a float32
-        flat = np.fromfile(self.path, "uint16" if is_brain else self.dtype, math.prod(self.shape), offset=self.start)
-        flat = (flat.astype("uint32") << 16).view("float32") if is_brain else flat
+        is_bfloat16 = self.dtype == "bfloat16"  # numpy has no such dtype; it is the upper half of a float32
+        flat = np.fromfile(self.path, "uint16" if is_bfloat16 else self.dtype, math.prod(self.shape), offset=self.start)
+        flat = (flat.astype("uint32") << 16).view("float32") if is_bfloat16 else flat
         return flat.reshape(self.shape, order="F" if self.by_columns else "C")
 
     def __str__(self) -> str:
@@ -96,44 +99,43 @@ def _npy(file: BinaryIO) -> Header:
         raise ValueError("it is not a .npy file; write one with numpy.save") from None
     if dtype.hasobject:
         raise ValueError("it holds pickled objects, which are never opened")
-    return str(dtype), shape, file.tell(), by_columns
+    return Header(str(dtype), shape, file.tell(), by_columns)
 
 
 def _npz(file: BinaryIO) -> dict[str, Header]:
     try:
-        members = zipfile.ZipFile(file).infolist()
+        archive = zipfile.ZipFile(file)
     except zipfile.BadZipFile:
         raise ValueError("it is not a .npz file; write one with numpy.savez") from None
     headers = {}
-    for member in members:
+    for member in archive.infolist():
         if member.compress_type != zipfile.ZIP_STORED:
             raise ValueError("it is compressed; write it with numpy.savez, not savez_compressed")
-        file.seek(member.header_offset + 26)  # here a member's header gives the lengths of its last two parts
-        file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
-        headers[member.filename.removesuffix(".npy")] = _npy(file)
+        with archive.open(member):  # this moves `file` to the member's first byte
+            headers[member.filename.removesuffix(".npy")] = _npy(file)
     return headers
 
 
-def _safetensors(file: BinaryIO) -> dict[str, Header]:
-    length = int.from_bytes(file.read(8), "little")
+def _safetensors(path: Path) -> dict[str, Header]:
+    from safetensors import SafetensorError, safe_open
+
     try:
-        entries = json.loads(file.read(min(length, MAX_HEADER_BYTES)))
-        return {
-            name: (
-                SAFETENSORS_DTYPES.get(entry["dtype"], entry["dtype"]),
-                tuple(map(int, entry["shape"])),
-                8 + length + int(entry["data_offsets"][0]),
-                False,
-            )
-            for name, entry in entries.items()
-            if name != "__metadata__"
-        }
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        raise ValueError("it is not a safetensors file") from None
+        with safe_open(path, "numpy") as file:
+            tensors = {name: file.get_slice(name) for name in file.offset_keys()}
+    except SafetensorError as error:
+        raise ValueError(f"it is not a safetensors file, or it is cut short ({error})") from None
+    # The library gives no offsets, but it has checked that the tensors fill the end of the file, in this order.
+    headers, start = {}, path.stat().st_size
+    for name, tensor in reversed(tensors.items()):
+        code, shape = tensor.get_dtype(), tuple(tensor.get_shape())
+        bits = int(found[0]) if (found := re.search(r"\d+", code)) else 8  # a code is like F32, F8_E4M3 or BOOL
+        start -= math.prod(shape) * bits // 8
+        headers[name] = Header(SAFETENSORS_DTYPES.get(code, code), shape, start)
+    return dict(reversed(headers.items()))
 
 
 def _headers(path: Path, file: BinaryIO) -> dict[str, Header]:
-    return _npz(file) if path.suffix.lower() == ".npz" else _safetensors(file)
+    return _npz(file) if path.suffix.lower() == ".npz" else _safetensors(path)
 
 
 def _one_of(path: Path, file: BinaryIO, tensor: str | None) -> Header:

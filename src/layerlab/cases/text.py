@@ -33,7 +33,7 @@ def parse_case(text: str, place: str | None = None) -> Case:
 def split(text: str, place: str | None) -> list[Draft]:
     if is_script(text):
         return [_quoted(text.strip(), place)]
-    parts = [one for part in text.split("|") for one in _translated(part, place).split("|")]
+    parts = [layer for part in text.split("|") for layer in _translated(part, place).split("|")]
     if len(parts) > MAX_CHAIN:
         raise Mistake(f"a chain is over the limit of {MAX_CHAIN} layers", place)
     drafts = []

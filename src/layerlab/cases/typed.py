@@ -20,7 +20,6 @@ class Form:
 
     name: str
     params: dict[str, Param]
-    is_quoted: bool = False  # its values are any text, quoted as in a shell
 
 
 @dataclass(frozen=True)

@@ -87,16 +87,16 @@ def _refuse_ambiguous(text: str) -> None:
         )
 
 
-def _several(one: Kind, separator: str, example: str) -> Kind:
+def _several(item: Kind, separator: str, example: str) -> Kind:
     def parse(text: str) -> tuple[Any, ...]:
         inner = re.sub(r"^torch\.size", "", text.lower()).strip("[]() ,")
         _refuse_ambiguous(inner)
         try:
-            return tuple(one.parse(part) for part in re.split(r"\s*[x\u00d7,;]\s*|\s+", inner))
+            return tuple(item.parse(part) for part in re.split(r"\s*[x\u00d7,;]\s*|\s+", inner))
         except ValueError:
             raise ValueError(f"expected {example}") from None
 
-    return Kind(parse, lambda values: separator.join(map(one.write, values)))
+    return Kind(parse, lambda values: separator.join(map(item.write, values)))
 
 
 def _shape(text: str) -> tuple[int, ...]:
@@ -127,12 +127,11 @@ def _resized_range(ends: tuple[float, float], sizes: tuple[int, ...]) -> tuple[f
 
 
 def _options(text: str) -> tuple[tuple[str, bool | int], ...]:
-    found = [re.fullmatch(r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9})\s*", one) for one in text.lower().split(",")]
+    found = [re.fullmatch(r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9})\s*", item) for item in text.lower().split(",")]
     if not all(found):
         raise ValueError("expected NAME:VALUE, such as pattern_matcher:false,max_fusion_size:1")
-    return tuple(
-        sorted({one[1]: int(one[2]) if one[2].isdigit() else one[2] == "true" for one in found if one}.items())
-    )
+    options = {match[1]: int(match[2]) if match[2].isdigit() else match[2] == "true" for match in found if match}
+    return tuple(sorted(options.items()))
 
 
 def at_least(minimum: int, kind: Kind) -> Kind:

@@ -65,7 +65,7 @@ def compare(
     values_only: terminal.ValuesOnlyOption = False,
     budget: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="Spend at most this long on confirming; the rest is unclear."),
+        typer.Option(metavar="SECONDS", help="Spend at most this long on confirming. Findings left open are unclear."),
     ] = None,
     workers: terminal.WorkersOption = None,
     in_place: script_options.InPlaceOption = False,
@@ -116,9 +116,9 @@ def _print(comparison: "Comparison", arguments: list[str]) -> None:
     terminal.print_left_out(summary.left_out)
     for warning in comparison.warnings:
         out.print(f"warning: {warning}")
-    for name, own in comparison.suites.items():
-        out.print(f"{name}: {Summary.of(own, comparison.min_coverage).sentence}", style="bold")
-        for line in impact.lines(own):
+    for name, suite_findings in comparison.suites.items():
+        out.print(f"{name}: {Summary.of(suite_findings, comparison.min_coverage).sentence}", style="bold")
+        for line in impact.lines(suite_findings):
             out.print(f"  {line}")
     out.print(f"{comparison.old} → {comparison.new}: {summary.tally}.")
     for line in [] if comparison.suites else impact.lines(comparison.findings):
@@ -128,5 +128,5 @@ def _print(comparison: "Comparison", arguments: list[str]) -> None:
 
 def _format_of(path: Path) -> str:
     if path.suffix.lower() not in SUFFIXES:
-        raise LabError(f"its name must end in one of {', '.join(SUFFIXES)}", str(path))
+        raise LabError(f"the file's name must end in one of {', '.join(SUFFIXES)}", str(path))
     return SUFFIXES[path.suffix.lower()]

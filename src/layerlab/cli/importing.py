@@ -62,8 +62,8 @@ def script(
         raise LabError("no such file", words[0])
     named = stack or (is_script(words) and ("python" if shutil.which("python") else "python3"))
     chosen = Catalog(folder).resolve_one(named) if named else None
-    path = _output(output, Path(next((one for one in words if one.endswith(".py")), "program")))
-    shown = shlex.join(os.path.basename(one) if os.path.isabs(one) else one for one in masked_arguments(words))
+    path = _output(output, Path(next((argument for argument in words if argument.endswith(".py")), "program")))
+    shown = shlex.join(os.path.basename(arg) if os.path.isabs(arg) else arg for arg in masked_arguments(words))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
     draft, ending = record_program(
         words, chosen, folder, f"The layers of {shown}", Limits(max_calls, max_shapes, sync, layers_only, in_place)

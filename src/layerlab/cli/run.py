@@ -157,7 +157,7 @@ def _evidence(side: "Side") -> str:
         "" if result.peak_memory is None else units.size(result.peak_memory),
         result.backend,
     ]
-    built += [f"compared with {' and '.join(result.references)}"] * bool(result.references_to_show)
+    built += [f"compared with {' and '.join(result.references)}"] if result.references_to_show else []
     return "; ".join(
         [", ".join(filter(None, figures)), *built, *result.notes, *(result.timing.disturbed if result.timing else ())]
     )

@@ -31,9 +31,9 @@ class WithScriptArguments(TyperCommand):
     """Keeps what follows `--` for the script that is named before it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        own = args[: args.index("--")] if "--" in args else args
-        if own != args and any(re.search(r"\.py(\s|$)|^\s*script\s", word, re.IGNORECASE) for word in own):
-            ctx.meta[_ARGS], args = args[len(own) + 1 :], own
+        our_args = args[: args.index("--")] if "--" in args else args
+        if our_args != args and any(re.search(r"\.py(\s|$)|^\s*script\s", word, re.IGNORECASE) for word in our_args):
+            ctx.meta[_ARGS], args = args[len(our_args) + 1 :], our_args
         return super().parse_args(ctx, args)
 
 

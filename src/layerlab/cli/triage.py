@@ -90,13 +90,13 @@ def _print(outcome: "Outcome") -> None:
     if outcome.symptom:
         rate = f", in {outcome.failure_rate}" if outcome.failure_rate else ""
         _section("Seen", f"on {outcome.bad}{rate}: {outcome.symptom}")
-    _section("Culprit", *(line for one in outcome.culprits[:1] for line in wording.culprit_lines(one)))
-    _section("Also", *(f"{one.op}, {one.where}" for one in outcome.culprits[1:]))
+    _section("Culprit", *(line for culprit in outcome.culprits[:1] for line in wording.culprit_lines(culprit)))
+    _section("Also", *(f"{culprit.op}, {culprit.where}" for culprit in outcome.culprits[1:]))
     _section("Blame", Text.assemble((wording.blame(outcome), "bold"), f". {outcome.evidence}"))
     rows = wording.version_rows(outcome)
     width = max((len(stack) for stack, _, _ in rows), default=0)
     table = [Text(f"{stack:{width}}  ") + word(state, 12) + detail for stack, state, detail in rows]
-    _section("Versions", *(Text(str(one), "bold") for one in outcome.ranges if len(rows) > 1), *table)
+    _section("Versions", *(Text(str(bad_range), "bold") for bad_range in outcome.ranges if len(rows) > 1), *table)
     _section("Changed", "" if outcome.minimal else wording.packages(outcome))
     _section("Nodes", *wording.reduction_lines(outcome))
     if outcome.minimal:
@@ -107,9 +107,10 @@ def _print(outcome: "Outcome") -> None:
         _section("Not needed", "; ".join(outcome.not_needed))
     if outcome.bad:
         lines: list[str | Text] = [wording.baseline(outcome) if outcome.workarounds else "None was found."]
-        for one in outcome.workarounds:
-            lines.append(Text(one.change, "bold") + ": " + "; ".join([wording.cost(one, outcome.baseline), *one.notes]))
-            lines += [f"    {line}" for line in one.line.splitlines()]
+        for workaround in outcome.workarounds:
+            remarks = "; ".join([wording.cost(workaround, outcome.baseline), *workaround.notes])
+            lines.append(Text(workaround.change, "bold") + f": {remarks}")
+            lines += [f"    {line}" for line in workaround.line.splitlines()]
         _section("Workarounds", *lines)
         _section("No help", "; ".join(outcome.did_not_help))
     if outcome.bundle:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from layerlab.cases.interface import PlannedCase
 from layerlab.cases.suite import read_cases
 from layerlab.cases.values import shape_text
 from layerlab.cli.terminal import WORD_WIDTH, out, title, word
@@ -24,7 +25,7 @@ def validate(
     reading = read_cases(cases, Folder())
     valid = [case for case in reading.cases.values() if not case.problem]
     for case in valid if len(valid) <= MAX_LISTED else ():
-        output = case.output_shape
+        output = case.output_shape if isinstance(case, PlannedCase) else None
         out.print(word("valid") + title(case) + ("" if output is None else f" → {shape_text(output)}"))
     for case in reading.cases.values():
         if problem := case.problem:

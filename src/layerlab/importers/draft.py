@@ -34,12 +34,13 @@ class Draft:
     entries: dict[Case, Entry] = field(default_factory=dict)
     unseen: Counter[str] = field(default_factory=Counter)  # counts of the calls that became no case, by description
     remarks: list[str] = field(default_factory=list)  # notes on what else the suite lacks
+    program_died: bool = False
     seconds: float = 0.0  # the program's whole operator time, if that was measured
 
     def add(self, op: str, keys: Mapping[str, Any], module: str, calls: int = 1) -> Entry | None:
         """Adds calls of an op, or counts them as unseen if they cannot be a case. Keys set to None are ignored."""
         case = case_of(op, keys)
-        if case is None or (case.problem and " may be empty" in case.problem.message):
+        if case is None or (case.problem and case.has_empty_input):
             self.unseen[f"{op} {why_not(keys)}"] += calls
             return None
         entry = self.entries.setdefault(case, Entry(case))
@@ -63,6 +64,7 @@ class Draft:
         suite = {
             "description": self.description,
             "left_out": self.left_out,
+            "program_died": self.program_died,
             "cases": [_fields(entry, self.seconds) for entry in entries],
         }
         text = yaml.dump(

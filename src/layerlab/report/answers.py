@@ -114,39 +114,37 @@ class Results(list[CaseResult]):
     """The results of a run, ordered by case and then by stack. `series` has each case's version ranges."""
 
     def __init__(self, series: Sequence[CaseSeries], min_coverage: float | None = None) -> None:
-        super().__init__(CaseResult(one.case, side) for one in series for side in one.sides)
+        super().__init__(CaseResult(of_case.case, side) for of_case in series for side in of_case.sides)
         self.series, self.min_coverage = series, min_coverage
 
     @cached_property
     def counts(self) -> Counter[str]:
         """The number of results by status. Flaky results, known failures and unrun builds are counted separately."""
-        return Counter(
-            KNOWN if one.known else ONLY_BUILT if one.side.only_built else "flaky" if one.flaky else one.status
-            for one in self
-        )
+        return Counter(map(_counted_as, self))
 
     @property
     def shortfalls(self) -> str:
         """Sentences that say why the results are incomplete, or "" if they are complete."""
-        lost = {one.parsed_case for one in self if one.is_lost}
-        reasons = [shortfalls.of_side(one.parsed_case, one.side, self.min_coverage) for one in self]
+        lost = {result.parsed_case for result in self if result.is_lost}
+        reasons = [shortfalls.of_side(result.parsed_case, result.side, self.min_coverage) for result in self]
         why = not_shown(reasons, below_minimum(self.coverage, self.min_coverage))
-        return incompleteness(len(lost), any(one.case.program_died for one in self.series), why)
+        return incompleteness(len(lost), any(of_case.case.program_died for of_case in self.series), why)
 
     @property
     def coverage(self) -> float | None:
         """The share of the recorded program's operator time that was checked on every stack, if the suite says."""
-        checked = (one.case for one in self.series if all(map(is_checked, one.sides)))
-        covered = coverage((one.case for one in self.series), checked)
-        return with_scripts(covered, ((one.case, one.sides) for one in self.series))
+        checked = (of_case.case for of_case in self.series if all(map(is_checked, of_case.sides)))
+        covered = coverage((of_case.case for of_case in self.series), checked)
+        return with_scripts(covered, ((of_case.case, of_case.sides) for of_case in self.series))
 
     @property
     def sentence(self) -> str:
         tally = ", ".join(f"{number:,} {words(status)}" for status, number in self.counts.most_common())
-        partial = sum(one.side.history.is_partly_checked for one in self if one.side.history)
+        partial = sum(result.side.history.is_partly_checked for result in self if result.side.history)
         tally += f"; {partial:,} only partly checked" if partial else ""
         tally += coverage_text(self.coverage)
-        tally += provenance(sum(one.side.is_stored for one in self), any(was_cut_short(one.side) for one in self))
+        sides = [result.side for result in self]
+        tally += provenance(sum(side.is_stored for side in sides), any(map(was_cut_short, sides)))
         return f"{units.count(len(self), 'result')}: {tally}.{self.shortfalls}"
 
     def exit_code(self, strict: bool = False, min_coverage: float | None = None) -> int:
@@ -158,15 +156,15 @@ class Results(list[CaseResult]):
         """Why the exit code is not 0, in one line."""
         if not self.exit_code(strict):
             return None
-        failed = [one for one in self if one.status not in ("pass", "skipped") and not one.known]
+        failed = [result for result in self if result.status not in ("pass", "skipped") and not result.known]
         if failed:
             first = failed[0]
             what = failure_text(first.record) if first.record else f"invalid: {first.message}"
-            return _first_of(f"Failed: {_name(first.parsed_case)} on {first.stack}: {what}", len(failed))
-        unrun = [one for one in self if one.status == "skipped"]
+            return _first_of(f"Failed: {first.parsed_case.short_name} on {first.stack}: {what}", len(failed))
+        unrun = [result for result in self if result.status == "skipped"]
         if unrun:
             return _first_of(
-                f"Not run: {_name(unrun[0].parsed_case)} on {unrun[0].stack}: {unrun[0].message}", len(unrun)
+                f"Not run: {unrun[0].parsed_case.short_name} on {unrun[0].stack}: {unrun[0].message}", len(unrun)
             )
         return self.shortfalls.strip()
 
@@ -202,11 +200,11 @@ class Comparison:
         if not self.exit_code(strict):
             return None
         if worse := notable(self.regressions):
-            text = f"Regression: {_name(worse[0].case)}, {words(worse[0].verdict)}: {detail(worse[0])}"
+            text = f"Regression: {worse[0].case.short_name}, {words(worse[0].verdict)}: {detail(worse[0])}"
             return _first_of(text, self.summary.regressions)
         left = [finding for finding in notable(self.findings) if finding.is_lost or not finding.compared]
         if left and not self.summary.not_shown:
-            return _first_of(f"Not shown: {_name(left[0].case)}: {detail(left[0])}", len(left))
+            return _first_of(f"Not shown: {left[0].case.short_name}: {detail(left[0])}", len(left))
         return incompleteness(0, self.summary.program_died, self.summary.not_shown).strip() or self.summary.sentence
 
     def format(self, name: str) -> str:
@@ -222,8 +220,10 @@ class Comparison:
         return findings_frame(self.findings)
 
 
-def _name(case: Case) -> str:
-    return case.name or (case.subject if case.is_program else case.text)
+def _counted_as(result: CaseResult) -> str:
+    if result.known:
+        return KNOWN
+    return ONLY_BUILT if result.side.only_built else "flaky" if result.flaky else result.status
 
 
 def _first_of(text: str, count: int) -> str:

@@ -56,15 +56,15 @@ class Index:
     def update(self, paths: Sequence[Path], skipped: Path) -> object:
         """Indexes what is new. Returns a value that is the same for as long as no file but `skipped` changes."""
         wanted = {str(path.relative_to(self.folder)): path.stat() for path in paths}
-        own = str(skipped.relative_to(self.folder))
+        skipped_name = str(skipped.relative_to(self.folder))
         known = {name: stamp for name, *stamp in self.query("SELECT name, size, changed FROM files")}
         for name in known.keys() - wanted.keys():
             if not (self.folder / name).exists() or name.removesuffix(".gz") in wanted:  # it may have just been made
                 self._in_transaction(self._forget, name)
         for name, status in wanted.items():
-            if name != own and known.get(name) != [status.st_size, status.st_mtime_ns]:
+            if name != skipped_name and known.get(name) != [status.st_size, status.st_mtime_ns]:
                 self._in_transaction(self._read_new_lines, name)
-        rows = [row for row in self.query("SELECT id, name, read, damaged FROM files") if row[1] != own]
+        rows = [row for row in self.query("SELECT id, name, read, damaged FROM files") if row[1] != skipped_name]
         self.names = {number: name for number, name, _, _ in rows}
         for _, name, _, damaged in rows:
             if (lines := json.loads(damaged)) and (name, damaged) not in self._warned:

@@ -68,6 +68,7 @@ class Program(BaseModel):
     memory_growth: int | None = None  # bytes that each step adds; None with too few steps
     caught: list[Caught] = []
     not_finite: str | None = None  # the call at which its values stopped being finite, though that call was right
+    invalid_call: str | None = None  # the first call that it failed at because torch rightly rejects it
     why_unchecked: str | None = None  # the main reason why its coverage is not full
     timed_by: Literal["optimizer", "module", "printed", "whole"] = "whole"
     seconds: float | None = None  # of a step or of the whole, also where a printed time is what gets compared

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, Field, field_serializer, model_validator
 
 from layerlab.cases.symptom import Symptom, WrongDtype, WrongValues
-from layerlab.results.program import Culprit, Program
+from layerlab.results.program import INVALID_CALL, Culprit, Program
 from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.util.masking import masked_in, secrets_in
@@ -17,8 +17,10 @@ from layerlab.worker.protocol import (
     FAILING,
     IS_NONE,
     NO_ROOM_FOR_REFERENCE,
+    NOTHING_COMPARED,
     WEAK_CHECK,
     Checked,
+    Compared,
     Device,
     Phase,
     Severity,
@@ -145,7 +147,10 @@ class Result(Record):
     status: Status
     phase: Phase = "set-up"
     checked: Checked = "none"
-    message: str = ""
+    compared: Compared = "all"  # a check that is partial only for its wide tolerance still compared all values
+    reference_too_large: bool = False  # the case ran, but was skipped because its reference did not fit in memory
+    returned_none: bool = False  # an output was None in place of a tensor
+    message: str = ""  # why it did not pass; for an error, the library's own text
     notes: list[str] = []
     warnings: list[str] = []
     log: str = ""  # a program's is never stored: see `public_log`
@@ -187,6 +192,20 @@ class Result(Record):
                 culprit.case, culprit.message = masked_in([culprit.case, culprit.message], secrets)
         return self
 
+    @model_validator(mode="after")
+    def _read_wording(self) -> Self:
+        """Fills in the typed fields of a result that states them only in its message and notes, as older ones do."""
+        given = self.model_fields_set
+        if "compared" not in given and not all(note.endswith(WEAK_CHECK) for note in self.notes):
+            self.compared = "none" if any(NOTHING_COMPARED in note for note in self.notes) else "some"
+        if "reference_too_large" not in given:
+            self.reference_too_large = self.message.startswith(NO_ROOM_FOR_REFERENCE)
+        if "returned_none" not in given:
+            self.returned_none = IS_NONE in self.message
+        if self.program and "invalid_call" not in self.program.model_fields_set:
+            self.program.invalid_call = next((note for note in self.notes if INVALID_CALL in note), None)
+        return self
+
     @field_serializer("log")
     def _stored_log(self, log: str) -> str:
         return self.public_log
@@ -210,25 +229,32 @@ class Result(Record):
         """How wrong a `wrong` result is. A wrong shape or dtype is gross."""
         if self.status != "wrong":
             return None
-        every = [one.severity for one in self.wrong] + [one.severity for one in self.culprits if one.severity]
+        every = [wrong.severity for wrong in self.wrong] + [call.severity for call in self.culprits if call.severity]
         return min(every, key=get_args(Severity).index, default="gross")
 
     @property
     def lost_its_check(self) -> bool:
         """Whether the case ran, but the reference failed or timed out. Lack of memory for it does not count."""
-        is_too_large = self.message.startswith(NO_ROOM_FOR_REFERENCE)
-        return self.status == "skipped" and self.phase == "check" and not is_too_large
+        return self.status == "skipped" and self.phase == "check" and not self.reference_too_large
 
     def symptom(self, **more: Any) -> Symptom:
-        """The result as a `Symptom`. A check that is partial only for its wide tolerance still compared all values."""
-        seen = Symptom(self.machine.device, self.status, self.phase, self.backend, self.versions)
-        seen = replace(seen, references=self.references, resolved=self.resolved, returned_none=IS_NONE in self.message)
+        """The result as a `Symptom`. `more` sets or replaces its fields."""
+        seen = Symptom(
+            self.machine.device,
+            self.status,
+            self.phase,
+            self.backend,
+            self.versions,
+            time_limit=self.time_limit,
+            wrong_dtype=self.wrong_dtype,
+            compared_all=self.compared == "all",
+            references=self.references,
+            resolved=self.resolved,
+            returned_none=self.returned_none,
+        )
         if self.program:
             seen = replace(seen, sources=list(self.program.sources), has_compiled=self.program.has_compiled)
-        compared_all = all(note.endswith(WEAK_CHECK) for note in self.notes)
-        return replace(
-            seen, time_limit=self.time_limit, wrong_dtype=self.wrong_dtype, compared_all=compared_all, **more
-        )
+        return replace(seen, **more)
 
     @property
     def references_to_show(self) -> list[str]:

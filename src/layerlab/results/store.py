@@ -14,13 +14,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results import files
 from layerlab.results.history import History
 from layerlab.results.index import RECORD, VERSION, Index, Place, plain_figures
@@ -99,7 +100,7 @@ class Store:
             self._own_results[_key(record)].append(record)
         else:
             return
-        earlier[:] = sorted([*earlier, record], key=lambda one: one.recorded)
+        earlier[:] = sorted([*earlier, record], key=lambda stored: stored.recorded)
 
     def history(self, case_id: str, fingerprint: str, machine: Machine) -> History | None:
         return History.of(self._latest((fingerprint, machine.id, case_id)))
@@ -107,8 +108,9 @@ class Store:
     def history_on(self, case: Case, probe: Probe, machine: Machine) -> History | None:
         """A program's own results come first, since another command may be running it on other inputs meanwhile."""
         keys = stack_keys(case, probe)
-        if case.is_program and (own := History.of(self._own_results.get((keys[0], machine.id, case.id), []))):
-            return own
+        from_this_run = self._own_results.get((keys[0], machine.id, case.id), [])
+        if isinstance(case, ProgramCase) and (history := History.of(from_this_run)):
+            return history
         found = (self.history(case.id, key, machine) for key in keys)
         return next(filter(None, found), None)
 
@@ -139,7 +141,7 @@ class Store:
 
         def every() -> list[Result]:
             places = self._places("SELECT file, start, length FROM results")
-            return [*map(self._record, places), *(one for own in self._own_results.values() for one in own)]
+            return [*map(self._record, places), *chain.from_iterable(self._own_results.values())]
 
         return sorted(self._asking(every), key=lambda result: result.recorded)
 
@@ -160,13 +162,13 @@ class Store:
         if not all(row[5] in self._index.names for row in rows) and self._update():  # another process has indexed more
             return self._entries(key, since)
         found = [Entry._make((*row[:5], Place(*row[5:]))) for row in rows if row[5] in self._index.names]
-        for own in self._own_results.get(key, ()):
-            seconds, memory = plain_figures(own)
-            found.append(Entry(own.recorded, own.purpose == "screen", own.run, seconds, memory, own))
+        for result in self._own_results.get(key, ()):
+            seconds, memory = plain_figures(result)
+            found.append(Entry(result.recorded, result.purpose == "screen", result.run, seconds, memory, result))
         return sorted(found, key=lambda entry: entry.recorded)
 
     def _results(self, entries: list[Entry]) -> list[Result]:
-        return [self._record(one.source) if isinstance(one.source, Place) else one.source for one in entries]
+        return [self._record(entry.source) if isinstance(entry.source, Place) else entry.source for entry in entries]
 
     def _places(self, statement: str) -> Iterator[Place]:
         return (Place(*row) for row in self._index.query(statement) if row[0] in self._index.names)
@@ -219,7 +221,7 @@ class Store:
         )
         with contextlib.suppress(OSError):
             if (
-                sum(one.stat().st_size * (10 if one.suffix == ".gz" else 1) for one in self.files())
+                sum(file.stat().st_size * (10 if file.suffix == ".gz" else 1) for file in self.files())
                 < LEAST_INDEXED_BYTES
             ):
                 return Index(self.folder, None, self._keep)
@@ -235,8 +237,8 @@ class Store:
 
 def stack_keys(case: Case, probe: Probe) -> list[str]:
     """Where a case's results on a stack are kept. A program's older ones lack the environment."""
-    own = [stack_key(probe.fingerprint, probe.environment)] if case.is_program else []
-    return [*own, probe.fingerprint]
+    with_environment = [stack_key(probe.fingerprint, probe.environment)] if isinstance(case, ProgramCase) else []
+    return [*with_environment, probe.fingerprint]
 
 
 def _key(result: Result) -> Key:

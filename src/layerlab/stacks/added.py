@@ -36,11 +36,11 @@ class Added:
 
 def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder) -> Added:
     """Locks and installs what the stack lacks, once. Raises StackError if that cannot be done for this stack."""
-    if all(_is_met(Requirement(one), probe) for one in requirements):
+    if all(_is_met(Requirement(text), probe) for text in requirements):
         return Added()
     python, torch = probe.versions["python"].rpartition(".")[0], _torch_version(probe)
     installed = {name: version for name, version in probe.packages.items() if ":" not in name and name != "torch"}
-    shown = [masked(one) for one in requirements]
+    shown = [masked(text) for text in requirements]
     lock = folder.results / "locks" / f"with-torch-{torch}-{digest([shown, python, installed])[:8]}.pip.txt"
     home = folder.environments / "with"
     home.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder)
 
 def _with_passwords(lock: str, requirements: Sequence[str]) -> str:
     """A lock is committed, so the passwords in its URLs come from the requirements each time."""
-    for url in filter(None, (Requirement(one).url for one in requirements)):
+    for url in filter(None, (Requirement(text).url for text in requirements)):
         for part in (f"//{urlsplit(url).netloc}", f"?{urlsplit(url).query}"):
             lock = lock.replace(masked(f"https:{part}").removeprefix("https:"), part)
     return lock
@@ -83,7 +83,7 @@ def _torch_version(probe: Probe) -> str:
 def _solved(requirements: Sequence[str], torch: str, python: str, installed: dict[str, str]) -> str:
     """An empty wheel stands for the stack's torch, so that the packages must accept it and nothing replaces it."""
     fixed = [f"{name}=={version}" for name, version in installed.items() if _PART_OF_TORCH.fullmatch(name)]
-    fixed += ["numpy<2"] * (Version(torch) < Version("2.3"))
+    fixed += ["numpy<2"] if Version(torch) < Version("2.3") else []
     with tempfile.TemporaryDirectory() as scratch:
         stand_in = Path(scratch, f"torch-{torch}-py3-none-any.whl")
         with zipfile.ZipFile(stand_in, "w") as wheel:

@@ -43,8 +43,8 @@ def interpreter(stack: Stack, folder: Folder) -> str:
 
 def command(stack: Stack, folder: Folder) -> list[str]:
     """The command that starts the stack's Python. A launcher may drop variables, so `env` sets the stack's again."""
-    own = [f"{name}={value}" for name, value in _own_variables(stack).items()]
-    launcher = [*stack.recipe.launcher, "env", *own] if stack.recipe.launcher else []
+    assignments = [f"{name}={value}" for name, value in _own_variables(stack).items()]
+    launcher = [*stack.recipe.launcher, "env", *assignments] if stack.recipe.launcher else []
     return [*launcher, interpreter(stack, folder)]
 
 

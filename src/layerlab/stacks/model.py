@@ -101,16 +101,16 @@ def read_stacks(path: Path) -> list[Stack]:
     if isinstance(listed.value, str):
         listed = Node([Node(word, listed.place) for word in names(listed.value)], listed.place)
     for entry in listed.items("stacks"):
-        own = {"version": entry}
+        of_entry = {"version": entry}
         if not isinstance(entry.value, str):
-            own = entry.fields("a stack", {*Recipe.model_fields, "name", "version"})
-        if not own.keys() & {"name", "version"}:
+            of_entry = entry.fields("a stack", {*Recipe.model_fields, "name", "version"})
+        if not of_entry.keys() & {"name", "version"}:
             raise LabError("a stack of a series needs a 'version' or a 'name'", entry.place)
-        version = own.pop("version").text("version") if "version" in own else ""
-        label = own.pop("name").text("name") if "name" in own else f"{name}-{version}"
+        version = of_entry.pop("version").text("version") if "version" in of_entry else ""
+        label = of_entry.pop("name").text("name") if "name" in of_entry else f"{name}-{version}"
         if label in stacks:
             raise LabError(f"the stack '{label}' is listed twice", entry.place)
-        keys = {key: _with_version(node, version) for key, node in (shared | own).items()}
+        keys = {key: _with_version(node, version) for key, node in (shared | of_entry).items()}
         stacks[label] = replace(_stack(label, keys, entry.place, path), follows=next(reversed(stacks), None))
     if not stacks:
         raise LabError("the series lists no stacks", listed.place)

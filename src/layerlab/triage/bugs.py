@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.cases.symptom import Symptom, WrongValues
+from layerlab.cases.triage_support import support_for
+from layerlab.cases.variants import Variants
 from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
@@ -28,7 +30,6 @@ from layerlab.verdicts.signature import (
     of_wrong_values,
     shows,
 )
-from layerlab.verdicts.signature import gist as gist
 from layerlab.verdicts.statistics import Change
 from layerlab.worker.protocol import STARVED
 
@@ -54,8 +55,12 @@ class Bug(ABC):
 
     @property
     def as_symptom(self) -> Symptom:
-        """The bug as a `Symptom`, from which the case proposes workarounds and backends to force."""
+        """The bug as a `Symptom`, from which the case's variants and workarounds are chosen."""
         return self.seen.symptom(versions=self.bad.probe.versions, variables=self.bad.probe.variables)
+
+    @cached_property
+    def variants(self) -> Variants:
+        return support_for(self.case).variants(self.case, self.as_symptom)
 
     @abstractmethod
     def appears(self, variant: Case, target: Target) -> Result | None:
@@ -104,9 +109,9 @@ class Failure(Bug):
     def how(self) -> Experiment:
         """The cheapest run that reaches the phase of the failure."""
         failures = (self.seen, *self.others)
-        if all(one.phase == "timing" for one in failures):
+        if all(run.phase == "timing" for run in failures):
             return TIMED
-        return CHECKED if any(one.status == "wrong" or one.phase in LATE_PHASES for one in failures) else ONCE
+        return CHECKED if any(run.status == "wrong" or run.phase in LATE_PHASES for run in failures) else ONCE
 
     @cached_property
     def signatures(self) -> list[Signature]:
@@ -122,8 +127,8 @@ class Failure(Bug):
         return shows(case, result, self.signatures)
 
     def same_wrong_values(self, case: Case, result: Result) -> WrongValues | None:
-        own = (one for one in result.wrong if any(map(of_wrong_values(case, one).matches, self.signatures)))
-        return next(own, None)
+        same = (wrong for wrong in result.wrong if any(map(of_wrong_values(case, wrong).matches, self.signatures)))
+        return next(same, None)
 
     def is_as_bad(self, case: Case, result: Result) -> bool:
         """Whether the result shows this failure. If the original case always gives NaN or inf, the result must too."""
@@ -156,7 +161,7 @@ class Failure(Bug):
         return len(results), False
 
     def shows_in_any_way(self, variant: Case) -> bool:
-        how = self.how if variant.is_program else CHECKED
+        how = self.how if isinstance(variant, ProgramCase) else CHECKED
         runs = (self.trials.run(variant, self.bad, how) for _ in range(self.attempts))
         return any(run.status == self.seen.status and not is_good(run, self.seen) for run in runs)
 
@@ -199,7 +204,7 @@ class MetricRegression(Bug):
 
     @property
     def how(self) -> Experiment:
-        return replace(TIMED, cold=self.metric.cold, check=not self.case.is_program)
+        return replace(TIMED, cold=self.metric.cold, check=not isinstance(self.case, ProgramCase))
 
     @property
     def halfway(self) -> float:

@@ -3,8 +3,7 @@
 import logging
 from dataclasses import replace
 
-from layerlab.cases.interface import Case
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.results.program import Culprit
 from layerlab.runner.supervisor import Experiment
@@ -28,8 +27,8 @@ def culprits_of(bug: Bug) -> list[Culprit]:
         old, new = (bug.trials.screening(bug.case, side, bug.metric) for side in (bug.good, bug.bad))
         return list(bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, placed=True).culprits)
     good = bug.good and bench.history(bug.case, bug.good)
-    old_faults = {(one.op, one.where) for one in good.result.culprits} if good else set()
-    return [one for one in bug.seen.culprits if (one.op, one.where) not in old_faults]
+    old_faults = {(culprit.op, culprit.where) for culprit in good.result.culprits} if good else set()
+    return [culprit for culprit in bug.seen.culprits if (culprit.op, culprit.where) not in old_faults]
 
 
 def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:
@@ -50,13 +49,14 @@ def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:
     return None
 
 
-def prove(workaround: Workaround, bug: Bug, whole: Survey) -> bool | None:
+def prove(workaround: Workaround, program: ProgramCase, bug: Bug, whole: Survey) -> bool | None:
     """Whether the script is rid of its bug under a workaround of its culprit; None if that needs it to be edited."""
     if workaround.kind == "version":
         return whole.states[[stack.name for stack in whole.stacks].index(workaround.change)] == "good"
     name, _, value = workaround.change.partition("=")
     variables = {name: value} if workaround.kind == "variable" else {}
-    if (variant := bug.case.under(Remedy(workaround.kind, workaround.change, workaround.line, bug.case))) is None:
+    variant = program.with_switch(workaround.change) if workaround.kind == "setting" else program
+    if variant is None or workaround.kind in ("split", "pad"):
         return None
     how = errata.with_errata(Experiment(timed=True, variables=variables), workaround.files.get(errata.FILE_NAME))
     how = replace(how, check=bug.seen.failed and bug.seen.phase == "check")
@@ -69,4 +69,4 @@ def _case_of(culprit: Culprit) -> Case | None:
         case = parse_case(culprit.case)
     except Mistake:
         return None
-    return None if case.problem or case.is_program or culprit.reproduces is False else case
+    return None if case.problem or isinstance(case, ProgramCase) or culprit.reproduces is False else case

@@ -24,8 +24,8 @@ def _is_about(outcome: Outcome, finding: Finding) -> bool:
     if outcome.signatures and not any(_shows_bug(outcome, finding, run) for run in side.history.runs):
         return False
     stretches = [list(group) for _, group in groupby(outcome.versions, lambda version: version.state == "good")]
-    own = next((stretch for stretch in stretches if any(version.stack == outcome.bad for version in stretch)), [])
-    bad = {version.fingerprint for version in own if version.state == "bad"}
+    of_bug = next((stretch for stretch in stretches if any(version.stack == outcome.bad for version in stretch)), [])
+    bad = {version.fingerprint for version in of_bug if version.state == "bad"}
     was_there = finding.verdict != "flaky" and finding.is_worse and _fingerprint(finding.old) in bad
     return _fingerprint(side) in bad and not was_there
 
@@ -51,7 +51,7 @@ def _fingerprint(side: Side) -> str | None:
 def last_try(finding: Finding, outcomes: Sequence[Outcome]) -> Outcome | None:
     """Like `outcome_of`, but falls back on a triage that was started for this finding and found another bug or none."""
     since = finding.new.history.screen.recorded if finding.new.history else 0
-    tried = (one for one in outcomes if one.asked_for == finding.new.stack and one.recorded >= since)
+    tried = (outcome for outcome in outcomes if outcome.asked_for == finding.new.stack and outcome.recorded >= since)
     return outcome_of(finding, outcomes) or next(
-        (one for one in reversed(list(tried)) if _included_side(one, finding, finding.new)), None
+        (outcome for outcome in reversed(list(tried)) if _included_side(outcome, finding, finding.new)), None
     )

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer
 
+from layerlab.cases.variants import RemedyKind
 from layerlab.results.program import Culprit
 from layerlab.results.records import Machine
 from layerlab.util.errors import LabError
@@ -50,7 +51,7 @@ class Cost(BaseModel):
 
 
 class Workaround(BaseModel):
-    kind: Literal["setting", "variable", "errata", "split", "pad", "version"]
+    kind: RemedyKind
     change: str
     line: str
     case: str  # as it was run
@@ -136,8 +137,8 @@ class Outcome(BaseModel):
     def _ranges(self, ranges: list[Range]) -> list[dict[str, str | None]]:
         """Writes `last_good`, `first_bad` and `fixed_in` always, and a range's other fields only when they are set."""
         always = ("last_good", "first_bad", "fixed_in")
-        fields = (asdict(replace(one, newest_bad=None)) for one in ranges)  # `versions` has that
-        return [{key: value for key, value in own.items() if value or key in always} for own in fields]
+        fields = (asdict(replace(bad_range, newest_bad=None)) for bad_range in ranges)  # `versions` has that
+        return [{key: value for key, value in of_range.items() if value or key in always} for of_range in fields]
 
 
 def save(outcome: Outcome, path: Path) -> None:
@@ -157,7 +158,7 @@ def stored(folder: Folder) -> list[Outcome]:
         except ValidationError as error:
             if any(e["loc"] == ("format",) and json.dumps(e["input"]).isdecimal() for e in error.errors()):
                 raise LabError("this was written by a newer layerlab; upgrade to read it", str(path)) from None
-            log.warning("%s: passing over a damaged triage file", path)
+            log.warning("%s: skipping a damaged triage file", path)
             continue
         bundle = path.with_name(path.name.removesuffix(".triage.json"))
         outcomes.append(_as_shown(outcome).model_copy(update={"bundle": str(bundle) if bundle.is_dir() else None}))
@@ -169,6 +170,6 @@ def _as_shown(outcome: Outcome) -> Outcome:
     if outcome.case.startswith("script "):
         outcome = Outcome.model_validate(masked_in(outcome.model_dump(), secrets_in(outcome.case)))
         outcome.hide_private_text()
-    newest = next((one.stack for one in reversed(outcome.versions) if one.state == "bad"), None)
-    outcome.ranges = [replace(one, newest_bad=newest) for one in outcome.ranges]
+    newest = next((version.stack for version in reversed(outcome.versions) if version.state == "bad"), None)
+    outcome.ranges = [replace(bad_range, newest_bad=newest) for bad_range in outcome.ranges]
     return outcome

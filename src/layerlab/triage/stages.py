@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
@@ -49,11 +49,12 @@ class TriageOptions:
     preferred: str | None = None  # the stack to work on, if the bug is there
 
 
-def triage(bench: Bench, case: Case, stacks: Sequence[Stack], wishes: TriageOptions | None = None) -> Outcome:
+def triage(bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions | None = None) -> Outcome:
     """Triages a case, and stores the outcome under results/triage. Ctrl-C ends it early, with `interrupted` set."""
     if case.problem:
         return Outcome(case=case.text, case_id=case.id, blame="config", evidence=f"{case.problem.message}.")
-    return _Triage(bench, case, stacks, wishes or TriageOptions()).run()
+    kind = _ProgramTriage if isinstance(case, ProgramCase) else _Triage
+    return kind(bench, case, stacks, options or TriageOptions()).run()
 
 
 class _Triage:
@@ -70,33 +71,27 @@ class _Triage:
         self.path = bench.folder.results / "triage" / name
 
     def run(self) -> Outcome:
-        if self.case.is_program:
-            log.info("The script will be run many times. To make each run shorter, give --steps.")
         with self._despite_own_errors("looking for the bug"):
-            if whole := self._find():
-                self._explain(whole)
+            if bug := self._find():
+                self._explain(bug, self.survey)
             else:
                 self._blame(self._why_no_bug())
         self.outcome.left += self.errors.cases
         outcome.save(self.outcome, self.path.with_name(f"{self.path.name}.triage.json"))
         return self.outcome
 
-    def _explain(self, whole: Bug) -> None:
-        bug, survey = self._locate(whole) if self.case.is_program else (whole, self.survey)
+    def _explain(self, bug: Bug, survey: Survey) -> None:
         minimal = bug.case
         with bug.many_trials():
             verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
             with self._stage("blame", "assigning blame", share=0.5):
                 verdict = experiments.assign(bug, survey.edges())
             self._blame(verdict)
-            if verdict.blame not in ("install", "hardware") and not bug.case.is_program:
+            if verdict.blame not in ("install", "hardware") and isinstance(bug.case, ShrinkableCase):
                 with self._despite_own_errors("shrinking"):
                     minimal, step = self._shrink(bug)
                     self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
-            with self._despite_own_errors("trying workarounds"):
-                self._work_around(bug, minimal, survey)
-        if bug is not whole:
-            self._prove_on_script(whole)
+            self._work_around(bug, minimal, survey)
         with self._despite_own_errors("writing the bundle"):
             self._bundle(bug, minimal)
 
@@ -130,9 +125,9 @@ class _Triage:
         survey, found = self.survey, self.outcome
         with self._stage("versions", "looking for the bug", share=0.7):
             survey.explore(self.options.every_version)
-        if survey.may_have_excess:
+        if survey.may_have_regressed:
             with self._stage("versions", "comparing time and memory", share=0.5):
-                survey.find_excess()
+                survey.find_time_or_memory_bug()
         if survey.bug() and len(self.stacks) > 1:
             with self._stage("versions", "narrowing the versions", share=0.6):
                 survey.narrow()
@@ -146,26 +141,6 @@ class _Triage:
                 found.failure_rate, found.signatures = bug.rate, bug.signatures
         return bug
 
-    def _locate(self, whole: Bug) -> tuple[Bug, Survey]:
-        """Returns the bug and the survey of the script's culprit, or else the script's own."""
-        found = self.outcome
-        found.changed_packages = [str(one) for one in packages.changed(whole, self.survey.edges())]
-        with self._stage("locate", "looking for the call at fault", share=0.5):
-            found.culprits = locating.culprits_of(whole)
-            if (survey := locating.follow(whole, found.culprits, self.survey)) and (bug := survey.bug()):
-                found.followed = bug.case.text
-                return bug, survey
-        return whole, self.survey
-
-    def _prove_on_script(self, whole: Bug) -> None:
-        for workaround in self.outcome.workarounds:
-            if workaround.kind == "version":
-                workaround.line = whole_stack(self.bench.targets[workaround.change])
-        with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
-            for workaround in self.outcome.workarounds:
-                workaround.cures_script = locating.prove(workaround, whole, self.survey)
-                workaround.notes += _ON_SCRIPT[workaround.cures_script]
-
     def _why_no_bug(self) -> experiments.Verdict:
         states, refused = self.survey.states, self.bench.refused
         if broken_rule := next(
@@ -175,15 +150,7 @@ class _Triage:
         if "good" in states and not any(run.status == "pass" for runs in self.survey.runs.values() for run in runs):
             return experiments.Verdict("unknown", "Every build passed, but no engine could be run and checked here.")
         if "good" in states:
-            runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
-            evidence = f"The case passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
-            evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
-            lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
-            evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
-            doubt = self._doubt_of_script() if self.case.is_program else None
-            evidence += f" But {doubt.rstrip('.')}." if doubt else ""
-            is_open = self.outcome.left or self.errors.cases or lost or doubt
-            return experiments.Verdict("unknown" if is_open else "not_reproduced", evidence)
+            return self._blame_for_passes()
         for target in self.bench.targets.values():
             if reason := lacks_memory(self.case, target.machine, target.cards):
                 return experiments.Verdict("memory", f"The case was not run: {reason}.")
@@ -192,12 +159,15 @@ class _Triage:
             return experiments.Verdict("install", f"{broken[0]} cannot run any case: {refused[broken[0]]}.")
         return experiments.Verdict("unknown", "The case could not be run and checked on any stack.")
 
-    def _doubt_of_script(self) -> str | None:
-        """Why its passes do not show that it has no bug, as when it was hardly checked."""
-        course = self.bench.course(self.case, self.stacks)
-        other_work = (one.reason for one in course.findings if (one.verdict, one.metric) == ("unclear", "status"))
-        unchecked = (shortfalls.of_side(self.case, side, None) for side in course.ran)
-        return next(filter(None, [*other_work, *unchecked]), None)
+    def _blame_for_passes(self) -> experiments.Verdict:
+        states = self.survey.states
+        runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
+        evidence = f"The case passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
+        evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
+        lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
+        evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
+        is_open = self.outcome.left or self.errors.cases or lost
+        return experiments.Verdict("unknown" if is_open else "not_reproduced", evidence)
 
     def _blame(self, verdict: experiments.Verdict) -> None:
         found = self.outcome
@@ -208,17 +178,17 @@ class _Triage:
         shrinker, found, step = Shrinker(bug, errors=self.errors), self.outcome, None
         earlier = self._earlier_minimal()
         if isinstance(bug, Failure) and bug.case.ops == ("onnx",):
-            shrinker.best, earlier = self._reduce(bug, earlier), None
+            shrinker.best, earlier = self._reduce(bug, shrinker.best, earlier), None
         start = shrinker.best
         with self._stage("shrink", "shrinking", share=0.6):
             if earlier:
                 shrinker.resume_from(earlier)
             shrinker.run()
-            if any(bug.holds(one.case) for one in shrinker.steps()[:1]):
+            if any(bug.holds(change.case) for change in shrinker.steps()[:1]):
                 shrinker.run_again_alone()
             steps = shrinker.steps()
-            found.matters = [one.what for one in steps]
-            passing = (one for one in steps[:MAX_NEIGHBOURS] if is_good(bug.trials.run(one.case, bug.bad), bug.seen))
+            found.matters = [change.what for change in steps]
+            passing = (near for near in steps[:MAX_NEIGHBOURS] if is_good(bug.trials.run(near.case, bug.bad), bug.seen))
             step = next(passing, None)
             found.neighbour = step.case.text if step else None
             if isinstance(bug, Failure) and bug.rate:
@@ -226,10 +196,9 @@ class _Triage:
         found.minimal, found.not_needed = shrinker.best.text, shrinker.best.dropped_from(start)
         return shrinker.best, step
 
-    def _reduce(self, bug: Bug, earlier: Case | None) -> Case:
+    def _reduce(self, bug: Bug, smallest: ShrinkableCase, earlier: Case | None) -> ShrinkableCase:
         from layerlab.triage.shrink.reducer import Reducer
 
-        smallest = bug.case
         self.path.mkdir(parents=True, exist_ok=True)
         with self._stage("reduce", "removing nodes", share=0.8), tempfile.TemporaryDirectory(dir=self.path) as scratch:
             reducer = Reducer(bug, Path(scratch), self.errors)
@@ -241,32 +210,30 @@ class _Triage:
                 return layer
         return smallest
 
-    def _earlier_minimal(self) -> Case | None:
+    def _earlier_minimal(self) -> ShrinkableCase | None:
         """The minimal case that the last triage of this case reached, if that triage did not finish."""
-        same = [one for one in outcome.stored(self.bench.folder) if one.case_id == self.case.id and one.minimal]
-        with contextlib.suppress(Mistake):
-            if (
-                same
-                and same[-1].left
-                and same[-1].followed == self.outcome.followed
-                and not (earlier := parse_case(same[-1].minimal or "")).problem
-            ):
-                return earlier
+        stored = (earlier for earlier in reversed(outcome.stored(self.bench.folder)) if earlier.case_id == self.case.id)
+        last = next((earlier for earlier in stored if earlier.minimal), None)
+        if last and last.minimal and last.left and last.followed == self.outcome.followed:
+            with contextlib.suppress(Mistake):
+                case = parse_case(last.minimal)
+                return case if isinstance(case, ShrinkableCase) and not case.problem else None
         return None
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
         good = dict.fromkeys(good for _, good in survey.edges())
-        workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
-        with self._stage("workarounds", "trying workarounds", share=0.8):
-            workarounds.try_all()
-        if workarounds.waiting and self.outcome.left:
-            self.outcome.left[-1] += f"; not tried: {', '.join(remedy.change for remedy in workarounds.waiting)}"
+        with self._despite_own_errors("trying workarounds"):
+            workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
+            with self._stage("workarounds", "trying workarounds", share=0.8):
+                workarounds.try_all()
+            if workarounds.waiting and self.outcome.left:
+                self.outcome.left[-1] += f"; not tried: {', '.join(remedy.change for remedy in workarounds.waiting)}"
 
     def _bundle(self, bug: Bug, minimal: Case) -> None:
         targets = {role: target for role, target in (("bad", bug.bad), ("good", bug.good)) if target}
         bundle, subject = Bundle(self.path, self.bench.folder, targets, minimal, self.case), _subject(bug, minimal)
         bundle.write_script(repro.short(subject) or repro.whole(subject))
-        wants_log = bool(bug.bad.machine.gpu) and not minimal.is_program
+        wants_log = bool(bug.bad.machine.gpu) and not isinstance(minimal, ProgramCase)
         with self._stage("bundle", "running repro.py"):
             if wants_log and isinstance(bug, Failure):  # a timed repro.py must have the host to itself
                 errata.start_importing(bug)
@@ -281,6 +248,50 @@ class _Triage:
         self.outcome.notes += bundle.private_notes()
         bundle.write_report(self.outcome, subject)
         self.outcome.bundle = str(self.path)
+
+
+class _ProgramTriage(_Triage):
+    """Triages the call of a program that is at fault, if that call shows the bug alone, or else the whole program."""
+
+    case: ProgramCase
+    _whole_bug: Bug  # as the program shows it
+
+    def run(self) -> Outcome:
+        log.info("The script will be run many times. To make each run shorter, give --steps.")
+        return super().run()
+
+    def _explain(self, bug: Bug, survey: Survey) -> None:
+        found, self._whole_bug = self.outcome, bug
+        found.changed_packages = list(map(str, packages.changed(bug, survey.edges())))
+        with self._stage("locate", "looking for the call at fault", share=0.5):
+            found.culprits = locating.culprits_of(bug)
+            if (of_call := locating.follow(bug, found.culprits, survey)) and (bug_of_call := of_call.bug()):
+                bug, survey, found.followed = bug_of_call, of_call, bug_of_call.case.text
+        super()._explain(bug, survey)
+
+    def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
+        super()._work_around(bug, minimal, survey)
+        for workaround in self.outcome.workarounds:
+            if workaround.kind == "version":
+                workaround.line = whole_stack(self.bench.targets[workaround.change])
+
+    def _bundle(self, bug: Bug, minimal: Case) -> None:
+        if self.outcome.followed:
+            with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
+                for workaround in self.outcome.workarounds:
+                    workaround.cures_script = locating.prove(workaround, self.case, self._whole_bug, self.survey)
+                    workaround.notes += _ON_SCRIPT[workaround.cures_script]
+        super()._bundle(bug, minimal)
+
+    def _blame_for_passes(self) -> experiments.Verdict:
+        """A program's passes may show too little, as when few of its calls were checked."""
+        verdict, series = super()._blame_for_passes(), self.bench.course(self.case, self.stacks)
+        unclear = [finding for finding in series.findings if (finding.verdict, finding.metric) == ("unclear", "status")]
+        doubts = [finding.reason for finding in unclear]
+        doubts += filter(None, (shortfalls.of_side(self.case, side, None) for side in series.ran))
+        if doubt := next(filter(None, doubts), None):
+            return experiments.Verdict("unknown", f"{verdict.evidence} But {doubt.rstrip('.')}.")
+        return verdict
 
 
 def _subject(bug: Bug, minimal: Case) -> Subject:

@@ -40,7 +40,7 @@ def title(outcome: Outcome, subject: Subject) -> str:
     ops = " + ".join(subject.case.ops)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
     what = "imprecise values" if subject.seen.severity == "imprecise" else what
-    if outcome.blame == "unknown" and subject.case.is_program:
+    if outcome.blame == "unknown" and subject.seen.program:
         return f"{ops}: {what} on {outcome.bad}"
     blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]
     return f"{ops}: {what} with " + " and ".join(f"{NAMES[name]} {subject.seen.versions[name]}" for name in blamed)
@@ -64,17 +64,17 @@ def culprit_lines(culprit: Culprit) -> list[str]:
         f"{culprit.where}: {culprit.message}",
         f"its code is in {culprit.graph}" if culprit.graph else culprit.case,
     ]
-    return lines + ["this case does not show the bug when it is run alone"] * (culprit.reproduces is False)
+    return lines + (["this case does not show the bug when it is run alone"] if culprit.reproduces is False else [])
 
 
 def reduction_lines(outcome: Outcome) -> list[str]:
     if not (left := outcome.reduction):
         return []
-    more = f" and {left.count - len(left.nodes)} more" * (left.count > len(left.nodes))
+    more = f" and {left.count - len(left.nodes)} more" if left.count > len(left.nodes) else ""
     lines = [f"{left.count:,} of {units.count(left.of, 'node')}: {', '.join(left.nodes)}{more}"]
     if not (outcome.minimal or "onnx").startswith("onnx"):
         return [*lines, left.case]
-    return lines + [f"in torch, that node is {left.layer}"] * bool(left.layer)
+    return lines + ([f"in torch, that node is {left.layer}"] if left.layer else [])
 
 
 def packages(outcome: Outcome) -> str:
@@ -91,11 +91,11 @@ def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
     """The version table, as rows of (stacks, state, detail). Consecutive stacks that were not run share a row."""
     rows = []
     for (was_run, state), group in groupby(
-        outcome.versions, lambda one: (bool(one.state) and not one.inferred, one.state)
+        outcome.versions, lambda version: (bool(version.state) and not version.inferred, version.state)
     ):
         versions = list(group)
         if was_run:
-            rows += [(one.stack, str(state).replace("_", " "), one.detail) for one in versions]
+            rows += [(version.stack, str(state).replace("_", " "), version.detail) for version in versions]
         else:
             stacks = _span(versions[0].stack, versions[-1].stack) if len(versions) > 1 else versions[0].stack
             rows.append((stacks, "not run", _INFERRED[state] if state else ""))
@@ -109,10 +109,10 @@ def _span(first: str, last: str) -> str:
 
 
 def cost(workaround: Workaround, baseline: Cost | None) -> str:
-    own, parts = workaround.cost, []
+    measured, parts = workaround.cost, []
     for value, base, show in (
-        (own.device_time, baseline and baseline.device_time, units.seconds),
-        (own.peak_memory, baseline and baseline.peak_memory, units.size),
+        (measured.device_time, baseline and baseline.device_time, units.seconds),
+        (measured.peak_memory, baseline and baseline.peak_memory, units.size),
     ):
         if value is not None:
             parts.append(show(value) + (f" ({value / base:.2f}x)" if base else ""))
@@ -123,10 +123,8 @@ def baseline(outcome: Outcome) -> str:
     base = outcome.baseline
     against = ""
     if base and base.device_time is not None:
-        figures = units.seconds(base.device_time) + f" and {units.size(base.peak_memory or 0)}" * (
-            base.peak_memory is not None
-        )
-        against = f", against {figures} for the unchanged case on {base.stack}"
+        memory = "" if base.peak_memory is None else f" and {units.size(base.peak_memory)}"
+        against = f", against {units.seconds(base.device_time)}{memory} for the unchanged case on {base.stack}"
     checked = "Each workaround passed the value check on the original case, unless noted."
     return f"{checked} Time and peak memory are from one run{against}."
 

@@ -37,7 +37,7 @@ def files_under(folder: Path, pattern: str) -> list[Path]:
 
 @cache
 def _warn_of_link(path: Path) -> None:
-    log.warning("%s: passing over a link whose target does not exist", path)
+    log.warning("%s: skipping a link whose target does not exist", path)
 
 
 def require_space(folder: Path) -> None:

@@ -13,12 +13,12 @@ Job = Callable[[], object]
 def on_all_cores(jobs: Sequence[Job]) -> None:
     """Runs the jobs in parallel. If a child process fails, reruns its jobs here, so that the error is raised here."""
     count = max(1, min(MAX_PROCESSES, os.cpu_count() or 1, len(jobs) // LEAST_JOBS))
-    own, *shares = (jobs[start::count] for start in range(count))
+    first_share, *shares = (jobs[start::count] for start in range(count))
     forking = multiprocessing.get_context("fork")
     helpers = [forking.Process(target=_help, args=(share, os.getpid()), daemon=True) for share in shares]
     for helper in helpers:
         helper.start()
-    for job in own:
+    for job in first_share:
         job()
     for helper, share in zip(helpers, shares, strict=True):
         helper.join()

@@ -48,9 +48,9 @@ def masked(text: str, secrets: Iterable[str] = ()) -> str:
 def masked_in(value: Any, secrets: Collection[str] = ()) -> Any:
     """Masks every string in nested lists and dicts."""
     if isinstance(value, dict):
-        return {key: masked_in(one, secrets) for key, one in value.items()}
+        return {key: masked_in(item, secrets) for key, item in value.items()}
     if isinstance(value, list):
-        return [masked_in(one, secrets) for one in value]
+        return [masked_in(item, secrets) for item in value]
     return masked(value, secrets) if isinstance(value, str) and len(value) >= LEAST_CHARACTERS else value
 
 
@@ -68,7 +68,7 @@ def masked_arguments(arguments: Sequence[str]) -> list[str]:
 
 
 def secrets_of_arguments(arguments: Sequence[str]) -> set[str]:
-    return {*filter(None, _named_secrets(arguments)), *(one for text in arguments for one in secrets_in(text))}
+    return {*filter(None, _named_secrets(arguments)), *(secret for text in arguments for secret in secrets_in(text))}
 
 
 def is_secret_variable(name: str, value: str) -> bool:

@@ -93,7 +93,7 @@ class _Converter:
 
     def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Node]:
         merged: dict[str, Node] = {}
-        own: dict[str, Node] = {}
+        explicit: dict[str, Node] = {}
         seen: set[str] = set()
         for key_node, value_node in _rejoined(node, node.value):
             line = key_node.start_mark.line
@@ -106,8 +106,8 @@ class _Converter:
                 for source in value.value if isinstance(value.value, list) else [value]:
                     merged = source.mapping("what '<<' merges") | merged
             else:
-                own[key] = value
-        return {key: value for key, value in merged.items() if key not in seen} | own
+                explicit[key] = value
+        return {key: value for key, value in merged.items() if key not in seen} | explicit
 
 
 def _rejoined(parent: yaml.Node, pairs: list[tuple[Any, yaml.Node]]) -> list[tuple[Any, yaml.Node]]:

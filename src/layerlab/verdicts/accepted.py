@@ -49,7 +49,7 @@ class Accepted:
             has_grown = finding.new.history.result.severity != "imprecise"
         # A script whose text hides a secret cannot be read back, so it is known by that text.
         is_same = finding.case.text == self.case.text if self.case.problem else finding.case == self.case
-        return is_same and all(own in (None, seen) for own, seen in pairs) and not has_grown
+        return is_same and all(wanted in (None, seen) for wanted, seen in pairs) and not has_grown
 
 
 def read_accepted(path: Path) -> list[Accepted]:
@@ -58,18 +58,18 @@ def read_accepted(path: Path) -> list[Accepted]:
         top = root.fields("a file of accepted findings", {"summary", "suites", "findings"})
         root = top.get("findings", Node([], root.place))
     found = (_accepted(entry, path) for entry in root.items("findings"))
-    return [one for one in found if one.verdict in (None, "broke", "flaky", "slower", "more_memory")]
+    return [entry for entry in found if entry.verdict in (None, "broke", "flaky", "slower", "more_memory")]
 
 
 def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[list[Finding], list[Accepted]]:
     """Returns the findings with the accepted ones marked, and the entries for compared cases that matched nothing."""
     marked, used = [], set()
     for finding in findings:
-        covering = [one for one in accepted if finding.is_worse and one.covers(finding)]
+        covering = [entry for entry in accepted if finding.is_worse and entry.covers(finding)]
         marked.append(replace(finding, accepted=covering[0].reason) if covering else finding)
         used.update(covering)
     compared = {finding.case for finding in findings if finding.compared}
-    return marked, [one for one in accepted if one not in used and one.case in compared]
+    return marked, [entry for entry in accepted if entry not in used and entry.case in compared]
 
 
 def _accepted(entry: Node, path: Path) -> Accepted:

@@ -49,7 +49,7 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     if not found and (changed := changed_values(a.screen, b.screen)):
         why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
         return [finding("broke", "status", f"{changed} has other values on the same inputs. {why}")]
-    is_standing = all(one.verdict == "still_failing" for one in found) and signature.ends_well(b.screen)
+    is_standing = all(other.verdict == "still_failing" for other in found) and signature.ends_well(b.screen)
     if is_standing and signature.ends_well(a.screen) and (difference := other_work(a, b)):
         return [finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.

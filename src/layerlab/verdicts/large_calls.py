@@ -20,13 +20,13 @@ def weighed_round(old: History, new: History) -> Round | None:
 
 def why_not_weighed(old: History, new: History) -> str | None:
     programs = (result.program for pair in old.rounds_with(new) for result in pair)
-    return next((one.why_not_weighed for one in programs if one and one.why_not_weighed), None)
+    return next((program.why_not_weighed for program in programs if program and program.why_not_weighed), None)
 
 
 def place(round: Round, change: Change, program: str) -> Placed:
     """The two peaks may come at different moments, so a call counts by its own growth, up to its part of the peak."""
-    old, new = ({(one.line, one.call): one for one in side} for side in round)
-    before, after = (Counter({key: one.most for key, one in side.items()}) for side in (old, new))
+    old, new = ({(record.line, record.call): record for record in side} for side in round)
+    before, after = (Counter({key: record.most for key, record in side.items()}) for side in (old, new))
     growth: dict[Key, float] = {
         key: min(after[key] - before[key], new[key].at_peak if key in new else 0) for key in sorted(old | new)
     }
@@ -34,13 +34,13 @@ def place(round: Round, change: Change, program: str) -> Placed:
     in_calls = sum(sum(lines.values()) for lines in grown.values())
     rise, culprits = max(change.new - change.old, in_calls), []
     for call, lines in list(grown.items())[:MAX_CULPRITS]:
-        own = new[max(lines, key=lines.__getitem__), call]
-        if (share := sum(lines.values()) / rise) >= LEAST_SHARE and own.where:
+        largest = new[max(lines, key=lines.__getitem__), call]
+        if (share := sum(lines.values()) / rise) >= LEAST_SHARE and largest.where:
             was, now = (sum(side[line, call] for line in lines) for side in (before, after))
             sizes = f"{units.size(was)} → " if was else "it now takes "
             message = f"{sizes}{units.size(now)}, {share:.0%} of the rise"
-            culprits.append(culprit_of(own, program, "more_memory", share, message))
-    parts = [share_in_words(one) for one in culprits[:2]]
+            culprits.append(culprit_of(largest, program, "more_memory", share, message))
+    parts = [share_in_words(culprit) for culprit in culprits[:2]]
     if (outside := 1 - in_calls / rise) >= 2 * LEAST_SHARE:
         rest = f"{outside:.0%} of it is in no operator's tensors or workspace"
         parts.insert(0 if outside > 0.5 else len(parts), rest)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.records import Result
 from layerlab.util import units
 from layerlab.util.errors import LabError, suggest
@@ -24,6 +24,7 @@ class Metric:
     least: dict[Device, float]  # and at least this much, in seconds or bytes
     show: Callable[[float], str] = units.seconds
     cold: bool = False  # measured in a fresh process, since earlier cases leave less to load and compile
+    short_label: str | None = None  # for a headline, if `label` is too long
 
 
 def _both(value: float) -> dict[Device, float]:
@@ -53,7 +54,13 @@ DEVICE_TIME = Metric(
 # On a virtual host, one process often takes 1.6 times as long as the next to make the same call.
 HOST_TIME = Metric("host_time", "host time", lambda r: r.host_time, _both(2), _both(30e-6))
 FIRST_CALL = Metric(
-    "first_call_time", "extra time of the first call", _first_call_extra, _both(2), _both(0.2), cold=True
+    "first_call_time",
+    "extra time of the first call",
+    _first_call_extra,
+    _both(2),
+    _both(0.2),
+    cold=True,
+    short_label="first call",
 )
 BUILD_TIME = Metric("build_time", "build time", lambda r: r.build_time, _both(1.5), _both(0.5), cold=True)
 MEMORY = Metric("memory", "peak memory", lambda r: r.peak_memory, _both(1.1), _both(2**20), units.size)
@@ -66,7 +73,13 @@ METRICS = {metric.name: metric for metric in (DEVICE_TIME, HOST_TIME, FIRST_CALL
 # For a script. Its steps are longer and steadier than one call, and the process holds more than its tensors.
 _OF_PROGRAMS = {
     DEVICE_TIME.name: replace(DEVICE_TIME, label="step time", factor=_both(1.08), least=_both(1e-4)),
-    FIRST_CALL.name: replace(FIRST_CALL, label="time outside the steps", least=_both(1), cold=False),
+    FIRST_CALL.name: replace(
+        FIRST_CALL,
+        label="time outside the steps",
+        least=_both(1),
+        cold=False,
+        short_label=None,
+    ),
     MEMORY.name: replace(MEMORY, least={"cuda": 2**20, "cpu": 2**25}),
 }
 # Without steps, the time includes each kernel's first call, which loads code and varies by tens of milliseconds.
@@ -77,12 +90,13 @@ def of_case(
     case: Case, metrics: Mapping[MetricName, Metric] = METRICS, timed: Result | None = None
 ) -> Mapping[MetricName, Metric]:
     """The metrics as they apply to a case, which was timed as in that result. A factor that the user has set stays."""
-    if not case.is_program:
+    if not isinstance(case, ProgramCase):
         return metrics
-    own = {name: _OF_PROGRAMS.get(name, metric) for name, metric in metrics.items()}
-    if timed and timed.program and timed.program.timed_by == "whole" and DEVICE_TIME.name in own:
-        own[DEVICE_TIME.name] = _OF_WHOLE_PROGRAMS
-    return {n: one if metrics[n] is METRICS[n] else replace(one, factor=metrics[n].factor) for n, one in own.items()}
+    adapted = {name: _OF_PROGRAMS.get(name, metric) for name, metric in metrics.items()}
+    if timed and timed.program and timed.program.timed_by == "whole" and DEVICE_TIME.name in adapted:
+        adapted[DEVICE_TIME.name] = _OF_WHOLE_PROGRAMS
+    changed = [name for name in metrics if metrics[name] is not METRICS[name]]
+    return adapted | {name: replace(adapted[name], factor=metrics[name].factor) for name in changed}
 
 
 def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
@@ -96,8 +110,8 @@ def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
         found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?)(%|x)", value, re.ASCII)
         factor = 0 if not found else 1 + float(found[1]) / 100 if found[2] == "%" else float(found[1])
         if value == "off":
-            for own in (metric, MEMORY_GROWTH) if metric is MEMORY else (metric,):
-                metrics.pop(own.name, None)
+            for turned_off in (metric, MEMORY_GROWTH) if metric is MEMORY else (metric,):
+                metrics.pop(turned_off.name, None)
         elif factor > 1:
             metrics[metric.name] = replace(metric, factor=_both(factor))
         else:

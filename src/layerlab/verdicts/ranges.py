@@ -80,9 +80,9 @@ def states_of(
     """
     states: list[State | None] = []
     follows_bad = False
-    for own in runs:
-        state = None if own is None else state_of(case, own, bug, is_steady)
-        if follows_bad and any(shows(case, run, bug) for run in own or ()):
+    for of_stack in runs:
+        state = None if of_stack is None else state_of(case, of_stack, bug, is_steady)
+        if follows_bad and any(shows(case, run, bug) for run in of_stack or ()):
             state = "bad"
         if state in ("good", "bad"):
             follows_bad = state == "bad"
@@ -96,10 +96,10 @@ def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:
     An engine that was only built rules out only a build failure. Imprecise values rule out any other kind of failure.
     """
     if result.status == "wrong" and ends_well(result):  # its other calls were checked too
-        return bool(bug) and not any(own.matches(one) for own in of_culprits(result) for one in bug)
+        return bool(bug) and not any(seen.matches(wanted) for seen in of_culprits(result) for wanted in bug)
     if result.severity == "imprecise":
-        return bool(bug) and not any(one.is_imprecise for one in bug)
-    return result.status == "pass" or (result.only_built and all(one.phase == "build" for one in bug))
+        return bool(bug) and not any(wanted.is_imprecise for wanted in bug)
+    return result.status == "pass" or (result.only_built and all(wanted.phase == "build" for wanted in bug))
 
 
 def stops(
@@ -108,10 +108,10 @@ def stops(
     """One `Stop` per stack. `stacks` are pairs of a name and the name before it in its series' file, if any."""
     found: list[Stop] = []
     versions: Mapping[str, str] = {}
-    for (name, follows), state, own in zip(stacks, states, runs, strict=True):
-        before, versions = versions, own[0].versions if own else {}
+    for (name, follows), state, of_stack in zip(stacks, states, runs, strict=True):
+        before, versions = versions, of_stack[0].versions if of_stack else {}
         is_next = bool(found) and follows in (None, found[-1].stack) and not releases.lies_between(before, versions)
-        other = next((run.status for run in own if run.failed and state == "passed_over"), None)
+        other = next((run.status for run in of_stack if run.failed and state == "passed_over"), None)
         found.append(Stop(name, state, other, is_next))
     return found
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.history import History
 from layerlab.results.program import Program
 from layerlab.results.records import Result
@@ -33,7 +33,7 @@ def other_work(old: History, new: History) -> str | None:
 
 def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
     """Why a script's result on this stack shows too little. One that died there has shown that."""
-    if not case.is_program or case.problem or side.is_lost or side.history is None:
+    if not isinstance(case, ProgramCase) or case.problem or side.is_lost or side.history is None:
         return None
     if not all(map(_did_its_work, side.history.failures)):
         return None
@@ -49,16 +49,16 @@ def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
 
 def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
     case, new = finding.case, finding.new.history
-    name = case.subject if case.is_program else case.name or case.text
+    name, is_program = case.short_name, isinstance(case, ProgramCase)
     if finding.is_lost or finding.is_regression or case.problem:
         return None
     if finding.is_worse or finding.known:  # it is accepted, but that excuses nothing else
         return of_side(case, finding.new, min_coverage)
     if finding.is_same_stack:
         return finding.reason
-    if case.is_program and new and new.failures and not all(map(_did_its_work, new.failures)):
+    if is_program and new and new.failures and not all(map(_did_its_work, new.failures)):
         return f"{name} fails on both stacks: {finding.reason}"
-    if finding.verdict == "unclear" and (case.is_program or finding.compared) and _may_hide_a_regression(finding):
+    if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):
         return f"{name}: {finding.reason}"
     return of_side(case, finding.new, min_coverage)
 
@@ -66,8 +66,8 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
 def of_timing(findings: Iterable[Finding]) -> str | None:
     """Says so if some cases passed on both stacks, and none was shown to be no slower."""
     listed = list(findings)
-    passing = {one.case for one in listed if one.compared and one.metric != "status" and not one.new.only_built}
-    untimed = {one.case: one for one in listed if one.metric == DEVICE_TIME.name and _is_open(one)}
+    passing = {f.case for f in listed if f.compared and f.metric != "status" and not f.new.only_built}
+    untimed = {finding.case: finding for finding in listed if finding.metric == DEVICE_TIME.name and _is_open(finding)}
     if not passing or not passing <= untimed.keys():
         return None
     return f"no timing could be judged: {next(iter(untimed.values())).reason}"
@@ -81,7 +81,7 @@ def _did_its_work(result: Result) -> bool:
 
 def _may_hide_a_regression(finding: Finding) -> bool:
     """Among many layers a few times always stay open, so one counts only if it seems to pass its threshold."""
-    if finding.metric == "status" or (finding.case.is_program and finding.metric == DEVICE_TIME.name):
+    if finding.metric == "status" or (isinstance(finding.case, ProgramCase) and finding.metric == DEVICE_TIME.name):
         return _is_open(finding)
     return finding.change is not None and math.log(finding.change.ratio) >= _threshold(finding, finding.change)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.symptom import WrongValues
 from layerlab.results.program import Program
 from layerlab.results.records import Result
@@ -63,16 +63,17 @@ def _of_ending(result: Result, program: Program) -> list[Signature]:
     if result.status in ("crash", "timeout", "out_of_memory"):
         return [Signature(result.status)]
     words = program.failed_at or "exit", program.exception or str(program.exit_status)
-    return [Signature(result.status, None, (*words, gist(result.message.split(". ")[0])))] * (result.status != "wrong")
+    first_sentence = gist(result.message.split(". ")[0])
+    return [] if result.status == "wrong" else [Signature(result.status, None, (*words, first_sentence))]
 
 
 def of_culprits(result: Result) -> list[Signature]:
-    wrong = (one for one in result.culprits if one.status == "wrong")
-    return [Signature("wrong", "check", (one.op,), one.severity == "imprecise") for one in wrong]
+    wrong = (culprit for culprit in result.culprits if culprit.status == "wrong")
+    return [Signature("wrong", "check", (culprit.op,), culprit.severity == "imprecise") for culprit in wrong]
 
 
 def of_wrong_values(case: Case, wrong: WrongValues) -> Signature:
-    return Signature("wrong", "check", (case.op_with(wrong), case.tensor_with(wrong)), wrong.severity == "imprecise")
+    return Signature("wrong", "check", case.origin_of(wrong.layer, wrong.name), wrong.severity == "imprecise")
 
 
 def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
@@ -81,13 +82,14 @@ def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
 
 
 def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
-    return any(own.matches(one) for own in signatures(case, result) for one in wanted)
+    return any(seen.matches(expected) for seen in signatures(case, result) for expected in wanted)
 
 
 def may_be_the_rerun(case: Case, result: Result) -> bool:
     """Whether a crash may be that of the check, which reruns an operator in float64, and not of the case's dtype."""
     is_in_check = (result.status, result.phase) == ("crash", "check")
-    return is_in_check and not case.has_all_rules and case.setting("dtype") != "float64"
+    has_all_rules = isinstance(case, PlannedCase) and case.has_all_rules
+    return is_in_check and not has_all_rules and case.setting("dtype") != "float64"
 
 
 def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
@@ -96,15 +98,15 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
         return True
     if all(map(ends_well, old)) and any(run.status != "wrong" for run in new):  # as when another thread dies now
         return not all(shows(case, run, of_runs(case, old)) for run in new)
-    before = [one for run in old for one in signatures(case, run)]
-    for now in (one for run in new for one in signatures(case, run)):
+    before = [signature for run in old for signature in signatures(case, run)]
+    for now in (signature for run in new for signature in signatures(case, run)):
         if now.is_imprecise:
-            is_new = not any(one.status in ("wrong", "crash") for one in before)
+            is_new = not any(earlier.status in ("wrong", "crash") for earlier in before)
         elif now.status == "wrong":
             is_new = not any(map(now.matches, before))
         else:  # an imprecise case at least ran, so any failure to run is worse
-            is_new = all(one.is_imprecise for one in before) or (
-                now.status == "crash" and all(one.status != "crash" for one in before)
+            is_new = all(earlier.is_imprecise for earlier in before) or (
+                now.status == "crash" and all(earlier.status != "crash" for earlier in before)
             )
         if is_new:
             return True

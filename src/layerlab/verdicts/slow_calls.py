@@ -46,11 +46,11 @@ def by_the_slowest_call(rounds: Sequence[Round]) -> list[tuple[float, float]]:
 def _growth_of_each_call(*pair: Program) -> dict[str, float]:
     """The other calls show the machine's speed. A call that replaces others counts only by what it adds to them."""
     old, new = defaultdict[str, float](float), defaultdict[str, float](float)
-    for own, run in zip((old, new), pair, strict=True):
-        for one in (one for one in run.calls if one.call):
-            own[one.call] += one.seconds
+    for totals, run in zip((old, new), pair, strict=True):
+        for timed in (timed for timed in run.calls if timed.call):
+            totals[timed.call] += timed.seconds
     replaced = sum(seconds for call, seconds in old.items() if call not in new)
-    before, after = (sum(own[call] for call in old.keys() & new.keys()) for own in (old, new))
+    before, after = (sum(totals[call] for call in old.keys() & new.keys()) for totals in (old, new))
     growth = {}
     for call, seconds in new.items():
         others = (before - old[call], after - seconds) if call in old else (before, after)
@@ -65,25 +65,25 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
     if rounds[0][0].timed_by == "printed":  # the calls are timed in a step, or in the whole
         lost = statistics.median((new.seconds or 0) - (old.seconds or 0) for old, new in rounds)
     if lost <= 0:
-        return Placed((), "it could not be placed among the calls")
+        return Placed((), "no call could be identified as the cause")
     olds, news = ([_times(run) for run in side] for side in zip(*rounds, strict=True))
-    total = statistics.median(sum(one.values()) for one in olds)
+    total = statistics.median(sum(times.values()) for times in olds)
     old, new = _medians(olds, total), _medians(news, total + lost)
     growth = {key: new.get(key, 0) - old.get(key, 0) for key in sorted(old.keys() | new.keys())}
-    described = {(one.line, one.call): one for _, own in rounds for one in own.calls}
+    described = {(timed.line, timed.call): timed for _, new_run in rounds for timed in new_run.calls}
     grown = by_call({key: seconds for key, seconds in growth.items() if key[1]})
     in_operators = sum(seconds for key, seconds in growth.items() if key[1])
     lost = max(lost, in_operators)  # on a GPU, kernels may also slow down behind the host's work
     culprits = []
     for call, lines in list(grown.items())[:MAX_CULPRITS]:
-        own = described[max(lines, key=lines.__getitem__), call]
-        if (share := min(1.0, sum(lines.values()) / lost)) >= LEAST_SHARE and own.where:
+        slowest = described[max(lines, key=lines.__getitem__), call]
+        if (share := min(1.0, sum(lines.values()) / lost)) >= LEAST_SHARE and slowest.where:
             before, after = (sum(side.get((line, call), 0) for line in lines) for side in (old, new))
             times = f"{units.seconds(before)} → " if before else "a new call, of "
             message = f"{times}{units.seconds(after)}, {share:.0%} of the slowdown"
-            culprits.append(culprit_of(own, program, "slower", share, message))
+            culprits.append(culprit_of(slowest, program, "slower", share, message))
     outside = min(1.0, 1 - in_operators / lost)
-    parts = [share_in_words(one) for one in culprits[:2]]
+    parts = [share_in_words(culprit) for culprit in culprits[:2]]
     if outside >= 2 * LEAST_SHARE:
         key = max((key for key in growth if not key[1]), key=growth.__getitem__, default=None)
         is_one_gap = key is not None and growth[key] > outside * lost / 2
@@ -95,7 +95,7 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
 
 
 def _times(run: Program) -> dict[Key, float]:
-    return {(one.line, one.call): one.seconds for one in run.calls}
+    return {(timed.line, timed.call): timed.seconds for timed in run.calls}
 
 
 def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]:
@@ -103,7 +103,7 @@ def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]
     scales = [total / sum(run.values()) for run in runs]
     scales = [scale if 1 / MAX_DRIFT < scale < MAX_DRIFT else 1 for scale in scales]
     pairs = list(zip(runs, scales, strict=True))
-    return {key: statistics.median(own.get(key, 0) * scale for own, scale in pairs) for run in runs for key in run}
+    return {key: statistics.median(times.get(key, 0) * scale for times, scale in pairs) for run in runs for key in run}
 
 
 def by_call(growth: dict[Key, float]) -> dict[str, dict[str, float]]:

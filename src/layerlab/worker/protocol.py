@@ -16,6 +16,7 @@ from typing import Any, Literal, Optional, TypedDict
 Status = Literal["pass", "invalid", "unsupported", "error", "crash", "wrong", "timeout", "out_of_memory", "skipped"]
 Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
 Checked = Literal["full", "partial", "none"]
+Compared = Literal["all", "some", "none"]  # which of a case's values were compared with a reference
 Severity = Literal["not_finite", "gross", "imprecise"]  # how wrong the values are, worst first
 Device = Literal["cpu", "cuda"]
 Timer = Literal["any", "profiler", "glance"]  # glance: the fewest samples, which give only a hint
@@ -30,10 +31,11 @@ STARVED = ("timeout", "out_of_memory")  # other work on the device can cause the
 DEFAULT_TIMEOUT_SECONDS = 120.0
 MAX_SECONDS = 1e6  # the longest time limit allowed
 GROSS_ERROR = 0.01  # as a fraction of the tensor's largest value; smaller errors are only imprecise
+# A result that lacks a typed field gets it from these words; see `Result._read_wording`. They must not change.
 NO_ROOM_FOR_REFERENCE = "it ran, but its reference does not fit in memory"
 IS_NONE = "is None, not a tensor"
 WEAK_CHECK = "so far that only gross errors would show"
-NOTHING_COMPARED = "no value is compared"  # a result with this in a note adds nothing to coverage
+NOTHING_COMPARED = "no value is compared"
 CHILD = "a child process"  # of a script, as the subject of a failure
 DATA_LOADER = "the data loader"  # stands for a line, in a script's profile
 MAX_ELEMENTS = 2**40  # in one tensor
@@ -249,7 +251,8 @@ def needed_by(node: Any) -> list[str]:
     """The values that an ONNX node reads: its inputs, and those that its subgraphs take from outside."""
     names = list(node.input)
     for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        own = {one.name for one in (*graph.input, *graph.initializer)} | {n for one in graph.node for n in one.output}
-        read = [*(name for inner in graph.node for name in needed_by(inner)), *(one.name for one in graph.output)]
-        names += [name for name in read if name not in own]
+        local = {value.name for value in (*graph.input, *graph.initializer)}
+        local.update(name for inner in graph.node for name in inner.output)
+        read = [*(name for inner in graph.node for name in needed_by(inner)), *(port.name for port in graph.output)]
+        names += [name for name in read if name not in local]
     return list(filter(None, dict.fromkeys(names)))

@@ -22,7 +22,7 @@ def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[F
         return []
     findings = (finding for case in series.cases for finding in bench.course(case, series.stacks).findings)
     found: dict[tuple[str, str, str], Finding] = {}
-    for finding in by_severity(one for one in findings if one.is_regression):
+    for finding in by_severity(finding for finding in findings if finding.is_regression):
         outcome = last_try(finding, outcomes)
         if outcome is None or outcome.interrupted or (outcome.left and outcome.budget < series.triage_budget):
             found.setdefault((finding.case.id, finding.metric, finding.new.stack), finding)

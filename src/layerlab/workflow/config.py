@@ -132,7 +132,7 @@ def read_config(folder: Folder) -> list[Series]:
             cases = load_cases(entry.suites, folder)
         except LabError as error:
             raise LabError(str(error), node.place) from None
-        hunts = tuple(one for one in stored if one.series == name)
+        hunts = tuple(hunt for hunt in stored if hunt.series == name)
         hunted = tuple(case for case in distinct_bugs(hunts) if case not in cases)
         series.append(
             Series(
@@ -149,11 +149,11 @@ def read_config(folder: Folder) -> list[Series]:
                 hunted=hunted,
             )
         )
-    known = [one.name.lower() for one in series]
+    known = [configured.name.lower() for configured in series]
     for name in _asked():
         if name not in known:
             raise LabError(f"{folder.config.name} has no series '{name}'. {suggest(name, known)}", SERIES_VARIABLE)
-    return [replace(one, beside=tuple(series)) for one in series]
+    return [replace(configured, beside=tuple(series)) for configured in series]
 
 
 def _hunt(node: Node | None, series: str, folder: Folder) -> tuple[HuntOptions | None, int]:

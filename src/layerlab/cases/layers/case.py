@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from layerlab.cases.interface import Bundled, Case, Key, Problem, ReproStyle
+from layerlab.cases.interface import Bundled, Key, PlannedCase, Problem, ShrinkableCase
 from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, bytes_needed, make_job
 from layerlab.cases.layers.layer import Layer, key_of, write
@@ -22,17 +22,6 @@ from layerlab.cases.values import path_text
 from layerlab.util.digest import digest
 from layerlab.worker.protocol import Device, Job, Shape, shape_argument
 
-if TYPE_CHECKING:
-    from layerlab.cases.remedy import Remedy
-    from layerlab.cases.repro.script import Repro
-    from layerlab.cases.symptom import Symptom, WrongValues
-
-_TRIVIAL = {
-    "lstm": {"input": (3, 2, 8), "hidden_size": 8},
-    "conv2d": {"input": (1, 8, 8, 8), "out_channels": 8, "kernel_size": (3,)},
-    "linear": {"input": (8, 8), "out_features": 8},
-}
-
 
 @dataclass(frozen=True, eq=False)
 class _Chain:
@@ -43,7 +32,7 @@ class _Chain:
 
 
 @dataclass(frozen=True, eq=False)
-class LayerCase(Case, _Chain):
+class LayerCase(PlannedCase, ShrinkableCase, _Chain):
     @classmethod
     def read(cls, drafts: Sequence[Draft], home: Path) -> Self:
         layers, settings, places = read_layers(drafts, home)
@@ -92,15 +81,22 @@ class LayerCase(Case, _Chain):
 
     @property
     def stems(self) -> tuple[str, ...]:
+        """Like `families`, but an operator's variants, such as its in-place form, have the same name too."""
         return tuple(map(stem, self.layers))
 
     @cached_property
     def traits(self) -> frozenset[str]:
+        """The stems, and the keys that are more than a size, in coarse words."""
         return frozenset(traits(self.layers, self.settings))
 
     @property
     def has_all_rules(self) -> bool:
         return not any(layer.is_operator for layer in self.layers)
+
+    @property
+    def has_empty_input(self) -> bool:
+        first = self.layers[0]
+        return not first.is_operator and 0 in first.given.get(first.op.input, ())
 
     def setting(self, name: str) -> Any:
         return self._settings[name]
@@ -124,7 +120,7 @@ class LayerCase(Case, _Chain):
         try:
             make_job(self.layers, self.settings, anyway=True)
         except InvalidCase as error:
-            message = f"{error}. No call can be made from this, even with --anyway"
+            message = f"{error}. The layer cannot even be called like this, so --anyway does not help"
             return replace(self, problem=replace(self.problem, message=message))
         return replace(self, problem=None, ignored=self.problem)
 
@@ -147,36 +143,32 @@ class LayerCase(Case, _Chain):
             if self.layers[index].is_operator:
                 continue
             given = {layer["input"]: self.input_shape(index)} | {n: t["shape"] for n, t in layer["tensors"].items()}
-            own = {f"grad_{name}": shape for name, shape in given.items()} | layer["outputs"]
-            shapes |= {f"layer {index + 1} {name}" if layers[1:] else name: shape for name, shape in own.items()}
+            of_layer = {f"grad_{name}": shape for name, shape in given.items()} | layer["outputs"]
+            shapes |= {f"layer {index + 1} {name}" if layers[1:] else name: shape for name, shape in of_layer.items()}
         return shapes
 
     def input_shape(self, index: int) -> Shape:
         layers = self.job["layers"]
         return layers[index - 1]["outputs"]["output"] if index else layers[0]["tensors"][layers[0]["input"]]["shape"]
 
-    def op_with(self, wrong: "WrongValues") -> str:
-        """Returns the op that computed a wrong tensor, or "" for an engine or a compiled chain, checked as a whole."""
+    def origin_of(self, part: int, tensor: str) -> tuple[str, str]:
+        """An engine or a compiled chain is checked as a whole, so the op at fault is unknown."""
         is_whole = self.setting("backend") == "tensorrt" or (self.setting("compile") and len(self.layers) > 1)
-        return "" if is_whole else self.ops[wrong.layer]
+        return "" if is_whole else self.ops[part], tensor
 
     @cached_property
     def keys(self) -> dict[Key, str]:
-        own: dict[Key, str] = {
+        of_layers: dict[Key, str] = {
             (index, key): value for index, layer in enumerate(self.layers) for key, value in layer.written().items()
         }
-        return own | {(None, key): value for key, value in write(self.settings, SETTINGS).items()}
+        return of_layers | {(None, key): value for key, value in write(self.settings, SETTINGS).items()}
 
     @property
     def sizes(self) -> dict[Key, Shape]:
         specs = zip(self.layers, self.job["layers"], strict=True)
         return {
-            (index, key): own for index, (layer, spec) in enumerate(specs) for key, own in layer.sizes(spec).items()
+            (index, key): sizes for index, (layer, spec) in enumerate(specs) for key, sizes in layer.sizes(spec).items()
         }
-
-    def label(self, key: Key) -> str:
-        index, name = key
-        return name if index is None or len(self.layers) == 1 else f"layer {index + 1} {name}"
 
     def edited(self, changes: Mapping[Key, Any], kept: Sequence[int] | None = None) -> Self | None:
         """Returns a variant with `changes` applied, or None if it would break a rule.
@@ -189,7 +181,7 @@ class LayerCase(Case, _Chain):
             if not (key in SETTINGS if index is None else key_of(self.layers[index].op, key)):
                 return None
             given[index][key] = value
-        given = {index: {key: value for key, value in own.items() if value is not None} for index, own in given.items()}
+        given = {index: {k: v for k, v in keys.items() if v is not None} for index, keys in given.items()}
         layers = [Layer(self.layers[index].op, given[index]) for index in kept or range(len(self.layers))]
         if any(missing_keys(layer, first=index == 0) for index, layer in enumerate(layers)):
             return None
@@ -198,7 +190,7 @@ class LayerCase(Case, _Chain):
 
     def resized(self, sizes: Mapping[Key, Shape]) -> Self | None:
         with contextlib.suppress(ValueError):
-            return self.edited({(i, key): self.layers[i or 0].resized(key, own) for (i, key), own in sizes.items()})
+            return self.edited({(i, key): self.layers[i or 0].resized(key, shape) for (i, key), shape in sizes.items()})
         return None
 
     def without_key(self, key: Key) -> Self | None:
@@ -226,7 +218,7 @@ class LayerCase(Case, _Chain):
             elif key == "scale_factor" and index is not None and self.ops[index] == "interpolate":
                 yield {(index, key): None, (index, "size"): self.job["layers"][index]["outputs"]["output"][2:]}
 
-    def dropped_from(self, original: Case) -> list[str]:
+    def dropped_from(self, original: ShrinkableCase) -> list[str]:
         kept = {"device", *(key for _, key in self.keys)}
         gone = [op for op in original.ops if op not in self.ops]
         for (index, key), value in original.keys.items():
@@ -237,62 +229,20 @@ class LayerCase(Case, _Chain):
         return list(dict.fromkeys(gone))
 
     @property
-    def libraries(self) -> set[str]:
-        return {library for layer in self.layers for library in layer.op.libraries}
+    def libraries(self) -> frozenset[str]:
+        return frozenset(library for layer in self.layers for library in layer.op.libraries)
 
     def with_settings(self, **settings: Any) -> Self | None:
         return self.edited({(None, key): value for key, value in settings.items()})
-
-    def trivial(self) -> "LayerCase | None":
-        may_convolve = any("cudnn" in layer.op.libraries for layer in self.layers if not layer.is_operator)
-        op = "lstm" if "rnn" in self.families else "conv2d" if may_convolve else "linear"
-        return LayerCase.of([Layer(OPS[op], _TRIVIAL[op])], {"backend": self.setting("backend")})
-
-    def compiler_stages(self) -> dict[str, Case]:
-        if not self.setting("compile"):
-            return {}
-        plain = {"compile": True, "compile_options": None}
-        stages = {
-            "eager": self.with_settings(compile=None, compile_backend=None, dynamic=None, compile_options=None),
-            "dynamo": self.with_settings(**plain, compile_backend="eager"),
-            "aot_autograd": self.with_settings(**plain, compile_backend="aot_eager"),
-            "inductor": self,
-        }
-        count = 2 + ("eager", "aot_eager", "inductor").index(self.setting("compile_backend"))
-        return {name: case for name, case in list(stages.items())[:count] if case}
-
-    def forced_backends(self, symptom: "Symptom") -> dict[str, Case]:
-        from layerlab.cases.layers import remedies
-
-        return remedies.forced_backends(self, symptom)
-
-    def remedies(self, symptom: "Symptom", minimal: Case) -> "list[Remedy]":
-        from layerlab.cases.layers import remedies, reshaping
-
-        reshaped = reshaping.remedies(self, minimal) if isinstance(minimal, LayerCase) else ()
-        compiled = remedies.by_compiler(self, symptom)
-        return [*compiled, *remedies.by_settings(self, symptom), *remedies.by_variables(self, symptom), *reshaped]
 
     @property
     def bundled(self) -> Bundled:
         files = [value for layer in self.layers for value in layer.given.values() if isinstance(value, TensorFile)]
         moved = {file: replace(file, path=file.bundled_path) for file in files}
         layers = [
-            Layer(one.op, {k: moved[v] if isinstance(v, TensorFile) else v for k, v in one.given.items()})
-            for one in self.layers
+            Layer(layer.op, {k: moved[v] if isinstance(v, TensorFile) else v for k, v in layer.given.items()})
+            for layer in self.layers
         ]
         case = replace(self, layers=tuple(layers)) if files else self
         paths = {name: str(file.bundled_path) for file in files for name in (str(file.path), path_text(file.path))}
         return Bundled(case.text, case.job, {str(file.bundled_path): file.path for file in files}, paths)
-
-    def takes_errata(self, symptom: "Symptom") -> bool:
-        from layerlab.cases.layers import remedies
-
-        return remedies.may_convolve_in_cudnn(self, symptom)
-
-    def repro(self, symptom: "Symptom", style: ReproStyle) -> "Repro | None":
-        from layerlab.cases.layers.repro import in_one_file
-
-        if style == "with_worker":
-            return super().repro(symptom, style)
-        return in_one_file(self, symptom, same_bits=style == "exact_inputs")

@@ -35,7 +35,7 @@ def make_job(layers: Sequence[Layer], given: dict[str, Any], anyway: bool = Fals
         except Invalid as error:
             where = f"layer {index + 1} ({layer.op.name})" if len(layers) > 1 else layer.op.name
             is_guessed = index and layers[index - 1].is_operator and layer.op.input not in layer.given
-            hint = f". If the operator before it changes the shape, give {layer.op.input}=SHAPE" * bool(is_guessed)
+            hint = f". If the operator before it changes the shape, give {layer.op.input}=SHAPE" if is_guessed else ""
             raise InvalidCase(index, error.key, f"{where}: {error}{hint}") from None
     return {"settings": settings, "layers": specs}
 
@@ -58,10 +58,10 @@ def _operator_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSp
         if not is_argument(key):
             tensor, _, name = key.rpartition(".")
             attributes.setdefault(tensor, {})[name] = value
-    for tensor, own in attributes.items():
-        _check_source(tensor, own)
-        if file := own.get("file"):
-            own.update(file=file.spec, file_shape=file.shape)
+    for tensor, of_tensor in attributes.items():
+        _check_source(tensor, of_tensor)
+        if file := of_tensor.get("file"):
+            of_tensor.update(file=file.spec, file_shape=file.shape)
     shape = earlier[-1]["outputs"]["output"] if earlier else likely_shape(layer.given)
     _check_size(op.input, op.input, shape, may_be_empty=True)
     dtype = layer.given.get(f"{op.input}.dtype") if last else None
@@ -86,12 +86,12 @@ def _layer_spec(layer: Layer, settings: dict[str, Any], earlier: list[LayerSpec]
         earlier[-1]["outputs"]["output"] = earlier[-1]["args"]["feeds"] = shape
     if earlier:
         flowing = earlier[-1]["outputs"]["output"]
-        require(flowing, op.input, "the layer before puts out a single number, which no layer takes")
+        require(flowing, op.input, "the previous layer returns a single number, which no layer takes as input")
         require(
             values[op.input] in (None, flowing),
             op.input,
             f"{op.input} is given as {shape_text(values[op.input] or ())}, "
-            f"but the layer before puts out {shape_text(flowing)}",
+            f"but the previous layer returns {shape_text(flowing)}",
         )
         values[op.input] = flowing
     is_empty = op.is_model or 0 in values[op.input]  # a model's own inputs may be empty
@@ -142,12 +142,12 @@ def _plan_for_no_samples(op: Op, values: dict[str, Any]) -> Plan:
 
 def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
     key = tensor.key or name
-    own = {attribute: given[f"{key}.{attribute}"] for attribute in ATTRIBUTES if f"{key}.{attribute}" in given}
-    own = {"file": tensor.file} if tensor.file else own
-    shape, strides = tensor.shape, own.get("strides")
-    _check_source(key, own)
+    attributes = {attribute: given[f"{key}.{attribute}"] for attribute in ATTRIBUTES if f"{key}.{attribute}" in given}
+    attributes = {"file": tensor.file} if tensor.file else attributes
+    shape, strides = tensor.shape, attributes.get("strides")
+    _check_source(key, attributes)
     require(
-        own.get("layout") != "channels_last" or len(shape) in (4, 5),
+        attributes.get("layout") != "channels_last" or len(shape) in (4, 5),
         f"{key}.layout",
         f"channels_last needs 4 or 5 dimensions, but {name} is {shape_text(shape)}",
     )
@@ -156,33 +156,33 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
         f"{key}.strides",
         f"{key}.strides needs a value for each dimension of {shape_text(shape)}",
     )
-    reach = own.get("offset", 0) + sum((n - 1) * s for n, s in zip(shape, strides or (), strict=False))
+    reach = attributes.get("offset", 0) + sum((n - 1) * s for n, s in zip(shape, strides or (), strict=False))
     require(reach < MAX_ELEMENTS, f"{key}.strides", f"{name} spans more than the limit of 2^40 elements")
     require(
-        tensor.differentiable or not own.get("requires_grad"),
+        tensor.differentiable or not attributes.get("requires_grad"),
         f"{key}.requires_grad",
         f"{name} takes no gradient",
     )
     require(
-        not (tensor.fill and own.keys() & {"mean", "std", "range", "file"}),
+        not (tensor.fill and attributes.keys() & {"mean", "std", "range", "file"}),
         key,
         f"{name} is filled with a fixed pattern, so it takes no other values",
     )
     default_dtype = "bool" if tensor.fill else given.get(f"{tensor.dtype_of}.dtype", settings["dtype"])
     spec: TensorSpec = {
         "shape": shape,
-        "dtype": own.get("dtype", tensor.dtype or default_dtype),
-        "mean": own.get("mean", tensor.mean),
-        "std": own.get("std", tensor.std),
-        "channels_last": own.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
+        "dtype": attributes.get("dtype", tensor.dtype or default_dtype),
+        "mean": attributes.get("mean", tensor.mean),
+        "std": attributes.get("std", tensor.std),
+        "channels_last": attributes.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
         "strides": strides,
-        "offset": own.get("offset", 0),
-        "requires_grad": own.get("requires_grad", tensor.differentiable and settings["pass"] == "backward"),
+        "offset": attributes.get("offset", 0),
+        "requires_grad": attributes.get("requires_grad", tensor.differentiable and settings["pass"] == "backward"),
         "fill": tensor.fill,
     }
-    if "range" in own:
-        spec["range"] = own["range"]
-    if file := own.get("file"):
+    if "range" in attributes:
+        spec["range"] = attributes["range"]
+    if file := attributes.get("file"):
         holds = f"{key}.file holds {shape_text(file.shape)}"
         require(file.shape == shape, f"{key}.file", f"{holds}, but {name} is {shape_text(shape)}")
         require("complex" not in file.dtype, f"{key}.file", f"{key}.file is complex, which only an operator takes")
@@ -190,9 +190,14 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
     return spec
 
 
-def _check_source(key: str, own: dict[str, Any]) -> None:
-    named = [f"{key}.{name}" for name in ("file", "range", "mean" if "mean" in own else "std") if name in own]
-    require(len(named) < 2, named[-1] if named else key, f"{' and '.join(named)} each set its values; give only one")
+def _check_source(key: str, attributes: dict[str, Any]) -> None:
+    sources = ("file", "range", "mean" if "mean" in attributes else "std")
+    named = [f"{key}.{name}" for name in sources if name in attributes]
+    require(
+        len(named) < 2,
+        named[-1] if named else key,
+        f"{' and '.join(named)} each set the tensor's values; give only one of them",
+    )
 
 
 def _check_size(key: str, name: str, shape: Shape, may_be_empty: bool) -> None:

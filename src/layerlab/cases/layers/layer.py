@@ -45,10 +45,10 @@ class Layer:
         for key, param in self.keys.items():
             if key in self.given and key not in _NOT_SIZES:
                 value = self.given[key]
-                own = param.kind.sizes(value) if param.kind.sizes else value if isinstance(value, tuple) else (value,)
-                if own and all(type(size) is int for size in own) and max(own) >= 0:
-                    is_for_all = param.per_dimension and len(own) == 1 and not key.endswith("lengths")
-                    found[key] = own * len(spec["args"].get(key) or spec["args"]["stride"]) if is_for_all else own
+                sizes = param.kind.sizes(value) if param.kind.sizes else value if isinstance(value, tuple) else (value,)
+                if sizes and all(type(size) is int for size in sizes) and max(sizes) >= 0:
+                    is_for_all = param.per_dimension and len(sizes) == 1 and not key.endswith("lengths")
+                    found[key] = sizes * len(spec["args"].get(key) or spec["args"]["stride"]) if is_for_all else sizes
         return found
 
     def resized(self, key: str, sizes: Shape) -> Any:

@@ -28,7 +28,7 @@ def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[
         for pair in spelled_out(layer.op, draft.pairs):
             key, value = _read(pair, layer, home)
             if index > 0 and key.startswith(f"{layer.op.input}."):
-                raise Mistake(f"{key}: only a chain's first layer makes its {layer.op.input}", pair.place)
+                raise Mistake(f"{key}: in a chain, only the first layer takes this key", pair.place)
             owner = None if key in SETTINGS else len(drafts) - 1 if key.startswith("grad_output.") else index
             given = settings if owner is None else layers[owner].given
             if repr(given.setdefault(key, value)) != repr(value):
@@ -38,7 +38,7 @@ def read_layers(drafts: Sequence[Draft], home: Path) -> tuple[list[Layer], dict[
         if missing := missing_keys(layer, first=index == 0):
             raise Mistake(f"{layer.op.name} needs {' and '.join(missing)}", draft.place)
     dtype = settings.get("dtype", "float32")
-    if dtype not in FLOAT_DTYPES and (name := next((one.op.name for one in layers if not one.is_operator), None)):
+    if dtype not in FLOAT_DTYPES and (name := next((layer.op.name for layer in layers if not layer.is_operator), None)):
         remedy = f"For {dtype}, use an operator, such as aten.matmul"
         raise Mistake(f"dtype={dtype}: {name} takes {', '.join(FLOAT_DTYPES)}. {remedy}", places[None, "dtype"])
     return layers, settings, places
@@ -52,9 +52,8 @@ def _read(pair: Typed, layer: Layer, home: Path) -> tuple[str, Any]:
         keys = SETTINGS
     elif layer.is_operator:
         owner = key.rpartition(".")[0]
-        keys = {
-            one: param for one in (key, *(f"{owner}.{name}" for name in ATTRIBUTES)) if (param := operator_key(one))
-        }
+        spellings = (key, *(f"{owner}.{name}" for name in ATTRIBUTES))
+        keys = {name: param for name in spellings if (param := operator_key(name))}
     else:
         keys = layer.keys | SETTINGS
     return read_pair(pair, layer.op.name, keys, home)

@@ -1,4 +1,4 @@
-"""Settings and environment variables that may work around a bug, each with the line that applies it in a program."""
+"""What triage varies about a layer case: settings and environment variables, to assign blame and to avoid the bug."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +6,14 @@ from typing import Any
 from packaging.version import Version
 
 from layerlab.cases.interface import Case
+from layerlab.cases.layers import reshaping
 from layerlab.cases.layers.case import LayerCase
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.layers.layer import Layer
+from layerlab.cases.ops import OPS
 from layerlab.cases.repro.excerpt import switch_lines
 from layerlab.cases.settings import SETTINGS
 from layerlab.cases.symptom import Symptom
+from layerlab.cases.variants import Remedy, Variants
 from layerlab.worker.protocol import ATTENTION_SWITCHES
 
 Change = tuple[str, Any, str]  # a key, its new value, and the line that does the same in a user's program
@@ -35,9 +38,59 @@ INDUCTOR_SWITCHES = {
 }
 _PRECISION = ("bfloat16", "float16", "float32", "float64")  # the least precise first
 _WORKSPACE_FACTOR = 8
+_TRIVIAL: dict[str, dict[str, Any]] = {
+    "lstm": {"input": (3, 2, 8), "hidden_size": 8},
+    "conv2d": {"input": (1, 8, 8, 8), "out_channels": 8, "kernel_size": (3,)},
+    "linear": {"input": (8, 8), "out_features": 8},
+}
 
 
-def by_settings(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+def variants(case: LayerCase, symptom: Symptom) -> Variants:
+    return Variants(
+        case.libraries,
+        case.with_settings(**library_off(case, symptom)),
+        _trivial(case),
+        _compiler_stages(case),
+        _forced_backends(case, symptom),
+        # torch reads an errata file only for convolutions.
+        takes_errata=_may_run_in_cudnn(case, symptom) and bool(set(case.families) & _CONVOLUTIONS),
+    )
+
+
+def remedies(case: LayerCase, symptom: Symptom, minimal: Case) -> list[Remedy]:
+    reshaped = reshaping.remedies(case, minimal) if isinstance(minimal, LayerCase) else ()
+    return [*_by_compiler(case, symptom), *_by_settings(case, symptom), *_by_variables(case, symptom), *reshaped]
+
+
+def library_off(case: Case, symptom: Symptom) -> dict[str, Any]:
+    """The settings that turn off cuDNN on a GPU, or oneDNN on a CPU."""
+    library = "cudnn" if symptom.device == "cuda" else "onednn"
+    return {library: False, "sdpa_backend": "auto"} if case.setting("sdpa_backend") == library else {library: False}
+
+
+def _trivial(case: LayerCase) -> LayerCase | None:
+    if case.setting("backend") == "onnxruntime":  # it runs only whole models
+        return None
+    may_convolve = any("cudnn" in layer.op.libraries for layer in case.layers if not layer.is_operator)
+    op = "lstm" if "rnn" in case.families else "conv2d" if may_convolve else "linear"
+    return LayerCase.of([Layer(OPS[op], _TRIVIAL[op])], {"backend": case.setting("backend")})
+
+
+def _compiler_stages(case: LayerCase) -> dict[str, LayerCase]:
+    if not case.setting("compile"):
+        return {}
+    plain = {"compile": True, "compile_options": None}
+    stages = {
+        "eager": case.with_settings(compile=None, compile_backend=None, dynamic=None, compile_options=None),
+        "dynamo": case.with_settings(**plain, compile_backend="eager"),
+        "aot_autograd": case.with_settings(**plain, compile_backend="aot_eager"),
+        "inductor": case,
+    }
+    count = 2 + ("eager", "aot_eager", "inductor").index(case.setting("compile_backend"))
+    return {name: variant for name, variant in list(stages.items())[:count] if variant}
+
+
+def _by_settings(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
     ways = {"torch": _in_torch, "cudnn": _in_cudnn, "tensorrt": _in_tensorrt, "onnxruntime": _in_onnx_runtime}
     for key, value, line in ways[case.setting("backend")](case, symptom):
         variant = case.edited({(None if key in SETTINGS else 0, key): value})
@@ -58,11 +111,11 @@ def by_settings(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
             yield Remedy("setting", f"a contiguous {tensor}", line, variant)
 
 
-def by_compiler(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+def _by_compiler(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
     """Yields ways to compile less, or differently. They come in the order of the speed that they keep."""
     if not case.setting("compile"):
         return
-    stages, dynamic = case.compiler_stages(), not case.setting("dynamic")
+    stages, dynamic = _compiler_stages(case), not case.setting("dynamic")
     changes = [
         ("compile=true", "torch.compile(model)  # with no mode", case.with_settings(compile=True)),
         (
@@ -79,32 +132,26 @@ def by_compiler(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
                 (change, f"torch._inductor.config.{name} = {value}", case.with_settings(compile_options=options))
             )
     for stage, backend in (("aot_autograd", "aot_eager"), ("dynamo", "eager")):
-        if isinstance(variant := stages.get(stage), LayerCase):
-            changes.append((f"compile_backend={backend}", f"torch.compile(model, backend={backend!r})", variant))
+        changes.append((f"compile_backend={backend}", f"torch.compile(model, backend={backend!r})", stages.get(stage)))
     for change, line, variant in changes:
         if variant and variant != case:
             yield Remedy("setting", change, line, variant)
     yield Remedy("setting", "compile=false", "forward = torch._dynamo.disable(forward)", stages["eager"])
 
 
-def by_variables(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
+def _by_variables(case: LayerCase, symptom: Symptom) -> Iterator[Remedy]:
     for name, families in _CUDNN_VARIABLES.items():
         if _may_run_in_cudnn(case, symptom) and set(case.families) & families and name not in symptom.variables:
             yield Remedy("variable", f"{name}=1", f"export {name}=1", case, variables={name: "1"})
 
 
-def may_convolve_in_cudnn(case: LayerCase, symptom: Symptom) -> bool:
-    """Whether the case may run a convolution in cuDNN. torch reads an errata file only for convolutions."""
-    return _may_run_in_cudnn(case, symptom) and bool(set(case.families) & _CONVOLUTIONS)
-
-
-def forced_backends(case: LayerCase, symptom: Symptom) -> dict[str, Case]:
+def _forced_backends(case: LayerCase, symptom: Symptom) -> dict[str, Case]:
     settings: list[tuple[str, Any]] = [("cudnn" if symptom.device == "cuda" else "onednn", False)]
     if case.setting("sdpa_backend") == "auto" and "sdpa" in case.families:
         names = ATTENTION_BACKENDS[symptom.device]
         settings = [("sdpa_backend", name) for name in names if name in (symptom.backend or name)]
     forced = {f"{key}={SETTINGS[key].kind.write(value)}": case.with_settings(**{key: value}) for key, value in settings}
-    return {setting: one for setting, one in forced.items() if one and one != case}
+    return {setting: variant for setting, variant in forced.items() if variant and variant != case}
 
 
 def _in_torch(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
@@ -169,8 +216,8 @@ def _other_dtypes(case: LayerCase, symptom: Symptom) -> list[str]:
     """Returns dtypes to try. For wrong values only a wider dtype is tried: a looser tolerance would just hide them."""
     if case.setting("dtype") not in _PRECISION:
         return []
-    own = _PRECISION.index(case.setting("dtype"))
-    wider = ["float32" if own < 2 else "float64"]
+    rank = _PRECISION.index(case.setting("dtype"))
+    wider = ["float32" if rank < 2 else "float64"]
     return wider if symptom.status == "wrong" else [*wider, "float16", "bfloat16"]
 
 

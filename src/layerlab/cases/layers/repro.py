@@ -6,8 +6,9 @@ from layerlab.cases.layers import repro_reference
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.layers.repro_lines import Script
 from layerlab.cases.repro import excerpt
-from layerlab.cases.repro.script import SIGN, Repro, against_limit, heading, indented, keywords, literal
+from layerlab.cases.repro.script import SIGN, Repro, against_limit, heading, indented, keywords, literal, with_worker
 from layerlab.cases.symptom import Symptom
+from layerlab.cases.variants import ReproStyle
 
 _GAUGES = {
     "device_time": {"cpu": "cpu_time", "cuda": "gpu_time"},
@@ -18,7 +19,13 @@ _GAUGES = {
 }
 
 
-def in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | None:
+def repro(case: LayerCase, symptom: Symptom, style: ReproStyle) -> Repro | None:
+    if style == "with_worker":
+        return with_worker(case, symptom)
+    return _in_one_file(case, symptom, same_bits=style == "exact_inputs")
+
+
+def _in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | None:
     """Returns a single-file repro script, or None if none can be written.
 
     That is so if the script would need too much of the worker's code, or if its tolerance holds only for the lab's own
@@ -49,7 +56,7 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
     lines, incoming = script.set_up(), script.incoming()
     gradients = [f"grad_{output} = {tensor}" for output, tensor in incoming.items()]
     ends = f"[{', '.join(incoming)}]", f"[{', '.join(f'grad_{output}' for output in incoming)}]"
-    wait = ["torch.cuda.synchronize()"] * (script.device == "cuda")
+    wait = ["torch.cuda.synchronize()"] if script.device == "cuda" else []
     is_graph = script.case.setting("cuda_graph")
     if not symptom.metric and not is_graph:
         before, after = _value_check(script, symptom) if symptom.wrong else ([], [])
@@ -63,7 +70,7 @@ def _in_torch(script: Script, symptom: Symptom) -> list[str]:
         line.replace(f"{output}.dtype", _result_dtype(script)) for output, line in zip(incoming, gradients, strict=True)
     ]
     body = script.forward()
-    body += [f"torch.autograd.grad({ends[0]}, [{', '.join(script.leaves())}], {ends[1]})"] * bool(incoming)
+    body += [f"torch.autograd.grad({ends[0]}, [{', '.join(script.leaves())}], {ends[1]})"] if incoming else []
     is_first = symptom.metric in ("first_call_time", "build_time")
     lines += ["\n\ndef call():", *indented([*body, *wait[:is_first]]), "\n"]
     if is_graph:
@@ -103,7 +110,7 @@ def _build(script: Script, symptom: Symptom) -> list[str]:
     else:
         lines.append(f"network = {take('backends/trt_network', 'Network')}(builder, torch.{case.setting('dtype')})")
         for index, layer in enumerate(script.layers):
-            lines += [*script.tensors(index), *[f"x = network.input({script.input(0)})"] * (index == 0)]
+            lines += [*script.tensors(index), *([f"x = network.input({script.input(0)})"] if index == 0 else [])]
             add = take(*excerpt.tensorrt_function(layer["family"]), known=layer["args"])
             arguments = [script.named("t", index), literal(layer["outputs"]["output"]), *keywords(layer["args"])]
             lines.append(f"x = {add}(network, x, {', '.join(arguments)})")
@@ -159,7 +166,7 @@ def _value_check(script: Script, symptom: Symptom) -> tuple[list[str], list[str]
     if repro_reference.is_needed(script.case):
         return repro_reference.lines(script, wrong)
     cuts = {name: _slices(box) for name, box in wrong.tile.index.items()} if wrong.tile else {}
-    leaf = ".requires_grad_()" * bool(of)
+    leaf = ".requires_grad_()" if of else ""
 
     def exact(name: str, value: str, is_pattern: bool = False) -> str:
         converted = "" if is_pattern else f".detach().to(torch.float64, copy=True).contiguous(){leaf}"
@@ -207,7 +214,8 @@ def _is_plainly_not_finite(case: LayerCase, symptom: Symptom) -> bool:
     """Whether a check for NaN and inf needs no reference: every expected value is finite, and a wrong value is not."""
     wrong, layers = symptom.wrong, case.job["layers"]
     means = [spec["mean"] for layer in layers for spec in (*layer["tensors"].values(), *layer["gradients"].values())]
-    has_other_values = any(key.endswith(".file") for _, key in case.keys) or any(one.is_operator for one in case.layers)
+    has_operator = any(layer.is_operator for layer in case.layers)
+    has_other_values = any(key.endswith(".file") for _, key in case.keys) or has_operator
     is_plain = symptom.compared_all and all(map(math.isfinite, means)) and not has_other_values
     return bool(is_plain and wrong and not math.isfinite(float(wrong.seen)) and math.isfinite(float(wrong.expected)))
 

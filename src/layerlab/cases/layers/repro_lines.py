@@ -28,7 +28,7 @@ class Script:
         case, lines = self.case, []
         if case.setting("deterministic") and self.device == "cuda":
             lines.append("os.environ.setdefault('CUBLAS_WORKSPACE_CONFIG', ':4096:8')")
-        for key in [key for key in _SWITCHES if key in case.settings] + ["threads"] * (self.device == "cpu"):
+        for key in [key for key in _SWITCHES if key in case.settings] + (["threads"] if self.device == "cpu" else []):
             lines += excerpt.switch_lines(key, case.setting(key))
         has_attention = any(layer["family"] == "sdpa" for layer in self.layers)
         if has_attention and case.settings.keys() & {"sdpa_backend", "cudnn"}:
@@ -136,20 +136,19 @@ class Script:
             text = self._spread_or_complex(spec, name, dtype)
         elif not self.same_bits and "float" in spec["dtype"]:
             text = f"torch.randn({shape}, dtype={dtype}, device={self.device!r})"
-            text += f".mul_({spec['std']:.3g})" * (spec["std"] != 1) + f".add_({literal(spec['mean'])})" * (
-                spec["mean"] != 0
-            )
+            text += f".mul_({spec['std']:.3g})" if spec["std"] != 1 else ""
+            text += f".add_({literal(spec['mean'])})" if spec["mean"] != 0 else ""
         else:
             spread = {
                 key: value for key, value in (("mean", spec["mean"]), ("std", spec["std"])) if value != (key == "std")
             }
             text = f"{take('inputs', 'filled')}({', '.join([*self._named(name, shape, dtype), *keywords(spread)])})"
         if spec["channels_last"]:
-            text += f".to(memory_format=torch.channels_last{'_3d' * (len(shape) == 5)})"
+            text += f".to(memory_format=torch.channels_last{'_3d' if len(shape) == 5 else ''})"
         if spec["strides"] or spec["offset"]:
-            strides = tuple(spec["strides"]) if spec["strides"] else "x.stride()"
-            text = f"{take('inputs', 'restride')}({'x := ' * (not spec['strides'])}{text}, {strides}, {spec['offset']})"
-        return text + ".requires_grad_()" * spec["requires_grad"]
+            tensor, strides = (text, tuple(spec["strides"])) if spec["strides"] else (f"x := {text}", "x.stride()")
+            text = f"{take('inputs', 'restride')}({tensor}, {strides}, {spec['offset']})"
+        return text + (".requires_grad_()" if spec["requires_grad"] else "")
 
     def _spread_or_complex(self, spec: TensorSpec, name: str, dtype: str) -> str:
         maker, numbers = ("spread", spec["range"]) if "range" in spec else ("filled", (spec["mean"], spec["std"]))

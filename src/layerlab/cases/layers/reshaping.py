@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.ops import OPS
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.variants import Remedy
 from layerlab.worker.protocol import LayerSpec, Shape
 
 MAX_PARTS = 64
@@ -40,7 +40,7 @@ def _separable(layer: LayerSpec, shape: Shape) -> list[int]:
         leading = [
             dim for dim in range(len(shape) - 2) if all(len(o) == len(shape) and o[dim] == shape[dim] for o in others)
         ]
-        return leading + [len(shape) - 2] * (not args["is_causal"])
+        return leading + ([len(shape) - 2] if not args["is_causal"] else [])
     if family == "rnn":
         return [] if args["bidirectional"] or args["lengths"] else [int(args["batch_first"])]
     if OPS[layer["op"]].independent == "rows":
@@ -69,9 +69,9 @@ def _split(layer: LayerSpec, shape: Shape, dim: int, size: int) -> str:
     masked = "mask" in layer["tensors"]
     if dim < len(shape) - 2:
         parts = f"q, k, v in zip(*(x.split({size}, {dim}) for x in (query, key, value)))"
-        return f"output = torch.cat([layer(q, k, v{', mask' * masked}) for {parts}], {dim})"
+        return f"output = torch.cat([layer(q, k, v{', mask' if masked else ''}) for {parts}], {dim})"
     parts = f"q, m in zip(query.split({size}, -2), mask.split({size}))" if masked else f"q in query.split({size}, -2)"
-    return f"output = torch.cat([layer(q, key, value{', m' * masked}) for {parts}], -2)"
+    return f"output = torch.cat([layer(q, key, value{', m' if masked else ''}) for {parts}], -2)"
 
 
 def _padded(layer: LayerSpec, shape: Shape, smallest: Shape) -> Iterator[tuple[str, str]]:

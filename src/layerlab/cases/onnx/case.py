@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from layerlab.cases.interface import Bundled, Case, ReproStyle
+from layerlab.cases.interface import Bundled, ShrinkableCase
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.layers.layer import Layer
 from layerlab.cases.onnx.model_file import weight_files
 from layerlab.cases.values import path_text
 from layerlab.worker.protocol import LayerSpec
-
-if TYPE_CHECKING:
-    from layerlab.cases.repro.script import Repro
-    from layerlab.cases.symptom import Symptom, WrongValues
 
 MODEL_FOLDER = "model"  # within a bundle
 
@@ -28,25 +23,12 @@ class OnnxCase(LayerCase):
     def subject(self) -> str:
         return self.model_path.name
 
-    def op_with(self, wrong: "WrongValues") -> str:
-        return ""
+    def origin_of(self, part: int, tensor: str) -> tuple[str, str]:
+        """Neither tells one bug from another: a part of the model has other outputs, and still the same bug."""
+        return "", ""
 
-    def tensor_with(self, wrong: "WrongValues") -> str:
-        """A part of the model has other outputs, and still the same bug."""
-        return ""
-
-    def dropped_from(self, original: Case) -> list[str]:
+    def dropped_from(self, original: ShrinkableCase) -> list[str]:
         return [key for key in super().dropped_from(original) if not key.startswith(("shapes=", "inputs=", "input."))]
-
-    def trivial(self) -> LayerCase | None:
-        return super().trivial() if self.setting("backend") == "tensorrt" else None
-
-    def repro(self, symptom: "Symptom", style: ReproStyle) -> "Repro | None":
-        from layerlab.cases.onnx.repro import in_onnx_runtime
-
-        if self.setting("backend") == "onnxruntime" and style != "with_worker":
-            return in_onnx_runtime(self, symptom) if style == "exact_inputs" else None
-        return super().repro(symptom, style)
 
     @property
     def bundled(self) -> Bundled:

@@ -37,10 +37,10 @@ def read_inputs(text: str, home: Path = Path()) -> InputFiles:
     for item in re.split(r"\s*[,;]\s*", text):
         name, path = found.groups() if (found := _ITEM.fullmatch(item)) else (None, item)
         path = from_home(path.strip(), home)
-        own = {unquote(name.strip()): FILE.parse(path)} if name else every_tensor(path)
-        if twice := files.keys() & own.keys():
+        of_item = {unquote(name.strip()): FILE.parse(path)} if name else every_tensor(path)
+        if twice := files.keys() & of_item.keys():
             raise ValueError(f"the input '{min(twice)}' is given twice" if any(twice) else "name each file's input")
-        files |= own
+        files |= of_item
     return InputFiles(tuple(sorted(files.items())))
 
 

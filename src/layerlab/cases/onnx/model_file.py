@@ -84,7 +84,7 @@ def _parse(path: Path, *_stamp: int) -> tuple[ModelFile, list[str]]:
 def _random_outputs(graph: Any) -> tuple[str, ...]:
     drawn: set[str] = set()
     for node in graph.node:
-        if any(one.op_type in RANDOM for one in _with_inner(node)) or drawn.intersection(needed_by(node)):
+        if any(inner.op_type in RANDOM for inner in _with_inner(node)) or drawn.intersection(needed_by(node)):
             drawn.update(node.output)
     return tuple(value.name for value in graph.output if value.name in drawn)
 
@@ -99,7 +99,8 @@ def _with_inner(node: Any) -> Iterator[Any]:
 def _has_floats(graph: Any) -> bool:
     import onnx
 
-    casts = (one.i for node in graph.node for inner in _with_inner(node) for one in inner.attribute if one.name == "to")
+    nodes = (inner for node in graph.node for inner in _with_inner(node))
+    casts = (attribute.i for node in nodes for attribute in node.attribute if attribute.name == "to")
     ports = (value.type.tensor_type.elem_type for value in (*graph.input, *graph.output))
     names = map(onnx.TensorProto.DataType.Name, {*casts, *ports, *(tensor.data_type for tensor in _tensors(graph))})
     return any("FLOAT" in name or name == "DOUBLE" for name in names)

@@ -1,12 +1,20 @@
 """The repro script of a model in ONNX Runtime. For wrong values, it compares with a run without optimizations."""
 
+from layerlab.cases.layers import repro as layer_repro
 from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.layers.repro_lines import Script
 from layerlab.cases.repro.script import SIGN, Repro, heading
 from layerlab.cases.symptom import Symptom
+from layerlab.cases.variants import ReproStyle
 
 
-def in_onnx_runtime(case: LayerCase, symptom: Symptom) -> Repro | None:
+def repro(case: LayerCase, symptom: Symptom, style: ReproStyle) -> Repro | None:
+    if case.setting("backend") != "onnxruntime" or style == "with_worker":
+        return layer_repro.repro(case, symptom, style)
+    return _in_onnx_runtime(case, symptom) if style == "exact_inputs" else None
+
+
+def _in_onnx_runtime(case: LayerCase, symptom: Symptom) -> Repro | None:
     if symptom.metric or symptom.status == "timeout" or (symptom.status == "wrong" and not symptom.wrong):
         return None
     script, args = Script(case, "cpu", True, symptom.resolved), case.bundled.job["layers"][0]["args"]

@@ -63,7 +63,7 @@ def from_resize(node: Node) -> NodeLayer:
         for way, *rules in ways[: 1 if keys["antialias"] else None]
         if all(abs(a - b) < _CLOSE for a, b in zip(wanted, coordinates(rules[0], rules[1], own_scales), strict=True))
     ]
-    expressible(fitting, f"with {place}{f' and {rounding}' * (mode == 'nearest')}, which torch lacks")
+    expressible(fitting, f"with {place}{f' and {rounding}' if mode == 'nearest' else ''}, which torch lacks")
     return "interpolate", fitting[0]
 
 
@@ -84,7 +84,7 @@ def _filter_keys(node: Node, mode: str, dimensions: int) -> dict[str, Any]:
     if mode == "nearest":
         return {"antialias": False}
     if mode == "cubic":
-        expressible(coefficient == (-0.5 if is_smoothed else -0.75), "with another cubic_coeff_a than torch's")
-    expressible(drops_outside == is_smoothed, "that treats its edges otherwise than torch")
+        expressible(coefficient == (-0.5 if is_smoothed else -0.75), "with a cubic_coeff_a that differs from torch's")
+    expressible(drops_outside == is_smoothed, "that treats the edges differently from torch")
     name = "bicubic" if mode == "cubic" else ("linear", "bilinear", "trilinear")[dimensions - 1]
     return {"mode": name, "antialias": is_smoothed}

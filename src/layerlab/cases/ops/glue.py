@@ -98,8 +98,8 @@ def _generate(rng: Random, op: str) -> drawing.Keys:
     return keys | (drawing.some(rng, dim=[dim]) if op == "softmax" else {})
 
 
-def _op(name: str, plan: Callable[[Values], Plan], *own: Param, independent: Independent = None) -> Op:
-    params = by_name(Param("input", kinds.SHAPE, required=True), *own)
+def _op(name: str, plan: Callable[[Values], Plan], *extra: Param, independent: Independent = None) -> Op:
+    params = by_name(Param("input", kinds.SHAPE, required=True), *extra)
     tensors = tuple(key for key in ("input", "other") if key in params)
     return Op(name, name, params, tensors, plan, libraries=("tensorrt",), independent=independent, generate=_generate)
 
@@ -131,7 +131,9 @@ def _from_add(node: Node) -> NodeLayer:
 
 
 def _from_concat(node: Node) -> NodeLayer:
-    expressible(len(node.inputs) == 2 and 0 not in (*node.shape(0), *node.shape(1)), "of other than two tensors")
+    expressible(
+        len(node.inputs) == 2 and 0 not in (*node.shape(0), *node.shape(1)), "that does not have exactly two tensors"
+    )
     return "cat", {"other": node.shape(1), "dim": node.get("axis")}
 
 

@@ -124,12 +124,12 @@ def _generate(rng: Random, op: str) -> drawing.Keys:
     if op == "group_norm":
         return keys | {"num_groups": rng.randint(1, 4)} | drawing.some(rng, affine=[False])
     normalized = [drawing.shape(sizes[-2:]), drawing.shape(sizes[-1:]), drawing.shape(sizes), drawing.shape(sizes[:1])]
-    own = {"bias": [False]} if op == "layer_norm" else {}
-    return keys | drawing.some(rng, normalized_shape=normalized, elementwise_affine=[False], **own)
+    extra_keys = {"bias": [False]} if op == "layer_norm" else {}
+    return keys | drawing.some(rng, normalized_shape=normalized, elementwise_affine=[False], **extra_keys)
 
 
-def _op(name: str, plan: Callable[[Values], Plan], *own: Param, tensors: tuple[str, ...] = ("weight", "bias")) -> Op:
-    params = by_name(Param("input", kinds.SHAPE, required=True), *own)
+def _op(name: str, plan: Callable[[Values], Plan], *extra: Param, tensors: tuple[str, ...] = ("weight", "bias")) -> Op:
+    params = by_name(Param("input", kinds.SHAPE, required=True), *extra)
     is_by_channel = name in ("batch_norm", "instance_norm")
     return Op(
         name,

@@ -35,7 +35,7 @@ def _plan(values: Values, dimensions: int, family: str) -> Plan:
         f"padding ({shape_text(padding)}) may be at most half of kernel_size ({shape_text(kernel)})",
     )
     span = tuple(d * (k - 1) + 1 for d, k in zip(dilation, kernel, strict=True))
-    out_size = tuple(_windows(*one, values["ceil_mode"]) for one in zip(size, span, stride, padding, strict=True))
+    out_size = tuple(_windows(*axis, values["ceil_mode"]) for axis in zip(size, span, stride, padding, strict=True))
     # In torch, only avg_pool3d requires the kernel to fit the input without its padding.
     fits = (family, dimensions) != ("avg_pool", 3) or all(k <= n for k, n in zip(kernel, size, strict=True))
     library_rule(
@@ -45,12 +45,12 @@ def _plan(values: Values, dimensions: int, family: str) -> Plan:
         f"the window spans {shape_text(span)}, too much for an input of {shape_text(size)}. "
         "Use a smaller window or a larger input",
     )
-    own = {"ceil_mode": values["ceil_mode"]}
+    pool_args = {"ceil_mode": values["ceil_mode"]}
     if family == "avg_pool":
         require(values["divisor_override"] != 0, "divisor_override", "divisor_override must not be 0")
         del args["dilation"]
-        own |= {key: values[key] for key in ("count_include_pad", "divisor_override")}
-    return Plan(args | own, {}, {"output": (*values["input"][:-dimensions], *out_size)})
+        pool_args |= {key: values[key] for key in ("count_include_pad", "divisor_override")}
+    return Plan(args | pool_args, {}, {"output": (*values["input"][:-dimensions], *out_size)})
 
 
 def _windows(size: int, span: int, stride: int, padding: int, ceil_mode: bool) -> int:
@@ -62,9 +62,9 @@ def _windows(size: int, span: int, stride: int, padding: int, ceil_mode: bool) -
 def _generate(rng: Random, op: str) -> drawing.Keys:
     n = int(op[-2])
     sizes = [rng.randint(1, 3), rng.randint(1, 5), *(rng.randint(1, 24 // n) for _ in range(n))]
-    own: drawing.Keys = {"dilation": [drawing.each_dimension(rng, n, 1, 2)]}
+    extra_keys: drawing.Keys = {"dilation": [drawing.each_dimension(rng, n, 1, 2)]}
     if op.startswith("avg"):
-        own = {"count_include_pad": [False]} | ({"divisor_override": [3]} if n > 1 else {})
+        extra_keys = {"count_include_pad": [False]} | ({"divisor_override": [3]} if n > 1 else {})
     return {
         "input": drawing.shape(sizes[rng.random() < 0.1 :]),
         "kernel_size": drawing.each_dimension(rng, n, 1, 5),
@@ -73,22 +73,22 @@ def _generate(rng: Random, op: str) -> drawing.Keys:
         stride=[drawing.each_dimension(rng, n, 1, 3)],
         padding=[drawing.each_dimension(rng, n, 0, 2)],
         ceil_mode=[True],
-        **own,
+        **extra_keys,
     )
 
 
 def _op(family: str, dimensions: int) -> Op:
-    own = [Param("dilation", kinds.INTEGERS, (1,), per_dimension=True)]
+    extra_params = [Param("dilation", kinds.INTEGERS, (1,), per_dimension=True)]
     if family == "avg_pool":
-        own = [Param("count_include_pad", kinds.BOOLEAN, True)]
-        own += [Param("divisor_override", kinds.INTEGER)] if dimensions > 1 else []
+        extra_params = [Param("count_include_pad", kinds.BOOLEAN, True)]
+        extra_params += [Param("divisor_override", kinds.INTEGER)] if dimensions > 1 else []
     params = by_name(
         Param("input", kinds.SHAPE, required=True),
         Param("kernel_size", kinds.INTEGERS, required=True, per_dimension=True),
         Param("stride", kinds.INTEGERS, per_dimension=True, implied=True),
         Param("padding", kinds.INTEGERS, (0,), per_dimension=True),
         Param("ceil_mode", kinds.BOOLEAN, False),
-        *own,
+        *extra_params,
     )
     plan = partial(_plan, dimensions=dimensions, family=family)
     return Op(

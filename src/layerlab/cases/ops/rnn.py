@@ -38,7 +38,7 @@ def _plan(values: Values, cell: str) -> Plan:
 
     batch_first = values["batch_first"] and len(shape) == 3
     steps, *batch = (shape[1], shape[0]) if batch_first else shape[:-1]
-    own = sequence_args(values, steps, batch)
+    sequence_keys = sequence_args(values, steps, batch)
 
     directions, width = 1 + values["bidirectional"], projection or hidden
     states = {"h": (values["num_layers"] * directions, *batch, width)}
@@ -55,7 +55,7 @@ def _plan(values: Values, cell: str) -> Plan:
         **{k: values[k] for k in ("hidden_size", "num_layers", "bias", "bidirectional", "lengths", "training")},
     }
     outputs = {"output": (*shape[:-1], directions * width)} | {f"{n}_n": s for n, s in states.items()}
-    return Plan(args | own, tensors, outputs)
+    return Plan(args | sequence_keys, tensors, outputs)
 
 
 def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str, Tensor]:
@@ -76,7 +76,7 @@ def _weights(values: Values, rows: int, directions: int, width: int) -> dict[str
 
 def _generate(rng: Random, op: str) -> drawing.Keys:
     steps, batch, features = rng.randint(1, 9), rng.randint(1, 4), rng.randint(1, 20)
-    own: drawing.Keys = {"lstm": {"proj_size": [0, 2, 5]}, "rnn": {"nonlinearity": ["relu"]}}
+    extra_keys: drawing.Keys = {"lstm": {"proj_size": [0, 2, 5]}, "rnn": {"nonlinearity": ["relu"]}}
     keys: drawing.Keys = {"hidden_size": rng.randint(1, 24)} | drawing.some(
         rng,
         num_layers=[1, 2, 3],
@@ -85,7 +85,7 @@ def _generate(rng: Random, op: str) -> drawing.Keys:
         bias=[False],
         hx=[True],
         input_size=[features] * 9 + [features + 1],
-        **own.get(op, {}),
+        **extra_keys.get(op, {}),
     )
     if rng.random() < 0.1:
         return keys | {"input": drawing.shape([steps, features])}
@@ -94,13 +94,13 @@ def _generate(rng: Random, op: str) -> drawing.Keys:
     return keys | {"input": drawing.shape([*sizes, features])} | drawing.some(rng, lengths=[lengths])
 
 
-def _op(cell: str, *own: Param) -> Op:
+def _op(cell: str, *extra: Param) -> Op:
     params = by_name(
         Param("input", kinds.SHAPE, required=True),
         Param("input_size", kinds.INTEGER, implied=True),
         Param("hidden_size", kinds.INTEGER, required=True),
         Param("num_layers", kinds.INTEGER, 1),
-        *own,
+        *extra,
         Param("bias", kinds.BOOLEAN, True),
         Param("batch_first", kinds.BOOLEAN, False),
         Param("dropout", kinds.NUMBER, 0.0),

@@ -60,8 +60,8 @@ def _end_of_call(text: str) -> int:
 def _call(node: ast.expr) -> Call:
     if not isinstance(node, ast.Call) or any(keyword.arg is None for keyword in node.keywords):
         raise ValueError(f"write out the arguments of {ast.unparse(node)}")
-    args = [_value(one) for one in node.args]
-    keywords = {one.arg or "": _value(one.value, one.arg) for one in node.keywords}
+    args = [_value(argument) for argument in node.args]
+    keywords = {keyword.arg or "": _value(keyword.value, keyword.arg) for keyword in node.keywords}
     function = node.func
     if re.fullmatch(r"[\w.]+", name := ast.unparse(function)):
         return Call(name, args, keywords)

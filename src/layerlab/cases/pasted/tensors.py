@@ -68,4 +68,4 @@ def _setting(word: str) -> tuple[str, str]:
     try:
         return "dtype", kinds.ANY_DTYPE.parse(word)
     except ValueError:
-        raise ValueError(f"'{word}' is no dtype, device or memory format that a case takes") from None
+        raise ValueError(f"'{word}' is not a dtype, device or memory format that layerlab supports") from None

@@ -21,10 +21,10 @@ def as_text_form(text: str, find: Finder) -> str:
     call, rest = read_call(text)
     names = [method.name for method in call.methods]
     settings = {"pass": "backward"} if "backward" in names else {}
-    call.methods = [one for one in call.methods if one.name not in (("backward", "sum", "mean") if settings else ())]
+    call.methods = [method for method in call.methods if not (settings and method.name in ("backward", "sum", "mean"))]
     is_function = call.word[0].islower() and any(map(_holds_a_tensor, [*call.args, *call.keywords.values()]))
     if not (layers := [_function(call, find)] if is_function else _module(call, find)):
-        raise ValueError("it holds no layer that computes anything")
+        raise ValueError("the text has no layer that computes anything")
     layers[0][1].update(settings)
     first, *others = (" ".join([op, *(f"{key}={_text(v)}" for key, v in keys.items())]) for op, keys in layers)
     return " | ".join([f"{first} {rest}", *others])
@@ -35,13 +35,13 @@ def _module(call: Call, find: Finder) -> list[tuple[str, Keys]]:
     named: Keys = {key: call.keywords.pop(key) for key in ("device", "dtype") if key in call.keywords}
     settings: Keys = placement([Call("to", [], named), *methods])
     settings |= {"training": False} if any(method.name == "eval" for method in call.methods) else {}
-    if call.word in ("Sequential", "Identity") and all(isinstance(one, Call) for one in call.args):
-        layers = [layer for one in call.args for layer in _module(one, find)]
+    if call.word in ("Sequential", "Identity") and all(isinstance(argument, Call) for argument in call.args):
+        layers = [layer for module in call.args for layer in _module(module, find)]
     else:
         layers = [_one_module(call, find)]
     for forward in (method for method in call.methods if method.name == "forward" and layers):
         tensors = _named(forward, "input target")
-        if not all(isinstance(one, PastedTensor) for one in tensors.values()):
+        if not all(isinstance(tensor, PastedTensor) for tensor in tensors.values()):
             raise ValueError("call the module on tensors, as in torch.randn(2, 3, 8, 8)")
         is_weighted = any((found := find(op)) and found[1] in (*_WEIGHTED, "rnn") for op, _ in layers)
         settings = _with_tensors(tensors, {"dtype": "float32"} | settings if is_weighted else settings)
@@ -52,7 +52,7 @@ def _module(call: Call, find: Finder) -> list[tuple[str, Keys]]:
 
 def _one_module(call: Call, find: Finder) -> tuple[str, Keys]:
     if not (found := find(call.name)):
-        if any(isinstance(one, Call) for one in call.args):
+        if any(isinstance(argument, Call) for argument in call.args):
             advice = "Paste one of its layers, or give the program: `layerlab run SCRIPT.py`"
             raise ValueError(f"the text does not say how {call.word} connects its layers. {advice}")
         return call.name, {}
@@ -132,9 +132,9 @@ def _with_tensors(keys: Keys, settings: Keys) -> Keys:
     first = next((dtype for dtype in dtypes.values() if "float" in dtype), next(iter(dtypes.values()), "float32"))
     keys = keys | {"dtype": first} | settings
     for key, tensor in tensors.items():
-        own = tensor.values | tensor.placement | {"dtype": dtypes[key]}
-        keys |= {"device": own.pop("device")} if "device" in own else {}
-        keys |= {f"{key}.{name}": value for name, value in own.items() if (name, value) != ("dtype", keys["dtype"])}
+        attributes = tensor.values | tensor.placement | {"dtype": dtypes[key]}
+        keys |= {"device": attributes.pop("device")} if "device" in attributes else {}
+        keys |= {f"{key}.{k}": v for k, v in attributes.items() if (k, v) != ("dtype", keys["dtype"])}
     return keys
 
 
@@ -144,5 +144,5 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(map(_text, value)) or "[]"
     if not re.fullmatch(r"[\w.:+-]+", str(value)):
-        raise ValueError(f"{value!r} is no value that a case takes")
+        raise ValueError(f"{value!r} cannot be written as a value in a case")
     return str(value)

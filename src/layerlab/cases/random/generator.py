@@ -119,7 +119,7 @@ class Generator:
         for _ in range(4):
             if new and not self._fits(new, work(case) / 2):
                 smaller = variations.resized(rng, new, tensors, 1)
-                new = smaller if smaller and any(size in own for own in smaller.sizes.values()) else new
+                new = smaller if smaller and any(size in shape for shape in smaller.sizes.values()) else new
         return new
 
     def _new_sizes(self, rng: Random) -> list[Change]:
@@ -143,7 +143,7 @@ class Generator:
             return lambda rng, case: typed(case, {(None, key): value})
 
         def of_tensors(change: Callable[[Random, LayerCase, Tensors], LayerCase | None], any_values: bool) -> Change:
-            return lambda rng, case: change(rng, case, own) if (own := self._tensors(case, any_values)) else None
+            return lambda rng, case: change(rng, case, found) if (found := self._tensors(case, any_values)) else None
 
         return [
             (0.06 * may_chain, self._chained),
@@ -170,8 +170,8 @@ class Generator:
             texts = {key: text for key, text in named.items() if re.fullmatch(r"\(\)|\d+(x\d+)*", text)}
             shapes = {key: tuple(map(int, re.findall(r"\d+", text))) for key, text in texts.items()}
         else:
-            own = case.job["layers"][0]["tensors"]
-            shapes = {name: own[name]["shape"] for name in layer.op.tensors if name in own and not own[name]["fill"]}
+            specs = case.job["layers"][0]["tensors"]
+            shapes = {key: specs[key]["shape"] for key in layer.op.tensors if key in specs and not specs[key]["fill"]}
         return {(0, name): shape for name, shape in shapes.items() if not (any_values and _INDICES.fullmatch(name))}
 
     def _chained(self, rng: Random, case: LayerCase) -> LayerCase | None:

@@ -90,7 +90,7 @@ def draw(rng: Random, schema: Schema) -> Keys:
                 value = call.tensors(key) if is_list else shape_argument(shapes.get(key, call.tensor(key, tensors[0])))
             else:
                 value = call.several(key, kind, length) if is_list else call.one(key, kind)
-            keys |= {"arg." * (key in SETTINGS) + key: value} if value else {}
+            keys |= {("arg." if key in SETTINGS else "") + key: value} if value else {}
     return keys | next(({"dtype": dtype} for names, dtype in _DTYPES.items() if re.search(names, _bare(schema))), {})
 
 

@@ -55,17 +55,17 @@ def resized(rng: Random, case: LayerCase, tensors: Tensors, size: int) -> LayerC
     sizes, equal, is_operator = case.sizes, defaultdict(list), case.layers[0].is_operator
     if is_operator:  # its other numbers may be flags or values
         sizes = {
-            key: own
-            for key, own in sizes.items()
+            key: shape
+            for key, shape in sizes.items()
             if key in tensors or "x" in case.keys[key] or _OPERATOR_SIZES.fullmatch(key[1])
         }
-    for key, own in sizes.items():
-        for place, value in enumerate(own):
+    for key, of_key in sizes.items():
+        for place, value in enumerate(of_key):
             equal[value].append((key, place))
     if not equal:
         return None
     is_long = size >= 2 ** TILES[0] and rng.random() < 0.7  # as in models, mostly where a size is already the largest
-    (value,) = rng.choices(list(equal), [len(own) * (max(1, old) if is_long else 1) for old, own in equal.items()])
+    (value,) = rng.choices(list(equal), [len(group) * (max(1, old) if is_long else 1) for old, group in equal.items()])
     slots = equal[value]
     key, place = rng.choice(slots)
     aligned = [(other, at) for other, at in slots if len(sizes[other]) - at == len(sizes[key]) - place]
@@ -119,7 +119,7 @@ def with_strides(rng: Random, case: LayerCase, tensors: Tensors) -> LayerCase | 
     order = rng.sample(range(len(shape)), len(shape)) if way == "transposed" else list(range(len(shape)))
     room, dim = list(shape), rng.randrange(len(shape))
     room[dim] += way == "sliced"
-    strides = [math.prod(room[later] for later in order[order.index(own) + 1 :]) for own in range(len(shape))]
+    strides = [math.prod(room[later] for later in order[order.index(dim) + 1 :]) for dim in range(len(shape))]
     strides = [stride * (1 + (way == "stepped")) for stride in strides]
     is_written = case.ops[index or 0].split(".")[:2][-1].endswith("_") or name.startswith("running")
     strides[dim] *= way != "expanded" or is_written
@@ -141,9 +141,9 @@ def with_switch(rng: Random, case: LayerCase, device: Device) -> LayerCase | Non
         backends = ("flash", "math") if device == "cpu" else ("flash", "efficient", "cudnn", "math")
         switches += [f"sdpa_backend={backend}" for backend in backends]
     if device == "cpu":
-        switches += ["onednn=false"] * 2 * ("onednn" in case.libraries)
+        switches += ["onednn=false"] * 2 if "onednn" in case.libraries else []
     else:
         switches += ["matmul_tf32=true", "cuda_graph=true"]
-        switches += ["cudnn=false", "tf32=false", "cudnn_benchmark=true"] * ("cudnn" in case.libraries)
+        switches += ["cudnn=false", "tf32=false", "cudnn_benchmark=true"] if "cudnn" in case.libraries else []
     key, value = rng.choice(switches).split("=")
     return typed(case, {(None, key): value})

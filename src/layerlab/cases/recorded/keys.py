@@ -34,22 +34,23 @@ def of_layer(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
             keys |= {f"{name}.{key}": value for key, value in rounded(form["mean"], form["std"]).items()}
     if gradient and (form := json.loads(gradient)) and not keys.get("lengths"):
         keys |= _placement("grad_output", form)
-        images += ["grad_output"] * (len(form["shape"]) in (4, 5))
+        images += ["grad_output"] if len(form["shape"]) in (4, 5) else []
     return with_shared_layout(keys, images) if op.input in images else keys
 
 
 def of_operator(call: dict[str, Any]) -> dict[str, Any]:
     forms = call["tensors"]
     dtype = next((form["dtype"] for form in forms.values() if form["dtype"] in FLOAT_DTYPES), "float32")
-    keys = {"arg." * (name in SETTINGS) + name: value for name, value in call["params"].items()}
+    keys = {("arg." if name in SETTINGS else "") + name: value for name, value in call["params"].items()}
     keys |= call["settings"] | {"dtype": dtype}
     lists: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, form in forms.items():
         lists[name.partition(".")[0]][name] = form
         keys |= _placement(name, form)
-    for parameter, own in lists.items():
-        is_alike = len({form["dtype"] for form in own.values()}) == 1
-        for name, alike in {parameter: list(own.values())}.items() if is_alike else ((n, [f]) for n, f in own.items()):
+    for parameter, of_parameter in lists.items():
+        is_alike = len({form["dtype"] for form in of_parameter.values()}) == 1
+        groups = {parameter: list(of_parameter.values())} if is_alike else {n: [f] for n, f in of_parameter.items()}
+        for name, alike in groups.items():
             keys |= {f"{name}.dtype": alike[0]["dtype"]} if alike[0]["dtype"] != dtype else {}
             keys |= {f"{name}.{key}": value for key, value in _values(alike).items()}
     return keys

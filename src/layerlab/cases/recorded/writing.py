@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.text import Mistake, parse_case
 
 
-def case_of(op: str, keys: Mapping[str, Any]) -> Case | None:
+def case_of(op: str, keys: Mapping[str, Any]) -> LayerCase | None:
     return _parsed(" ".join([op, *(f"{key}={_text(value)}" for key, value in keys.items() if value is not None)]))
 
 
@@ -25,26 +25,27 @@ def layout_keys(name: str, shape: Sequence[int], strides: Sequence[int]) -> dict
 
 def with_shared_layout(keys: dict[str, Any], images: Sequence[str]) -> dict[str, Any]:
     """Uses one `layout` setting if all `images`, the tensors with four or five dimensions, are channels_last."""
-    own = [f"{name}.layout" for name in images]
-    if not own or not all(key in keys for key in own):
+    of_images = [f"{name}.layout" for name in images]
+    if not of_images or not all(key in keys for key in of_images):
         return keys
-    return {key: value for key, value in keys.items() if key not in own} | {"layout": "channels_last"}
+    return {key: value for key, value in keys.items() if key not in of_images} | {"layout": "channels_last"}
 
 
 def _dense(shape: Sequence[int], order: Sequence[int]) -> list[int]:
     return [math.prod(shape[later] for later in order[order.index(dim) + 1 :]) for dim in range(len(shape))]
 
 
-def _agree(shape: Sequence[int], one: Sequence[int], other: Sequence[int]) -> bool:
-    return all(size == 1 or a == b for size, a, b in zip(shape, one, other, strict=True))
+def _agree(shape: Sequence[int], strides: Sequence[int], other: Sequence[int]) -> bool:
+    return all(size == 1 or a == b for size, a, b in zip(shape, strides, other, strict=True))
 
 
 @cache
-def _parsed(text: str) -> Case | None:
+def _parsed(text: str) -> LayerCase | None:
     try:
-        return parse_case(text)
+        case = parse_case(text)
     except Mistake:
         return None
+    return case if isinstance(case, LayerCase) else None
 
 
 def _text(value: Any) -> str:

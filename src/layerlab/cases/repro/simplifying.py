@@ -9,14 +9,14 @@ from typing import Any
 
 def plain(node: ast.stmt, exact: ast.stmt) -> Any:
     """Returns a copy without annotations or the rounding argument `r`. Calls on `r` are inlined from class `exact`."""
-    methods = {one.name: one for one in ast.walk(exact) if isinstance(one, ast.FunctionDef)}
+    methods = {definition.name: definition for definition in ast.walk(exact) if isinstance(definition, ast.FunctionDef)}
     return _Plain(methods).visit(copy.deepcopy(node))
 
 
 def fold(function: ast.FunctionDef, known: dict[str, Any]) -> None:
     """Removes the branches that the `known` arguments rule out, and then any assignments that are never read."""
     stores = Counter(
-        one.id for one in ast.walk(function) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
+        child.id for child in ast.walk(function) if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store)
     )
     values = {name: value for name, value in known.items() if name not in stores}
     for statement in function.body:
@@ -26,12 +26,12 @@ def fold(function: ast.FunctionDef, known: dict[str, Any]) -> None:
                 # An empty container is not a constant: later code fills it.
                 values |= {name: found[name] for name in _targets(statement) if found[name] not in ([], {})}
     _Folded(values).visit(function)
-    while unread := [one for one in function.body if _is_unread(one, function)]:
-        function.body = [one for one in function.body if one not in unread]
+    while unread := [statement for statement in function.body if _is_unread(statement, function)]:
+        function.body = [statement for statement in function.body if statement not in unread]
 
 
 def names(node: ast.AST, context: type[ast.expr_context] = ast.Load) -> set[str]:
-    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, context)}
+    return {child.id for child in ast.walk(node) if isinstance(child, ast.Name) and isinstance(child.ctx, context)}
 
 
 _UNKNOWN = (NameError, TypeError, AttributeError)  # raised by evaluating an expression that needs a tensor, or torch
@@ -94,7 +94,7 @@ class _Folded(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> Any:
         self.generic_visit(node)
         holds = self._decided(node.test)
-        node.body = [one for one in node.body if not _is_idle(one)]
+        node.body = [statement for statement in node.body if not _is_idle(statement)]
         if not node.body and not node.orelse:
             return None
         node.body = node.body or [ast.Pass()]

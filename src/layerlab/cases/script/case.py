@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 from layerlab.cases import values as kinds
-from layerlab.cases.interface import Bundled, Case, Problem, ReproStyle
+from layerlab.cases.interface import Bundled, Problem, ProgramCase
 from layerlab.cases.ops.base import Param, by_name
-from layerlab.cases.remedy import Remedy
 from layerlab.cases.script import packages
 from layerlab.cases.settings import SETTINGS
 from layerlab.cases.typed import Draft, Form, Mistake, Typed, normal_key, read_pair
@@ -22,10 +21,6 @@ from layerlab.util.digest import digest
 from layerlab.util.folder import SCRIPT_FOLDER
 from layerlab.util.masking import HIDDEN, masked, masked_arguments, secrets_of_arguments
 from layerlab.worker.protocol import Job
-
-if TYPE_CHECKING:  # these need pydantic, which a program that records itself may lack
-    from layerlab.cases.repro.script import Repro
-    from layerlab.cases.symptom import Symptom
 
 MAX_SCRIPT_BYTES = 2**24
 # The settings that can be applied to a script from outside. One that is left out stays as the script has it.
@@ -42,9 +37,8 @@ _KEYS = by_name(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ScriptCase(Case):
-    form = Form("script", _KEYS, is_quoted=True)
-    is_program = True
+class ScriptCase(ProgramCase):
+    form = Form("script", _KEYS)
 
     path: Path  # absolute
     content: str  # a digest
@@ -113,14 +107,14 @@ class ScriptCase(Case):
         return self._written(unquote(kinds.path_text(self.path), errors="surrogateescape"))
 
     def _written(self, path: str) -> str:
-        own: dict[str, object] = {
+        keys: dict[str, object] = {
             "path": path,
             "args": shlex.join(masked_arguments(self.args)),
             "with": ",".join(map(masked, self.added)),
         }
-        own |= {"steps": self.steps, "measure": self.measure}
-        own |= {key: _KEYS[key].kind.write(one) for key, one in self.switches.items()}
-        return " ".join(["script", *(f"{key}={_quoted(str(value))}" for key, value in own.items() if value)])
+        keys |= {"steps": self.steps, "measure": self.measure}
+        keys |= {key: _KEYS[key].kind.write(switch) for key, switch in self.switches.items()}
+        return " ".join(["script", *(f"{key}={_quoted(str(value))}" for key, value in keys.items() if value)])
 
     @cached_property
     def id(self) -> str:
@@ -150,43 +144,19 @@ class ScriptCase(Case):
     def setting(self, name: str) -> Any:
         return self.switches.get(name, SETTINGS[name].default)
 
-    @property
-    def libraries(self) -> set[str]:
-        return {"cudnn", "onednn"}
-
     def with_settings(self, **settings: Any) -> Self:
         merged = self.switches | settings
         return replace(self, switches={key: merged[key] for key in SWITCHES if merged.get(key) is not None})
 
-    def compiler_stages(self) -> dict[str, Case]:
-        return {
-            "eager": self.with_settings(compile=False),
-            "dynamo": self.with_settings(compile_backend="eager"),
-            "aot_autograd": self.with_settings(compile_backend="aot_eager"),
-            "inductor": self,
-        }
-
-    def remedies(self, symptom: "Symptom", minimal: Case) -> list[Remedy]:
-        from layerlab.cases.script.remedies import remedies
-
-        return remedies(self, symptom)
-
-    def under(self, remedy: Remedy) -> Case | None:
-        key, _, value = remedy.change.partition("=")
-        if remedy.kind == "setting" and key in SWITCHES:
-            return self.with_settings(**{key: _KEYS[key].kind.parse(value)})
-        return self if remedy.kind in ("variable", "errata") else None
+    def with_switch(self, setting: str) -> Self | None:
+        key, _, value = setting.partition("=")
+        return self.with_settings(**{key: _KEYS[key].kind.parse(value)}) if key in SWITCHES else None
 
     @property
     def bundled(self) -> Bundled:
         name = f"{SCRIPT_FOLDER}/{self.path.name}"
         paths = dict.fromkeys([str(self.path), kinds.path_text(self.path)], name)
-        return Bundled(self._written(name), self.job, {}, paths)
-
-    def repro(self, symptom: "Symptom", style: ReproStyle) -> "Repro | None":
-        from layerlab.cases.script.repro import running_it
-
-        return running_it(self, self.path, self.args, symptom) if style == "with_worker" else None
+        return Bundled(self._written(name), self.job, {}, paths, runs_user_code=True)
 
 
 def _quoted(value: str) -> str:

@@ -27,7 +27,7 @@ def declared(source: str) -> tuple[str, ...]:
         raise ValueError(f"its '# /// script' block is not valid TOML: {error}") from None
     if not isinstance(listed, list):
         raise ValueError("in its '# /// script' block, dependencies must be a list")
-    return tuple(sorted(_without_torch(_requirement(str(one)) for one in listed)))
+    return tuple(sorted(_without_torch(_requirement(str(dependency)) for dependency in listed)))
 
 
 def added(texts: Sequence[str], home: Path) -> tuple[list[str], list[str]]:
@@ -39,9 +39,9 @@ def added(texts: Sequence[str], home: Path) -> tuple[list[str], list[str]]:
             written.append(path_text(path))
             read += _without_torch(_of_file(path))
         elif item:
-            if not (own := _without_torch([_requirement(item)])):
+            if not (requirements := _without_torch([_requirement(item)])):
                 raise ValueError(f"the stack decides which torch is used. To choose it, give -s {item}")
-            written, read = written + own, read + own
+            written, read = written + requirements, read + requirements
     return written, read
 
 
@@ -75,4 +75,4 @@ def _requirement(text: str, place: str = "") -> Requirement:
 
 
 def _without_torch(requirements: Iterable[Requirement]) -> list[str]:
-    return [str(one) for one in requirements if one.name != "torch"]
+    return [str(requirement) for requirement in requirements if requirement.name != "torch"]

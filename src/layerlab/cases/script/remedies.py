@@ -1,19 +1,34 @@
-"""Switches that may work around a script's bug, when no one call was found to be at fault."""
+"""What triage varies about a script when no single call was found at fault: the switches that apply from outside."""
 
 from typing import Any
 
 from layerlab.cases.interface import Case
-from layerlab.cases.layers.remedies import INDUCTOR_SWITCHES, attention_line
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.layers.remedies import INDUCTOR_SWITCHES, attention_line, library_off
 from layerlab.cases.repro.excerpt import switch_lines
+from layerlab.cases.script.case import ScriptCase
 from layerlab.cases.settings import SETTINGS
 from layerlab.cases.symptom import Symptom
+from layerlab.cases.variants import Remedy, Variants
 
 
-def remedies(case: Case, symptom: Symptom) -> list[Remedy]:
+def variants(case: ScriptCase, symptom: Symptom) -> Variants:
+    stages = {
+        "eager": case.with_settings(compile=False),
+        "dynamo": case.with_settings(compile_backend="eager"),
+        "aot_autograd": case.with_settings(compile_backend="aot_eager"),
+        "inductor": case,
+    }
+    return Variants(
+        frozenset(["cudnn", "onednn"]),
+        case.with_settings(**library_off(case, symptom)),
+        compiler_stages=stages if symptom.has_compiled else {},
+    )
+
+
+def remedies(case: ScriptCase, symptom: Symptom, minimal: Case) -> list[Remedy]:
     changes: list[tuple[str, Any, str]] = []
     if symptom.has_compiled:
-        changes += [("dynamic", one, f"torch.compile(model, dynamic={one})") for one in (False, True)]
+        changes += [("dynamic", dynamic, f"torch.compile(model, dynamic={dynamic})") for dynamic in (False, True)]
         changes += [
             ("compile_options", ((name, value),), f"torch._inductor.config.{name} = {value}")
             for name, (value, device) in INDUCTOR_SWITCHES.items()
@@ -28,5 +43,5 @@ def remedies(case: Case, symptom: Symptom) -> list[Remedy]:
     return [
         Remedy("setting", f"{key}={SETTINGS[key].kind.write(value)}", line, variant)
         for key, value, line in changes
-        if (variant := case.with_settings(**{key: value})) and variant != case
+        if (variant := case.with_settings(**{key: value})) != case
     ]

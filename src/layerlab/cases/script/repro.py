@@ -1,19 +1,20 @@
 """A script's own repro: a copy of it and of the user's modules that it imports, and a few lines that run it."""
 
 import contextlib
-from collections.abc import Sequence
-from pathlib import Path
 
-from layerlab.cases.interface import Case
 from layerlab.cases.repro.script import Repro, heading
+from layerlab.cases.script.case import ScriptCase
 from layerlab.cases.symptom import Symptom
+from layerlab.cases.variants import ReproStyle
 from layerlab.util.folder import SCRIPT_FOLDER
 from layerlab.util.masking import masked, masked_arguments
 
 
-def running_it(case: Case, path: Path, args: Sequence[str], symptom: Symptom) -> Repro:
-    files = {}
-    for name in {path.name, *(one for one in symptom.sources if one.endswith(".py") and not one.startswith(".."))}:
+def repro(case: ScriptCase, symptom: Symptom, style: ReproStyle) -> Repro | None:
+    if style != "with_worker":
+        return None
+    path, args, files = case.path, case.args, {}
+    for name in {path.name, *(name for name in symptom.sources if name.endswith(".py") and not name.startswith(".."))}:
         with contextlib.suppress(OSError):
             files[f"{SCRIPT_FOLDER}/{name}"] = (path.parent / name).read_text("utf-8-sig", errors="replace")
     name, shown = f"{SCRIPT_FOLDER}/{path.name}", masked_arguments(args)

@@ -97,12 +97,12 @@ def _entry(function: str, lines: list[str], thread: str) -> Work | None:
     for depth, name, kind, value in _nested([found for found in map(_FIELD.search, lines) if found]):
         while open_fields[-1][0] >= depth:
             open_fields.pop()
-        open_fields[-1][1][name] = own = dict[str, Any]() if value is None else _value(value)
+        open_fields[-1][1][name] = nested = dict[str, Any]() if value is None else _value(value)
         if name == "engine_id" and work.engine is None and value and value.isdecimal():
             work.engine = int(value)
         if value is None:
-            open_fields.append((depth, own))
-            work.operations += [(operation[1], own)] if (operation := _OPERATION.fullmatch(kind or "")) else []
+            open_fields.append((depth, nested))
+            work.operations += [(operation[1], nested)] if (operation := _OPERATION.fullmatch(kind or "")) else []
     if direction := _LEGACY.get(function.removeprefix("cudnnConvolution")):
         work.operations.append((f"CONVOLUTION_{direction}", root))
     return work if root.keys() - {"status"} else None

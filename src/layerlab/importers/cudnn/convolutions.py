@@ -54,21 +54,21 @@ def read_tensor(fields: Fields) -> Tensor:
 def read_convolution(fields: Fields, earlier: Iterable[Geometry]) -> tuple[Geometry, dict[str, Tensor]]:
     """An entry that was cut short lacks its last tensor, which follows from the rest or from an earlier call."""
     described = {name: fields.get(f"{name[0]}Desc") or fields.get(f"d{name[0]}Desc") for name in ("x", "weight", "y")}
-    whole = {name: own for name, own in described.items() if own and own.keys() & {"strideA", "format"}}
-    tensors, sizes = {name: read_tensor(own) for name, own in whole.items()}, fields["convDesc"]
+    whole = {name: desc for name, desc in described.items() if desc and desc.keys() & {"strideA", "format"}}
+    tensors, sizes = {name: read_tensor(descriptor) for name, descriptor in whole.items()}, fields["convDesc"]
     before, after = (sizes.get(name, sizes.get("padA")) for name in ("lowerPadA", "upperPadA"))
     window = tuple(tuple(values) for values in (sizes["strideA"], sizes["dilationA"], before, after))
     groups = int(sizes["groupCount"]) if "groupCount" in sizes else None
     if missing := [name for name in described if name not in tensors]:
         (name,) = missing
         alike = (g for g in earlier if (g.stride, g.dilation, g.before, g.after) == window)
-        same = next((g for g in alike if all(getattr(g, key) == one.shape for key, one in tensors.items())), None)
+        same = next((g for g in alike if all(getattr(g, key) == tensor.shape for key, tensor in tensors.items())), None)
         shape = getattr(same, name) if same else _implied_shape(name, tensors, window, groups or 1)
         other = tensors["x" if name == "y" else "y"]
         is_last = other.strides == channels_last_strides(other.shape)
         tensors[name] = Tensor(shape, channels_last_strides(shape) if is_last else None, other.dtype)
     x, weight, y = (tensors[name] for name in described)
-    if any(len(one) != len(x.shape) - 2 for one in window):
+    if any(len(values) != len(x.shape) - 2 for values in window):
         raise ValueError
     groups = None if groups and groups * weight.shape[1] == x.shape[1] else groups
     return Geometry(
@@ -90,7 +90,7 @@ def left_over(g: Geometry) -> list[int]:
     return [x + a + b - (y - 1) * s - d * (k - 1) - 1 for x, y, k, s, d, a, b in sizes]
 
 
-def case_keys(g: Geometry, first: str, own: dict[str, Tensor], backward: set[str]) -> tuple[str, dict[str, Any]]:
+def case_keys(g: Geometry, first: str, tensors: dict[str, Tensor], backward: set[str]) -> tuple[str, dict[str, Any]]:
     """`first` is the operation that is the layer's forward pass, and `backward` are those of its backward pass."""
     is_transposed, groups = first == DATA, g.groups or max(1, g.x[1] // g.weight[1])
     source = g.y if is_transposed else g.x
@@ -99,12 +99,12 @@ def case_keys(g: Geometry, first: str, own: dict[str, Tensor], backward: set[str
     keys |= {"kernel_size": g.weight[2:], "stride": g.stride, "dilation": g.dilation}
     keys |= {"padding": g.before, "post_padding": g.after, "groups": groups, "dtype": g.dtype}
     keys |= {"output_padding": left_over(g)} if is_transposed else {}
-    parts = {"input": own["y" if is_transposed else "x"], "weight": own["weight"]}
+    parts = {"input": tensors["y" if is_transposed else "x"], "weight": tensors["weight"]}
     if backward:
-        parts["grad_output"] = own["x" if is_transposed else "y"]
+        parts["grad_output"] = tensors["x" if is_transposed else "y"]
         keys |= {"pass": "backward", "input.requires_grad": bool(backward - {FILTER})}
         keys["weight.requires_grad"] = FILTER in backward
-    op = f"conv{'_transpose' * is_transposed}{len(g.stride)}d"
+    op = f"conv{'_transpose' if is_transposed else ''}{len(g.stride)}d"
     return op, with_shared_layout(keys | placements(parts), list(parts))
 
 

@@ -25,20 +25,20 @@ _SWITCHES = {
     "tf32": r"(?<!matmul\.)\ballow_tf32",
 }
 _ADVICE = {
-    r"out of memory|ALLOC_FAILED|NOT_INITIALIZED": "It points at a full GPU, so first try a smaller batch. ",
+    r"out of memory|ALLOC_FAILED|NOT_INITIALIZED": "The GPU may be out of memory, so first try a smaller batch. ",
     r"illegal memory access|device-side assert|EXECUTION_FAILED": (
-        "A GPU reports such a fault late, so the traceback may show another call than the one at fault. "
+        "A GPU reports such a fault late, so the traceback may not show the call at fault. "
     ),
 }
 
 
 def read_error(text: str, place: str) -> Draft:
     draft = Draft(f"The convolutions in the error in {place}")
-    for own in _by_process(re.sub(r"\x1b\[[\d;]*m", "", text)):
+    for output in _by_process(re.sub(r"\x1b\[[\d;]*m", "", text)):
         end = 0
-        for start in _START.finditer(own):
+        for start in _START.finditer(output):
             if start.start() >= end:
-                end = _add(draft, own[max(end, start.start() - _NEAR) : start.start()], own, start.start())
+                end = _add(draft, output[max(end, start.start() - _NEAR) : start.start()], output, start.start())
     if not draft.entries:
         cause = "the convolution in it is cut short" if _START.search(text) else "it does not say which layer failed"
         hint = next((advice for sign, advice in _ADVICE.items() if re.search(sign, text)), "")
@@ -58,7 +58,7 @@ def _by_process(text: str) -> list[str]:
     lines = defaultdict(list)
     for line in text.splitlines():
         lines[rank[0] if (rank := _RANK.search(line)) else ""].append(line)
-    return ["\n".join(own) for own in lines.values()]
+    return ["\n".join(of_process) for of_process in lines.values()]
 
 
 def _add(draft: Draft, before: str, text: str, start: int) -> int:
@@ -67,7 +67,8 @@ def _add(draft: Draft, before: str, text: str, start: int) -> int:
     signs = list(_START.finditer(part))
     has_both = signs[0][0] != "ConvolutionParams" and [sign[0] for sign in signs[1:2]] == ["ConvolutionParams"]
     following = [sign.start() for sign in signs[1 + has_both :]]
-    part = part[: min([len(part), *following, *(one.start() for one in re.finditer("Traceback|import torch", part))])]
+    following += [match.start() for match in re.finditer("Traceback|import torch", part)]
+    part = part[: min(following, default=len(part))]
     for read in (_dump, _snippet):
         with contextlib.suppress(TypeError, ValueError, IndexError, ZeroDivisionError):
             op, keys = _keys(*read(part), before, part)
@@ -125,7 +126,7 @@ def _snippet(text: str) -> tuple[Geometry, dict[str, Tensor]]:
     shapes = {"x": shape, "weight": (channels, shape[1] // groups, *kernel), "y": output}
     is_last = "memory_format=torch.channels_last" in text
     tensors = {
-        name: Tensor(own, channels_last_strides(own) if is_last else None, dtype) for name, own in shapes.items()
+        name: Tensor(shape, channels_last_strides(shape) if is_last else None, dtype) for name, shape in shapes.items()
     }
     return Geometry(shape, shapes["weight"], output, dtype, stride, dilation, padding, padding), tensors
 

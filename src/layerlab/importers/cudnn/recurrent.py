@@ -10,9 +10,9 @@ from layerlab.importers.draft import Draft
 
 _CELLS = {"CUDNN_LSTM": "lstm", "CUDNN_GRU": "gru", "CUDNN_RNN_TANH": "rnn", "CUDNN_RNN_RELU": "rnn"}
 _WITHOUT_A_KEY = {
-    "CUDNN_SKIP_INPUT": "an RNN's lack of input weights",
-    "CUDNN_RNN_SINGLE_INP_BIAS": "an RNN's single bias; its case has two",
-    "CUDNN_RNN_SINGLE_REC_BIAS": "an RNN's single bias; its case has two",
+    "CUDNN_SKIP_INPUT": "that an RNN has no input weights",
+    "CUDNN_RNN_SINGLE_INP_BIAS": "that an RNN has a single bias; its case has two",
+    "CUDNN_RNN_SINGLE_REC_BIAS": "that an RNN has a single bias; its case has two",
     "CUDNN_RNN_CLIP_MINMAX": "an LSTM's clipping",
 }
 

@@ -34,11 +34,11 @@ def read_cudnn_log(path: Path) -> Draft:
                 recurrent.take(work)
                 continue
             for operation, fields in _layers(work, draft):
-                geometry, own = read_convolution(fields, (layer[0] for layer in runs))
+                geometry, described = read_convolution(fields, (layer[0] for layer in runs))
                 layer = geometry, _may_use_tf32(geometry, fields), "biasDesc" in fields
                 _note_what_is_lost(geometry, fields, draft)
                 runs[layer][operation, work.thread] += 1
-                tensors.setdefault((layer, operation), own)
+                tensors.setdefault((layer, operation), described)
         except (KeyError, TypeError, ValueError, AttributeError, IndexError, ZeroDivisionError):
             draft.unseen["an entry that is damaged, cut short, or mixed with another thread's"] += 1
     if log.version < OLDEST_VERSION:
@@ -52,7 +52,7 @@ def read_cudnn_log(path: Path) -> Draft:
             draft.unseen["a convolution's call count: the log has its graph, but no complete execution"] += 1
     recurrent.add_to_draft()
     draft.remarks.append("whatever did not go through cuDNN, such as biases and linear layers; and all values")
-    draft.remarks += ["whatever came after the log was cut off"] * log.is_cut_off
+    draft.remarks += ["whatever came after the log was cut off"] if log.is_cut_off else []
     return draft
 
 
@@ -60,7 +60,7 @@ def _layers(work: Work, draft: Draft) -> list[tuple[str, Fields]]:
     """Returns the work's convolutions. Adds attention to the draft directly, and counts the rest as unseen."""
     if work.function == "cudnnBackendExecute" and not (work.is_whole and work.operations):
         raise ValueError
-    convolutions = [one for one in work.operations if one[0] in (FORWARD, DATA, FILTER)]
+    convolutions = [operation for operation in work.operations if operation[0] in (FORWARD, DATA, FILTER)]
     others = Counter(name for name, _ in work.operations if name not in (FORWARD, DATA, FILTER, "SDPA_FWD"))
     for fields in (fields for name, fields in work.operations if name == "SDPA_FWD"):
         parts = {name: read_tensor(fields[f"{name[0]}Desc"]) for name in ("query", "key", "value")}
@@ -83,9 +83,11 @@ def _may_use_tf32(geometry: Geometry, fields: Fields) -> bool:
 def _note_what_is_lost(geometry: Geometry, fields: Fields, draft: Draft) -> None:
     if not all(0 <= extra < step for extra, step in zip(left_over(geometry), geometry.stride, strict=True)):
         sizes = " and ".join("x".join(map(str, shape)) for shape in (geometry.x, geometry.y))
-        draft.unseen[f"the mistake in a convolution whose window does not lead between its tensors of {sizes}"] += 1
+        draft.unseen[
+            f"the mistake in a convolution whose kernel, stride and padding do not fit its tensors of {sizes}"
+        ] += 1
     if geometry.dtype == "float32" and "ALLOW_CONVERSION" in fields["convDesc"].get("mathType", ""):
-        draft.unseen["a convolution's leave to convert float32 to float16"] += 1
+        draft.unseen["a convolution's permission to convert float32 to float16"] += 1
     if "activationDesc" in fields:
         draft.unseen["the activation that is fused with a convolution"] += 1
 

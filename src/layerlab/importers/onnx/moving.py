@@ -35,13 +35,13 @@ def _slice(node: Node) -> NodeLayer:
     starts, ends, shape = node.constant(1, "starts"), node.constant(2, "ends"), node.shape()
     axes, steps = node.constant(3, "axes", range(len(starts))), node.constant(4, "steps", [1] * len(starts))
     kept = {axis: range(shape[axis])[a:b:step] for axis, a, b, step in zip(axes, starts, ends, steps, strict=True)}
-    cuts = {axis: own for axis, own in kept.items() if own != range(shape[axis])} or {0: range(shape[0])}
-    expressible(all(len(own) == node.output[axis] for axis, own in kept.items()), "that starts before its input")
-    if all(own == range(shape[axis])[::-1] for axis, own in cuts.items()):
+    cuts = {axis: indices for axis, indices in kept.items() if indices != range(shape[axis])} or {0: range(shape[0])}
+    expressible(all(len(kept[axis]) == node.output[axis] for axis in kept), "that starts before its input")
+    if all(indices == range(shape[axis])[::-1] for axis, indices in cuts.items()):
         return "aten.flip", {"self": node.operand(), "dims": list(cuts)}
     expressible(len(cuts) == 1 and min(steps) > 0, "along several axes, or backwards")
-    ((axis, own),) = cuts.items()
-    keys = {"dim": axis, "start": own.start, "end": own.stop, "step": own.step if own.step > 1 else None}
+    ((axis, cut),) = cuts.items()
+    keys = {"dim": axis, "start": cut.start, "end": cut.stop, "step": cut.step if cut.step > 1 else None}
     return "aten.slice_copy.Tensor", {"self": node.operand(), **keys}
 
 
@@ -80,11 +80,10 @@ def _pad(node: Node) -> NodeLayer:
     rank, pads, value = len(node.shape()), node.constant(1, "pads"), node.constant(2, "value", 0)
     axes = [axis % rank for axis in node.constant(3, "axes", range(rank))]
     ends = dict(zip(axes, zip(pads[: len(axes)], pads[len(axes) :], strict=True), strict=True))
-    first = min((axis for axis, own in ends.items() if any(own)), default=rank - 1)
+    first = min((axis for axis, padding in ends.items() if any(padding)), default=rank - 1)
     amounts = [amount for axis in reversed(range(first, rank)) for amount in ends.get(axis, (0, 0))]
-    expressible(
-        all(sum(min(0, n) for n in own) >= -node.shape()[axis] for axis, own in ends.items()), "that crops too much"
-    )
+    cropped = {axis: -sum(min(0, n) for n in padding) for axis, padding in ends.items()}
+    expressible(all(count <= node.shape()[axis] for axis, count in cropped.items()), "that crops too much")
     if (mode := node.get("mode", "constant")) == "constant":
         value = value[0] if isinstance(value, list) else value
         return "aten.constant_pad_nd", {"self": node.operand(), "pad": amounts, "value": value or None}
@@ -95,7 +94,7 @@ def _pad(node: Node) -> NodeLayer:
 
 
 def _nonzero(node: Node) -> NodeLayer:
-    expressible(node.shape() and math.prod(node.shape()), "of a single number or of none")
+    expressible(node.shape() and math.prod(node.shape()), "of a scalar or of an empty tensor")
     return "aten.nonzero", {"self": replace(node.operand(), values={})}
 
 

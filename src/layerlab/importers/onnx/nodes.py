@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.onnx.node import Inexpressible, Node, NodeLayer, Operand, expressible
 from layerlab.cases.ops import MODULES
 from layerlab.cases.recorded.writing import case_of
@@ -42,9 +42,9 @@ def _as_layer(node: Node) -> NodeLayer:
     dtypes = {node.values.dtype(name) for name in node.inputs[: 1 if "size" in node.op_type else 3] if name}
     expressible(node.dtype() in FLOAT_DTYPES, f"in {node.dtype()}")
     expressible(len(dtypes) == 1 or node.op_type == "Upsample", "with several dtypes")
-    op, own = LAYERS[node.op_type](node)
+    op, op_keys = LAYERS[node.op_type](node)
     node.require_all_read()
-    keys = {"input": node.shape(), "dtype": node.dtype(), **own}
+    keys = {"input": node.shape(), "dtype": node.dtype(), **op_keys}
     shape = _valid_case(op, keys).output_shape
     if node.values.knows(node.outputs[0]):
         expressible(math.prod(shape or ()) == math.prod(node.output), "whose output has another size in torch")
@@ -52,16 +52,16 @@ def _as_layer(node: Node) -> NodeLayer:
 
 
 def _as_operator(node: Node) -> tuple[NodeLayer, dict[str, Operand]]:
-    op, own = OPERATORS[node.op_type](node)
+    op, arguments = OPERATORS[node.op_type](node)
     node.require_all_read()
-    operands = {key: value for key, value in own.items() if isinstance(value, Operand)}
-    for key, items in own.items():
+    operands = {key: value for key, value in arguments.items() if isinstance(value, Operand)}
+    for key, items in arguments.items():
         listed = enumerate(items) if isinstance(items, list) else ()
         operands |= {f"{key}.{number}": item for number, item in listed if isinstance(item, Operand)}
     for operand in operands.values():
         expressible(operand.dtype in BYTES_PER_ELEMENT, f"in {operand.dtype}")
     dtype = next(iter(operands.values())).dtype
-    keys = {key: _text(value) for key, value in own.items()} | {"dtype": dtype}
+    keys = {key: _text(value) for key, value in arguments.items()} | {"dtype": dtype}
     for key, operand in operands.items():
         keys |= {f"{key}.dtype": operand.dtype} if operand.dtype != dtype else {}
         keys |= {f"{key}.{name}": value for name, value in operand.values.items()}
@@ -75,7 +75,7 @@ def _text(value: Any) -> Any:
     return shape_argument(value.shape) if isinstance(value, Operand) else value
 
 
-def _valid_case(op: str, keys: dict[str, Any]) -> Case:
+def _valid_case(op: str, keys: dict[str, Any]) -> LayerCase:
     if (case := case_of(op, keys)) is None:
         raise Inexpressible("on an empty tensor, or with arguments that layerlab does not support")
     if case.problem:  # valid in ONNX, so not the model's fault

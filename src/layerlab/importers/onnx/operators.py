@@ -45,7 +45,7 @@ def _unary(name: str, node: Node) -> NodeLayer:
 
 
 def _binary(name: str, node: Node) -> NodeLayer:
-    expressible(len(node.inputs) == 2, "of other than two tensors")
+    expressible(len(node.inputs) == 2, "that does not have exactly two tensors")
     return f"aten.{name}", {"self": node.operand(0), "other": node.operand(1)}
 
 
@@ -69,7 +69,7 @@ def _pow(node: Node) -> NodeLayer:
 def _reduce(name: str, node: Node) -> NodeLayer:
     axes = node.constant(1, "axes", [])
     expressible(not node.get("noop_with_empty_axes") or axes, "over no axes")
-    expressible(node.shape() and 0 not in node.shape(), "of a single number or of none")
+    expressible(node.shape() and 0 not in node.shape(), "of a scalar or of an empty tensor")
     expressible("float" in node.dtype() or node.op_type != "ReduceMean", "of whole numbers")
     keys = {
         "self": node.operand(),

@@ -12,6 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.onnx import running
 from layerlab.cases.onnx.case import MODEL_FOLDER, OnnxCase
 from layerlab.cases.onnx.inputs import arrays, read_inputs
@@ -52,7 +53,7 @@ class Graph:
             weights.append(numpy_helper.from_array(fed.pop(name), name))
         declared = {port.name: port for port in graph.input}
         inputs = [declared.get(name) or _port(name, value) for name, value in fed.items()]
-        outside = {*_read_by([n for n in self.nodes if n.output[0] not in made]), *(one.name for one in graph.output)}
+        outside = {*_read_by([n for n in self.nodes if n.output[0] not in made]), *(port.name for port in graph.output)}
         ends = [name for node in nodes for name in node.output if name and (name in outside or name not in read)]
         part = helper.make_graph([*constants, *nodes], "part", inputs, list(map(self._output, ends)), weights)
         model = helper.make_model(part, opset_imports=self.model.opset_import, functions=self.model.functions)
@@ -60,7 +61,7 @@ class Graph:
         onnx.load_external_data_for_model(model, str(self.case.model_path.parent))
         return self._saved(model, fed, path)
 
-    def move_to(self, bundle: Path) -> Case:
+    def move_to(self, bundle: Path) -> OnnxCase:
         """Moves a part's files to their places in a bundle, and returns its case there."""
         model = self.case.model_path
         (inputs,) = (bundle / name for name in self.case.bundled.files if name.endswith(".npz"))
@@ -72,7 +73,7 @@ class Graph:
     def describe(self, node: Any) -> str:
         return f"{node.op_type} {node.name or node.output[0]}"
 
-    def as_layer(self) -> Case | None:
+    def as_layer(self) -> LayerCase | None:
         """The layer or operator that the graph's only node is, as torch would run it."""
         with contextlib.suppress(Inexpressible):
             return case_of(*read_node(self.nodes[0], self.values)[0]) if is_taken(self.nodes[0]) else None

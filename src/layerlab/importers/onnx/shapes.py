@@ -25,7 +25,7 @@ class Values:
     def __init__(self, model: Any, sizes: Mapping[str, tuple[int, ...]], place: str) -> None:
         """`sizes` maps the name of a dynamic size to a number, or the name of an input to a shape."""
         self.imports, graph = list(model.opset_import), model.graph
-        self.opset = max((one.version for one in self.imports if one.domain in ("", "ai.onnx")), default=0)
+        self.opset = max((opset.version for opset in self.imports if opset.domain in ("", "ai.onnx")), default=0)
         self.types = {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
         self.weights = set(self.types)
         self.fixed = set(self.types)  # the values that follow from weights and shapes, and not from data
@@ -104,14 +104,14 @@ def _input_types(inputs: list[Any], sizes: Mapping[str, tuple[int, ...]], place:
             raise LabError(f"'{name}' is a single dynamic size, so give it one number", place)
     types, missing = {}, []
     for value in inputs:
-        own = declared[value.name]
+        declared_shape = declared[value.name]
         shape = sizes.get(value.name) or [
-            sizes[size][0] if isinstance(size, str) and size in sizes else size for size in own
+            sizes[size][0] if isinstance(size, str) and size in sizes else size for size in declared_shape
         ]
-        if own and (
-            len(own) != len(shape) or any(a != b for a, b in zip(own, shape, strict=True) if isinstance(a, int))
-        ):
-            raise LabError(f"the input '{value.name}' is {own} in the model, which {list(shape)} does not fit", place)
+        is_other = any(a != b for a, b in zip(declared_shape or (), shape, strict=False) if isinstance(a, int))
+        if declared_shape and (len(declared_shape) != len(shape) or is_other):
+            message = f"the input '{value.name}' is {declared_shape} in the model, which {list(shape)} does not fit"
+            raise LabError(message, place)
         if "?" in shape:
             missing.append(
                 f"--dim {value.name}={'x'.join(str(size) if isinstance(size, int) else 'N' for size in shape)}"

@@ -100,7 +100,7 @@ def _runs(views: Sequence[View]) -> Iterator[tuple[Commit, Run, str]]:
         name = f"{run.stack} {run.name} {run.machine.id} {run.probe.fingerprint}"
         if name not in known:
             label = f"{run.stack}@{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(run.started))}"
-            label += f".{len(labels)}" * (label in labels)
+            label += f".{len(labels)}" if label in labels else ""
             known[name] = labels[label] = Commit(RUNS_BRANCH, name, label, round(1000 * run.started))
         yield known[name], run, f"{slugs[run.stack]}.{machine_name(run.machine)}"
 
@@ -117,10 +117,10 @@ def pages(views: Sequence[View]) -> dict[str, list[dict[str, str]]]:
     for view, machine in ((view, view.machine) for view in views if view.machine):
         page = f"{Addresses.of(view).home}/cases/ID.html"
         for stack in view.series.stacks:
-            own = [(Commit(view.series.name, stack.name, "", 0), machine_name(machine), "on")]
+            places = [(Commit(view.series.name, stack.name, "", 0), machine_name(machine), "on")]
             part = "over-time" if view.runs[stack.name][1:] else "on"
-            own += [(*runs[id(run)], part) for run in view.runs[stack.name] if id(run) in runs]
-            for commit, name, part in own:
+            places += [(*runs[id(run)], part) for run in view.runs[stack.name] if id(run) in runs]
+            for commit, name, part in places:
                 found.setdefault(commit.hash, []).append({"machine": name, "page": f"{page}#{part}-{stack.slug}"})
     return found
 

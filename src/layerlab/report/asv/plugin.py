@@ -47,8 +47,8 @@ def setup() -> None:
     """asv calls this before each command."""
     collect_seldom()
     fitted = {Publish: _publish, preview.Preview: _preview, Show: _show, Compare: _compare, Run: _run, Check: _check}
-    for command, own in (fitted | dict.fromkeys([Continuous, Find, Profile], _refuse)).items():
-        command.run_from_conf_args = staticmethod(_wrapped(command.run_from_conf_args, own))
+    for command, replacement in (fitted | dict.fromkeys([Continuous, Find, Profile], _refuse)).items():
+        command.run_from_conf_args = staticmethod(_wrapped(command.run_from_conf_args, replacement))
 
 
 def _wrapped(entry: Entry, fitted: Callable[[Entry, Any, Namespace], Any]) -> Entry:
@@ -138,12 +138,13 @@ def _show(entry: Entry, conf: Any, arguments: Namespace) -> None:
     for commit in SeriesRepo.commits.values():
         for machine in _machines(conf, commit):
             listed.setdefault(machine, []).append(commit)
-    listed = {machine: own for machine, own in listed.items() if arguments.machine in (None, machine)}
+    listed = {machine: commits for machine, commits in listed.items() if arguments.machine in (None, machine)}
     if not listed:
         raise UserError("No results found" + (f" for the machine {arguments.machine}" if arguments.machine else ""))
     color_print("Commits with results:")
-    for machine, own in listed.items():
-        color_print(f"\nMachine: {machine}\n" + "\n".join(f"    {one.hash[:8]} {one.label}" for one in own))
+    for machine, of_machine in listed.items():
+        rows = (f"    {commit.hash[:8]} {commit.label}" for commit in of_machine)
+        color_print("\n".join([f"\nMachine: {machine}", *rows]))
 
 
 def _compare(entry: Entry, conf: Any, arguments: Namespace) -> None:

@@ -67,16 +67,15 @@ class _Jump:
             old, new = (
                 "fails" if side.history and side.history.failures else "passes" for side in (finding.old, finding.new)
             )
-        later = [
-            one for one in self.course.findings if one.metric == finding.metric and one.change and not one.is_worse
-        ]
+        of_metric = (other for other in self.course.findings if other.metric == finding.metric)
+        later = [other for other in of_metric if other.change and not other.is_worse]
         order = [side.stack for side in self.course.sides]
         better = [
-            one
-            for one in later
-            if one.verdict != "unclear" and order.index(one.old.stack) >= order.index(finding.new.stack)
+            other
+            for other in later
+            if other.verdict != "unclear" and order.index(other.old.stack) >= order.index(finding.new.stack)
         ]
-        since = "".join(f"; {one.verdict.replace('_', ' ')} again in {one.new.stack}" for one in better[:1])
+        since = "".join(f"; {gain.verdict.replace('_', ' ')} again in {gain.new.stack}" for gain in better[:1])
         return {
             "name": self.name,
             "title": self.kind.pretty_name(finding.case),
@@ -99,7 +98,7 @@ class Changes:
         self._jumps: dict[str, list[_Jump]] = {}
         for view, machine in ((view, view.machine) for view in views if view.machine):
             params = {"branch": view.series.name, "machine": names.machine_name(machine)}
-            for course, finding in [(one, finding) for one in view.courses for finding in one.findings]:
+            for course, finding in [(series, finding) for series in view.courses for finding in series.findings]:
                 if finding.verdict not in ("same", "unclear", "still_failing") and (kind := _kind(finding)):
                     ends = (places[view.series.name, side.stack] for side in (finding.old, finding.new))
                     jump = _Jump(course, finding, kind, params, *ends)

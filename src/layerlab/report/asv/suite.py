@@ -40,7 +40,7 @@ def begin(folder: Folder, environments: Sequence[str]) -> Stack:
     ]
     if not named and importlib.util.find_spec("torch"):
         named = [sys.executable]
-    series = [one for one in read_config(folder) if one.runs_here]
+    series = [configured for configured in read_config(folder) if configured.runs_here]
     if not series:
         raise LabError(f"no series in {folder.config.name} is meant for this machine")
     stack, *others = Catalog(folder).resolve_all(named) or series[0].stacks[-1:]
@@ -58,12 +58,10 @@ def benchmarks() -> dict[str, Callable[[], float | None]]:
     """Three benchmarks for each case of each series that runs here: device time, peak memory and pass/fail."""
     root, named, name = json.loads(os.environ[SESSION_VARIABLE])
     folder = Folder(Path(root))
-    series = [one for one in read_config(folder) if one.runs_here]
+    series = [configured for configured in read_config(folder) if configured.runs_here]
     stack = next(stack for stack in Catalog(folder).resolve_all(named) or series[0].stacks if stack.name == name)
-    options = {case: one.options for one in series for case in one.cases if not case.problem}
-    made = [
-        _benchmark(kind, case, stack, own, folder) for case, own in options.items() for kind in (TIME, MEMORY, FAILS)
-    ]
+    options = {case: configured.options for configured in series for case in configured.cases if not case.problem}
+    made = [_benchmark(kind, case, stack, options[case], folder) for case in options for kind in (TIME, MEMORY, FAILS)]
     return {f"track_{number}": benchmark for number, benchmark in enumerate(made)}
 
 

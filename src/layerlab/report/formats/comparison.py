@@ -8,9 +8,17 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
-from layerlab.cases.interface import AFTER_DEATH
 from layerlab.report.model import impact
-from layerlab.report.model.summary import Summary, by_severity, detail, lacking, notable, warnings_of, words
+from layerlab.report.model.summary import (
+    PROGRAM_DIED,
+    Summary,
+    by_severity,
+    detail,
+    lacking,
+    notable,
+    warnings_of,
+    words,
+)
 from layerlab.util.markdown import as_code, as_text
 from layerlab.util.printable import printable
 from layerlab.verdicts.findings import Finding, Side
@@ -25,10 +33,10 @@ def as_json(
     old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
 ) -> str:
     head = {"old": old, "new": new, **_summary(findings, min_coverage)}
-    each = {name: _summary(own, min_coverage) for name, own in suites.items()}
+    each = {name: _summary(of_suite, min_coverage) for name, of_suite in suites.items()}
     rows = [
         finding_row(finding)
-        | {"modules": finding.case.uses, "culprits": [one.model_dump() for one in finding.culprits]}
+        | {"modules": finding.case.uses, "culprits": [culprit.model_dump() for culprit in finding.culprits]}
         for finding in by_severity(findings)
     ]
     return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
@@ -56,8 +64,8 @@ def as_markdown(
     if len(suites) > 1:
         lines += ["", "| suite | verdict |", "|---|---|"]
         lines += [
-            f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(own, min_coverage)))} |"
-            for name, own in suites.items()
+            f"| {as_text(name)} | {'<br>'.join(map(as_text, _verdict(of_suite, min_coverage)))} |"
+            for name, of_suite in suites.items()
         ]
     else:
         lines += [f"\n{as_text(line)}" for line in impact.lines(findings)]
@@ -81,7 +89,7 @@ def as_junit(
     """A test for each case: failed if it regressed, an error if it was lost, skipped if unclear or known to fail."""
     suite = ElementTree.Element("testsuite", name=printable(f"{old} to {new}"))
     tests: dict[str, ElementTree.Element] = {}
-    for finding in sorted(by_severity(findings), key=lambda one: (not one.is_regression, not one.is_lost)):
+    for finding in sorted(by_severity(findings), key=lambda finding: (not finding.is_regression, not finding.is_lost)):
         if finding.case.id in tests:
             continue
         name = printable(finding.case.name or finding.case.ops[0])
@@ -94,15 +102,14 @@ def as_junit(
             ElementTree.SubElement(test, kind, message=message)
     for line in lacking(finding.case for finding in findings):
         test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
-        ElementTree.SubElement(
-            test, "error" if line.endswith(AFTER_DEATH) else "skipped", message="no case covers this part of the model"
-        )
-    for reason in Summary.of(findings, min_coverage).not_shown:
+        ElementTree.SubElement(test, "skipped", message="no case covers this part of the model")
+    summary = Summary.of(findings, min_coverage)
+    for reason in [PROGRAM_DIED, *summary.not_shown] if summary.program_died else summary.not_shown:
         test = ElementTree.SubElement(suite, "testcase", classname="not shown", name=printable(reason))
         ElementTree.SubElement(test, "error", message=printable(reason))
-    verdicts = [f"{name}: {' '.join(_verdict(own, min_coverage))}" for name, own in suites.items()] or _verdict(
-        findings, min_coverage
-    )
+    verdicts = [
+        f"{name}: {' '.join(_verdict(of_suite, min_coverage))}" for name, of_suite in suites.items()
+    ] or _verdict(findings, min_coverage)
     warnings = [f"warning: {warning}" for warning in warnings_of(findings)]
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join([*verdicts, *warnings]))
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}

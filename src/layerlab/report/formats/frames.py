@@ -82,9 +82,9 @@ def _store(folder: str | os.PathLike[str]) -> Store:
 def _row(result: Result, listed: Mapping[str, Case]) -> dict[str, Any]:
     case = listed.get(result.case_id)
     name, suites = (case.name or result.name, case.suites) if case else (result.name, result.suites)
-    own = {column: getattr(result, column) for column in (*_AS_STORED, "severity")}
+    stored = {column: getattr(result, column) for column in (*_AS_STORED, "severity")}
     labels = {"name": name, "suite": ", ".join(suites) or None}
-    return own | labels | {"machine": str(result.machine), "gpu": result.machine.gpu} | result.versions
+    return stored | labels | {"machine": str(result.machine), "gpu": result.machine.gpu} | result.versions
 
 
 def _finding_rows(findings: Iterable[Finding]) -> list[dict[str, Any]]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.util import units
 from layerlab.verdicts.findings import Side
-from layerlab.worker.protocol import NOTHING_COMPARED
 
 DIGITS = 4  # a suite's shares are rounded, so their sum is only this exact
 
@@ -21,13 +20,13 @@ def coverage(cases: Iterable[Case], checked: Iterable[Case]) -> float | None:
 
 def with_scripts(covered: float | None, runs: Iterable[tuple[Case, Sequence[Side]]]) -> float | None:
     """Takes in the coverage of each script on each of its stacks. Where it was not run, that is 0."""
-    own = [
+    of_scripts = [
         (side.history and (side.history.result.coverage or side.history.screen.coverage)) or 0.0
         for case, sides in runs
-        if case.is_program
+        if isinstance(case, ProgramCase)
         for side in sides
     ]
-    return min(own + ([] if covered is None else [covered]), default=None)
+    return min(of_scripts + ([] if covered is None else [covered]), default=None)
 
 
 def is_checked(side: Side) -> bool:
@@ -35,8 +34,7 @@ def is_checked(side: Side) -> bool:
     if side.history is None or not side.history.runs:
         return False
     result = side.history.result
-    is_compared = not any(NOTHING_COMPARED in note for note in result.notes)
-    return result.status != "unsupported" and (result.failed or is_compared)
+    return result.status != "unsupported" and (result.failed or result.compared != "none")
 
 
 def coverage_text(covered: float | None) -> str:

@@ -30,10 +30,10 @@ def time_of(history: History | None) -> Spread | None:
         return None
     timings = [result.timing for result in (history.screen, *history.rounds.values()) if result.timing]
     timings = [timing for timing in timings if not timing.disturbed] or timings
-    timings = [one for one in timings if one.timer == timings[-1].timer]
-    spread = Spread.of([one.device_samples for one in timings])
+    timings = [timing for timing in timings if timing.timer == timings[-1].timer]
+    spread = Spread.of([timing.device_samples for timing in timings])
     if spread and timings[-1].statistic == "mean":
-        return replace(spread, median=statistics.median(one.device_time for one in timings))
+        return replace(spread, median=statistics.median(timing.device_time for timing in timings))
     return spread
 
 
@@ -47,9 +47,9 @@ def deciding(finding: Finding, side: Side) -> Spread | None:
         return None
     metric, results = finding.metrics[finding.metric], [side.history.rounds[key] for key in finding.rounds]
     if metric.name == DEVICE_TIME.name:
-        spread = Spread.of([one.timing.device_samples for one in results if one.timing])
+        spread = Spread.of([result.timing.device_samples for result in results if result.timing])
     else:
-        spread = Spread.of([[value] for one in results if (value := metric.read(one)) is not None])
+        spread = Spread.of([[value] for result in results if (value := metric.read(result)) is not None])
     return spread and replace(spread, median=finding.change.new if side is finding.new else finding.change.old)
 
 
@@ -63,8 +63,9 @@ def memory_on(course: CaseSeries, side: Side) -> Spread | None:
 
 def _of_finding(course: CaseSeries, side: Side, metric: Metric) -> Spread | None:
     """A stack with a finding shows that finding's figure, so that a page does not give two."""
-    own = [one for one in course.findings if one.metric == metric.name and one.rounds]
-    finding = next((one for one in own if side is one.new), None) or next((o for o in own if side is o.old), None)
+    confirmed = [finding for finding in course.findings if finding.metric == metric.name and finding.rounds]
+    as_new, as_old = ([f for f in confirmed if side is getattr(f, role)] for role in ("new", "old"))
+    finding = next(iter(as_new + as_old), None)
     return deciding(finding, side) if finding else None
 
 

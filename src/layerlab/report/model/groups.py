@@ -43,12 +43,8 @@ class Event:
             return _failure_symptom(self.failure)
         old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
         backend = f", with backend {old} → {new}" if old != new else ""
-        what = (
-            "first call"
-            if finding.metric == "first_call_time" and not finding.case.is_program
-            else finding.metrics[finding.metric].label
-        )
-        return f"{_CHANGES[finding.verdict]} {what}{backend}"
+        metric = finding.metrics[finding.metric]
+        return f"{_CHANGES[finding.verdict]} {metric.short_label or metric.label}{backend}"
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -113,10 +109,10 @@ def groups(courses: Iterable[CaseSeries]) -> list[Group]:
     return [Group(listed) for listed in found.values()]
 
 
-def _folded(own: list[Event]) -> list[Event]:
+def _folded(of_case: list[Event]) -> list[Event]:
     """Merges a case's time and memory changes between the same stacks: slower with more memory is still one bug."""
     found: dict[object, Event] = {}
-    for event in own:
+    for event in of_case:
         finding = event.finding
         key = (event.versions, finding.is_worse) if finding.verdict in _CHANGES else id(event)
         found[key] = replace(found[key], also=(*found[key].also, finding)) if key in found else event

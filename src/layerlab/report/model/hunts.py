@@ -28,4 +28,6 @@ class Hunted:
         )
         if any(hunt.own_errors for hunt in hunts):
             sentence += " layerlab itself failed on some cases, so bugs may have been missed."
-        return cls(bugs, sentence + f" No time was left to confirm {units.count(waiting, 'suspect')}." * bool(waiting))
+        if waiting:
+            sentence += f" No time was left to confirm {units.count(waiting, 'suspect')}."
+        return cls(bugs, sentence)

@@ -34,15 +34,15 @@ class LayerTime:
         by_case: dict[Case, list[Finding]] = {}
         for finding in findings:
             by_case.setdefault(finding.case, []).append(finding)
-        metric = next((own[0].metrics.get(DEVICE_TIME.name) for own in by_case.values()), None)
+        metric = next((of_case[0].metrics.get(DEVICE_TIME.name) for of_case in by_case.values()), None)
         if metric is None:  # device time was not compared
             return None
         old = lost = gained = 0.0
         calls = failing = unknown = 0
-        for case, own in by_case.items():
-            count, sides = sum(case.uses.values()), (own[0].old.history, own[0].new.history)
-            timed = next((one for one in own if one.metric == "device_time"), None)
-            screened = sides[0].screen.device_time if sides[0] and own[0].compared else None
+        for case, case_findings in by_case.items():
+            count, sides = sum(case.uses.values()), (case_findings[0].old.history, case_findings[0].new.history)
+            timed = next((finding for finding in case_findings if finding.metric == "device_time"), None)
+            screened = sides[0].screen.device_time if sides[0] and case_findings[0].compared else None
             if any(history and history.failures for history in sides):
                 failing += count
             elif not screened or (timed and timed.verdict == "unclear"):
@@ -61,8 +61,8 @@ class LayerTime:
         return self.old + self.lost - self.gained
 
     def __str__(self) -> str:
-        apart = [f"{self.failing_calls:,} failing"] * bool(self.failing_calls)
-        apart += [f"{self.unknown_calls:,} unclear or not run"] * bool(self.unknown_calls)
+        apart = [f"{self.failing_calls:,} failing"] if self.failing_calls else []
+        apart += [f"{self.unknown_calls:,} unclear or not run"] if self.unknown_calls else []
         rest = f" Calls that are not in the sum: {' and '.join(apart)}." if apart else ""
         if not self.calls:
             return f"No layer call's time could be compared.{rest}"
@@ -78,7 +78,7 @@ class LayerTime:
 def affected_modules(findings: Iterable[Finding]) -> dict[str, list[str]]:
     """The modules that call a regressed case, by verdict, the most severe verdict first."""
     modules: dict[str, dict[str, int]] = {}
-    for finding in by_severity(one for one in findings if one.is_regression and one.case.uses):
+    for finding in by_severity(finding for finding in findings if finding.is_regression and finding.case.uses):
         modules.setdefault(finding.verdict, {}).update(finding.case.uses)
     return {verdict: list(names) for verdict, names in modules.items()}
 

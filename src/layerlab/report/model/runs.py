@@ -31,7 +31,8 @@ class Point:
             history = self.history
             self.word = "built" if history.only_built and not history.is_flaky else history.word
             self.has_run, self.has_failed = bool(history.runs), bool(history.failures)
-            self.seconds, self.memory = (one.median if one else None for one in (time_of(history), memory_of(history)))
+            spreads = time_of(history), memory_of(history)
+            self.seconds, self.memory = (spread.median if spread else None for spread in spreads)
             self.is_disturbed = history.is_disturbed
 
     @property
@@ -112,12 +113,13 @@ class Run:
 
 def runs_of(stack: str, machine: Machine, cases: Iterable[Case], store: Store) -> list[Run]:
     """The stack's runs on this machine, oldest first, under every fingerprint that its name has had."""
-    records = (one for one in store.stacks if one.stack == stack and one.machine and one.machine.id == machine.id)
-    known = list({(one.probe.fingerprint, one.probe.environment): one.probe for one in records if one.probe}.values())
+    on_machine = (record for record in store.stacks if record.machine and record.machine.id == machine.id)
+    recorded = (record.probe for record in on_machine if record.stack == stack and record.probe)
+    known = list({(probe.fingerprint, probe.environment): probe for probe in recorded}.values())
     probes = {probe.fingerprint: probe for probe in known}
     processes: dict[tuple[str, str], dict[Case, Point]] = {}
     for case in cases:
-        for key, fingerprint in {key: one.fingerprint for one in known for key in stack_keys(case, one)}.items():
+        for key, fingerprint in {key: probe.fingerprint for probe in known for key in stack_keys(case, probe)}.items():
             entries = store.entries(case.id, key, machine)
             screens = [index for index, entry in enumerate(entries) if entry.is_screen]
             for start, end in pairwise([*screens, len(entries)]):  # of two screenings in one run, the second counts

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
@@ -24,6 +24,7 @@ from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.series import CaseSeries
 
 NOT_COMPARED = "not_compared"
+PROGRAM_DIED = "The program died while its suite was recorded, so its later layers are missing."
 _TIMED_BY = {
     "optimizer": "an optimizer step",
     "module": "a call of the model",
@@ -152,7 +153,7 @@ def incompleteness(lost: int, program_died: bool, reasons: Sequence[str]) -> str
     """The sentences to append to a verdict to say why it is incomplete, or "" if it is complete."""
     text = f" {units.count(lost, 'case')} lost: not run, not checked or not confirmed." if lost else ""
     if program_died:
-        text += " The program died while its suite was recorded, so its later layers are missing."
+        text += f" {PROGRAM_DIED}"
     if reasons:
         more = f" (and {len(reasons) - 1:,} more)" if reasons[1:] else ""
         text += f" Not shown: {reasons[0].splitlines()[0].rstrip('.')}{more}."
@@ -187,7 +188,7 @@ def detail(finding: Finding) -> str:
     if change := finding.change:
         metric = finding.metrics[finding.metric]
         parts.insert(
-            0 if finding.case.is_program else len(parts),
+            0 if isinstance(finding.case, ProgramCase) else len(parts),
             f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {with_interval(change)}",
         )
     old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))
@@ -196,9 +197,8 @@ def detail(finding: Finding) -> str:
     if finding.new.history and finding.new.history.only_built and finding.compared:
         parts.append(finding.new.history.result.message)
     if finding.metric == "status" and (culprits := finding.culprits):
-        parts.append(
-            f"culprit: {culprits[0].op}, {culprits[0].where}" + f", and {len(culprits) - 1} more" * bool(culprits[1:])
-        )
+        more = f", and {len(culprits) - 1} more" if culprits[1:] else ""
+        parts.append(f"culprit: {culprits[0].op}, {culprits[0].where}{more}")
     if finding.known:
         parts.append(f"known for {finding.known}")
     if finding.accepted:
@@ -222,7 +222,7 @@ def program_figures(result: Result) -> str:
 
 def build_figures(build: Build) -> str:
     if build.graphs is not None:
-        breaks = f", with {units.count(len(build.graph_breaks), 'graph break')}" * bool(build.graph_breaks)
+        breaks = f", with {units.count(len(build.graph_breaks), 'graph break')}" if build.graph_breaks else ""
         return f"{units.count(build.graphs, 'graph')} compiled in {units.seconds(build.seconds or 0)}{breaks}"
     engine = "" if build.engine_bytes is None else f", engine {units.size(build.engine_bytes)}"
     return f"build {units.seconds(build.seconds or 0)}{engine}"
@@ -242,7 +242,7 @@ def warnings(courses: Iterable[CaseSeries]) -> list[str]:
 
 def warnings_of(findings: Iterable[Finding]) -> list[str]:
     """A comparison of a stack with itself says so in its verdict, and needs no warning too."""
-    return warnings(CaseSeries(one.case, [one.new] if one.is_same_stack else [one.old, one.new]) for one in findings)
+    return warnings(CaseSeries(f.case, [f.new] if f.is_same_stack else [f.old, f.new]) for f in findings)
 
 
 def same_stacks(sides: Sequence[Side]) -> list[str]:
@@ -260,5 +260,5 @@ def rerun_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str
 def command(verb: str, case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
     """`instead` is for the shipped example: it gives other stacks to name, for those that the reader does not have."""
     arguments = dict.fromkeys((instead or {}).get(stack.name) or stack.file or stack.name for stack in stacks)
-    text = case.text.replace(" path=", f" path={EXAMPLE_FOLDER}/", 1) if instead and case.is_program else case.text
+    text = case.text.replace("script path=", f"script path={EXAMPLE_FOLDER}/", 1) if instead else case.text
     return shlex.join(["layerlab", verb, text, *(word for name in arguments for word in ("-s", name))])

@@ -35,7 +35,7 @@ def turns(case: Case, runs: Sequence[Run]) -> list[Turn]:
 
 
 def figure(point: Point) -> str:
-    return "" if point.seconds is None else units.seconds(point.seconds) + ", disturbed" * point.is_disturbed
+    return "" if point.seconds is None else units.seconds(point.seconds) + (", disturbed" if point.is_disturbed else "")
 
 
 def _steps(metric: Metric, rows: Sequence[tuple[Run, float]]) -> list[Turn]:

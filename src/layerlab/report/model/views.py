@@ -90,9 +90,9 @@ def views(configured: Sequence[Series], store: Store) -> list[View]:
         machines = {record.machine.id: record.machine for record in reversed(records) if record.machine}
         if series.options.device:
             machines = {key: machine for key, machine in machines.items() if machine.device == series.options.device}
-        own = [_view(series, machine, records, store) for machine in machines.values()]
-        is_elsewhere = not series.runs_here and any(view.has_run for view in own)
-        found += [view for view in own if view.has_run or not is_elsewhere]  # another series may share its stacks
+        of_series = [_view(series, machine, records, store) for machine in machines.values()]
+        is_elsewhere = not series.runs_here and any(view.has_run for view in of_series)
+        found += [view for view in of_series if view.has_run or not is_elsewhere]  # another series may share its stacks
         if not machines and series.runs_here:
             found.append(_view(series, None, records, store))
     return found
@@ -100,17 +100,18 @@ def views(configured: Sequence[Series], store: Store) -> list[View]:
 
 def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
     """A line for each gap in the series that run here: an unusable stack, missing results or an incomplete suite."""
-    own = {describe(gpu).id for gpu in (None, *gpus.visible())}
+    local_machines = {describe(gpu).id for gpu in (None, *gpus.visible())}
     lines = []
     for name, group in groupby(found, lambda view: view.series.name):
         every = list(group)
-        here = [view for view in every if view.machine and (view.machine.id in own or not on_this_host)]
+        here = [view for view in every if view.machine and (view.machine.id in local_machines or not on_this_host)]
         if not (series := every[0].series).runs_here:
             continue
         lines += [f"{column.stack.name} could not be used" for column in every[0].columns if column.refused]
         lost = sum(map(_is_lost, zip(*(view.courses for view in here), strict=True)))
         lines += [f"{name} has no confirmed result for {units.count(lost, 'case')}"] if lost else []
-        lines += [f"a program died while a suite of {name} was recorded"] * any(c.program_died for c in series.cases)
+        if any(case.program_died for case in series.cases):
+            lines.append(f"a program died while a suite of {name} was recorded")
     return lines
 
 

@@ -79,6 +79,6 @@ def _write_case(line: Line, section: Section, writer: Writer) -> None:
     for page in permanent(line.course, view):
         finding = page.events[0].finding
         histories = [side.history for side in (finding.old, finding.new) if side.history]
-        stored = (result.model_dump_json() for one in histories for result in (one.screen, *one.later))
+        stored = (result.model_dump_json() for history in histories for result in (history.screen, *history.later))
         writer.text(to.finding(finding, "json"), f"[{','.join(stored)}]\n")
         writer.page(to.finding(finding), "finding.html", section=section, page=page)

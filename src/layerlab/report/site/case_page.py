@@ -49,16 +49,17 @@ class CasePage:
     def of(cls, shown: Line, view: View, happened: list[Event] | None = None) -> "CasePage":
         sides = shown.course.sides
         labels = [
-            Label(side.stack, None, one.status, "disturbed" * is_disturbed(side.history))
-            for side, one in zip(sides, shown.cells, strict=True)
+            Label(side.stack, None, side_cell.status, ("disturbed" if is_disturbed(side.history) else ""))
+            for side, side_cell in zip(sides, shown.cells, strict=True)
         ]
         names = {side.stack for side in sides}
+        times = [(label, cell.time) for label, cell in zip(labels, shown.cells, strict=True)]
         return cls(
             shown,
             events(shown.course) if happened is None else happened,
             list(_stops(shown)),
             [stack for stack in view.series.stacks if stack.name in names],
-            plot([(label, one.time) for label, one in zip(labels, shown.cells, strict=True)], units.seconds),
+            plot(times, units.seconds),
             plot(_memory_rows(labels, shown.course), units.size),
         )
 
@@ -101,11 +102,12 @@ def permanent(course: CaseSeries, view: View) -> Iterator[CasePage]:
         and point.was_followed_up
         and (ids := _turns(history := point.history))
     ]
-    pairs += [(a, b) for (a, own), (b, other) in combinations(confirmed, 2) if a.stack != b.stack and own & other]
+    pairs += [(a, b) for (a, rounds), (b, other) in combinations(confirmed, 2) if a.stack != b.stack and rounds & other]
     for old, new in {(_screening(old), _screening(new)): (old, new) for old, new in pairs}.values():
         pair = CaseSeries(course.case, [old, new])
-        if found := [one for one in notable(pair.findings) if one.compared]:
-            yield CasePage.of(line(pair), view, [Event(pair, one, f"{old.stack} → {new.stack}") for one in found])
+        if found := [finding for finding in notable(pair.findings) if finding.compared]:
+            versions = f"{old.stack} → {new.stack}"
+            yield CasePage.of(line(pair), view, [Event(pair, finding, versions) for finding in found])
 
 
 def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Label], Plot | None]]:
@@ -125,11 +127,11 @@ def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Labe
         rows = []
         for index, (run, to) in enumerate(runs):
             if len(runs) - index <= MAX_RUNS_PLOTTED or any(
-                one.started in changes for one, _ in runs[index : index + 2]
+                run.started in changes for run, _ in runs[index : index + 2]
             ):
                 point = run.points[case]
-                notes = [*changes.get(run.started, ()), *["disturbed"] * point.is_disturbed]
-                notes += [str(run.machine)] * (len(machines) > 1)
+                notes = [*changes.get(run.started, ()), *(["disturbed"] if point.is_disturbed else [])]
+                notes += [str(run.machine)] if len(machines) > 1 else []
                 time = Spread([], point.seconds, (point.seconds, point.seconds)) if point.seconds else None
                 rows.append((Label(units.moment(run.started), to.run(run), point.word, "; ".join(notes)), time))
         found.append((stack, [label for label, _ in rows], plot(rows, units.seconds)))
@@ -163,10 +165,10 @@ def _screening(side: Side) -> int:
 
 def _stops(shown: Line) -> Iterator[Stop]:
     before: Side | None = None
-    for side, own in zip(shown.course.sides, shown.cells, strict=True):
+    for side, side_cell in zip(shown.course.sides, shown.cells, strict=True):
         history = side.history
         is_alike = history and before and before.history and history.result.kernels == before.history.result.kernels
-        yield Stop(side, own, _facts(history) if history else "", before.stack if before and is_alike else None)
+        yield Stop(side, side_cell, _facts(history) if history else "", before.stack if before and is_alike else None)
         before = side
 
 
@@ -181,7 +183,7 @@ def _facts(history: History) -> str:
         "" if result.program else _first_call(history),
         f"Host time {units.seconds(host_time)}" if (host_time := result.host_time) else "",
         f"Compared with: {', '.join(result.references)}" if result.references_to_show else "",
-        "TensorRT " * (result.build.engine_bytes is not None) + build_figures(result.build)
+        ("TensorRT " if result.build.engine_bytes is not None else "") + build_figures(result.build)
         if result.build and result.build.passed
         else "",
         *(f"Disturbed: {cause}" for cause in (result.timing.disturbed if result.timing else ())),
@@ -198,11 +200,11 @@ def _error(result: Result) -> str:
 
 def _first_call(history: History) -> str:
     """What a first call costs depends on what ran before it, so this says which kind was measured."""
-    alone = [one for one in history.rounds.values() if one.cold and one.workers == 1]
-    if cold := [one.first_call_time for one in alone if one.first_call_time]:
+    alone = [result for result in history.rounds.values() if result.cold and result.workers == 1]
+    if cold := [result.first_call_time for result in alone if result.first_call_time]:
         return f"First call {units.seconds(statistics.median(cold))} in all, in a fresh process with cold caches"
     result = history.result
     where = "in a fresh process" if result.fresh else "after other cases had run in its process"
     if result.workers > 1:
-        where = "beside other workers, so only a hint"
+        where = "while other workers were running, so it is only a rough figure"
     return f"First call {units.seconds(result.first_call_time)} {where}" if result.first_call_time else ""

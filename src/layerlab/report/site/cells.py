@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.known import KnownFailure
 from layerlab.report.model.figures import Spread, is_disturbed, time_of, time_on
 from layerlab.report.model.runs import Point, Run
@@ -34,7 +34,7 @@ class Cell:
 
     @property
     def sign(self) -> str:
-        return _SIGNS.get(self.status, "✕" * (self.status in FAILING))
+        return _SIGNS.get(self.status, ("✕" if self.status in FAILING else ""))
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,16 @@ class Line:
     @property
     def verdicts(self) -> list[str]:
         """Every verdict that it has along the series, but `same` only if nothing changed."""
-        changes = (one.verdict for one in self.course.findings if one.compared and one.verdict != "same")
+        changes = [
+            finding.verdict for finding in self.course.findings if finding.compared and finding.verdict != "same"
+        ]
         return list(dict.fromkeys([*filter(None, [self.verdict]), *changes]))
 
     @property
     def unwritten(self) -> str:
         """What a search should find although the row does not show it."""
         defaults = (f"{key}={self.case.setting(key)}" for key in _SEARCHED if f"{key}=" not in self.case.text)
-        return " ".join([*self.case.uses, *(() if self.case.is_program else defaults)])
+        return " ".join([*self.case.uses, *(defaults if isinstance(self.case, PlannedCase) else ())])
 
     @property
     def differs(self) -> bool:
@@ -81,26 +83,27 @@ def cell(
     note = "\n".join(filter(None, [result.message, *result.notes]))
     if history.only_built and not history.is_flaky:
         return Cell("built", f"in {units.seconds(result.build_time or 0)}", note, changes=changes)
-    figures = units.seconds(time.median) + ", disturbed" * is_disturbed(history) if time else ""
+    figures = units.seconds(time.median) + (", disturbed" if is_disturbed(history) else "") if time else ""
     return Cell(history.word, figures, note, known_failure(case, history), time, changes)
 
 
 def line(course: CaseSeries) -> Line:
-    changed = [one for one in course.findings if one.metric != "status" and one.verdict != "same"]
+    changed = [finding for finding in course.findings if finding.metric != "status" and finding.verdict != "same"]
 
     def changes(side: Side) -> Changes:
-        return tuple(dict.fromkeys((one.verdict, _in_words(one)) for one in changed if one.new.stack == side.stack))
+        on_side = (finding for finding in changed if finding.new.stack == side.stack)
+        return tuple(dict.fromkeys((finding.verdict, _in_words(finding)) for finding in on_side))
 
     cells = [
         cell(course.case, side.history, side.absence, changes(side), time_on(course, side)) for side in course.sides
     ]
-    worst = min(course.standing, key=lambda one: VERDICTS.index(one.verdict), default=None)
+    worst = min(course.standing, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
     return Line(course, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
 
 
 def lines(view: View) -> list[Line]:
     """The matrix's rows: the most severe first, then in suite order. With a single stack, failing cases come first."""
-    notable = by_severity(one for course in view.courses for one in course.standing if one.verdict != "same")
+    notable = by_severity(f for course in view.courses for f in course.standing if f.verdict != "same")
     ranks = {finding.case: rank for rank, finding in reversed(list(enumerate(notable))) if finding.compared}
 
     def rank(course: CaseSeries) -> tuple[int, bool]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import accumulate
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.symptom import WrongValues
 from layerlab.cases.values import shape_text
 from layerlab.report.model.figures import deciding
@@ -86,9 +86,9 @@ def samples(finding: Finding) -> Plot | None:
 
 def shares(finding: Finding) -> list[Extent]:
     """Where a script's extra time or memory went, as consecutive parts of one bar."""
-    parts = [(f"{one.op}, {one.where}", one.share or 0) for one in finding.slow_calls]
+    parts = [(f"{call.op}, {call.where}", call.share or 0) for call in finding.slow_calls]
     rest = 1 - sum(share for _, share in parts)
-    parts += [("other calls, and what happens between them", rest)] * bool(parts and rest >= 0.005)
+    parts += [("other calls, and what happens between them", rest)] if parts and rest >= 0.005 else []
     starts = accumulate((share for _, share in parts), initial=0.0)
     return [
         Extent(f"{share:.0%}", round(WIDTH * min(start, 1 - share)), max(LEAST_SPAN, round(WIDTH * share)), name)
@@ -106,7 +106,7 @@ def kernels(finding: Finding) -> Kernels | None:
 
 
 def places(case: Case, result: Result) -> list[Place]:
-    shapes, found = {} if case.problem else case.shapes, []
+    shapes, found = case.shapes if isinstance(case, PlannedCase) and not case.problem else {}, []
     for wrong in result.wrong:
         shape = shapes.get(wrong.tensor, ())
         sizes = shape if len(shape) == len(wrong.bounds) else [None] * len(wrong.bounds)

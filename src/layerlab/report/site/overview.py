@@ -57,7 +57,7 @@ class Section:
         found = {}
         for stack, runs in self.view.runs.items():
             if runs[1:]:
-                changed = [(case, own) for case in self.view.series.cases if (own := turns(case, runs))]
+                changed = [(case, case_turns) for case in self.view.series.cases if (case_turns := turns(case, runs))]
                 found[stack] = sorted(changed, key=lambda row: -row[1][-1].run.started)
         return found
 
@@ -93,16 +93,16 @@ class Section:
 
     @cached_property
     def builds(self) -> list[Line]:
-        engines = [one for one in self.lines if one.course.case.setting("backend") == "tensorrt"]
-        return [one for one in engines if any(s.history and s.history.result.build for s in one.course.sides)]
+        engines = [row for row in self.lines if row.course.case.setting("backend") == "tensorrt"]
+        return [row for row in engines if any(s.history and s.history.result.build for s in row.course.sides)]
 
     @cached_property
     def repeated(self) -> list[tuple[PastRun, int]]:
         """For each stack that has run before: its latest run on this machine, and its total number of runs."""
         found = []
-        for stack, own in self.view.runs.items():
+        for stack, of_stack in self.view.runs.items():
             runs = past(stack, self.machines)
-            found += [(one, len(runs)) for one in runs[:-1] if own and one.run is own[-1]]
+            found += [(row, len(runs)) for row in runs[:-1] if of_stack and row.run is of_stack[-1]]
         return found
 
     @property
@@ -113,9 +113,9 @@ class Section:
         order = [stack.name for stack in self.view.series.stacks]
         ordered = sorted(pairs, key=lambda pair: (order.index(pair[1]), -order.index(pair[0])))
         ranges = [
-            f"- {as_code(course.case.text)}: {as_text(str(one))}"
+            f"- {as_code(course.case.text)}: {as_text(str(bad_range))}"
             for course in self.view.courses
-            for one in course.ranges
+            for bad_range in course.ranges
         ]
-        parts = ["\n".join(["### Failing versions\n", *ranges])] * bool(ranges and order[2:])
+        parts = ["\n".join(["### Failing versions\n", *ranges])] if ranges and order[2:] else []
         return "\n\n".join(parts + [as_markdown(*pair, pairs[pair]) for pair in ordered] or [self.view.sentence]) + "\n"

@@ -34,7 +34,7 @@ def versions(probe: Probe) -> dict[str, str]:
 
 def main_versions(probe: Probe) -> list[str]:
     """The versions to show in a column's header."""
-    main = ("torch", "cudnn", "tensorrt", "tensorrt-rtx", *["onnxruntime"] * ("cuda" not in probe.versions))
+    main = ("torch", "cudnn", "tensorrt", "tensorrt-rtx", *(["onnxruntime"] if "cuda" not in probe.versions else []))
     return [f"{NAMES.get(name, name)} {version}" for name, version in probe.versions.items() if name in main]
 
 
@@ -47,9 +47,9 @@ def libraries(probe: Probe) -> dict[str, str]:
     return {path.removeprefix(f"{probe.prefix}/"): units.size(size) for path, size in probe.libraries.items()}
 
 
-def machine(own: Machine) -> dict[str, str]:
-    power = own.power_limit_watts and f"{own.power_limit_watts} W"
-    parts = {"GPU": own.gpu, "Power limit": power, "Driver": own.driver, "CPU": own.cpu}
+def machine(hardware: Machine) -> dict[str, str]:
+    power = hardware.power_limit_watts and f"{hardware.power_limit_watts} W"
+    parts = {"GPU": hardware.gpu, "Power limit": power, "Driver": hardware.driver, "CPU": hardware.cpu}
     return {name: value for name, value in parts.items() if value}
 
 

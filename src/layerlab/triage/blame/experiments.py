@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.cases.values import BYTES_PER_ELEMENT
-from layerlab.results.program import INVALID_CALL
 from layerlab.runner.target import Target
 from layerlab.triage.blame import packages, suspects
 from layerlab.triage.bugs import Bug, Failure, is_good
@@ -33,7 +32,7 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     compiler = _compiler(bug)
     if isinstance(compiler, Verdict):
         return compiler
-    if bug.case.is_program and (verdict := _not_the_libraries(bug, edges)):
+    if isinstance(bug.case, ProgramCase) and (verdict := _not_the_libraries(bug, edges)):
         return verdict
     forced = _forced(bug)
     if isinstance(forced, Verdict):
@@ -45,9 +44,8 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     if bug.seen.status == "unsupported":
         # Even if torch raises the error, the limit belongs to the library that was asked to run the case.
         asked = [name for name in found.libraries if name in ("cudnn", "onednn")] or found.libraries
-        evidence = ["The case is valid and a trivial case passes, but the library rejects it as unsupported."]
-        evidence += [line for line in found.evidence if not line.startswith("With no good stack")]
-        return Verdict("limit", " ".join(evidence), asked)
+        rejected = "The case is valid and a trivial case passes, but the library rejects it as unsupported."
+        return Verdict("limit", " ".join([rejected, *found.evidence]), asked)
     return Verdict(
         "library", " ".join(found.evidence) or "The case is valid, and a trivial one passes.", found.libraries
     )
@@ -83,7 +81,7 @@ def _memory(bug: Failure) -> Verdict | None:
 
 
 def _install(bug: Failure) -> Verdict | None:
-    if (trivial := bug.case.trivial()) is None:
+    if (trivial := bug.variants.trivial) is None:
         return None
     result = bug.trials.run(trivial, bug.bad)
     if not result.failed or is_good(result, bug.seen):
@@ -94,8 +92,8 @@ def _install(bug: Failure) -> Verdict | None:
 
 def _compiler(bug: Bug) -> Verdict | list[str]:
     """Runs a compiled case through more and more of the compiler, and blames the part with which the bug starts."""
-    stages = bug.case.compiler_stages()
-    if not stages or (bug.seen.program and not bug.seen.program.has_compiled):
+    stages = bug.variants.compiler_stages
+    if not stages:
         return []
     cleared = []
     for name, variant in stages.items():
@@ -112,16 +110,18 @@ def _compiler(bug: Bug) -> Verdict | list[str]:
 
 def _not_the_libraries(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict | None:
     """A script's bug may come from any package, or from itself. Only a call that was shown wrong points at torch."""
-    invalid = next((note for note in bug.seen.notes if INVALID_CALL in note), None)
-    if invalid and not bug.good:
-        return Verdict("config", f"{invalid}.")
+    if bug.seen.program and bug.seen.program.invalid_call and not bug.good:
+        return Verdict("config", f"{bug.seen.program.invalid_call}.")
     if isinstance(bug, Failure) and bug.seen.status == "wrong":
         return None
     no_call = "No call was shown to be at fault"
     if not edges:
-        return Verdict("unknown", f"{no_call}, and it passed on no stack that was run. The mistake may be its own.")
+        return Verdict(
+            "unknown", f"{no_call}, and the script passed on no stack. The mistake may be in the script itself."
+        )
     if changed := packages.changed(bug, edges):
-        return Verdict("unknown", f"{no_call}. {packages.in_words(bug, changed)}", [one.name for one in changed])
+        names = [package.name for package in changed]
+        return Verdict("unknown", f"{no_call}. {packages.in_words(bug, changed)}", names)
     bad, good = edges[-1]
     return Verdict("unknown", f"{no_call}. {suspects.same_versions(bad, good)}")
 
@@ -138,7 +138,7 @@ def _forced(bug: Bug) -> Verdict | list[str]:
     chosen, good = usual.screen.backend if usual else None, bug.good.stack.name
     if chosen and chosen == bug.seen.backend:
         return []
-    for setting, forced in bug.case.forced_backends(bug.as_symptom).items():
+    for setting, forced in bug.variants.forced_backends.items():
         on_bad = bug.appears(forced, bug.bad)
         if not on_bad or on_bad.backend != bug.seen.backend:
             continue
@@ -166,7 +166,7 @@ def _round_limit(minimal: Case, step: Step) -> str | None:
 
 
 def _largest_elements(case: Case) -> int:
-    return max(map(math.prod, case.shapes.values()), default=0)
+    return max(map(math.prod, case.shapes.values()), default=0) if isinstance(case, PlannedCase) else 0
 
 
 def _largest_bytes(case: Case) -> int:

@@ -26,19 +26,19 @@ def changed(bug: Bug, edges: list[tuple[Target, Target]]) -> list[Changed]:
     program = bug.seen.program or Program()
     order = [*program.traceback_packages, "torch", *sorted(program.imported), *sorted(good | bad)]
     found = (Changed(name, good.get(name, "none"), bad.get(name, "none")) for name in dict.fromkeys(order))
-    return [one for one in found if one.good != one.bad]
+    return [package for package in found if package.good != package.bad]
 
 
 def in_words(bug: Bug, suspects: list[Changed]) -> str:
     in_traceback = bug.seen.program.traceback_packages if bug.seen.program else []
-    named = [f"{one} (in the traceback)" if one.name in in_traceback else str(one) for one in suspects[:MAX_NAMED]]
+    named = [f"{p} (in the traceback)" if p.name in in_traceback else str(p) for p in suspects[:MAX_NAMED]]
     more = f" and {len(suspects) - MAX_NAMED} more" if suspects[MAX_NAMED:] else ""
     return f"No package was tried on its own. The suspects are those that changed: {', '.join(named)}{more}."
 
 
 def _installed(bug: Bug, target: Target) -> dict[str, str]:
-    history, own = bug.trials.bench.history(bug.case, target), target.probe.packages
+    history, installed = bug.trials.bench.history(bug.case, target), target.probe.packages
     added = history.screen.program.packages if history and history.screen.program else {}
-    versions = {name.removeprefix("conda:"): version.partition(" ")[0] for name, version in own.items()}
+    versions = {name.removeprefix("conda:"): version.partition(" ")[0] for name, version in installed.items()}
     loaded = {name: version for name, version in target.probe.versions.items() if name in ("python", "torch")}
     return loaded | versions | added

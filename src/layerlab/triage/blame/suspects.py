@@ -35,8 +35,8 @@ def components(target: Target) -> dict[str, str]:
     return {name: version for name in NAMES if (version := {**probe.versions, "mkl": mkl}.get(name))}
 
 
-def differing(one: Target, other: Target) -> list[str]:
-    a, b = components(one), components(other)
+def differing(target: Target, other: Target) -> list[str]:
+    a, b = components(target), components(other)
     return [name for name in NAMES if a.get(name) != b.get(name)]
 
 
@@ -49,7 +49,7 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
     """Narrows down the suspects. `edges` are the (bad, good) pairs of neighbouring stacks in the series."""
     suspects = involved(bug)
     if not edges:
-        if len(suspects.libraries) > 1:
+        if len(suspects.libraries) > 1 and bug.seen.status != "unsupported":  # a refusal names its library
             more = "; --try-cudnn may narrow it down" if "cudnn" in suspects.libraries else ""
             either = in_words(suspects.libraries, "or")
             suspects.evidence.append(f"With no good stack to compare with, the bug could be in {either}{more}.")
@@ -79,16 +79,15 @@ def involved(bug: Bug) -> Suspects:
     suspects = Suspects(["torch"], [f"The {ran} backend ran."] if ran else [])
     takes_part = bool(ran and optional in ran)
     # The profiler does not name every call into a library: it hides oneDNN's backward convolutions, for one.
-    may_take_part = takes_part or not ran or optional in case.libraries
-    if isinstance(bug, Failure) and may_take_part and case.setting(optional) and optional in present:
-        forced = {"sdpa_backend": "auto"} if case.setting("sdpa_backend") == optional else {}
-        if off := case.with_settings(**{optional: False}, **forced):
-            takes_part = bug.appears(off, bug.bad) is None
-            does = "goes away" if takes_part else "stays"
-            suspects.evidence = [f"The bug {does} with {NAMES[optional]} off.", *suspects.evidence[: not takes_part]]
+    may_take_part = takes_part or not ran or optional in bug.variants.libraries
+    can_turn_off = case.setting(optional) and optional in present
+    if isinstance(bug, Failure) and may_take_part and can_turn_off and bug.variants.library_off:
+        takes_part = bug.appears(bug.variants.library_off, bug.bad) is None
+        does = "goes away" if takes_part else "stays"
+        suspects.evidence = [f"The bug {does} with {NAMES[optional]} off.", *([] if takes_part else suspects.evidence)]
     if takes_part:
         suspects.libraries.append(optional)
-    elif "blas" in (ran or "") or "math" in (ran or "") or (not ran and "blas" in case.libraries):
+    elif "blas" in (ran or "") or "math" in (ran or "") or (not ran and "blas" in bug.variants.libraries):
         suspects.libraries += [blas] if blas in present else []
     return suspects
 

@@ -42,9 +42,9 @@ class Scrubber:
     def __call__(self, value: Any, spare: Container[str] = ()) -> Any:
         """Scrubs a string, or all strings in nested lists and dicts. Values under the keys in `spare` are kept."""
         if isinstance(value, dict):
-            return {key: one if key in spare else self(one, spare) for key, one in value.items()}
+            return {key: item if key in spare else self(item, spare) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self(one, spare) for one in value]
+            return [self(item, spare) for item in value]
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:

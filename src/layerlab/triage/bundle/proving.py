@@ -10,16 +10,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from layerlab.cases.interface import ProgramCase
 from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import MEASURED, SIGN, Repro
 from layerlab.runner import leases, protection
 from layerlab.runner.target import Target
 from layerlab.stacks import added, launch
-from layerlab.triage.bugs import Bug, Failure, MetricRegression, gist
+from layerlab.triage.bugs import Bug, Failure, MetricRegression
 from layerlab.triage.bundle import repro
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Proof
 from layerlab.util.child_processes import die_with_parent
+from layerlab.verdicts.signature import gist
 from layerlab.worker.protocol import NO_UPLOADS, protected_command
 
 START_SECONDS = 60  # for Python and torch, on top of the case's own time
@@ -58,7 +60,7 @@ def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Pro
         is_bad = target is bug.bad
         for _ in range(min(MAX_RUNS, bug.attempts) if is_bad and isinstance(bug, Failure) else 1):
             code, output = _run(bug, target, script, bundle)
-            if as_expected := any(_shows(one, code, output) for one in ways) if is_bad else code == 0:
+            if as_expected := any(_shows(way, code, output) for way in ways) if is_bad else code == 0:
                 break
         return Proof(
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
@@ -79,11 +81,12 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     *launcher, python = launch.command(stack, bench.folder)
     limit = 3 * bench.options.timeout + START_SECONDS
     env = launch.environment(stack)
-    if packages := added.add(bug.case.packages, stack, target.probe, bench.folder).folder:
+    program = bug.case if isinstance(bug.case, ProgramCase) else None
+    if packages := added.add(program.packages if program else (), stack, target.probe, bench.folder).folder:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), env.get("PYTHONPATH")]))
     with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held, contextlib.ExitStack() as cleanup:
         tracer = []
-        if bug.case.is_program and not bench.options.in_place:
+        if program and not bench.options.in_place:
             places = cleanup.enter_context(protection.places(bench.folder, False, packages, hides_results=False))
             tracer, env = protected_command(python, places), env | NO_UPLOADS
         try:

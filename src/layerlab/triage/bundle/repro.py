@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from layerlab.cases.interface import Case, ReproStyle
+from layerlab.cases.interface import Case
 from layerlab.cases.repro.script import Repro
 from layerlab.cases.symptom import WrongValues
+from layerlab.cases.triage_support import support_for
+from layerlab.cases.variants import ReproStyle
 from layerlab.results.records import Result
 from layerlab.verdicts.metrics import Metric
 
@@ -23,7 +25,8 @@ class Subject:
 
     def script(self, style: ReproStyle) -> Repro | None:
         metric = self.metric.name if self.metric else None
-        return self.case.repro(self.seen.symptom(wrong=self.wrong, metric=metric, limit=self.limit), style)
+        symptom = self.seen.symptom(wrong=self.wrong, metric=metric, limit=self.limit)
+        return support_for(self.case).repro(self.case, symptom, style)
 
 
 def shortest(subject: Subject) -> Repro | None:
@@ -31,9 +34,9 @@ def shortest(subject: Subject) -> Repro | None:
     return subject.script("random_inputs")
 
 
-def short(subject: Subject, same_bits: bool = True) -> Repro | None:
+def short(subject: Subject) -> Repro | None:
     """A single-file script with the exact inputs that layerlab used, or None if the case cannot have one."""
-    return subject.script("exact_inputs" if same_bits else "random_inputs")
+    return subject.script("exact_inputs")
 
 
 def whole(subject: Subject) -> Repro:

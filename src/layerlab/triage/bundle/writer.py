@@ -45,13 +45,13 @@ class Bundle:
         """
         self.path, self.folder, self.targets = path, folder, targets
         stacks = [(target.probe.prefix, f"${role.upper()}") for role, target in targets.items()]
-        own = [(prefix, word) for prefix, word in stacks if prefix not in ("/usr", "/usr/local")]
+        placeholders = [(prefix, word) for prefix, word in stacks if prefix not in ("/usr", "/usr/local")]
         self._copy(case.bundled.files)
         left_behind = {path: Path(name).name for path, name in (original or case).bundled.paths.items()}
-        own += (left_behind | case.bundled.paths).items()
-        self.scrub = Scrubber([*own, (str(folder.root), "$LAB"), (str(folder.root.resolve()), "$LAB")])
+        placeholders += (left_behind | case.bundled.paths).items()
+        self.scrub = Scrubber([*placeholders, (str(folder.root), "$LAB"), (str(folder.root.resolve()), "$LAB")])
         self._beside_script: list[str] = []
-        if case.is_program:  # whatever a run of repro.py leaves here, such as weights, is the user's
+        if case.bundled.runs_user_code:
             self._write(
                 ".gitignore", "".join(f"{line}\n" for line in ("/*", *(f"!/{name}" for name in PUBLIC_OF_SCRIPTS)))
             )
@@ -64,7 +64,7 @@ class Bundle:
             self._write(name, text)
 
     def add_graphs(self, culprits: Sequence[Culprit]) -> None:
-        graphs = [self.folder.root / one.graph for one in culprits if one.graph]
+        graphs = [self.folder.root / culprit.graph for culprit in culprits if culprit.graph]
         self._copy({f"{SCRIPT_FOLDER}/{path.name}": path for path in graphs if path.exists()})
 
     def private_notes(self) -> list[str]:
@@ -93,7 +93,7 @@ class Bundle:
         templates.filters.update(text=as_text, code=as_code, block=as_block, capitalized=wording.capitalized)
         public = Outcome.model_validate(self.scrub(outcome.model_dump(), spare=_ENUM_FIELDS))
         files = sorted(
-            path.name + "/" * path.is_dir()
+            path.name + ("/" if path.is_dir() else "")
             for path in self.path.iterdir()
             if path.name not in ("issue.md", ".gitignore")
         )

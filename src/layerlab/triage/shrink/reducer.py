@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ShrinkableCase
 from layerlab.importers.onnx.parts import Graph
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.triage.bugs import Bug
@@ -41,7 +41,7 @@ class Reducer:
         while len(self.graph.nodes) > 1 and (self._drop_runs_of(size) or size > 1):
             size = max(1, size // 2)
 
-    def keep_in(self, bundle: Path) -> tuple[Case, Reduction]:
+    def keep_in(self, bundle: Path) -> tuple[ShrinkableCase, Reduction]:
         """Moves the smallest model into the bundle, and returns its case."""
         case, nodes = self.whole.case if self.graph is self.whole else self.graph.move_to(bundle), self.graph.nodes
         layer = self.graph.as_layer() if len(nodes) == 1 else None
@@ -49,7 +49,7 @@ class Reducer:
         counts = {"count": len(nodes), "of": len(self.whole.nodes)}
         return case, Reduction(case=case.text, nodes=named, layer=layer.text if layer else None, **counts)
 
-    def as_layer(self) -> Case | None:
+    def as_layer(self) -> ShrinkableCase | None:
         """The one node that is left as a layer, if the same backend runs that and has the bug with it."""
         layer = self.graph.as_layer() if len(self.graph.nodes) == 1 else None
         layer = layer and layer.with_settings(**{key: self.bug.case.setting(key) for key in _FOR_TENSORRT})

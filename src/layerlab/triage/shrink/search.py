@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import ShrinkableCase
 from layerlab.cases.sizes import Axis
 
 MAX_ALIGNMENT = 128
 
 
-def lowest_with(axis: Axis, first: Callable[[Iterable[Case]], Case | None]) -> Case | None:
+def lowest_with(
+    axis: Axis, first: Callable[[Iterable[ShrinkableCase]], ShrinkableCase | None]
+) -> ShrinkableCase | None:
     """Bisects one axis, and returns the smallest case found that has the bug.
 
     The bug must be absent at `axis.lowest` and present at `axis.below`. `first` returns the first of its cases that has

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from layerlab.cases.interface import Case, Key
+from layerlab.cases.interface import Key, ShrinkableCase
 from layerlab.cases.sizes import Axis, Sizes
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.triage.bugs import Bug
@@ -30,26 +30,27 @@ SHRINKING = "shrinking a case"
 class Step:
     """One small change to the minimal case that makes the bug go away."""
 
-    case: Case
+    case: ShrinkableCase
     what: str
     axis: Axis | None = None
 
 
 class Shrinker:
     def __init__(self, bug: Bug, is_quiet: bool = False, errors: OwnErrors | None = None) -> None:
+        assert isinstance(bug.case, ShrinkableCase)
         self.bug, self.best = bug, bug.case
         self.shares_workers, self.is_quiet = True, is_quiet
         self.errors = errors or OwnErrors()
         self.has_left_out = False  # a candidate was lost to an error, so `best` may not be the smallest case
-        self._holds: dict[Case, bool | None] = {}  # None: an error kept it from being tried
-        self._spares: dict[Case, bool] = {}
+        self._holds: dict[ShrinkableCase, bool | None] = {}  # None: an error kept it from being tried
+        self._spares: dict[ShrinkableCase, bool] = {}
 
-    def resume_from(self, earlier: Case) -> None:
+    def resume_from(self, earlier: ShrinkableCase) -> None:
         self._take_first([earlier])
 
     def run(self) -> None:
         passes = (self._fewer_parts, self._fewer_keys, self._plainer, self._lowest_sizes, self._bisect)
-        while sum(one() for one in passes) or self._other_sizes():
+        while sum(shrink_pass() for shrink_pass in passes) or self._other_sizes():
             pass
 
     def run_again_alone(self) -> None:
@@ -84,10 +85,10 @@ class Shrinker:
     def _plainer(self) -> bool:
         return self._take_first(self._each_made(self.best.plainer_forms()))
 
-    def _without_keys(self) -> Iterator[tuple[Key, Case]]:
+    def _without_keys(self) -> Iterator[tuple[Key, ShrinkableCase]]:
         return ((key, case) for key in reversed(self.best.keys) if (case := self._made(partial(self._without, key))))
 
-    def _without(self, key: Key) -> Case | None:
+    def _without(self, key: Key) -> ShrinkableCase | None:
         case = self.best.without_key(key)
         return case if case and case.bytes_needed <= max(FREE_BYTES, MAX_GROWTH * self.best.bytes_needed) else None
 
@@ -103,7 +104,7 @@ class Shrinker:
             if not (step := self._first(reversed(steps))):
                 return self.best != start
             axis = steps[step]
-            done |= {one.slots for one in waiting[: waiting.index(axis) + 1]}
+            done |= {tried.slots for tried in waiting[: waiting.index(axis) + 1]}
             # Check only the final size on the good stack. If that is rejected, bisect again and check every step.
             if not self._take_first([lowest_with(axis, self._first)]) and self._passes_gate(step):
                 self._take_first([lowest_with(axis, lambda cases: next(filter(self._passes_gate, cases), None))])
@@ -114,7 +115,7 @@ class Shrinker:
         ladders = [axis.at(value) for axis in sizes.axes for value in round_values(axis.value)]
         return self._take_first([*sizes.in_proportion(), *sizes.without_first_sequences(), *ladders])
 
-    def _take_each(self, propose: Callable[[], Mapping[Any, Case | None]]) -> bool:
+    def _take_each(self, propose: Callable[[], Mapping[Any, ShrinkableCase | None]]) -> bool:
         """Tries each proposal once, rebuilding the rest whenever one is accepted. Returns whether the case shrank."""
         start, done = self.best, set[object]()
         while waiting := {name: case for name, case in propose().items() if name not in done}:
@@ -126,7 +127,7 @@ class Shrinker:
                     break
         return self.best != start
 
-    def _take_first(self, candidates: Iterable[Case | None]) -> bool:
+    def _take_first(self, candidates: Iterable[ShrinkableCase | None]) -> bool:
         waiting = [case for case in candidates if case and case != self.best]
         while found := self._first(waiting):
             if self._passes_gate(found):
@@ -136,7 +137,7 @@ class Shrinker:
             waiting = [case for case in waiting if case != found]
         return False
 
-    def _first(self, candidates: Iterable[Case]) -> Case | None:
+    def _first(self, candidates: Iterable[ShrinkableCase]) -> ShrinkableCase | None:
         """The first candidate that shows the bug in a fresh process."""
         waiting, shares_workers = list(dict.fromkeys(candidates)), self.shares_workers
         while waiting := [case for case in waiting if self._holds.get(case, True)]:
@@ -157,22 +158,22 @@ class Shrinker:
                 return suspect
         return None
 
-    def _cleared_together(self, cases: list[Case]) -> tuple[int, bool] | None:
+    def _cleared_together(self, cases: list[ShrinkableCase]) -> tuple[int, bool] | None:
         with self._guard(self.bug.trials):
             return self.bug.cleared_together(cases)
         return None
 
-    def _has_bug(self, case: Case) -> bool:
+    def _has_bug(self, case: ShrinkableCase) -> bool:
         if case not in self._holds:
             self._holds[case] = self._answer(self.bug.holds, case)
         return bool(self._holds[case])
 
-    def _passes_gate(self, case: Case) -> bool:
+    def _passes_gate(self, case: ShrinkableCase) -> bool:
         if self._has_bug(case) and case not in self._spares:
             self._spares[case] = bool(self._answer(self.bug.spares_good, case))
         return self._spares.get(case, False)
 
-    def _answer(self, trial: Callable[[Case], bool], case: Case) -> bool | None:
+    def _answer(self, trial: Callable[[ShrinkableCase], bool], case: ShrinkableCase) -> bool | None:
         with self._guard(self.bug.trials):
             return trial(case)
         return None
@@ -180,13 +181,13 @@ class Shrinker:
     def _sizes(self) -> Sizes:
         return Sizes(self.best, lambda case, sizes: self._made(partial(case.resized, sizes)))
 
-    def _made(self, make: Callable[[], Case | None]) -> Case | None:
+    def _made(self, make: Callable[[], ShrinkableCase | None]) -> ShrinkableCase | None:
         with self._guard():
             return _with_names(make())
         return None
 
-    def _each_made(self, cases: Iterable[Case | None]) -> list[Case | None]:
-        made, rest = list[Case | None](), map(_with_names, cases)
+    def _each_made(self, cases: Iterable[ShrinkableCase | None]) -> list[ShrinkableCase | None]:
+        made, rest = list[ShrinkableCase | None](), map(_with_names, cases)
         while True:  # after an error, `rest` goes on with the next candidate
             with self._guard():
                 made.extend(rest)
@@ -200,6 +201,6 @@ class Shrinker:
         self.has_left_out = True
 
 
-def _with_names(case: Case | None) -> Case | None:
+def _with_names(case: ShrinkableCase | None) -> ShrinkableCase | None:
     """Computes the candidate's id and text now, while an error in them costs only this candidate."""
     return case if case and case.id and case.text else None

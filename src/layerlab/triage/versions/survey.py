@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab import screening
 from layerlab.results.history import History
 from layerlab.results.records import Result
@@ -39,6 +39,7 @@ class Survey:
         self.runs: dict[int, list[Result]] = {}  # by stack index; empty if the case could not be run there
         self.notes: list[str] = []
         self.preferred: str | None = None  # the stack to work on, if it is bad
+        self._is_program = isinstance(case, ProgramCase)
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None
         self._has_regression: dict[int, bool] = {}
@@ -63,7 +64,7 @@ class Survey:
             self._bug_has_shown()
 
     @property
-    def may_have_excess(self) -> bool:
+    def may_have_regressed(self) -> bool:
         """Whether to look for a regression in time or memory: two stacks can be timed, and no failure is being triaged.
 
         A script's failure on its oldest stacks does not count, if it runs to its end on later ones.
@@ -73,7 +74,7 @@ class Survey:
         is_behind = worst is None or (self._is_only_old(*worst) and max(timed, default=-1) >= worst[0])
         return self.metric != "status" and is_behind and len(timed) > 1
 
-    def find_excess(self) -> None:
+    def find_time_or_memory_bug(self) -> None:
         """Looks for a regression in time or memory, or else for one that a later stack has fixed."""
         if not self._look_for_regression(gains=False):
             self._look_for_regression(gains=True)
@@ -94,7 +95,7 @@ class Survey:
         if worst := self._worst:
             shown = self.runs[worst[0]]
             # Runs on another machine do not count, so their stack is passed over.
-            runs = [[] if own and own[0].machine.id != worst[1].machine.id else own for own in runs]
+            runs = [[] if of_stack and of_stack[0].machine.id != worst[1].machine.id else of_stack for of_stack in runs]
         is_steady = bool(shown) and all(run.failed for run in shown)
         return states_of(self.case, runs, of_runs(self.case, shown), is_steady)
 
@@ -147,11 +148,11 @@ class Survey:
             return None
         return min(
             failures,
-            key=lambda one: (
-                self.stacks[one[0]].name != self.preferred,
-                self._is_only_old(*one),
-                rank(one[1]),
-                -one[0],
+            key=lambda failure: (
+                self.stacks[failure[0]].name != self.preferred,
+                self._is_only_old(*failure),
+                rank(failure[1]),
+                -failure[0],
             ),
             default=None,
         )
@@ -159,7 +160,7 @@ class Survey:
     def _is_only_old(self, index: int, failure: Result) -> bool:
         """Whether a script has passed on no earlier stack. An old release may just lack something that it uses."""
         earlier = (runs for other, runs in self.runs.items() if other < index and runs)
-        return self.case.is_program and not any(all(is_good(run, failure) for run in runs) for runs in earlier)
+        return self._is_program and not any(all(is_good(run, failure) for run in runs) for runs in earlier)
 
     def _target(self, index: int) -> Target:
         return self.bench.targets[self.stacks[index].name]
@@ -182,7 +183,7 @@ class Survey:
 
     def _run_again(self, index: int) -> None:
         is_timed = self._worst is not None and self._worst[1].phase == "timing"
-        is_plain = self.case.is_program and self._worst is not None and self._worst[1].phase != "check"
+        is_plain = self._is_program and self._worst is not None and self._worst[1].phase != "check"
         how = TIMED if is_timed else ONCE if is_plain else CHECKED
         self.runs[index].append(self.trials.run(self.case, self._target(index), how))
 
@@ -245,10 +246,10 @@ class Survey:
                 if metric and finding.verdict != "same" and self.metric in (None, metric.name):
                     ratio = (metric.read(new.screen) or 0) / (metric.read(old.screen) or 1e-9)
                     if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
-                        tier = {DEVICE_TIME.name: 0, MEMORY.name: int(self.case.is_program)}.get(metric.name, 2)
+                        tier = {DEVICE_TIME.name: 0, MEMORY.name: int(self._is_program)}.get(metric.name, 2)
                         order = self.stacks[bad].name != self.preferred, tier, -ratio
                         suspects.append((order, good, bad, metric.name))
-        waiting = [one[1:] for one in sorted(suspects)]
+        waiting = [suspect[1:] for suspect in sorted(suspects)]
         while waiting and not self._regression:
             good, bad, name = waiting.pop(0)
             if self._confirm(good, bad, name) and (good, bad, MEMORY.name) in waiting:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from layerlab.cases.interface import Case
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.variants import Remedy
 from layerlab.importers.cudnn.api_log import DATA, FILTER, FORWARD, Log
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target

@@ -4,7 +4,7 @@ import shlex
 
 from packaging.version import Version
 
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.variants import Remedy
 from layerlab.runner.target import Target
 from layerlab.triage.blame.suspects import components, differing
 from layerlab.triage.bugs import Bug
@@ -18,8 +18,6 @@ def whole_stack(other: Target) -> str:
 def of_version(bug: Bug, other: Target) -> Remedy:
     changed, versions = differing(bug.bad, other), components(other)
     line = whole_stack(other)
-    if bug.case.is_program:
-        return Remedy("version", other.stack.name, line, bug.case)
     if trt := next((name for name in changed if name.startswith("tensorrt") and name in versions), None):
         line = f"pip install '{trt}=={versions[trt]}.*'"
     elif bug.case.setting("backend") == "onnxruntime" and "onnxruntime" in changed:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from layerlab.cases.interface import Case
-from layerlab.cases.remedy import Remedy
+from layerlab.cases.triage_support import support_for
+from layerlab.cases.variants import Remedy
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
@@ -24,7 +25,7 @@ class Workarounds:
 
     def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome, errors: OwnErrors) -> None:
         self.bug, self.outcome, self.good, self.errors = bug, outcome, list(good), errors
-        self.waiting = bug.case.remedies(bug.as_symptom, minimal)
+        self.waiting = support_for(bug.case).remedies(bug.case, bug.as_symptom, minimal)
         self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
 
     def try_all(self) -> None:
@@ -33,8 +34,8 @@ class Workarounds:
             if history := bug.trials.bench.history(bug.case, target):
                 self._record(of_version(bug, target), history.screen, self._is_acceptable(history.screen))
         self.outcome.baseline = self._baseline()
-        if bug.case.takes_errata(bug.as_symptom):
-            if remedy := errata.find(bug, lambda one: self._tried(one)[1]):
+        if bug.variants.takes_errata:
+            if remedy := errata.find(bug, lambda candidate: self._tried(candidate)[1]):
                 self._record(remedy, *self._tried(remedy))
             else:
                 self.outcome.notes.append("No errata file was tried: cuDNN's log shows no engine being executed.")
@@ -76,21 +77,17 @@ class Workarounds:
             self.outcome.notes.append(f"With {remedy.change} it builds, but its values could not be checked here.")
         elif works:
             log.info("Works: %s", remedy.change)
-            self.outcome.workarounds.append(
-                Workaround(
-                    kind=remedy.kind,
-                    change=remedy.change,
-                    line=remedy.line,
-                    case=remedy.case.text,
-                    cost=_cost(result),
-                    notes=[
-                        *remedy.notes,
-                        *result.notes,
-                        *[f"the bug is gone, but the values are imprecise: {result.message}"] * result.failed,
-                    ],
-                    files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
-                )
+            imprecise = [f"the bug is gone, but the values are imprecise: {result.message}"] if result.failed else []
+            workaround = Workaround(
+                kind=remedy.kind,
+                change=remedy.change,
+                line=remedy.line,
+                case=remedy.case.text,
+                cost=_cost(result),
+                notes=[*remedy.notes, *result.notes, *imprecise],
+                files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
             )
+            self.outcome.workarounds.append(workaround)
         elif result.status != "skipped":
             self.outcome.did_not_help.append(remedy.change)
 
