@@ -76,8 +76,8 @@ def run(
         wanted = [case.anyway() if isinstance(case, PlannedCase) else case for case in wanted]
     with Bench(place, _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)) as bench:
         targets = bench.prepare(chosen) if any(not case.problem for case in wanted) else []
-        send = own_errors.disowned()(lambda *fields: on_result and on_result(CaseResult(*fields)))
-        told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.disowned()(watch)
+        send = own_errors.user_callback()(lambda *fields: on_result and on_result(CaseResult(*fields)))
+        told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.user_callback()(watch)
 
         def advance(what: str, done: int, total: int) -> None:
             watch(what, done, total)
@@ -87,7 +87,9 @@ def run(
         try:
             screening.screen(bench, wanted, targets, again, advance)
             confirming.confirm(bench, wanted, chosen, timing=False, watch=advance)
-            confirming.confirm(bench, timed, chosen, watch=advance)  # or a confirmed finding would be left open
+            confirming.confirm(
+                bench, timed, chosen, watch=advance
+            )  # --again must not leave a once confirmed finding unclear
         except KeyboardInterrupt:
             told.send_rest(only_finished=True)
             raise
@@ -133,7 +135,7 @@ def compare(
     entries = accepted.read_accepted(place.path(accept)) if accept else []
     words = [f"{name}={size}" for name, size in thresholds.items()] if isinstance(thresholds, Mapping) else thresholds
     with Bench(place, _options(device, timeout, words, values_only, workers, in_place)) as bench:
-        targets, watch = bench.prepare(stacks), own_errors.disowned()(watch)
+        targets, watch = bench.prepare(stacks), own_errors.user_callback()(watch)
         screening.screen(bench, wanted, targets, again, watch)
         screening.screen(bench, confirming.undecided(bench, wanted, stacks), targets, again=True, watch=watch)
         if budget is None:
@@ -270,7 +272,7 @@ def _read(cases: Cases, folder: Folder, keys: Sequence[Typed]) -> Reading:
         raise LabError("name at least one case or suite")
     reading = read_cases([item if isinstance(item, Case) else os.fspath(item) for item in listed], folder)
     if keys:
-        reading.give_scripts(keys, folder.path(""))
+        reading.set_script_keys(keys, folder.path(""))
     return reading
 
 

@@ -4,6 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from layerlab.triage.versions import bisecting
+from layerlab.verdicts.ranges import Stop, ranges_of
+
+
+def ranges(states, names):
+    return ranges_of([Stop(name, state) for name, state in zip(names, states, strict=True)])
 
 
 def search(truth, built=None):
@@ -22,7 +27,7 @@ def test_one_stretch_is_found_exactly_whatever_is_built_or_passed_over(before, l
         truth[index] = "passed_over"
     built = data.draw(st.lists(st.booleans(), min_size=len(truth), max_size=len(truth)))
     states, names = search(truth, built), list(map(str, range(len(truth))))
-    assert bisecting.ranges(states, names) == bisecting.ranges(truth, names)
+    assert ranges(states, names) == ranges(truth, names)
     assert all(truth[index] in (state, "passed_over") for index, state in bisecting.inferred(states).items())
 
 
@@ -37,5 +42,5 @@ def test_a_stack_that_is_built_spares_building_another():
 
 
 def test_a_bug_that_comes_back_has_two_ranges():
-    found = bisecting.ranges(["bad", "good", "passed_over", "bad", None], "abcde")
+    found = ranges(["bad", "good", "passed_over", "bad", None], "abcde")
     assert [(one.last_good, one.first_bad, one.fixed_in) for one in found] == [(None, "a", "b"), ("b", "d", None)]

@@ -44,7 +44,7 @@ class Reading:
             raise LabError("\n".join(self.mistakes))
         return list(self.cases.values())
 
-    def give_scripts(self, pairs: Sequence[Typed], home: Path) -> None:
+    def set_script_keys(self, pairs: Sequence[Typed], home: Path) -> None:
         """Sets keys on every script that was read."""
         if not self.mistakes and not any(isinstance(case, ProgramCase) for case in self.cases.values()):
             raise LabError(f"{pairs[0].place} is only for a script, and none was named")

@@ -28,7 +28,7 @@ class WrongMap(BaseModel):
     """Where the wrong values lie in two of a tensor's dimensions, coarsely."""
 
     dimensions: tuple[int, int]
-    rows: list[str]  # a # for each cell that holds one, and a . for each other
+    rows: list[str]  # # marks a cell that holds a wrong value, and . any other cell
 
 
 class WrongValues(BaseModel):

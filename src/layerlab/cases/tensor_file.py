@@ -148,7 +148,7 @@ def _one_of(path: Path, file: BinaryIO, tensor: str | None) -> Header:
 
 
 def every_tensor(text: str) -> dict[str, TensorFile]:
-    """The tensors of a file by their names. That of a .npy file has the name ""."""
+    """Returns a file's tensors by name. The only tensor of a .npy file has an empty name."""
     path = Path(os.path.expanduser(unquote(text, errors="surrogateescape")))
     if path.suffix.lower() not in (".npz", ".safetensors") or not path.is_file():
         return {"": _parse(text)}

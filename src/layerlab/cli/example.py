@@ -8,7 +8,10 @@ from layerlab.cli.overview import print_views
 from layerlab.cli.terminal import out
 from layerlab.util.folder import EXAMPLE_FOLDER, Folder, shipped
 
-SHIPPED_STACKS = {"cudnn-9.14": "cudnn-9.14.0", "cudnn-9.19": "cudnn-9.19.0"}  # the example's own are not the reader's
+SHIPPED_STACKS = {
+    "cudnn-9.14": "cudnn-9.14.0",
+    "cudnn-9.19": "cudnn-9.19.0",
+}  # the reader does not have the example's stacks
 
 
 def example() -> None:

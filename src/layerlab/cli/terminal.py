@@ -138,7 +138,7 @@ def print_findings(findings: "Sequence[Finding]") -> None:
 
 
 def print_output(result: "Result", margin: str) -> None:
-    """The end of the output of a script that failed with no culprit."""
+    """Prints the last lines of a script's output, if it failed and no call was found at fault."""
     if (
         result.program
         and result.program.log_file
@@ -208,6 +208,6 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def print_reason(reason: str | None, console: Console = out) -> None:
-    """The first line of a command that does not exit with 0."""
+    """Prints why a command does not exit with 0, as its first line."""
     if reason:
         console.print(reason, style="bold red")

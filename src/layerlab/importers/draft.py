@@ -25,7 +25,7 @@ class Entry:
     case: Case
     uses: Counter[str] = field(default_factory=Counter)
     suspect: str | None = None
-    seconds: float = 0.0  # that its calls took in the program
+    seconds: float = 0.0  # how long its calls took in the program
 
 
 @dataclass

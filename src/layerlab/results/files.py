@@ -15,14 +15,14 @@ _RECORD_START = b'{"format":'
 
 
 def listed(folder: Path) -> list[Path]:
-    """A compressed file is left out while its plain one is still there."""
+    """Lists the store's files. A compressed file is left out while its uncompressed original still exists."""
     found = [path for path in files_under(folder, f"*{PLAIN}*") if path.name.endswith((PLAIN, COMPRESSED))]
     plain = set(found)
     return [path for path in found if path.suffix != ".gz" or path.with_suffix("") not in plain]
 
 
 def read(path: Path, start: int = 0, length: int = -1) -> bytes:
-    """Places count in the lines themselves, also in a compressed file."""
+    """Reads a range of bytes. In a compressed file, offsets refer to the uncompressed content."""
     if path.suffix == ".gz":
         return _unpacked(path, path.stat().st_mtime_ns)[start : start + length if length >= 0 else None]
     with path.open("rb") as file:

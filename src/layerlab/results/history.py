@@ -8,13 +8,13 @@ from itertools import pairwise
 from layerlab.results.records import Result
 
 FLAKY_REPEATS = 3
-TELLING_RUNS = 8  # enough runs to tell a case that passes half the time from one that always fails
+CONCLUSIVE_RUNS = 8  # enough runs to tell a case that passes half the time from one that always fails
 
 
 def mostly_passes(runs: Sequence[Result]) -> bool:
     """Whether the case failed, but only once in several runs, or in at most half of many runs."""
     failures = sum(run.failed for run in runs)
-    return (failures == 1 and len(runs) > FLAKY_REPEATS) or 0 < 2 * failures <= len(runs) >= TELLING_RUNS
+    return (failures == 1 and len(runs) > FLAKY_REPEATS) or 0 < 2 * failures <= len(runs) >= CONCLUSIVE_RUNS
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class History:
 
     @property
     def is_disturbed(self) -> bool:
-        """Whether it has a time, but none that is sound."""
+        """Whether the case was timed, but every timing was disturbed by other work."""
         timings = [result.timing for result in (self.screen, *self.rounds.values()) if result.timing]
         return bool(timings) and all(timing.disturbed for timing in timings)
 

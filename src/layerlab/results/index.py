@@ -75,7 +75,7 @@ class Index:
 
     @property
     def _connection(self) -> sqlite3.Connection:
-        """A forked process needs one of its own, unless the index is in memory."""
+        """This process's connection. A forked process needs a new one, unless the index is in memory."""
         owner = os.getpid() if self.path else 0
         if owner not in self._connections:
             made = sqlite3.connect(self.path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False)
@@ -133,7 +133,7 @@ class Index:
 
 
 def plain_figures(result: Result) -> tuple[float | None, int | None]:
-    """The time and memory of a pass of which there is no more to say, so that a history need not read it; or None."""
+    """The time and memory of an unremarkable pass, which the index keeps to save reading the record; else None."""
     is_plain = result.status == "pass" and result.timing and not result.timing.disturbed and not result.build
     return (result.device_time, result.peak_memory) if is_plain else (None, None)
 

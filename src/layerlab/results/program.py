@@ -12,7 +12,7 @@ INVALID_CALL = "the script makes an invalid call"  # in a note
 class Culprit(BaseModel):
     """A call of a script that is at fault."""
 
-    case: str  # in its text form. For a compiled graph, or a call that no case can hold, it is the script's
+    case: str  # the call's text form, or the script's if the call is a compiled graph or cannot be a case
     where: str  # the module, the file and the line
     message: str
     op: str
@@ -51,7 +51,7 @@ class Caught(BaseModel):
     type: str
     text: str
     count: int
-    is_from_torch: bool  # an operator's failure, and not one with which a script asks what a release has
+    is_from_torch: bool  # an operator raised it, so it is not just the script probing for a feature
 
 
 class Program(BaseModel):
@@ -68,16 +68,16 @@ class Program(BaseModel):
     memory_growth: int | None = None  # bytes that each step adds; None with too few steps
     caught: list[Caught] = []
     not_finite: str | None = None  # the call at which its values stopped being finite, though that call was right
-    invalid_call: str | None = None  # the first call that it failed at because torch rightly rejects it
+    invalid_call: str | None = None  # the call at which the script failed, if torch was right to reject it
     why_unchecked: str | None = None  # the main reason why its coverage is not full
     timed_by: Literal["optimizer", "module", "printed", "whole"] = "whole"
-    seconds: float | None = None  # of a step or of the whole, also where a printed time is what gets compared
-    graphs: int = 0  # that torch.compile compiled
+    seconds: float | None = None  # the time of a step or of the whole run, even if a printed time is compared
+    graphs: int = 0  # how many graphs torch.compile compiled
     has_compiled: bool = False  # it called compiled code, even if it died before any graph was counted
     calls_checked: int = 0
     check_seconds: float = 0.0
     sources: dict[str, str] = {}  # a stamp of each of the user's modules that it imported, by its path from the script
     packages: dict[str, str] = {}  # the versions that were added to the stack
-    calls: list[CallTime] = []  # only in the rounds that place a slowdown
-    memory_by_call: list[CallMemory] | None = None  # only in the round that places a rise in memory
+    calls: list[CallTime] = []  # only in the rounds that look for the calls that became slower
+    memory_by_call: list[CallMemory] | None = None  # only in the round that looks for the calls that grew
     why_not_weighed: str | None = None  # if that round failed

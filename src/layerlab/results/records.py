@@ -182,7 +182,7 @@ class Result(Record):
 
     @model_validator(mode="after")
     def _hide_what_was_stored(self) -> Self:
-        """An older result of a script holds its secrets, and a line of its output in the message."""
+        """Removes secrets and script output from a result of an earlier release, which stored both."""
         if self.check < FIRST_CHECK_WITHOUT_SECRETS and self.case.startswith("script "):
             secrets = secrets_in(self.case)
             if self.message.startswith("the script exited with status"):

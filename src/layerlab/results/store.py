@@ -4,7 +4,6 @@ A record counts once its newline is written, so a kill at any moment loses at mo
 """
 
 import contextlib
-import logging
 import os
 import secrets
 import socket
@@ -29,8 +28,6 @@ from layerlab.results.records import METHOD, Machine, Result, StackRecord, stack
 from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.util.errors import LabError, from_os_error
-
-log = logging.getLogger(__name__)
 
 JUST_NOW_SECONDS = 3600  # an older record was not measured by the process that appends it, so it keeps its time
 LEAST_INDEXED_BYTES = 2**22  # a smaller store is read whole, and indexed in memory
@@ -76,7 +73,7 @@ class Store:
 
     def refresh(self) -> None:
         """Takes in the records that other writers have added."""
-        self._asking(self._update)
+        self._with_fresh_index(self._update)
 
     def files(self) -> list[Path]:
         return files.listed(self.folder)
@@ -120,11 +117,13 @@ class Store:
 
     def histories(self, case_id: str, fingerprint: str, machine: Machine) -> list[History]:
         """The current history and all that it has superseded, oldest first."""
-        return History.all_of(self._asking(lambda: self._results(self._entries((fingerprint, machine.id, case_id)))))
+        return History.all_of(
+            self._with_fresh_index(lambda: self._results(self._entries((fingerprint, machine.id, case_id))))
+        )
 
     def entries(self, case_id: str, fingerprint: str, machine: Machine) -> list[Entry]:
         """Every result of the case, oldest first, without reading any."""
-        return self._asking(partial(self._entries, (fingerprint, machine.id, case_id)))
+        return self._with_fresh_index(partial(self._entries, (fingerprint, machine.id, case_id)))
 
     def history_of(self, entries: list[Entry]) -> History:
         """Reads a screening and the results that follow it."""
@@ -143,7 +142,7 @@ class Store:
             places = self._places("SELECT file, start, length FROM results")
             return [*map(self._record, places), *chain.from_iterable(self._own_results.values())]
 
-        return sorted(self._asking(every), key=lambda result: result.recorded)
+        return sorted(self._with_fresh_index(every), key=lambda result: result.recorded)
 
     def _latest(self, key: Key) -> list[Result]:
         def read() -> list[Result]:
@@ -153,7 +152,7 @@ class Store:
             return self._results(self._entries(key, start[0][0] if start else 0))
 
         if key not in self._current:
-            self._current[key] = self._asking(read)
+            self._current[key] = self._with_fresh_index(read)
         return self._current[key]
 
     def _entries(self, key: Key, since: float = 0) -> list[Entry]:
@@ -191,8 +190,8 @@ class Store:
             self._state, self._current = state, {}
         return is_new
 
-    def _asking(self, question: Callable[[], Answer]) -> Answer:
-        """The files are the truth, so an index that is outdated, damaged or cannot be written is made again."""
+    def _with_fresh_index(self, question: Callable[[], Answer]) -> Answer:
+        """Runs a query. If the index is outdated, damaged or cannot be written, it is rebuilt from the files."""
         with self._lock:
             for number in range(MAX_TRIES):
                 try:
@@ -211,7 +210,7 @@ class Store:
             raise LabError("its files keep changing while they are read", str(self.folder))
 
     def _new_index(self, on_disk: bool = True) -> Index:
-        """Each host has its own, since SQLite's locks cannot be trusted between the hosts of a shared file system."""
+        """Opens an index for this host alone, since SQLite's locks are unreliable on a shared file system."""
         self._read, self._kept = WeakValueDictionary(), []
         path = (
             self.folder.parent

@@ -63,7 +63,7 @@ def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder)
 
 
 def _with_passwords(lock: str, requirements: Sequence[str]) -> str:
-    """A lock is committed, so the passwords in its URLs come from the requirements each time."""
+    """Puts the requirements' passwords back into a lock's URLs. Locks get committed, so they hold none."""
     for url in filter(None, (Requirement(text).url for text in requirements)):
         for part in (f"//{urlsplit(url).netloc}", f"?{urlsplit(url).query}"):
             lock = lock.replace(masked(f"https:{part}").removeprefix("https:"), part)
@@ -81,7 +81,7 @@ def _torch_version(probe: Probe) -> str:
 
 
 def _solved(requirements: Sequence[str], torch: str, python: str, installed: dict[str, str]) -> str:
-    """An empty wheel stands for the stack's torch, so that the packages must accept it and nothing replaces it."""
+    """Resolves the packages against an empty wheel of the stack's torch version, so that torch is never replaced."""
     fixed = [f"{name}=={version}" for name, version in installed.items() if _PART_OF_TORCH.fullmatch(name)]
     fixed += ["numpy<2"] if Version(torch) < Version("2.3") else []
     with tempfile.TemporaryDirectory() as scratch:

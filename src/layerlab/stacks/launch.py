@@ -19,7 +19,10 @@ _STEERING = re.compile(
     r"|NVIDIA_TF32_OVERRIDE|CUDA_(LAUNCH_BLOCKING|MODULE_LOADING|CACHE_DISABLE|FORCE_PTX_JIT)|LD_PRELOAD"
 )
 _NOT_STEERING = re.compile(r"\w+_(HOME|PATH|DIR|ROOT|VERSION|ARCH_LIST)")
-_COMPILER_PATHS = ("TRITON_PTXAS_PATH", "TRITON_LIBDEVICE_PATH")  # they steer too, but a path is not stored
+_COMPILER_PATHS = (
+    "TRITON_PTXAS_PATH",
+    "TRITON_LIBDEVICE_PATH",
+)  # these change behaviour too, but paths are never stored
 # Without bytecode, every import of torch takes more than twice as long.
 _NOT_FOR_BUILT_STACKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 # The libraries that a built stack ships. Folders that hold one are dropped from LD_LIBRARY_PATH. Other folders stay,

@@ -83,7 +83,7 @@ class Bug(ABC):
         return contextlib.nullcontext()
 
     def shows_in_any_way(self, variant: Case) -> bool:
-        """Whether a variant that runs through other code, and so may fail in other words, has the bug."""
+        """Whether a variant has the bug. It runs through other code, so its error message may differ."""
         return self.holds(variant)
 
     def cleared_together(self, candidates: Sequence[Case]) -> tuple[int, bool]:

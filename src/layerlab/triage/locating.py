@@ -50,7 +50,7 @@ def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:
 
 
 def prove(workaround: Workaround, program: ProgramCase, bug: Bug, whole: Survey) -> bool | None:
-    """Whether the script is rid of its bug under a workaround of its culprit; None if that needs it to be edited."""
+    """Whether a culprit's workaround cures the whole script, or None if applying it would need an edit."""
     if workaround.kind == "version":
         return whole.states[[stack.name for stack in whole.stacks].index(workaround.change)] == "good"
     name, _, value = workaround.change.partition("=")

@@ -31,7 +31,7 @@ def _is_about(outcome: Outcome, finding: Finding) -> bool:
 
 
 def _shows_bug(outcome: Outcome, finding: Finding, run: Result) -> bool:
-    """A stored signature may have words that today's leave out, so an error's own text counts too."""
+    """Whether a run shows the triaged bug. Older signatures kept more words, so the error's text is compared too."""
     is_same_error = run.status == "error" and gist(failure_text(run)) == gist(outcome.symptom or "")
     return is_same_error or shows(finding.case, run, outcome.signatures)
 

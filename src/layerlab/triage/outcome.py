@@ -127,7 +127,7 @@ class Outcome(BaseModel):
     seconds: dict[str, float] = {}  # by stage
 
     def hide_private_text(self) -> None:
-        """A script's last line of output may hold its data, so of its repro only the exception's type stays."""
+        """Cuts a script's repro output down to the exception's type, since the rest may hold the user's data."""
         for proof in self.proofs if self.case.startswith("script ") and not self.followed else ():
             if proof.exit_status >= 0:
                 raised = re.match(r"[\w.]*(Error|Exception)\b", proof.output)
@@ -166,7 +166,7 @@ def stored(folder: Folder) -> list[Outcome]:
 
 
 def _as_shown(outcome: Outcome) -> Outcome:
-    """An older outcome of a script holds its secrets."""
+    """Masks the secrets that earlier releases stored, and restores each range's newest bad stack."""
     if outcome.case.startswith("script "):
         outcome = Outcome.model_validate(masked_in(outcome.model_dump(), secrets_in(outcome.case)))
         outcome.hide_private_text()

@@ -71,7 +71,7 @@ class _Triage:
         self.path = bench.folder.results / "triage" / name
 
     def run(self) -> Outcome:
-        with self._despite_own_errors("looking for the bug"):
+        with self._catch_internal_errors("looking for the bug"):
             if bug := self._find():
                 self._explain(bug, self.survey)
             else:
@@ -88,14 +88,14 @@ class _Triage:
                 verdict = experiments.assign(bug, survey.edges())
             self._blame(verdict)
             if verdict.blame not in ("install", "hardware") and isinstance(bug.case, ShrinkableCase):
-                with self._despite_own_errors("shrinking"):
+                with self._catch_internal_errors("shrinking"):
                     minimal, step = self._shrink(bug)
                     self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
             self._work_around(bug, minimal, survey)
-        with self._despite_own_errors("writing the bundle"):
+        with self._catch_internal_errors("writing the bundle"):
             self._bundle(bug, minimal)
 
-    def _despite_own_errors(self, doing: str) -> contextlib.AbstractContextManager[None]:
+    def _catch_internal_errors(self, doing: str) -> contextlib.AbstractContextManager[None]:
         return self.errors.guard(doing, self.case, self.bench)
 
     @contextlib.contextmanager
@@ -109,7 +109,7 @@ class _Triage:
         if self.budget.left > 0:
             log.info("%s...", doing.capitalize())
         try:
-            with self._despite_own_errors(doing), self.budget.share(share):
+            with self._catch_internal_errors(doing), self.budget.share(share):
                 yield
         except KeyboardInterrupt:
             self.outcome.interrupted = True
@@ -222,7 +222,7 @@ class _Triage:
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
         good = dict.fromkeys(good for _, good in survey.edges())
-        with self._despite_own_errors("trying workarounds"):
+        with self._catch_internal_errors("trying workarounds"):
             workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
             with self._stage("workarounds", "trying workarounds", share=0.8):
                 workarounds.try_all()

@@ -28,8 +28,8 @@ def describe(error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def disowned() -> Iterator[None]:
-    """Surrounds a callback of the user's, whose errors are passed on to its caller."""
+def user_callback() -> Iterator[None]:
+    """Wraps a user's callback, so that its errors reach the caller and are not reported as layerlab's bugs."""
     try:
         yield
     except Exception as error:

@@ -27,7 +27,7 @@ def read(path: Path) -> Node:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise LabError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB; split it", str(path))
         source = path.read_bytes()
-        _refuse_excess(source, path)
+        _check_limits(source, path)
         root = yaml.compose(source, Loader=yaml.CBaseLoader)
         if root is None:
             raise LabError("the file is empty", str(path))
@@ -44,7 +44,7 @@ def read(path: Path) -> Node:
         raise LabError(f"not text ({error.reason}); save it as UTF-8", str(path)) from None
 
 
-def _refuse_excess(source: bytes, path: Path) -> None:
+def _check_limits(source: bytes, path: Path) -> None:
     """Checks the limits before any node is built: that takes seconds for a large file, and libyaml recurses in C."""
     shares = [1.0]  # how much each item counts as a value: half in a mapping, where every other item is a key
     values = 0.0

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from layerlab.cases.interface import Case
-from layerlab.results.history import TELLING_RUNS, History, mostly_passes
+from layerlab.results.history import CONCLUSIVE_RUNS, History, mostly_passes
 from layerlab.results.records import Result
 from layerlab.verdicts import signature
 from layerlab.verdicts.changes import MAX_ROUNDS as MAX_ROUNDS
@@ -18,7 +18,7 @@ from layerlab.verdicts.model import Need as Need
 from layerlab.verdicts.model import Side as Side
 from layerlab.verdicts.model import Verdict as Verdict
 from layerlab.verdicts.model import fails_anew as fails_anew
-from layerlab.verdicts.shortfalls import other_work
+from layerlab.verdicts.shortfalls import changed_behaviour
 
 CONFIRMING_REPEATS = 2  # repeats on each of the two stacks, to confirm a change of status
 
@@ -50,7 +50,7 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
         return [finding("broke", "status", f"{changed} has other values on the same inputs. {why}")]
     is_standing = all(other.verdict == "still_failing" for other in found) and signature.ends_well(b.screen)
-    if is_standing and signature.ends_well(a.screen) and (difference := other_work(a, b)):
+    if is_standing and signature.ends_well(a.screen) and (difference := changed_behaviour(a, b)):
         return [finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     is_final = found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily)
@@ -94,7 +94,7 @@ def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
     has_become_steady = a.is_flaky and b.fails_steadily
     broke = bool(b.failures) and (fails_anew(case, a, b) or (has_become_steady and mostly_passes(a.runs)))
     differ = broke or bool(a.failures) != bool(b.failures)
-    wanted = TELLING_RUNS - 1 if has_become_steady and not broke else CONFIRMING_REPEATS if differ else 0
+    wanted = CONCLUSIVE_RUNS - 1 if has_become_steady and not broke else CONFIRMING_REPEATS if differ else 0
     if a.needs_repeat or b.needs_repeat or min(len(a.repeats), len(b.repeats)) < wanted:
         reason = f"{a.word} on the old stack, {b.word} on the new one; not confirmed yet"
         return replace(unclear, reason=reason, need=Need("repeat"))

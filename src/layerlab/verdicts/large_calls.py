@@ -24,7 +24,7 @@ def why_not_weighed(old: History, new: History) -> str | None:
 
 
 def place(round: Round, change: Change, program: str) -> Placed:
-    """The two peaks may come at different moments, so a call counts by its own growth, up to its part of the peak."""
+    """Finds the calls behind a rise in memory. Each counts by its growth, up to what it held at the peak."""
     old, new = ({(record.line, record.call): record for record in side} for side in round)
     before, after = (Counter({key: record.most for key, record in side.items()}) for side in (old, new))
     growth: dict[Key, float] = {

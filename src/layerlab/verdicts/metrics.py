@@ -39,7 +39,7 @@ def _first_call_extra(result: Result) -> float | None:
 
 
 def _memory_growth(result: Result) -> float | None:
-    """Far less than would count is taken for none, since its ratio would be noise."""
+    """The bytes that each step adds. Growth far below the threshold counts as 0, since its ratio would be noise."""
     growth = result.program.memory_growth if result.program else None
     return growth if growth is None or growth >= LEAST_GROWTH_BYTES / 2 else 0
 
@@ -89,7 +89,7 @@ _OF_WHOLE_PROGRAMS = replace(_OF_PROGRAMS[DEVICE_TIME.name], label="time after i
 def of_case(
     case: Case, metrics: Mapping[MetricName, Metric] = METRICS, timed: Result | None = None
 ) -> Mapping[MetricName, Metric]:
-    """The metrics as they apply to a case, which was timed as in that result. A factor that the user has set stays."""
+    """Adapts labels and thresholds to a program, which was timed as in `timed`. The user's thresholds stay."""
     if not isinstance(case, ProgramCase):
         return metrics
     adapted = {name: _OF_PROGRAMS.get(name, metric) for name, metric in metrics.items()}

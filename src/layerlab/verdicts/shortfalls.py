@@ -15,8 +15,8 @@ from layerlab.verdicts.model import Finding, Side
 LEAST_COVERAGE = 0.5  # of a script, unless the user asks for another
 
 
-def other_work(old: History, new: History) -> str | None:
-    """How a program that ended well on both stacks did something else on the new one."""
+def changed_behaviour(old: History, new: History) -> str | None:
+    """Describes how a program behaved differently on the new stack, though it exited with 0 on both."""
     before, after = old.screen.program or Program(), new.screen.program or Program()
     known = {caught.line for caught in before.caught}
     for caught in after.caught if old.screen.coverage else ():
@@ -32,10 +32,10 @@ def other_work(old: History, new: History) -> str | None:
 
 
 def of_side(case: Case, side: Side, min_coverage: float | None) -> str | None:
-    """Why a script's result on this stack shows too little. One that died there has shown that."""
+    """Says why a script's result on this stack is inconclusive, or None. A script that died is conclusive."""
     if not isinstance(case, ProgramCase) or case.problem or side.is_lost or side.history is None:
         return None
-    if not all(map(_did_its_work, side.history.failures)):
+    if not all(map(_ran_despite_failure, side.history.failures)):
         return None
     result, least = side.history.screen, LEAST_COVERAGE if min_coverage is None else min_coverage
     if not side.history.runs:
@@ -56,7 +56,7 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
         return of_side(case, finding.new, min_coverage)
     if finding.is_same_stack:
         return finding.reason
-    if is_program and new and new.failures and not all(map(_did_its_work, new.failures)):
+    if is_program and new and new.failures and not all(map(_ran_despite_failure, new.failures)):
         return f"{name} fails on both stacks: {finding.reason}"
     if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):
         return f"{name}: {finding.reason}"
@@ -67,27 +67,29 @@ def of_timing(findings: Iterable[Finding]) -> str | None:
     """Says so if some cases passed on both stacks, and none was shown to be no slower."""
     listed = list(findings)
     passing = {f.case for f in listed if f.compared and f.metric != "status" and not f.new.only_built}
-    untimed = {finding.case: finding for finding in listed if finding.metric == DEVICE_TIME.name and _is_open(finding)}
+    untimed = {
+        finding.case: finding for finding in listed if finding.metric == DEVICE_TIME.name and _may_be_worse(finding)
+    }
     if not passing or not passing <= untimed.keys():
         return None
     return f"no timing could be judged: {next(iter(untimed.values())).reason}"
 
 
-def _did_its_work(result: Result) -> bool:
-    """A wrong call, or an exception that it falls back from, does not keep the rest of a script from running."""
+def _ran_despite_failure(result: Result) -> bool:
+    """Whether a script ran to its end despite the failure: a wrong value, or an exception that it recovered from."""
     has_steps = result.program is not None and result.program.steps > 0
     return signature.ends_well(result) and (result.status == "wrong" or (result.phase == "check" and has_steps))
 
 
 def _may_hide_a_regression(finding: Finding) -> bool:
-    """Among many layers a few times always stay open, so one counts only if it seems to pass its threshold."""
+    """Among many layers some timings are always unclear, so one counts only if its estimate is over the threshold."""
     if finding.metric == "status" or (isinstance(finding.case, ProgramCase) and finding.metric == DEVICE_TIME.name):
-        return _is_open(finding)
+        return _may_be_worse(finding)
     return finding.change is not None and math.log(finding.change.ratio) >= _threshold(finding, finding.change)
 
 
-def _is_open(finding: Finding) -> bool:
-    """Whether an unclear finding may be a regression, and not only a gain of unknown size."""
+def _may_be_worse(finding: Finding) -> bool:
+    """Whether an unclear finding may be a regression, rather than an improvement of unknown size."""
     if finding.verdict != "unclear" or (change := finding.change) is None:
         return finding.verdict == "unclear"
     limit = _threshold(finding, change)

@@ -59,7 +59,7 @@ def signatures(case: Case, result: Result) -> list[Signature]:
 
 
 def _of_ending(result: Result, program: Program) -> list[Signature]:
-    """A script's own failure. An exception is told by its line, its type and its first sentence."""
+    """The signature of how a script ended. An exception is identified by its line, type and first sentence."""
     if result.status in ("crash", "timeout", "out_of_memory"):
         return [Signature(result.status)]
     words = program.failed_at or "exit", program.exception or str(program.exit_status)
@@ -86,7 +86,7 @@ def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
 
 
 def may_be_the_rerun(case: Case, result: Result) -> bool:
-    """Whether a crash may be that of the check, which reruns an operator in float64, and not of the case's dtype."""
+    """Whether a crash may have come from the check's float64 rerun of an operator, rather than from the case."""
     is_in_check = (result.status, result.phase) == ("crash", "check")
     has_all_rules = isinstance(case, PlannedCase) and case.has_all_rules
     return is_in_check and not has_all_rules and case.setting("dtype") != "float64"

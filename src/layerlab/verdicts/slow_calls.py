@@ -32,7 +32,7 @@ def timed_rounds(old: History, new: History) -> list[Round]:
 
 
 def by_the_slowest_call(rounds: Sequence[Round]) -> list[tuple[float, float]]:
-    """For each round, the usual step time, and that plus what one call has grown by: the one that grew most.
+    """For each round: the old step time, and that time plus the growth of the call that slowed down most.
 
     On a shared machine a step may differ by a fifth between two processes. One call's growth is far steadier.
     """
@@ -44,7 +44,7 @@ def by_the_slowest_call(rounds: Sequence[Round]) -> list[tuple[float, float]]:
 
 
 def _growth_of_each_call(*pair: Program) -> dict[str, float]:
-    """The other calls show the machine's speed. A call that replaces others counts only by what it adds to them."""
+    """How much slower each call became, corrected for the machine's speed and for the calls that it replaces."""
     old, new = defaultdict[str, float](float), defaultdict[str, float](float)
     for totals, run in zip((old, new), pair, strict=True):
         for timed in (timed for timed in run.calls if timed.call):
@@ -60,7 +60,7 @@ def _growth_of_each_call(*pair: Program) -> dict[str, float]:
 
 
 def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
-    """`program` is the script's own text, which stands for a call that no case can hold."""
+    """Finds the calls behind a slowdown. `program`, the script's text, stands in for a call that is no case."""
     lost = change.old * (change.ratio - 1)
     if rounds[0][0].timed_by == "printed":  # the calls are timed in a step, or in the whole
         lost = statistics.median((new.seconds or 0) - (old.seconds or 0) for old, new in rounds)
@@ -99,7 +99,7 @@ def _times(run: Program) -> dict[Key, float]:
 
 
 def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]:
-    """A run that is off the expected total by no more than the machine's speed may vary is scaled to that total."""
+    """Each call's median time. Runs whose total is off only by the machine's varying speed are rescaled first."""
     scales = [total / sum(run.values()) for run in runs]
     scales = [scale if 1 / MAX_DRIFT < scale < MAX_DRIFT else 1 for scale in scales]
     pairs = list(zip(runs, scales, strict=True))

@@ -148,7 +148,7 @@ class Places(TypedDict):
     protection: Protection | None  # None: it works on the real files
 
 
-class _Departures(TypedDict, total=False):
+class _TaskOptions(TypedDict, total=False):
     """Optional changes to the usual way of running a case."""
 
     places: Places
@@ -161,7 +161,7 @@ class _Departures(TypedDict, total=False):
     rewrite: tuple[int, str] | None  # a layer's index, and the source lines to run instead of its call
 
 
-class Task(_Departures):
+class Task(_TaskOptions):
     job: Job
     check: bool
     timer: Timer | None  # None: do not time
@@ -210,7 +210,7 @@ def source_files(folder: str) -> Iterator[str]:
 
 
 def file_stamp(path: str) -> str:
-    """Changes when the file does. A large one is told by its size and time."""
+    """Returns a value that changes when the file does: its hash, or the size and time of a large file."""
     status = os.stat(path)
     if status.st_size > MAX_HASHED_BYTES:
         return f"{status.st_size} {status.st_mtime_ns}"
@@ -219,7 +219,7 @@ def file_stamp(path: str) -> str:
 
 
 def protected_command(python: str, places: Places) -> list[str]:
-    """The words to put before a program's command. Only SIGTERM lets that tracer report and tidy up."""
+    """The prefix that runs a command under the tracer. Stop it with SIGTERM, so that it can report and clean up."""
     if places["protection"] is None:
         return []
     return [python, "-S", os.path.join(places["worker"], TRACER_FILE), json.dumps(places["protection"])]

@@ -12,7 +12,13 @@ from layerlab.cases.layers.backends import all_settings
 from layerlab.cases.layers.job import InvalidCase, bytes_needed, make_job
 from layerlab.cases.layers.layer import Layer, key_of, write
 from layerlab.cases.layers.operator import is_argument
-from layerlab.cases.layers.reading import missing_keys, read_layers, shortest_form, telling_settings, without_defaults
+from layerlab.cases.layers.reading import (
+    missing_keys,
+    non_default_settings,
+    read_layers,
+    shortest_form,
+    without_defaults,
+)
 from layerlab.cases.layers.traits import stem, traits
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
@@ -48,7 +54,7 @@ class LayerCase(PlannedCase, ShrinkableCase, _Chain):
     ) -> Self:
         """Builds a case in its shortest form, so that it has one id. `places` and `place` say where keys were typed."""
         layers = tuple(map(without_defaults, layers))
-        settings, places = telling_settings(layers, settings), places or {}
+        settings, places = non_default_settings(layers, settings), places or {}
         try:
             return cls(shortest_form(layers, settings), settings)
         except InvalidCase as error:
@@ -86,7 +92,7 @@ class LayerCase(PlannedCase, ShrinkableCase, _Chain):
 
     @cached_property
     def traits(self) -> frozenset[str]:
-        """The stems, and the keys that are more than a size, in coarse words."""
+        """What is left of the case when sizes are ignored: its stems, and its other keys with coarse values."""
         return frozenset(traits(self.layers, self.settings))
 
     @property

@@ -75,7 +75,7 @@ def missing_keys(layer: Layer, first: bool) -> list[str]:
     return [name for name in required if name not in layer.given]
 
 
-def telling_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
+def non_default_settings(layers: Sequence[Layer], given: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings that differ from their defaults and are not implied by the others."""
     settings = {key: value for key, value in given.items() if value != SETTINGS[key].default}
     whole = all_settings(layers, settings)

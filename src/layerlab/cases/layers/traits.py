@@ -8,7 +8,7 @@ from layerlab.cases.layers.layer import Layer
 from layerlab.cases.settings import SETTINGS
 
 NOT_FINITE = "values that are not finite"
-_NO_MATTER = ("seed", "device", "threads", "compute_capability", "workspace")
+_IGNORED_SETTINGS = ("seed", "device", "threads", "compute_capability", "workspace")
 _KINDS_OF_DTYPE = {"b?float16": "half", "complex.*": "complex", "u?int.*": "integer"}
 
 
@@ -22,7 +22,7 @@ def stem(layer: Layer) -> str:
 
 def traits(layers: Sequence[Layer], settings: dict[str, Any]) -> Iterator[str]:
     for key, value in settings.items():
-        if key not in _NO_MATTER:
+        if key not in _IGNORED_SETTINGS:
             yield f"{key}={_coarse(SETTINGS[key].kind.write(value))}"
     for layer in layers:
         yield stem(layer)

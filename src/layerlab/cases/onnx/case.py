@@ -24,7 +24,7 @@ class OnnxCase(LayerCase):
         return self.model_path.name
 
     def origin_of(self, part: int, tensor: str) -> tuple[str, str]:
-        """Neither tells one bug from another: a part of the model has other outputs, and still the same bug."""
+        """A reduced model has other outputs and still the same bug, so neither op nor tensor identifies it."""
         return "", ""
 
     def dropped_from(self, original: ShrinkableCase) -> list[str]:

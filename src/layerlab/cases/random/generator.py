@@ -47,7 +47,7 @@ class Generator:
         return bool({*map(_without_overload, case.ops), *case.families} & set(_spellings(word)))
 
     def weight(self, name: str) -> float:
-        """How much code lies behind an op, next to a plain operator. A family's ops share its weight."""
+        """How often to draw an op, relative to a plain operator. The ops of a family share its weight."""
         if name not in OPS:
             return 1.0
         family = OPS[name].family
@@ -113,7 +113,7 @@ class Generator:
         return work(case) <= max(MAX_WORK[self.device], 2 * limit) and not case.problem_on(self.device)
 
     def _resized(self, rng: Random, case: LayerCase, size: int) -> LayerCase | None:
-        """If the new size makes the case too large, other sizes give way."""
+        """Changes a size. If that makes the case too large, other sizes are lowered."""
         tensors = self._tensors(case, False)
         new = variations.resized(rng, case, tensors, size)
         for _ in range(4):
@@ -123,7 +123,7 @@ class Generator:
         return new
 
     def _new_sizes(self, rng: Random) -> list[Change]:
-        """Most cases have one character: several tiny sizes, a few near vector widths, or some long ones."""
+        """Draws sizes that are mostly of one kind: several tiny ones, a few near vector widths, or some long ones."""
 
         def to(size: int) -> Change:
             return partial(self._resized, size=size)
@@ -137,7 +137,7 @@ class Generator:
         return rng.choices(choices, (6, 5, 3, 6, 2, 2, 1))[0]
 
     def _changes(self, may_chain: bool) -> list[tuple[float, Change]]:
-        """Each change, with the chance that a new case gets it."""
+        """Returns each kind of variation, with the chance that a new case gets it."""
 
         def setting(key: str, value: str) -> Change:
             return lambda rng, case: typed(case, {(None, key): value})
@@ -177,7 +177,7 @@ class Generator:
     def _chained(self, rng: Random, case: LayerCase) -> LayerCase | None:
         if (case.output_shape is None and case.ops[-1] not in _FOLLOWERS) or len(case.layers) > 3:
             return None
-        if NOT_FINITE in case.traits:  # the next layer's bug with such values would pass for one of the chain
+        if NOT_FINITE in case.traits:  # a later layer that mishandles NaN would look like a bug of the chain
             return None
         return _parsed(f"{case.text} | {rng.choice(_FOLLOWERS)}")
 

@@ -45,7 +45,7 @@ def typed(case: LayerCase, texts: Mapping[Key, object]) -> LayerCase | None:
 
 
 def awkward_size(rng: Random, exponents: tuple[int, ...]) -> int:
-    """A power of two, a size beside one, or one that leaves a part of a tile over."""
+    """Returns a power of two, a size next to one, or a size that leaves a partial tile."""
     power = 2 ** rng.choice(exponents)
     return rng.choice((power - 1, power, power, power + 1, power + rng.randrange(power), power + power // 4))
 

@@ -59,5 +59,5 @@ def _of_layer(layer: LayerSpec, flowing: int | None) -> float:
 
 
 def _is_linear_algebra(layer: LayerSpec) -> bool:
-    """Such an operator does more for each element, the larger its matrices are."""
+    """Whether the operator's work per element grows with the size of its matrices."""
     return bool(re.search(r"linalg|svd|qr|inverse|det\b|mm\b|mm_|mat|dist|co[vr]|kron|outer|bilinear", layer["op"]))

@@ -35,7 +35,7 @@ def candidates(call: dict[str, Any]) -> Iterator[Candidate]:
 
 
 def as_case(candidate: Candidate, folder: Path) -> Case | None:
-    """`folder` holds the files."""
+    """Builds the candidate's case. `folder` holds its saved tensors."""
     op, keys, files = candidate
     replaced = {f"{name.partition('.')[0]}.{key}" for name in files for key in _GENERATING}
     replaced |= {"mask"} if "mask" in files and not op.startswith("aten.") else set()

@@ -57,7 +57,7 @@ def of_operator(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _values(forms: list[dict[str, Any]]) -> dict[str, Any]:
-    """Values like those that were seen, and as valid: indices stay in bounds, and what was positive stays so."""
+    """Returns keys for values like the recorded ones. Indices stay in bounds, and positive values stay positive."""
     read = [form for form in forms if "low" in form]
     if not read or read[0]["dtype"] == "bool":
         return {}

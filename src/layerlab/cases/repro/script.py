@@ -22,7 +22,7 @@ MEASURED = "measured:"
 class Repro:
     text: str
     files: dict[str, str] = field(default_factory=dict)  # other files that the script needs beside it
-    arguments: tuple[str, ...] = ()  # what it must be run with, since they hold a secret that it may not
+    arguments: tuple[str, ...] = ()  # arguments that hold a secret, and so cannot be written into the script
 
 
 def with_worker(case: Case, symptom: Symptom) -> Repro:

@@ -44,7 +44,7 @@ class ScriptCase(ProgramCase):
     content: str  # a digest
     args: tuple[str, ...] = ()
     added: tuple[str, ...] = ()  # `with` as it is written: requirements, and files of them
-    requirements: tuple[str, ...] = ()  # those, read, and the ones that the script declares
+    requirements: tuple[str, ...] = ()  # everything in `added`, plus what the script's PEP 723 block lists
     steps: int | None = None
     measure: str | None = None
     switches: dict[str, Any] = field(default_factory=dict)

@@ -18,7 +18,7 @@ _BETWEEN = re.compile(r"(?<![@\s])[\s,]+(?=[A-Za-z_~/]|\.+/)(?!~=)(?![^\[]*\])")
 
 
 def declared(source: str) -> tuple[str, ...]:
-    """Raises ValueError for a block that cannot be read."""
+    """Returns the dependencies in a script's PEP 723 block. Raises ValueError if the block cannot be read."""
     if not (block := _BLOCK.search(source.replace("\r\n", "\n"))):
         return ()
     try:

@@ -109,7 +109,7 @@ def _entry(function: str, lines: list[str], thread: str) -> Work | None:
 
 
 def _nested(fields: list[re.Match[str]]) -> Iterator[tuple[int, str, str | None, str | None]]:
-    """Yields each field's depth, name, type and value. Where a logger or a forum lost the indentation, names tell."""
+    """Yields each field's depth, name, type and value. If the indentation was lost, the names imply the depth."""
     is_flat = len({len(found[1]) for found in fields}) == 1
     for found in fields:
         name, kind, value = found.groups()[1:]

@@ -54,7 +54,7 @@ def read_error(text: str, place: str) -> Draft:
 
 
 def _by_process(text: str) -> list[str]:
-    """The processes of a distributed job may write their lines in turns."""
+    """Splits the text by process, since the processes of a distributed job interleave their lines."""
     lines = defaultdict(list)
     for line in text.splitlines():
         lines[rank[0] if (rank := _RANK.search(line)) else ""].append(line)

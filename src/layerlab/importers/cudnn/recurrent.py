@@ -47,7 +47,7 @@ class RecurrentCalls:
 
 
 def _layer(fields: Fields) -> Layer:
-    """cuDNN 8 renamed most fields of the descriptor."""
+    """Reads an RNN descriptor. cuDNN 8 renamed most of its fields, so both spellings are accepted."""
     rnn, x = fields["rnnDesc"], fields.get("xDesc") or fields["dxDesc"]
 
     def read(*names: str) -> str:

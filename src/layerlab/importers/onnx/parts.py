@@ -90,7 +90,7 @@ class Graph:
         return values
 
     def _values(self, names: list[str]) -> running.Arrays | None:
-        """If the model cannot be run that far, made-up values may still show the bug."""
+        """Returns these values from a real run. If the model cannot run that far, ones may still show the bug."""
         self._known |= {name: self.values.constants[name] for name in names if name in self.values.constants}
         if missing := [name for name in names if name not in self._known]:
             folder = self.case.model_path.parent

@@ -21,7 +21,7 @@ from layerlab.util.errors import LabError
 
 OLDEST_OPSET = 9
 RUN_SECONDS = 300
-MAX_KNOB_ELEMENTS = 4  # so small an input is a speed or a scale, for which 1 is a valid value
+MAX_KNOB_ELEMENTS = 4  # an input this small is usually a speed or a scale, for which 1 is valid
 
 
 def read_onnx(path: Path, sizes: Mapping[str, tuple[int, ...]], inputs: str | None = None) -> Draft:

@@ -80,15 +80,15 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
     GraphSet.detect_steps = lambda *_, **__: None
     Graph.get_steps = lambda graph: changes.steps(graph)
     GraphSet.get_summary_graphs = lambda graphs, dots=None: map(_thumbnail, graphs._groups.values())
-    _spare_repeated_work()
+    _cache_graph_data()
     conf.show_commit_url = f"{REPORT}?commit="
     entry(conf, arguments)
     escape_index(Path(conf.html_dir))
     make_offline(Path(conf.html_dir), Folder())
 
 
-def _spare_repeated_work() -> None:
-    """asv works out a graph's path for each point, and its data for each page, once all points are in."""
+def _cache_graph_data() -> None:
+    """Adds caching, since asv recomputes a graph's path for every point and its data for every page."""
     get_graph = GraphSet.get_graph
     remembered = cache(lambda graphs, name, params: get_graph(graphs, name, dict(params)))
     GraphSet.get_graph = lambda graphs, name, params: remembered(graphs, name, tuple(params.items()))
@@ -96,7 +96,7 @@ def _spare_repeated_work() -> None:
 
 
 def _thumbnail(graphs: list[Graph]) -> Graph:
-    """asv would join every branch and machine into one line. This is the longest, of a series if there is one."""
+    """Picks the longest graph, preferring a series. asv itself would join all branches and machines in one line."""
     longest = max(graphs, key=lambda graph: (graph.params["branch"] != RUNS_BRANCH, len(graph.data_points)))
     summary = Graph(longest.benchmark_name, {"summary": ""})
     for place, value, _ in longest.get_data():

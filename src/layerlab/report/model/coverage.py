@@ -19,7 +19,7 @@ def coverage(cases: Iterable[Case], checked: Iterable[Case]) -> float | None:
 
 
 def with_scripts(covered: float | None, runs: Iterable[tuple[Case, Sequence[Side]]]) -> float | None:
-    """Takes in the coverage of each script on each of its stacks. Where it was not run, that is 0."""
+    """Returns the lowest of `covered` and each script's coverage on each stack. A script that was not run has 0."""
     of_scripts = [
         (side.history and (side.history.result.coverage or side.history.screen.coverage)) or 0.0
         for case, sides in runs
@@ -30,7 +30,7 @@ def with_scripts(covered: float | None, runs: Iterable[tuple[Case, Sequence[Side
 
 
 def is_checked(side: Side) -> bool:
-    """Whether the case's values were compared with anything, or it was seen to fail by more than a refusal."""
+    """Whether the case counts towards coverage: its values were compared, or it failed other than as unsupported."""
     if side.history is None or not side.history.runs:
         return False
     result = side.history.result

@@ -62,7 +62,7 @@ def memory_on(course: CaseSeries, side: Side) -> Spread | None:
 
 
 def _of_finding(course: CaseSeries, side: Side, metric: Metric) -> Spread | None:
-    """A stack with a finding shows that finding's figure, so that a page does not give two."""
+    """Returns the samples behind a stack's finding, so that a page does not show two figures for one stack."""
     confirmed = [finding for finding in course.findings if finding.metric == metric.name and finding.rounds]
     as_new, as_old = ([f for f in confirmed if side is getattr(f, role)] for role in ("new", "old"))
     finding = next(iter(as_new + as_old), None)

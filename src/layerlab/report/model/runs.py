@@ -79,7 +79,7 @@ class Run:
     ended: float
     histories: Histories
     before: Histories = field(default_factory=lambda: Histories({}))  # each case's latest history before this run
-    other_names: list[str] = field(default_factory=list)  # of its later processes, any of which was first in some suite
+    other_names: list[str] = field(default_factory=list)  # the run ids of its later processes, which are addresses too
 
     @property
     def points(self) -> dict[Case, Point]:

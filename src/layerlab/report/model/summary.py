@@ -93,7 +93,7 @@ class Summary:
         return self.lost > 0 or self.program_died or bool(self.not_shown)
 
     def exit_code(self, strict: bool = False) -> int:
-        """0 only if nothing regressed, and that was shown."""
+        """Returns 0 only if the comparison is complete and nothing regressed."""
         established = 0 if self.is_incomplete else self.cases - self.not_compared - self.only_built
         return exit_code(self.regressions > 0, established, self.cases, strict)
 
@@ -135,7 +135,7 @@ class Summary:
 
 
 def not_shown(reasons: Sequence[str | None], *general: str | None) -> tuple[str, ...]:
-    """The distinct reasons. The general ones count only if no case gives its own, which would say the same."""
+    """Returns the cases' distinct reasons for an incomplete verdict, or the general reasons if no case has any."""
     return tuple(dict.fromkeys(filter(None, reasons))) or tuple(filter(None, general))
 
 
@@ -241,7 +241,7 @@ def warnings(courses: Iterable[CaseSeries]) -> list[str]:
 
 
 def warnings_of(findings: Iterable[Finding]) -> list[str]:
-    """A comparison of a stack with itself says so in its verdict, and needs no warning too."""
+    """Returns the findings' warnings. If both stacks are the same, the verdict says so and no warning is added."""
     return warnings(CaseSeries(f.case, [f.new] if f.is_same_stack else [f.old, f.new]) for f in findings)
 
 
@@ -258,7 +258,7 @@ def rerun_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str
 
 
 def command(verb: str, case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
-    """`instead` is for the shipped example: it gives other stacks to name, for those that the reader does not have."""
+    """Returns a layerlab command line. `instead` maps the shipped example's stacks to ones that the reader has."""
     arguments = dict.fromkeys((instead or {}).get(stack.name) or stack.file or stack.name for stack in stacks)
     text = case.text.replace("script path=", f"script path={EXAMPLE_FOLDER}/", 1) if instead else case.text
     return shlex.join(["layerlab", verb, text, *(word for name in arguments for word in ("-s", name))])

@@ -20,7 +20,7 @@ class Turn:
 
 
 def turns(case: Case, runs: Sequence[Run]) -> list[Turn]:
-    """Runs are not interleaved, so a change in time or memory is only a hint, and must be large and lasting."""
+    """Finds where a case changed between runs. Runs are not interleaved, so only large, lasting changes count."""
     ran = [(run, point) for run in runs if (point := run.points.get(case)) and point.has_run]
     found = [
         Turn(run, f"began to fail ({point.word.replace('_', ' ')})" if point.has_failed else "stopped failing")

@@ -199,7 +199,7 @@ def _error(result: Result) -> str:
 
 
 def _first_call(history: History) -> str:
-    """What a first call costs depends on what ran before it, so this says which kind was measured."""
+    """Describes the first call's time and how it was measured, since it depends on what ran before."""
     alone = [result for result in history.rounds.values() if result.cold and result.workers == 1]
     if cold := [result.first_call_time for result in alone if result.first_call_time]:
         return f"First call {units.seconds(statistics.median(cold))} in all, in a fresh process with cold caches"

@@ -65,7 +65,7 @@ class Line:
 
     @property
     def unwritten(self) -> str:
-        """What a search should find although the row does not show it."""
+        """Hidden text for the search box: the case's modules, and the settings that it leaves at their defaults."""
         defaults = (f"{key}={self.case.setting(key)}" for key in _SEARCHED if f"{key}=" not in self.case.text)
         return " ".join([*self.case.uses, *(defaults if isinstance(self.case, PlannedCase) else ())])
 

@@ -113,7 +113,7 @@ def _changes(before: Run | None, run: Run) -> str:
 
 
 def _files(probe: Probe) -> dict[str, str]:
-    """By the name without its version, so that an upgraded library is one row."""
+    """Lists the loaded libraries by name without version, so that an upgraded library is one row."""
     found: dict[str, list[str]] = {}
     for path, size in probe.libraries.items():
         name = os.path.basename(path)

@@ -110,13 +110,13 @@ def _runs_the_script(bundle: Path) -> bool:
 
 
 def _public(bundle: Path) -> list[str]:
-    """A repro.py that runs the user's script may have left its files beside it."""
+    """Lists what may be published. A repro.py that runs the user's script may have left private files."""
     names = [path.name for path in bundle.iterdir() if path.name not in (*PRIVATE_FOLDERS, ".gitignore")]
     return [name for name in names if name in PUBLIC_OF_SCRIPTS] if _runs_the_script(bundle) else names
 
 
 def _copy_masked(source: str, target: str) -> None:
-    """An older bundle of a script holds its secrets, and issue.md the end of its output, after the symptom's line."""
+    """Copies a bundle's file with secrets and script output removed, since earlier releases stored both."""
     if Path(source).name not in ("issue.md", "repro.py"):
         shutil.copy2(source, target)
         return

@@ -32,7 +32,7 @@ def assign(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict:
     compiler = _compiler(bug)
     if isinstance(compiler, Verdict):
         return compiler
-    if isinstance(bug.case, ProgramCase) and (verdict := _not_the_libraries(bug, edges)):
+    if isinstance(bug.case, ProgramCase) and (verdict := _blame_outside_libraries(bug, edges)):
         return verdict
     forced = _forced(bug)
     if isinstance(forced, Verdict):
@@ -108,8 +108,8 @@ def _compiler(bug: Bug) -> Verdict | list[str]:
     return Verdict("limit" if bug.seen.status == "unsupported" else "library", evidence, [name])
 
 
-def _not_the_libraries(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict | None:
-    """A script's bug may come from any package, or from itself. Only a call that was shown wrong points at torch."""
+def _blame_outside_libraries(bug: Bug, edges: list[tuple[Target, Target]]) -> Verdict | None:
+    """Blames no library unless a call gave wrong values: a script's bug may be in any package, or in the script."""
     if bug.seen.program and bug.seen.program.invalid_call and not bug.good:
         return Verdict("config", f"{bug.seen.program.invalid_call}.")
     if isinstance(bug, Failure) and bug.seen.status == "wrong":

@@ -19,7 +19,7 @@ class Changed(NamedTuple):
 
 
 def changed(bug: Bug, edges: list[tuple[Target, Target]]) -> list[Changed]:
-    """At the bug's first edge: those in the traceback first, then torch, then the others that the script imported."""
+    """The packages that changed where the bug began: first those in the traceback, then torch, then the imported."""
     if not edges:
         return []
     bad, good = (_installed(bug, target) for target in edges[-1])

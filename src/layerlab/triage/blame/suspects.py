@@ -49,7 +49,7 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
     """Narrows down the suspects. `edges` are the (bad, good) pairs of neighbouring stacks in the series."""
     suspects = involved(bug)
     if not edges:
-        if len(suspects.libraries) > 1 and bug.seen.status != "unsupported":  # a refusal names its library
+        if len(suspects.libraries) > 1 and bug.seen.status != "unsupported":  # `unsupported` is blamed on one library
             more = "; --try-cudnn may narrow it down" if "cudnn" in suspects.libraries else ""
             either = in_words(suspects.libraries, "or")
             suspects.evidence.append(f"With no good stack to compare with, the bug could be in {either}{more}.")

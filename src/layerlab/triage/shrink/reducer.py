@@ -26,7 +26,7 @@ class Reducer:
         self._tried = 0
 
     def run(self, earlier: Case | None = None) -> None:
-        """The end is cut off first, so that the first of several faults stays. `earlier` is a part to go on from."""
+        """Removes nodes, from the end first, so that the first of several faults stays. Resumes from `earlier`."""
         if earlier:
             names = {node.output[0] for node in Graph(earlier, self.whole).nodes}
             if (

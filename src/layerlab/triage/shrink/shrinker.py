@@ -183,11 +183,11 @@ class Shrinker:
 
     def _made(self, make: Callable[[], ShrinkableCase | None]) -> ShrinkableCase | None:
         with self._guard():
-            return _with_names(make())
+            return _with_id_and_text(make())
         return None
 
     def _each_made(self, cases: Iterable[ShrinkableCase | None]) -> list[ShrinkableCase | None]:
-        made, rest = list[ShrinkableCase | None](), map(_with_names, cases)
+        made, rest = list[ShrinkableCase | None](), map(_with_id_and_text, cases)
         while True:  # after an error, `rest` goes on with the next candidate
             with self._guard():
                 made.extend(rest)
@@ -201,6 +201,6 @@ class Shrinker:
         self.has_left_out = True
 
 
-def _with_names(case: ShrinkableCase | None) -> ShrinkableCase | None:
+def _with_id_and_text(case: ShrinkableCase | None) -> ShrinkableCase | None:
     """Computes the candidate's id and text now, while an error in them costs only this candidate."""
     return case if case and case.id and case.text else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from layerlab.verdicts.ranges import Range, State, Stop, ranges_of
+from layerlab.verdicts.ranges import State
 
 States = Sequence[State | None]  # None: not run
 
@@ -35,11 +35,6 @@ def inferred(states: States) -> dict[int, State | None]:
         for index in range(before + 1, after)
         if states[before] == states[after] and not states[index]
     }
-
-
-def ranges(states: States, names: Sequence[str]) -> list[Range]:
-    """The ranges in which the bug shows, assuming that no release lies between consecutive stacks."""
-    return ranges_of([Stop(name, state) for name, state in zip(names, states, strict=True)])
 
 
 def edges(states: States) -> list[tuple[int, int]]:

@@ -71,7 +71,7 @@ class Survey:
         """
         worst = self._worst
         timed = [index for index in self.runs if self._is_comparable(index)]
-        is_behind = worst is None or (self._is_only_old(*worst) and max(timed, default=-1) >= worst[0])
+        is_behind = worst is None or (self._never_passed_before(*worst) and max(timed, default=-1) >= worst[0])
         return self.metric != "status" and is_behind and len(timed) > 1
 
     def find_time_or_memory_bug(self) -> None:
@@ -150,14 +150,14 @@ class Survey:
             failures,
             key=lambda failure: (
                 self.stacks[failure[0]].name != self.preferred,
-                self._is_only_old(*failure),
+                self._never_passed_before(*failure),
                 rank(failure[1]),
                 -failure[0],
             ),
             default=None,
         )
 
-    def _is_only_old(self, index: int, failure: Result) -> bool:
+    def _never_passed_before(self, index: int, failure: Result) -> bool:
         """Whether a script has passed on no earlier stack. An old release may just lack something that it uses."""
         earlier = (runs for other, runs in self.runs.items() if other < index and runs)
         return self._is_program and not any(all(is_good(run, failure) for run in runs) for runs in earlier)
@@ -192,7 +192,7 @@ class Survey:
             return self._look_for_regression(gains=False)
         if not (worst := self._worst):
             return False
-        if self._is_only_old(*worst) and len(self.runs) < len(self.stacks):
+        if self._never_passed_before(*worst) and len(self.runs) < len(self.stacks):
             return False
         self._measure_rate(worst[0])
         # Keep looking if the case is only unsupported and a later stack passes: that is seldom the bug in question.

@@ -11,7 +11,7 @@ from layerlab.triage.bugs import Bug
 
 
 def whole_stack(other: Target) -> str:
-    """The advice for a script, which may depend on any package. It ran on the whole stack, and never with one pin."""
+    """Advises switching to the whole stack. A script was only ever run with all of that stack's packages."""
     return f"use the stack {other.stack.name}, which has torch {other.probe.versions['torch']}"
 
 
