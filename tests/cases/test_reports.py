@@ -30,7 +30,7 @@ def test_anyway_records_the_reaction_apart_from_the_plain_result(lab):
     assert refused["status"] == "error" and "to have 48 channels, but got 80" in refused["message"]
     assert "in_channels is 48" in refused["broken_rule"]
     assert (accepted["status"], accepted["checked"]) == ("invalid", "none") and "no error" in accepted["message"]
-    assert no_call["status"] == "invalid" and "even with --anyway" in no_call["message"]
+    assert no_call["status"] == "invalid" and "--anyway does not help" in no_call["message"]
     assert (valid["status"], valid["broken_rule"]) == ("pass", None)
 
     assert [result["status"] for result in lab.run(*cases, code=1)] == ["invalid"] * 3 + ["pass"]

@@ -197,7 +197,7 @@ def test_out_of_budget_it_says_what_is_left_and_claims_nothing(lab):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["tour", "-s", NEWEST], "tour: it holds 21 cases"),
+        (["tour", "-s", NEWEST], "tour: the suite holds 21 cases"),
         ([linear(5)], "Name a stack"),
         ([linear(5), "-s", "torch-cpu", "--try-cudnn"], "takes one stack, not 17"),
         ([linear(5), "-s", NEWEST, "--try-cudnn"], "this one has no cuDNN"),

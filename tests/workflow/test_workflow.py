@@ -62,7 +62,7 @@ def test_a_budget_takes_the_most_severe_finding_first_and_leaves_the_rest_for_th
     lab.snakemake()
     assert stored(lab.folder) == []
 
-    lab.write("lab.yaml", config + "1")
+    lab.write("lab.yaml", config + "0.000001")  # too little for any trial, however fast the machine is
     for cases in ([linear(6)], [linear(6), linear(5)]):
         lab.snakemake()
         assert [outcome.case for outcome in stored(lab.folder)] == cases

@@ -39,7 +39,7 @@ def print_views(views: "Sequence[View]", folder: Folder, unfinished: Sequence[st
 
 def _print_view(view: "View") -> None:
     from layerlab.report.model.hunts import Hunted
-    from layerlab.report.model.summary import detail, lacking, left_out
+    from layerlab.report.model.summary import detail, left_out, left_out_of_suites
     from layerlab.report.site.building import rows
 
     out.print(f"\n{view.series.name}" + (f" on {view.machine}" if view.machine else ""), style="bold")
@@ -54,7 +54,7 @@ def _print_view(view: "View") -> None:
         out.print(f"... and {len(listed) - MAX_LISTED:,} more in the report.")
     for reason, cases in left_out(view.findings)[:MAX_REASONS]:
         out.print(word("not_compared") + f"{units.count(len(cases), 'case')}, {reason}")
-    terminal.print_left_out(lacking(view.series.cases))
+    terminal.print_left_out(left_out_of_suites(view.series.cases))
     if hunted := Hunted.of(view):
         out.print(hunted.sentence)
     for warning in view.warnings:

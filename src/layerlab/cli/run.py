@@ -61,7 +61,7 @@ def run(
 ) -> None:
     """Run a script or cases on stacks, check every value, and show which stack broke each and which fixed it."""
     from layerlab import api
-    from layerlab.report.model.summary import lacking, warnings
+    from layerlab.report.model.summary import left_out_of_suites, warnings
 
     with terminal.progress() as watch:
         results = api.run(
@@ -84,7 +84,9 @@ def run(
         terminal.err.print("No stack was named, so this was the `python` on the PATH. Name another with -s.")
     for course in [] if as_json else results.series:
         _print_course(course)
-    terminal.print_left_out(lacking(course.case for course in results.series), terminal.err if as_json else out)
+    terminal.print_left_out(
+        left_out_of_suites(course.case for course in results.series), terminal.err if as_json else out
+    )
     for warning in warnings(results.series):
         terminal.err.print(f"warning: {warning}")
     if not as_json:

@@ -37,9 +37,11 @@ def _shows_bug(outcome: Outcome, finding: Finding, run: Result) -> bool:
 
 
 def _included_side(outcome: Outcome, finding: Finding, side: Side) -> bool:
-    """Whether the triage was of the finding's case and metric, and ran on this side's stack and machine."""
+    """Whether the triage was of the finding's case and metric, and of this side's stack and machine."""
     if side.history is None or (outcome.case_id, outcome.metric) != (finding.case.id, finding.metric):
         return False
+    if not any(version.fingerprint for version in outcome.versions):  # its budget ran out before the first trial
+        return outcome.asked_for == side.stack
     is_here = outcome.machine is None or outcome.machine.id == side.history.screen.machine.id
     return is_here and any(version.fingerprint == _fingerprint(side) for version in outcome.versions)
 

@@ -14,7 +14,7 @@ from layerlab.report.model.summary import (
     Summary,
     by_severity,
     detail,
-    lacking,
+    left_out_of_suites,
     notable,
     warnings_of,
     words,
@@ -46,7 +46,9 @@ def as_csv(
     old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
 ) -> str:
     rows = [finding_row(finding) | {"modules": " ".join(finding.case.uses)} for finding in by_severity(findings)]
-    rows += [{"verdict": "left_out", "evidence": line} for line in lacking(finding.case for finding in findings)]
+    rows += [
+        {"verdict": "left_out", "evidence": line} for line in left_out_of_suites(finding.case for finding in findings)
+    ]
     rows += [{"verdict": "not_shown", "evidence": line} for line in Summary.of(findings, min_coverage).not_shown]
     rows += [{"verdict": "warning", "evidence": line} for line in warnings_of(findings)]
     text = io.StringIO()
@@ -100,7 +102,7 @@ def as_junit(
             message = printable(f"{words(finding.verdict)}: {detail(finding)}")
             kind = "failure" if finding.is_regression else "error" if finding.is_lost else "skipped"
             ElementTree.SubElement(test, kind, message=message)
-    for line in lacking(finding.case for finding in findings):
+    for line in left_out_of_suites(finding.case for finding in findings):
         test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
         ElementTree.SubElement(test, "skipped", message="no case covers this part of the model")
     summary = Summary.of(findings, min_coverage)

@@ -73,7 +73,7 @@ class Summary:
             len({f.case for f in ordered if f.new.history and f.new.history.is_partly_checked}),
             len({f.case for f in ordered if f.compared and f.new.only_built}),
             len({finding.case for finding in ordered if finding.accepted}),
-            lacking(worst),
+            left_out_of_suites(worst),
             len({finding.case for finding in ordered if finding.is_lost}),
             any(case.program_died for case in worst),
             untimed is not None,
@@ -173,7 +173,7 @@ def left_out(findings: Iterable[Finding]) -> list[tuple[str, list[Case]]]:
     return sorted(cases.items(), key=lambda item: -len(item[1]))
 
 
-def lacking(cases: Iterable[Case]) -> tuple[str, ...]:
+def left_out_of_suites(cases: Iterable[Case]) -> tuple[str, ...]:
     """The parts of their models that the cases' suites say they do not cover."""
     return tuple(dict.fromkeys(line for lines in sorted({case.left_out for case in cases}) for line in lines))
 

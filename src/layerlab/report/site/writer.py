@@ -51,7 +51,7 @@ class Writer:
             words=summary.words,
             detail=summary.detail,
             left_out=summary.left_out,
-            lacking=summary.lacking,
+            left_out_of_suites=summary.left_out_of_suites,
             count=units.count,
             moment=units.moment,
             number="{:,}".format,
