@@ -1,1 +1,1 @@
-"""Runs a user's script as a case: plainly, with its calls checked, or with its calls timed."""
+"""Runs a user's program under an observer, which records, checks, times or measures the memory of its calls."""

@@ -1,24 +1,26 @@
-"""Runs a script once, in a new interpreter, as `python script.py` would. Nothing is installed."""
+"""Runs a command once, with the start-up hook in each of its Python processes. Nothing is installed.
+
+The lab imports this module, so it must not import torch.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import json
 import os
-import re
-import select
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..process import descendants
-from ..process.parent import PR_SET_PDEATHSIG, oom_kills
-from ..process.progress import Progress
 from ..protocol import (
     NO_UPLOADS,
     ORDERS_VARIABLE,
@@ -28,121 +30,123 @@ from ..protocol import (
     protected_command,
     take_protection_report,
 )
-from .journals import Journals
+from ..watching.journal import ProcessLog, R, read_all
+from .output import Output
+from .settings import Settings
 
 POLL_SECONDS = 0.05
-SIGN_OF_LIFE_SECONDS = 0.5  # between the messages that keep the parent's own time limit from running out
-MAX_OUTPUT_BYTES = 2**20
-MAX_LINE_BYTES = 2**16
-MAX_PRINTED_TIMES = 100_000
-_OWN_FRAMES = re.compile(r'  File "[^"\n]*layerlab_worker/.*\n(    .*\n)*')  # in a traceback
-_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
+EXIT_SECONDS = 5  # how long a program in the terminal gets to exit after each request to stop
+PR_SET_PDEATHSIG = 1
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    python: str | None = None  # the stack's interpreter, whose folder comes first on the PATH
+    wrapper: Sequence[str] = ()  # the words that enter the stack's container. They must pass on `hook_variables`
+    cwd: str | None = None
+
+
+class Unattended(NamedTuple):
+    """Runs the program without input or a terminal. Every child of the calling process is killed afterwards."""
+
+    seconds: float  # the time limit
+    on_poll: Callable[[], None]  # called every `POLL_SECONDS` or sooner
+    pattern: str | None = None  # matches the times that the program prints
 
 
 @dataclass
 class Run:
+    folder: str  # holds the journals, and whatever the observer wrote
     code: int = 0  # the exit status, or minus the signal
+    pid: int = 0  # of the first process
+    was_stopped: bool = False  # by a limit on steps or calls, or by Ctrl-C
     timed_out: bool = False
     oom_killed: bool = False
-    output: str = ""  # its end
-    printed_times: list[float] = field(default_factory=list)  # what `measure` matched, in seconds
-    journals: Journals = field(default_factory=Journals)
-    pid: int = 0
-    was_stopped: bool = False  # by --steps
+    output: str = ""  # the end of what an unattended program printed
+    printed_times: list[float] = field(default_factory=list)  # what the pattern matched, in seconds
+    logs: list[ProcessLog] = field(default_factory=list)
     unprotected: str | None = None  # why the user's files could not be protected
     copied: dict[str, int] = field(default_factory=dict)  # see `Protected`
 
+    def all(self, kind: type[R]) -> list[R]:
+        """Returns the records of one type from all processes."""
+        return [record for log in self.logs for record in log.all(kind)]
 
-def run(keys: dict[str, Any], places: Places, progress: Progress, seconds: float, **orders: Any) -> Run:
-    """`orders` go to inside/startup.py. Their `purpose` is plain, check, profile or weigh."""
-    folder, found, kills = tempfile.mkdtemp(dir=places["scratch"]), Run(), oom_kills()
-    orders |= {"folder": folder, "steps": keys["steps"], "switches": keys["switches"], "saved": places["scratch"]}
-    tracer = protected_command(sys.executable, places)
-    descendants.adopt_orphans()
+
+def launch(command: Command, places: Places, settings: Settings, unattended: Unattended | None = None) -> Run:
+    """Raises OSError if the command cannot be started. By default it runs in the terminal, where Ctrl-C reaches it."""
+    run, env = Run(tempfile.mkdtemp(dir=places["scratch"])), _environment(command, places)
+    with open(env[ORDERS_VARIABLE], "w") as file:
+        json.dump(settings._replace(folder=run.folder), file)
+    program = os.path.join(command.cwd or "", command.argv[0]) if os.sep in command.argv[0] else command.argv[0]
+    if not command.wrapper and not shutil.which(program, path=env.get("PATH")):  # the tracer would only exit with 127
+        raise OSError(errno.ENOENT, "no such program")
+    tracer, stop = protected_command(command.python or sys.executable, places), os.path.join(run.folder, STOP_FILE)
+    streams: dict[str, Any] = {}
+    if unattended:
+        descendants.adopt_orphans()
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(
-        [*tracer, sys.executable, os.path.abspath(keys["path"]), *keys["args"]],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        cwd=places["home"],
-        env=_environment(places, orders),
-        start_new_session=True,
+        [*command.wrapper, *tracer, *command.argv],
+        cwd=command.cwd,
+        env=env,
+        start_new_session=bool(unattended),
         preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+        **streams,
     ) as process:
-        output = _Output(process, keys["measure"], found.printed_times)
-        deadline, told, stop = time.monotonic() + seconds, 0.0, os.path.join(folder, STOP_FILE)
-        while process.poll() is None and not os.path.exists(stop) and not found.timed_out:
-            output.read(POLL_SECONDS)
-            found.timed_out = time.monotonic() > deadline
-            if time.monotonic() > told + min(SIGN_OF_LIFE_SECONDS, progress.time_limit / 4):
-                told = time.monotonic()
-                progress.enter(progress.phase)
-        if tracer:
-            process.terminate()
-            while process.poll() is None:  # removing large copies takes a while
-                output.read(POLL_SECONDS)
-                progress.enter(progress.phase)
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        code = process.wait()
-        descendants.end_all()
-        found.was_stopped = os.path.exists(stop)
-        found.code, found.pid, found.output = 0 if found.was_stopped else code, process.pid, output.rest()
+        if unattended:
+            _wait_unattended(process, stop, unattended, bool(tracer), run)
+        else:
+            _wait_in_terminal(process, stop)
+    run.was_stopped = os.path.exists(stop)
+    run.code, run.pid, run.logs = 0 if run.was_stopped else process.returncode, process.pid, read_all(run.folder)
     if report := take_protection_report(places):
-        found.pid, found.unprotected, found.copied = report["pid"], report["failure"], report["copied"]
-    found.oom_killed = found.code == -signal.SIGKILL and not found.timed_out and oom_kills() > kills
-    found.journals.read(folder)
-    return found
+        run.pid, run.unprotected, run.copied = report["pid"], report["failure"], report["copied"]
+    return run
 
 
-def _environment(places: Places, orders: dict[str, Any]) -> dict[str, str]:
-    path = [places["worker"], places["packages"], os.environ.get("PYTHONPATH")]
+def hook_variables(places: Places, env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that make a Python process run inside/startup.py."""
     return {
-        "OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))),
-        **os.environ,
-        **(NO_UPLOADS if places["protection"] else {}),
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
-        "PYTHONPATH": os.pathsep.join(filter(None, path)),
-        "PYTHONUNBUFFERED": "1",  # or a crash would lose the last lines
-        "PYTHONFAULTHANDLER": "1",
+        "PYTHONPATH": os.pathsep.join(filter(None, [places["worker"], places["packages"], env.get("PYTHONPATH")])),
         PACKAGES_VARIABLE: places["packages"] or "",
-        ORDERS_VARIABLE: json.dumps(orders),
+        ORDERS_VARIABLE: os.path.join(places["scratch"], "settings.json"),
     }
 
 
-class _Output:
-    """Keeps the end of what the script prints, and the times in it that `pattern` matches."""
-
-    def __init__(self, process: Any, pattern: str | None, times: list[float]) -> None:
-        self.pipe, self.pattern, self.times = process.stdout.fileno(), pattern and re.compile(pattern), times
-        self.tail, self.line, self.is_open = bytearray(), b"", True
-
-    def read(self, seconds: float) -> bool:
-        if not select.select([self.pipe] * self.is_open, [], [], seconds if self.is_open else seconds / 10)[0]:
-            return False
-        chunk = os.read(self.pipe, 2**20)
-        self.tail += chunk
-        del self.tail[:-MAX_OUTPUT_BYTES]
-        self.is_open = bool(chunk)
-        if self.pattern:
-            *lines, rest = re.split(rb"[\r\n]", self.line + (chunk or b"\n"))
-            self.line = rest[-MAX_LINE_BYTES:]
-            for line in lines:
-                self.times += printed_times(self.pattern, line[-MAX_LINE_BYTES:].decode(errors="replace"))
-            del self.times[MAX_PRINTED_TIMES:]
-        return True
-
-    def rest(self) -> str:
-        while self.read(0):
-            pass
-        return _OWN_FRAMES.sub("", self.tail.decode(errors="replace"))
+def _environment(command: Command, places: Places) -> dict[str, str]:
+    env = {**command.env, **(NO_UPLOADS if places["protection"] else {}), **hook_variables(places, command.env)}
+    if command.python:
+        env["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(command.python), env.get("PATH")]))
+    return env
 
 
-def printed_times(pattern: re.Pattern[str], line: str) -> list[float]:
-    """The numbers that the pattern's first group matches. Each is in seconds, unless another unit follows it."""
-    times = []
-    for found in pattern.finditer(line):
-        with contextlib.suppress(TypeError, ValueError):
-            unit = re.match(r"\s*([mnuµμ]?s)(ec)?\b", line[found.end(1) :])
-            times.append(float(found[1]) * _UNITS[unit[1] if unit else "s"])
-    return [one for one in times if 0 <= one < float("inf")]
+def _wait_in_terminal(process: subprocess.Popen[bytes], stop: str) -> None:
+    try:
+        while process.poll() is None and not os.path.exists(stop):
+            time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        open(stop, "w").close()
+    for end in (process.terminate, process.kill):
+        with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.wait(EXIT_SECONDS)
+        end()  # this does nothing once the process has exited
+
+
+def _wait_unattended(process: Any, stop: str, unattended: Unattended, is_traced: bool, run: Run) -> None:
+    output, deadline = Output(process.stdout.fileno(), unattended.pattern), time.monotonic() + unattended.seconds
+    while process.poll() is None and not os.path.exists(stop) and not run.timed_out:
+        output.read(POLL_SECONDS)
+        run.timed_out = time.monotonic() > deadline
+        unattended.on_poll()
+    if is_traced:
+        process.terminate()
+        while process.poll() is None:  # the tracer may take a while to remove large copies
+            output.read(POLL_SECONDS)
+            unattended.on_poll()
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    descendants.end_all()
+    run.output, run.printed_times = output.rest(), output.times

@@ -1,25 +1,55 @@
-"""Runs a script plainly for its status, time and memory, and then again to check, time or weigh its calls."""
+"""Runs a script plainly for its status, time and memory, and then again under each observer that the task needs."""
 
 from __future__ import annotations
 
 import os
+import signal
 import statistics
+import sys
+import time
 import traceback
-from functools import partial
 from typing import Any
 
 from ..backends.compiler import find_conda
 from ..device import Device
 from ..process.failures import message
+from ..process.parent import oom_kills
 from ..process.progress import Progress
 from ..protocol import Task
-from . import checked_runs, launching
-from .endings import side_failure, status_of
-from .launching import Run
+from ..watching.journal import CalledCompiled, CallMemory, CallTimes, Failure, Figures
+from . import checked_runs
+from .endings import ending_of, exception_of, figures_of, side_ending, side_failure_of
+from .launching import Command, Run, Unattended, launch
+from .settings import Settings
 from .step_times import samples_of, warm_up_steps
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
+HEARTBEAT_SECONDS = 0.5  # between the messages that keep the parent's own time limit from running out
+
+
+class Script:
+    """Runs a task's script in a new interpreter, as `python script.py` would."""
+
+    def __init__(self, task: Task, progress: Progress) -> None:
+        self.keys, self.places, self.progress = task["job"]["keys"], task["places"], progress
+        env = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))), **os.environ, "PYTHONFAULTHANDLER": "1"}
+        env["PYTHONUNBUFFERED"] = "1"  # or a crash would lose the last lines
+        argv = [sys.executable, os.path.abspath(self.keys["path"]), *self.keys["args"]]
+        self.command, self._last_heartbeat = Command(argv, env, sys.executable, cwd=self.places["home"]), 0.0
+
+    def run(self, seconds: float, settings: Settings) -> Run:
+        """The case gives the switches, and the limit on steps unless `settings` has one."""
+        settings = settings._replace(steps=settings.steps or self.keys["steps"], switches=self.keys["switches"])
+        kills = oom_kills()
+        run = launch(self.command, self.places, settings, Unattended(seconds, self._heartbeat, self.keys["measure"]))
+        run.oom_killed = run.code == -signal.SIGKILL and not run.timed_out and oom_kills() > kills
+        return run
+
+    def _heartbeat(self) -> None:
+        if time.monotonic() > self._last_heartbeat + min(HEARTBEAT_SECONDS, self.progress.time_limit / 4):
+            self._last_heartbeat = time.monotonic()
+            self.progress.enter(self.progress.phase)
 
 
 def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
@@ -32,79 +62,83 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
 
 
 def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
-    keys, limit = task["job"]["keys"], progress.time_limit
     find_conda()
     if not device.is_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    script, limit = Script(task, progress), progress.time_limit
     progress.enter("forward")
-    run = partial(launching.run, places=task["places"], progress=progress)
-    plain = run(keys, seconds=limit, purpose="plain")
-    outcome.update(status_of(plain, limit), output=plain.output, program=_program(plain))
-    if outcome["status"] == "pass":
-        _add_figures(outcome, plain, keys["measure"])
-    if outcome["status"] == "pass" and (failure := side_failure(plain)):
-        outcome.update(failure[0], program=outcome["program"] | failure[1])
-    outcome.setdefault("notes", []).extend(
-        f"{os.path.basename(path)} ({size / 2**30:.1f} GiB) is copied for each run, as it is opened for writing"
-        for path, size in plain.copied.items()
-    )
+    _add_plain_run(outcome, script.run(limit, Settings()), limit, script.keys["measure"])
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
         progress.enter("check")
-        checked_runs.add_check(outcome, partial(run, keys), limit)
+        checked_runs.add_check(outcome, script.run, limit, task["places"]["scratch"])
     if task["timer"] == "profiler" and outcome["status"] == "pass":
         progress.enter("timing")
-        shorter = {"steps": min(keys["steps"] or PROFILED_STEPS, PROFILED_STEPS)} if outcome["program"]["steps"] else {}
-        profiled = run(keys | shorter, seconds=PROFILE_SLACK * limit, purpose="profile")
-        outcome["profile"] = max(profiled.journals.entries["profile"], key=len, default=[])
+        steps = min(script.keys["steps"] or PROFILED_STEPS, PROFILED_STEPS) if outcome["program"]["steps"] else None
+        profiles = script.run(PROFILE_SLACK * limit, Settings("profile", steps=steps)).all(CallTimes)
+        outcome["profile"] = max((profile.calls for profile in profiles), key=len, default=[])
     if task.get("weighs") and outcome["status"] == "pass":
         progress.enter("timing")
-        _add_weights(outcome, run(keys, seconds=PROFILE_SLACK * limit, purpose="weigh"), PROFILE_SLACK * limit)
+        _add_memory_by_call(outcome, script.run(PROFILE_SLACK * limit, Settings("memory")), PROFILE_SLACK * limit)
 
 
-def _add_weights(outcome: dict[str, Any], run: Run, limit: float) -> None:
-    """A run that ended early may not have reached its peak, so its figures would blame the wrong calls."""
-    found, ending = run.journals.entries["memory"], status_of(run, limit)
-    if ending["status"] != "pass":
-        outcome["program"]["why_not_weighed"] = ending["message"].partition("\n")[0]
-    elif not found:
-        outcome["program"]["why_not_weighed"] = "no call of a torch operator was seen"
-    else:
-        outcome["memory_by_call"] = max(found, key=lambda rows: sum(row["at_peak"] for row in rows))
-
-
-def _program(run: Run) -> dict[str, Any]:
-    figures, error = run.journals.figures(run.pid), run.journals.exception(run.pid) if run.code > 0 else None
-    return {
+def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str | None) -> None:
+    ending, figures = ending_of(run, limit), figures_of(run)
+    outcome.update(ending._asdict(), phase="set-up" if ending.status == "skipped" else "forward", output=run.output)
+    outcome["program"] = {
         "exit_status": None if run.timed_out else run.code,
-        "exception": error and error["type"],
-        "failed_at": error and error["line"],
-        "traceback_packages": error["packages"] if error else [],
-        "imported": figures.get("imported", []),
-        "steps": figures.get("steps", 0),
+        **_failure_fields(exception_of(run) if run.code > 0 else None),
+        "imported": figures.imported,
+        "steps": figures.steps,
         "was_cut_short": run.was_stopped,
-        "memory_growth": figures.get("memory_growth"),
-        "timed_by": figures.get("steps_from", "whole"),
-        "graphs": figures["graphs"],
-        "has_compiled": bool(figures["graphs"] or run.journals.entries["compiling"]),
+        "memory_growth": figures.memory_growth,
+        "timed_by": figures.steps_from,
+        "graphs": figures.graphs,
+        "has_compiled": bool(figures.graphs or run.all(CalledCompiled)),
     }
-
-
-def _add_figures(outcome: dict[str, Any], run: Run, pattern: str | None) -> None:
-    figures, program = run.journals.figures(run.pid), outcome["program"]
+    outcome["notes"] = [
+        f"{os.path.basename(path)} ({size / 2**30:.1f} GiB) is copied for each run, as it is opened for writing"
+        for path, size in run.copied.items()
+    ]
+    if ending.status != "pass":
+        return
     if pattern and not run.printed_times:
         outcome.update(status="invalid", message=f"the script printed no number that matches measure={pattern}")
         return
-    samples = figures.get("samples") or ([figures["seconds"]] if "seconds" in figures else [])
+    _add_timing(outcome, figures, run.printed_times)
+    if failure := side_failure_of(run):
+        outcome.update(side_ending(failure)._asdict())
+        outcome["program"] |= _failure_fields(failure)
+
+
+def _failure_fields(failure: Failure | None) -> dict[str, Any]:
+    if failure is None:
+        return {}
+    return {"exception": failure.type, "failed_at": failure.line or None, "traceback_packages": failure.packages}
+
+
+def _add_timing(outcome: dict[str, Any], figures: Figures, printed_times: list[float]) -> None:
+    samples = figures.samples or ([] if figures.seconds is None else [figures.seconds])
     if samples:
-        program["seconds"] = statistics.fmean(samples)
-        outcome["peak_memory"] = figures["gpu_memory"] or figures["host_memory"]
-    if pattern:
-        samples = samples_of(run.printed_times[warm_up_steps(run.printed_times) :])
-        program["timed_by"] = "printed"
+        outcome["program"]["seconds"] = statistics.fmean(samples)
+        outcome["peak_memory"] = figures.gpu_memory or figures.host_memory
+    if printed_times:
+        samples = samples_of(printed_times[warm_up_steps(printed_times) :])
+        outcome["program"]["timed_by"] = "printed"
     if not samples:
-        outcome["notes"] = ["the script left by exec, so its time and memory are unknown"]
+        outcome["notes"].append("the script replaced its process with exec, so its time and memory are unknown")
         return
     outcome["timing"] = {"timer": "clock", "stopped": "limit", "device_samples": samples, "statistic": "mean"}
     outcome["timing"]["disturbed"] = []
-    if "in_steps" in figures:  # as for a layer, this includes one step
-        outcome["first_call_time"] = max(0, figures["seconds"] - figures["in_steps"]) + statistics.fmean(samples)
+    if figures.steps and figures.seconds is not None:  # as for a layer, this includes one step
+        outcome["first_call_time"] = max(0, figures.seconds - figures.in_steps) + statistics.fmean(samples)
+
+
+def _add_memory_by_call(outcome: dict[str, Any], run: Run, limit: float) -> None:
+    """A run that ended early may not have reached its peak, so its figures would blame the wrong calls."""
+    processes, ending = [record.calls for record in run.all(CallMemory)], ending_of(run, limit)
+    if ending.status != "pass":
+        outcome["program"]["why_not_weighed"] = ending.message.partition("\n")[0]
+    elif not processes:
+        outcome["program"]["why_not_weighed"] = "no call of a torch operator was seen"
+    else:
+        outcome["memory_by_call"] = max(processes, key=lambda calls: sum(call["at_peak"] for call in calls))

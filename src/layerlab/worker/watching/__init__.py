@@ -1,1 +1,1 @@
-"""Runs inside a user's program, and records its layer and operator calls. It keeps no weights and no data."""
+"""What every observer of a program shares: the journal, and the reading of a call and its tensors."""

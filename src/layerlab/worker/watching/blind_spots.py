@@ -31,15 +31,14 @@ def name_of(function: Any) -> str | None:
 def loaded_kernels() -> list[str]:
     found = [f"any kernels of {name}, which was loaded" for name in _KERNEL_PACKAGES if name in sys.modules]
     # torch imports Triton on its own, so Triton counts only if a kernel was compiled.
-    if kernel := getattr(sys.modules.get("triton.compiler"), "CompiledKernel", None):
-        found += ["Triton kernels that were compiled"] * any(type(one) is kernel for one in gc.get_objects())
+    kernel = getattr(sys.modules.get("triton.compiler"), "CompiledKernel", None)
+    if kernel and any(type(value) is kernel for value in gc.get_objects()):
+        found.append("Triton kernels that were compiled")
     return found
 
 
 @contextlib.contextmanager
-def watched(
-    unseen: Callable[[str], None], timed: Callable[..., Any] = lambda *_: contextlib.nullcontext()
-) -> Iterator[None]:
+def watched(unseen: Callable[[str], None], timed: Callable[..., Any]) -> Iterator[None]:
     """Reports what cannot be recorded, and makes compiled code run eagerly so that it can be."""
     real_compile, real_apply = torch.compile, vars(torch.autograd.Function)["apply"]
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
@@ -107,9 +106,9 @@ def in_new_threads(watching: Callable[[], Any]) -> contextlib.AbstractContextMan
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    own = vars(owner).get(name)
+    original = vars(owner).get(name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        delattr(owner, name) if own is None else setattr(owner, name, own)
+        delattr(owner, name) if original is None else setattr(owner, name, original)

@@ -1,46 +1,278 @@
-"""The recorder's log: a file per process, with a JSON list on each line. Writes are unbuffered, to survive a crash.
+"""The journal in which each process of a program writes down what it does: its records, its writer and its reader.
 
-["call", number, {...}] describes a distinct call, before it is first made. ["forward", number] comes before each
-such call, ["raised", number] after one that failed, and ["returned"] after one that is known to have finished.
-["backward", number, form] comes before its backward pass.
-["operator", number] and ["finished"] surround a call of an operator. ["seconds", [...]] is `Stopwatch.totals`.
-["unseen", text] and ["others", count] stand for what was not recorded, ["free", {...}] for the free memory,
-and ["end"] for a process that exited normally.
+Each line is a JSON list of a record's type and its fields. Writes are unbuffered, so that they survive a crash.
+The lab imports this module, so it must not import torch.
 """
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import tempfile
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
-from ..protocol import STOP_FILE
+Description = dict[str, Any]  # of a call, as calls/describing.py or calls/recorder.py makes it
+R = TypeVar("R")
+
+
+class Identity(NamedTuple):
+    """The first record of a process. It is written again at the end, since a program may set its rank late."""
+
+    pid: int
+    rank: int | None = None  # from RANK
+    local_rank: int | None = None  # from LOCAL_RANK
+
+
+class Figures(NamedTuple):
+    """The time, steps and memory of a process that reached its end."""
+
+    seconds: float | None = None  # without its imports of libraries
+    host_memory: int = 0
+    gpu_memory: int = 0
+    imported: Sequence[str] = ()  # top-level modules
+    graphs: int = 0
+    graph_breaks: int = 0
+    steps: int = 0
+    steps_from: str = "whole"  # or "optimizer" or "module"
+    samples: Sequence[float] = ()  # of the step time
+    in_steps: float = 0.0  # the seconds that the samples cover
+    memory_growth: int | None = None
+
+
+class Failure(NamedTuple):
+    """The exception that ended a process or a thread, or the signal that killed a child of this process."""
+
+    who: str  # `PROCESS`, `THREAD` or `CHILD`
+    line: str  # the innermost in the user's own files
+    signal: int | None = None
+    type: str | None = None
+    text: str = ""  # it may hold the user's data, so it is never stored
+    public_text: str = ""
+    is_from_a_kernel: bool = False
+    packages: Sequence[str] = ()  # those in the traceback, the innermost first
+    missing: str | None = None  # the module that could not be imported
+
+
+PROCESS, THREAD = "the process", "a thread"
+
+
+class Caught(NamedTuple):
+    """An exception that the program's own code caught."""
+
+    line: str
+    type: str
+    text: str
+    is_from_torch: bool
+    times: int = 0
+
+
+class CalledCompiled(NamedTuple):
+    """The process has called compiled code."""
+
+
+class Source(NamedTuple):
+    """One of the user's own modules was imported."""
+
+    path: str
+    stamp: str
+
+
+class Call(NamedTuple):
+    """A distinct call is about to be made for the first time. Later records refer to it by its number."""
+
+    number: int
+    call: Description
+
+
+class Running(NamedTuple):
+    """An operator or a compiled graph is about to run."""
+
+    number: int
+    earlier_runs: int = 0
+
+
+class Checking(Running):
+    """Its results are about to be checked."""
+
+
+class Idle(NamedTuple):
+    """The last `Running` or `Checking` is over."""
+
+
+class Forward(NamedTuple):
+    """A layer is about to be called."""
+
+    number: int
+
+
+class ForwardEnded(NamedTuple):
+    number: int
+    has_raised: bool
+
+
+class Backward(NamedTuple):
+    """A layer's backward pass is about to run."""
+
+    number: int
+    gradient: Description | None  # the form of its output's gradient
+
+
+class Unseen(NamedTuple):
+    """Work that could not be recorded."""
+
+    text: str
+
+
+class FreeMemory(NamedTuple):
+    sizes: dict[str, int]  # the bytes on the "GPU" or the "host"
+
+
+class RecordingEnded(NamedTuple):
+    other_calls: int  # of functions that are no layers, when only layers are recorded
+    seconds: list[tuple[int | None, bool, float]]  # see `Stopwatch.totals`
+
+
+class _AboutCall(NamedTuple):
+    call: Description
+
+
+class Graph(_AboutCall):
+    """A graph is about to be compiled."""
+
+
+class Culprit(_AboutCall):
+    """A call's results are wrong."""
+
+
+class Raised(_AboutCall):
+    """A call raised an exception."""
+
+
+class Saved(_AboutCall):
+    """A call's tensors were saved on request, just before it ran."""
+
+
+class Overflow(NamedTuple):
+    """The first call that rightly gave NaN or infinity from finite inputs."""
+
+    text: str
+
+
+class Coverage(NamedTuple):
+    covered: float  # the seconds of the calls that were checked
+    missed: dict[str, float]  # the seconds of the others, by reason
+    checks: int
+    check_seconds: float
+    graphs: int
+    unseen: list[str]
+
+
+class CallTimes(NamedTuple):
+    calls: list[Description]  # each with its `seconds` in one step
+
+
+class CallMemory(NamedTuple):
+    calls: list[Description]  # each with the bytes that it took: at `most`, and `at_peak`
+
+
+_TYPES = {name.lower(): kind for name, kind in dict(globals()).items() if hasattr(kind, "_fields")}
 
 
 class Journal:
+    """Writes a file for each process, which is opened by its first record."""
+
     def __init__(self, folder: str) -> None:
         self.folder, self._file = folder, -1
+        os.register_at_fork(after_in_child=self.close)
 
-    def write(self, *entry: Any) -> None:
+    def add(self, record: tuple[Any, ...]) -> None:
         if self._file < 0:
             self._file = tempfile.mkstemp(".journal", dir=self.folder)[0]
-        os.write(self._file, json.dumps(entry, default=_number).encode() + b"\n")
+            self.add(identity())
+        # A program may pass numpy scalars or tensors as sizes.
+        line = json.dumps([type(record).__name__.lower(), *record], default=lambda value: value.tolist())
+        os.write(self._file, line.encode() + b"\n")
+
+    def write(self, kind: str, *fields: Any) -> None:
+        """Adds a record by the name of its type, as the checker does."""
+        self.add(Coverage(**fields[0]) if kind == "coverage" else _TYPES[kind](*fields))
 
     def close(self) -> None:
         if self._file >= 0:
             os.close(self._file)
         self._file = -1
 
-    @property
-    def is_stopping(self) -> bool:
-        return os.path.exists(os.path.join(self.folder, STOP_FILE))
 
-    def ask_to_stop(self) -> None:
-        with open(os.path.join(self.folder, STOP_FILE), "w"):
-            pass
+def identity() -> Identity:
+    ranks = (os.environ.get(name, "") for name in ("RANK", "LOCAL_RANK"))
+    return Identity(os.getpid(), *(int(rank) if rank.isdecimal() else None for rank in ranks))
 
 
-def _number(value: Any) -> Any:
-    """Converts numpy scalars and tensors, which programs may pass as sizes, for JSON."""
-    return value.tolist()
+@dataclass(eq=False)
+class CallLog:
+    """What became of one distinct call in one process."""
+
+    call: Description
+    forward: int = 0  # how often it was made
+    backward: Counter[str] = field(default_factory=Counter)  # counts, by `Backward.gradient` as JSON
+    raised: int = 0
+
+
+class ProcessLog:
+    """One journal, read. The records that come with every call are added up, and `all` returns the others."""
+
+    def __init__(self, path: str) -> None:
+        self.identity = Identity(0)
+        self.calls: dict[int, CallLog] = {}
+        self.unfinished: Running | None = None  # if nothing began after it
+        self.latest: dict[int, Running] = {}  # for each call, in the order of their last runs
+        self.last_layers: dict[str, tuple[CallLog, str | None]] = {}  # each pass's last call and gradient, in order
+        self.forward_end: ForwardEnded | None = None  # of the last forward call
+        self.unseen = Counter[str]()
+        self._others: dict[type, list[Any]] = defaultdict(list)
+        with open(path, "rb") as lines:
+            for kind, *fields in (json.loads(line) for line in lines if line.endswith(b"\n")):
+                self._take(_TYPES[kind](*fields))
+
+    def all(self, kind: type[R]) -> list[R]:
+        return self._others[kind]
+
+    def _take(self, record: Any) -> None:
+        if isinstance(record, Running) and record.number in self.calls:
+            self.calls[record.number].forward += not isinstance(record, Checking)
+            self.latest.pop(record.number, None)
+            self.unfinished = self.latest[record.number] = record
+        elif isinstance(record, (Idle, Running)):
+            self.unfinished = None
+        elif isinstance(record, Forward):
+            self.calls[record.number].forward += 1
+            self.unfinished = self.forward_end = None
+            self._take_layer("forward", record.number, None)
+        elif isinstance(record, ForwardEnded):
+            self.calls[record.number].raised += record.has_raised
+            self.forward_end = record
+        elif isinstance(record, Backward):
+            self.calls[record.number].backward[gradient := json.dumps(record.gradient)] += 1
+            self._take_layer("backward", record.number, gradient)
+        elif isinstance(record, Call):
+            self.calls[record.number] = CallLog(record.call)
+        elif isinstance(record, Unseen):
+            self.unseen[record.text] += 1
+        elif isinstance(record, Identity):
+            self.identity = record
+        else:
+            self._others[type(record)].append(record)
+
+    def _take_layer(self, direction: str, number: int, gradient: str | None) -> None:
+        self.last_layers.pop(direction, None)
+        self.last_layers[direction] = self.calls[number], gradient
+
+
+def read_all(folder: str) -> list[ProcessLog]:
+    """Returns the logs in the order in which their processes last wrote."""
+    paths = glob.glob(os.path.join(glob.escape(folder), "*.journal"))
+    return [ProcessLog(path) for path in sorted(paths, key=os.path.getmtime)]

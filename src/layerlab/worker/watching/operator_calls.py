@@ -26,8 +26,8 @@ _RELATED_INTEGERS = re.compile(
 
 
 def tensors_in(args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    values = (one for value in (*args, *kwargs.values()) for one in (value if isinstance(value, list) else [value]))
-    return [one for one in values if isinstance(one, torch.Tensor)]
+    items = (item for value in (*args, *kwargs.values()) for item in (value if isinstance(value, list) else [value]))
+    return [item for item in items if isinstance(item, torch.Tensor)]
 
 
 def is_work(func: Any, given: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
@@ -45,7 +45,7 @@ def _is_set_up(func: Any) -> bool:
 
 
 def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
-    """Raises Inexpressible for an operator that is not torch's own, or an argument that no key can hold."""
+    """Raises Inexpressible for an operator that is not torch's own, or an argument that cannot be written in a case."""
     schema = func._schema
     if not schema.name.startswith("aten::"):
         raise Inexpressible("from outside aten")
@@ -57,20 +57,20 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
             continue
         key, takes_tensor = argument.name.lower(), "Tensor" in str(argument.type)
         if isinstance(value, (list, tuple)):
-            params[key] = ",".join(_text(item, takes_tensor) for item in value) or "[]"
+            params[key] = ",".join(_text(key, item, takes_tensor) for item in value) or "[]"
             tensors |= {f"{key}.{n}": item for n, item in enumerate(value) if isinstance(item, torch.Tensor)}
         else:
-            params[key] = _text(value, takes_tensor)
+            params[key] = _text(key, value, takes_tensor)
             tensors |= {key: value} if isinstance(value, torch.Tensor) else {}
     return Call(".".join(filter(None, [schema.name.replace("::", "."), schema.overload_name])), params, tensors)
 
 
 def refuse_related_integers(call: Call) -> None:
     for name in filter(_RELATED_INTEGERS.fullmatch, call.tensors):
-        raise Inexpressible(f"with {name} that random values cannot stand for")
+        raise Inexpressible(f"with {name}, for which random values would be invalid")
 
 
-def _text(value: Any, takes_tensor: bool) -> str:
+def _text(name: str, value: Any, takes_tensor: bool) -> str:
     if isinstance(value, torch.Tensor):
         return shape_argument(value.shape)
     if type(value) is int and takes_tensor:
@@ -79,4 +79,4 @@ def _text(value: Any, takes_tensor: bool) -> str:
         return str(value).lower().strip("()").removeprefix("torch.")
     if isinstance(value, str) and re.fullmatch(r"[\w.,>-]+", value):
         return value
-    raise Inexpressible("with an argument that no key can hold")
+    raise Inexpressible(f"whose argument `{name}` cannot be written in a case")

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from ..protocol import ATTENTION_SWITCHES
+from .. import protocol
 
-_NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(protocol.__file__) + os.sep)
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
@@ -34,7 +34,8 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
         found["matmul_tf32"] = _allows_tf32(backends.cuda.matmul, backends.cuda.matmul)
     if op == "sdpa":
         switches = {
-            name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)() for name, switch in ATTENTION_SWITCHES.items()
+            name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)()
+            for name, switch in protocol.ATTENTION_SWITCHES.items()
         }
         on = [name for name, is_on in switches.items() if is_on]
         found["sdpa_backend"] = on[0] if len(on) == 1 else "auto"
@@ -61,8 +62,8 @@ def site() -> tuple[str, str, str]:
         code = frame.f_code
         if not line and not code.co_filename.startswith((*_NOT_THE_CALLER, contextlib.__file__, "<eval_with_key")):
             line = f"{os.path.basename(code.co_filename)}:{frame.f_lineno}"
-        if code.co_varnames[:1] == ("self",) and isinstance(own := frame.f_locals.get("self"), torch.nn.Module):
-            modules.append(own)
+        if code.co_varnames[:1] == ("self",) and isinstance(owner := frame.f_locals.get("self"), torch.nn.Module):
+            modules.append(owner)
         frame = frame.f_back
     for root in reversed(modules):
         if id(modules[0]) not in _paths.get(root, ()):

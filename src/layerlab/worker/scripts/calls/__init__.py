@@ -1,1 +1,1 @@
-"""Watches the operator calls and compiled graphs of a running script, to check or to time them."""
+"""The observers that see each operator call and compiled graph of a running program."""

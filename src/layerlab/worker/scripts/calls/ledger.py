@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...watching.stopwatch import Stopwatch
 from .describing import id_of
+from .stopwatch import Stopwatch
 
 MAX_FLOAT_VARIANTS = 3  # of one call. An optimizer's factors change with every step
 # A bug may depend on the values, so small calls are checked more than once, within these limits.
@@ -44,7 +44,8 @@ class Ledger:
     def entry(self, key: Any, floats: Any = ()) -> Entry:
         if floats:
             variants = self._variants.setdefault(key, [])
-            variants += [floats] * (floats not in variants and len(variants) < MAX_FLOAT_VARIANTS)
+            if floats not in variants and len(variants) < MAX_FLOAT_VARIANTS:
+                variants.append(floats)
             key = key, variants.index(floats) if floats in variants else 0
         if key not in self._entries:
             with self._adding:

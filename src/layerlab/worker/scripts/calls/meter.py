@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
+from ..inside.startup import Process
 from . import describing
 from .watcher import Graph, Watcher, compiled_node
 
 
 class Meter(Watcher):
-    def __init__(self, process: Any) -> None:
+    def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.numbers, self.described = dict[Any, int](), list[dict[str, Any]]()
 

@@ -13,13 +13,15 @@ from typing import Any
 import torch
 
 from ...protocol import DATA_LOADER
-from ...watching.stopwatch import Key, Stopwatch
+from ...watching.journal import CallTimes
+from ..inside.startup import Process
 from ..step_times import warm_up_steps
 from . import describing
 from .meter import Meter
-from .watcher import Graph
+from .stopwatch import Key, Stopwatch
+from .watcher import Graph, leading_tensor
 
-LEAST_SHARE = 0.002  # calls with less of the time are added up as one
+MIN_SHARE = 0.002  # calls with less of the time are added up as one
 
 
 class _Totals(Stopwatch):
@@ -32,7 +34,7 @@ class _Totals(Stopwatch):
 
 
 class Profiler(Meter):
-    def __init__(self, process: Any) -> None:
+    def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.totals, self._idle_since = _Totals(), self._now()
         self._loading: describing.Place | None = None
@@ -51,7 +53,7 @@ class Profiler(Meter):
 
     @contextlib.contextmanager
     def measuring(self, number: int, given: list[torch.Tensor]) -> Iterator[list[Any]]:
-        with self.totals.timing(number, next((x for x in given if x.is_cuda), given[0]), self.process.steps.count):
+        with self.totals.timing(number, leading_tensor(given), self.process.steps.count):
             yield []
         self._idle_since = self._now()
 
@@ -65,11 +67,11 @@ class Profiler(Meter):
             steps[number][bisect.bisect_right(ends, count)] += seconds  # type: ignore[assignment]
         wanted = range(1 + warm_up_steps(source.step_times()), len(ends)) if ends else [0]
         self._join_changing_shapes(steps, wanted)
-        times = {number: statistics.fmean(own[step] for step in wanted) for number, own in steps.items()}
-        least = LEAST_SHARE * sum(times.values())
+        times = {number: statistics.fmean(by_step[step] for step in wanted) for number, by_step in steps.items()}
+        least = MIN_SHARE * sum(times.values())
         rows = [self.described[number] | {"seconds": seconds} for number, seconds in times.items() if seconds > least]
-        small = sum(one for n, one in times.items() if one <= least and self.described[n]["call"])
-        self.journal.write("profile", [*rows, {"call": "other calls", "line": "", "where": "", "seconds": small}])
+        small = sum(seconds for number, seconds in times.items() if seconds <= least and self.described[number]["call"])
+        self.journal.add(CallTimes([*rows, {"call": "other calls", "line": "", "where": "", "seconds": small}]))
 
     def _join_changing_shapes(self, steps: dict[int, Counter[int]], wanted: Sequence[int]) -> None:
         """A call whose shapes change from step to step counts as one, or no shape would be large enough to name."""

@@ -1,4 +1,4 @@
-"""Sees each operator call and each compiled graph of a script, and knows the line that a backward call comes from."""
+"""The base of the observers that see each operator call and each compiled graph, through a dispatch mode."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from ...watching import operator_calls
 from ...watching.blind_spots import in_new_threads
 from ..inside import caught
 from ..inside.compiling import around_the_compiler
+from ..inside.observer import Observer
+from ..inside.startup import Process
 from . import ctc, describing, higher_order
 from .describing import Place
 
@@ -41,9 +43,9 @@ class _Mode(dispatch.TorchDispatchMode):
 _Mode.__torch_dispatch__ = lambda mode, func, types, args=(), kwargs=None: mode.watcher.see(func, args, kwargs or {})
 
 
-class Watcher(ABC):
-    def __init__(self, process: Any) -> None:
-        self.process, self.journal = process, process.journal
+class Watcher(Observer, ABC):
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
         self.graphs = 0
         self._mode, self._watches_graphs = _Mode(), False
         self._mode.watcher = self
@@ -53,11 +55,11 @@ class Watcher(ABC):
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         """Makes an operator call that computes something. `given` holds its tensors."""
 
-    @abstractmethod
-    def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any: ...
+    def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
+        return compiled(*args)
 
-    @abstractmethod
-    def finish(self) -> None: ...
+    def ignores(self, func: Any, given: list[torch.Tensor]) -> bool:
+        return self.process.imports.is_running or any(map(is_fake, given))
 
     def start(self) -> None:
         dispatch._push_mode(self._mode)
@@ -98,8 +100,8 @@ class Watcher(ABC):
             if self._unattached:
                 self._attach()
             given = operator_calls.tensors_in(args, kwargs)
-            is_off = self.process.has_finished or self.process.imports.is_running
-            if is_off or not operator_calls.is_work(func, given, kwargs) or any(map(is_fake, given)):
+            is_ignored = self.process.has_finished or self.ignores(func, given)
+            if is_ignored or not operator_calls.is_work(func, given, kwargs):
                 return func(*args, **kwargs)
             return self.call(func, args, kwargs, given)
 
@@ -140,6 +142,11 @@ class Watcher(ABC):
 
     def compiling(self, graph: Graph) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
+
+
+def leading_tensor(given: list[torch.Tensor]) -> torch.Tensor:
+    """Returns the tensor whose device a call runs on. A call on a GPU may also take scalars on the CPU."""
+    return next((x for x in given if x.is_cuda), given[0])
 
 
 def running_node() -> Any:

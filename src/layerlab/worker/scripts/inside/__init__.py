@@ -1,1 +1,1 @@
-"""What runs in the script's own processes in every run. It imports torch only after the script has."""
+"""What runs in each process of a program, under any observer. It imports torch only after the program has."""

@@ -8,10 +8,12 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+from ...watching.journal import Caught
 from . import exceptions
 from .imports import is_library
 
@@ -20,9 +22,20 @@ _TOOL = 4  # one of sys.monitoring's ids that Python has not set aside
 # These end loops and waits, so how often they come says nothing.
 _ROUTINE = ("StopIteration", "StopAsyncIteration", "Empty", "Full", "TimeoutError", "timeout", "BlockingIOError")
 # Scripts use these to ask what a release or an object has.
-_ASKING = (AttributeError, ImportError, LookupError, TypeError, OSError)
+_FEATURE_TESTS = (AttributeError, ImportError, LookupError, TypeError, OSError)
 
-counts: dict[tuple[str, str], dict[str, Any]] = {}  # by line and type
+_first: dict[tuple[str, str], Caught] = {}  # by line and type
+_times = Counter[tuple[str, str]]()
+
+
+def records() -> list[Caught]:
+    return [_first[key]._replace(times=times) for key, times in list(_times.items()) if times > 0]
+
+
+def forget() -> None:
+    """A forked child counts its own exceptions."""
+    _first.clear()
+    _times.clear()
 
 
 def watch() -> None:
@@ -71,16 +84,18 @@ def _count(error: Exception) -> None:
     """Call it when the exception has arrived in a frame, which then heads its traceback."""
     if (head := error.__traceback__) is None or type(error).__name__ in _ROUTINE:
         return
-    is_own, was_own = (bool(one and not is_library(one.tb_frame.f_code.co_filename)) for one in (head, head.tb_next))
-    if is_own == was_own:
+    is_in_user_code, was_in_user_code = (
+        bool(entry and not is_library(entry.tb_frame.f_code.co_filename)) for entry in (head, head.tb_next)
+    )
+    if is_in_user_code == was_in_user_code:
         return
     frames = exceptions.frames_of(error)
-    key = exceptions.own_line(frames), type(error).__name__
-    if key not in counts and len(counts) < MAX_KINDS:
-        is_in_torch = "torch" in exceptions.packages_in(frames) and not isinstance(error, _ASKING)
-        is_from_torch = exceptions.own_raise(error) is None and (is_in_torch or isinstance(error, RuntimeError))
+    key = exceptions.user_line(frames), type(error).__name__
+    if key not in _first and len(_first) < MAX_KINDS:
+        is_in_torch = "torch" in exceptions.packages_in(frames) and not isinstance(error, _FEATURE_TESTS)
+        is_from_torch = exceptions.user_raise(error) is None and (is_in_torch or isinstance(error, RuntimeError))
         with contextlib.suppress(Exception):  # its __str__ may fail, and the script must not see that
             text = exceptions.public_text(error, frames).strip().partition("\n")[0]
-            counts[key] = {"line": key[0], "type": key[1], "text": text, "count": 0, "is_from_torch": is_from_torch}
-    if key in counts:
-        counts[key]["count"] += 1 if is_own else -1
+            _first[key] = Caught(*key, text, is_from_torch)
+    if key in _first:
+        _times[key] += 1 if is_in_user_code else -1

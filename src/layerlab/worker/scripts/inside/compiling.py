@@ -1,25 +1,25 @@
-"""Wraps torch.compile: to apply the case's settings, to find steps, and to keep a watcher out of Dynamo's way."""
+"""Wraps torch.compile: to apply the case's settings, to find steps, and to keep an observer out of Dynamo's way."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
-from ...watching.journal import Journal
+from ...watching.journal import CalledCompiled
+from ..settings import Settings
 from . import caught
+from .observer import Observer
 from .steps import Steps, is_compiling
 
 
-def watch(orders: dict[str, Any], steps: Steps, watcher: Any, journal: Journal) -> None:
-    real, tell = torch.compile, functools.cache(lambda: journal.write("compiling", True))
-
-    switches, uncompiled = orders["switches"], orders.get("uncompiled", ())
+def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
+    real, switches, uncompiled = torch.compile, settings.switches, settings.uncompiled
+    note_first_call = functools.cache(lambda: observer.journal.add(CalledCompiled()))
 
     @functools.cache
     def leave_out_graphs() -> None:
@@ -31,8 +31,7 @@ def watch(orders: dict[str, Any], steps: Steps, watcher: Any, journal: Journal) 
             return functools.partial(compile, **options)
         if switches.get("compile") is False:
             return model
-        if watcher:
-            watcher.watch_graphs()
+        observer.watch_graphs()
         if uncompiled:
             leave_out_graphs()
         compiled = real(model, *args, **_changed(options, switches))
@@ -45,10 +44,9 @@ def watch(orders: dict[str, Any], steps: Steps, watcher: Any, journal: Journal) 
         def call(*args: Any, **kwargs: Any) -> Any:
             if is_compiling():
                 return function(*args, **kwargs)
-            tell()
+            note_first_call()
             steps.begin(function)
-            aside = watcher.set_aside() if watcher else contextlib.nullcontext()  # Dynamo runs eagerly under a mode
-            with aside, caught.paused(), steps.hooks_hidden():
+            with observer.set_aside(), caught.paused(), steps.hooks_hidden():  # Dynamo runs eagerly under a mode
                 result = function(*args, **kwargs)
             steps.end(function)
             return result
@@ -69,7 +67,7 @@ def around_the_compiler(surround: Callable[..., Any]) -> None:
     owner.call_user_compiler = call_user_compiler
 
 
-def _changed(options: dict[str, Any], switches: dict[str, Any]) -> dict[str, Any]:
+def _changed(options: dict[str, Any], switches: Mapping[str, Any]) -> dict[str, Any]:
     options = options | {key: switches[key] for key in switches.keys() & {"dynamic"}}
     if "compile" in switches:
         options["mode"] = None if switches["compile"] is True else switches["compile"]

@@ -10,8 +10,8 @@ import os
 import re
 import traceback
 from types import FrameType
-from typing import Any
 
+from ...watching.journal import Failure
 from .imports import distributions, is_library
 
 MAX_CHARACTERS = 4000
@@ -25,13 +25,14 @@ def frames_of(error: BaseException) -> Frames:
     return list(traceback.walk_tb(error.__traceback__))
 
 
-def own_frames(frames: Frames) -> Frames:
+def user_frames(frames: Frames) -> Frames:
     return [(frame, line) for frame, line in frames if not is_library(frame.f_code.co_filename)]
 
 
-def own_line(frames: Frames) -> str:
-    own = own_frames(frames)
-    return f"{os.path.basename(own[-1][0].f_code.co_filename)}:{own[-1][1]}" if own else ""
+def user_line(frames: Frames) -> str:
+    """Returns the innermost file:line in the user's own code, or "" if there is none."""
+    lines = [f"{os.path.basename(frame.f_code.co_filename)}:{line}" for frame, line in user_frames(frames)]
+    return lines[-1] if lines else ""
 
 
 def packages_in(frames: Frames) -> list[str]:
@@ -40,28 +41,28 @@ def packages_in(frames: Frames) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for name in names))
 
 
-def described(error: BaseException) -> dict[str, Any]:
+def failure(who: str, error: BaseException) -> Failure:
     frames = frames_of(error)
-    return {
-        "pid": os.getpid(),
-        "type": type(error).__name__,
-        "text": str(error)[:MAX_CHARACTERS],  # it is never stored
-        "public_text": public_text(error, frames),
-        "is_from_a_kernel": isinstance(error, (RuntimeError, MemoryError)),
-        "line": own_line(frames),
-        "packages": distributions(packages_in(frames)),
-        "missing": missing_module(error),
-    }
+    return Failure(
+        who,
+        user_line(frames),
+        type=type(error).__name__,
+        text=str(error)[:MAX_CHARACTERS],
+        public_text=public_text(error, frames),
+        is_from_a_kernel=isinstance(error, (RuntimeError, MemoryError)),
+        packages=distributions(packages_in(frames)),
+        missing=missing_module(error),
+    )
 
 
 def missing_module(error: BaseException | None) -> str | None:
-    """The package for whose lack an exception was raised. A module that a package has dropped does not count."""
+    """Returns the missing package that caused an exception. A module that a package has dropped does not count."""
     while error is not None and not isinstance(error, ModuleNotFoundError):
         error = error.__cause__
     return error.name if error is not None and error.name and "." not in error.name else None
 
 
-def own_raise(error: BaseException) -> str | None:
+def user_raise(error: BaseException) -> str | None:
     """The source of the `raise` or `assert` in the user's own code that made the exception, if one did."""
     last = error.__traceback__
     while last and last.tb_next:
@@ -73,9 +74,13 @@ def own_raise(error: BaseException) -> str | None:
 
 
 def public_text(error: BaseException, frames: Frames) -> str:
-    """Of the script's own message only the fixed words stay. Python's quote the key or the text that was at fault."""
+    """Returns the message without the user's data.
+
+    Of a message that the script wrote, only the words in its source stay. From a KeyError or a ValueError, the quoted
+    value is removed.
+    """
     text = str(error)[:MAX_CHARACTERS]
-    if (statement := own_raise(error)) is not None:
+    if (statement := user_raise(error)) is not None:
         words = set(re.findall(r"\w+", statement))
         text = re.sub(r"\w+", lambda word: word[0] if word[0] in words else LEFT_OUT, text)
         return re.sub(rf"{LEFT_OUT}(\W*{LEFT_OUT})+", LEFT_OUT, text)
@@ -87,7 +92,7 @@ def public_text(error: BaseException, frames: Frames) -> str:
 
 @functools.cache
 def _raising_statements(path: str) -> dict[int, str]:
-    """By each of their lines."""
+    """Maps each line of a `raise` or `assert` statement to that statement's source."""
     lines = linecache.getlines(path)
     try:
         nodes = [node for node in ast.walk(ast.parse("".join(lines))) if isinstance(node, (ast.Raise, ast.Assert))]

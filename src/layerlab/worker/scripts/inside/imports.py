@@ -1,4 +1,4 @@
-"""Keeps apart the time and memory that importing libraries takes, which is no part of a script's own work."""
+"""Hooks into imports: to act when torch is loaded, and to subtract the time and memory that libraries take to load."""
 
 from __future__ import annotations
 
@@ -55,7 +55,14 @@ class Imports:
 
     def after(self, module: str, then: Callable[[], None]) -> None:
         """`then` is called once, as soon as the module is imported. Its cost counts as part of that import."""
-        self._waiting[module] = then
+        if module in sys.modules:  # the stack's own start-up code has imported it
+            then()
+        else:
+            self._waiting[module] = then
+
+    def start_counting(self) -> None:
+        """Called when the program's own code is about to run."""
+        self.seconds, self.memory = 0.0, memory("RssAnon") if "torch" in sys.modules else 0
 
     def watch(self) -> None:
         machinery: Any = importlib._bootstrap
@@ -63,6 +70,10 @@ class Imports:
 
         def load(name: str, *rest: Any) -> Any:
             is_new = name not in sys.modules
+            if is_new and name == "torch":
+                from ...libraries import preload_cudnn
+
+                preload_cudnn()
             module = real(name, *rest)
             if is_new and name in self._waiting:
                 self._waiting.pop(name)()
@@ -79,10 +90,6 @@ class Imports:
                 self.memory += memory("RssAnon") - held
                 self._importer, self.seconds = None, self.seconds + time.perf_counter() - began
 
-        for name in [name for name in self._waiting if name in sys.modules]:  # the stack's start-up code imported it
-            self._waiting.pop(name)()
-        if "torch" in sys.modules:
-            self.memory = memory("RssAnon")
         machinery._find_and_load = find_and_load
         self._resolve_each_folder_once()
 
@@ -103,6 +110,5 @@ class Imports:
 def _names_a_library(name: str) -> bool:
     top = name.partition(".")[0]
     spec = getattr(sys.modules.get(top), "__spec__", None) or importlib.machinery.PathFinder.find_spec(top)
-    return not (spec and (place := spec.origin or next(iter(spec.submodule_search_locations or ()), ""))) or (
-        is_library(place)
-    )
+    path = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+    return not path or is_library(path)

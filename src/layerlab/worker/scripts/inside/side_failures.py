@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...protocol import CHILD
+from ...watching.journal import THREAD, Failure
 from . import exceptions
 from .imports import Imports
 
@@ -21,15 +22,15 @@ _SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 
 
 class SideFailures:
-    def __init__(self, tell: Callable[[dict[str, Any]], None], imports: Imports) -> None:
-        self.tell, self.imports = tell, imports
+    def __init__(self, report: Callable[[Failure], None], imports: Imports) -> None:
+        self.report, self.imports = report, imports
 
     def watch(self) -> None:
         """Call it before `subprocess` is imported, which keeps the `waitpid` that it finds."""
         real_hook = threading.excepthook
 
         def excepthook(args: Any) -> None:
-            self.died("a thread", args.exc_value)
+            self.died(THREAD, args.exc_value)
             real_hook(args)
 
         threading.excepthook = excepthook
@@ -38,7 +39,7 @@ class SideFailures:
         self.imports.after("multiprocessing.process", self._watch_processes)
 
     def reap(self) -> None:
-        """Sees how the children ended for which the script never waited."""
+        """Collects the exit status of the children that the script never waited for."""
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -46,8 +47,8 @@ class SideFailures:
     def died(self, who: str, error: BaseException | None) -> None:
         """A library's own background work, such as a check for updates, may fail without harm."""
         frames = exceptions.frames_of(error) if isinstance(error, Exception) else []
-        if error and (exceptions.own_frames(frames) or "torch" in exceptions.packages_in(frames)):
-            self.tell(exceptions.described(error) | {"who": who})
+        if error and (exceptions.user_frames(frames) or "torch" in exceptions.packages_in(frames)):
+            self.report(exceptions.failure(who, error))
 
     def _watch_processes(self) -> None:
         """multiprocessing catches a child's exception itself, so no hook of Python's sees it."""
@@ -86,4 +87,4 @@ class SideFailures:
         frames = list(traceback.walk_stack(sys._getframe()))[::-1]
         is_probe = any(frame.f_globals.get("__name__", "").startswith("torch._inductor") for frame, _ in frames)
         if not is_probe and not self.imports.is_running:
-            self.tell({"who": CHILD, "signal": number, "line": exceptions.own_line(frames)})
+            self.report(Failure(CHILD, exceptions.user_line(frames), signal=number))

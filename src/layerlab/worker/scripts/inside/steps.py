@@ -10,6 +10,7 @@ import threading
 import time
 import warnings
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,14 +40,15 @@ class Source:
 
 
 class Steps:
-    def __init__(self, limit: int | None, stop: Callable[[], None]) -> None:
-        self.limit, self.stop = limit, stop
+    def __init__(self, limit: int | None, stop: Callable[[], None], on_step: Callable[[int, object], None]) -> None:
+        self.limit, self.stop, self.on_step = limit, stop, on_step
+        self._taken = Counter[str]()  # the steps so far as --steps counts them, by the kind of source
         self.count = 0  # of the ends of all sources so far
         self._sources: list[Source] = []
         self._by_id: dict[int, Source] = {}
         self._inherited: list[object] = []
         self._has_optimizer, self._gpu_peak = False, 0
-        self._own_seconds = 0.0  # spent on reading the memory, which is no part of a step
+        self._overhead_seconds = 0.0  # spent on reading the memory, which is no part of a step
         self._stepped_while_compiled: Any = None  # an optimizer
         self._inside, self._hooks = threading.local(), list[Any]()
         warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
@@ -56,7 +58,7 @@ class Steps:
     def forget(self) -> None:
         """A forked child counts its own steps. It keeps its parent's CUDA events, since freeing one would abort it."""
         self._inherited.append((self._sources, self._by_id))
-        self._sources, self._by_id, self._inside = [], {}, threading.local()
+        self._sources, self._by_id, self._inside, self._taken = [], {}, threading.local(), Counter()
 
     def chosen(self) -> Source | None:
         """The first optimizer that took two steps, or else the module that ran twice or more and took most time."""
@@ -93,6 +95,8 @@ class Steps:
             self._inside.owner, source = None, self._source_of(owner, "module")
             source.seconds += time.perf_counter() - self._inside.began
             self._end(source)
+            if not self._has_optimizer:
+                self._reach(len(source.ends), source)
         if (optimizer := self._stepped_while_compiled) is not None:
             self._stepped_while_compiled = None
             self._end_optimizer_step(optimizer)
@@ -130,16 +134,23 @@ class Steps:
             self._gpu_peak = max(self._gpu_peak, torch.cuda.max_memory_allocated())  # the script may reset it
         self.count += 1
         now = time.perf_counter()
-        source.ends.append((now - self._own_seconds, event, self.count))
+        source.ends.append((now - self._overhead_seconds, event, self.count))
         source.growth.after_step(len(source.ends))
-        self._own_seconds += time.perf_counter() - now
+        self._overhead_seconds += time.perf_counter() - now
 
     def _end_optimizer_step(self, optimizer: Any) -> None:
         self._remove_hooks()
         self._end(source := self._source_of(optimizer, "optimizer"))
-        every = [len(one.ends) for one in self._sources if one.kind == "optimizer"]
-        if self.limit and (len(source.ends) > self.limit or min(every) >= self.limit):
+        # A step is over when every optimizer has taken it, or when one of them has taken the next.
+        fewest = min(len(other.ends) for other in self._sources if other.kind == "optimizer")
+        self._reach(max(fewest, len(source.ends) - 1), source)
+        if self.limit and self._taken["optimizer"] >= self.limit:
             self.stop()
+
+    def _reach(self, step: int, source: Source) -> None:
+        if step > self._taken[source.kind]:
+            self._taken[source.kind] = step
+            self.on_step(step, source.owner())
 
     def _watch_modules(self) -> None:
         def before(module: Any, _: Any) -> None:

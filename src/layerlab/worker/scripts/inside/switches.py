@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ _FLAGS = {
 }
 
 
-def apply(switches: dict[str, Any]) -> None:
+def apply(switches: Mapping[str, Any]) -> None:
     for name in switches.keys() & _FLAGS.keys():
         setattr(*_FLAGS[name], switches[name])
     if switches.get("deterministic"):

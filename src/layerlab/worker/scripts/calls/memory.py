@@ -16,16 +16,18 @@ from torch.utils._pytree import tree_flatten
 
 from ... import malloc
 from ...watching import tensors
+from ...watching.journal import CallMemory
 from ..inside.imports import memory
+from ..inside.startup import Process
 from .meter import Meter
 
-LEAST_BYTES = 2**16  # a smaller tensor is not followed
-LEAST_SHARE = 0.002  # of the peak; calls that take less are left out
+MIN_BYTES = 2**16  # a smaller tensor is not followed
+MIN_SHARE = 0.002  # of the peak; calls that take less are left out
 NEW_PEAK = 1.01  # times the last one; counting the live tensors at every rise would take quadratic time
 RESET_PEAK = "5"  # as /proc/self/clear_refs takes it
 
 
-class _Account:
+class _Usage:
     """The memory of the host, or of the GPU."""
 
     def __init__(self, is_gpu: bool) -> None:
@@ -51,43 +53,43 @@ class _Account:
 
     def add(self, number: int, outputs: list[torch.Tensor], before: int, peak: int) -> None:
         storages = (x.untyped_storage() for x in outputs if tensors.is_plain(x) and x.is_cuda == self.is_gpu)
-        sizes = {StorageWeakRef(one): one.nbytes() for one in storages if one.nbytes() >= LEAST_BYTES}
-        new = {one: size for one, size in sizes.items() if one not in self.followed}
+        sizes = {StorageWeakRef(storage): storage.nbytes() for storage in storages if storage.nbytes() >= MIN_BYTES}
+        new = {storage: size for storage, size in sizes.items() if storage not in self.followed}
         self.made[number] |= new
         self.followed.update(new)
         taken = self._held_by(number) + max(0, peak - before - sum(new.values()))
         self.most[number] = max(self.most[number], taken)
         if peak > NEW_PEAK * self.peak:
-            self.peak, self.at_peak = peak, {one: self._held_by(one) for one in self.made} | {number: taken}
+            self.peak, self.at_peak = peak, {call: self._held_by(call) for call in self.made} | {number: taken}
 
     def _held_by(self, number: int) -> int:
-        for freed in [one for one in self.made[number] if one.expired()]:
+        for freed in [storage for storage in self.made[number] if storage.expired()]:
             del self.made[number][freed]
             self.followed.remove(freed)
         return sum(self.made[number].values())
 
 
-class Weigher(Meter):
-    def __init__(self, process: Any) -> None:
+class MemoryProfiler(Meter):
+    def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self.host, self.gpu = _Account(is_gpu=False), _Account(is_gpu=True)
-        malloc.give_back_freed_blocks(LEAST_BYTES)
+        self.host, self.gpu = _Usage(is_gpu=False), _Usage(is_gpu=True)
+        malloc.give_back_freed_blocks(MIN_BYTES)
 
     @contextlib.contextmanager
     def measuring(self, number: int, given: list[torch.Tensor]) -> Iterator[list[Any]]:
-        account, results = self.gpu if any(x.is_cuda for x in given) else self.host, list[Any]()
-        account.reset_peak()
-        before, old_peak = account.read()
+        usage, results = self.gpu if any(x.is_cuda for x in given) else self.host, list[Any]()
+        usage.reset_peak()
+        before, old_peak = usage.read()
         yield results
-        after, peak = account.read()
-        outputs = [one for one in tree_flatten(results)[0] if isinstance(one, torch.Tensor)]
-        account.add(number, outputs, before, peak if peak > old_peak else after)
+        after, peak = usage.read()
+        outputs = [value for value in tree_flatten(results)[0] if isinstance(value, torch.Tensor)]
+        usage.add(number, outputs, before, peak if peak > old_peak else after)
 
     def finish(self) -> None:
-        own = self.gpu if self.gpu.peak else self.host
+        usage = self.gpu if self.gpu.peak else self.host
         rows = [
-            self.described[number] | {"most": most, "at_peak": own.at_peak.get(number, 0)}
-            for number, most in own.most.items()
-            if most > LEAST_SHARE * own.peak
+            self.described[number] | {"most": most, "at_peak": usage.at_peak.get(number, 0)}
+            for number, most in usage.most.items()
+            if most > MIN_SHARE * usage.peak
         ]
-        self.journal.write("memory", rows)
+        self.journal.add(CallMemory(rows))

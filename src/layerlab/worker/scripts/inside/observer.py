@@ -1,0 +1,50 @@
+"""An observer is what a run does to a program, beyond timing its steps and noting its failures."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .startup import Process
+
+# Each class is imported only by the runs that use it, and only after the program has imported torch.
+OBSERVERS = {
+    "plain": ".observer:Observer",
+    "record": "..calls.recorder:Recorder",
+    "check": "..calls.checker:Checker",
+    "profile": "..calls.profiler:Profiler",
+    "memory": "..calls.memory:MemoryProfiler",
+}
+
+
+class Observer:
+    """Each process has one, and a forked child inherits its parent's. This base class does nothing."""
+
+    def __init__(self, process: Process) -> None:
+        self.process, self.journal = process, process.journal
+
+    def start(self) -> None:
+        """Called as soon as `import torch` has finished and the case's switches are set."""
+
+    def step_ended(self, number: int, owner: object) -> None:
+        """Called after each step that --steps counts, from 1. `owner` is the optimizer, module or compiled function.
+
+        The count starts again if the program makes its first optimizer after it has called a model.
+        """
+
+    def finish(self) -> None:
+        """Called once, when the process exits, raises an exception, or is stopped at its limit."""
+
+    def watch_graphs(self) -> None:
+        """Called before each call of torch.compile."""
+
+    def set_aside(self) -> contextlib.AbstractContextManager[None]:
+        """Surrounds each call of compiled code."""
+        return contextlib.nullcontext()
+
+
+def create(process: Process) -> Observer:
+    module, _, name = OBSERVERS[process.settings.observer].partition(":")
+    return getattr(importlib.import_module(module, __package__), name)(process)

@@ -1,0 +1,28 @@
+"""What the launcher tells each process of a program. The lab imports this module, so it must not import torch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+
+class RecordOptions(TypedDict):
+    sync: bool  # wait for the GPU at each call
+    max_calls: int | None  # stop the program once a process has made this many layer calls
+    layers_only: bool
+
+
+class CheckOptions(TypedDict):
+    check_seconds: float  # calls that first come later than this are not checked
+    skipped: list[str]  # the ids of the calls whose check crashed in an earlier run
+    saving: list[list[Any]]  # the id and the number of earlier runs of each call whose tensors are to be saved
+    saved: str  # the folder for saved tensors
+
+
+class Settings(NamedTuple):
+    observer: str = "plain"  # a key of OBSERVERS in inside/observer.py
+    options: Any = None  # that observer's own record
+    steps: int | None = None  # stop the program after this many
+    switches: Mapping[str, Any] = {}  # see inside/switches.py and inside/compiling.py
+    uncompiled: Sequence[int] = ()  # the numbers of the graphs that run eagerly
+    folder: str = ""  # for the journals and the other files of this one run; the launcher makes it
