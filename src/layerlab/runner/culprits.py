@@ -36,23 +36,23 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
             found.files.append(Path(shutil.copyfile(scratch / name, kept / name)))
 
     for call in suspects:
-        told = {key: call[key] for key in ("status", "severity")}
-        told |= {key: printable(call[key]) for key in ("where", "message")}
+        fields = {key: call[key] for key in ("status", "severity")}
+        fields |= {key: printable(call[key]) for key in ("where", "message")}
         if "graph" in call:
             keep(call["graph"])
             graph = str((kept / call["graph"]).relative_to(folder.root.absolute()))
-            found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **told))
+            found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **fields))
             continue
         chosen, result = _simplest(call, scratch, try_out)
         reproduces = result is not None and _shows(call, result)
         if result and result.status == "invalid" and call["status"] != "wrong":
-            found.notes.append(f"{told['where']}: {INVALID_CALL} of aten.{call['op']}")
+            found.notes.append(f"{fields['where']}: {INVALID_CALL} of aten.{call['op']}")
         elif reproduces or not call.get("is_doubtful"):
             keep(*chosen.files.values() if chosen else ())
             case = (chosen and as_case(chosen, kept)) or program
             op = call["layer"]["op"] if "layer" in call else f"aten.{call['op']}"
-            if all((one.case, one.where) != (case.text, told["where"]) for one in found.culprits):
-                found.culprits.append(Culprit(case=case.text, op=op, reproduces=reproduces, **told))
+            if all((other.case, other.where) != (case.text, fields["where"]) for other in found.culprits):
+                found.culprits.append(Culprit(case=case.text, op=op, reproduces=reproduces, **fields))
     _trim(kept, found.files)
     return found
 
@@ -66,16 +66,16 @@ def call_memory(rows: list[Call] | None) -> list[CallMemory] | None:
 
 
 def _with_case(call: Call) -> Call:
-    case = next(filter(None, (as_case(one, Path()) for one in candidates(call))), None)
+    case = next(filter(None, (as_case(candidate, Path()) for candidate in candidates(call))), None)
     return call | {"case": case.text if case and not case.problem else None}
 
 
 def _simplest(call: Call, scratch: Path, try_out: TryOut) -> tuple[Candidate | None, Result | None]:
     """The first candidate that shows the bug, or else the one nearest to the call, and its result."""
     nearest, last = None, None
-    for one in candidates(call):
-        if (case := as_case(one, scratch)) and not case.problem:
-            nearest, last = one, try_out(case, call["on_gpu"])
+    for candidate in candidates(call):
+        if (case := as_case(candidate, scratch)) and not case.problem:
+            nearest, last = candidate, try_out(case, call["on_gpu"])
             if _shows(call, last):
                 break
     return nearest, last

@@ -46,7 +46,7 @@ def run(
             return fields
         hidden = [*case.secrets, *launch.secrets(target.stack).values()]
         fields |= masked_in({key: fields[key] for key in fields.keys() & {"message", "notes", "program"}}, hidden)
-        suspects = [one | {"message": masked(one["message"], hidden)} for one in fields.pop("suspects", [])]
+        suspects = [call | {"message": masked(call["message"], hidden)} for call in fields.pop("suspects", [])]
         found = culprits.of_suspects(case, suspects, Path(places["scratch"]), folder, try_out)
     program, log = fields["program"], fields["log"]
     program |= {

@@ -21,22 +21,22 @@ _STARTUP = (
 def places(
     folder: Folder, in_place: bool, packages: Path | None = None, homes: Sequence[Path] = (), hides_results: bool = True
 ) -> Iterator[Places]:
-    """They lie under the lab's folder, which a container is more likely to see than /tmp.
+    """The folders lie under the lab's folder, which a container is more likely to see than /tmp.
 
     `homes` hold the program's own files, besides the lab's folder. Only a program in a bundle needs to see the results.
     """
-    own = (folder.build / "scripts").absolute()
-    worker = own / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
-    keep_out_of_git(own)
-    with tempfile.TemporaryDirectory(prefix="run-", dir=own, ignore_cleanup_errors=True) as scratch:
+    scripts = (folder.build / "scripts").absolute()
+    worker = scripts / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
+    keep_out_of_git(scripts)
+    with tempfile.TemporaryDirectory(prefix="run-", dir=scripts, ignore_cleanup_errors=True) as scratch:
         if not worker.exists():
             lay_out(Path(scratch, "worker"), _STARTUP)
             Path(scratch, "worker", TRACER_FILE).write_text(_TRACER)
             with contextlib.suppress(OSError):  # another job was quicker
                 Path(scratch, "worker").rename(worker)
         protection = Protection(
-            shadows=str(own),
-            own=[str(own), str((folder.build / "compile").absolute())],
+            shadows=str(scripts),
+            own=[str(scripts), str((folder.build / "compile").absolute())],
             results=str(folder.results.absolute()) if hides_results else None,
             libraries=[str(packages)] if packages else [],
             homes=[str(path.absolute()) for path in (folder.root, *homes)],

@@ -73,20 +73,20 @@ class Thread:
     def answer(self, result: int) -> None:
         """Skips the call, which then returns this: a negative errno for a failure."""
         self._registers[_NUMBER], self._registers[_RESULT] = -1, result
-        self._resume_with_its_own_arguments()
+        self._resume_with_original_arguments()
 
     def end_call(self) -> None:
         request(GETREGS, self.pid, self._registers)
         if self._registers[_RESULT] == -errno.ENOSYS:  # before Linux 4.8, the call's start stops it once more
             request(SYSCALL, self.pid)
         else:
-            self._resume_with_its_own_arguments()
+            self._resume_with_original_arguments()
 
     def close(self) -> None:
         if self._memory >= 0:
             os.close(self._memory)
 
-    def _resume_with_its_own_arguments(self) -> None:
+    def _resume_with_original_arguments(self) -> None:
         """Compiled code counts on a system call leaving those registers alone."""
         while self._replaced:
             index, value = self._replaced.popitem()

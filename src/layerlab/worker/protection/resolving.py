@@ -32,7 +32,7 @@ class Resolver:
         if (folder := self._folders.get(head)) is None:
             seen = self.view.as_seen(head)
             # layerlab's own folders stay within reach, though the program may remove a folder above them.
-            start = next((one for one in self.view.own_folders if f"{seen}/".startswith(f"{one}/")), "/")
+            start = next((top for top in self.view.lab_folders if f"{seen}/".startswith(f"{top}/")), "/")
             rest = f"{seen.removeprefix(start)}/."
             folder, depends_on_pid = self._walk(Resolved(start, seen == head), rest, pid, follows=True)
             if not depends_on_pid:

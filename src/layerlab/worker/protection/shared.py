@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 SHARED_MEMORY = "/dev/shm"  # protected, since people keep data there
 _STORED = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}\.jsonl(\.gz)?|locks|triage|hunts")
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
-_OF_THE_DRIVER = f"{SHARED_MEMORY}/cuda."  # its daemons share these files with each process
+_CUDA_DRIVER_FILES = f"{SHARED_MEMORY}/cuda."  # its daemons share these files with each process
 _CACHE_VARIABLES = (
     *("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_XET_CACHE", "TRANSFORMERS_CACHE", "SENTENCE_TRANSFORMERS_HOME"),
     *("TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH", "TRITON_CACHE_DIR"),
@@ -20,7 +20,7 @@ _CACHE_VARIABLES = (
 
 
 def caches() -> list[str]:
-    """Not among them is the cache of `datasets`: with it, one stack would read data that the other has prepared."""
+    """The cache of `datasets` is left out, or one stack would read data that the other has prepared."""
     home, variable = os.path.expanduser("~"), os.environ.get
     cache = variable("XDG_CACHE_HOME") or f"{home}/.cache"
     hugging_face, torch = variable("HF_HOME") or f"{cache}/huggingface", variable("TORCH_HOME") or f"{cache}/torch"
@@ -34,10 +34,11 @@ def caches() -> list[str]:
     ]
 
 
-def sharing(own: Iterable[str], libraries: Iterable[str], homes: Iterable[str]) -> Callable[[str], bool]:
-    """`own` are layerlab's folders. A cache that holds one of the program's `homes` is protected all the same."""
-    inside = _folders(homes)
-    folders = (*_folders(own), *(one for one in _folders(caches()) if not any(h.startswith(one) for h in inside)))
+def sharing(lab_folders: Iterable[str], libraries: Iterable[str], homes: Iterable[str]) -> Callable[[str], bool]:
+    """Returns a test of whether a path is shared. A cache that holds one of the program's `homes` is not."""
+    homes = _folders(homes)
+    shared_caches = [cache for cache in _folders(caches()) if not any(home.startswith(cache) for home in homes)]
+    folders = (*_folders(lab_folders), *shared_caches)
     # Without their bytecode, each run would compile the libraries again.
     with_bytecode = _folders([*libraries, os.path.dirname(os.__file__)])
 
@@ -46,19 +47,19 @@ def sharing(own: Iterable[str], libraries: Iterable[str], homes: Iterable[str]) 
         if path.startswith(folders):
             return True
         if path.startswith(_SYSTEM):
-            return not path.startswith(f"{SHARED_MEMORY}/") or path.startswith(_OF_THE_DRIVER)
+            return not path.startswith(f"{SHARED_MEMORY}/") or path.startswith(_CUDA_DRIVER_FILES)
         return "/__pycache__/" in path and (path.startswith(with_bytecode) or "-packages/" in path)
 
     return is_shared
 
 
 def lab_results(folder: str) -> list[str]:
-    """What layerlab has put into a folder whose name programs use too, or the folder itself if that is all it holds."""
+    """Returns layerlab's files in results/, a name that programs use too, or the folder if it holds nothing else."""
     if not os.path.isdir(folder := os.path.realpath(folder)):
         return []
     names = os.listdir(folder)
-    own = [f"{folder}/{name}" for name in names if _STORED.fullmatch(name)]
-    return [folder] if own and len(own) == len(names) else own
+    stored = [f"{folder}/{name}" for name in names if _STORED.fullmatch(name)]
+    return [folder] if stored and len(stored) == len(names) else stored
 
 
 def _folders(paths: Iterable[str]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from .redirecting import Redirector
 from .shadows import shadow_in
 from .view import View
 
-LEAST_BYTES_TOLD = 2**28  # of a file that had to be copied
+MIN_REPORTED_BYTES = 2**28  # of a file that had to be copied
 POLL_SECONDS = 200e-6
 _ALL_THREADS = 0x40000000  # __WALL
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
@@ -60,39 +60,39 @@ def _view(options: Protection, cleanup: contextlib.ExitStack) -> View:
     if os.access(shared.SHARED_MEMORY, os.W_OK) and not os.path.islink(shared.SHARED_MEMORY):
         shadows[shared.SHARED_MEMORY] = cleanup.enter_context(shadow_in(shared.SHARED_MEMORY))  # so that it stays fast
     view = View(shadows, shared.sharing(options["own"], options["libraries"], options["homes"]))
-    view.own_folders = [os.path.realpath(one) for one in (*options["own"], *map(os.path.dirname, shadows.values()))]
-    for path in (*view.own_folders, *(shared.lab_results(options["results"]) if options["results"] else ())):
+    view.lab_folders = list(map(os.path.realpath, [*options["own"], *map(os.path.dirname, shadows.values())]))
+    for path in (*view.lab_folders, *(shared.lab_results(options["results"]) if options["results"] else ())):
         view.hide(path)
     return view
 
 
 def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:
     """Returns the program's process id. The program is not started unless it is traced and filtered."""
-    (waits, go), (hears, says) = os.pipe(), os.pipe()
+    (start_reader, start_writer), (error_reader, error_writer) = os.pipe(), os.pipe()
     if (pid := os.fork()) == 0:
         try:
-            os.close(go)
+            os.close(start_writer)
             syscalls.install_filter()
-            os.close(says)
-            says = 2
-            if os.read(waits, 1):
+            os.close(error_writer)
+            error_writer = 2
+            if os.read(start_reader, 1):
                 for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
                     signal.signal(number, signal.SIG_DFL)
                 os.execvp(command[0], command)
         except OSError as error:
-            os.write(says, f"{error}\n".encode())
+            os.write(error_writer, f"{error}\n".encode())
         finally:
             os._exit(127)
     threads[pid] = ptrace.Thread(pid)
-    os.close(says)
-    if refusal := os.read(hears, 1000):
+    os.close(error_writer)
+    if refusal := os.read(error_reader, 1000):
         raise RuntimeError(refusal.decode().strip())
     ptrace.request(ptrace.SEIZE, pid, ptrace.OPTIONS)
     os.close(os.open(f"/proc/{pid}/mem", os.O_RDWR))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the program too, which decides
     signal.signal(signal.SIGTERM, _stop)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    os.write(go, b"1")
+    os.write(start_writer, b"1")
     return pid
 
 
@@ -147,4 +147,4 @@ def _stop(*_: object) -> NoReturn:
 
 
 def _large(sizes: dict[str, int]) -> dict[str, int]:
-    return {path: size for path, size in sizes.items() if size >= LEAST_BYTES_TOLD}
+    return {path: size for path, size in sizes.items() if size >= MIN_REPORTED_BYTES}

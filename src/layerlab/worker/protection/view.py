@@ -38,7 +38,7 @@ class View:
         """`shadows` gives the shadow tree of "/" and of any other folder. Shared paths are changed for real."""
         self.shadows, self.is_shared = dict(sorted(shadows.items(), reverse=True)), is_shared
         self.copied: dict[str, int] = {}  # the size of each real file that had to be copied
-        self.own_folders: list[str] = []  # layerlab's, which are hidden
+        self.lab_folders: list[str] = []  # layerlab's, which are hidden
         self._partial, self._taken = set(shadows), set(shadows)
         self._changed: set[str] = set()  # the partial folders in which a name was added or removed
         self._origins: dict[tuple[int, int], str] = {}  # the real file of each placeholder, by device and inode

@@ -18,7 +18,7 @@ from ... import malloc
 from ...watching import tensors
 from ...watching.journal import CallMemory
 from ..inside.imports import memory
-from ..inside.startup import Process
+from ..inside.process import Process
 from .meter import Meter
 
 MIN_BYTES = 2**16  # a smaller tensor is not followed

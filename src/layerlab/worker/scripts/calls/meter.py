@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..inside.startup import Process
+from ..inside.process import Process
 from . import describing
 from .watcher import Graph, Watcher, compiled_node
 

@@ -14,7 +14,7 @@ import torch
 
 from ...protocol import DATA_LOADER
 from ...watching.journal import CallTimes
-from ..inside.startup import Process
+from ..inside.process import Process
 from ..step_times import warm_up_steps
 from . import describing
 from .meter import Meter
@@ -65,7 +65,7 @@ class Profiler(Meter):
         steps: dict[int, Counter[int]] = defaultdict(Counter)
         for (number, count), seconds in self.totals.seconds.items():
             steps[number][bisect.bisect_right(ends, count)] += seconds  # type: ignore[assignment]
-        wanted = range(1 + warm_up_steps(source.step_times()), len(ends)) if ends else [0]
+        wanted = range(1 + warm_up_steps(source.step_times()), len(ends)) if source else [0]
         self._join_changing_shapes(steps, wanted)
         times = {number: statistics.fmean(by_step[step] for step in wanted) for number, by_step in steps.items()}
         least = MIN_SHARE * sum(times.values())

@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 from ...ops import READERS
 from ...ops.base import Call, Inexpressible
 from ...watching import blind_spots, journal, operator_calls, surroundings, tensors
-from ..inside.startup import Process
+from ..inside.process import Process
 from ..inside.steps import is_compiling
 from ..settings import RecordOptions, Settings
 from . import describing

@@ -19,7 +19,7 @@ from ...watching.blind_spots import in_new_threads
 from ..inside import caught
 from ..inside.compiling import around_the_compiler
 from ..inside.observer import Observer
-from ..inside.startup import Process
+from ..inside.process import Process
 from . import ctc, describing, higher_order
 from .describing import Place
 

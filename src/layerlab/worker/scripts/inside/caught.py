@@ -6,6 +6,7 @@ This slows Python down, so only the checked run does it.
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 from collections import Counter
@@ -32,13 +33,8 @@ def records() -> list[Caught]:
     return [_first[key]._replace(times=times) for key, times in list(_times.items()) if times > 0]
 
 
-def forget() -> None:
-    """A forked child counts its own exceptions."""
-    _first.clear()
-    _times.clear()
-
-
 def watch() -> None:
+    os.register_at_fork(after_in_child=_times.clear)
     if monitoring := getattr(sys, "monitoring", None):  # from Python 3.12, where it costs nothing until one is raised
         monitoring.use_tool_id(_TOOL, "layerlab")
         monitoring.register_callback(_TOOL, monitoring.events.RAISE, _on_raise)

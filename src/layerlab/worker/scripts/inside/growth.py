@@ -8,7 +8,7 @@ from ... import malloc
 from .imports import memory
 
 MAX_READINGS = 32  # they are spread over the run
-LEAST_RISES = 3
+MIN_RISES = 3
 WARM_UP_STEPS = 2  # in which the optimizer's state and the caches are made
 SPAN = 2  # readings over which a rise is taken, since a loader may hand over two batches at once
 
@@ -27,8 +27,8 @@ class Growth:
             self._readings, self._every = self._readings[::2], 2 * self._every
 
     def bytes_per_step(self) -> int | None:
-        """What three quarters of the steps add at least, so that a cache which fills now and then does not count."""
-        if len(self._readings) < SPAN + LEAST_RISES:
+        """Returns the lower quartile of the rises, so that a cache which fills now and then does not count."""
+        if len(self._readings) < SPAN + MIN_RISES:
             return None
         gpu, *host = (
             sorted(later - earlier for earlier, later in zip(sizes, sizes[SPAN:]))[(len(sizes) - SPAN) // 4]

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .startup import Process
+from .process import Process
 
 # Each class is imported only by the runs that use it, and only after the program has imported torch.
 OBSERVERS = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import os
 import sys
 import threading
 import time
@@ -32,7 +33,7 @@ class Source:
     growth: Growth = field(default_factory=Growth)
 
     def step_times(self) -> list[float]:
-        """Of every step but the first, whose start is unknown."""
+        """Returns the time of every step but the first, whose start is unknown."""
         return [
             first.elapsed_time(second) / 1000 if first and second and first.device == second.device else end - start
             for (start, first, _), (end, second, _) in zip(self.ends, self.ends[1:])
@@ -54,8 +55,9 @@ class Steps:
         warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
         self._watch_optimizers()
         self._watch_modules()
+        os.register_at_fork(after_in_child=self._forget)
 
-    def forget(self) -> None:
+    def _forget(self) -> None:
         """A forked child counts its own steps. It keeps its parent's CUDA events, since freeing one would abort it."""
         self._inherited.append((self._sources, self._by_id))
         self._sources, self._by_id, self._inside, self._taken = [], {}, threading.local(), Counter()
@@ -103,7 +105,7 @@ class Steps:
 
     @contextlib.contextmanager
     def hooks_hidden(self) -> Iterator[None]:
-        """For compiled code, since Dynamo would trace the hooks."""
+        """Removes the module hooks while compiled code runs, since Dynamo would trace them."""
         were_on = self._remove_hooks()
         try:
             yield
@@ -112,7 +114,7 @@ class Steps:
                 self._watch_modules()
 
     def _source_of(self, owner: object, kind: str) -> Source:
-        """An id alone does not do: a new optimizer may get that of one which has been freed."""
+        """An id alone is not enough: a new optimizer may get that of one which has been freed."""
         if (source := self._by_id.get(id(owner))) is None or source.owner() is not owner:
             source = self._by_id[id(owner)] = Source(kind, weakref.ref(owner))
             self._sources.append(source)

@@ -1,0 +1,71 @@
+"""One Python process of a program: its settings, its journal, its steps, and what it writes down as it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+from ...protocol import STOP_FILE
+from ...watching.journal import Failure, Figures, Journal, identity
+from ..settings import Settings
+from . import caught
+from .imports import Imports, memory
+
+if TYPE_CHECKING:
+    from .steps import Steps
+
+_real_exit = os._exit
+
+
+class Process:
+    steps: Steps  # it is set once the program has imported torch
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(caught.paused)
+        self.orders = settings.options  # the checker reads its options under this name
+        self.at_finish: list[Callable[[], None]] = [self._add_figures]
+        self.has_finished, self.started = False, time.perf_counter()
+        self._stop_file = os.path.join(settings.folder, STOP_FILE)
+
+    def finish(self) -> None:
+        if self.has_finished:
+            return
+        self.has_finished = True
+        for record in (identity(), *caught.records()):
+            self.journal.add(record)
+        for callback in self.at_finish:
+            with contextlib.suppress(RuntimeError):  # after a CUDA fault, every later CUDA call fails
+                callback()
+
+    def exit(self, status: int) -> NoReturn:
+        """Replaces os._exit, with which a forked child ends, and which runs no atexit function."""
+        try:
+            self.finish()
+        finally:
+            _real_exit(status)
+
+    def stop(self) -> NoReturn:
+        """Ends the whole program. It raises no exception, since a training loop may catch any."""
+        self.finish()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        open(self._stop_file, "w").close()
+        _real_exit(0)
+
+    def add_side_failure(self, failure: Failure) -> None:
+        if not self.has_finished and not os.path.exists(self._stop_file):  # a stop makes the other processes fail
+            self.journal.add(failure)
+
+    def _add_figures(self) -> None:
+        figures = Figures(
+            **(self.steps.figures() if hasattr(self, "steps") else {}),
+            seconds=time.perf_counter() - self.started - self.imports.seconds,
+            host_memory=max(0, memory("VmHWM") - memory("RssFile") - self.imports.memory),
+            imported=[name for name in list(sys.modules) if "." not in name],
+        )
+        self.journal.add(figures)
