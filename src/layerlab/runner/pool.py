@@ -111,9 +111,7 @@ class WorkerPool:
 
     def time_alone(self, worker: WarmWorker, cases: Sequence[Case], by_profiler: Container[Case] = ()) -> list[Result]:
         """Times cases that a warm worker has prepared, while every other worker waits."""
-        wait(self._jobs)
-        for other in self._warm:  # a parent that was killed is importing torch again
-            other.supervisor.parent.wait_until_ready()
+        self._wait_until_quiet()
         processes = sum(other is worker or other.is_alive for other in self._warm)
         return self.submit(partial(worker.time, cases, by_profiler, processes), alone=True).result() if cases else []
 
@@ -159,9 +157,15 @@ class WorkerPool:
         lease = replace(self._leases[None], cores=self.capacity.cores[slot])
         return self._supervisor(target, self.parent(target.stack, slot), lease)
 
+    def _wait_until_quiet(self) -> None:
+        wait(self._jobs)
+        for worker in self._warm:  # if its parent was killed, a new one is importing torch
+            worker.supervisor.parent.wait_until_ready()
+
     def _end_warm_workers(self) -> None:
         with self._killing_warm_workers_on_error():
             self.end_processes(self._warm)
+            self._wait_until_quiet()
         self._warm = []
 
     @contextlib.contextmanager
