@@ -22,7 +22,7 @@ TryOut = Callable[[Case, bool], Result]  # runs a case in a fresh worker; the fl
 @dataclass
 class Found:
     culprits: list[Culprit] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    invalid_calls: list[str] = field(default_factory=list)  # a sentence on each call that torch rightly rejects
     files: list[Path] = field(default_factory=list)  # those that the culprits' cases read
 
 
@@ -46,7 +46,7 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
         chosen, result = _simplest(call, scratch, try_out)
         reproduces = result is not None and _shows(call, result)
         if result and result.status == "invalid" and call["status"] != "wrong":
-            found.notes.append(f"{fields['where']}: {INVALID_CALL} of aten.{call['op']}")
+            found.invalid_calls.append(f"{fields['where']}: {INVALID_CALL} of aten.{call['op']}")
         elif reproduces or not call.get("is_doubtful"):
             keep(*chosen.files.values() if chosen else ())
             case = (chosen and as_case(chosen, kept)) or program

@@ -52,6 +52,7 @@ def run(
     program |= {
         "sources": {case.relative(path): stamp for path, stamp in program.get("sources", {}).items()},
         "packages": packages.versions,
+        "invalid_call": next(iter(found.invalid_calls), None),
         "calls": culprits.call_times(fields.pop("profile", [])),
         "memory_by_call": culprits.call_memory(fields.pop("memory_by_call", None)),
         "log_file": _save_log(log, folder) if log else None,
@@ -59,7 +60,7 @@ def run(
     installed = target.probe.packages | packages.versions
     for key in ("imported", "traceback_packages"):
         program[key] = [name for name in map(canonicalize_name, program.get(key, ())) if name in installed]
-    notes = [*found.notes, *fields.get("notes", [])]
+    notes = [*found.invalid_calls, *fields.get("notes", [])]
     tail = masked(log[-2 * LOG_TAIL_CHARACTERS :], hidden)[-LOG_TAIL_CHARACTERS:]  # or the cut might halve a secret
     return fields | {"culprits": found.culprits, "notes": notes, "log": tail}
 

@@ -30,9 +30,7 @@ def to_draft(logs: Sequence[ProcessLog], description: str, ending: Ending, max_s
     on_host = {recorded for recorded in every if _is_operator(recorded) and recorded.call["on_gpu"] != maker.has_gpu}
     every = [recorded for recorded in every if recorded not in on_host]
     seconds_of, other_calls = dict[CallLog, float](), 0
-    draft.seconds = 0.0
     for log in logs:
-        draft.unseen += log.unseen
         for totals in log.all(RecordingEnded):
             other_calls += totals.other_calls
             draft.seconds += sum(seconds for _, on_gpu, seconds in totals.seconds if on_gpu == maker.has_gpu)
@@ -58,6 +56,8 @@ def to_draft(logs: Sequence[ProcessLog], description: str, ending: Ending, max_s
         calls = recorded.forward - recorded.raised - recorded.backward.total()
         if calls > 0 and not (is_cut_short and recorded.backward):
             maker.add(kept, None, calls, seconds=each * calls)
+    for log in logs:
+        draft.unseen += log.unseen
     if merged:
         draft.remarks.append(f"over {max_shapes} shapes at a call site: {merged:,} calls count as the nearest shape")
     if other_calls:

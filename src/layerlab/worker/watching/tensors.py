@@ -44,6 +44,15 @@ def _spread_of(sample: torch.Tensor, dtype: torch.dtype) -> dict[str, float]:
     return {"mean": float(kept.mean()), "std": float(kept.std(unbiased=False))}
 
 
+def add_layer_values(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
+    """Adds the spread of a layer's inputs, but not of its weights, and the kind of its attention mask."""
+    for name in given.keys() & {"input", "query", "key", "value", "other", "grid"}:
+        forms[name].update(spread(given[name]))
+    if "mask" in given:
+        kind, differs = mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
+        forms["mask"].update(kind=kind, differs=differs)
+
+
 def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
     """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
     for name, tensor in given.items():

@@ -29,7 +29,6 @@ from .watcher import Watcher, leading_tensor, running_node
 MEMORY_SECONDS = 0.05  # between readings of the free memory
 
 _ACCESSORS = ("__get__", "__set__", "size", "dim", "numel", "stride", "__repr__", "__format__", "numpy", "tolist")
-_WITH_VALUES = ("input", "query", "key", "value", "other", "grid")
 _LAYER = "layerlab"  # the key, in an autograd node's metadata, of the number of the layer call that made it
 
 
@@ -145,12 +144,7 @@ class Recorder(Watcher):
         described = _described(call, given, surroundings.settings(call.op, on_gpu), surroundings.site(), on_gpu)
 
         def with_values() -> journal.Description:
-            forms = described["tensors"]
-            for name in given.keys() & set(_WITH_VALUES):
-                forms[name].update(tensors.spread(given[name]))
-            if "mask" in given:
-                kind, differs = tensors.mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
-                forms["mask"].update(kind=kind, differs=differs)
+            tensors.add_layer_values(described["tensors"], given)
             return described
 
         return self._number(repr(described), with_values)
@@ -170,9 +164,10 @@ class Recorder(Watcher):
         try:
             _require_plain(given)
             # An optimizer's factors change with every step, so only whether a float is finite makes another case.
-            floats, offsets = list[float](), [x.storage_offset() % tensors.ALIGNMENT for x in given]
+            floats = list[float]()
             key = [describing.key_of(value, floats) for value in (*args, *kwargs.values())]
-            key += [func, site, *kwargs, *settings.values(), *offsets, *map(math.isfinite, floats)]
+            key += [(x.storage_offset() % tensors.ALIGNMENT, x.requires_grad) for x in given]
+            key += [func, site, *kwargs, *settings.values(), *map(math.isfinite, floats)]
             return self._number(tuple(key), describe)
         except Inexpressible as why:
             self._unseen(f"the operator {func} {why}")
