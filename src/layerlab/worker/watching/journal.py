@@ -256,7 +256,8 @@ class ProcessLog:
             self.calls[record.number].raised += record.has_raised
             self.forward_end = record
         elif isinstance(record, Backward):
-            self.calls[record.number].backward[gradient := json.dumps(record.gradient)] += 1
+            gradient = json.dumps(record.gradient)
+            self.calls[record.number].backward[gradient] += 1
             self._take_layer("backward", record.number, gradient)
         elif isinstance(record, Call):
             self.calls[record.number] = CallLog(record.call)
