@@ -1,6 +1,7 @@
 """Seeded random cases of every op. Many break a rule, on purpose."""
 
 import math
+import re
 from collections import Counter
 from fractions import Fraction
 from pathlib import Path
@@ -59,8 +60,8 @@ BFLOAT16_COUNTS = 256  # a sum that is kept in bfloat16 stops growing after this
 HAS_AMX = "amx_bf16" in Path("/proc/cpuinfo").read_text()
 
 
-def known_bug(case, device):
-    """The name in benchmarks/known-bugs.yaml of the bug that this case has in every release that the tests use."""
+def suspected_bug(case, device):
+    """The name in benchmarks/known-bugs.yaml of a bug that such a case may have, in every release that tests use."""
     layer = case.job["layers"][0]
     args, output, source = layer["args"], layer["outputs"]["output"], layer["tensors"][layer["input"]]
     is_backward = case.setting("pass") == "backward"
@@ -76,7 +77,7 @@ def known_bug(case, device):
         return "adaptive-max-pool-ignores-deterministic" if is_backward else None
     is_cpu_bfloat16 = device == "cpu" and case.setting("dtype") == "bfloat16"
     if HAS_AMX and is_cpu_bfloat16 and layer["family"] == "conv" and output[-1] == 1 and args["stride"][-1] > 1:
-        return "transposed-conv-gradient-in-bfloat16"  # which is such a convolution
+        return "transposed-conv-gradient-in-bfloat16"  # that gradient is such a convolution
     if is_cpu_bfloat16 and is_backward:
         if layer["family"] == "layer_norm" and math.prod(output[: -len(args["normalized_shape"])]) > BFLOAT16_COUNTS:
             return "layer-norm-gradient-in-bfloat16"
@@ -90,6 +91,28 @@ def known_bug(case, device):
         has_tie = any(map(_has_rounded_tie, source["shape"][2:], output[2:]))
         return "nearest-exact-gradient-goes-next-door" if has_tie else None
     return None
+
+
+def known_bug(case, result, device):
+    """The suspected bug's name, if the result shows just that bug. Any other failure of the case is a new one."""
+    name, is_conv = suspected_bug(case, device), case.job["layers"][0]["family"] == "conv"
+    tensors = {wrong["tensor"] for wrong in result["wrong"]}
+
+    def is_off_in(*names):
+        return result["severity"] in ("gross", "imprecise") and bool(tensors) and tensors <= set(names)
+
+    shows = {
+        "antialias-to-one-column": is_off_in("output"),
+        "window-wholly-in-the-padding": result["status"] == "crash" or tensors == {"grad_input"},
+        "average-pool-in-channels-last": is_off_in("grad_input"),
+        "ctc-loss-of-an-empty-target": "output" in tensors and tensors <= {"output", "grad_input"},
+        "adaptive-max-pool-ignores-deterministic": bool(re.match("grad_input: .* vary between", result["message"])),
+        "transposed-conv-gradient-in-bfloat16": tensors == ({"output"} if is_conv else {"grad_input"}),
+        "layer-norm-gradient-in-bfloat16": is_off_in("grad_weight", "grad_bias"),
+        "nearest-gradient-goes-elsewhere": is_off_in("grad_input"),
+        "nearest-exact-gradient-goes-next-door": is_off_in("grad_input"),
+    }
+    return name if name and shows[name] else None
 
 
 def _has_rounded_tie(old, new):
@@ -109,7 +132,7 @@ def _has_window_in_padding(shape, output, args):
 def unexplained(cases, results, device, lab):
     """The failures that are no known bug's. Each bug that explains one must be in the shipped suite."""
     failing = [(c, r) for c, r in zip(cases, results, strict=True) if r["status"] not in ("pass", "unsupported")]
-    names = Counter(known_bug(case, device) for case, _ in failing)
+    names = Counter(known_bug(case, result, device) for case, result in failing)
     print(f"{len(cases)} cases: {dict(Counter(r['status'] for r in results))}; known bugs among them: {dict(names)}")
     assert names.keys() - {None} <= {case.name for case in load_cases(["known-bugs"], lab.folder)}
-    return {case.text: result["message"] for case, result in failing if not known_bug(case, device)}
+    return {case.text: result["message"] for case, result in failing if not known_bug(case, result, device)}

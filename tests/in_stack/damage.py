@@ -20,10 +20,15 @@ def observe(job):
     switches.apply(job["settings"])
     observed = BACKENDS["torch"](job, device).first_call(Progress(lambda reply: None, device))
 
-    def wrong():
-        return check(observed, job["settings"], False, device)["wrong"]
+    def verdict():
+        return check(observed, job["settings"], False, device)
 
-    report = {"healthy": wrong(), "damaged": []}
+    def wrong():
+        return verdict().as_outcome()["wrong"]
+
+    healthy = verdict()
+    report = {"healthy": list(healthy.wrong), "right": healthy.shares.right, "damaged": []}
+    report["has_all"] = list(healthy.tallies) == list(observed[-1].results())
     for results, prefix in ((observed[-1].outputs, ""), (observed[-1].gradients, "grad_")):
         for name, healthy in list(results.items())[: 2 * request["damage"]]:
             last = tuple(size - 1 for size in healthy.shape)

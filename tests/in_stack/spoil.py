@@ -5,6 +5,7 @@ import json
 import sys
 
 import torch
+from nudging import nudge
 
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.device import Device
@@ -31,6 +32,11 @@ class Spoiled(Healthy):
         layer.outputs["output"] = output = layer.outputs["output"].clone(memory_format=torch.contiguous_format)
         if self.fault == "one_element":
             output.view(-1)[output.numel() // 2] += output.abs().max() / 4
+        elif self.fault == "near_tolerance":
+            nudge(output)
+        elif self.fault == "gradient_near_tolerance":
+            name = next(iter(layer.gradients))
+            layer.gradients[name] = nudge(layer.gradients[name].clone(memory_format=torch.contiguous_format))
         elif self.fault == "last_row":
             rows(output)[-1] = rows(output)[0]
         elif self.fault == "unwritten_tile":

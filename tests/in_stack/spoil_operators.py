@@ -4,6 +4,7 @@ import json
 import sys
 
 import torch
+from nudging import nudge
 
 from layerlab.worker.backends import BACKENDS
 from layerlab.worker.device import Device
@@ -25,6 +26,8 @@ def largest(tensor):
 def spoiled(fault, healthy):
     tensor = healthy.detach().resolve_conj().clone(memory_format=torch.contiguous_format)
     rows = tensor.view(-1, tensor.shape[-1] if tensor.dim() > 1 else 1)
+    if fault.endswith("near_tolerance") and (tensor.is_floating_point() or tensor.is_complex()):
+        return nudge(tensor)
     if fault == "gradient":
         tensor *= 1.25
     elif fault == "last_row":
@@ -45,7 +48,7 @@ def spoiled(fault, healthy):
 class Spoiled(BACKENDS["torch"]):
     def first_call(self, progress):
         (layer,) = super().first_call(progress)
-        results = layer.gradients if fault == "gradient" else layer.outputs
+        results = layer.gradients if fault.startswith("gradient") else layer.outputs
         name = next((name for name, one in results.items() if one.numel() and one.layout == torch.strided), None)
         if name is None:
             raise NotPlanted
@@ -57,7 +60,7 @@ request = json.load(sys.stdin)
 device, BACKENDS["torch"], found = Device(request["device"], 1), Spoiled, []
 for job in request["jobs"]:
     found.append({})
-    for fault in FAULTS:
+    for fault in request.get("faults", FAULTS):
         outcome, progress = {}, Progress(lambda reply: None, device)
         try:
             measure({"job": job, "check": True, "timer": None}, device, progress, outcome)

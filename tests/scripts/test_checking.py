@@ -1,5 +1,7 @@
 """The check of a running script: healthy calls pass untouched, and a fault is pinned on its own call."""
 
+import re
+
 import pytest
 from support import CUDA_PYTHON, NEWEST, ROOT, python_of
 
@@ -19,6 +21,16 @@ for step in range(12):
 """
 
 
+# The programs that make a call of which only a part can be checked, or which has no reference but its own kernel.
+CHECKED_IN_PART = {"attention": "_transformer_encoder_layer_fwd|fully masked rows", "speech": "ctc_loss"}
+
+
+def assert_covered(result, name, least):
+    gaps = [note for note in result["notes"] if note.startswith("not checked:")]
+    assert result["coverage"] > least or name in CHECKED_IN_PART, gaps
+    assert result["coverage"] > least or all(re.search(CHECKED_IN_PART[name], gap) for gap in gaps), gaps
+
+
 def culprits(result):
     return [(one["case"].split()[0], one["where"]) for one in result["culprits"]]
 
@@ -27,7 +39,8 @@ def culprits(result):
 def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python, name):
     (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", python, "--in-place", "--", name, code=None)
     assert (result["status"], result["culprits"]) == ("pass", []), result["log"]
-    assert result["coverage"] > 0.95 or (name, python) == ("speech", CUDA_PYTHON), result["notes"]  # cuDNN's has none
+    assert_covered(result, name, 0.95)
+    assert result["coverage"] > 0.5 or (name, python) == ("speech", CUDA_PYTHON), result["notes"]  # cuDNN's has none
     plain, checked = (lab.root / "digests").read_text().split()
     assert plain == checked
 
@@ -91,6 +104,33 @@ def test_a_real_bug_that_needs_its_values_gives_a_case_with_saved_tensors(lab):
     assert [one["status"] for one in results] == ["pass", "wrong"]
 
 
+def test_a_call_with_no_reference_but_its_own_kernel_counts_for_half(lab):
+    lab.write("train.py", HEAD + "torch.special.i0(torch.rand(2**18))")
+    (result,) = lab.run("train.py", "-s", NEWEST, "--min-coverage", "0.9", code=3)
+    assert result["coverage"] == 0.5 and "same kernel" in " ".join(result["notes"])
+
+
+SPOILED_GRAPH = f"""{HEAD}import sys
+def backend(module, inputs):
+    return lambda *args: [eval(sys.argv[1]) for y in module(*args)]
+torch.compile(lambda x: (x * 3).log(), backend=backend)(torch.linspace(-1, 3, 65))
+"""
+
+
+def test_a_compiled_graph_is_held_to_nan_infinity_and_the_tolerance_as_eager_is(lab):
+    lab.write("train.py", SPOILED_GRAPH)
+    faults = {
+        "y": None,
+        "y.where(~y.isnan(),0)": "not nan",
+        "y.where(~y.isinf(),0)": "not -inf",
+        "y*1.0004": "imprecise",
+    }
+    results = lab.run(*(f"script path=train.py args='{fault}'" for fault in faults), "-s", NEWEST, code=1)
+    assert [result["status"] for result in results] == ["pass", "wrong", "wrong", "wrong"]
+    for result, words in list(zip(results, faults.values(), strict=True))[1:]:
+        assert words in result["culprits"][0]["message"] and "eager gives" in result["culprits"][0]["message"]
+
+
 COMPILED = """
 import sys, torch
 torch.manual_seed(0)
@@ -117,6 +157,7 @@ def test_a_compiled_graph_is_checked_as_compiled_in_both_passes(lab, python):
 @pytest.mark.slow
 @pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", "torch-cpu-2.4.1", "torch-cpu-2.14.1"])
 def test_healthy_programs_pass_on_other_releases(lab, stack):
-    cases = [f"script path={ROOT}/tests/programs/ordinary.py args={name}" for name in ("images", "attention")]
-    for result in lab.run(*cases, "-s", python_of(stack), code=None):
-        assert result["status"] == "pass" and result["coverage"] > 0.9, (result["message"], result["notes"])
+    names = ("images", "attention")
+    cases = [f"script path={ROOT}/tests/programs/ordinary.py args={name}" for name in names]
+    for name, result in zip(names, lab.run(*cases, "-s", python_of(stack)), strict=True):
+        assert_covered(result, name, 0.9)

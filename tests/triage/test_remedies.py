@@ -5,7 +5,7 @@ import json
 import random
 import re
 
-from random_cases import GENERATORS, known_bug, valid_cases
+from random_cases import GENERATORS, suspected_bug, valid_cases
 from support import NEWEST, ROOT
 
 from layerlab.cases.layers import reshaping
@@ -25,7 +25,7 @@ def test_every_split_and_pad_computes_the_original_layer(lab):
         parse_case, ["lstm input=6x2x3 hidden_size=4 hx=true", "gru input=2x6x3 hidden_size=4 batch_first=true"]
     )
     cases += [parse_case(f"sdpa query=2x2x5x4 key=2x2x6x4 {more}") for more in ("", "is_causal=true", "mask=causal")]
-    remedies = [one for case in cases if not known_bug(case, "cpu") for one in reshaping.remedies(case, case)]
+    remedies = [one for case in cases if not suspected_bug(case, "cpu") for one in reshaping.remedies(case, case)]
     assert len(remedies) > 100 and {one.kind for one in remedies} == {"split", "pad"}
     with Bench(lab.folder) as bench:
         trials = Trials(bench, Budget(1000))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from invented import result
-from random_cases import GENERATORS, known_bug, valid_cases
+from random_cases import GENERATORS, suspected_bug, valid_cases
 from support import in_stack, run_repro
 
 from layerlab.cases.symptom import WrongValues
@@ -42,7 +42,7 @@ def is_fully_checked(case):
     args, keys = case.job["layers"][0]["args"], case.layers[0].given
     is_random = args.get("dropout") or args.get("dropout_p")
     may_be_partial = keys.get("mask") or keys.get("scale_factor") or case.layers[0].op.name == "ctc_loss"
-    return not (is_random or may_be_partial or known_bug(case, "cpu"))
+    return not (is_random or may_be_partial or suspected_bug(case, "cpu"))
 
 
 def assert_ok(requests, **options):

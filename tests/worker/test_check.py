@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from random_cases import GENERATORS, known_bug, unexplained, valid_cases
+from random_cases import GENERATORS, known_bug, suspected_bug, unexplained, valid_cases
 from support import CUDA_PYTHON, NEWEST, in_stack, needs_gpu
 
 from layerlab.cases.ops import OPS
@@ -57,6 +57,8 @@ OTHER_OPS += [
 # The passes that each planted fault is tried in, and what the lab must say of it.
 FAULTS = {
     "one_element": ("pass=forward", "output: 1 of"),
+    "near_tolerance": ("pass=forward", "output: 1 of"),
+    "gradient_near_tolerance": ("pass=backward", "grad_"),
     "last_row": ("pass=forward", "output: "),
     "unwritten_tile": ("pass=forward", "output: "),
     "dropped_bias": ("pass=forward", "output: "),
@@ -69,6 +71,8 @@ NO_HALF_KERNEL = {"cpu": {"avg_pool3d", "ctc_loss"}, "cuda": {"ctc_loss"}}
 # Neighbouring pixels differ by as much as the largest value, so 8 times that error passes 25% of it.
 # The result must then say that its check is weak.
 WITHIN_ROUNDING = {("bfloat16", "grid_sample", "one_element"), ("bfloat16", "grid_sample", "gradient")}
+# Healthy kernels of these round so often that their tolerance is over three times the least one.
+ROUNDS_OFTEN = {("float16", "grid_sample"), ("bfloat16", "grid_sample"), ("float16", "lstm")}
 
 
 def random_cases(count, **settings):
@@ -84,15 +88,29 @@ def test_healthy_results_of_every_op_pass(lab):
     # The check must not pass by saying little: in float32 and float64, only a listed reason makes it partial.
     exact = [r for case, r in zip(cases, results, strict=True) if case.setting("dtype") != "bfloat16"]
     assert [r["case"] for r in exact if any("gross errors" in note for note in r["notes"])] == []
+    assert {case.ops[0] for case, r in zip(cases, results, strict=True) if r["checked"] == "full"} == GENERATORS.keys()
+    assert [r["case"] for r in results if r["status"] == "pass" and r["compared"] == "none"] == []
+
+
+def test_a_known_bug_excuses_only_its_own_symptom():
+    case = parse_case("layer_norm input=8192x64 dtype=bfloat16 pass=backward")
+
+    def excuse(status, severity, *tensors):
+        wrong = [{"tensor": tensor} for tensor in tensors]
+        return known_bug(case, {"status": status, "severity": severity, "wrong": wrong, "message": ""}, "cpu")
+
+    assert excuse("wrong", "gross", "grad_weight", "grad_bias") == "layer-norm-gradient-in-bfloat16"
+    others = [("wrong", "gross", "grad_bias", "output"), ("wrong", "not_finite", "grad_bias"), ("crash", None)]
+    assert [excuse(*failure) for failure in others] == [None] * 3
 
 
 @pytest.mark.real
 def test_small_tiles_give_the_same_reference():
-    cases = [case for case in random_cases(3, dtype=["float64"], **BACKWARD) if not known_bug(case, "cpu")]
+    cases = [case for case in random_cases(3, dtype=["float64"], **BACKWARD) if not suspected_bug(case, "cpu")]
     reports = in_stack("damage.py", {"jobs": [case.job for case in cases], "tile_elements": 400, "damage": False})
-    assert {
-        case.text: report["healthy"] for case, report in zip(cases, reports, strict=True) if report["healthy"]
-    } == {}
+    found = dict(zip(cases, reports, strict=True))
+    assert [case.text for case, report in found.items() if report["healthy"] or not report["has_all"]] == []
+    assert {case.ops[0] for case, report in found.items() if report["right"] == 1} == GENERATORS.keys()
 
 
 @pytest.mark.real
@@ -103,7 +121,7 @@ def test_one_bad_element_is_found_and_located(dtype, tile_elements):
     cases = [parse_case(f"{text} dtype={dtype} pass=backward onednn=false") for text in TYPICAL]
     request = {"jobs": [case.job for case in cases], "tile_elements": tile_elements, "damage": True}
     for case, report in zip(cases, in_stack("damage.py", request), strict=True):
-        assert report["healthy"] == [], case.text
+        assert report["healthy"] == [] and report["has_all"], case.text
         assert len(report["damaged"]) >= 4
         for damage in report["damaged"]:
             found = [(wrong["tensor"], wrong["count"], wrong["index"], wrong["bounds"]) for wrong in damage["found"]]
@@ -137,6 +155,7 @@ def test_planted_wrong_values_are_found_in_every_op(dtype, device):
         if status != "wrong" or not message.startswith(FAULTS[fault][1])
     }
     print(f"{len(planted)} faults planted; missed: {list(missed)}")
+    missed = {key: text for key, text in missed.items() if key[:2] not in ROUNDS_OFTEN or "near" not in key[2]}
     assert missed.keys() <= WITHIN_ROUNDING
     assert all("only gross errors would show" in message for message in missed.values())
 
@@ -246,6 +265,10 @@ NO_SINGLE_ANSWER = [
 def test_a_case_without_a_single_right_answer_is_not_called_wrong(lab):
     results = lab.run(*NO_SINGLE_ANSWER, "-s", NEWEST, code=None)
     assert {r["case"]: r["message"] for r in results if r["status"] != "pass"} == {}
+    uncompared = [text.split()[0] for text, r in zip(NO_SINGLE_ANSWER, results, strict=True) if r["compared"] == "none"]
+    names = ("alpha_dropout_", "mvlgamma", "histc", "result_type.tensor", "fft_ifftn", "fft_irfft")
+    assert uncompared == [f"aten.{name}" for name in names]
+    assert all(r["notes"] or r["checked"] == "full" for r in results)
 
 
 def test_a_long_sum_of_equal_terms_in_float64_passes_but_one_rounding_to_float32_does_not(lab):
@@ -258,7 +281,7 @@ def test_a_long_sum_of_equal_terms_in_float64_passes_but_one_rounding_to_float32
         "adaptive_avg_pool3d input=1x1x60x60x60 output_size=2x1x1",
     ]
     results = lab.run(*(f"{layer} {equal}" for layer in layers), "-s", NEWEST, "--values-only", code=None)
-    assert [one["message"] for one in results] == [""] * len(layers)
+    assert [(r["message"], r["checked"]) for r in results] == [("", "full")] * len(layers)
     stack = lab.planted("narrow", rules=["avg_pool1d through_float32 True"])
     longest = "avg_pool1d input=1x2x4194304 kernel_size=4194304 dtype=float64 input.mean=0.1 input.std=0"
     assert lab.run(longest, "-s", stack, "--values-only", code=1)[0]["status"] == "wrong"
@@ -268,7 +291,7 @@ def test_rounding_may_move_the_gradient_of_a_far_grid_point_only_in_a_narrow_dty
     far = "grid_sample input=1x1x26x43 grid=1x1x3x2 padding_mode=reflection pass=backward grid.mean=-100"
     modes, dtypes = ("bilinear", "nearest", "bicubic"), ("bfloat16", "float16")
     results = lab.run(*(f"{far} mode={mode} dtype={dtype}" for mode in modes for dtype in dtypes), "-s", NEWEST)
-    assert {(one["status"], one["checked"]) for one in results} == {("pass", "partial")}
+    assert {(r["status"], r["checked"], r["compared"] == "none") for r in results} == {("pass", "partial", False)}
     stack = lab.planted("skewed", rules=["grid_sample wrong_gradient True"])
     assert "grad_input" in lab.run(far, "-s", stack, code=1)[0]["message"]
 
@@ -284,6 +307,7 @@ def test_a_kernel_that_reads_unwritten_scratch_is_wrong_even_where_that_would_be
 
 def test_any_of_tied_maxima_may_get_the_gradient_but_all_of_it_must_arrive(lab):
     case = "adaptive_max_pool1d input=2x3x40 output_size=4 pass=backward input.std=0"
-    assert [result["status"] for result in lab.run(case, "-s", "torch-cpu-2.3.1", "-s", NEWEST)] == ["pass"] * 2
+    results = lab.run(case, "-s", "torch-cpu-2.3.1", "-s", NEWEST)
+    assert [(result["status"], result["compared"] == "none") for result in results] == [("pass", False)] * 2
     stack = lab.planted("skewed", rules=["adaptive_max_pool1d wrong_gradient True"])
     assert lab.run(case, "-s", stack, code=1)[0]["status"] == "wrong"

@@ -39,8 +39,6 @@ ALSO_FULL = [
     "linear input=4x8 out_features=40 | gelu | aten.mul other=40 | layer_norm pass=backward",
     "aten.embedding weight=1000x64 indices=4x128 indices.dtype=int64 indices.range=0:1000",
     "aten.log_softmax self=8x64 dim=0 dtype=bfloat16 self.std=1000",
-    # In bfloat16 the exponent minus 1 is -1, so the gradient is a number where the output is NaN.
-    "aten.pow self=64 exponent=64 self.range=-4:-2 exponent.range=0.0001:0.001 dtype=bfloat16 pass=backward",
 ]
 PARTIAL = {
     "aten.randn_like self=64x65": "the operator is random",
@@ -49,7 +47,12 @@ PARTIAL = {
     "aten.scatter self=4x4 dim=0 index=4x4 src=4x4": "several indices write",
     "aten.div self=64x257 other=64x257 dtype=float16 pass=backward": "too large for the dtype",
     "aten.digamma self=64x257 dtype=bfloat16 pass=backward": "rounding alone moves",
+    # In bfloat16 the exponent minus 1 is -1, so the gradient is a number where the output is NaN.
+    "aten.pow self=64 exponent=64 self.range=-4:-2 exponent.range=0.0001:0.001 dtype=bfloat16"
+    " pass=backward": "64 of 64 values of grad_self are undecided: an output is NaN",
 }
+# torch defines these by nothing simpler, so on a CPU their only reference is their own kernel.
+UNDEFINED = {"var", "logcumsumexp", "sort", "topk", "_fft_r2c", "linalg_eigh", "_to_sparse", "linalg_svd"}
 ON_EACH_DEVICE = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
 
@@ -57,13 +60,20 @@ def python_for(device):
     return CUDA_PYTHON if device == "cuda" else python_of(NEWEST)
 
 
+def all_agree(result):
+    """Whether every value was compared and agrees with its reference, though that may share the kernel."""
+    return (result["status"], result["compared"]) == ("pass", "all") and "rounding" not in " ".join(result["notes"])
+
+
 @ON_EACH_DEVICE
 def test_healthy_operators_pass_and_say_what_was_not_compared(lab, device):
     texts = [*CHECKED, *ALSO_FULL, *PARTIAL]
     results = dict(zip(texts, lab.run(*texts, "-s", python_for(device), code=None), strict=True))
-    assert {text: one["message"] for text, one in results.items() if one["status"] != "pass"} == {}
-    assert {text for text, one in results.items() if one["checked"] != "full"} == PARTIAL.keys()
-    assert [text for text, note in PARTIAL.items() if note not in results[text]["notes"][0]] == []
+    assert {text: result["message"] for text, result in results.items() if result["status"] != "pass"} == {}
+    assert {text for text, result in results.items() if not all_agree(result)} == PARTIAL.keys()
+    unconfirmed = {text.split()[0] for text in texts if text not in PARTIAL and results[text]["checked"] != "full"}
+    assert unconfirmed == {f"aten.{name}" for name in UNDEFINED if device == "cpu"}
+    assert [text for text, note in PARTIAL.items() if note not in " ".join(results[text]["notes"])] == []
     second = "cpu" if device == "cuda" else "decomposition"
     assert results["aten.silu self=16x65 self.std=3 dtype=float32 pass=backward"]["references"] == ["float64", second]
     assert results["aten.softmax self=8x64 dim=1"]["references"] == ["layerlab"]
@@ -71,9 +81,12 @@ def test_healthy_operators_pass_and_say_what_was_not_compared(lab, device):
 
 @ON_EACH_DEVICE
 def test_planted_faults_are_found(device):
-    request = {"device": device, "jobs": [parse_case(text).job for text in CHECKED]}
+    faults = ["one_element", "last_row", "gradient", "near_tolerance", "gradient_near_tolerance"]
+    request = {"device": device, "faults": faults, "jobs": [parse_case(text).job for text in CHECKED]}
     found = dict(zip(CHECKED, in_stack("spoil_operators.py", request, python=python_for(device)), strict=True))
-    assert {text: own for text, own in found.items() if set(own.values()) != {"wrong"}} == {}
+    # A variance's running sums may be kept in bfloat16, which moves it further than this fault does.
+    del found["aten.var self=16x257 dim=1 dtype=bfloat16 pass=backward"]["near_tolerance"]
+    assert {text: statuses for text, statuses in found.items() if set(statuses.values()) != {"wrong"}} == {}
 
 
 def test_a_call_that_torch_rejects_is_invalid_and_one_that_it_lacks_is_unsupported(lab):
@@ -98,7 +111,7 @@ def test_a_running_sum_over_a_whole_vocabulary_is_checked(lab):
         "aten.cumsum self=99 dim=0",
     ]
     results = lab.run(*texts, "-s", NEWEST, "--timeout", 20)
-    assert [one["references"] for one in results] == [["float64"], ["float64"], ["float64", "decomposition"]]
+    assert [result["references"] for result in results] == [["float64"], ["float64"], ["float64", "decomposition"]]
 
 
 def test_the_lost_tail_of_gelu_is_rounding(lab):
@@ -109,7 +122,7 @@ def test_the_lost_tail_of_gelu_is_rounding(lab):
 def test_a_default_that_depends_on_the_dtype_is_kept_in_float64(lab, stack):
     small = "aten.rms_norm input=8x64 normalized_shape=64 input.std=0.001 pass=backward"
     texts = [small, f"{small} weight=64 dtype=bfloat16", "aten.linalg_matrix_rank self=9x7 self.mean=1 self.std=1e-7"]
-    assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", stack)] == [("pass", "full")] * 3
+    assert list(map(all_agree, lab.run(*texts, "-s", stack))) == [True] * 3
 
 
 def test_what_an_operator_s_own_steps_do_in_a_narrow_dtype_is_no_bug(lab):
@@ -125,13 +138,16 @@ def test_what_an_operator_s_own_steps_do_in_a_narrow_dtype_is_no_bug(lab):
         "conv3d input=1x1x1x1x1 out_channels=1 kernel_size=1 dtype=float64 autocast=bfloat16"
         " bias.dtype=float32": "unsupported",
     }
-    assert [one["status"] for one in lab.run(*expected, "-s", NEWEST, code=1)] == list(expected.values())
+    assert [result["status"] for result in lab.run(*expected, "-s", NEWEST, code=1)] == list(expected.values())
 
 
 def test_a_loss_may_be_infinite_in_float16_only_if_one_of_its_terms_is(lab):
     case = "aten.mse_loss self=64 target=64 dtype=float16 self.std="
     large, small = lab.run(f"{case}200", f"{case}20", "-s", NEWEST)
-    assert [(one["status"], one["checked"]) for one in (large, small)] == [("pass", "partial"), ("pass", "full")]
+    assert [(result["status"], result["checked"]) for result in (large, small)] == [
+        ("pass", "partial"),
+        ("pass", "full"),
+    ]
     stack = lab.planted("new", rules=["aten.mse_loss infinite x.dtype == torch.float16"])
     (spoiled,) = lab.run(f"{case}20", "-s", stack, code=1)
     assert spoiled["status"] == "wrong", spoiled["message"]
@@ -148,15 +164,15 @@ def test_a_product_may_be_infinite_only_once_its_factors_have_overflowed(lab):
 def test_an_element_that_overflows_excuses_no_other_of_a_pointwise_result(lab):
     cases = [f"aten.exp self=64x64 self.std=100 dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]
     recurrence = "aten.special_hermite_polynomial_h x=254x209 n=254x209 n.range=1:100"  # its last terms overflow first
-    assert {one["status"] for one in lab.run(*cases, recurrence, "-s", NEWEST)} == {"pass"}
+    assert {result["status"] for result in lab.run(*cases, recurrence, "-s", NEWEST)} == {"pass"}
     stack = lab.planted("new", rules=["aten.exp infinite x.dtype != torch.float64"])
-    assert [one["severity"] for one in lab.run(*cases, "-s", stack, code=1)] == ["not_finite"] * 3
+    assert [result["severity"] for result in lab.run(*cases, "-s", stack, code=1)] == ["not_finite"] * 3
 
 
 def test_a_pool_may_point_at_any_nan_of_its_window(lab):
     cases = ["2d self=1x1x2 output_size=1,1", "3d self=1x2x4x4x4 output_size=2,2,2", "1d self=2x3x8 output_size=4"]
     results = lab.run(*(f"aten.adaptive_max_pool{case} self.mean=nan" for case in cases), "-s", NEWEST)
-    assert [one["status"] for one in results] == ["pass"] * 3
+    assert [result["status"] for result in results] == ["pass"] * 3
 
 
 @ON_EACH_DEVICE
@@ -164,7 +180,7 @@ def test_a_matrix_that_info_calls_failed_may_hold_anything(lab, device):
     failing = ["cholesky_ex self=3x1x1 self.mean=-9", "inv_ex A=2x3x3 A.std=0", "solve_ex A=3x3 B=2x3x4 A.std=0"]
     cases = [f"aten.linalg_{case} pass=backward" for case in (*failing, "inv_ex A=2x3x3")]
     *failed, sound = lab.run(*cases, "-s", python_for(device))
-    assert all("`info` says" in one["notes"][0] for one in failed) and sound["checked"] == "full"
+    assert all("`info` says" in result["notes"][0] for result in failed) and all_agree(sound)
 
 
 def test_zeros_on_an_edge_may_count_in_either_bin(lab):
@@ -176,18 +192,18 @@ def test_zeros_on_an_edge_may_count_in_either_bin(lab):
     ]
     inside = ["histc self=3 bins=99", "histc self=3 min=0 max=7"]
     results = lab.run(*(f"aten.{form} self.std=0" for form in forms + inside), "-s", NEWEST)
-    assert [one["checked"] for one in results] == ["partial"] * len(forms) + ["full"] * len(inside)
+    assert [result["compared"] for result in results] == ["some"] * len(forms) + ["all"] * len(inside)
 
 
 def test_nan_is_wrong_where_rounding_cannot_turn_an_infinity_into_it(lab):
     stack = lab.planted("new", rules=["aten.exp not_a_number x.dtype != torch.float64"])
     cases = [f"aten.exp self=4 self.mean=inf dtype={dtype}" for dtype in ("float32", "bfloat16", "float16")]
-    assert [one["status"] for one in lab.run(*cases, "-s", stack, code=1)] == ["wrong"] * 3
+    assert [result["status"] for result in lab.run(*cases, "-s", stack, code=1)] == ["wrong"] * 3
 
 
 def test_the_ends_of_a_range_do_not_decide_its_dtype(lab):
     texts = [f"aten.{op}.tensor_scalar start=() end=0.5 steps=50 dtype=float64" for op in ("linspace", "logspace")]
-    assert [(one["status"], one["checked"]) for one in lab.run(*texts, "-s", NEWEST)] == [("pass", "full")] * 2
+    assert list(map(all_agree, lab.run(*texts, "-s", NEWEST))) == [True] * 2
 
 
 def test_bins_that_are_placed_in_bfloat16_are_no_bug(lab):
@@ -200,14 +216,28 @@ def test_a_number_is_not_taken_for_the_name_of_a_dimension(lab):
     assert {result["status"] for result in lab.run(*texts, "-s", "torch-cpu-2.1.2")} == {"pass"}
 
 
-def test_a_bug_that_float64_shares_is_found_by_the_decomposition_or_by_the_other_stack(lab):
+def test_a_bug_that_float64_shares_is_found_by_another_reference_or_is_no_full_pass(lab):
     lab.planted("old")
-    lab.planted("new", rules=["aten.silu off_by_one True", "aten.i0 off_by_one True"])
-    silu, i0 = lab.run("aten.silu self=4x40", "aten.i0 self=4x40", "-s", "new", code=1)
+    lab.planted("new", rules=[f"aten.{name} off_by_one True" for name in ("silu", "sinh", "i0")])
+    silu, sinh, i0 = lab.run("aten.silu self=4x40", "aten.sinh self=90x90", "aten.i0 self=4x40", "-s", "new", code=1)
     assert (silu["status"], silu["references"]) == ("wrong", ["decomposition"])
-    assert (i0["status"], i0["references"]) == ("pass", ["float64"])
+    assert (sinh["status"], sinh["references"]) == ("wrong", ["python"])
+    assert (i0["status"], i0["checked"], i0["references"]) == ("pass", "partial", ["float64"])
+    assert "same kernel" in i0["notes"][0]
     (finding,) = lab.compare("old", "new", "aten.i0 self=4x40", code=1)["findings"]
     assert finding["verdict"] == "broke" and "other values on the same inputs" in finding["evidence"]
+
+
+def test_an_operator_that_is_one_of_our_layers_gets_that_layer_s_reference(lab):
+    cases = [
+        "aten.mm self=9x40 mat2=40x33",
+        "aten.bmm self=2x9x40 mat2=2x40x33",
+        "aten.addmm self=33 mat1=9x40 mat2=40x33",
+        "aten.linear input=9x40 weight=33x40 bias=33",
+        "aten.native_batch_norm input=4x3x9 weight=3 bias=3 arg.training=true momentum=0.1 eps=0.001",
+    ]
+    results = lab.run(*(f"{case} pass=backward" for case in cases), "-s", NEWEST, "--values-only")
+    assert [(result["checked"], result["references"]) for result in results] == [("full", ["layerlab"])] * len(cases)
 
 
 def test_a_mask_from_a_file_shows_a_real_bug(lab):
@@ -215,4 +245,4 @@ def test_a_mask_from_a_file_shows_a_real_bug(lab):
     np.save(lab.root / "documents.npy", document[:, None] == document)
     case = "sdpa query=1x2x640x32 key=1x2x640x32 mask=documents.npy"
     results = lab.run(case, "-s", "torch-cpu-2.1.2", "-s", "torch-cpu-2.3.1", code=1)
-    assert [one["status"] for one in results] == ["pass", "wrong"]
+    assert [result["status"] for result in results] == ["pass", "wrong"]

@@ -10,9 +10,7 @@ from typing import Any
 from . import switches
 from .backends import BACKENDS
 from .backends.base import Backend
-from .checking.check import check
 from .checking.determinism import variation
-from .checking.wording import in_words
 from .device import Device
 from .process.failures import WrongShape
 from .process.progress import Progress
@@ -67,11 +65,10 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     if task["check"]:
         progress.enter("check")
         switches.free_for_reference(device)
-        outcome.update(
-            check(backend.for_check(observed), settings, backend.fuses_attention and "math" not in name, device)
-        )
-        if outcome["wrong"]:
-            outcome.update(status="wrong", phase="check", message=in_words(outcome["wrong"], outcome["references"]))
+        verdict = backend.check(observed, backend.fuses_attention and "math" not in name)
+        outcome.update(verdict.as_outcome())
+        if verdict.wrong:
+            outcome.update(status="wrong", phase="check", message=verdict.message())
             return
         switches.apply(settings)
         if settings["deterministic"] and not backend.random:

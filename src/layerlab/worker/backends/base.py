@@ -10,7 +10,9 @@ from collections.abc import Iterator
 import torch
 
 from .. import inputs, malloc
+from ..checking.check import check
 from ..checking.reference import Observed
+from ..checking.verdict import Verdict
 from ..device import Device
 from ..ops.base import Tensors
 from ..process.progress import Progress
@@ -51,6 +53,10 @@ class Backend(ABC):
     def observe_again(self) -> list[Observed]:
         """Returns the results of another call, or [] if the backend does not promise identical bits."""
         return []
+
+    def check(self, observed: list[Observed], is_fused: bool) -> Verdict:
+        """Checks what `first_call` observed. `is_fused` says that attention kept its scores in float32."""
+        return check(self.for_check(observed), self.settings, is_fused, self.device)
 
     def for_check(self, observed: list[Observed]) -> list[Observed]:
         """Returns what `first_call` observed, in the form in which it is checked."""

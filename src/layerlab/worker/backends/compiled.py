@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ..checking import whole_chain
-from ..checking.check import check
+from ..checking import chains
 from ..checking.reference import Observed
+from ..checking.rounding import autocast_unit
 from ..device import Device
 from ..operators import random_draws, resolving
 from ..ops.base import Tensors
@@ -65,10 +65,8 @@ class CompiledBackend(TorchBackend):
 
     def for_check(self, observed: list[Observed]) -> list[Observed]:
         whole = self._as_one(observed)
-        if self.breaks:
-            note = f"a part ran eagerly, after a graph break: {self.breaks[0]}"
-            whole = replace(whole, notes=[note])
-        return [replace(whole, uncompiled=None if self.random else self._eager_results)]
+        remarks = [f"a part ran eagerly, after a graph break: {why}" for why in self.breaks[:1]]
+        return [replace(whole, remarks=whole.remarks + remarks, eager=None if self.random else self._eager_results)]
 
     def _build(self, progress: Progress) -> None:
         progress.enter("build")
@@ -114,23 +112,24 @@ class CompiledBackend(TorchBackend):
         """Copies the results, since a CUDA graph writes its next ones to the same memory."""
         copies = {key: gradient.clone() for key, gradient in gradients.items()}
         observed = super()._observed(before, outputs, copies)
-        return [replace(one, outputs={name: y.clone() for name, y in one.outputs.items()}) for one in observed]
+        return [replace(layer, outputs={name: y.clone() for name, y in layer.outputs.items()}) for layer in observed]
 
     def _as_one(self, observed: list[Observed]) -> Observed:
         if len(observed) == 1:
             return super().for_check(observed)[0]
-        return whole_chain.joined(self.layers, observed, bool(self.random), self.settings["autocast"])
+        whole = chains.joined(self.layers, observed, self.device.tile_elements(), bool(self.random))
+        return replace(whole, least_unit=autocast_unit(self.settings["autocast"]))
 
     def _eager_results(self) -> Tensors:
         """Runs the case eagerly. If eager passes its own check, its errors are those that rounding may cause."""
         eager = TorchBackend(self.job, self.device)
-        for own, fresh in zip(self.checked_state, eager.tensors):
-            for name, tensor in own.items():
+        for checked, fresh in zip(self.checked_state, eager.tensors):
+            for name, tensor in checked.items():
                 fresh[name].copy_(tensor)
         try:
             observed = eager.first_call(Progress(lambda reply: None, self.device))
         except RuntimeError:
             return {}
-        if check(eager.for_check(observed), self.settings, False, self.device)["wrong"]:
+        if eager.check(observed, False).wrong:
             return {}
         return self._as_one(observed).results()

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from ..checking import model_reference
+from ..checking.model_reference import check_model
 from ..checking.ort_sessions import ort_session
 from ..checking.reference import Observed
+from ..checking.verdict import Verdict
 from ..process.failures import MissingTool
 from ..process.progress import Progress
 from .base import Backend
@@ -40,5 +41,5 @@ class OnnxRuntimeBackend(Backend):
     def call(self) -> Any:
         return self.session.run(None, self.feeds)
 
-    def for_check(self, observed: list[Observed]) -> list[Observed]:
-        return [model_reference.observed(self.layers[0]["args"], self.tensors[0], self.outputs, "onnxruntime")]
+    def check(self, observed: list[Observed], is_fused: bool) -> Verdict:
+        return check_model(self.layers[0]["args"], self.tensors[0], self.outputs, "onnxruntime")

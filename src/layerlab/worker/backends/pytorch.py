@@ -21,7 +21,6 @@ from ..protocol import IS_NONE, OPERATOR, Job, LayerSpec
 from .base import Backend
 from .rewriting import rewritten
 
-_ANY_OPERATOR = references.as_op("", lambda r, t: ())  # `for_check` gives each operator its references
 Outputs = list[tuple[torch.Tensor, ...]]  # by layer
 
 
@@ -246,12 +245,14 @@ class TorchBackend(Backend):
     def for_check(self, observed: list[Observed]) -> list[Observed]:
         unit = autocast_unit(self.settings["autocast"])
         return [
-            references.for_check(replace(one, least_unit=unit), index in self.random)
+            references.for_check(replace(layer, least_unit=unit), index in self.random)
             if index in self.operators
-            else replace(one, least_unit=unit * (self.layers[index]["family"] == "rnn"))  # its output may stay float32
-            for index, one in enumerate(observed)
+            else replace(
+                layer, least_unit=unit * (self.layers[index]["family"] == "rnn")
+            )  # its output may stay float32
+            for index, layer in enumerate(observed)
         ]
 
 
 def _op(layer: LayerSpec) -> Op:
-    return _ANY_OPERATOR if layer["family"] == OPERATOR else OPS[layer["family"]]
+    return references.as_op(layer["args"]["name"]) if layer["family"] == OPERATOR else OPS[layer["family"]]

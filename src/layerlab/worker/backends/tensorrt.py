@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from .. import libraries
-from ..checking import engine_reference, model_reference
+from ..checking import chains
+from ..checking.model_reference import check_model
 from ..checking.reference import Observed
 from ..checking.rounding import HALF_UNITS
-from ..ops import TENSORRT
+from ..checking.verdict import Verdict
+from ..ops import OPS, TENSORRT
 from ..ops.base import Tensors
 from ..process.failures import NotRun, require_dtype, require_shape
 from ..process.progress import Progress
@@ -52,8 +55,10 @@ class TensorRtBackend(Backend):
         self.outputs = {name: x.clone() for name, x in outputs.items()}
         return [] if self.layers[0]["family"] == "onnx" else [self._observed(self.outputs)]
 
-    def for_check(self, observed: list[Observed]) -> list[Observed]:
-        return observed or [model_reference.observed(self.layers[0]["args"], self.tensors[0], self.outputs, "tensorrt")]
+    def check(self, observed: list[Observed], is_fused: bool) -> Verdict:
+        if observed:
+            return super().check(observed, is_fused)
+        return check_model(self.layers[0]["args"], self.tensors[0], self.outputs, "tensorrt")
 
     def call(self) -> object:
         if not self.context.execute_async_v3(self.stream):
@@ -115,6 +120,7 @@ class TensorRtBackend(Backend):
 
     def _observed(self, outputs: Tensors) -> Observed:
         require_dtype("the engine", "output", outputs["output"].dtype, [getattr(torch, self.settings["dtype"])])
-        op, args, tensors = engine_reference.chain(self.layers, self.tensors, self.device.tile_elements())
-        least_unit = FLOAT16_UNIT if self.settings["dtype"] == "float16" else 0.0
-        return Observed(op, args, tensors, outputs, least_unit=least_unit)
+        layers = [Observed(OPS[spec["family"]], spec["args"], t, outputs) for spec, t in zip(self.layers, self.tensors)]
+        whole = chains.joined(self.layers, layers, self.device.tile_elements()) if layers[1:] else layers[0]
+        op = replace(whole.op, tf32_switches=("tf32",) if whole.op.tf32_switches else ())  # one serves all its layers
+        return replace(whole, op=op, least_unit=FLOAT16_UNIT if self.settings["dtype"] == "float16" else 0.0)

@@ -16,6 +16,15 @@ OWN = "layerlab"  # the name of a reference that is spelled out in primitives
 
 
 @dataclass
+class Reference:
+    """One way to compute an operator's exact results."""
+
+    name: str
+    compute: Callable[[Exact, Tensors], Results]
+    shared: set[str] = field(default_factory=set)  # the operators whose kernels it runs too. A run may add to them
+
+
+@dataclass
 class Observed:
     """What went into one layer, and what came out."""
 
@@ -26,15 +35,14 @@ class Observed:
     incoming: Tensors = field(default_factory=dict)  # grad_outputs, by output name
     gradients: Tensors = field(default_factory=dict)  # the computed gradients, by tensor name
     least_unit: float = 0.0  # a floor on the relative rounding error, if the backend may compute in lower precision
-    tolerance: float | None = None  # a fixed fraction of the largest value, instead of one derived from rounding
-    reference: str = OWN  # the name of `op.reference`
-    second_opinions: dict[str, Callable[..., Results]] = field(default_factory=dict)  # other references, by name
-    notes: list[str] = field(default_factory=list)  # why the check is partial, beside any reason of the op's
-    is_unique: bool = False  # only torch defines the results, and another stack should give the same ones
-    uncompiled: Callable[[], Tensors] | None = None  # returns eager's results, whose own errors are allowed for
+    references: list[Reference] = field(default_factory=list)  # an operator's, in place of `op.reference`
+    always_cross_check: bool = True  # if False, the first reference is enough if it agrees and shares no kernel
+    remarks: list[str] = field(default_factory=list)  # on what is not compared at all
+    is_sketched: bool = False  # only torch defines the results, and another stack should give the same ones
+    eager: Callable[[], Tensors] | None = None  # for compiled code: returns eager's results, as a witness
     places: dict[str, tuple[int, str]] = field(default_factory=dict)  # for a whole chain: each result's layer and name
     compares_outputs: bool = True  # if False, only the gradients are compared
-    asks_again_if_right: bool = True  # if False, second opinions are asked only when the first reference disagrees
+    bias_cancels: bool = False  # the next layer subtracts each channel's mean, so the bias's gradient is about zero
 
     def results(self) -> Tensors:
         return {**self.outputs, **{f"grad_{name}": value for name, value in self.gradients.items()}}
@@ -51,6 +59,10 @@ class Part:
 
 def is_inexact(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
+
+
+def as_real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def are_finite(tensors: Iterable[torch.Tensor]) -> bool:

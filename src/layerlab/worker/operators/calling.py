@@ -11,9 +11,11 @@ import torch
 from ..ops.base import Function, Results, Tensors
 from ..process.failures import InvalidCall
 
+Values = dict[str, Any]  # an operator's arguments, by their names in its schema
+
 
 def operator(t: Tensors, call: str, input: str, feeds: list[int] | None, returns_tensor: bool, **_: Any) -> Function:
-    function, device = as_function(call), next((one.device.type for one in t.values()), None)
+    function, device = as_function(call), next((x.device.type for x in t.values()), None)
 
     def layer(x: torch.Tensor) -> Any:
         returned = function(x, t, device)
@@ -50,7 +52,7 @@ def output_names(count: int, unreturned: list[str]) -> list[str]:
     return [*returned, *(f"new_{name}" for name in unreturned)]
 
 
-def values_of(args: dict[str, Any], t: Tensors) -> dict[str, Any]:
+def values_of(args: dict[str, Any], t: Tensors) -> Values:
     """Returns every argument by its name in the schema. The first tensor is also `self` and `input`."""
     x = t[args["input"]]
     return {**as_function(args["values"])(x, t, x.device.type), "self": x, "input": x}

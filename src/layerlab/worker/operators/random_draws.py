@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 
 from ..ops.base import Results
+from .calling import Values
 
-Values = dict[str, Any]
 DEVIATIONS = 7  # a healthy statistic lies further from its expected value once in 10^11 draws
 LEAST_SAMPLE = 256  # fewer values are too far from a normal distribution for that to hold
 DROPOUTS = ("dropout", "native_dropout", "feature_dropout", "dropout1d", "dropout2d", "dropout3d")

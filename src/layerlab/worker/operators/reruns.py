@@ -1,66 +1,64 @@
-"""References that run the operator again in float64: as it is, on the CPU, or through torch's decompositions."""
+"""References that run the operator again in float64: as it is, on the CPU, decomposed, or in Python."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import switches
-from ..checking.reference import is_inexact
-from ..checking.rounding import Exact
+from ..checking.comparison import MARGIN
+from ..checking.reference import Reference, is_inexact
+from ..checking.rounding import HALF_UNITS, Exact
 from ..ops.base import Results, Tensors
 from .calling import as_function, results
+from .quirks import quirks_of
 from .schemas import is_view
 
-FLOAT64, ON_CPU, DECOMPOSED = "float64", "cpu", "decomposition"
-Reference = Callable[[Exact, Tensors], Results]
-_ONLY_MOVING = (
-    "clone",
-    "detach",
-    "_to_copy",
-    "copy",
-    "empty",
-    "zeros",
-    "ones",
-    "full",
-    "fill",
-    "zero",
-    "new_",
-    "_unsafe_view",
-)
-# These decompositions pair each value with every other in its row: 20 GB for one row of a language model's logits.
-_QUADRATIC = ("cumsum", "cumprod", "multilabel_margin_loss_forward")
-MAX_PAIRS = 2**25
+FLOAT64, ON_CPU, DECOMPOSED, IN_PYTHON = "float64", "cpu", "decomposition", "python"
+ELEMENTS_IN_PYTHON = 2**12  # of one call, evenly spread. The others come from torch's float64 kernel
+LARGEST_FLOAT16 = 65504 * (1 - MARGIN * HALF_UNITS[torch.float16])  # a value so near the limit may round over it
+NO_REDUCTION = 0  # as aten numbers a loss's `reduction`
 _PREPARING = {"convert_element_type", "to_copy", "broadcast_in_dim", "expand", "view_of", "alias", "detach"}
 
 
 def rerun(args: dict[str, Any], way: str) -> Reference:
     function = as_function(args["exact_call"])
+    shared = {args["name"]} if way == FLOAT64 and not _is_primitive(args["name"]) else set()
 
-    def reference(r: Exact, t: Tensors) -> Results:
-        home, decomposing = t[args["input"]].device, _Decomposing()
+    def compute(r: Exact, t: Tensors) -> Results:
+        home = t[args["input"]].device
         device = "cpu" if way == ON_CPU else home.type
+        replacing = _Replacing(shared) if way in (DECOMPOSED, IN_PYTHON) else None
 
         @contextlib.contextmanager
         def conditions() -> Iterator[None]:
-            with without_libraries(), decomposing if way == DECOMPOSED else contextlib.nullcontext(), r.inside():
+            with without_libraries(), replacing or contextlib.nullcontext(), r.inside():
                 yield
 
         def run(tensors: list[torch.Tensor]) -> Results:
-            own = dict(zip(t, tensors))
-            return tuple(map(plain, results(function(own[args["input"]], own, device))))
+            copies = dict(zip(t, tensors))
+            return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
 
         given = [r.entering(x) if is_inexact(x) else x for x in t.values()]
         outputs = _Sealed.apply(run, conditions, *(x.to(device) for x in given))
-        if way == DECOMPOSED and not decomposing.has_replaced:
-            raise NotImplementedError("torch has no decomposition of it")
+        if replacing and not replacing.has_replaced:
+            raise NotImplementedError("nothing simpler defines it")
         return tuple(r.leaving(output.to(home)) for output in outputs)
 
-    return reference
+    return Reference(way, compute, shared)
+
+
+@functools.cache
+def _is_primitive(name: str) -> bool:
+    packet = getattr(torch.ops.aten, name.rstrip("_"), None)
+    views = [is_view(getattr(packet, overload)) for overload in packet.overloads()] if packet is not None else []
+    return any(views) or any(quirk.is_primitive for quirk in quirks_of(name))
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor:
@@ -111,24 +109,69 @@ class _Sealed(torch.autograd.Function):
         return None, None, *(next(found) if x.requires_grad else None for x in context.leaves)
 
 
-class _Decomposing(TorchDispatchMode):
-    """Replaces each operator with torch's definition of it in simpler ones."""
+class _Replacing(TorchDispatchMode):
+    """Computes each operator by a definition, if it has one. The names of the others are added to `shared`."""
 
-    has_replaced = False
+    def __init__(self, shared: set[str]) -> None:
+        super().__init__()
+        self.shared, self.has_replaced = shared, False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         from torch._decomp import decomposition_table
 
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
-        if func not in decomposition_table or is_view(func) or name.startswith(_ONLY_MOVING):
-            return func(*args, **kwargs)
-        if name.startswith(_QUADRATIC) and args[0].numel() * max(args[0].shape, default=1) > MAX_PAIRS:
-            return func(*args, **kwargs)
-        with _Listing() as used:
-            returned = decomposition_table[func](*args, **kwargs)
-        # A primitive's "decomposition" is its own kernel, at times under another name.
-        self.has_replaced |= name.strip("_") not in used.names and len(used.names - _PREPARING) > 1
+        quirks, is_replaced = quirks_of(name), False
+        if quirks[0].in_python and not kwargs:
+            returned, is_replaced = _in_python(func, quirks[0].in_python, args)
+        elif name.startswith("_foreach_"):
+            returned, is_replaced = _one_by_one(func, name.removeprefix("_foreach_"), args, kwargs), True
+        elif (out_of_place := _out_of_place(func)) in decomposition_table and not _is_primitive(name):
+            return args[0].copy_(self.__torch_dispatch__(out_of_place, types, args, kwargs))
+        elif func in decomposition_table and not is_view(func) and all(q.decomposes(args[0]) for q in quirks):
+            with _Listing() as used:
+                returned = decomposition_table[func](*args, **kwargs)
+            # A primitive's "decomposition" is its own kernel, at times under another name.
+            steps = used.names - _PREPARING
+            is_replaced = name.strip("_") not in used.names and (len(steps) > 1 or all(map(_is_primitive, steps)))
+        else:
+            returned = func(*args, **kwargs)
+        self.has_replaced |= is_replaced
+        if not (is_replaced or quirks[0].in_python or _is_primitive(name)):
+            self.shared.add(name)
         return returned
+
+
+def _out_of_place(func: Any) -> Any:
+    """The decomposition of an in-place operator only calls this one, and copies its result."""
+    name, _, overload = func.__name__.partition(".")
+    is_in_place = name.endswith("_") and not name.endswith("__")
+    return getattr(getattr(torch.ops.aten, name[:-1], None), overload, None) if is_in_place else None
+
+
+def _in_python(func: Any, function: Any, args: Any) -> tuple[torch.Tensor, bool]:
+    """Returns the operator's result, with Python's values in some places, and whether there are any."""
+    like = next(x for x in args if isinstance(x, torch.Tensor))
+    operands = torch.broadcast_tensors(*(torch.as_tensor(x, device=like.device) for x in args))
+    last = operands[0].numel() - 1
+    places = torch.linspace(0, last, min(last + 1, ELEMENTS_IN_PYTHON), device=like.device).round().long()
+    rows = zip(*(x.take(places).tolist() for x in operands))  # read first, since the call may overwrite them
+    y = func(*args)
+    if y.dtype != torch.float64:
+        return y, False
+    values = y.take(places).tolist()
+    for number, row in enumerate(rows):
+        with contextlib.suppress(ValueError, ArithmeticError):  # Python raises where torch gives NaN or inf
+            values[number] = float(function(*row))
+    return y.put_(places, y.new_tensor(values)), True
+
+
+def _one_by_one(func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A `_foreach_` operator is the operator of that name, on each tensor of its lists."""
+    single, made = getattr(torch.ops.aten, "linalg_vector_norm" if name == "norm" else name), []
+    for number in range(len(args[0])):
+        row = [x[number] if isinstance(x, (list, tuple)) else x for x in args]
+        made.append(single(*row[:3], value=row[3]) if name.startswith("addc") and row[3:] else single(*row, **kwargs))
+    return made if func._schema.returns else None
 
 
 class _Listing(TorchDispatchMode):
@@ -139,3 +182,35 @@ class _Listing(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.names.add(func.overloadpacket.__name__.strip("_"))
         return func(*args, **kwargs or {})
+
+
+class NarrowSteps(TorchDispatchMode):
+    """Holds the operators that a float64 rerun calls to the precision of a dtype or, without `rounds`, to its range.
+
+    An operator that is made of others stores the result of each. That rounding may cross a step, as of a hinge, and
+    one of them may overflow where the whole does not.
+    """
+
+    def __init__(self, dtype: torch.dtype, rounds: bool) -> None:
+        super().__init__()
+        self.dtype, self.rounds = dtype, rounds
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        step, kwargs = None if self.rounds else quirks_of(func.overloadpacket.__name__)[0].narrow_step, kwargs or {}
+        y = step(self.dtype, func, *args, **kwargs) if step else func(*args, **kwargs)
+        is_new = isinstance(y, torch.Tensor) and not func._schema.returns[0].alias_info
+        if not is_new or y.dtype != torch.float64 or y.layout != torch.strided:
+            return y
+        if self.rounds:
+            return y.to(self.dtype).double()
+        if self.dtype != torch.float16:
+            return y
+        names = [argument.name for argument in func._schema.arguments]
+        if "reduction" in names and "backward" not in func._schema.name and not y.dim():  # a loss may store its terms
+            terms = func(args[0], **{**dict(zip(names[1:], args[1:])), **kwargs, "reduction": NO_REDUCTION})
+            y = y + torch.where(terms.isfinite(), _overflowed(terms) - terms, 0).mean()
+        return _overflowed(y)
+
+
+def _overflowed(y: torch.Tensor) -> torch.Tensor:
+    return y.masked_fill(y.abs() > LARGEST_FLOAT16, math.inf).copysign_(y)

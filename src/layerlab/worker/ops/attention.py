@@ -29,6 +29,8 @@ from .base import (
 if TYPE_CHECKING:
     from ..backends.trt_network import Network, Node
 
+MASKS = ("mask", "attn_mask", "attn_bias")  # as the layer and the operators name it
+
 
 def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, enable_gqa: bool) -> Function:
     key, value, mask = t["key"], t["value"], t.get("mask")
@@ -100,9 +102,10 @@ def sdpa_uncompared(t: Tensors, dropout_p: float, output: torch.Tensor | None = 
     if blind is None or not blind.any():
         return None, {}
     if output is not None and not (output.ne(0) & blind).any():  # this kernel gives zeros, as the reference does
-        return "fully masked rows are zeros here, but other releases differ on purpose", {}
+        return "fully masked rows are zeros here, but other releases differ on purpose", {"output": blind}
     reason = "fully masked rows, and gradients that they feed, are not compared: releases differ on purpose"
-    return reason, {"output": blind, "grad_query": blind, "grad_key": blind.any(), "grad_value": blind.any()}
+    fed = dict.fromkeys(("grad_key", "grad_value", *(f"grad_{name}" for name in MASKS)), blind.any())
+    return reason, {"output": blind, "grad_query": blind, **fed}
 
 
 def sdpa_identities(t: Tensors, results: Tensors, incoming: Tensors, dropout_p: float, **_: Any) -> list[Identity]:
@@ -159,6 +162,10 @@ def _repeat_heads(n: Network, x: Node, heads: int) -> Node:
     return n.reshape(x, (*batch, heads, length, size))
 
 
-OPS = {"sdpa": Op(sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared, identities=sdpa_identities)}
+OPS = {
+    "sdpa": Op(
+        sdpa, sdpa_reference, sdpa_tiles, ("matmul_tf32",), sdpa_uncompared, identities=sdpa_identities, masks=MASKS
+    )
+}
 READERS = {"scaled_dot_product_attention": _read_sdpa}
 TENSORRT = {"sdpa": sdpa_tensorrt}

@@ -17,7 +17,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Optional
+from typing import Any, Literal, NamedTuple, Optional
 
 import torch
 
@@ -26,8 +26,11 @@ Shapes = dict[str, tuple[int, ...]]
 Index = tuple[slice, ...]
 Function = Callable[..., Any]  # takes the layer's input; attention also takes key, value and mask, an RNN its state
 Results = tuple[torch.Tensor, ...]
-# (reason, a mask per result of the elements not to compare). The masks are None if there is no single right answer.
+# A reason, and a mask for each result of the elements that it leaves undecided. With None for the masks, there is no
+# single right answer, and the values need only be finite. With no mask, they are compared, but none counts as right.
 Uncompared = tuple[Optional[str], Optional[Tensors]]
+# How far the error of a witness at one element widens the tolerance. It is "element" for results that may jump.
+Scope = Literal["element", "row", "tensor"]
 
 ALL = slice(None)
 DROPOUT: Uncompared = ("with dropout, values have no reference, and need only be finite and consistent", None)
@@ -73,12 +76,14 @@ class Op:
     # interpretation. The output shows which one the kernel used, and its gradients are checked against the same one.
     readings: Callable[..., list[dict[str, Any]]] = one_reading
     identities: Callable[..., list[Identity]] = no_identities  # check gradients when there is no reference (dropout)
-    # How rounding's effect is judged: by "rows", by "elements" if a result may jump, or "none" if nothing rounds.
-    noise: str = "rows"
+    scope: Scope = "row"
+    rounds: bool = True  # False if its results must be exact
     # It multiplies no value by a zero that a kernel may skip, so even a NaN in its input has one right output.
     only_selects: bool = False
     takes_maxima: bool = False  # so its gradient is not unique where inputs are tied
     is_pointwise: bool = False  # each output element comes from one element of each input
+    masks: tuple[str, ...] = ()  # the tensors that are meant to hold -inf
+    may_meet_only_padding: tuple[str, ...] = ()  # the tensors whose NaN need not show in the output, for that reason
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Index]:

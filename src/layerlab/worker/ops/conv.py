@@ -266,8 +266,14 @@ def _convolve(
 
 # Without cuDNN, torch convolves through cuBLAS.
 OPS = {
-    "conv": Op(conv, conv_reference, conv_tiles, ("tf32", "matmul_tf32")),
-    "conv_transpose": Op(conv_transpose, conv_transpose_reference, conv_transpose_tiles, ("tf32", "matmul_tf32")),
+    "conv": Op(conv, conv_reference, conv_tiles, ("tf32", "matmul_tf32"), may_meet_only_padding=("weight",)),
+    "conv_transpose": Op(
+        conv_transpose,
+        conv_transpose_reference,
+        conv_transpose_tiles,
+        ("tf32", "matmul_tf32"),
+        may_meet_only_padding=("weight",),
+    ),
 }
 READERS = {**by_rank(_read_conv, "conv"), **by_rank(_read_conv_transpose, "conv_transpose")}
 TENSORRT = {"conv": conv_tensorrt, "conv_transpose": conv_transpose_tensorrt}

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 
 from ..checking.rounding import Exact
-from .base import ALL, Call, Function, Op, Results, Shapes, Tensors, Tile, boxes
+from .base import ALL, Call, Function, Op, Results, Shapes, Tensors, Tile, Uncompared, boxes
 from .interpolate import cubic_kernel
 
 Tap = tuple[torch.Tensor, Any]  # an input index in one dimension, and its weight
@@ -80,6 +80,13 @@ def brought_in(place: torch.Tensor, size: int, padding_mode: str, align: bool) -
     return torch.where((place > 0) & (place < size - 1), place, place.detach().clamp(0, size - 1))
 
 
+def grid_sample_uncompared(t: Tensors, **_: Any) -> Uncompared:
+    if not (is_lost := ~t["grid"].isfinite().all()):
+        return None, {}
+    reason = "a coordinate is not finite, so no pixel is the right one"
+    return reason, dict.fromkeys(("output", "grad_input", "grad_grid"), is_lost)
+
+
 def grid_sample_tiles(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
     batch, channels, *size = shapes["output"]
     cost = MAX_TAPS * channels + math.prod(shapes["input"][1:]) // math.prod(size)
@@ -91,5 +98,5 @@ def _read_grid_sample(input: Any, grid: Any, **options: Any) -> Call:
     return Call("grid_sample", {"grid": grid.shape, **options}, {"input": input, "grid": grid})
 
 
-OPS = {"grid_sample": Op(grid_sample, grid_sample_reference, grid_sample_tiles)}
+OPS = {"grid_sample": Op(grid_sample, grid_sample_reference, grid_sample_tiles, (), grid_sample_uncompared)}
 READERS = {"grid_sample": _read_grid_sample}

@@ -13,25 +13,24 @@ import torch
 
 from ... import switches
 from ...checking.check import check
-from ...checking.reference import Observed, is_inexact
+from ...checking.reference import Observed, Reference, is_inexact
 from ...checking.rounding import HALF_UNITS, TF32_UNIT
+from ...checking.verdict import Verdict
 from ...device import Device
-from ...operators import calling, references, reruns, resolving
+from ...operators import calling, references, resolving
 from ...ops import OPS
-from ...ops.base import Op, Results, Tensors, boxes
-from ...process.failures import WrongShape
-from ...protocol import NOTHING_COMPARED, OPERATOR
+from ...ops.base import Tensors, boxes
+from ...protocol import OPERATOR
 from ...watching import operator_calls, surroundings, tensors
 from . import recurrent
 from .arguments import Arguments
 from .layer_calls import Layer, with_plain_mask
 
-MAX_ELEMENTS_WITH_SECOND_OPINION = 2**16  # for more, one is asked only if the first reference disagrees
+CROSS_CHECKED_ELEMENTS = 2**16  # a program makes hundreds of calls, so a larger one gets only the references it needs
 BYTES_PER_ELEMENT = 64  # what the check of an operator may need for each element that goes in or comes out
 PACKED_ROW = 256
 _SETTINGS = {"dtype": "float32", "pass": "forward", "layout": "contiguous", "training": False}
 NOT_FINITE, TOO_LARGE = "calls whose inputs are not finite", "calls that are too large for the free memory"
-_ANY = references.as_op("", lambda r, t: ())  # `for_check` gives each operator its references
 
 
 class NotChecked(Exception):
@@ -70,10 +69,10 @@ def undisturbed(like: torch.Tensor) -> Iterator[None]:
             yield
 
 
-def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] | None = None) -> dict[str, Any]:
+def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] | None = None) -> Verdict:
     """`gradients` are those that flow in and those that came out. With them, the outputs are not compared again."""
     given = {name: tensor.detach() for name, tensor in with_plain_mask(layer.tensors).items()}
-    every = (recurrent.as_the_layer_has_them(own, layer.args) for own in (given, outputs, *(gradients or ({}, {}))))
+    every = (recurrent.as_the_layer_has_them(group, layer.args) for group in (given, outputs, *(gradients or ({}, {}))))
     given, outputs, incoming, computed = every
     observed = Observed(OPS[layer.family], layer.args, given, outputs, incoming, computed)
     observed.compares_outputs = gradients is None
@@ -82,33 +81,25 @@ def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] 
     return _checked(observed, layer.first, layer.is_fused)
 
 
-def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool) -> dict[str, Any]:
+def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool) -> Verdict:
     name = func.overloadpacket.__name__
-    if "rnn" in name:  # a rerun would advance its dropout state
-        raise NotChecked(f"aten.{name} on packed sequences")
     if not all(map(tensors.is_plain, operator_calls.tensors_in(*before))):
         raise NotChecked("calls on sparse, nested or subclassed tensors")
     call = operator_calls.read(func, *before)
     layer = _resolved(call)
-    names = {own: own.lower() for own in layer["tensors"]}
-    given: Tensors = {own: call.tensors[key].detach() for own, key in names.items()}  # type: ignore[union-attr]
+    given: Tensors = {key: call.tensors[key.lower()].detach() for key in layer["tensors"]}  # type: ignore[union-attr]
     unreturned = layer["args"]["unreturned"]
     written = operator_calls.read(func, *after).tensors if unreturned else {}
-    made = calling.results([result, *(written[names[own]] for own in unreturned)])
-    observed = Observed(_ANY, layer["args"], given, dict(zip(calling.output_names(len(made), unreturned), made)))
+    made = calling.results([result, *(written[key.lower()] for key in unreturned)])
+    outputs = dict(zip(calling.output_names(len(made), unreturned), made))
+    observed = Observed(references.as_op(name), layer["args"], given, outputs)
     like = next((x for x in given.values() if x.is_cuda), given[layer["input"]])
     room = device_of(like.device.type).memory() // BYTES_PER_ELEMENT
-    found = []
-    for part in _parts(observed, func, room):
-        prepared = replace(references.for_check(part, is_random), is_unique=False)
-        is_small = sum(map(torch.numel, part.tensors.values())) <= MAX_ELEMENTS_WITH_SECOND_OPINION
-        prepared.asks_again_if_right = is_small and not name.startswith(("_foreach", "_fused"))
-        if not is_small:
-            prepared.second_opinions.pop(reruns.ON_CPU, None)
-        found.append(_checked(_packed(prepared), like, False))
-    for note in (note for one in found for note in one["notes"] if NOTHING_COMPARED in note):
-        raise NotChecked(f"aten.{name}, where {note}")
-    return max(found, key=lambda one: (bool(one["wrong"]), -one["decided_share"]))
+    parts = (references.for_check(part, is_random, CROSS_CHECKED_ELEMENTS) for part in _parts(observed, func, room))
+    verdicts = [_checked(_packed(replace(part, is_sketched=False)), like, False) for part in parts]
+    if verdicts[0].compared == "none":
+        raise NotChecked(f"aten.{name}, where {verdicts[0].remarks[0]}")
+    return max(verdicts, key=lambda verdict: verdict.shares[::2])  # by the wrong share, and then the undecided one
 
 
 def _resolved(call: Any) -> Any:
@@ -130,8 +121,8 @@ def _parts(whole: Observed, func: Any, room: int) -> Iterator[Observed]:
     shape = next(iter(whole.outputs.values())).shape
     for box in boxes(shape, room // len(every)):
         given, made = (
-            {name: x.expand(shape)[box] if x.dim() else x for name, x in own.items()}
-            for own in (whole.tensors, whole.outputs)
+            {name: x.expand(shape)[box] if x.dim() else x for name, x in group.items()}
+            for group in (whole.tensors, whole.outputs)
         )
         yield replace(whole, tensors=given, outputs=made)
 
@@ -146,24 +137,16 @@ def _packed(layer: Observed) -> Observed:
         flat = [x.reshape(-1) for x in results]
         return torch.cat([*flat, flat[0].new_zeros(-sum(map(len, flat)) % PACKED_ROW)]).view(-1, PACKED_ROW)
 
-    def packing(reference: Any) -> Any:
-        def packed(r: Any, t: Tensors) -> Results:
-            return (joined(reference(r, t)),)
+    def packed(reference: Reference) -> Reference:
+        return replace(reference, compute=lambda r, t: (joined(reference.compute(r, t)),))
 
-        return packed
-
-    op: Op = replace(layer.op, reference=packing(layer.op.reference))
-    others = {name: packing(reference) for name, reference in layer.second_opinions.items()}
-    return replace(layer, op=op, outputs={"outputs": joined(seen)}, second_opinions=others)
+    return replace(layer, outputs={"outputs": joined(seen)}, references=list(map(packed, layer.references)))
 
 
-def _checked(layer: Observed, like: torch.Tensor, is_fused: bool) -> dict[str, Any]:
+def _checked(layer: Observed, like: torch.Tensor, is_fused: bool) -> Verdict:
     if layer.op.tf32_switches and not like.is_cuda:
         layer.least_unit = cpu_product_unit()
-    try:
-        return check([layer], surroundings.tf32_switches(), is_fused, device_of(like.device.type))
-    except WrongShape as error:
-        return {"wrong": [{"severity": "gross"}], "message": str(error), "notes": [], "decided_share": 1.0}
+    return check([layer], surroundings.tf32_switches(), is_fused, device_of(like.device.type))
 
 
 def cpu_product_unit() -> float:

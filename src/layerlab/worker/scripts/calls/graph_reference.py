@@ -1,4 +1,4 @@
-"""Judges a compiled graph against the same graph in float64, allowing for what eager itself loses."""
+"""Compares a compiled graph with the same graph in float64. Its witnesses are eager runs."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from ...checking.check import WEAK_TOLERANCE
-from ...checking.pieces import MARGIN
-from ...checking.reference import is_inexact, widened
+from ...checking.comparison import MARGIN, Comparison, Witness
+from ...checking.reference import are_finite, as_real, is_inexact, widened
 from ...checking.rounding import HALF_UNITS, Precision, Rounded
+from ...checking.verdict import Tally, Verdict
 from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
-from ...protocol import GROSS_ERROR, WEAK_CHECK
+from ...process.failures import require_shape
+from ...protocol import GROSS_ERROR
 from ...watching import surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, cpu_product_unit, device_of
 
-NORM_MARGIN = 4  # healthy compiled gradients lie up to 1.4 times as far from float64 as eager's
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
 _WIDER = dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64)
@@ -56,7 +56,7 @@ class Rerun:
         self.device = "cuda" if any(x.is_cuda for x in given.values()) else "cpu"
         self.autocast = getattr(torch, surroundings.autocast(self.device == "cuda"), None)
 
-    def compare(self, seen: Tensors, incoming: Tensors | None) -> dict[str, Any]:
+    def compare(self, seen: Tensors, incoming: Tensors | None) -> Verdict:
         """`seen` holds the outputs and the inputs after the call or, with `incoming`, the gradients."""
         self._require_checkable(seen)
         with torch.random.fork_rng([torch.cuda.current_device()] if self.device == "cuda" else []):
@@ -68,28 +68,23 @@ class Rerun:
             with without_libraries(), _InFloat64():
                 exact = self._run(lambda x: widened(x).clone(), incoming)
             precision = self._precision(dtypes.seen)
-            errors = {
-                name: _Errors(x, exact[name], precision.result)
+            seen = {
+                name: x
                 for name, x in seen.items()
                 if name in exact
                 and not (name in self.before and all(is_same(y, self.before[name]) for y in (x, eager[name])))
             }
-            doubtful = dict(errors)
-            for draw in self._draws(eager, precision, incoming):
-                for name, one in doubtful.items():
-                    one.allow_for(draw[name])
-                if not (doubtful := {name: one for name, one in doubtful.items() if one.is_wrong}):
-                    break
-            if not doubtful and any(one.is_far for one in errors.values()):
+            for name, x in seen.items():
+                require_shape(name, x.shape, exact[name].shape)
+            exact = {name: exact[name].to(x.device) for name, x in seen.items()}
+            comparison = Comparison(seen, precision, "tensor").add(exact, self._witnesses(eager, precision, incoming))
+            verdict = Verdict(comparison.tallies, ["float64"])
+            for name, tally in verdict.wrong.items():
+                tally.example["eager"] = f"{as_real(eager[name])[tuple(tally.example['index'])].item():.6g}"
+            is_far = any(_is_far(tally, precision) for tally in verdict.tallies.values())
+            if not verdict.wrong and (is_far or not are_finite(exact.values())):  # eager may share a fault
                 self.check_eagerly(lambda: self._run(torch.clone, incoming))
-        if not doubtful:
-            weak = sum(one.exact.numel() for one in errors.values() if one.is_weak)
-            share = 1 - weak / sum(one.exact.numel() for one in errors.values()) if weak else 1.0
-            notes = [f"rounding alone moves some of its results {WEAK_CHECK}"] if weak else []
-            return {"wrong": [], "notes": notes, "decided_share": share}
-        (name, first), *others = sorted(doubtful.items(), key=lambda pair: pair[1].severity == "imprecise")
-        text = f"{name}: {first.in_words(eager[name])}" + f". {len(others)} more results are wrong" * bool(others)
-        return {"wrong": [{"severity": first.severity}], "message": text, "notes": [], "decided_share": 1.0}
+        return verdict
 
     def _require_checkable(self, seen: Tensors) -> None:
         every = [*self.given.values(), *seen.values()]
@@ -108,8 +103,8 @@ class Rerun:
         least = HALF_UNITS.get(self.autocast, cpu_product_unit() if self.device == "cpu" else 0.0)
         return Precision.of(dtypes - {torch.float64} or dtypes, bool(may_use_tf32), least)
 
-    def _draws(self, eager: Tensors, precision: Precision, incoming: Tensors | None) -> Iterator[Tensors]:
-        yield eager
+    def _witnesses(self, eager: Tensors, precision: Precision, incoming: Tensors | None) -> Iterator[Witness]:
+        yield Witness(eager)
         rounded = Rounded(precision, False, self.device)
 
         def moved(x: torch.Tensor) -> torch.Tensor:
@@ -118,7 +113,7 @@ class Rerun:
 
         for _ in range(MAX_DRAWS - 1):
             with contextlib.suppress(RuntimeError, IndexError):  # a moved value may leave an operator's domain
-                yield self._run(moved, incoming)
+                yield Witness(self._run(moved, incoming))
 
     def _run(self, copy: Callable[[torch.Tensor], torch.Tensor], incoming: Tensors | None) -> Tensors:
         is_differentiated = incoming is not None
@@ -127,13 +122,13 @@ class Rerun:
         with torch.set_grad_enabled(self.has_grad), casting:
             for name, leaf in leaves.items():
                 leaf.requires_grad_(is_differentiated and self.given[name].requires_grad)
-            own = {name: x if self.given[name].is_leaf else x.clone() for name, x in leaves.items()}
+            inputs = {name: x if self.given[name].is_leaf else x.clone() for name, x in leaves.items()}
             names = [node.target for node in self.module.graph.nodes if node.op == "placeholder"]
-            args = tuple(own.get(name, arg) for name, arg in zip(names, self.args))
-            outputs = torch.func.functional_call(self.module, {n: x for n, x in own.items() if n not in names}, args)
+            args = tuple(inputs.get(name, arg) for name, arg in zip(names, self.args))
+            outputs = torch.func.functional_call(self.module, {n: x for n, x in inputs.items() if n not in names}, args)
         made = {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}
         if incoming is None:
-            return {name: x.detach() for name, x in (made | own).items()}
+            return {name: x.detach() for name, x in (made | inputs).items()}
         wanted = {name: leaf for name, leaf in leaves.items() if leaf.requires_grad}
         ends = [(made[name], gradient.to(made[name].dtype)) for name, gradient in incoming.items()]
         found = torch.autograd.grad(
@@ -144,67 +139,8 @@ class Rerun:
         }
 
 
-class _Errors:
-    """How far one result lies from float64, and how far it may: at its worst element, and as a norm."""
-
-    def __init__(self, seen: torch.Tensor, exact: torch.Tensor, unit: float) -> None:
-        self.seen, self.exact, self.unit = seen, exact, unit
-        self.own = self._of(seen)
-        size = exact.abs().double().nan_to_num(0, 0, 0)
-        self.largest, self.norm = (float(size.max()), float(size.norm())) if size.numel() else (0.0, 0.0)
-        is_rounded = is_inexact(seen)
-        floor = unit * is_rounded
-        tiny = torch.finfo(seen.dtype).tiny if is_rounded else 0.0
-        self.allowed = [max(floor * self.largest, tiny), max(floor * self.norm, tiny * size.numel() ** 0.5), 0.0]
-
-    @property
-    def is_wrong(self) -> bool:
-        worst, norm, not_finite = self.own
-        is_lost = not_finite and not self.allowed[2]
-        return bool(is_lost or worst > MARGIN * self.allowed[0] or norm > NORM_MARGIN * self.allowed[1])
-
-    @property
-    def is_far(self) -> bool:
-        """A float64 result that is not finite counts too, since that kernel may share a fault with the others."""
-        is_lost = bool(self.own[2]) or not bool(self.exact.isfinite().all())
-        return is_lost or self.own[1] > max(GROSS_ERROR, MARGIN * self.unit) * self.norm
-
-    @property
-    def is_weak(self) -> bool:
-        """Whether both of its limits are so wide that only gross errors would show."""
-        worst, norm = MARGIN * self.allowed[0], NORM_MARGIN * self.allowed[1]
-        return self.norm > 0 and worst > WEAK_TOLERANCE * self.largest and norm > WEAK_TOLERANCE * self.norm
-
-    @property
-    def severity(self) -> str:
-        is_gross = self.own[0] > GROSS_ERROR * self.largest or not is_inexact(self.seen)
-        return "not_finite" if self.own[2] and not self.allowed[2] else "gross" if is_gross else "imprecise"
-
-    def allow_for(self, drawn: torch.Tensor) -> None:
-        self.allowed = list(map(max, self.allowed, self._of(drawn)))
-
-    def in_words(self, eager: torch.Tensor) -> str:
-        if self.seen.shape != self.exact.shape:
-            return f"its shape is {list(self.seen.shape)}, not {list(self.exact.shape)}"
-        errors = self._errors(self.seen).nan_to_num(torch.inf, torch.inf)
-        index = [int(one) for one in (errors == errors.max()).nonzero()[0]]
-        seen, exact, uncompiled = (f"{x[tuple(index)].item():.6g}" for x in (self.seen, self.exact, eager))
-        return f"at {index} the compiled code gives {seen}, where eager gives {uncompiled} and float64 {exact}"
-
-    def _errors(self, values: torch.Tensor) -> torch.Tensor:
-        wide = self.exact.dtype if is_inexact(self.exact) else torch.float64
-        exact = self.exact.to(wide)
-        return (values.to(exact.device, wide) - exact).abs().masked_fill(~exact.isfinite(), 0)
-
-    def _of(self, values: torch.Tensor) -> list[float]:
-        """The largest error, the errors' norm, and how many values are not finite but should be."""
-        if values.shape != self.exact.shape:
-            return [torch.inf, torch.inf, 0.0]
-        errors = self._errors(values)
-        finite = errors.nan_to_num(0, 0, 0)
-        if not errors.numel():
-            return [0.0, 0.0, 0.0]
-        return torch.stack([finite.max(), finite.norm(), (~errors.isfinite()).sum().double()]).tolist()
+def _is_far(tally: Tally, precision: Precision) -> bool:
+    return tally.squared_error > max(GROSS_ERROR, MARGIN * precision.result) ** 2 * tally.squared_exact
 
 
 class _InFloat64(TorchDispatchMode):

@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 import torch
 
-from ...checking.wording import in_words
+from ...checking.verdict import SAME_KERNEL, Tally, Verdict
 from ...ops.base import Inexpressible
-from ...process.failures import classify, message
+from ...process.failures import WrongShape, classify, message
+from ...protocol import Severity
 from ...watching.journal import Journal
 from . import comparing, values
 from .comparing import NOT_FINITE, TOO_LARGE, NotChecked
@@ -22,6 +23,7 @@ from .ledger import Entry, Ledger
 from .overflow import Overflow
 
 MAX_CULPRITS = 8  # that one process describes and saves. It takes as many again that are more than imprecise
+SAME_KERNEL_COVERAGE = 0.5  # a float64 rerun shows a kernel's faults in one dtype, but not those in all of them
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Seen:
     name: str
     inputs: list[torch.Tensor]
     outputs: list[torch.Tensor]
-    compare: Callable[[], dict[str, Any]]  # returns the check's fields, or raises NotChecked
+    compare: Callable[[], Verdict]  # or raises NotChecked
     describe: Callable[[], dict[str, Any]]
     place: Callable[[], Place]
     # With an infinite input: no result is defined, only the finite ones are, or all are.
@@ -63,32 +65,36 @@ class Judge:
             try:
                 self._check(call, got, made)
                 entry.missed = None
+            except WrongShape as error:
+                entry.missed = None
+                self._report(call, "gross", str(error))
             except NotChecked as why:
                 entry.missed = entry.missed and str(why)
 
     def _check(self, call: Seen, got: values.Kind, made: values.Kind) -> None:
         if got == "NaN" or (got == "inf" and call.with_infinity == "none"):
             raise NotChecked(NOT_FINITE)
-        found = self._compared(call)
-        wrong = next(iter(found["wrong"]), None)
+        verdict = self._compared(call)
+        wrong = next(iter(verdict.wrong.values()), None)
         # What a kernel makes of an infinity matters only if the script meant to have one.
         is_meant = call.with_infinity == "all" and self.overflow.origin is None
-        if wrong and got == "inf" and wrong["severity"] == "not_finite" and not is_meant:
+        if wrong and got == "inf" and wrong.severity == "not_finite" and not is_meant:
             raise NotChecked(NOT_FINITE)
         if wrong and any(map(_is_shared_weight, call.inputs)):
             raise NotChecked("calls on weights that other processes may change at any time")
         if wrong and not values.has_huge(call.inputs) and not _overflows(wrong, call.outputs):
-            self._report(call, found)
+            self._report(call, wrong.severity, verdict.message())
             return
         if got == "finite" and not call.asks_for_infinity:
             self.overflow.begin(made, lambda: f"{call.place()}: {call.name}")
         if wrong:
             raise NotChecked("calls on values so large that they overflow")
-        if found["notes"]:
-            call.entry.decided_share = max(call.entry.decided_share, found["decided_share"])
-            raise NotChecked(f"{call.name}, in part: {found['notes'][0]}")
+        if undecided := verdict.undecided:
+            covered = verdict.shares.right + SAME_KERNEL_COVERAGE * undecided.get(SAME_KERNEL, 0)
+            call.entry.decided_share = max(call.entry.decided_share, covered)
+            raise NotChecked(f"{call.name}, in part: {next(iter(undecided))}")
 
-    def _compared(self, call: Seen) -> dict[str, Any]:
+    def _compared(self, call: Seen) -> Verdict:
         if call.entry.id in self.skipped:
             raise NotChecked(f"{call.name}, whose check crashed")
         if self.ledger.is_out_of_time:
@@ -96,8 +102,8 @@ class Judge:
         self.journal.write("checking", call.entry.number, call.entry.count - 1)
         began = time.perf_counter()
         try:
-            found = call.compare()
-        except NotChecked:
+            verdict = call.compare()
+        except (NotChecked, WrongShape):
             raise
         except Inexpressible as why:
             raise NotChecked(f"{call.name} {why}") from None
@@ -108,14 +114,13 @@ class Judge:
             self.ledger.check_seconds += time.perf_counter() - began
         self.ledger.checks += 1
         call.entry.was_compared = True
-        return found
+        return verdict
 
-    def _report(self, call: Seen, found: dict[str, Any]) -> None:
-        call.entry.is_wrong, severity = True, found["wrong"][0]["severity"]
+    def _report(self, call: Seen, severity: Severity, text: str) -> None:
+        call.entry.is_wrong = True
         self.overflow.is_told |= severity == "not_finite"
         if self._culprits < MAX_CULPRITS * (1 if severity == "imprecise" else 2):
             self._culprits += 1
-            text = found.get("message") or in_words(found["wrong"], found["references"])
             self.journal.write("culprit", call.describe() | {"status": "wrong", "message": text, "severity": severity})
 
 
@@ -123,7 +128,7 @@ def _is_shared_weight(tensor: torch.Tensor) -> bool:
     return tensor.requires_grad and not tensor.is_cuda and tensor.is_shared()
 
 
-def _overflows(wrong: dict[str, Any], outputs: list[torch.Tensor]) -> bool:
+def _overflows(wrong: Tally, outputs: list[torch.Tensor]) -> bool:
     """Whether the right value is beyond the outputs' dtype."""
     limits = [torch.finfo(x.dtype).max for x in outputs if x.is_floating_point()]
-    return bool(limits) and min(limits) < abs(float(wrong.get("expected", 0))) < math.inf
+    return bool(limits) and min(limits) < abs(float(wrong.example["expected"])) < math.inf

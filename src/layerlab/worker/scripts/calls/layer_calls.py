@@ -68,34 +68,22 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Layer | None:
         return None
     schema, name = func._schema, func.overloadpacket.__name__
     values = {
-        one.name: args[place] if place < len(args) else kwargs.get(one.name, one.default_value)
-        for place, one in enumerate(schema.arguments)
+        argument.name: args[place] if place < len(args) else kwargs.get(argument.name, argument.default_value)
+        for place, argument in enumerate(schema.arguments)
     }
     if name in recurrent.OPERATORS:
         every, options = recurrent.read(name, values) or ({}, {})
         used = {key: x for key, x in every.items() if x is not None}
         return Layer("rnn", used, options, [key if key in used else None for key in every]) if used else None
-    own = [values[one.name] for one in schema.arguments if "Tensor" in str(one.type)]
-    values |= {"self": own[0], "input": own[0]} if name not in _PRODUCTS else {}
-    if any(isinstance(x, torch.Tensor) and (x.is_complex() or not x.numel()) for x in own):
-        return None
-    found = _PRODUCTS[name](values) if name in _PRODUCTS else own_references.as_any_layer(name, values)
-    if not found or not next(iter(found[1].values())).is_floating_point():
+    tensors = [values[argument.name] for argument in schema.arguments if "Tensor" in str(argument.type)]
+    if not (found := own_references.as_layer(name, values | {"self": tensors[0], "input": tensors[0]})):
         return None
     family, given, layer_args = found
     if family == "batch_norm":
         given |= {key: values[key] for key in _RUNNING if values.get(key) is not None}
-    if family == "sdpa":
-        if (
-            name == "_scaled_dot_product_flash_attention"
-            and values["is_causal"]
-            and own[0].shape[-2] != own[1].shape[-2]
-        ):
-            return None  # called directly, it aligns the mask with the last row and not the first
-        layer_args["dropout_p"] = values.get("dropout_p") or 0.0
     # By position, since one tensor may be given twice, as in attention of x with itself.
     names = iter(given)
-    edges = [next(names, None) if x is not None else None for x in own]
+    edges = [next(names, None) if x is not None else None for x in tensors]
     return Layer(family, given, layer_args, edges, name.startswith("_scaled"))
 
 
@@ -110,25 +98,5 @@ def with_plain_mask(given: Tensors) -> Tensors:
 @functools.cache
 def may_be_layer(func: Any) -> bool:
     name = func.overloadpacket.__name__
-    is_known = name in (*_PRODUCTS, *recurrent.OPERATORS) or own_references.has_reader(name)
+    is_known = name in recurrent.OPERATORS or own_references.has_reader(name)
     return is_known and func._schema.name.startswith("aten::") and func._schema.overload_name not in ("out", "dtype")
-
-
-def _addmm(v: dict[str, Any]) -> own_references.Layer | None:
-    if (v["beta"], v["alpha"]) != (1, 1) or v["self"].shape != v["mat2"].shape[1:]:
-        return None
-    return "linear", {"input": v["mat1"], "weight": v["mat2"].t(), "bias": v["self"]}, {}
-
-
-def _linear(v: dict[str, Any]) -> own_references.Layer | None:
-    if v["weight"].dim() != 2 or (v["bias"] is not None and v["bias"].shape != v["weight"].shape[:1]):
-        return None
-    return "linear", {key: v[key] for key in ("input", "weight", "bias") if v[key] is not None}, {}
-
-
-_PRODUCTS = {
-    **dict.fromkeys(["mm", "bmm"], lambda v: ("matmul", {"input": v["self"], "other": v["mat2"]}, {})),
-    "matmul": lambda v: ("matmul", {"input": v["self"], "other": v["other"]}, {}),
-    "addmm": _addmm,
-    "linear": _linear,
-}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from ...checking.verdict import Verdict
 from ...ops.base import Tensors
 from . import comparing, describing
 from .comparing import NotChecked
@@ -46,7 +47,7 @@ def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors,
         incoming = {own: gradient.detach() for own, gradient in zip(outputs, flowing) if gradient is not None}
         gradients = {own: one.detach() for own, one in zip(layer.edges, computed) if own and one is not None}
 
-        def compare() -> dict[str, Any]:
+        def compare() -> Verdict:
             if versions != [x._version for x in layer.tensors.values()]:
                 raise NotChecked("gradients of calls whose inputs were then changed in place")
             return comparing.of_layer(layer, outputs, (incoming, gradients))
