@@ -5,6 +5,7 @@ import pytest
 from standin import OPERATORS
 
 from layerlab.cases.random.generator import MAX_WORK, Generator
+from layerlab.cases.random.work import work
 from layerlab.cases.text import parse_case
 
 
@@ -18,7 +19,7 @@ def test_every_op_gives_valid_cases_of_bounded_size_that_read_back(device, backe
         for case in [*drawn, generator.vary(rng, drawn[0])]:
             assert not case.problem and not case.problem_on(device) and parse_case(case.text) == case
             assert (case.ops[0], case.setting("backend")) == (name, backend)
-            assert generator.work(case) <= 2 * MAX_WORK[device]
+            assert work(case) <= 2 * MAX_WORK[device]
 
 
 def test_the_cases_have_every_kind_of_trait():

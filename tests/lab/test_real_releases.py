@@ -20,7 +20,7 @@ def test_windowed_attention_broke_and_was_fixed(lab):
     assert {record.probe.source for record in Store(lab.folder.results).stacks} == {None}  # nothing reads as patched
     assert results[1]["wrong"][0]["seen"] == "nan"
     printed = lab("run", WINDOW, *stacks, code=1).stdout
-    assert "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed in torch-cpu-2.4.1" in printed
+    assert "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1; fixed in torch-cpu-2.4.1" in printed
 
 
 def test_a_crash_and_finite_wrong_values_of_2_0_0_were_fixed(lab):

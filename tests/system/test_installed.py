@@ -45,7 +45,7 @@ def test_init_report_snakemake_and_asv_work(tmp_path, source):
     (folder / "lab.yaml").write_text(series)
     (folder / "benchmarks/mine.yaml").write_text(f"[{WINDOW}]")
     assert "Kept lab.yaml" in run("layerlab", "init", cwd=folder)
-    assert "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1" in run("layerlab", "report", cwd=folder)
+    assert "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1" in run("layerlab", "report", cwd=folder)
     assert "sdpa query=1x1x513x1" in (folder / "build/site/index.html").read_text()
 
     (folder / "benchmarks/mine.yaml").write_text(f"[{WINDOW}, {linear(5)}]")

@@ -103,7 +103,7 @@ def test_from_the_overview_to_a_finding_to_asv_and_back(new_page, overview):
     page.get_by_role("link", name="Regressions").click()
     rows = page.locator("#regression-div-0 tbody tr")
     expect(rows).to_have_count(2)
-    expect(rows.first).to_contain_text("broke after cudnn-9.14, by cudnn-9.19")
+    expect(rows.first).to_contain_text("works on cudnn-9.14, fails on cudnn-9.19")
     rows.get_by_role("link").first.click()
     expect(page.locator("#main-graph")).to_contain_text("cudnn-9.14")
     page.get_by_role("button", name="over time").click()

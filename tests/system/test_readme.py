@@ -19,7 +19,7 @@ COMMANDS = [
 ELSEWHERE = ["make test", ". .venv/bin/activate"]  # .ci/run calls the one, and each `layerlab` below follows the other
 # By how a command starts: its exit status (None: see `hunt_status`), and some of what it prints.
 EXPECTED = {
-    "make report": (0, "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after"),
+    "make report": (0, "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1; fixed between"),
     "make example": (0, "4 regressed"),
     "layerlab run train.py": (1, "sdpa query="),
     "layerlab compare": (1, "broke"),

@@ -95,7 +95,7 @@ def test_a_crash_while_building_and_then_a_good_build_is_fixed_on_the_site_and_i
     stacks = [lab.planted("crashing", "segfault=6", python=python_of(OLD)), NEW]
     lab.with_workflow(f"series:\n  builds:\n    when: asked\n    stacks: {stacks}\n    suites: suite.yaml\n")
     lab.write("suite.yaml", f"- {linear(6, 'backend=tensorrt')}\n")
-    assert f"fixed after crashing, by {NEW}" in lab.snakemake(env={"LAYERLAB_SERIES": "builds"}).stdout
+    assert f"fixed between crashing and {NEW}" in lab.snakemake(env={"LAYERLAB_SERIES": "builds"}).stdout
 
     crash = lab.results()[0]
     assert (crash.status, crash.phase, crash.build.passed) == ("crash", "build", False)

@@ -33,11 +33,14 @@ def ranges_of_run(lab, stacks):
         ),
         (
             [None, OTHER_ERROR, ERROR, None],
-            ["error: broke in v1; fixed after v1, by v3", "error: broke after v0, by v2; fixed in v3"],
+            ["error: broke in v1; fixed between v1 and v3", "error: works on v0, fails on v2; fixed in v3"],
         ),
         (
             [None, ERROR, GROSS],
-            ["error: broke in v1, last seen in v1", "wrong (gross): broke after v0, by v2; no newer release was tried"],
+            [
+                "error: broke in v1, last seen in v1",
+                "wrong (gross): works on v0, fails on v2; no newer release was tried",
+            ],
         ),
         (
             [IMPRECISE, NAN, IMPRECISE],
@@ -68,8 +71,8 @@ def test_a_release_is_named_only_when_its_neighbour_is_known(standin):
     for version in ("2.1.2", "2.3.0", "2.4.0", "2.4.1", "2.13.0"):
         standin.stack(version, NAN if version in bad else None, torch=version)
     sparse = ["2.1.2", "2.4.0", "2.13.0"]
-    expected = "after 2.1.2, by 2.4.0; fixed after 2.4.0, by 2.13.0"
-    assert ranges_of_run(standin, sparse) == [f"broke {expected}"]
+    expected = "on 2.1.2, fails on 2.4.0; fixed between 2.4.0 and 2.13.0"
+    assert ranges_of_run(standin, sparse) == [f"works {expected}"]
     assert expected in (standin.root / standin.triage(linear(5), *sparse)["bundle"] / "issue.md").read_text()
     assert ranges_of_run(standin, ["2.1.2", "2.3.0", "2.4.0", "2.4.1"]) == ["broke in 2.3.0, fixed in 2.4.1"]
 
@@ -78,7 +81,7 @@ def test_stacks_of_one_s_own_series_that_were_left_out_count_too(standin):
     stacks = standin.series(None, None, GROSS)
     recipes = [json.loads((standin.root / f"envs/{name}.yaml").read_text()) | {"name": f"my-{name}"} for name in stacks]
     standin.write("envs/my.yaml", json.dumps({"stacks": recipes}))
-    assert ranges_of_run(standin, ["my-v0", "my-v2"]) == ["broke after my-v0, by my-v2; no newer release was tried"]
+    assert ranges_of_run(standin, ["my-v0", "my-v2"]) == ["works on my-v0, fails on my-v2; no newer release was tried"]
 
 
 @pytest.mark.parametrize(

@@ -217,7 +217,7 @@ def course(letters):
 def test_a_series_gives_every_range():
     assert list(map(str, course("xpsxxppx").ranges)) == [
         "already failing in v0, fixed in v1",
-        "broke after v1, by v3; fixed in v5",
+        "works on v1, fails on v3; fixed in v5",
         "broke in v7; no newer release was tried",
     ]
 

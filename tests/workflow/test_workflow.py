@@ -16,7 +16,7 @@ from layerlab.triage.outcome import stored
 STACKS = ["torch-cpu-2.1.2", "torch-cpu-2.3.1", NEWEST]
 CONFIG = f"series:\n  torch-cpu:\n    stacks: {STACKS}\n    suites: mine\n"
 SUITE = "- {name: <script>window</script>, case: 'sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16'}\n"
-RANGE = "broke after torch-cpu-2.1.2, by torch-cpu-2.3.1; fixed after torch-cpu-2.3.1, by torch-cpu-2.13.0"
+RANGE = "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1; fixed between torch-cpu-2.3.1 and torch-cpu-2.13.0"
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from layerlab.cases.known import KnownFailure
 from layerlab.cases.settings import SETTINGS
@@ -45,7 +45,6 @@ class Case(ABC):
     """Something to run and check. Two cases are equal if their ids are."""
 
     form: ClassVar[Form]  # the name and keys of the text form; not set for cases made of layers
-    is_program: ClassVar[bool] = False
 
     problem: Problem | None = None
     name: str | None = None
@@ -120,47 +119,8 @@ class Case(ABC):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    # The hunt and the runner still call these on any case.
 
-    @property
-    def stems(self) -> tuple[str, ...]:
-        return self.families
-
-    @property
-    def traits(self) -> frozenset[str]:
-        return frozenset(self.stems)
-
-    @property
-    def has_all_rules(self) -> bool:
-        return False
-
-    def problem_on(self, device: Device) -> Problem | None:
-        return None
-
-    def with_settings(self, **settings: Any) -> "Case | None":
-        return None
-
-    @property
-    def keys(self) -> dict[Key, str]:
-        return {}
-
-    def without_key(self, key: Key) -> "Case | None":
-        return None
-
-    @property
-    def packages(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def folders(self) -> tuple[Path, ...]:
-        return ()
-
-    @property
-    def secrets(self) -> set[str]:
-        return set()
-
-    def relative(self, path: str) -> str:
-        return path
+CaseKind = TypeVar("CaseKind", bound=Case)
 
 
 class PlannedCase(Case):
@@ -229,8 +189,6 @@ class ShrinkableCase(Case):
 
 class ProgramCase(Case):
     """The user's own code, which is launched in processes of its own."""
-
-    is_program = True
 
     @property
     def short_name(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
 
-from layerlab.cases.interface import Case, Key, ShrinkableCase
+from layerlab.cases.interface import Key, ShrinkableCase
 from layerlab.worker.protocol import Shape
 
 MAX_TIED = 3  # most sizes changed together, such as a depthwise convolution's in_channels, out_channels and groups
@@ -53,9 +53,8 @@ class Axis:
 
 
 class Sizes:
-    def __init__(self, case: Case, resize: Resize = lambda case, sizes: case.resized(sizes)) -> None:
+    def __init__(self, case: ShrinkableCase, resize: Resize = lambda case, sizes: case.resized(sizes)) -> None:
         """Every variant is made by `resize`."""
-        assert isinstance(case, ShrinkableCase)
         self.case, self._resize = case, resize
         self.by_key = case.sizes
         self._resized: dict[tuple[tuple[Slot, ...], int], ShrinkableCase | None] = {}

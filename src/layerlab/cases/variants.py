@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, CaseKind
 from layerlab.cases.repro.script import Repro
 from layerlab.cases.symptom import Symptom
 
-CaseKind = TypeVar("CaseKind", bound=Case)
 RemedyKind = Literal["setting", "variable", "errata", "split", "pad", "version"]
 ReproStyle = Literal["random_inputs", "exact_inputs", "with_worker"]  # the shortest script first
 

@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ShrinkableCase
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.sizes import Sizes
 from layerlab.hunt.suspects import GLANCE, METRICS, VETTED, Suspect, growth, least_ratio, run_all, states_of, suspects
 from layerlab.lab.own_errors import OwnErrors
@@ -37,7 +38,7 @@ class Confirmed:
     """A bug. `smallest` has its shrunk case, and that case's result and states."""
 
     smallest: Suspect
-    found_as: Case
+    found_as: LayerCase
     message: str
     signatures: list[Signature]
     is_flaky: bool = False
@@ -143,7 +144,7 @@ def _of_failure(
     return Confirmed(found, case, failure_text(result).partition(": ")[2], kinds, rate is not None, is_shrunk)
 
 
-def _is_just_slow(trials: Trials, case: Case, target: Target) -> bool:
+def _is_just_slow(trials: Trials, case: ShrinkableCase, target: Target) -> bool:
     """Whether a case that ran out of time is just a lot of work. If it hung, a smaller one that ends is quick."""
     for _ in range(MAX_CUTS):
         cuts = (axis.at(axis.value // CUT) for axis in Sizes(case).axes if axis.value >= CUT)
@@ -168,7 +169,7 @@ def _of_regression(trials: Trials, suspect: Suspect, seconds: float, errors: Own
     assert suspect.good
     metric, pair = METRICS[suspect.status], (suspect.good, suspect.bad)
 
-    def change_of(case: Case) -> Change | None:
+    def change_of(case: LayerCase) -> Change | None:
         old, new = (History(trials.run(case, target, replace(TIMED, check=False))) for target in pair)
         least = least_ratio(metric, suspect.bad.machine.device)
         if not growth(metric, old.screen, new.screen, least):
@@ -188,14 +189,16 @@ def _of_regression(trials: Trials, suspect: Suspect, seconds: float, errors: Own
     return Confirmed(found, suspect.case, bug.in_words(change), [suspect.signature], is_shrunk=is_shrunk)
 
 
-def _shrunk(bug: Bug, seconds: float, errors: OwnErrors) -> tuple[Case, bool]:
+def _shrunk(bug: Bug, seconds: float, errors: OwnErrors) -> tuple[LayerCase, bool]:
     """The smallest case found in the time, and whether shrinking tried every candidate."""
     shrinker, whole = Shrinker(bug, is_quiet=True, errors=errors), bug.trials.budget
     bug.trials.budget = Budget(min(seconds, whole.left))
+    is_shrunk = False
     try:
         with contextlib.suppress(OutOfTime, StackError), errors.guard(SHRINKING, bug.case):
             shrinker.run()
-            return shrinker.best, not shrinker.has_left_out
+            is_shrunk = not shrinker.has_left_out
     finally:
         bug.trials.budget = whole
-    return shrinker.best, False
+    assert isinstance(shrinker.best, LayerCase)
+    return shrinker.best, is_shrunk

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.suite import load_cases
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.grouping import is_alike
@@ -18,11 +18,13 @@ SUITE = "known-bugs"
 FLAKY_ATTEMPTS = 3
 
 
-def known_bugs(folder: Folder) -> list[Case]:
-    return [case for case in load_cases([SUITE], folder) if case.known and not case.problem]
+def known_bugs(folder: Folder) -> list[LayerCase]:
+    return [
+        case for case in load_cases([SUITE], folder) if isinstance(case, LayerCase) and case.known and not case.problem
+    ]
 
 
-def name_of(trials: Trials, bug: Confirmed, targets: Sequence[Target], listed: Sequence[Case]) -> str | None:
+def name_of(trials: Trials, bug: Confirmed, targets: Sequence[Target], listed: Sequence[LayerCase]) -> str | None:
     """The listed bug that has this one's traits, is declared for every stack that has it, and fails alike there.
 
     A listed case may have more keys than its bug needs, so it is run without those that the shrunk case lacks.
@@ -38,7 +40,7 @@ def name_of(trials: Trials, bug: Confirmed, targets: Sequence[Target], listed: S
     return None
 
 
-def _fails_alike(listed: Case, result: Result, bug: Confirmed) -> bool:
+def _fails_alike(listed: LayerCase, result: Result, bug: Confirmed) -> bool:
     """Whether `result` shows the bug, in its own form or in another that the listed case declares.
 
     A bad write crashes or gives garbage, and an error that is gross in a large case is only imprecise in a small one.
@@ -50,12 +52,12 @@ def _fails_alike(listed: Case, result: Result, bug: Confirmed) -> bool:
     return both_spoil_values and result.severity != "imprecise" and known_failure(listed, History(seen)) is not None
 
 
-def is_declared(case: Case, bug: Confirmed, targets: Sequence[Target]) -> bool:
+def is_declared(case: LayerCase, bug: Confirmed, targets: Sequence[Target]) -> bool:
     bad = (target for target in targets if bug.smallest.states.get(target.stack.name) == "bad")
     return all(any(declared.covers(target.probe.versions) for declared in case.known) for target in bad)
 
 
-def _with_traits_of(case: Case, other: Case) -> Case:
+def _with_traits_of(case: LayerCase, other: LayerCase) -> LayerCase:
     for key in case.keys:
         smaller = case.without_key(key)
         case = smaller if smaller and other.traits <= smaller.traits < case.traits else case

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from layerlab.cases.interface import Case
-from layerlab.cases.random.generator import Generator
+from layerlab.cases.random.generator import Generator, can_vary
 from layerlab.hunt.steering import Op
 from layerlab.lab.bench import Bench
 from layerlab.runner.target import Target
@@ -47,9 +47,9 @@ def _backends(targets: Sequence[Target]) -> list[str]:
 
 def _near(generators: dict[str, Generator], named: Sequence[str], near: Sequence[Case]) -> list[Op]:
     ops: dict[tuple[str, str], Op] = {}
-    for case in near:
+    for case in filter(can_vary, near):
         generator = generators.get(case.setting("backend"))
-        if generator and generator.can_vary(case) and (not named or any(generator.is_of(case, word) for word in named)):
+        if generator and (not named or any(generator.is_of(case, word) for word in named)):
             op = ops.setdefault((generator.backend, case.ops[0]), Op(generator, case.ops[0], 0))
             op.given.append(case)
             op.weight = len(op.given) ** 0.5

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.hunt import known
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.grouping import Groups
@@ -23,14 +23,14 @@ SECONDS_PER_STACK = 120
 REPORTING = "reporting a case"
 
 
-def place_in_series(jobs: Jobs, groups: Groups, targets: Sequence[Target], listed: Sequence[Case]) -> None:
+def place_in_series(jobs: Jobs, groups: Groups, targets: Sequence[Target], listed: Sequence[LayerCase]) -> None:
     """Runs each failure on the stacks that it was not confirmed on. A slowdown's range is left to triage."""
     failures = [bug for bug in groups.bugs if bug.smallest.seen.failed and not bug.smallest.case.setting("compile")]
 
     def job(trials: Trials, target: Target) -> None:
         bugs = {bug.smallest.case: bug for bug in failures if target.stack.name not in bug.smallest.states}
 
-        def place(cases: Sequence[Case]) -> None:
+        def place(cases: Sequence[LayerCase]) -> None:
             for case, result in run_all(trials, cases, target, VETTED):
                 runs = [trials.run(case, target, VETTED) if result.failed and not result.fresh else result]
                 runs += [trials.run(case, target, VETTED) for _ in range(3 * bugs[case].is_flaky)]

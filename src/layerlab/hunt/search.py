@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.hunt import confirming, known, record, reporting
 from layerlab.hunt.confirming import CONFIRMING, Confirmed
 from layerlab.hunt.grouping import GROUPING, Groups
@@ -50,7 +50,7 @@ class Search:
         jobs: Jobs,
         targets: Sequence[Target],
         steering: Steering,
-        listed: Sequence[Case],
+        listed: Sequence[LayerCase],
         outcome: Hunt,
         errors: OwnErrors,
         watch: Watcher,
@@ -63,7 +63,7 @@ class Search:
         )
         self.groups = Groups(errors)
         self._drawn = self._learned = 0  # batches
-        self._screened: dict[int, tuple[Batch, dict[Case, Results]]] = {}
+        self._screened: dict[int, tuple[Batch, dict[LayerCase, Results]]] = {}
         self._ops_tried: set[str] = set()
         self._kernels: set[str] = set()  # the steering learns of them later
         self._saved = 0.0
@@ -163,7 +163,7 @@ class Search:
         number, batch, pair = self._drawn, self.steering.batch(), self._pair()
         self._drawn += 1
 
-        def finish(found: dict[Case, Results]) -> None:
+        def finish(found: dict[LayerCase, Results]) -> None:
             self._screened[number] = batch, found
             self._find_suspects(pair, found)
 
@@ -174,9 +174,9 @@ class Search:
         self.jobs.start("drawn", self.budget.left, job, finish, compiles)
 
     def _screen(
-        self, trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
-    ) -> dict[Case, Results]:
-        found: dict[Case, Results] = {}
+        self, trials: Trials, cases: Sequence[LayerCase], targets: Sequence[Target], in_full: bool = True
+    ) -> dict[LayerCase, Results]:
+        found: dict[LayerCase, Results] = {}
         self.errors.run_batch(trials.bench, cases, lambda batch: found.update(screen(trials, batch, targets, in_full)))
         return found
 
@@ -191,7 +191,7 @@ class Search:
                         self.steering.learn(op, case, result)
         return self._learned >= count
 
-    def _find_suspects(self, pair: Sequence[Target], found: dict[Case, Results]) -> None:
+    def _find_suspects(self, pair: Sequence[Target], found: dict[LayerCase, Results]) -> None:
         for case, results in found.items():
             with self.errors.guard(GROUPING, case):
                 for suspect in suspects(case, results, pair):
@@ -199,7 +199,7 @@ class Search:
                 if results:
                     self._count(case, results, pair[-1])
 
-    def _count(self, case: Case, results: Results, newest: Target) -> None:
+    def _count(self, case: LayerCase, results: Results, newest: Target) -> None:
         ran = [result for result in results.values() if has_run(result)]
         self.outcome.tried += bool(ran)
         self.outcome.rejected += not ran

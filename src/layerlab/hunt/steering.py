@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.random.generator import Generator
+from layerlab.cases.random.work import work
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Result
 from layerlab.worker.protocol import HARMLESS, Device
@@ -39,8 +40,8 @@ class Op:
     generator: Generator
     name: str
     weight: float
-    given: list[Case] = field(default_factory=list)  # the user's cases. If there are any, only variants are drawn
-    kept: list[Case] = field(default_factory=list)  # the cases that reached a new kernel
+    given: list[LayerCase] = field(default_factory=list)  # the user's cases. If there are any, only variants are drawn
+    kept: list[LayerCase] = field(default_factory=list)  # the cases that reached a new kernel
     gain: float = 1.0  # the share of its recent cases that did
     valid: float = 1.0  # the share of them that ran
     seconds: float = 0.0  # estimated, for one of them
@@ -54,7 +55,7 @@ class Op:
         return MISJUDGED ** round(math.log(self.measured / self.estimated, MISJUDGED)) if is_misjudged else 1
 
 
-Batch = list[tuple[Op, Case]]
+Batch = list[tuple[Op, LayerCase]]
 
 
 class Steering:
@@ -90,7 +91,7 @@ class Steering:
                     return [(op, case)]
         return []
 
-    def learn(self, op: Op, case: Case, result: Result) -> None:
+    def learn(self, op: Op, case: LayerCase, result: Result) -> None:
         """`result` is the newest stack's."""
         kernels = kernels_of(case, result)
         is_new, has_failed = bool(kernels - self._seen), result.status not in HARMLESS
@@ -110,22 +111,22 @@ class Steering:
         """Dividing by the seconds gives each op a share of the time, and not of the cases."""
         return op.weight * (op.gain + LEAST_GAIN * max(op.valid, 0.05)) / (op.seconds * op.slowness)
 
-    def _case(self, op: Op, rng: Random) -> Case | None:
+    def _case(self, op: Op, rng: Random) -> LayerCase | None:
         is_varied = op.kept and rng.random() < VARIED_SHARE
         if is_varied or op.given:
             return op.generator.vary(rng, rng.choice(op.kept if is_varied else op.given), self.may_chain)
         return op.generator.draw(rng, op.name, self.may_chain)
 
-    def _estimate(self, op: Op, case: Case) -> float:
+    def _estimate(self, op: Op, case: LayerCase) -> float:
         building = COMPILE_SECONDS if case.setting("compile") else BUILD_SECONDS * (op.generator.backend == "tensorrt")
-        return SECONDS_PER_CASE[self.device] + SECONDS_PER_WORK[self.device] * op.generator.work(case) + building
+        return SECONDS_PER_CASE[self.device] + SECONDS_PER_WORK[self.device] * work(case) + building
 
 
 def has_run(result: Result) -> bool:
     return result.only_built or result.status not in ("skipped", "unsupported", "invalid")
 
 
-def kernels_of(case: Case, result: Result) -> set[str]:
+def kernels_of(case: LayerCase, result: Result) -> set[str]:
     """On a CPU, a kernel is an operator in one dtype, or an implementation that oneDNN says it ran."""
     tactics = result.build.tactics if result.build else []
     if result.machine.gpu:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from layerlab.cases.interface import Case
+from layerlab.cases.layers.case import LayerCase
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.hunt.record import FoundBug, Hunt
 from layerlab.lab.own_errors import OwnErrors
@@ -18,19 +18,20 @@ from layerlab.util.files import write_whole
 DESCRIPTION = "Found by layerlab hunt"
 
 
-def case_of(bug: FoundBug) -> Case | None:
+def case_of(bug: FoundBug) -> LayerCase | None:
     """None if the case reads a file that has since gone."""
     try:
         case = parse_case(bug.case)
     except Mistake:
         return None
+    assert isinstance(case, LayerCase)
     return replace(case, name=bug.known or f"{case.stems[0]}-{bug.word}-{case.id[:4]}".replace("_", "-"))
 
 
-def distinct_bugs(hunts: Iterable[Hunt], machine: Machine | None = None) -> dict[Case, FoundBug]:
+def distinct_bugs(hunts: Iterable[Hunt], machine: Machine | None = None) -> dict[LayerCase, FoundBug]:
     """One case for each bug, of any machine or of one. Where hunts shrank a bug differently, the first case stays."""
-    cases: dict[object, Case] = {}
-    found: dict[Case, FoundBug] = {}
+    cases: dict[object, LayerCase] = {}
+    found: dict[LayerCase, FoundBug] = {}
     for hunt in hunts:
         for bug in hunt.bugs:
             if case := case_of(bug):

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, CaseKind
+from layerlab.cases.layers.case import LayerCase
 from layerlab.hunt.record import BugStatus
 from layerlab.hunt.steering import has_run
 from layerlab.results.records import Result
@@ -35,7 +36,7 @@ Results = dict[Target, Result]
 
 @dataclass
 class Suspect:
-    case: Case
+    case: LayerCase
     status: BugStatus
     bad: Target
     seen: Result
@@ -55,13 +56,13 @@ class Suspect:
 
 
 def screen(
-    trials: Trials, cases: Sequence[Case], targets: Sequence[Target], in_full: bool = True
-) -> dict[Case, Results]:
+    trials: Trials, cases: Sequence[LayerCase], targets: Sequence[Target], in_full: bool = True
+) -> dict[LayerCase, Results]:
     """Returns what it has when time runs out. `targets` are one stack, or an older and a newer one.
 
     Unless `in_full`, the older one runs only what could show that a case has regressed.
     """
-    found: dict[Case, Results] = {case: {} for case in cases}
+    found: dict[LayerCase, Results] = {case: {} for case in cases}
     how = Experiment(vetted=True, glance=len(targets) > 1, variables={"ONEDNN_VERBOSE": "1"})
     with contextlib.suppress(OutOfTime, StackError):
         for case, result in run_all(trials, list(found), targets[-1], how):
@@ -94,7 +95,9 @@ def timed_again_alone(trials: Trials, timed: Sequence[Suspect]) -> list[Suspect]
     return [replace(suspect, was_alone=True) for suspect in found if suspect.ratio]
 
 
-def run_all(trials: Trials, cases: Sequence[Case], target: Target, how: Experiment) -> Iterator[tuple[Case, Result]]:
+def run_all(
+    trials: Trials, cases: Sequence[CaseKind], target: Target, how: Experiment
+) -> Iterator[tuple[CaseKind, Result]]:
     """Runs the cases in as few workers as will take them."""
     waiting = sorted(cases, key=process_state)
     while waiting:
@@ -103,7 +106,7 @@ def run_all(trials: Trials, cases: Sequence[Case], target: Target, how: Experime
         waiting = waiting[len(results) :]
 
 
-def suspects(case: Case, results: Results, targets: Sequence[Target]) -> Iterator[Suspect]:
+def suspects(case: LayerCase, results: Results, targets: Sequence[Target]) -> Iterator[Suspect]:
     if not (targets := [target for target in targets if target in results]):
         return
     old, new = results[targets[0]], results[targets[-1]]
@@ -146,7 +149,7 @@ def _may_have_grown(result: Result) -> bool:
     return any((metric.read(result) or 0) >= _least_amount(metric, result) for metric in METRICS.values())
 
 
-def _counts(case: Case, result: Result, old: Result, is_newest: bool) -> bool:
+def _counts(case: LayerCase, result: Result, old: Result, is_newest: bool) -> bool:
     """Whether a failure is a sign of a bug. One that may be a documented limit counts only as a regression."""
     if result.status == "timeout" and result.phase in ("set-up", "timing"):  # the lab's own work on a large case
         return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
@@ -124,7 +124,9 @@ class Bench:
         machine = targets[0].machine
         per_worker = cores_per_worker(machine)
         cores = max([per_worker, *(case.setting("threads") for case in cases)])
-        if any(case.is_program for case in cases):  # it gets the cores that it would have without layerlab
+        if any(
+            isinstance(case, ProgramCase) for case in cases
+        ):  # it gets the cores that it would have without layerlab
             cores = max(cores, _cores_per_device(machine))
         max_workers = self._max_workers(machine) if shared else 1
         with self.pool.reserve(_common_gpus(targets), cores, per_worker, max_workers, self._slot):

@@ -5,7 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, CaseKind
 from layerlab.lab.bench import Bench
 from layerlab.util import own_errors
 
@@ -35,7 +35,7 @@ class OwnErrors:
                 for name in list(bench.targets):
                     bench.release(name)
 
-    def run_batch(self, bench: Bench, cases: Sequence[Case], run: Callable[[Sequence[Case]], None]) -> None:
+    def run_batch(self, bench: Bench, cases: Sequence[CaseKind], run: Callable[[Sequence[CaseKind]], None]) -> None:
         """Runs the cases together. After an error it runs each half, until only the case that meets it is lost."""
         with self.guard("running a case", cases[0] if len(cases) == 1 else None, bench):
             run(cases)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.shared_screening import screen_shared
@@ -121,7 +121,7 @@ def _screen_together(bench: Bench, screenings: list[_Screening]) -> None:
 
 def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | None:
     """The status and message of a case that is invalid or must be skipped, or None if it can run."""
-    if problem := case.problem or case.problem_on(target.machine.device):
+    if problem := case.problem or (isinstance(case, PlannedCase) and case.problem_on(target.machine.device)):
         return "invalid", problem.message
     reason = why_not(case, target)
     return ("skipped", reason) if reason else None
@@ -138,7 +138,7 @@ def _is_stale(bench: Bench, case: Case, target: Target, again: bool) -> bool:
     if history is None:
         return True
     result, is_stored = history.result, bench.store.is_from_earlier(history.screen)
-    if case.is_program or again:
+    if isinstance(case, ProgramCase) or again:
         return is_stored
     if case.problem or (result.status in ("invalid", "skipped") and result.phase == "set-up"):
         return _status_without_running(case, target) != (result.status, result.message)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.records import CHECK, Purpose, Result
 from layerlab.runner import compile_cache, gpus, machine, programs
 from layerlab.runner.leases import Lease
@@ -127,7 +127,7 @@ class Supervisor:
             yield new_result(cases[index], self.target, self.run, fresh=fresh and index == 0, **labels, **outcome)
 
     def _outcomes(self, cases: Sequence[Case], tasks: list[Task], request: Request) -> Iterator[Outcome]:
-        if cases and cases[0].is_program:
+        if cases and isinstance(cases[0], ProgramCase):
             yield self._program(cases[0], tasks[0], request)
         elif cases and cases[0].setting("compile"):
             with compile_cache.cold_copy(self.parent.folder, self.target, self._warm_up) as variables:
@@ -135,7 +135,7 @@ class Supervisor:
         else:
             yield from self._ask(tasks, request)
 
-    def _program(self, case: Case, task: Task, request: Request) -> Outcome:
+    def _program(self, case: ProgramCase, task: Task, request: Request) -> Outcome:
         def ask(places: Places, variables: dict[str, str]) -> Outcome:
             (outcome,) = self._ask([Task(**task, places=places)], _with_variables(request, variables))
             return outcome
@@ -237,14 +237,14 @@ def new_result(case: Case, target: Target, run: str, **fields: Any) -> Result:
         run=run,
         check=CHECK,
         own_startup=target.probe.own_startup,
-        environment=target.probe.environment if case.is_program else None,
+        environment=target.probe.environment if isinstance(case, ProgramCase) else None,
         broken_rule=case.ignored.message if case.ignored else None,
         **fields,
     )
 
 
 def process_state(case: Case) -> ProcessState:
-    sole_case = case.id if case.setting("compile") or case.is_program else ""
+    sole_case = case.id if case.setting("compile") or isinstance(case, ProgramCase) else ""
     uses_tensorrt = case.setting("backend") == "tensorrt"
     return ProcessState(sole_case, case.setting("cudnn_benchmark"), case.setting("deterministic"), uses_tensorrt)
 

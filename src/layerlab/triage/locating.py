@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from layerlab.cases.interface import Case, ProgramCase
+from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
 from layerlab.cases.text import Mistake, parse_case
 from layerlab.results.program import Culprit
 from layerlab.runner.supervisor import Experiment
@@ -69,4 +69,4 @@ def _case_of(culprit: Culprit) -> Case | None:
         case = parse_case(culprit.case)
     except Mistake:
         return None
-    return None if case.problem or isinstance(case, ProgramCase) or culprit.reproduces is False else case
+    return case if isinstance(case, ShrinkableCase) and not case.problem and culprit.reproduces is not False else None

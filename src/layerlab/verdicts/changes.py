@@ -42,7 +42,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     values = [_read(metric, *pair) for pair, flaw in zip(rounds, flaws, strict=True) if not flaw]
 
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
-    is_cheap = device == "cuda" and metric.name == DEVICE_TIME.name and not same.case.is_program
+    is_cheap = device == "cuda" and metric.name == DEVICE_TIME.name and not b.screen.program
     change, looks = None, _looks(values, limits) if is_cheap else LOOKS
     for count in range(LOOKS[0], min(len(values), looks[-1]) + 1):
         change, unclear = statistics.estimate(values[:count], limits[1]), replace(unclear, rounds=sound[:count])
@@ -63,7 +63,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         verdict: Verdict = "more_memory" if metric.name in _OF_MEMORY else "slower"
         return replace(unclear, verdict=verdict, change=change, reason=why, rounds=ids)
     is_likely = change and change.ratio > limits[0] ** statistics.SLACK
-    is_likely = is_likely and same.case.is_program and metric.name == DEVICE_TIME.name
+    is_likely = is_likely and b.screen.program is not None and metric.name == DEVICE_TIME.name
     if is_likely and (found := _despite_noise(replace(unclear, change=change), a, b, limits)):
         return found
     is_hopeless = len(flaws) >= LOOKS[0] and not values and not is_plain
@@ -176,7 +176,7 @@ def _with_payback(finding: Finding, changed: Sequence[Finding]) -> Finding:
 
 def _with_slow_calls(finding: Finding, a: History, b: History) -> Finding:
     """Adds to a script's slowdown which calls account for it, or else asks for the rounds that time them."""
-    if (finding.verdict, finding.metric) != ("slower", DEVICE_TIME.name) or not finding.case.is_program:
+    if (finding.verdict, finding.metric) != ("slower", DEVICE_TIME.name) or not b.screen.program:
         return finding
     timed = slow_calls.timed_rounds(a, b)
     if len(timed) < slow_calls.ROUNDS and len(a.rounds_with(b)) < MAX_ROUNDS + slow_calls.ROUNDS:
@@ -191,11 +191,7 @@ def _with_slow_calls(finding: Finding, a: History, b: History) -> Finding:
 
 def _with_large_calls(finding: Finding, a: History, b: History) -> Finding:
     """Adds to a script's rise in memory which calls account for it, or else asks for the round that weighs them."""
-    if (
-        (finding.verdict, finding.metric) != ("more_memory", MEMORY.name)
-        or not finding.case.is_program
-        or not finding.change
-    ):
+    if (finding.verdict, finding.metric) != ("more_memory", MEMORY.name) or not b.screen.program or not finding.change:
         return finding
     if weighed := large_calls.weighed_round(a, b):
         placed = large_calls.place(weighed, finding.change, finding.case.text)

@@ -23,26 +23,25 @@ class Range:
     fixed_in: str | None
     # Each of these is set only where it applies.
     broke_after: str | None = None  # the bug began somewhere after this stack, and was first seen in `first_bad`
-    fixed_after: str | None = (
-        None  # the bug was fixed somewhere after this stack, and was first seen gone in `fixed_in`
-    )
+    fixed_after: str | None = None  # the bug was fixed somewhere between this stack and `fixed_in`
     failed_before: str | None = None  # how the case failed on earlier stacks, if it passed on none of them
     last_seen: str | None = None  # the last bad stack, if later ones fail in another way that may hide the bug
     failure: str | None = None  # the bug's status, if the case has several bugs
     newest_bad: str | None = field(default=None, compare=False)  # the last stack that shows the bug
 
     def __str__(self) -> str:
-        start = f"after {self.broke_after}, by" if self.broke_after else "in"
-        start = f"{'broke' if self.last_good or self.failed_before else 'already failing'} {start} {self.first_bad}"
+        if not self.broke_after:
+            start = f"{'broke' if self.last_good or self.failed_before else 'already failing'} in {self.first_bad}"
+        elif self.last_good:
+            start = f"works on {self.broke_after}, fails on {self.first_bad}"
+        else:
+            start = f"broke between {self.broke_after} and {self.first_bad}"
         start += f" ({self.failed_before} before)" if self.failed_before else ""
         end = f"still failing in {self.newest_bad}; " if self.newest_bad not in (None, self.first_bad) else ""
         end = f"last seen in {self.last_seen}" if self.last_seen else f"{end}no newer release was tried"
         if self.fixed_in:
-            end = (
-                f"fixed after {self.fixed_after}, by {self.fixed_in}"
-                if self.fixed_after
-                else f"fixed in {self.fixed_in}"
-            )
+            end = f"fixed between {self.fixed_after} and " if self.fixed_after else "fixed in "
+            end += self.fixed_in
         is_short = (self.fixed_in or self.last_seen) and not (self.broke_after or self.fixed_after)
         text = (", " if is_short else "; ").join([start, end])
         return f"{self.failure}: {text}" if self.failure else text

@@ -11,7 +11,7 @@ from layerlab.verdicts import signature
 from layerlab.verdicts.findings import Finding, Side, compare
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
 from layerlab.verdicts.ranges import Range as Range
-from layerlab.verdicts.ranges import Stop, ranges_of, states_of, stops
+from layerlab.verdicts.ranges import ranges_of, states_of, stops
 from layerlab.verdicts.signature import Signature
 
 
@@ -96,11 +96,6 @@ class CaseSeries:
             if stop.state == "bad" and (current := starts.get(stop.stack, current)):
                 found[stop.stack] = current
         return found
-
-
-def failing_ranges(stacks: Sequence[tuple[str, bool]]) -> list[Range]:
-    """The ranges in which a case fails, from (name, passes) pairs of consecutive stacks."""
-    return ranges_of([Stop(name, "good" if passes else "bad") for name, passes in stacks])
 
 
 def _only_precedes_another_bug(ranges: Mapping[str, Range]) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from random import Random
+from typing import TypeGuard
 
 from layerlab.cases.interface import Case
 from layerlab.cases.layers.case import LayerCase
@@ -53,10 +54,7 @@ class Generator:
         family = OPS[name].family
         return _FAMILY_WEIGHTS.get(family, 40) / sum(op.family == family for op in OPS.values()) ** 0.5
 
-    def work(self, case: Case) -> float:
-        return work(case) if isinstance(case, LayerCase) else 0
-
-    def draw(self, rng: Random, name: str, may_chain: bool = True) -> Case | None:
+    def draw(self, rng: Random, name: str, may_chain: bool = True) -> LayerCase | None:
         """A valid case of the op, as far as the lab knows its rules. None if every attempt broke one."""
         case = next(filter(None, (self._plain(rng, name) for _ in range(ATTEMPTS))), None)
         if case is None:
@@ -67,11 +65,8 @@ class Generator:
             case = self._changed(rng, case, change) if rng.random() < chance else case
         return case
 
-    def vary(self, rng: Random, case: Case, may_chain: bool = True) -> Case | None:
-        """A case that differs from this one in a few sizes or keys. None if its kind has no random variants."""
-        if not self.can_vary(case):
-            return None
-        assert isinstance(case, LayerCase)
+    def vary(self, rng: Random, case: LayerCase, may_chain: bool = True) -> LayerCase:
+        """A case that differs from this one in a few sizes or keys."""
         views = [key for key in case.keys if key[1].endswith(".strides")]  # they would not fit other sizes
         varied, changes = case, self._changes(may_chain)
         if rng.random() < 0.7:
@@ -82,12 +77,8 @@ class Generator:
             varied = self._changed(rng, varied, change, limit=work(case))
         return varied
 
-    def can_vary(self, case: Case) -> bool:
-        return isinstance(case, LayerCase) and not case.problem and not case.layers[0].op.is_model
-
-    def compiled(self, rng: Random, case: Case, may_chain: bool = True) -> Case | None:
+    def compiled(self, rng: Random, case: LayerCase, may_chain: bool = True) -> LayerCase | None:
         """The case under torch.compile, with more layers for the compiler to fuse."""
-        assert isinstance(case, LayerCase)
         for _ in range(rng.randint(1, 2) * may_chain):
             case = self._changed(rng, case, self._chained)
         return case.with_settings(compile=True, dynamic=rng.random() < 0.25, cuda_graph=False)
@@ -180,6 +171,10 @@ class Generator:
         if NOT_FINITE in case.traits:  # a later layer that mishandles NaN would look like a bug of the chain
             return None
         return _parsed(f"{case.text} | {rng.choice(_FOLLOWERS)}")
+
+
+def can_vary(case: Case) -> TypeGuard[LayerCase]:
+    return isinstance(case, LayerCase) and not case.problem and not case.layers[0].op.is_model
 
 
 def _parsed(text: str) -> LayerCase | None:

@@ -1,5 +1,6 @@
 """What the hunts of a series found on one machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layerlab.cases.interface import Case
@@ -11,7 +12,7 @@ from layerlab.util import units
 
 @dataclass(frozen=True)
 class Hunted:
-    bugs: list[tuple[Case, FoundBug]]
+    bugs: Sequence[tuple[Case, FoundBug]]
     sentence: str
 
     @classmethod

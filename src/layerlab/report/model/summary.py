@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from layerlab.cases.interface import Case, ProgramCase
+from layerlab.cases.interface import Case
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
@@ -188,7 +188,7 @@ def detail(finding: Finding) -> str:
     if change := finding.change:
         metric = finding.metrics[finding.metric]
         parts.insert(
-            0 if isinstance(finding.case, ProgramCase) else len(parts),
+            0,
             f"{metric.label} {metric.show(change.old)} → {metric.show(change.new)}, {with_interval(change)}",
         )
     old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))

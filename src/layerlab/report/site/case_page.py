@@ -45,6 +45,11 @@ class CasePage:
     time: Plot | None
     memory: Plot | None
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether the figures are those of a program's steps, and not of a single call."""
+        return any(stop.side.history and stop.side.history.screen.program for stop in self.stops)
+
     @classmethod
     def of(cls, shown: Line, view: View, happened: list[Event] | None = None) -> "CasePage":
         sides = shown.course.sides
