@@ -73,7 +73,7 @@ def test_junk_and_dangling_links_among_the_results_are_passed_over(standin):
     for name in ("gone.jsonl", "gone.triage.json"):
         (standin.folder.results / name).symlink_to("nowhere")
     error = standin("triage", linear(5), "-s", standin.stack("any"), code=0).stderr
-    assert "junk.jsonl:1: passing over" in error and "gone.jsonl: skipping a link" in error
+    assert "junk.jsonl:1: skipping" in error and "gone.jsonl: skipping a link" in error
 
 
 def test_a_bug_of_ours_exits_with_2(standin, monkeypatch):

@@ -66,7 +66,7 @@ def test_thresholds_and_accepted_findings_open_the_gate_for_just_those(gate):
     report["findings"][0]["new_status"], report["findings"][1]["ratio"] = "crash", 1.5
     lab.write("accepted.yaml", json.dumps(report))
     done = lab("compare", *accepting, code=1)
-    assert "2 regressed" in done.stdout and done.stderr.count("was not found as it is described") == 2
+    assert "2 regressed" in done.stdout and done.stderr.count("no finding matches this entry") == 2
 
 
 @pytest.mark.parametrize(

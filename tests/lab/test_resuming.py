@@ -105,7 +105,7 @@ def test_a_damaged_results_file(lab):
     middle = len(whole) // 2
     damaged = b"\xff" + whole[1:middle] + bytes(8192) + whole[middle + 8192 : -100]
     path.write_bytes(damaged)
-    assert f"warning: {path}:1: passing over 2 damaged line(s)" in lab(*COMPARE, code=1).stderr
+    assert f"warning: {path}:1: skipping 2 damaged line(s)" in lab(*COMPARE, code=1).stderr
     assert_resumes(lab)
     assert path.read_bytes() == damaged
 

@@ -47,7 +47,7 @@ def test_a_damaged_line_is_named_and_passed_over(tmp_path, caplog):
     (path,) = filled(tmp_path, result(), result("crash")).files()
     path.write_bytes(path.read_bytes().replace(b"\n", b"\n\xff{junk\n", 1))
     assert [r.status for r in Store(tmp_path).results()] == ["pass", "crash"]
-    assert f"{path}:2: passing over 1 damaged line" in caplog.text
+    assert f"{path}:2: skipping 1 damaged line" in caplog.text
 
 
 def test_a_newer_format_is_refused_rather_than_misread(tmp_path):

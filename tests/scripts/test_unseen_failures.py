@@ -176,4 +176,4 @@ def test_two_environments_that_differ_by_a_patch_are_each_run_and_one_is_not_com
     assert lab.compare("./old", "./new", "train.py", code=1)["findings"][0]["verdict"] == "broke"
     assert len({result.fingerprint for result in lab.results()}) == 1
     lab.write("envs/same.yaml", json.dumps({"python": str(lab.root / "old/bin/python")}))
-    assert "one and the same environment" in lab("compare", "./old", "same", "train.py", code=3).stdout.splitlines()[0]
+    assert "are the same environment" in lab("compare", "./old", "same", "train.py", code=3).stdout.splitlines()[0]

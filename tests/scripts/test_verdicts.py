@@ -131,7 +131,7 @@ def test_a_rise_in_memory_goes_to_the_calls_that_grew_and_are_in_the_peak(standi
     old = weighed(100, conv=(1, 50, 0), relu=(2, 80, 0), add=(3, 100, 100))
     (finding,) = standin.compare(*standin.series(old, new), "train.py", code=1)["findings"]
     assert {one["op"]: one["share"] for one in finding["culprits"]} == shares
-    assert ("in no operator's tensors" in finding["evidence"]) == (not shares)
+    assert ("outside the operators' tensors" in finding["evidence"]) == (not shares)
 
 
 def test_one_lucky_run_does_not_clear_a_slowdown(standin):

@@ -15,8 +15,6 @@ from layerlab.cases.settings import SETTINGS
 from layerlab.cases.typed import Draft, Form, Typed
 from layerlab.worker.protocol import Device, Job, Shape
 
-AFTER_DEATH = "whatever the program would have called after it died"  # a line of a suite's `left_out`
-
 Key = tuple[int | None, str]  # (index of a part of the case, key of that part), or (None, name of a setting)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
-from layerlab.cases.interface import AFTER_DEATH, Case, ProgramCase
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.cases.kinds import KINDS
 from layerlab.cases.known import parsed_as, read_known
 from layerlab.cases.layers.layer import layer_keys
@@ -26,6 +26,7 @@ from layerlab.util.yamlnode import Node
 
 DEFAULT_SUITE = "tour"  # used by a comparison that names no cases
 MAX_CASES = 100_000
+AFTER_DEATH = "whatever the program would have called after it died"
 KNOWN_KEYS = ("known_failure", "known_failures", "known")
 
 

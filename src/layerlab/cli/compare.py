@@ -94,7 +94,7 @@ def compare(
         )
     terminal.print_reason(comparison.reason(strict), out if format == "table" else terminal.err)
     for entry in comparison.unused_accepted:
-        terminal.err.print(f"warning: {entry.place}: this accepted finding was not found as it is described")
+        terminal.err.print(f"warning: {entry.place}: no finding matches this entry of the --accept file")
     if format == "table":
         _print(comparison, arguments=["-s", old, "-s", new])
     else:

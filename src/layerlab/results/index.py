@@ -69,7 +69,7 @@ class Index:
         for _, name, _, damaged in rows:
             if (lines := json.loads(damaged)) and (name, damaged) not in self._warned:
                 self._warned.add((name, damaged))
-                text = "%s:%d: passing over %d damaged line(s); their cases will be run again"
+                text = "%s:%d: skipping %d damaged line(s); their cases will be run again"
                 log.warning(text, self.folder / name, lines[0], len(lines))
         return rows
 

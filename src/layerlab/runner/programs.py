@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import ProgramCase
 from layerlab.runner import culprits, protection
 from layerlab.runner.culprits import TryOut
 from layerlab.runner.target import Target
@@ -26,7 +26,7 @@ Fields = dict[str, Any]
 
 
 def run(
-    case: Case,
+    case: ProgramCase,
     target: Target,
     folder: Folder,
     in_place: bool,

@@ -31,7 +31,7 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         return [finding("unclear", "status", f"invalid: {case.problem.message}", compared=False)]
     a, b = old.history, new.history
     if a and b and a.screen is b.screen:
-        why = f"{old.stack} and {new.stack} are one and the same environment, or identical copies"
+        why = f"{old.stack} and {new.stack} are the same environment, or identical copies"
         return [finding("unclear", "status", why, compared=False)]
     if a and b and a.runs and not a.failures and b.screen.status == "invalid" and b.screen.phase != "set-up":
         return [finding("broke", "status", failure_text(b.screen))]  # torch now rejects a call that it took

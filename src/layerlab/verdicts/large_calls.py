@@ -42,6 +42,6 @@ def place(round: Round, change: Change, program: str) -> Placed:
             culprits.append(culprit_of(largest, program, "more_memory", share, message))
     parts = [share_in_words(culprit) for culprit in culprits[:2]]
     if (outside := 1 - in_calls / rise) >= 2 * LEAST_SHARE:
-        rest = f"{outside:.0%} of it is in no operator's tensors or workspace"
+        rest = f"{outside:.0%} of it is outside the operators' tensors and workspaces"
         parts.insert(0 if outside > 0.5 else len(parts), rest)
     return Placed(tuple(culprits), "; ".join(parts) or "it is spread over many calls")

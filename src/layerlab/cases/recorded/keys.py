@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, TypedDict
 
 from layerlab.cases.ops import OPS
 from layerlab.cases.recorded.writing import layout_keys, with_shared_layout
@@ -15,7 +15,31 @@ USUAL_STD = (2**-7, 8)
 LEAST_MEAN = 2  # a mean is kept if it is at least this large, and at least this many standard deviations
 
 
-def of_layer(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
+class TensorForm(TypedDict, total=False):
+    """What a journal says of a tensor. Only some tensors have their values summarized."""
+
+    shape: list[int]
+    strides: list[int]
+    offset: int
+    dtype: str
+    requires_grad: bool
+    mean: float
+    std: float
+    low: float
+    high: float
+    kind: str  # of an attention mask: the nearest pattern that a case can have,
+    differs: str | None  # and how the real mask differs from it
+
+
+class RecordedCall(TypedDict):
+    op: str
+    params: dict[str, Any]
+    settings: dict[str, Any]
+    tensors: dict[str, TensorForm]
+    on_gpu: bool
+
+
+def of_layer(call: RecordedCall, gradient: str | None) -> dict[str, Any]:
     """Returns the case keys of a recorded call. `gradient` is None for a forward call."""
     op, forms = OPS[call["op"]], dict(call["tensors"])
     keys = {op.input: forms[op.input]["shape"], **call["params"], **call["settings"]}
@@ -25,11 +49,11 @@ def of_layer(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
     if gradient:
         keys["pass"] = "backward"
         keys |= {f"{name}.requires_grad": False for name, form in forms.items() if not form["requires_grad"]}
-    is_own_size = op.family == "rnn"  # an RNN has many weights, so only its input's layout is kept
+    has_many_weights = op.family == "rnn"  # so only the input's layout is kept
     images = [name for name, form in forms.items() if len(form["shape"]) in (4, 5)]
     for name, form in forms.items():
         keys |= {f"{name}.dtype": form["dtype"]} if form["dtype"] != keys["dtype"] or name != op.input else {}
-        keys |= _placement(name, form) if name == op.input or not is_own_size else {}
+        keys |= _placement(name, form) if name == op.input or not has_many_weights else {}
         if "mean" in form and op.family not in ("ctc_loss", "relu"):
             keys |= {f"{name}.{key}": value for key, value in rounded(form["mean"], form["std"]).items()}
     if gradient and (form := json.loads(gradient)) and not keys.get("lengths"):
@@ -38,12 +62,12 @@ def of_layer(call: dict[str, Any], gradient: str | None) -> dict[str, Any]:
     return with_shared_layout(keys, images) if op.input in images else keys
 
 
-def of_operator(call: dict[str, Any]) -> dict[str, Any]:
+def of_operator(call: RecordedCall) -> dict[str, Any]:
     forms = call["tensors"]
     dtype = next((form["dtype"] for form in forms.values() if form["dtype"] in FLOAT_DTYPES), "float32")
     keys = {("arg." if name in SETTINGS else "") + name: value for name, value in call["params"].items()}
     keys |= call["settings"] | {"dtype": dtype}
-    lists: dict[str, dict[str, Any]] = defaultdict(dict)
+    lists: dict[str, dict[str, TensorForm]] = defaultdict(dict)
     for name, form in forms.items():
         lists[name.partition(".")[0]][name] = form
         keys |= _placement(name, form)
@@ -56,7 +80,7 @@ def of_operator(call: dict[str, Any]) -> dict[str, Any]:
     return keys
 
 
-def _values(forms: list[dict[str, Any]]) -> dict[str, Any]:
+def _values(forms: list[TensorForm]) -> dict[str, Any]:
     """Returns keys for values like the recorded ones. Indices stay in bounds, and positive values stay positive."""
     read = [form for form in forms if "low" in form]
     if not read or read[0]["dtype"] == "bool":
@@ -73,7 +97,7 @@ def _values(forms: list[dict[str, Any]]) -> dict[str, Any]:
     return rounded(read[0]["mean"], read[0]["std"]) if math.isfinite(read[0]["mean"]) else {}
 
 
-def _placement(name: str, form: dict[str, Any]) -> dict[str, Any]:
+def _placement(name: str, form: TensorForm) -> dict[str, Any]:
     return layout_keys(name, form["shape"], form["strides"]) | {f"{name}.offset": form["offset"] or None}
 
 

@@ -5,9 +5,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from layerlab.cases.interface import AFTER_DEATH
-from layerlab.cases.recorded.keys import of_layer, of_operator
+from layerlab.cases.recorded.keys import RecordedCall, of_layer, of_operator
 from layerlab.importers.draft import Draft
 from layerlab.util import units
 from layerlab.worker.watching.journal import CallLog, FreeMemory, ProcessLog, RecordingEnded
@@ -65,11 +65,10 @@ def to_draft(logs: Sequence[ProcessLog], description: str, ending: Ending, max_s
     if on_host:
         draft.remarks.append(f"{sum(recorded.forward for recorded in on_host):,} calls of operators on the CPU")
     if ending.death:
+        draft.program_died = True
         _mark_suspects(logs, ending, maker)
-    if is_cut_short:
-        draft.remarks.append(
-            AFTER_DEATH if ending.death else "whatever the program would have called after it was stopped"
-        )
+    elif ending.was_stopped:
+        draft.remarks.append("whatever the program would have called after it was stopped")
     return draft
 
 
@@ -82,8 +81,8 @@ class _Maker:
     def add(
         self, recorded: CallLog, gradient: str | None, calls: int, suspect: str | None = None, seconds: float = 0
     ) -> None:
-        call = recorded.call
-        root, path, line = call["site"]
+        call = cast(RecordedCall, recorded.call)
+        root, path, line = recorded.call["site"]
         module = f"{root}.{path}" if path and self.has_several_models else path or root or line
         keys = of_operator(call) if _is_operator(recorded) else of_layer(call, gradient)
         keys |= {"device": "cpu"} if self.has_gpu and not call["on_gpu"] else {}
@@ -93,7 +92,7 @@ class _Maker:
         if entry and suspect:
             entry.suspect = suspect
             entry.uses = +entry.uses or Counter({module: 1})
-        if calls and (differs := call["tensors"].get("mask", {}).get("differs")):
+        if calls and (mask := call["tensors"].get("mask")) and (differs := mask.get("differs")):
             self.draft.unseen[f"an attention mask {differs}, replaced by mask={keys['mask']}"] += calls
 
 
