@@ -7,7 +7,7 @@ from layerlab.results.history import History
 from layerlab.results.records import Card, Machine, Result, StackRecord, Timing
 from layerlab.results.store import Store
 from layerlab.stacks.loaded import Probe
-from layerlab.verdicts.findings import Side
+from layerlab.verdicts.model import Side
 
 CASE = parse_case("linear input=4x8 out_features=2")
 GPU = Machine(cpu="a CPU", gpu="a GPU", driver="1")

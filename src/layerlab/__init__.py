@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from layerlab.report.formats.frames import load_findings, load_results
     from layerlab.triage.outcome import Outcome
     from layerlab.util.errors import LabError
-    from layerlab.verdicts.findings import Finding
+    from layerlab.verdicts.model import Finding
 
 __version__ = "0.2.0"
 

@@ -31,8 +31,8 @@ from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
 from layerlab.util.yamlnode import names
 from layerlab.verdicts import accepted
-from layerlab.verdicts.findings import Finding
 from layerlab.verdicts.metrics import METRICS, MetricName, with_thresholds
+from layerlab.verdicts.model import Finding
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, MAX_SECONDS, Device
 
 Name = str | os.PathLike[str]

@@ -6,7 +6,8 @@ from onnx_models import model
 from support import ROOT
 
 from layerlab.cases.suite import load_cases
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 
 SHAPES = "shapes=image:2x3x16x16,shift:2x8x1x1"
 ONE_DYNAMIC = "one (int64[n] ids, float[1] x) => (float[1] y) { y = Relu (x) }"

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from layerlab.cases.tensor_file import FILE
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 
 
 def complaint(text):

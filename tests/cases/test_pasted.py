@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, strategies
 from support import NEWEST, in_stack
 
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 
 X, CONV = "torch.randn(2, 3, 8, 8)", "conv2d input=2x3x8x8 out_channels=4 kernel_size=3"
 PASTED = {

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from random_cases import GENERATORS, as_text
 
 from layerlab.cases.ops import OPS
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 
 CONV = "conv2d input=2x3x8x8 out_channels=4 kernel_size=3"
 

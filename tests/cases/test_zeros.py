@@ -11,7 +11,8 @@ from support import ROOT, in_stack
 from layerlab.cases.ops import OPS
 from layerlab.cases.random.work import work
 from layerlab.cases.sizes import Sizes
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 from layerlab.importers.draft import Draft
 
 WHOLE_NUMBER = re.compile(r"(?:(?<=[=:,(\[ ])|(?<=\dx))\d+(?![\d.e])")

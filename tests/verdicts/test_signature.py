@@ -4,7 +4,8 @@ from invented import CASE, result
 from layerlab.results.history import History
 from layerlab.triage.matching import outcome_of
 from layerlab.triage.outcome import Outcome, Version
-from layerlab.verdicts.findings import Side, compare, failure_text
+from layerlab.verdicts.findings import compare, failure_text
+from layerlab.verdicts.model import Side
 from layerlab.verdicts.signature import Signature, shows, signatures
 
 ASSERTION = 'RuntimeError: false INTERNAL ASSERT FAILED at "{}":76, please report a bug to PyTorch.'

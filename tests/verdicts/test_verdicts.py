@@ -11,8 +11,9 @@ from scipy.stats import binom, norm
 from layerlab.report.model.summary import detail
 from layerlab.results.history import History
 from layerlab.results.records import FAILING, Build, Machine
-from layerlab.verdicts.findings import Side, compare
+from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import DEVICE_TIME
+from layerlab.verdicts.model import Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.statistics import CONFIDENCE, LOOKS, SCREEN_SHARE, SMALLEST_SUSPECT, is_suspect, quantile
 from layerlab.worker.timing.stopping import reason_to_stop

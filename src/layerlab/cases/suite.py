@@ -16,8 +16,8 @@ from layerlab.cases.layers.layer import layer_keys
 from layerlab.cases.layers.operator import operator_name
 from layerlab.cases.ops import OPS
 from layerlab.cases.pasted.syntax import is_pasted
-from layerlab.cases.text import Mistake, build_case, find_op, is_script, split
-from layerlab.cases.typed import Draft, Typed, normal_key
+from layerlab.cases.text import build_case, find_op, is_script, split
+from layerlab.cases.typed import Draft, Mistake, Typed, normal_key
 from layerlab.cases.values import BOOLEAN, NUMBER
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError, suggest

@@ -16,8 +16,7 @@ from layerlab.cases.ops import ALIASES, OPS
 from layerlab.cases.ops.base import Op
 from layerlab.cases.pasted.syntax import is_pasted
 from layerlab.cases.pasted.translating import as_text_form
-from layerlab.cases.typed import Draft, Form, Typed
-from layerlab.cases.typed import Mistake as Mistake
+from layerlab.cases.typed import Draft, Form, Mistake, Typed
 from layerlab.util.errors import suggest
 
 MAX_CHAIN = 32

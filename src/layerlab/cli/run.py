@@ -21,7 +21,7 @@ from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from layerlab.results.records import Result
-    from layerlab.verdicts.findings import Side
+    from layerlab.verdicts.model import Side
     from layerlab.verdicts.series import CaseSeries
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from layerlab.cases.interface import Case
     from layerlab.results.program import Culprit
     from layerlab.results.records import Result
-    from layerlab.verdicts.findings import Finding
+    from layerlab.verdicts.model import Finding
 
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14

@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 from layerlab.cases.layers.case import LayerCase
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 from layerlab.hunt.record import FoundBug, Hunt
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.results.records import Machine

@@ -23,8 +23,8 @@ from layerlab.stacks.model import Stack
 from layerlab.util.errors import LabError, StackError
 from layerlab.util.folder import Folder
 from layerlab.util.masking import masked
-from layerlab.verdicts.findings import Side
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
+from layerlab.verdicts.model import Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, Device, Schema
 

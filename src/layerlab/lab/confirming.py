@@ -20,7 +20,7 @@ from layerlab.runner.capacity import MIN_CASES_PER_WORKER
 from layerlab.runner.supervisor import Supervisor
 from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
-from layerlab.verdicts.findings import Need
+from layerlab.verdicts.model import Need
 
 # Starting a process is cheap on a CPU, but on a GPU it takes longer than a case does. So on a GPU, cases share a
 # process, in an order that is shuffled for each round and is the same on both stacks.

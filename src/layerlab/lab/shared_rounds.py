@@ -17,7 +17,7 @@ from layerlab.runner.pool import WorkerPool
 from layerlab.runner.supervisor import MAX_CASES_PER_WORKER
 from layerlab.runner.target import Target
 from layerlab.runner.warm_worker import WarmWorker, failure_to_mention, is_conclusive, with_timing
-from layerlab.verdicts.findings import Need
+from layerlab.verdicts.model import Need
 from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from layerlab.cases.interface import Case
 from layerlab.lab.bench import Bench
 from layerlab.stacks.model import Stack
-from layerlab.verdicts.findings import Side
+from layerlab.verdicts.model import Side
 
 
 class InOrder:

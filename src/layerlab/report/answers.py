@@ -27,8 +27,9 @@ from layerlab.util.errors import LabError, suggest
 from layerlab.util.exit_codes import exit_code
 from layerlab.verdicts import shortfalls
 from layerlab.verdicts.accepted import Accepted
-from layerlab.verdicts.findings import Finding, Side, failure_text
+from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.known import known_failure, unexpected_pass
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import logging
 from dataclasses import replace
 
 from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 from layerlab.results.program import Culprit
 from layerlab.runner.supervisor import Experiment
 from layerlab.triage.bugs import Bug, MetricRegression, is_good

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from layerlab.results.records import Result
 from layerlab.triage.outcome import Outcome
-from layerlab.verdicts.findings import Finding, Side, failure_text
+from layerlab.verdicts.findings import failure_text
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.signature import gist, shows
 
 

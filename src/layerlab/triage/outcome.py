@@ -18,8 +18,7 @@ from layerlab.util.files import files_under, write_whole
 from layerlab.util.folder import Folder
 from layerlab.util.masking import masked_in, secrets_in
 from layerlab.verdicts.metrics import MetricName
-from layerlab.verdicts.ranges import Range
-from layerlab.verdicts.ranges import State as State
+from layerlab.verdicts.ranges import Range, State
 from layerlab.verdicts.signature import Signature
 
 log = logging.getLogger(__name__)

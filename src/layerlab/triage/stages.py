@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.obstacles import lacks_memory

@@ -15,8 +15,9 @@ from layerlab.runner.target import Target
 from layerlab.stacks.model import Stack
 from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.util.errors import StackError
-from layerlab.verdicts.findings import Finding, Side, compare
+from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import Metric
+from layerlab.verdicts.model import Finding, Side
 
 MAX_WARM_PARENTS = 4
 GRACE_SECONDS = 5  # how long a phase of a trial may run past the end of the budget

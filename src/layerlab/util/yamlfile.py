@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from layerlab.util.errors import LabError
-from layerlab.util.yamlnode import Node as Node
+from layerlab.util.yamlnode import Node
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_VALUES = 500_000

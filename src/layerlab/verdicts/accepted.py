@@ -12,8 +12,8 @@ from layerlab.cases.values import NUMBER, choice
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError
 from layerlab.util.yamlnode import Node
-from layerlab.verdicts.findings import VERDICTS, Finding
 from layerlab.verdicts.metrics import METRICS
+from layerlab.verdicts.model import VERDICTS, Finding
 from layerlab.worker.protocol import FAILING, Severity
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding

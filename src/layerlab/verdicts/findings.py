@@ -9,15 +9,9 @@ from layerlab.cases.interface import Case
 from layerlab.results.history import CONCLUSIVE_RUNS, History, mostly_passes
 from layerlab.results.records import Result
 from layerlab.verdicts import signature
-from layerlab.verdicts.changes import MAX_ROUNDS as MAX_ROUNDS
 from layerlab.verdicts.changes import changes
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName, of_case
-from layerlab.verdicts.model import VERDICTS as VERDICTS
-from layerlab.verdicts.model import Finding as Finding
-from layerlab.verdicts.model import Need as Need
-from layerlab.verdicts.model import Side as Side
-from layerlab.verdicts.model import Verdict as Verdict
-from layerlab.verdicts.model import fails_anew as fails_anew
+from layerlab.verdicts.model import VERDICTS, Finding, Need, Side, fails_anew
 from layerlab.verdicts.shortfalls import changed_behaviour
 
 CONFIRMING_REPEATS = 2  # repeats on each of the two stacks, to confirm a change of status

@@ -8,10 +8,10 @@ from itertools import pairwise
 from layerlab.cases.interface import Case
 from layerlab.results.records import Result
 from layerlab.verdicts import signature
-from layerlab.verdicts.findings import Finding, Side, compare
+from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
-from layerlab.verdicts.ranges import Range as Range
-from layerlab.verdicts.ranges import ranges_of, states_of, stops
+from layerlab.verdicts.model import Finding, Side
+from layerlab.verdicts.ranges import Range, ranges_of, states_of, stops
 from layerlab.verdicts.signature import Signature
 
 

@@ -7,7 +7,8 @@ from layerlab.lab.bench import Bench
 from layerlab.triage.budget import Budget
 from layerlab.triage.matching import last_try
 from layerlab.triage.outcome import Outcome, stored
-from layerlab.verdicts.findings import Finding, by_severity
+from layerlab.verdicts.findings import by_severity
+from layerlab.verdicts.model import Finding
 from layerlab.workflow.config import Series
 from layerlab.workflow.steps import TRIAGE_MARKER, Steps
 

@@ -17,7 +17,6 @@ from layerlab.stacks.build import build
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
 from layerlab.workflow import hunting
-from layerlab.workflow.config import CASES_PER_SHARD as CASES_PER_SHARD
 from layerlab.workflow.config import Series, on_cluster, read_config
 
 STACK_MARKER = "build/steps/stacks/{stack}.done"

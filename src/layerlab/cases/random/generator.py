@@ -16,7 +16,8 @@ from layerlab.cases.ops.drawing import Keys
 from layerlab.cases.random import operators, variations
 from layerlab.cases.random.variations import Tensors, awkward_size, typed
 from layerlab.cases.random.work import work
-from layerlab.cases.text import Mistake, find_op, parse_case
+from layerlab.cases.text import find_op, parse_case
+from layerlab.cases.typed import Mistake
 from layerlab.worker.protocol import Device, Schema
 
 MAX_WORK: dict[Device, float] = {"cpu": 1.5e6, "cuda": 3e8}  # see work.py

@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 
 from layerlab.cases.layers.case import LayerCase
-from layerlab.cases.text import Mistake, parse_case
+from layerlab.cases.text import parse_case
+from layerlab.cases.typed import Mistake
 
 
 def case_of(op: str, keys: Mapping[str, Any]) -> LayerCase | None:

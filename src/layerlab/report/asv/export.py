@@ -15,7 +15,7 @@ from layerlab.report.model.addresses import Addresses
 from layerlab.report.model.runs import Point, Run
 from layerlab.report.model.views import View
 from layerlab.results.records import METHOD, Machine
-from layerlab.verdicts.findings import Side
+from layerlab.verdicts.model import Side
 from layerlab.verdicts.series import CaseSeries
 
 VERSION = f"layerlab-{METHOD}"  # asv silently drops a result whose version is not its benchmark's

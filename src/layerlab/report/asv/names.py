@@ -10,7 +10,7 @@ from layerlab.report.model.figures import Spread, is_disturbed, memory_of, time_
 from layerlab.report.model.views import View
 from layerlab.results.history import History
 from layerlab.results.records import Machine
-from layerlab.verdicts.findings import Side
+from layerlab.verdicts.model import Side
 from layerlab.verdicts.series import CaseSeries
 
 _FAILING_UNIT = "failing (1) or passing (0)"  # asv treats an increase as a regression

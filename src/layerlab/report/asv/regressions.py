@@ -20,7 +20,7 @@ from layerlab.report.asv.escaping import for_xml
 from layerlab.report.asv.export import Commit
 from layerlab.report.model.groups import versions_of
 from layerlab.report.model.views import View
-from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.model import Finding
 from layerlab.verdicts.ratios import ratio
 from layerlab.verdicts.series import CaseSeries
 
@@ -84,7 +84,7 @@ class _Jump:
             "at": self.new,
             "is_worse": finding.is_worse,
             "change": ratio(finding.change) if finding.change else finding.verdict,
-            "versions": versions_of(self.course, finding) + since * finding.is_worse,
+            "versions": versions_of(self.course, finding) + (since if finding.is_worse else ""),
             "values": [old, new, now],
         }
 

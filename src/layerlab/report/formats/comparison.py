@@ -9,19 +9,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from layerlab.report.model import impact
-from layerlab.report.model.summary import (
-    PROGRAM_DIED,
-    Summary,
-    by_severity,
-    detail,
-    left_out_of_suites,
-    notable,
-    warnings_of,
-    words,
-)
+from layerlab.report.model.summary import PROGRAM_DIED, Summary, detail, left_out_of_suites, notable, warnings_of, words
 from layerlab.util.markdown import as_code, as_text
 from layerlab.util.printable import printable
-from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.findings import by_severity
+from layerlab.verdicts.model import Finding, Side
 
 MAX_MARKDOWN_ROWS = 100  # a comment on a pull request may hold 65,536 characters
 

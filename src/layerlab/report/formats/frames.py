@@ -16,7 +16,8 @@ from layerlab.results.records import Result
 from layerlab.results.store import Store
 from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
-from layerlab.verdicts.findings import Finding, by_severity
+from layerlab.verdicts.findings import by_severity
+from layerlab.verdicts.model import Finding
 from layerlab.worker.protocol import LIBRARIES
 from layerlab.workflow.config import read_config
 

@@ -7,7 +7,7 @@ from layerlab.cases.interface import Case
 from layerlab.report.model.runs import Run
 from layerlab.report.model.views import View
 from layerlab.util.digest import digest
-from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.model import Finding
 
 
 @dataclass(frozen=True)

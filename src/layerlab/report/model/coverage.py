@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.util import units
-from layerlab.verdicts.findings import Side
+from layerlab.verdicts.model import Side
 
 DIGITS = 4  # a suite's shares are rounded, so their sum is only this exact
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from layerlab.results.history import History
-from layerlab.verdicts.findings import Finding, Side
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.statistics import quantile
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from layerlab.report.model.summary import notable
 from layerlab.results.records import Result
-from layerlab.verdicts.findings import Finding, Side, failure_place
+from layerlab.verdicts.findings import failure_place
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.signature import signatures
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from layerlab.cases.interface import Case
 from layerlab.util import units
-from layerlab.verdicts.findings import Finding, by_severity
+from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.metrics import DEVICE_TIME
+from layerlab.verdicts.model import Finding
 
 MAX_NAMED = 8
 _THAT = {

@@ -11,7 +11,7 @@ from layerlab.results.history import History
 from layerlab.results.records import Machine
 from layerlab.results.store import Entry, Store, stack_keys
 from layerlab.stacks.loaded import Probe
-from layerlab.verdicts.findings import fails_anew
+from layerlab.verdicts.model import fails_anew
 
 MAX_PAUSE_SECONDS = 3600  # between the shards of one run
 

@@ -15,11 +15,10 @@ from layerlab.util import units
 from layerlab.util.exit_codes import exit_code
 from layerlab.util.folder import EXAMPLE_FOLDER
 from layerlab.verdicts import shortfalls
-from layerlab.verdicts.findings import VERDICTS, Finding, Side
-from layerlab.verdicts.findings import by_severity as by_severity
+from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.known import unexpected_pass
 from layerlab.verdicts.metrics import MEMORY, MEMORY_GROWTH, METRICS
-from layerlab.verdicts.ratios import ratio as ratio
+from layerlab.verdicts.model import VERDICTS, Finding, Side
 from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.series import CaseSeries
 

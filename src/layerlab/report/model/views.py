@@ -16,7 +16,7 @@ from layerlab.runner.obstacles import other_device
 from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.util import units
-from layerlab.verdicts.findings import Finding, Side
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.workflow.config import Series
 

@@ -11,13 +11,12 @@ from layerlab.report.model.groups import events
 from layerlab.report.model.summary import notable
 from layerlab.report.model.views import View
 from layerlab.report.site.case_page import CasePage, over_time, permanent
-from layerlab.report.site.cells import Cell as Cell
 from layerlab.report.site.cells import Line
 from layerlab.report.site.overview import Section
 from layerlab.report.site.writer import Writer
 from layerlab.util.folder import Folder
 from layerlab.util.forking import Job, on_all_cores
-from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.model import Finding
 from layerlab.verdicts.series import CaseSeries
 
 

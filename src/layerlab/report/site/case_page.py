@@ -19,7 +19,8 @@ from layerlab.results.records import Result
 from layerlab.stacks.model import Stack
 from layerlab.triage.wording import capitalized
 from layerlab.util import units
-from layerlab.verdicts.findings import CONFIRMING_REPEATS, Finding, Side, failure_place
+from layerlab.verdicts.findings import CONFIRMING_REPEATS, failure_place
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 
 MAX_RUNS_PLOTTED = 14  # for each stack; the stack's page lists them all

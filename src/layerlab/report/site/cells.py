@@ -6,13 +6,14 @@ from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.known import KnownFailure
 from layerlab.report.model.figures import Spread, is_disturbed, time_of, time_on
 from layerlab.report.model.runs import Point, Run
-from layerlab.report.model.summary import NOT_COMPARED, by_severity, words
+from layerlab.report.model.summary import NOT_COMPARED, words
 from layerlab.report.model.timeline import figure
 from layerlab.report.model.views import View
 from layerlab.results.history import History
 from layerlab.util import units
-from layerlab.verdicts.findings import VERDICTS, Finding, Side
+from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.known import known_failure
+from layerlab.verdicts.model import VERDICTS, Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.worker.protocol import FAILING
 

@@ -11,7 +11,7 @@ from layerlab.report.model.figures import deciding
 from layerlab.report.site.plots import WIDTH, Label, Plot, plot
 from layerlab.results.records import Result
 from layerlab.verdicts import statistics
-from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.model import Finding
 from layerlab.verdicts.ratios import interval, ratio
 
 LEAST_SPAN = 4  # in the units of WIDTH, so that a single wrong index is visible

@@ -15,7 +15,7 @@ from layerlab.report.site.cells import Line, lines
 from layerlab.report.site.stack_page import PastRun, past, what_differs
 from layerlab.util import units
 from layerlab.util.markdown import as_code, as_text
-from layerlab.verdicts.findings import VERDICTS, Finding
+from layerlab.verdicts.model import VERDICTS, Finding
 
 MAX_LISTED = 20  # cases under a heading; the matrix has them all
 

@@ -18,7 +18,7 @@ from layerlab.util import units
 from layerlab.util.errors import LabError
 from layerlab.util.folder import PRIVATE_FOLDERS, PUBLIC_OF_SCRIPTS, Folder
 from layerlab.util.masking import masked
-from layerlab.verdicts.findings import Finding
+from layerlab.verdicts.model import Finding
 
 ASSETS = ("style.css", "site.js")
 _OLD_OUTPUT = re.compile(r"(?m)^(\*\*Seen\*\* .*\n\n(`{3,})\n.*)\n\n(?:.*\n)*?\2\n")

@@ -14,13 +14,14 @@ from layerlab.runner.target import Target
 from layerlab.stacks.build import is_built
 from layerlab.stacks.model import Stack
 from layerlab.triage.bugs import RATE_RUNS, Bug, Failure, MetricRegression, attempts_for, is_good
-from layerlab.triage.outcome import Rate, State, Version
+from layerlab.triage.outcome import Rate, Version
 from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
 from layerlab.triage.versions import bisecting
 from layerlab.util.errors import StackError
-from layerlab.verdicts.findings import Side, compare, failure_text
+from layerlab.verdicts.findings import compare, failure_text
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, MetricName, of_case
-from layerlab.verdicts.ranges import Range, ranges_of, states_of, stops
+from layerlab.verdicts.model import Side
+from layerlab.verdicts.ranges import Range, State, ranges_of, states_of, stops
 from layerlab.verdicts.signature import ends_well, of_runs, rank
 
 log = logging.getLogger(__name__)
