@@ -94,7 +94,7 @@ def run(
             told.send_rest(only_finished=True)
             raise
         told.send_rest()
-    return Results([bench.course(case, chosen) for case in wanted], min_coverage)
+    return Results([bench.case_series(case, chosen) for case in wanted], min_coverage)
 
 
 def compare(
@@ -149,7 +149,7 @@ def compare(
         return replace(finding, reason="; ".join(reasons)) if is_cut_short else finding
 
     def judged(selected: Iterable[Case]) -> tuple[list[Finding], list[accepted.Accepted]]:
-        found = (finding for case in selected for finding in bench.course(case, stacks).findings)
+        found = (finding for case in selected for finding in bench.case_series(case, stacks).findings)
         return accepted.accept(list(map(explained, found)), entries)
 
     findings, unused = judged(wanted)

@@ -102,7 +102,7 @@ def test_each_regression_of_a_case_gets_a_triage_of_its_own(standin, outcomes, m
     (series,), outcomes = read_config(standin.folder), stored(standin.folder)
     with Bench(standin.folder) as bench:
         bench.prepare(series.stacks)
-        findings = [one for one in bench.course(series.cases[0], series.stacks).findings if one.is_regression]
+        findings = [one for one in bench.case_series(series.cases[0], series.stacks).findings if one.is_regression]
         assert not backlog.waiting(bench, series, outcomes)
         assert len(backlog.waiting(bench, series, outcomes[:1])) == 1
     assert [(one.new.stack, outcome_of(one, outcomes).bad, one.metric) for one in findings] == [

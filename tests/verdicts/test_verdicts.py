@@ -202,7 +202,7 @@ def test_other_noisy_cases_stop_at_ten_rounds(ratio):
     assert (scattered(ratio, 10).verdict, scattered(ratio, 10).need) == ("unclear", None)
 
 
-def course(letters):
+def case_series(letters):
     """A stack for each letter. `r` is wrong in 2 runs of 8, and `o` fails as rarely in another way."""
     statuses, rare = {"p": "pass", "x": "wrong", "s": "skipped"}, {"r": "wrong", "o": "timeout"}
 
@@ -216,7 +216,7 @@ def course(letters):
 
 
 def test_a_series_gives_every_range():
-    assert list(map(str, course("xpsxxppx").ranges)) == [
+    assert list(map(str, case_series("xpsxxppx").ranges)) == [
         "already failing in v0, fixed in v1",
         "works on v1, fails on v3; fixed in v5",
         "broke in v7; no newer release was tried",
@@ -234,12 +234,12 @@ def test_a_series_gives_every_range():
     ],
 )
 def test_a_bug_that_has_only_become_rare_is_not_fixed(letters, expected):
-    assert list(map(str, course(letters).ranges)) == [expected]
+    assert list(map(str, case_series(letters).ranges)) == [expected]
 
 
 @given(st.text("px", min_size=1, max_size=10))
 def test_ranges_cover_just_the_failing_stacks(letters):
-    ranges = course(letters).ranges
+    ranges = case_series(letters).ranges
     covered = [n for r in ranges for n in range(int(r.first_bad[1:]), int((r.fixed_in or f"v{len(letters)}")[1:]))]
     assert covered == [n for n, letter in enumerate(letters) if letter == "x"]
 

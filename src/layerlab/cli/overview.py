@@ -45,8 +45,8 @@ def _print_view(view: "View") -> None:
     out.print(f"\n{view.series.name}" + (f" on {view.machine}" if view.machine else ""), style="bold")
     listed = rows(view) if view.has_run else []
     for row in listed[:MAX_LISTED]:
-        out.print(word(row.worst.verdict) + terminal.title(row.course.case))
-        ranges = row.course.ranges if row.worst.metric == "status" else []
+        out.print(word(row.worst.verdict) + terminal.title(row.case_series.case))
+        ranges = row.case_series.ranges if row.worst.metric == "status" else []
         where = ". ".join(map(str, ranges)) or f"{row.worst.old.stack} → {row.worst.new.stack}"
         for line in (where, detail(row.worst)):
             out.print(" " * terminal.WORD_WIDTH + line, style="dim")

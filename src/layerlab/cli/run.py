@@ -82,10 +82,10 @@ def run(
     terminal.print_reason(results.reason(strict), terminal.err if as_json else out)
     if not stack and any(result.is_lost for result in results):
         terminal.err.print("No stack was named, so this was the `python` on the PATH. Name another with -s.")
-    for course in [] if as_json else results.series:
-        _print_course(course)
+    for case_series in [] if as_json else results.series:
+        _print_case_series(case_series)
     terminal.print_left_out(
-        left_out_of_suites(course.case for course in results.series), terminal.err if as_json else out
+        left_out_of_suites(case_series.case for case_series in results.series), terminal.err if as_json else out
     )
     for warning in warnings(results.series):
         terminal.err.print(f"warning: {warning}")
@@ -94,35 +94,35 @@ def run(
     raise typer.Exit(results.exit_code(strict))
 
 
-def _print_course(course: "CaseSeries") -> None:
+def _print_case_series(case_series: "CaseSeries") -> None:
     from layerlab.report.model.summary import detail, words
     from layerlab.verdicts.known import known_failure
 
-    out.print(terminal.title(course.case), style="bold")
-    if course.case.suspect:
-        out.print("  ", word("suspect", 8), course.case.suspect, sep="")
-    if problem := course.case.problem or course.case.ignored:
+    out.print(terminal.title(case_series.case), style="bold")
+    if case_series.case.suspect:
+        out.print("  ", word("suspect", 8), case_series.case.suspect, sep="")
+    if problem := case_series.case.problem or case_series.case.ignored:
         out.print(
             "  ",
             word("invalid", 8),
             (f"{problem.place}: " if problem.place else "") + problem.message,
             sep="",
         )
-    if course.case.problem:
+    if case_series.case.problem:
         return
-    width = max(len(side.stack) for side in course.sides) + 2
-    for side in course.sides:
+    width = max(len(side.stack) for side in case_series.sides) + 2
+    for side in case_series.sides:
         out.print(
             f"  {side.stack:{width}}", word(side.history.word if side.history else "skipped"), _evidence(side), sep=""
         )
         if side.history and side.history.result.program:
             _print_program(side.history.result, " " * (width + 2))
-        if known := known_failure(course.case, side.history):
+        if known := known_failure(case_series.case, side.history):
             out.print(f"  {'':{width}}", word("known"), str(known), sep="")
-    if len(course.ran) > 1 and not course.case.ignored:
-        for failing in course.ranges:
+    if len(case_series.ran) > 1 and not case_series.case.ignored:
+        for failing in case_series.ranges:
             out.print(f"  → {failing}")
-        for finding in course.findings:
+        for finding in case_series.findings:
             if finding.change and not finding.need:
                 out.print(f"  → {words(finding.verdict)} in {finding.new.stack}: {detail(finding)}")
 

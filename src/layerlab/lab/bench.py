@@ -112,7 +112,7 @@ class Bench:
     def history(self, case: Case, target: Target) -> History | None:
         return self.store.history_on(case, target.probe, target.machine)
 
-    def course(self, case: Case, stacks: Sequence[Stack]) -> CaseSeries:
+    def case_series(self, case: Case, stacks: Sequence[Stack]) -> CaseSeries:
         return CaseSeries(case, [self._side(case, stack) for stack in stacks], self.options.metrics)
 
     @contextlib.contextmanager

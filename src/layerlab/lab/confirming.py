@@ -39,7 +39,7 @@ def wanted(
     work: dict[Wanted, list[Case]] = defaultdict(list)
     for case in cases:
         needs: dict[tuple[str, str], list[Need]] = defaultdict(list)
-        for finding in bench.course(case, stacks).findings:
+        for finding in bench.case_series(case, stacks).findings:
             pair = finding.old.stack, finding.new.stack
             is_stopped = any(name in bench.refused or (case.id, name) in bench.lost for name in pair)
             if finding.need and (timing or finding.metric == "status") and not is_stopped:
@@ -63,7 +63,7 @@ def confirm(
 
 def undecided(bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack]) -> list[Case]:
     """The cases whose time an earlier command could not judge. The machine may be quieter now."""
-    findings = (finding for case in cases for finding in bench.course(case, stacks).findings)
+    findings = (finding for case in cases for finding in bench.case_series(case, stacks).findings)
     stored = (finding for finding in findings if finding.old.is_stored and finding.new.is_stored)
     unclear = (finding for finding in stored if finding.metric != "status" and finding.verdict == "unclear")
     return list(dict.fromkeys(finding.case for finding in unclear if not finding.need))
@@ -105,7 +105,9 @@ def confirm_within(
     confirm(bench, cases, stacks, False, watch, deadline)
 
     def screened_ratio(case: Case) -> float:
-        old, *_, new = (side.history and side.history.screen.device_time for side in bench.course(case, stacks).sides)
+        old, *_, new = (
+            side.history and side.history.screen.device_time for side in bench.case_series(case, stacks).sides
+        )
         return new / old if old and new else 1.0
 
     if suspects := sorted(_cases(wanted(bench, cases, stacks)), key=screened_ratio, reverse=True):

@@ -40,7 +40,7 @@ class InOrder:
         return not side.history.needs_repeat and not (timing and timing.disturbed)
 
     def _side(self, case: Case, index: int) -> Side:
-        return self.bench.course(case, self.stacks[index : index + 1]).sides[0]
+        return self.bench.case_series(case, self.stacks[index : index + 1]).sides[0]
 
     def _send(self, case: Case, index: int) -> None:
         side = self._side(case, index)

@@ -165,7 +165,7 @@ class _Triage:
         runs = sum(len(self.survey.runs[index]) for index, state in enumerate(states) if state == "good")
         evidence = f"The case passed all {runs} runs, on {states.count('good')} of {len(states)} stacks"
         evidence += "." if states.count("good") == 1 else ", and no regression in time or memory was confirmed."
-        lost = [side.stack for side in self.bench.course(self.case, self.stacks).sides if side.is_lost]
+        lost = [side.stack for side in self.bench.case_series(self.case, self.stacks).sides if side.is_lost]
         evidence += f" It has no checked result on {', '.join(lost)}." if lost else ""
         is_open = self.outcome.left or self.errors.cases or lost
         return experiments.Verdict("unknown" if is_open else "not_reproduced", evidence)
@@ -286,7 +286,7 @@ class _ProgramTriage(_Triage):
 
     def _blame_for_passes(self) -> experiments.Verdict:
         """A program's passes may show too little, as when few of its calls were checked."""
-        verdict, series = super()._blame_for_passes(), self.bench.course(self.case, self.stacks)
+        verdict, series = super()._blame_for_passes(), self.bench.case_series(self.case, self.stacks)
         unclear = [finding for finding in series.findings if (finding.verdict, finding.metric) == ("unclear", "status")]
         doubts = [finding.reason for finding in unclear]
         doubts += filter(None, (shortfalls.of_side(self.case, side, None) for side in series.ran))

@@ -21,7 +21,7 @@ def waiting(bench: Bench, series: Series, outcomes: Sequence[Outcome]) -> list[F
     """The regressions still to triage. One that ran out of time is retried until it has had the whole budget."""
     if not series.triage_budget:
         return []
-    findings = (finding for case in series.cases for finding in bench.course(case, series.stacks).findings)
+    findings = (finding for case in series.cases for finding in bench.case_series(case, series.stacks).findings)
     found: dict[tuple[str, str, str], Finding] = {}
     for finding in by_severity(finding for finding in findings if finding.is_regression):
         outcome = last_try(finding, outcomes)

@@ -55,7 +55,7 @@ def export(views: Sequence[View], folder: Path) -> list[Commit]:
     by_names = {(commit.series, commit.stack): commit for commit in history}
     for view, machine in ((view, view.machine) for view in views if view.machine):
         for index, stack in enumerate(view.series.stacks):
-            values = (row for course in view.courses for row in _of_side(course, course.sides[index]))
+            values = (row for case_series in view.by_case for row in _of_side(case_series, case_series.sides[index]))
             results.add(by_names[view.series.name, stack.name], machine_name(machine), machine, values)
     for commit, run, line in _runs(views):
         results.add(commit, line, run.machine, (row for pair in run.points.items() for row in _of_point(*pair)))
@@ -63,9 +63,11 @@ def export(views: Sequence[View], folder: Path) -> list[Commit]:
     return history
 
 
-def _of_side(course: CaseSeries, side: Side) -> Iterator[Value]:
+def _of_side(case_series: CaseSeries, side: Side) -> Iterator[Value]:
     if side.history and side.history.runs:
-        yield from ((course.case, kind, kind.on_side(course, side)) for kind in KINDS if kind.applies(side.history))
+        yield from (
+            (case_series.case, kind, kind.on_side(case_series, side)) for kind in KINDS if kind.applies(side.history)
+        )
 
 
 def _of_point(case: Case, point: Point) -> Iterator[Value]:

@@ -25,10 +25,10 @@ class Kind:
     read: Callable[[History], float | None]
     applies: Callable[[History], bool] = lambda history: history.got_past_build or not history.result.build
 
-    def on_side(self, course: CaseSeries, side: Side) -> float | None:
+    def on_side(self, case_series: CaseSeries, side: Side) -> float | None:
         if not (side.history and side.history.runs and self.applies(side.history)):
             return None
-        return _median(time_on(course, side)) if self is TIME else self.read(side.history)
+        return _median(time_on(case_series, side)) if self is TIME else self.read(side.history)
 
     def name(self, case: Case) -> str:
         words = re.findall(r"[A-Za-z0-9]+", (case.name or "")[:40])
@@ -66,12 +66,12 @@ def machine_name(machine: Machine) -> str:
     return "-".join([*re.findall(r"[A-Za-z0-9]+", machine.model), machine.id[:6]])
 
 
-def graph_address(course: CaseSeries, view: View) -> str | None:
+def graph_address(case_series: CaseSeries, view: View) -> str | None:
     """The address, within asv's site, of the case's pass/fail graph if it ever fails, or else of its time graph."""
-    ran = [side.history for side in course.sides if side.history and side.history.runs]
+    ran = [side.history for side in case_series.sides if side.history and side.history.runs]
     kinds = (FAILS, BUILD_FAILS) if any(history.failures for history in ran) else (TIME, BUILD_TIME)
     kind = next((kind for kind in kinds if any(map(kind.applies, ran))), None)
     if kind is None or view.machine is None:
         return None
     where = urlencode({"branch": view.series.name, "machine": machine_name(view.machine)})
-    return f"index.html#{kind.name(course.case)}?{where}"
+    return f"index.html#{kind.name(case_series.case)}?{where}"

@@ -37,7 +37,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class _Jump:
-    course: CaseSeries
+    case_series: CaseSeries
     finding: Finding
     kind: names.Kind
     params: dict[str, str]
@@ -57,7 +57,7 @@ class _Jump:
         """Before, after, and on the last stack that has a value."""
         change = self.finding.change
         old, new = (change.old, change.new) if change else (0, 1)
-        every = (self.kind.on_side(self.course, side) for side in reversed(self.course.ran))
+        every = (self.kind.on_side(self.case_series, side) for side in reversed(self.case_series.ran))
         return old, new, next((value for value in every if value is not None), new)
 
     def in_words(self) -> dict[str, Any]:
@@ -67,9 +67,9 @@ class _Jump:
             old, new = (
                 "fails" if side.history and side.history.failures else "passes" for side in (finding.old, finding.new)
             )
-        of_metric = (other for other in self.course.findings if other.metric == finding.metric)
+        of_metric = (other for other in self.case_series.findings if other.metric == finding.metric)
         later = [other for other in of_metric if other.change and not other.is_worse]
-        order = [side.stack for side in self.course.sides]
+        order = [side.stack for side in self.case_series.sides]
         better = [
             other
             for other in later
@@ -84,7 +84,7 @@ class _Jump:
             "at": self.new,
             "is_worse": finding.is_worse,
             "change": ratio(finding.change) if finding.change else finding.verdict,
-            "versions": versions_of(self.course, finding) + (since if finding.is_worse else ""),
+            "versions": versions_of(self.case_series, finding) + (since if finding.is_worse else ""),
             "values": [old, new, now],
         }
 
@@ -98,10 +98,10 @@ class Changes:
         self._jumps: dict[str, list[_Jump]] = {}
         for view, machine in ((view, view.machine) for view in views if view.machine):
             params = {"branch": view.series.name, "machine": names.machine_name(machine)}
-            for course, finding in [(series, finding) for series in view.courses for finding in series.findings]:
+            for case_series, finding in [(series, finding) for series in view.by_case for finding in series.findings]:
                 if finding.verdict not in ("same", "unclear", "still_failing") and (kind := _kind(finding)):
                     ends = (places[view.series.name, side.stack] for side in (finding.old, finding.new))
-                    jump = _Jump(course, finding, kind, params, *ends)
+                    jump = _Jump(case_series, finding, kind, params, *ends)
                     self._jumps.setdefault(jump.path, []).append(jump)
 
     def regressions(self, places: Container[int]) -> Iterator[list[Any]]:

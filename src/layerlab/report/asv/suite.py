@@ -91,7 +91,7 @@ def _history(case: Case, stack: Stack, options: Options, folder: Folder) -> Hist
     """A case's first benchmark runs it, and the others read that result."""
     with Bench(folder, options, Store(scratch(folder))) as bench:
         screening.screen(bench, [case], bench.prepare([stack]))
-        (side,) = bench.course(case, [stack]).sides
+        (side,) = bench.case_series(case, [stack]).sides
     if side.history is None:
         raise LabError(side.absence, stack.name)
     return side.history

@@ -53,17 +53,17 @@ def deciding(finding: Finding, side: Side) -> Spread | None:
     return spread and replace(spread, median=finding.change.new if side is finding.new else finding.change.old)
 
 
-def time_on(course: CaseSeries, side: Side) -> Spread | None:
-    return _of_finding(course, side, DEVICE_TIME) or time_of(side.history)
+def time_on(case_series: CaseSeries, side: Side) -> Spread | None:
+    return _of_finding(case_series, side, DEVICE_TIME) or time_of(side.history)
 
 
-def memory_on(course: CaseSeries, side: Side) -> Spread | None:
-    return _of_finding(course, side, MEMORY) or memory_of(side.history)
+def memory_on(case_series: CaseSeries, side: Side) -> Spread | None:
+    return _of_finding(case_series, side, MEMORY) or memory_of(side.history)
 
 
-def _of_finding(course: CaseSeries, side: Side, metric: Metric) -> Spread | None:
+def _of_finding(case_series: CaseSeries, side: Side, metric: Metric) -> Spread | None:
     """Returns the samples behind a stack's finding, so that a page does not show two figures for one stack."""
-    confirmed = [finding for finding in course.findings if finding.metric == metric.name and finding.rounds]
+    confirmed = [finding for finding in case_series.findings if finding.metric == metric.name and finding.rounds]
     as_new, as_old = ([f for f in confirmed if side is getattr(f, role)] for role in ("new", "old"))
     finding = next(iter(as_new + as_old), None)
     return deciding(finding, side) if finding else None

@@ -21,7 +21,7 @@ _CHANGES = {"slower": "longer", "faster": "shorter", "more_memory": "higher", "l
 class Event:
     """One change in a case. A range of failing stacks is one event, from where the case broke to where it was fixed."""
 
-    course: CaseSeries
+    case_series: CaseSeries
     finding: Finding
     versions: str
     also: tuple[Finding, ...] = ()  # other metrics that went the same way between the same stacks
@@ -74,35 +74,35 @@ class Group:
 
     @property
     def size(self) -> int:
-        return len({event.course.case for event in self.events})
+        return len({event.case_series.case for event in self.events})
 
     @property
     def title(self) -> str:
-        ops = list(dict.fromkeys(event.course.case.subject for event in self.events))
+        ops = list(dict.fromkeys(event.case_series.case.subject for event in self.events))
         return f"{', '.join(ops[:3])}{' and others' if ops[3:] else ''}: {self.first.symptom}"
 
 
-def events(course: CaseSeries) -> list[Event]:
+def events(case_series: CaseSeries) -> list[Event]:
     """A case's events, the most severe first."""
     found: dict[object, Event] = {}
-    for finding in notable(finding for finding in course.standing if finding.compared):
-        versions = versions_of(course, finding)
-        found.setdefault((finding.metric, versions), Event(course, finding, versions))
+    for finding in notable(finding for finding in case_series.standing if finding.compared):
+        versions = versions_of(case_series, finding)
+        found.setdefault((finding.metric, versions), Event(case_series, finding, versions))
     return list(found.values())
 
 
-def versions_of(course: CaseSeries, finding: Finding) -> str:
+def versions_of(case_series: CaseSeries, finding: Finding) -> str:
     old, new = finding.old.stack, finding.new.stack
     if finding.verdict == "flaky":
         return f"on {new if finding.new.history and finding.new.history.is_flaky else old}"
     is_failure = finding.verdict in ("broke", "fixed", "still_failing")
-    failing = course.range_at.get(old if finding.verdict == "fixed" else new) if is_failure else None
+    failing = case_series.range_at.get(old if finding.verdict == "fixed" else new) if is_failure else None
     return str(replace(failing, failure=None)) if failing else f"{old} → {new}"  # a row names its own symptom
 
 
-def groups(courses: Iterable[CaseSeries]) -> list[Group]:
+def groups(by_case: Iterable[CaseSeries]) -> list[Group]:
     """Groups the events of all cases, and returns the most severe group first."""
-    by_finding = {id(event.finding): event for course in courses for event in _folded(events(course))}
+    by_finding = {id(event.finding): event for case_series in by_case for event in _folded(events(case_series))}
     found: dict[object, list[Event]] = {}
     for finding in notable(event.finding for event in by_finding.values()):
         event = by_finding[id(finding)]

@@ -227,12 +227,12 @@ def build_figures(build: Build) -> str:
     return f"build {units.seconds(build.seconds or 0)}{engine}"
 
 
-def warnings(courses: Iterable[CaseSeries]) -> list[str]:
+def warnings(by_case: Iterable[CaseSeries]) -> list[str]:
     found = []
-    for course in courses:
-        case = course.case
-        found += same_stacks(course.sides)
-        for side in course.sides:
+    for case_series in by_case:
+        case = case_series.case
+        found += same_stacks(case_series.sides)
+        for side in case_series.sides:
             found += [f"{side.stack}: {warning}" for warning in side.history.result.warnings] if side.history else []
             if known := unexpected_pass(case, side.history):
                 found.append(f"{side.stack}: unexpected pass of {case.name or case.text}, a known failure of {known}")

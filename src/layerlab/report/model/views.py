@@ -35,16 +35,16 @@ class View:
     series: Series
     machine: Machine | None
     columns: list[Column]
-    courses: list[CaseSeries]
+    by_case: list[CaseSeries]
     store: Store | None = field(default=None, compare=False, repr=False)  # used to look up earlier runs
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return [finding for course in self.courses for finding in course.findings]
+        return [finding for case_series in self.by_case for finding in case_series.findings]
 
     @cached_property
     def summary(self) -> Summary:
-        return Summary.of(finding for course in self.courses for finding in course.standing)
+        return Summary.of(finding for case_series in self.by_case for finding in case_series.standing)
 
     @cached_property
     def runs(self) -> dict[str, list[Run]]:
@@ -63,23 +63,23 @@ class View:
 
     @property
     def _of_one_stack(self) -> str:
-        ran = [side.history for course in self.courses for side in course.ran if side.history]
+        ran = [side.history for case_series in self.by_case for side in case_series.ran if side.history]
         failing = sum(bool(history.failures) for history in ran)
         built = sum(history.only_built for history in ran)
         return (
-            f"One stack, so nothing to compare: {len(ran) - built:,} of {len(self.courses):,} cases ran, "
+            f"One stack, so nothing to compare: {len(ran) - built:,} of {len(self.by_case):,} cases ran, "
             f"{failing:,} failing" + (f"; {built:,} only built, not run." if built else ".")
         )
 
     @property
     def has_run(self) -> bool:
         hunts = (hunt for hunt in self.series.hunts if hunt.machine == self.machine)
-        return any(course.ran for course in self.courses) or any(hunt.tried for hunt in hunts)
+        return any(case_series.ran for case_series in self.by_case) or any(hunt.tried for hunt in hunts)
 
     @cached_property
     def warnings(self) -> list[str]:
         refusals = [f"{c.stack.name} could not be used: {c.refused}" for c in self.columns if c.refused]
-        return refusals + warnings(self.courses)
+        return refusals + warnings(self.by_case)
 
 
 def views(configured: Sequence[Series], store: Store) -> list[View]:
@@ -108,7 +108,7 @@ def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
         if not (series := every[0].series).runs_here:
             continue
         lines += [f"{column.stack.name} could not be used" for column in every[0].columns if column.refused]
-        lost = sum(map(_is_lost, zip(*(view.courses for view in here), strict=True)))
+        lost = sum(map(_is_lost, zip(*(view.by_case for view in here), strict=True)))
         lines += [f"{name} has no confirmed result for {units.count(lost, 'case')}"] if lost else []
         if any(case.program_died for case in series.cases):
             lines.append(f"a program died while a suite of {name} was recorded")
@@ -117,9 +117,9 @@ def unfinished(found: Sequence[View], on_this_host: bool) -> list[str]:
 
 def _is_lost(machines: Sequence[CaseSeries]) -> bool:
     """Whether a case lacks a result or a confirmation. On a cluster, its result may be on any of the machines."""
-    by_stack = zip(*(course.sides for course in machines), strict=True)
+    by_stack = zip(*(case_series.sides for case_series in machines), strict=True)
     lacks_result = not machines[0].case.problem and any(all(side.is_lost for side in sides) for sides in by_stack)
-    return lacks_result or any(finding.need for course in machines for finding in course.findings)
+    return lacks_result or any(finding.need for case_series in machines for finding in case_series.findings)
 
 
 def _view(series: Series, machine: Machine | None, records: list[StackRecord], store: Store) -> View:
@@ -133,5 +133,5 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
         absence = "it could not be used" if column.refused else excuse or Side.absence
         return Side(column.stack.name, history, absence, column.stack.follows, bool(excuse))
 
-    courses = [CaseSeries(case, [side(case, column) for column in columns]) for case in series.cases]
-    return View(series, machine, columns, courses, store)
+    by_case = [CaseSeries(case, [side(case, column) for column in columns]) for case in series.cases]
+    return View(series, machine, columns, by_case, store)

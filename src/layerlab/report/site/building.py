@@ -24,7 +24,7 @@ from layerlab.verdicts.series import CaseSeries
 class Row:
     """A case, with its findings in the order of the series."""
 
-    course: CaseSeries
+    case_series: CaseSeries
     worst: Finding
     findings: list[Finding]
 
@@ -44,13 +44,13 @@ def build_site(
 
 def rows(view: View) -> list[Row]:
     """The cases in which something changed or is unsettled, the most severe first."""
-    courses = {course.case: course for course in view.courses}
+    by_case = {case_series.case: case_series for case_series in view.by_case}
     found: dict[str, Row] = {}
-    for worst in notable(event.finding for course in view.courses for event in events(course)):
-        course = courses[worst.case]
+    for worst in notable(event.finding for case_series in view.by_case for event in events(case_series)):
+        case_series = by_case[worst.case]
         if worst.case.id not in found:
-            changes = [finding for finding in course.findings if finding.verdict not in ("same", "still_failing")]
-            found[worst.case.id] = Row(course, worst, changes if worst in changes else [worst, *changes])
+            changes = [finding for finding in case_series.findings if finding.verdict not in ("same", "still_failing")]
+            found[worst.case.id] = Row(case_series, worst, changes if worst in changes else [worst, *changes])
     return list(found.values())
 
 
@@ -73,9 +73,9 @@ def _jobs(section: Section, writer: Writer) -> Iterator[Job]:
 
 def _write_case(line: Line, section: Section, writer: Writer) -> None:
     view, to = section.view, section.to
-    context = {"over_time": over_time(line.case, section.machines), "asv": graph_address(line.course, view)}
+    context = {"over_time": over_time(line.case, section.machines), "asv": graph_address(line.case_series, view)}
     writer.page(to.case(line.case), "case.html", section=section, page=CasePage.of(line, view), **context)
-    for page in permanent(line.course, view):
+    for page in permanent(line.case_series, view):
         finding = page.events[0].finding
         histories = [side.history for side in (finding.old, finding.new) if side.history]
         stored = (result.model_dump_json() for history in histories for result in (history.screen, *history.later))

@@ -53,7 +53,7 @@ class CasePage:
 
     @classmethod
     def of(cls, shown: Line, view: View, happened: list[Event] | None = None) -> "CasePage":
-        sides = shown.course.sides
+        sides = shown.case_series.sides
         labels = [
             Label(side.stack, None, side_cell.status, ("disturbed" if is_disturbed(side.history) else ""))
             for side, side_cell in zip(sides, shown.cells, strict=True)
@@ -62,11 +62,11 @@ class CasePage:
         times = [(label, cell.time) for label, cell in zip(labels, shown.cells, strict=True)]
         return cls(
             shown,
-            events(shown.course) if happened is None else happened,
+            events(shown.case_series) if happened is None else happened,
             list(_stops(shown)),
             [stack for stack in view.series.stacks if stack.name in names],
             plot(times, units.seconds),
-            plot(_memory_rows(labels, shown.course), units.size),
+            plot(_memory_rows(labels, shown.case_series), units.size),
         )
 
     @property
@@ -82,35 +82,35 @@ class CasePage:
 
     @property
     def no_findings(self) -> str:
-        course = self.line.course
-        if not course.findings:
+        case_series = self.line.case_series
+        if not case_series.findings:
             return "There is one stack, so nothing to compare."
-        if not course.findings[0].compared:
-            return f"{capitalized(course.findings[0].reason)}."
-        done = "was only built, not run," if course.ran[-1].only_built else "passes"
-        left = len(course.sides) - len(course.ran)
+        if not case_series.findings[0].compared:
+            return f"{capitalized(case_series.findings[0].reason)}."
+        done = "was only built, not run," if case_series.ran[-1].only_built else "passes"
+        left = len(case_series.sides) - len(case_series.ran)
         rest = f" It was not run on {left:,} more." if left else ""
-        stacks = units.count(len(course.ran), "stack")
+        stacks = units.count(len(case_series.ran), "stack")
         return f"It {done} on {stacks}, and no metric changed by more than its threshold.{rest}"
 
 
-def permanent(course: CaseSeries, view: View) -> Iterator[CasePage]:
+def permanent(case_series: CaseSeries, view: View) -> Iterator[CasePage]:
     """Yields a page for each pair of screenings with a finding: the current pairs, and all that were ever confirmed.
 
     The pages are derived from the store, so they survive new runs, inserted versions and a deleted site.
     """
-    pairs = [(event.finding.old, event.finding.new) for event in events(course)]
+    pairs = [(event.finding.old, event.finding.new) for event in events(case_series)]
     confirmed = [
         (Side(stack, history), ids)
         for stack, runs in view.runs.items()
         for run in runs
-        if (point := run.points.get(course.case))
+        if (point := run.points.get(case_series.case))
         and point.was_followed_up
         and (ids := _turns(history := point.history))
     ]
     pairs += [(a, b) for (a, rounds), (b, other) in combinations(confirmed, 2) if a.stack != b.stack and rounds & other]
     for old, new in {(_screening(old), _screening(new)): (old, new) for old, new in pairs}.values():
-        pair = CaseSeries(course.case, [old, new])
+        pair = CaseSeries(case_series.case, [old, new])
         if found := [finding for finding in notable(pair.findings) if finding.compared]:
             versions = f"{old.stack} → {new.stack}"
             yield CasePage.of(line(pair), view, [Event(pair, finding, versions) for finding in found])
@@ -144,10 +144,10 @@ def over_time(case: Case, machines: Sequence[View]) -> list[tuple[str, list[Labe
     return found
 
 
-def _memory_rows(labels: Sequence[Label], course: CaseSeries) -> list[tuple[Label, Spread | None]]:
+def _memory_rows(labels: Sequence[Label], case_series: CaseSeries) -> list[tuple[Label, Spread | None]]:
     """The rows of the memory plot. Memory has no noise, so three or more adjacent stacks with equal use get one row."""
     rows: list[tuple[Label, Spread | None]] = []
-    each = zip(labels, (memory_on(course, side) for side in course.sides), strict=True)
+    each = zip(labels, (memory_on(case_series, side) for side in case_series.sides), strict=True)
     for _, group in groupby(each, lambda row: row[1].interval if row[1] else row[0].status):
         alike = list(group)
         (first, spread), (last, _) = alike[0], alike[-1]
@@ -171,7 +171,7 @@ def _screening(side: Side) -> int:
 
 def _stops(shown: Line) -> Iterator[Stop]:
     before: Side | None = None
-    for side, side_cell in zip(shown.course.sides, shown.cells, strict=True):
+    for side, side_cell in zip(shown.case_series.sides, shown.cells, strict=True):
         history = side.history
         is_alike = history and before and before.history and history.result.kernels == before.history.result.kernels
         yield Stop(side, side_cell, _facts(history) if history else "", before.stack if before and is_alike else None)

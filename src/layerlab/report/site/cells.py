@@ -40,13 +40,13 @@ class Cell:
 
 @dataclass(frozen=True)
 class Line:
-    course: CaseSeries
+    case_series: CaseSeries
     cells: list[Cell]
     verdict: str  # the case's most severe verdict, under which the overview counts it; "" with a single stack
 
     @property
     def case(self) -> Case:
-        return self.course.case
+        return self.case_series.case
 
     @property
     def statuses(self) -> list[str]:
@@ -60,7 +60,7 @@ class Line:
     def verdicts(self) -> list[str]:
         """Every verdict that it has along the series, but `same` only if nothing changed."""
         changes = [
-            finding.verdict for finding in self.course.findings if finding.compared and finding.verdict != "same"
+            finding.verdict for finding in self.case_series.findings if finding.compared and finding.verdict != "same"
         ]
         return list(dict.fromkeys([*filter(None, [self.verdict]), *changes]))
 
@@ -88,30 +88,31 @@ def cell(
     return Cell(history.word, figures, note, known_failure(case, history), time, changes)
 
 
-def line(course: CaseSeries) -> Line:
-    changed = [finding for finding in course.findings if finding.metric != "status" and finding.verdict != "same"]
+def line(case_series: CaseSeries) -> Line:
+    changed = [finding for finding in case_series.findings if finding.metric != "status" and finding.verdict != "same"]
 
     def changes(side: Side) -> Changes:
         on_side = (finding for finding in changed if finding.new.stack == side.stack)
         return tuple(dict.fromkeys((finding.verdict, _in_words(finding)) for finding in on_side))
 
     cells = [
-        cell(course.case, side.history, side.absence, changes(side), time_on(course, side)) for side in course.sides
+        cell(case_series.case, side.history, side.absence, changes(side), time_on(case_series, side))
+        for side in case_series.sides
     ]
-    worst = min(course.standing, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
-    return Line(course, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
+    worst = min(case_series.standing, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
+    return Line(case_series, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
 
 
 def lines(view: View) -> list[Line]:
     """The matrix's rows: the most severe first, then in suite order. With a single stack, failing cases come first."""
-    notable = by_severity(f for course in view.courses for f in course.standing if f.verdict != "same")
+    notable = by_severity(f for case_series in view.by_case for f in case_series.standing if f.verdict != "same")
     ranks = {finding.case: rank for rank, finding in reversed(list(enumerate(notable))) if finding.compared}
 
-    def rank(course: CaseSeries) -> tuple[int, bool]:
-        fails = any(side.history and side.history.failures for side in course.sides)
-        return ranks.get(course.case, len(notable)), not fails
+    def rank(case_series: CaseSeries) -> tuple[int, bool]:
+        fails = any(side.history and side.history.failures for side in case_series.sides)
+        return ranks.get(case_series.case, len(notable)), not fails
 
-    return [line(course) for course in sorted(view.courses, key=rank)]
+    return [line(case_series) for case_series in sorted(view.by_case, key=rank)]
 
 
 def of_run(run: Run) -> list[tuple[Case, Cell, Cell]]:

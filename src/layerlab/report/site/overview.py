@@ -34,7 +34,7 @@ class Section:
         machines = [other for other in all_views if other.series.name == view.series.name]
         ends = [runs[-1].ended for runs in view.runs.values() if runs]
         date = units.moment(max(ends)) if ends else ""
-        return cls(view, machines, Addresses.of(view), lines(view), groups(view.courses), date)
+        return cls(view, machines, Addresses.of(view), lines(view), groups(view.by_case), date)
 
     @property
     def hardware(self) -> str:
@@ -80,7 +80,7 @@ class Section:
 
     @cached_property
     def failing_at_end(self) -> list[Line]:
-        return [line for line in self.lines if (history := line.course.sides[-1].history) and history.failures]
+        return [line for line in self.lines if (history := line.case_series.sides[-1].history) and history.failures]
 
     @cached_property
     def known_bugs(self) -> list[Line]:
@@ -93,8 +93,8 @@ class Section:
 
     @cached_property
     def builds(self) -> list[Line]:
-        engines = [row for row in self.lines if row.course.case.setting("backend") == "tensorrt"]
-        return [row for row in engines if any(s.history and s.history.result.build for s in row.course.sides)]
+        engines = [row for row in self.lines if row.case_series.case.setting("backend") == "tensorrt"]
+        return [row for row in engines if any(s.history and s.history.result.build for s in row.case_series.sides)]
 
     @cached_property
     def repeated(self) -> list[tuple[PastRun, int]]:
@@ -113,9 +113,9 @@ class Section:
         order = [stack.name for stack in self.view.series.stacks]
         ordered = sorted(pairs, key=lambda pair: (order.index(pair[1]), -order.index(pair[0])))
         ranges = [
-            f"- {as_code(course.case.text)}: {as_text(str(bad_range))}"
-            for course in self.view.courses
-            for bad_range in course.ranges
+            f"- {as_code(case_series.case.text)}: {as_text(str(bad_range))}"
+            for case_series in self.view.by_case
+            for bad_range in case_series.ranges
         ]
         parts = ["\n".join(["### Failing versions\n", *ranges])] if ranges and order[2:] else []
         return "\n\n".join(parts + [as_markdown(*pair, pairs[pair]) for pair in ordered] or [self.view.sentence]) + "\n"
