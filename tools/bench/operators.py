@@ -22,10 +22,11 @@ from layerlab.lab.bench import Bench
 from layerlab.runner.supervisor import Experiment
 from layerlab.stacks.catalog import Catalog
 from layerlab.util.folder import Folder
+from layerlab.worker.protocol import WEAK_CHECK
 
 SPOILER = Path(__file__).parents[2] / "tests/in_stack/spoil_operators.py"
 DTYPES = ("float32", "bfloat16")
-KEPT = {"case", "status", "checked", "message", "notes", "references"}
+KEPT = {"case", "status", "checked", "compared", "message", "notes", "references"}
 
 
 def as_case(call):
@@ -73,10 +74,16 @@ def run(python, folder, part="0/1"):
             print(result.model_dump_json(include=KEPT), file=saved)
 
 
+def all_agree(result):
+    """Whether every value agrees with its reference, though that may be only the same kernel in float64."""
+    is_weak = any(note.endswith(WEAK_CHECK) for note in result["notes"])
+    return (result["status"], result["compared"]) == ("pass", "all") and not is_weak
+
+
 def plant(python, folder):
-    largest = {}  # by operator and dtype: the fully checked case with a gradient, or else with the most elements
+    largest = {}  # by operator and dtype: the wholly compared case with a gradient, or else with the most elements
     for result in lines(folder.root / "results.jsonl"):
-        if (result["status"], result["checked"]) == ("pass", "full"):
+        if all_agree(result):
             case = parse_case(result["case"])
             key = name_of(case.text), case.setting("dtype")
             largest[key] = max(
@@ -112,6 +119,9 @@ def summarize(folders):
     print(f"ran {len(results)} of {sum(part['of'] for part in parts)} cases")
     print(f"{len(results)} cases of {len(by_operator)} operators: {dict(Counter(one['status'] for one in results))}")
     print(f"{len(checked)} operators checked in full. Cases by check: {dict(Counter(r['checked'] for r in results))}")
+    print(
+        f"{len({name_of(r['case']) for r in results if all_agree(r)})} with those that only their own kernel confirms"
+    )
     print("references:", dict(Counter(" + ".join(result["references"]) for result in results).most_common()))
     for name in sorted(by_operator.keys() - checked):
         print(f"not checked in full: {name}: {(by_operator[name][0]['notes'] or [by_operator[name][0]['message']])[0]}")

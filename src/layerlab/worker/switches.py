@@ -98,9 +98,9 @@ class _DefaultOfThisThread(TorchDispatchMode):
             return result
         given = tree_flatten((args, kwargs))[0]
         has_floats = any(isinstance(x, torch.Tensor) and (x.is_floating_point() or x.is_complex()) for x in given)
-        if has_floats or any(isinstance(one, torch.dtype) for one in given):
+        if has_floats or any(isinstance(value, torch.dtype) for value in given):
             return result
-        if any(one.name == "dtype" and one.kwarg_only for one in func._schema.arguments):
+        if any(argument.name == "dtype" and argument.kwarg_only for argument in func._schema.arguments):
             return func(*args, **kwargs | {"dtype": self.dtype})
         if torch.Tag.pointwise in func.tags:
             return func(*(x.to(self.dtype) if isinstance(x, torch.Tensor) else x for x in args), **kwargs)

@@ -51,7 +51,7 @@ class CompiledBackend(TorchBackend):
             compiler.raise_if_a_tool_is_missing(error)
             self._raise_if_invalid()
             raise
-        for _ in range(CALLS_BEFORE_A_REPLAY * (self.settings["compile"] is not True)):
+        for _ in range(0 if self.settings["compile"] is True else CALLS_BEFORE_A_REPLAY):
             self.call()
         self.restore()
         before, state = self._snapshot(), random_draws.state(self.device.kind)

@@ -78,7 +78,9 @@ class CudnnBackend(Backend):
 
     def _by_parameter(self, space: torch.Tensor) -> Tensors:
         places = list(self.rnn.places(self.t, space))
-        gradients = {name: torch.full_like(self.t[name], math.nan) for name in dict.fromkeys(one[0] for one in places)}
+        gradients = {
+            name: torch.full_like(self.t[name], math.nan) for name in dict.fromkeys(place[0] for place in places)
+        }
         for name, rows, place in places:
             gradients[name][rows] = place
         return gradients

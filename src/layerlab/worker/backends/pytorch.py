@@ -133,9 +133,9 @@ class TorchBackend(Backend):
             layer, is_last = self.layers[index], index == len(self.layers) - 1
             made = dict(zip(calling.output_names(len(outputs[index]), layer["args"]["unreturned"]), outputs[index]))
             layer["outputs"] = {name: tuple(output.shape) for name, output in made.items()}
-            own = {**layer["args"]["grad_output"], "requires_grad": False}
+            attributes = {**layer["args"]["grad_output"], "requires_grad": False}
             layer["gradients"] = {
-                name: resolving.tensor_spec("grad_output", tuple(output.shape), own, self.settings)
+                name: resolving.tensor_spec("grad_output", tuple(output.shape), attributes, self.settings)
                 for name, output in made.items()
                 if self.settings["pass"] == "backward" and output.requires_grad and (is_last or name != "output")
             }
@@ -243,13 +243,12 @@ class TorchBackend(Backend):
         return observed
 
     def for_check(self, observed: list[Observed]) -> list[Observed]:
+        """Under autocast, an operator or an RNN may compute in a narrow dtype though its output is float32."""
         unit = autocast_unit(self.settings["autocast"])
         return [
             references.for_check(replace(layer, least_unit=unit), index in self.random)
             if index in self.operators
-            else replace(
-                layer, least_unit=unit * (self.layers[index]["family"] == "rnn")
-            )  # its output may stay float32
+            else replace(layer, least_unit=unit if self.layers[index]["family"] == "rnn" else 0.0)
             for index, layer in enumerate(observed)
         ]
 

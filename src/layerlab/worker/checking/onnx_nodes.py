@@ -34,24 +34,14 @@ DEFINED = {
     "LayerNormalization": 17,
 }
 _IN_TORCH = ("Conv", "ConvTranspose", "MaxPool", "Erf")
-_ONLY_MOVE = (
-    "Constant",
-    "Reshape",
-    "Flatten",
-    "Transpose",
-    "Concat",
-    "Gather",
-    "Expand",
-    "Squeeze",
-    "Unsqueeze",
-    "Slice",
-)
+_ONLY_MOVE = {"Constant", "Reshape", "Flatten", "Transpose", "Concat", "Gather", "Expand", "Slice"}
+_ONLY_MOVE |= {"Squeeze", "Unsqueeze"}
 
 
 class Interpreter:
     def __init__(self, path: str) -> None:
         self.model = onnx.load(path)
-        self.opset = max(one.version for one in self.model.opset_import if one.domain in ("", "ai.onnx"))
+        self.opset = max(opset.version for opset in self.model.opset_import if opset.domain in ("", "ai.onnx"))
         self.left_to_the_runtime: set[str] = set()  # types of node
         self.has_float16 = False  # known after a run
         self.weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer}
@@ -108,7 +98,9 @@ def _in_torch(node: Any, given: dict[str, Any]) -> Any:
     is_implied = a.get("auto_pad", b"NOTSET").startswith(b"SAME") or a.get("ceil_mode") or "output_shape" in a
     if is_implied or count > 3 or node.output[1:] or arrays[0].dtype.kind != "f":
         return None
-    x, *rest = (torch.tensor(one, dtype=torch.float64 if one.dtype == np.float64 else torch.float32) for one in arrays)
+    x, *rest = (
+        torch.tensor(array, dtype=torch.float64 if array.dtype == np.float64 else torch.float32) for array in arrays
+    )
     pads, stride, dilation = a.get("pads", [0] * 2 * count), a.get("strides", 1), a.get("dilations", 1)
     ends = [pads[dim + end] for dim in reversed(range(count)) for end in (0, count)]
     if node.op_type == "Erf":

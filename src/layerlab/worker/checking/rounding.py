@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -54,8 +55,18 @@ class Precision:
         return replace(self, stored=max(self.stored, error))
 
 
+class Around(NamedTuple):
+    """What a witness does around a call of torch's own, inside which nothing can be marked."""
+
+    argument: Callable[[torch.Tensor], torch.Tensor] = lambda x: x
+    gradient: Callable[[torch.Tensor], torch.Tensor] = lambda x: x  # for one that flows into the call
+    context: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext  # for both passes
+
+
 class Exact:
     """References call these methods wherever a correct kernel may round. This class does not round; `Rounded` does."""
+
+    around = Around()
 
     def given(self, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Marks an input whose original dtype was `dtype`."""
@@ -90,18 +101,6 @@ class Exact:
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return x
-
-    def entering(self, x: torch.Tensor) -> torch.Tensor:
-        """Marks an argument of a call of torch's own, inside which nothing can be marked."""
-        return x
-
-    def leaving(self, y: torch.Tensor) -> torch.Tensor:
-        """Marks a result of such a call."""
-        return y
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        """Surrounds the forward and the backward pass of such a call."""
-        return contextlib.nullcontext()
 
     def tanh(self, x: torch.Tensor) -> torch.Tensor:
         return x.tanh()

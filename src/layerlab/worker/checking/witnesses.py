@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import random
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -16,7 +15,7 @@ from ..ops.base import Tensors
 from ..process.failures import classify, message
 from .comparison import MARGIN, Witness
 from .reference import Observed, Part, is_inexact
-from .rounding import FLOAT64_UNIT, HALF_UNITS, ROUNDINGS_IN_A_VALUE, Exact, Precision, Rounded
+from .rounding import FLOAT64_UNIT, HALF_UNITS, ROUNDINGS_IN_A_VALUE, Around, Exact, Precision, Rounded
 
 DRAWS_FOR_ROWS = 10  # a single random witness can have a small error by luck
 DRAWS_FOR_ELEMENTS = 16  # of each kind; more, since an element has no neighbours to average its luck with
@@ -45,23 +44,25 @@ class Witnesses:
         """Nothing can be marked inside an operator, but the operators that it calls can be held to its dtype."""
         half = next((dtype for dtype, unit in HALF_UNITS.items() if self.precision.stored == unit), None)
         if half:
-            yield Witness(_try(part, _Within(partial(NarrowSteps, half, rounds=True))), SAME_VALUE)
+            yield Witness(_try(part, context=partial(NarrowSteps, half, rounds=True)), SAME_VALUE)
         if self.precision.stored > FLOAT64_UNIT * ROUNDINGS_IN_A_VALUE:
-            yield Witness(_try(part, _Within(partial(NarrowSteps, half or torch.float32, rounds=False))))
+            yield Witness(_try(part, context=partial(NarrowSteps, half or torch.float32, rounds=False)))
         elif not all(map(is_inexact, self.layer.tensors.values())):
             # A step that is given only integers computes in float32, even where a later one meets a float64 tensor.
-            yield Witness(_try(part, _Within(partial(switches.default_dtype, torch.float32))), INPUT_MARGIN)
+            yield Witness(_try(part, context=partial(switches.default_dtype, torch.float32)), INPUT_MARGIN)
 
     def _perturbed(self, part: Part, exact: Tensors, number: int) -> Iterator[Witness]:
+        unit, count = self.precision.stored, len(self.layer.tensors)
         yield Witness(_try(part, self.rounded))
-        yield Witness(_try(part, _RoundedInputs(self.rounded)), INPUT_MARGIN)
-        if number < 2 ** len(self.layer.tensors):
-            yield Witness(_try(part, _Scaled(number, self.precision.stored * INPUT_MARGIN)), SAME_VALUE)
-        if self.layer.gradients:  # tanh's gradient, for one, is made from its rounded output
+        yield Witness(_try(part, argument=self.rounded.stored), INPUT_MARGIN)
+        if number < 2**count:  # scaling each input up or down crosses every near step, where chance may not
+            signs = (1 if number >> place & 1 else -1 for place in range(count))
+            yield Witness(_try(part, argument=lambda x: x * (1 + next(signs, -1) * unit * INPUT_MARGIN)), SAME_VALUE)
+        if self.layer.gradients:  # a gradient may be made from the rounded output, as that of tanh is
             saving = partial(torch.autograd.graph.saved_tensors_hooks, self._round_if_computed, lambda x: x)
-            yield Witness(_try(part, _Within(saving)))
+            yield Witness(_try(part, context=saving))
         in_float64 = _with_other_roundings(part, exact, self.stretches.uniform(0.5, 1) * STRETCH)
-        yield Witness(in_float64, MARGIN * self.precision.stored / FLOAT64_UNIT)
+        yield Witness(in_float64, MARGIN * unit / FLOAT64_UNIT)
 
     def _round_if_computed(self, x: torch.Tensor) -> torch.Tensor:
         """A value that float32 holds was given or selected, not computed, so it stays as it is."""
@@ -72,8 +73,10 @@ class Witnesses:
         return torch.where(is_given, x, self.rounded.nudged(x, precision.stored, precision.underflow))
 
 
-def _try(part: Part, r: Exact) -> Tensors:
+def _try(part: Part, r: Exact | None = None, **around: Any) -> Tensors:
     """Rounding may take a value out of an operator's domain. Such a witness explains nothing."""
+    r = r or Exact()
+    r.around = Around(**around)
     try:
         return part.compute(r)
     except RuntimeError as error:
@@ -88,56 +91,14 @@ def _with_other_roundings(part: Part, exact: Tensors, stretch: float) -> Tensors
     A kernel rounds in the same places in any precision. Stretching and squeezing its inputs alike changes those
     roundings, and the mean of the two runs cancels the effect of the inputs themselves.
     """
-    up, down = (_try(part, _Stretched(stretch, sign)) for sign in (1, -1))
+
+    def stretched(sign: int, x: torch.Tensor) -> torch.Tensor:
+        value = x.detach()  # the step is exact, so that both signs move it alike
+        return x + torch.where(value.isfinite(), value * (1 + stretch) - value, 0) * sign
+
+    up, down = (_try(part, argument=partial(stretched, sign), gradient=partial(stretched, sign)) for sign in (1, -1))
     return {
         name: torch.where(x.isfinite(), x + ((up[name] - x) + (down[name] - x)) / 2, x)
         for name, x in exact.items()
         if is_inexact(x) and all(name in run and run[name].shape == x.shape for run in (up, down))
     }
-
-
-@dataclass
-class _Stretched(Exact):
-    """Scales every input and incoming gradient by one factor, so that equal values stay equal."""
-
-    stretch: float
-    sign: int
-
-    def entering(self, x: torch.Tensor) -> torch.Tensor:
-        value = x.detach()  # the step is exact, so that both signs move it alike
-        return x + torch.where(value.isfinite(), value * (1 + self.stretch) - value, 0) * self.sign
-
-    def leaving(self, y: torch.Tensor) -> torch.Tensor:
-        if y.requires_grad:
-            y.register_hook(lambda gradient: None if gradient is None else self.entering(gradient))
-        return y
-
-
-@dataclass
-class _RoundedInputs(Exact):
-    rounded: Rounded
-
-    def entering(self, x: torch.Tensor) -> torch.Tensor:
-        return self.rounded.stored(x)
-
-
-@dataclass
-class _Scaled(Exact):
-    """Scales each input up or down, as the bits of `signs` say. That crosses every near step, where chance may not."""
-
-    signs: int
-    change: float
-
-    def entering(self, x: torch.Tensor) -> torch.Tensor:
-        self.signs, is_up = divmod(self.signs, 2)
-        return x * (1 + self.change if is_up else 1 - self.change)
-
-
-@dataclass
-class _Within(Exact):
-    """Runs each pass of an operator inside a context."""
-
-    context: Callable[[], contextlib.AbstractContextManager[object]]
-
-    def inside(self) -> contextlib.AbstractContextManager[object]:
-        return self.context()

@@ -58,29 +58,29 @@ def bind(name: str, args: dict[str, Any], settings: dict[str, Any]) -> Bound:
     raise InvalidCall(f"{name} {misfits[0][1]}. Its schema is {misfits[0][2]}{others}")
 
 
-def own_key(key: str, signature: Signature) -> str:
+def parameter_of(key: str, signature: Signature) -> str:
     """The parameter that a key names. `self` and `input` both stand for the first tensor."""
-    names = {one.name.lower(): one.name for one in signature.parameters}
+    names = {parameter.name.lower(): parameter.name for parameter in signature.parameters}
     key = key.removeprefix("arg.")
-    first = next((one.name for one in signature.parameters if one.kind == "Tensor"), key)
+    first = next((parameter.name for parameter in signature.parameters if parameter.kind == "Tensor"), key)
     return names.get(key, first if key in ("self", "input") else key)
 
 
 def _bound(signature: Signature, args: dict[str, Any], settings: dict[str, Any]) -> Bound:
-    parameters, bound = {one.name: one for one in signature.parameters}, Bound(signature)
-    given = {own_key(key, signature): text for key, text in args["keys"].items()}
-    described = {own_key(name.partition(".")[0], signature) for name in args["attributes"]} - {"grad_output"}
+    parameters, bound = {parameter.name: parameter for parameter in signature.parameters}, Bound(signature)
+    given = {parameter_of(key, signature): text for key, text in args["keys"].items()}
+    described = {parameter_of(name.partition(".")[0], signature) for name in args["attributes"]} - {"grad_output"}
     if args["flowing"] is not None:
-        first = next((one for one in signature.parameters if one.kind == "Tensor"), None)
+        first = next((parameter for parameter in signature.parameters if parameter.kind == "Tensor"), None)
         if first is None or first.is_list:
             raise _Misfit("has no single tensor to take from the layer before it", 50)
         given[first.name] = shape_argument(args["flowing"])
     if "training" in parameters:
         given.setdefault("training", str(settings["training"]).lower())
     if unknown := sorted((given.keys() | described) - parameters.keys()):
-        nearest = "".join(f" (did you mean '{one}'?)" for one in difflib.get_close_matches(unknown[0], parameters, 1))
+        nearest = "".join(f" (did you mean '{key}'?)" for key in difflib.get_close_matches(unknown[0], parameters, 1))
         raise _Misfit(f"has no key '{unknown[0]}'{nearest}", 10 * len(unknown) - 2 * bool(nearest))
-    if missing := [name for name, one in parameters.items() if one.default is None and name not in given]:
+    if missing := [name for name, parameter in parameters.items() if parameter.default is None and name not in given]:
         raise _Misfit(f"needs {' and '.join('arg.' * (name in settings) + name for name in missing)}", 2 * len(missing))
     for name, parameter in parameters.items():
         if name in given:

@@ -13,8 +13,6 @@ def schemas() -> list[Schema]:
         for signature in signatures(name):
             if not is_out_variant(signature):
                 overload = signature.text.partition("(")[0]
-                arguments = [
-                    (one.name, one.kind, one.is_list, one.length, one.default is None) for one in signature.parameters
-                ]
+                arguments = [(p.name, p.kind, p.is_list, p.length, p.default is None) for p in signature.parameters]
                 found.append({"name": name, "overload": overload, "arguments": arguments})
     return found

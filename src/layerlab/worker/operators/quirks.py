@@ -109,10 +109,8 @@ _PRIMITIVE = "every reference, and the comparison itself, is made of these, so n
 _QUADRATIC = "the decomposition pairs each value with every other in its row, which takes 20 GB for a row of logits"
 _COLLIDING = "elements that several indices write are not compared"
 _TIED = "equal values may give any of their indices"
-_IN_MATH = (
-    "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh atan2 exp expm1 log log2 log10 log1p sqrt erf erfc"
-)
-_IN_PYTHON = {name: getattr(math, name) for name in f"{_IN_MATH} lgamma floor ceil trunc fmod hypot".split()}
+_IN_MATH = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh atan2 exp expm1 log log2 log10 log1p sqrt"
+_IN_PYTHON = {name: getattr(math, name) for name in f"{_IN_MATH} erf erfc lgamma floor ceil trunc fmod hypot".split()}
 _IN_PYTHON |= {"rsqrt": lambda x: 1 / math.sqrt(x), "exp2": lambda x: 2.0**x, "round": round, "remainder": operator.mod}
 
 QUIRKS = [
@@ -230,9 +228,9 @@ QUIRKS = [
         decomposes=lambda x: False,
     ),
     Quirk(
-        r"r?sub|add|mul|div|neg|abs|reciprocal|si?gn|eq|equal|ne|[lg][te]|isnan|logical_\w+|bitwise_(and|or|xor|not)|where"
-        r"|maximum|minimum|clamp(_min|_max)?|masked_fill|cat|stack|flip|index|index_select|gather|scatter_add|index_add"
-        r"|sum|mean|amax|amin|any|all|b?mm|mv|dot|scalar_tensor|arange|_local_scalar_dense|_?conj(_physical)?",
+        r"r?sub|add|mul|div|neg|abs|reciprocal|si?gn|eq|equal|ne|[lg][te]|isnan|logical_\w+|bitwise_(and|or|xor|not)"
+        r"|where|maximum|minimum|clamp(_min|_max)?|masked_fill|cat|stack|flip|index|index_select|gather|scatter_add"
+        r"|index_add|sum|mean|amax|amin|any|all|b?mm|mv|dot|scalar_tensor|arange|_local_scalar_dense|_?conj(_physical)?",
         _PRIMITIVE,
         is_primitive=True,
     ),

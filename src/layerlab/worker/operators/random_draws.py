@@ -15,9 +15,10 @@ DROPOUTS = ("dropout", "native_dropout", "feature_dropout", "dropout1d", "dropou
 _LONG_TAILED = ("log_normal", "cauchy")
 
 
-def state(device: str) -> bytes:
+def state(device: str | torch.device) -> bytes:
     """The state of torch's generators. An operator is random if and only if it changes them."""
-    return bytes((torch.cuda.get_rng_state() if device == "cuda" else torch.get_rng_state()).tolist())
+    is_gpu = torch.device(device).type == "cuda"
+    return bytes((torch.cuda.get_rng_state(device) if is_gpu else torch.get_rng_state()).tolist())
 
 
 def dropout(name: str, v: Values, seen: Results, gradient: torch.Tensor | None) -> Results:

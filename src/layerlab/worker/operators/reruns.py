@@ -34,22 +34,23 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
     def compute(r: Exact, t: Tensors) -> Results:
         home = t[args["input"]].device
         device = "cpu" if way == ON_CPU else home.type
-        replacing = _Replacing(shared) if way in (DECOMPOSED, IN_PYTHON) else None
+        noted = shared if r.around is Exact.around else set()  # a witness calls operators for its own purposes
+        replacing = _Replacing(noted) if way in (DECOMPOSED, IN_PYTHON) else None
 
         @contextlib.contextmanager
         def conditions() -> Iterator[None]:
-            with without_libraries(), replacing or contextlib.nullcontext(), r.inside():
+            with without_libraries(), replacing or contextlib.nullcontext(), r.around.context():
                 yield
 
         def run(tensors: list[torch.Tensor]) -> Results:
             copies = dict(zip(t, tensors))
             return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
 
-        given = [r.entering(x) if is_inexact(x) else x for x in t.values()]
-        outputs = _Sealed.apply(run, conditions, *(x.to(device) for x in given))
+        given = [r.around.argument(x) if is_inexact(x) else x for x in t.values()]
+        outputs = _Sealed.apply(run, conditions, r.around.gradient, *(x.to(device) for x in given))
         if replacing and not replacing.has_replaced:
             raise NotImplementedError("nothing simpler defines it")
-        return tuple(r.leaving(output.to(home)) for output in outputs)
+        return tuple(output.to(home) for output in outputs)
 
     return Reference(way, compute, shared)
 
@@ -88,9 +89,9 @@ class _Sealed(torch.autograd.Function):
     """Runs a function on contiguous copies under some conditions, and its backward pass under the same ones."""
 
     @staticmethod
-    def forward(context: Any, run: Any, conditions: Any, *tensors: torch.Tensor) -> Results:
-        context.conditions = conditions
-        context.leaves = [x.detach().requires_grad_(wanted) for x, wanted in zip(tensors, context.needs_input_grad[2:])]
+    def forward(context: Any, run: Any, conditions: Any, change: Any, *tensors: torch.Tensor) -> Results:
+        context.conditions, context.change = conditions, change
+        context.leaves = [x.detach().requires_grad_(wanted) for x, wanted in zip(tensors, context.needs_input_grad[3:])]
         with torch.enable_grad():
             copies = [x.clone(memory_format=torch.contiguous_format) for x in context.leaves]
             with conditions():
@@ -102,11 +103,11 @@ class _Sealed(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *incoming: torch.Tensor) -> tuple[Any, ...]:
-        ends = [(y, grad) for y, grad in zip(context.outputs, incoming) if grad is not None and y.requires_grad]
+        ends = [(y, context.change(g)) for y, g in zip(context.outputs, incoming) if g is not None and y.requires_grad]
         wanted = [x for x in context.leaves if x.requires_grad]
         with context.conditions():
             found = iter(torch.autograd.grad([y for y, _ in ends], wanted, [g for _, g in ends], allow_unused=True))
-        return None, None, *(next(found) if x.requires_grad else None for x in context.leaves)
+        return None, None, None, *(next(found) if x.requires_grad else None for x in context.leaves)
 
 
 class _Replacing(TorchDispatchMode):
@@ -121,7 +122,7 @@ class _Replacing(TorchDispatchMode):
 
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
         quirks, is_replaced = quirks_of(name), False
-        if quirks[0].in_python and not kwargs:
+        if quirks[0].in_python and not kwargs and not any(torch.as_tensor(x).is_complex() for x in args):
             returned, is_replaced = _in_python(func, quirks[0].in_python, args)
         elif name.startswith("_foreach_"):
             returned, is_replaced = _one_by_one(func, name.removeprefix("_foreach_"), args, kwargs), True
@@ -150,10 +151,10 @@ def _out_of_place(func: Any) -> Any:
 
 def _in_python(func: Any, function: Any, args: Any) -> tuple[torch.Tensor, bool]:
     """Returns the operator's result, with Python's values in some places, and whether there are any."""
-    like = next(x for x in args if isinstance(x, torch.Tensor))
-    operands = torch.broadcast_tensors(*(torch.as_tensor(x, device=like.device) for x in args))
-    last = operands[0].numel() - 1
-    places = torch.linspace(0, last, min(last + 1, ELEMENTS_IN_PYTHON), device=like.device).round().long()
+    device = next(x.device for x in args if isinstance(x, torch.Tensor))
+    operands = torch.broadcast_tensors(*(torch.as_tensor(x, dtype=torch.float64, device=device) for x in args))
+    count = min(size := operands[0].numel(), ELEMENTS_IN_PYTHON)
+    places = torch.arange(count, device=device) * (size - 1) // max(1, count - 1)
     rows = zip(*(x.take(places).tolist() for x in operands))  # read first, since the call may overwrite them
     y = func(*args)
     if y.dtype != torch.float64:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..process.failures import InvalidCall
 from ..protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, Shape, TensorSpec
-from .arguments import Bound, bind, own_key
+from .arguments import Bound, bind, parameter_of
 from .usual_values import usual
 
 MAX_TENSORS_REPORTED = 16
@@ -19,20 +19,20 @@ _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "co
 
 def resolved(job: Job, device: str) -> Job:
     settings = job["settings"]
-    layers = [_resolved(one, settings, device) if one["family"] == OPERATOR else one for one in job["layers"]]
+    layers = [_resolved(layer, settings, device) if layer["family"] == OPERATOR else layer for layer in job["layers"]]
     return {**job, "layers": layers}
 
 
 def report(layers: list[LayerSpec]) -> list[dict[str, Any]]:
     """What a repro script needs to know of the layers. It is empty without an operator, or with very many tensors."""
-    if all(one["family"] != OPERATOR for one in layers) or any(
-        len(one["tensors"]) > MAX_TENSORS_REPORTED for one in layers
+    if all(layer["family"] != OPERATOR for layer in layers) or any(
+        len(layer["tensors"]) > MAX_TENSORS_REPORTED for layer in layers
     ):
         return []
     told = ("call", "exact_call", "returns_tensor")
     return [
-        {**one, "args": {key: one["args"][key] for key in told} if one["family"] == OPERATOR else one["args"]}
-        for one in layers
+        {**layer, "args": {key: layer["args"][key] for key in told} if layer["family"] == OPERATOR else layer["args"]}
+        for layer in layers
     ]
 
 
@@ -40,18 +40,18 @@ def is_inexact(dtype: str) -> bool:
     return "float" in dtype or "complex" in dtype
 
 
-def tensor_spec(name: str, shape: Shape, own: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
-    file, strides = own.get("file"), own.get("strides")
+def tensor_spec(name: str, shape: Shape, attributes: dict[str, Any], settings: dict[str, Any]) -> TensorSpec:
+    file, strides = attributes.get("file"), attributes.get("strides")
     keeps_its_dtype = file and ("float" not in file["dtype"] or not is_inexact(settings["dtype"]))
-    dtype = own.get("dtype") or (file["dtype"] if file and keeps_its_dtype else settings["dtype"])
-    wants_gradient = own.get("requires_grad", settings["pass"] == "backward" and is_inexact(dtype))
-    reach = own.get("offset", 0) + sum((size - 1) * stride for size, stride in zip(shape, strides or ()))
+    dtype = attributes.get("dtype") or (file["dtype"] if file and keeps_its_dtype else settings["dtype"])
+    wants_gradient = attributes.get("requires_grad", settings["pass"] == "backward" and is_inexact(dtype))
+    reach = attributes.get("offset", 0) + sum((size - 1) * stride for size, stride in zip(shape, strides or ()))
     rules = {
         f"{name} is over the limit of 2^40 elements": max(math.prod(shape), reach) > MAX_ELEMENTS,
-        f"{name}.file holds {own.get('file_shape')}, but {name} is {list(shape)}": file
-        and tuple(own["file_shape"]) != shape,
+        f"{name}.file holds {attributes.get('file_shape')}, but {name} is {list(shape)}": file
+        and tuple(attributes["file_shape"]) != shape,
         f"{name}.strides needs a value for each dimension of {list(shape)}": strides and len(strides) != len(shape),
-        f"{name}.layout=channels_last needs 4 or 5 dimensions": own.get("layout") == "channels_last"
+        f"{name}.layout=channels_last needs 4 or 5 dimensions": attributes.get("layout") == "channels_last"
         and len(shape) not in (4, 5),
         f"{name} is {dtype}, so it takes no gradient": wants_gradient and not is_inexact(dtype),
     }
@@ -60,18 +60,18 @@ def tensor_spec(name: str, shape: Shape, own: dict[str, Any], settings: dict[str
     spec: TensorSpec = {
         "shape": shape,
         "dtype": dtype,
-        "mean": own.get("mean", 0.0),
-        "std": own.get("std", 1.0),
-        "channels_last": own.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
+        "mean": attributes.get("mean", 0.0),
+        "std": attributes.get("std", 1.0),
+        "channels_last": attributes.get("layout", settings["layout"]) == "channels_last" and len(shape) in (4, 5),
         "strides": strides,
-        "offset": own.get("offset", 0),
+        "offset": attributes.get("offset", 0),
         "requires_grad": wants_gradient,
         "fill": None,
     }
     if file:
         spec["file"] = file
-    elif "range" in own or not (is_inexact(dtype) or own.keys() & {"mean", "std"}):
-        spec["range"] = own.get("range", (0, 2) if dtype == "bool" else WHOLE_NUMBERS)
+    elif "range" in attributes or not (is_inexact(dtype) or attributes.keys() & {"mean", "std"}):
+        spec["range"] = attributes.get("range", (0, 2) if dtype == "bool" else WHOLE_NUMBERS)
     return spec
 
 
@@ -81,10 +81,10 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
     signature, is_chained = bound.signature, args["flowing"] is not None
     first = next(iter(bound.shapes), "input")
     written = {
-        name: one.is_returned
-        for one in signature.parameters
+        name: parameter.is_returned
+        for parameter in signature.parameters
         for name in bound.shapes
-        if one.is_written and name.partition(".")[0] == one.name
+        if parameter.is_written and name.partition(".")[0] == parameter.name
     }
     written |= {first: True} if bound.sources.get("inplace") == "True" else {}
     if "max_norm" in bound.sources and "weight" in bound.shapes:  # embedding then rescales rows of its weight
@@ -95,11 +95,11 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
         for name, shape in (bound.shapes or {first: (0,)}).items()
         if not (is_chained and name == first)
     }
-    if stray := [name for name in args["attributes"] if "." in name and _own_name(name, bound) not in bound.shapes]:
+    if stray := [name for name in args["attributes"] if "." in name and _schema_name(name, bound) not in bound.shapes]:
         raise InvalidCall(f"{layer['op']} has no tensor '{stray[0]}'; the tensors of a list are numbered from 0")
     if not bound.shapes:  # an operator that makes a tensor from nothing
         made = {"dtype": f"torch.{settings['dtype']}" if settings["dtype"] != "float32" else None, "device": "device"}
-        names = [one.name for one in signature.parameters]
+        names = [parameter.name for parameter in signature.parameters]
         bound.sources = {key: text for key, text in made.items() if text and key in names} | bound.sources
 
     # Autograd forbids writing to a leaf, and the check needs the layer before's output as it was.
@@ -116,7 +116,7 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
     )
     if "half_to_float" in bound.sources:
         exact_call = re.sub(r"True\)$", "False)", exact_call)
-    every = {one.name: bound.sources.get(one.name, one.default) for one in signature.parameters}
+    every = {parameter.name: bound.sources.get(parameter.name, parameter.default) for parameter in signature.parameters}
     return {
         **layer,
         "input": first,
@@ -136,36 +136,40 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
     }
 
 
-def _own_name(name: str, bound: Bound) -> str:
+def _schema_name(name: str, bound: Bound) -> str:
     parameter, dot, place = name.partition(".")
-    return own_key(parameter, bound.signature) + dot + place
+    return parameter_of(parameter, bound.signature) + dot + place
 
 
 def _attributes(name: str, bound: Bound, attributes: dict[str, Any], is_state: bool) -> dict[str, Any]:
-    """A tensor's attributes: its own, then those of the list that it is in, then the usual ones."""
-    given = {_own_name(key, bound): own for key, own in attributes.items()}
-    own = given.get(name.partition(".")[0], {}) | given.get(name, {})
+    """A tensor's attributes: those given for it, then those of the list that it is in, then the usual ones."""
+    given = {_schema_name(key, bound): chosen for key, chosen in attributes.items()}
+    chosen = given.get(name.partition(".")[0], {}) | given.get(name, {})
     if name not in bound.shapes:
-        return own
+        return chosen
     dim = bound.sources.get("dim", "0")
     default = usual(bound.signature.name.rstrip("_"), name, bound.shapes, int(dim) if dim.lstrip("-").isdigit() else 0)
     default = {**default, "requires_grad": False} if is_state else dict(default)
-    if own.keys() & {"mean", "std", "file"} or own.get("dtype") == "bool":
+    if chosen.keys() & {"mean", "std", "file"} or chosen.get("dtype") == "bool":
         default.pop("range", None)
-    if "file" in own and "float" not in own["file"]["dtype"]:
+    if "file" in chosen and "float" not in chosen["file"]["dtype"]:
         default.pop("dtype", None)
-    return default | own
+    return default | chosen
 
 
 def _call(bound: Bound) -> str:
     """Passes arguments by position for as long as none is left out, since `self` cannot be a keyword."""
     parts, by_position = [], True
-    for one in bound.signature.parameters:
-        is_needed = one.default is None or (one.is_optional and not re.search(rf" {one.name}=", bound.signature.text))
+    for parameter in bound.signature.parameters:
+        is_needed = parameter.default is None or (
+            parameter.is_optional and not re.search(rf" {parameter.name}=", bound.signature.text)
+        )
         is_needed &= bound.signature.text.startswith("aten.")
-        text = bound.sources.get(one.name, one.default if is_needed else None)
-        by_position &= text is not None and not one.is_keyword
+        text = bound.sources.get(parameter.name, parameter.default if is_needed else None)
+        by_position &= text is not None and not parameter.is_keyword
         if text is not None:
-            named = f"**{{{one.name!r}: {text}}}" if keyword.iskeyword(one.name) else f"{one.name}={text}"
+            named = (
+                f"**{{{parameter.name!r}: {text}}}" if keyword.iskeyword(parameter.name) else f"{parameter.name}={text}"
+            )
             parts.append(text if by_position else named)
     return f"{bound.signature.function}({', '.join(parts)})"

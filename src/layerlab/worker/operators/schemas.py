@@ -45,9 +45,9 @@ def signatures(name: str) -> list[Signature]:
     if name.startswith("aten."):
         return _of_aten(*name.split(".")[1:])
     function = getattr(F, name, None)
-    own = [_of_function(name, function)] if inspect.isfunction(function) else []
+    in_python = [_of_function(name, function)] if inspect.isfunction(function) else []
     in_aten = _IN_ATEN.get(name, name)
-    return own + (_of_aten(in_aten) if in_aten in _operators() or not own else [])
+    return in_python + (_of_aten(in_aten) if in_aten in _operators() or not in_python else [])
 
 
 def aten_names() -> list[str]:
@@ -56,11 +56,11 @@ def aten_names() -> list[str]:
 
 
 def is_out_variant(signature: Signature) -> bool:
-    return any(one.is_keyword and one.is_written for one in signature.parameters)
+    return any(parameter.is_keyword and parameter.is_written for parameter in signature.parameters)
 
 
 def is_view(overload: Any) -> bool:
-    return any(one.alias_info and not one.alias_info.is_write for one in overload._schema.returns)
+    return any(result.alias_info and not result.alias_info.is_write for result in overload._schema.returns)
 
 
 @functools.cache
@@ -77,16 +77,16 @@ def _operators() -> dict[str, list[tuple[str, str]]]:
 
 def _of_aten(name: str, overload: str | None = None) -> list[Signature]:
     if name not in _operators():
-        nearest = "".join(f". Did you mean aten.{one}?" for one in difflib.get_close_matches(name, _operators(), 1))
+        nearest = "".join(f". Did you mean aten.{found}?" for found in difflib.get_close_matches(name, _operators(), 1))
         raise NotImplementedError(f"torch {torch.__version__} has no operator aten.{name}{nearest}")
-    every = sorted(_operators()[name], key=lambda one: (one[1] != "default", one[1] != "Tensor", one[1]))
-    wanted = [one for one in every if overload in (None, one[1].lower())]
+    every = sorted(_operators()[name], key=lambda found: (found[1] != "default", found[1] != "Tensor", found[1]))
+    wanted = [found for found in every if overload in (None, found[1].lower())]
     if not wanted:
-        others = ", ".join(one[1] for one in every)
+        others = ", ".join(found[1] for found in every)
         raise NotImplementedError(
             f"torch {torch.__version__} has no aten.{name}.{overload}; its overloads are {others}"
         )
-    return [_of_overload(*one) for one in wanted]
+    return [_of_overload(*found) for found in wanted]
 
 
 @functools.cache
@@ -125,12 +125,20 @@ def _of_overload(name: str, overload: str) -> Signature:
 
 def _of_function(name: str, function: Any) -> Signature:
     parameters, shown = [], []
-    for place, (key, one) in enumerate(inspect.signature(function).parameters.items()):
-        is_tensor = place == 0 or "Tensor" in str(one.annotation)
-        kind = "Tensor" if is_tensor else "ScalarType" if key == "dtype" else "str" if one.annotation is str else "any"
-        default = None if one.default is one.empty else source(one.default)
-        is_list = not is_tensor and str(one.annotation).lower().startswith(("typing.list", "list"))
-        parameters.append(Parameter(key, kind, default, is_list, is_optional=one.default is None))
+    for place, (key, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        is_tensor = place == 0 or "Tensor" in str(parameter.annotation)
+        kind = (
+            "Tensor"
+            if is_tensor
+            else "ScalarType"
+            if key == "dtype"
+            else "str"
+            if parameter.annotation is str
+            else "any"
+        )
+        default = None if parameter.default is parameter.empty else source(parameter.default)
+        is_list = not is_tensor and str(parameter.annotation).lower().startswith(("typing.list", "list"))
+        parameters.append(Parameter(key, kind, default, is_list, is_optional=parameter.default is None))
         shown.append(key if default is None else f"{key}={default}")
     text = f"torch.nn.functional.{name}({', '.join(shown)})"
     return Signature(name, f"torch.nn.functional.{name}", text, parameters, returns_tensor=True)

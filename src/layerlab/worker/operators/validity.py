@@ -38,7 +38,7 @@ def raise_if_invalid(error: Exception, args: dict[str, Any], tensors: Tensors) -
         return
     if not _ABOUT_VALUES.search(text) and not _is_rejected(text, args, tensors):
         return
-    remedy = ". Give that tensor .requires_grad=false" * ("not differentiable" in text)
+    remedy = ". Give that tensor .requires_grad=false" if "not differentiable" in text else ""
     raise InvalidCall(f"torch rejects {args['call']}: {text}{remedy}") from None
 
 

@@ -145,7 +145,7 @@ def sdpa_tensorrt(
     query = n.shape(x)
     key, value = (n.input(t[name]) for name in ("key", "value"))
     if a["enable_gqa"]:
-        key, value = (_repeat_heads(n, one, query[-3]) for one in (key, value))
+        key, value = (_repeat_heads(n, node, query[-3]) for node in (key, value))
     scores = n.product(n.combine("PROD", x, query[-1] ** -0.5 if scale is None else scale), key, transposed=True)
     if is_causal or "mask" in t:
         keep = torch.ones(n.shape(scores)[-2:], dtype=torch.bool).tril() if is_causal else visible(t["mask"]).cpu()
@@ -154,11 +154,11 @@ def sdpa_tensorrt(
 
 
 def _repeat_heads(n: Network, x: Node, heads: int) -> Node:
-    *batch, own, length, size = n.shape(x)
-    if own == heads:
+    *batch, given, length, size = n.shape(x)
+    if given == heads:
         return x
-    shape, strides = (*batch, own, heads // own, length, size), (*[1] * len(batch), 1, 0, 1, 1)
-    x = n.add("slice", n.reshape(x, (*batch, own, 1, length, size)), (0,) * len(shape), shape, strides)
+    shape, strides = (*batch, given, heads // given, length, size), (*[1] * len(batch), 1, 0, 1, 1)
+    x = n.add("slice", n.reshape(x, (*batch, given, 1, length, size)), (0,) * len(shape), shape, strides)
     return n.reshape(x, (*batch, heads, length, size))
 
 

@@ -111,12 +111,12 @@ def one_tile(shapes: Shapes, elements: int, **_: Any) -> Iterator[Tile]:
     yield Tile({})
 
 
-def serving(box: Sequence[slice], whole: Sequence[int], own: Sequence[int]) -> Index:
-    """Returns the slices of a broadcast or grouped tensor of shape `own` that `box`, a block of `whole`, reads."""
-    skipped = len(whole) - len(own)
+def serving(box: Sequence[slice], whole: Sequence[int], shape: Sequence[int]) -> Index:
+    """Returns the slices of a broadcast or grouped tensor of this `shape` that `box`, a block of `whole`, reads."""
+    skipped = len(whole) - len(shape)
     return tuple(
         slice(part.start * size // length, -(-part.stop * size // length))
-        for part, length, size in zip(box[skipped:], whole[skipped:], own)
+        for part, length, size in zip(box[skipped:], whole[skipped:], shape)
     )
 
 

@@ -57,8 +57,8 @@ def matmul_tiles(shapes: Shapes, elements: int) -> Iterator[Tile]:
         return
     cost = left[-1] + right[-1] + left[-1] * right[-1] // left[-2]
     for *batch, rows in boxes(output[:-1], elements // cost):
-        own, other = (serving(batch, output[:-2], shape[:-2]) for shape in (left, right))
-        yield Tile({"input": (*own, rows), "other": other, "output": (*batch, rows)})
+        first, other = (serving(batch, output[:-2], shape[:-2]) for shape in (left, right))
+        yield Tile({"input": (*first, rows), "other": other, "output": (*batch, rows)})
 
 
 def _read_linear(input: Any, weight: Any, bias: Any = None) -> Call:

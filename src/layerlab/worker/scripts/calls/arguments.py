@@ -24,7 +24,7 @@ def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
 
     def copy(value: Any, is_unread: bool) -> Any:
         if isinstance(value, (list, tuple)):
-            return [copy(one, is_unread) for one in value]
+            return [copy(item, is_unread) for item in value]
         if not isinstance(value, torch.Tensor) or not tensors.is_plain(value) or _memory(value) not in memory:
             return value
         return torch.zeros_like(value) if is_unread else value.detach().clone()
@@ -35,8 +35,8 @@ def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
 
 def unreturned(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
     """The results of an operator that returns nothing, as an optimizer's do."""
-    own = [args[place] if place < len(args) else kwargs.get(name) for place, name, _ in _overwritten(func)]
-    return [] if func._schema.returns else operator_calls.tensors_in(own, {})
+    written = [args[place] if place < len(args) else kwargs.get(name) for place, name, _ in _overwritten(func)]
+    return [] if func._schema.returns else operator_calls.tensors_in(written, {})
 
 
 @functools.cache
@@ -44,9 +44,10 @@ def _overwritten(func: Any) -> list[tuple[int, str, bool]]:
     """Each one's place and name, and whether it is never read. Batch norm's schema does not say what it writes."""
     is_unread, is_forward = bool(_NEVER_READ.fullmatch(func.overloadpacket.__name__)), "backward" not in str(func)
     return [
-        (place, one.name, one.kwarg_only or is_unread)
-        for place, one in enumerate(func._schema.arguments)
-        if (one.alias_info and one.alias_info.is_write) or (one.name.startswith("running_") and is_forward)
+        (place, argument.name, argument.kwarg_only or is_unread)
+        for place, argument in enumerate(func._schema.arguments)
+        if (argument.alias_info and argument.alias_info.is_write)
+        or (argument.name.startswith("running_") and is_forward)
     ]
 
 

@@ -14,6 +14,7 @@ import torch
 from torch.utils._pytree import tree_flatten
 
 from ... import switches
+from ...operators import random_draws
 from ...operators.calling import is_pointwise, results
 from ...process.failures import classify, message
 from ...watching import blind_spots, operator_calls, tensors
@@ -55,12 +56,12 @@ class Checker(Watcher):
             self.unseen.add("communication between processes")
             return func(*args, **kwargs)
         floats: list[float] = []
-        key = str(func), *(describing.key_of(one, floats) for one in (*args, *kwargs.values()))
+        key = str(func), *(describing.key_of(value, floats) for value in (*args, *kwargs.values()))
         entry, owner = self.ledger.entry(key, floats), layer_gradients.owner(running_node(), func)
         if not entry.count and func._schema.is_mutable and describing.is_initializing():
             return func(*args, **kwargs)
         before, is_seeded = arguments.kept(func, args, kwargs), torch.Tag.nondeterministic_seeded in func.tags
-        state = is_seeded and _random_state(like)
+        state = is_seeded and random_draws.state(like.device)
         with self._running(func, before, entry, owner or entry, like):
             result = func(*args, **kwargs)
         if owner:
@@ -68,7 +69,7 @@ class Checker(Watcher):
             self.journal.write("idle")
             return result
 
-        is_random = is_seeded and (kwargs.get("generator") is not None or state != _random_state(like))
+        is_random = is_seeded and (kwargs.get("generator") is not None or state != random_draws.state(like.device))
         with self.sparing_the_script(entry):
             self._check(func, (args, kwargs), before, result, entry, key, is_random, floats)
         return result
@@ -97,9 +98,9 @@ class Checker(Watcher):
         name, then = str(func.overloadpacket), None
         describe = lambda: describing.describe(func, before, self.place(), folder=self.orders["saved"])  # noqa: E731
         if all(map(tensors.is_plain, given)) and (layer := layer_calls.read(func, *before)):
-            outputs = {own: y.detach() for own, y in zip(layer.outputs, results(result))}
+            outputs = {role: y.detach() for role, y in zip(layer.outputs, results(result))}
             written = layer.updated and layer_calls.read(func, args, kwargs)
-            updated = {f"new_{own}": written.tensors[own] for own in layer.updated} if written else {}
+            updated = {f"new_{role}": written.tensors[role] for role in layer.updated} if written else {}
             compare = partial(comparing.of_layer, layer, outputs | updated)
             seen = Seen(entry, name, layer.values, list(outputs.values()), compare, describe, self.place)
             seen.with_infinity = "finite" if layer.family == "softmax" else "none"
@@ -181,7 +182,3 @@ class Checker(Watcher):
             folder = self.orders["saved"] if is_saved else None
             described = describing.describe(func, before, self.place(), is_saved or bool(more), folder)
             self.journal.write(*head, described | {"id": entry.id, **more})
-
-
-def _random_state(like: torch.Tensor) -> list[int]:
-    return (torch.cuda.get_rng_state(like.device) if like.is_cuda else torch.get_rng_state()).tolist()

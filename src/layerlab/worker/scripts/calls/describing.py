@@ -37,8 +37,8 @@ def place() -> Place:
     frame: FrameType | None = sys._getframe(1)
     while frame and is_library(frame.f_code.co_filename):
         frame = frame.f_back
-    own = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
-    return Place(path or root, line, own)
+    user_line = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
+    return Place(path or root, line, user_line)
 
 
 def is_initializing() -> bool:
@@ -62,7 +62,7 @@ def key_of(value: Any, floats: list[float]) -> Any:
             return str(value.layout), value.dtype
         return tuple(value.shape), value.stride(), value.dtype, value.is_cuda, value.storage_offset() % 4
     if isinstance(value, (list, tuple)):
-        return tuple([key_of(one, []) for one in value])
+        return tuple([key_of(item, []) for item in value])
     if isinstance(value, (float, complex)):
         floats.append(abs(value))
         return float

@@ -99,8 +99,8 @@ class GraphCalls:
             incoming.clear()
             if held and gradients and flowing:
                 with checker.set_aside():
-                    own = held.pop()
-                    self._judge(entry, graph, own.before, gradients, list(gradients.values()), own, flowing)
+                    forward = held.pop()
+                    self._judge(entry, graph, forward.before, gradients, list(gradients.values()), forward, flowing)
             checker.journal.write("idle")
 
         node.register_prehook(before)

@@ -14,7 +14,8 @@ from torch.utils._pytree import tree_map
 from ...checking.comparison import MARGIN, Comparison, Witness
 from ...checking.reference import are_finite, as_real, is_inexact, widened
 from ...checking.rounding import HALF_UNITS, Precision, Rounded
-from ...checking.verdict import Tally, Verdict
+from ...checking.verdict import Verdict
+from ...operators import random_draws
 from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
 from ...process.failures import require_shape
@@ -60,10 +61,10 @@ class Rerun:
         """`seen` holds the outputs and the inputs after the call or, with `incoming`, the gradients."""
         self._require_checkable(seen)
         with torch.random.fork_rng([torch.cuda.current_device()] if self.device == "cuda" else []):
-            states, dtypes = _random_states(self.device), _Dtypes()
+            states, dtypes = {device: random_draws.state(device) for device in ("cpu", self.device)}, _Dtypes()
             with dtypes:
                 eager = self._run(torch.clone, incoming)
-            if states != _random_states(self.device):
+            if any(random_draws.state(device) != state for device, state in states.items()):
                 raise NotChecked("compiled graphs that draw random numbers, as dropout does")
             with without_libraries(), _InFloat64():
                 exact = self._run(lambda x: widened(x).clone(), incoming)
@@ -81,7 +82,8 @@ class Rerun:
             verdict = Verdict(comparison.tallies, ["float64"])
             for name, tally in verdict.wrong.items():
                 tally.example["eager"] = f"{as_real(eager[name])[tuple(tally.example['index'])].item():.6g}"
-            is_far = any(_is_far(tally, precision) for tally in verdict.tallies.values())
+            limit = max(GROSS_ERROR, MARGIN * precision.result) ** 2
+            is_far = any(tally.squared_error > limit * tally.squared_exact for tally in verdict.tallies.values())
             if not verdict.wrong and (is_far or not are_finite(exact.values())):  # eager may share a fault
                 self.check_eagerly(lambda: self._run(torch.clone, incoming))
         return verdict
@@ -139,10 +141,6 @@ class Rerun:
         }
 
 
-def _is_far(tally: Tally, precision: Precision) -> bool:
-    return tally.squared_error > max(GROSS_ERROR, MARGIN * precision.result) ** 2 * tally.squared_exact
-
-
 class _InFloat64(TorchDispatchMode):
     """Turns each cast to a narrower float into one to float64."""
 
@@ -167,7 +165,3 @@ class _Dtypes(TorchDispatchMode):
         if isinstance(result, torch.Tensor) and is_inexact(result):
             self.seen.add(result.dtype)
         return result
-
-
-def _random_states(device: str) -> list[list[int]]:
-    return [torch.get_rng_state().tolist(), torch.cuda.get_rng_state().tolist() if device == "cuda" else []]

@@ -31,7 +31,7 @@ def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors,
     node.metadata[_ENTRY] = entry
     if entry.count and _is_short_of_memory(layer.first):  # holding the inputs would undo activation checkpointing
         return
-    layer = replace(layer, tensors={own: x for own, x in layer.tensors.items() if own not in layer.updated})
+    layer = replace(layer, tensors={role: x for role, x in layer.tensors.items() if role not in layer.updated})
     held = [(layer, outputs, [x._version for x in layer.tensors.values()])]
 
     def after(computed: Any, flowing: Any) -> None:
@@ -41,11 +41,13 @@ def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors,
 
     def check(computed: Any, flowing: Any) -> None:
         layer, outputs, versions = held.pop()
-        if any(one is not None and "Batched" in repr(torch._C._dispatch_keys(one)) for one in flowing):
+        if any(gradient is not None and "Batched" in repr(torch._C._dispatch_keys(gradient)) for gradient in flowing):
             entry.missed = entry.missed and "gradients of layers under vmap, as in a vectorized Jacobian"
             return
-        incoming = {own: gradient.detach() for own, gradient in zip(outputs, flowing) if gradient is not None}
-        gradients = {own: one.detach() for own, one in zip(layer.edges, computed) if own and one is not None}
+        incoming = {role: gradient.detach() for role, gradient in zip(outputs, flowing) if gradient is not None}
+        gradients = {
+            role: gradient.detach() for role, gradient in zip(layer.edges, computed) if role and gradient is not None
+        }
 
         def compare() -> Verdict:
             if versions != [x._version for x in layer.tensors.values()]:

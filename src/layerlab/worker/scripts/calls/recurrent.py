@@ -24,24 +24,24 @@ def read(name: str, v: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]] 
         weights = {f"{kind}_l0": v[f"weight{n}"] if n < 2 or v["has_biases"] else None for n, kind in enumerate(_KINDS)}
         return {"input": v["input"], **weights, "h_0": v["hx_"], "c_0": v["cx_"]}, args | {"reverse": v["reverse"]}
     args |= {key: v[key] for key in ("num_layers", "bidirectional", "batch_first")}
-    kinds = [*_KINDS[: v["weight_stride0"] - bool(v["proj_size"])], *["weight_hr"] * bool(v["proj_size"])]
+    kinds = [*_KINDS[: v["weight_stride0"] - bool(v["proj_size"])], *(["weight_hr"] if v["proj_size"] else [])]
     directions = ("", "_reverse")[: 1 + v["bidirectional"]]
     names = [f"{kind}_l{layer}{way}" for layer in range(v["num_layers"]) for way in directions for kind in kinds]
     given = {"input": v["input"], **dict(zip(names, v["weight"])), "h_0": v["hx"], "c_0": v["cx"]}
-    return given, args | {"dropout": v["dropout"] * (v["num_layers"] > 1)}
+    return given, args | {"dropout": v["dropout"] if v["num_layers"] > 1 else 0.0}
 
 
-def as_the_layer_has_them(own: Tensors, args: dict[str, Any]) -> Tensors:
+def as_the_layer_has_them(tensors: Tensors, args: dict[str, Any]) -> Tensors:
     """oneDNN's states lack the layers' dimension, and its sequences may run backwards."""
     if "reverse" not in args:
-        return own
+        return tensors
 
     def adapted(name: str, x: torch.Tensor) -> torch.Tensor:
         if name in ("input", "output"):
             return x.flip(0) if args["reverse"] else x
         return x.reshape(1, *x.shape[-2:]) if name[0] in "hc" else x
 
-    return {name: adapted(name, x) for name, x in own.items()}
+    return {name: adapted(name, x) for name, x in tensors.items()}
 
 
 def as_call(given: Tensors, args: dict[str, Any]) -> Call:
