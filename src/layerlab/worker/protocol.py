@@ -13,6 +13,8 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal, Optional, TypedDict
 
+from .tracing.records import TraceOptions
+
 Status = Literal["pass", "invalid", "unsupported", "error", "crash", "wrong", "timeout", "out_of_memory", "skipped"]
 Phase = Literal["set-up", "build", "forward", "backward", "check", "timing"]
 Checked = Literal["full", "partial", "none"]
@@ -154,6 +156,7 @@ class _TaskOptions(TypedDict, total=False):
     places: Places
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
+    trace: TraceOptions  # make one traced run of a program, and nothing else
     keeps: bool  # keep what is needed to time this job in a later task
     weighs: bool  # run a script again, to find the memory that each of its calls takes
     vetted: bool  # skip a call of an operator that is invalid or very large, and limit the memory

@@ -22,6 +22,7 @@ from .endings import ending_of, exception_of, figures_of, side_ending, side_fail
 from .launching import Command, Run, Unattended, launch
 from .settings import Settings
 from .step_times import samples_of, warm_up_steps
+from .traced_runs import TRACE_SLACK, TRACE_VARIABLES, trace_fields
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
@@ -67,6 +68,11 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     script, limit = Script(task, progress), progress.time_limit
     progress.enter("forward")
+    if options := task.get("trace"):
+        script.command = script.command._replace(env={**TRACE_VARIABLES, **script.command.env})
+        run = script.run(TRACE_SLACK * limit, Settings("trace", options))
+        outcome.update(ending_of(run, TRACE_SLACK * limit)._asdict(), **trace_fields(run), output=run.output)
+        return
     _add_plain_run(outcome, script.run(limit, Settings()), limit, script.keys["measure"])
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
         progress.enter("check")

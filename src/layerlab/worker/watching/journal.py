@@ -15,6 +15,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from ..tracing.records import Point, Traced  # noqa: F401 (they are records of the journal too)
+
 Description = dict[str, Any]  # of a call, as calls/describing.py or calls/recorder.py makes it
 R = TypeVar("R")
 

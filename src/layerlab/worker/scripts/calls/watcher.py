@@ -88,6 +88,10 @@ class Watcher(Observer, ABC):
             if is_on:
                 self.step_back()
 
+    def call_compiled(self, model: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        with self.set_aside():  # Dynamo runs eagerly under a mode
+            return run(*args, **kwargs)
+
     def step_aside(self) -> bool:
         is_on = dispatch._get_current_dispatch_mode() is self._mode
         return is_on and dispatch._pop_mode() is not None

@@ -36,18 +36,18 @@ def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
             leave_out_graphs()
         compiled = real(model, *args, **_changed(options, switches))
         if isinstance(compiled, torch.nn.Module):
-            compiled.forward = watched(compiled.forward)
-        return watched(compiled) if isinstance(compiled, type(compile)) else compiled
+            compiled.forward = watched(compiled.forward, model)
+        return watched(compiled, model) if isinstance(compiled, type(compile)) else compiled
 
-    def watched(function: Any) -> Any:
+    def watched(function: Any, model: Any) -> Any:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if is_compiling():
                 return function(*args, **kwargs)
             note_first_call()
             steps.begin(function)
-            with observer.set_aside(), caught.paused(), steps.hooks_hidden():  # Dynamo runs eagerly under a mode
-                result = function(*args, **kwargs)
+            with caught.paused(), steps.hooks_hidden():
+                result = observer.call_compiled(model, function, args, kwargs)
             steps.end(function)
             return result
 

@@ -46,7 +46,7 @@ class Imports:
     def __init__(self, around: Callable[[], AbstractContextManager[None]]) -> None:
         """`around` surrounds each import of a library."""
         self.seconds, self.memory, self._around = 0.0, 0, around
-        self._waiting: dict[str, Callable[[], None]] = {}
+        self._waiting: dict[str, list[Callable[[], None]]] = {}
         self._importer: int | None = None  # the thread that is importing a library
 
     @property
@@ -58,7 +58,7 @@ class Imports:
         if module in sys.modules:  # the stack's own start-up code has imported it
             then()
         else:
-            self._waiting[module] = then
+            self._waiting.setdefault(module, []).append(then)
 
     def start_counting(self) -> None:
         """Called when the program's own code is about to run."""
@@ -75,8 +75,8 @@ class Imports:
 
                 preload_cudnn()
             module = real(name, *rest)
-            if is_new and name in self._waiting:
-                self._waiting.pop(name)()
+            for then in self._waiting.pop(name, ()) if is_new else ():
+                then()
             return module
 
         def find_and_load(name: str, *rest: Any) -> Any:

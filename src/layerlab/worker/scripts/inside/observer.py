@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
+from collections.abc import Callable
+from typing import Any
 
 from .process import Process
 
@@ -14,6 +15,7 @@ OBSERVERS = {
     "check": "..calls.checker:Checker",
     "profile": "..calls.profiler:Profiler",
     "memory": "..calls.memory:MemoryProfiler",
+    "trace": "...tracing.observer:Tracer",
 }
 
 
@@ -38,9 +40,9 @@ class Observer:
     def watch_graphs(self) -> None:
         """Called before each call of torch.compile."""
 
-    def set_aside(self) -> contextlib.AbstractContextManager[None]:
-        """Surrounds each call of compiled code."""
-        return contextlib.nullcontext()
+    def call_compiled(self, model: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        """Calls `run`, which torch.compile has made of `model`."""
+        return run(*args, **kwargs)
 
 
 def create(process: Process) -> Observer:

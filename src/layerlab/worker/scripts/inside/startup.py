@@ -13,6 +13,7 @@ import time
 from typing import Any
 
 from ...protocol import CHILD, ORDERS_VARIABLE
+from ...tracing.seeds import seed_all
 from ...watching.journal import PROCESS
 from ..settings import Settings
 from . import caught, exceptions, observer, user_modules
@@ -46,6 +47,8 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
 def _start(process: Process, side_failures: SideFailures) -> None:
     atexit.register(_at_exit, process, side_failures)
     os._exit = process.exit
+    if process.settings.observer == "trace":
+        seed_all(process.imports.after)
     process.imports.after("torch", lambda: _start_observer(process))
     if process.settings.observer == "check":
         user_modules.watch(process.journal)

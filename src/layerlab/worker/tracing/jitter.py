@@ -1,0 +1,113 @@
+"""Measures noise: makes each inexact operator round otherwise, as another valid kernel might."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import random
+import re
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from .probe import tensors_in
+
+POOL = 2**22  # of random directions
+MAX_KERNEL_ERROR = 256  # roundings. A kernel that is further from float64 is not merely rounding
+_EXACT = re.compile(
+    r"cat$|stack|^index$|index_select|gather|embedding$|copy|clone|fill|zero|pad|max_pool|repeat|tri[lu]|flip|roll"
+    r"|scatter_?$|index_put|slice|select|view|new_|_like|detach|lift|where|^set_|resize|stream|pin|item|scalar|unique"
+    r"|relu_?$|abs|neg|clamp|hardtanh|threshold|imum|sign|floor|ceil|round|trunc|^is|equal|assert|check|nonzero|split"
+    r"|^(eq|ne|lt|le|gt|ge|any|all)_?$|sparse|nested|coalesce|values|indices|pack|flatten|_amp_"
+)
+_TF32_EPS = 2.0**-10
+
+
+class Jitter:
+    def __init__(self, seed: int, in_float64: bool) -> None:
+        self._is_moving, self._in_float64 = bool(seed), in_float64
+        self._random = random.Random(seed)
+        self._pools: dict[tuple[torch.device, torch.dtype], torch.Tensor] = {}
+
+    def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        name, is_exact, is_pointwise = _traits(func)
+        if is_exact or not any(map(_is_plain_float, given)):
+            return func(*args, **kwargs)
+        is_functional = not is_pointwise and not func._schema.is_mutable
+        if is_functional and self._is_moving:  # moving the inputs shows what cancellation does to a sum
+            eps = _TF32_EPS if _may_use_tf32(name, given[0]) else None
+            # A norm's running statistics are vectors, which it updates although its schema does not say so.
+            args = [
+                self._moved_copy(x, eps) if _is_plain_float(x) and (x.dim() > 1 or x is args[0]) else x for x in args
+            ]
+        result = func(*args, **kwargs)
+        outputs = [x for _, x in tensors_in(args[0] if result is None and name.endswith("_") else result)]
+        if is_functional and self._in_float64 and given[0].dtype == torch.float32:
+            _replace_by_float64(func, args, kwargs, outputs)
+        for output in filter(_is_plain_float, outputs if self._is_moving else ()):
+            moved = self._moved(output)
+            # Whole numbers, as in a mask or a count, come out of any pointwise kernel exactly.
+            output.copy_(torch.where(output == output.round(), output, moved) if is_pointwise else moved)
+        return result
+
+    def _moved(self, tensor: torch.Tensor, eps: float | None = None) -> torch.Tensor:
+        """Half of the elements move by one unit in the last place."""
+        key, count = (tensor.device, tensor.dtype), tensor.numel()
+        if key not in self._pools:
+            noise = torch.frombuffer(bytearray(self._random.randbytes(POOL)), dtype=torch.uint8)
+            self._pools[key] = ((noise & 1).float() - (noise >> 1 & 1).float()).to(*key)
+        pool, start = self._pools[key], self._random.randrange(POOL // 2)
+        directions = (pool if start + count <= POOL else pool.repeat(count // POOL + 2))[start : start + count]
+        size = 0.75 * (eps or torch.finfo(tensor.dtype).eps)
+        moved = torch.addcmul(tensor, tensor, directions.view(tensor.shape), value=size)
+        return torch.where(moved.isfinite(), moved, tensor)
+
+    def _moved_copy(self, tensor: torch.Tensor, eps: float | None) -> torch.Tensor:
+        copy = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=tensor.device)
+        return copy.copy_(self._moved(tensor, eps))
+
+
+def _replace_by_float64(func: Any, args: Any, kwargs: dict[str, Any], outputs: list[torch.Tensor]) -> None:
+    def widened(x: Any) -> Any:
+        return x.double() if isinstance(x, torch.Tensor) and x.dtype == torch.float32 else x
+
+    if re.search("mkldnn|cudnn|efficient|flash_attention(_backward)?$", func.name()):
+        return
+    with contextlib.suppress(RuntimeError):  # the operator has no float64 kernel, or there is no memory for it
+        exact = [x for _, x in tensors_in(func(*tree_map(widened, args), **tree_map(widened, kwargs)))]
+        for output, wide in zip(outputs, exact):
+            if _is_plain_float(output) and output.shape == wide.shape:
+                limit = MAX_KERNEL_ERROR * torch.finfo(torch.float32).eps / 2 * wide.norm()
+                output.copy_(torch.where((wide - output).norm() <= limit, wide, output))
+
+
+@functools.cache
+def _traits(func: Any) -> tuple[str, bool, bool]:
+    """Returns an operator's name, whether it is exact, and whether it is pointwise."""
+    name = func.overloadpacket.__name__
+    is_view = any(r.alias_info is not None and not r.alias_info.is_write for r in func._schema.returns)
+    is_exact = is_view or bool(_EXACT.search(name)) or "c10d" in func.namespace or torch.Tag.inplace_view in func.tags
+    return name, is_exact, torch.Tag.pointwise in func.tags or name.startswith(("_foreach", "_fused"))
+
+
+def _is_plain_float(x: Any) -> bool:
+    if type(x) not in (torch.Tensor, torch.nn.Parameter) or x.layout != torch.strided or x.is_nested or x.is_meta:
+        return False
+    is_dense = x.numel() > 0 and all(stride or size == 1 for size, stride in zip(x.shape, x.stride()))
+    return is_dense and x.is_floating_point() and x.element_size() > 1
+
+
+def _may_use_tf32(name: str, first: torch.Tensor) -> bool:
+    if not first.is_cuda or first.dtype != torch.float32:
+        return False
+    if "conv" in name or "rnn" in name:
+        return _allows_tf32(torch.backends.cudnn, "rnn" if "rnn" in name else "conv")
+    return name.endswith("mm") and _allows_tf32(torch.backends.cuda.matmul, "")
+
+
+def _allows_tf32(backend: Any, part: str) -> bool:
+    try:
+        return backend.allow_tf32
+    except RuntimeError:  # the program uses the newer flags, and torch refuses a mix
+        return (getattr(backend, part) if part else backend).fp32_precision == "tf32"

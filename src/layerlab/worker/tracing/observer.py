@@ -1,0 +1,102 @@
+"""The observer of a traced run. It connects the probe's sources to the sink that the run's mode asks for."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..scripts.calls.watcher import Watcher
+from ..watching import operator_calls
+from .capturing import Capturer
+from .draws import Draws, Taint, is_random
+from .forward import Forward
+from .gradients import Gradients
+from .jitter import Jitter
+from .names import Names
+from .probe import Probe, Sink
+from .recording import Recorder, Replayer, Setting
+from .records import Traced, TraceOptions
+from .results import Results
+from .summaries import Summaries
+from .training import Training
+
+
+class Tracer(Watcher):
+    def __init__(self, process: Any) -> None:
+        super().__init__(process)
+        self._options: TraceOptions = process.settings.options
+        options = self._options
+        self._probe = probe = Probe(self._make_sink, options["mode"] != "summarize", lambda: process.imports.is_running)
+        names, self._taint = Names(options["renames"]), Taint()
+        gradients = Gradients(probe, names)
+        self._forward, self._training = Forward(probe, names, gradients), Training(probe, names, gradients)
+        self._results = Results(probe, process.imports.after)
+        self._draws = Draws(probe, self._taint, lambda: self._forward.module)
+        is_jittered = options["jitter"] or options["in_float64"]
+        self._jitter = Jitter(options["jitter"], options["in_float64"]) if is_jittered else None
+        self._training.start()  # ahead of the hook with which --steps stops the program, or the last update is lost
+
+    def start(self) -> None:
+        if self._probe.is_replayed:
+            self._draws.turn_dropout_off()
+        if self._probe.is_replayed or self._jitter:
+            super().start()
+        self._results.start()
+        self._forward.start()
+
+    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Unlike the other watchers, this one needs the operators that only make or copy tensors too."""
+        with torch._C.DisableTorchFunction():
+            given = operator_calls.tensors_in(args, kwargs)
+            if self.process.has_finished or self.ignores(func, given):
+                return func(*args, **kwargs)
+            return self.call(func, args, kwargs, given)
+
+    def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        if is_random(func):
+            return self._draws.call(func, args, kwargs) if self._probe.is_replayed else func(*args, **kwargs)
+        result = self._jitter.call(func, args, kwargs, given) if self._jitter else func(*args, **kwargs)
+        if self._taint:
+            self._taint.follow(func.overloadpacket.__name__, given, result)
+        return result
+
+    def watch_graphs(self) -> None:
+        """Compiled graphs are left as they are."""
+
+    def call_compiled(self, model: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        """A compiled region is one call. To measure its noise it runs eagerly, since its kernels cannot be jittered."""
+
+        def hidden(*args: Any, **kwargs: Any) -> Any:
+            with self._forward.hidden(), self._results.hidden():
+                if self._options["jitter"]:
+                    return model(*args, **kwargs)
+                with self.set_aside():
+                    return run(*args, **kwargs)
+
+        if isinstance(model, torch.nn.Module) or not self._probe.is_on:  # a module's call is being traced already
+            return hidden(*args, **kwargs)
+        return self._forward.call(model, hidden, args, kwargs, sys._getframe(2))
+
+    def finish(self) -> None:
+        probe = self._probe
+        if probe.is_whole and threading.get_ident() == probe.thread:
+            self._results.finish()
+        probe.pauses += 1
+        if probe.sink:
+            probe.sink.finish()
+            losses, steps = self._training.losses(), probe.optimizer_steps if probe.has_optimizer else probe.step
+            self.journal.add(Traced(probe.ticks, steps, losses, probe.is_whole, self._forward.in_other_threads))
+
+    def _make_sink(self, process: str) -> Sink:
+        if self._options["mode"] == "summarize":
+            return Summaries(self.journal.add, lambda: setattr(self._probe, "is_whole", False))
+        if capture := self._options["capture"]:
+            capturer = Capturer(capture, self._probe, self.process.stop)
+            self._forward.before_call = capturer.before_call
+            return capturer
+        setting = Setting(self._options, process, self._probe, self._taint, self.journal.add, self.process.stop)
+        return Recorder(setting) if self._options["mode"] == "record" else Replayer(setting)

@@ -1,0 +1,47 @@
+"""Splits a line of a program's output into its words and its numbers, without what varies from run to run."""
+
+from __future__ import annotations
+
+import re
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_UNITS = (
+    r"[mnuµμ]?s|[mnu]?sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|h|[kmgt]i?b|bytes|[kmgt]?flops?|[kmg]?hz|fps|qps|x faster"
+    r"|\w+ ?(?:/|per )(?:s|sec|second|min|it|iter|step)"
+)
+_LABELS = (
+    r"(?:run|wall|up)?times?|elapsed|took|duration|latency|speed(?:up)?|throughput|eta|dt|m?s|sec(?:ond)?s?|fps"
+    r"|[gt]?flo(?:s|ps)|mem(?:ory)?|v?ram|rss|mfu|version|p?pid|process|port|host|date"
+)
+_VARYING = re.compile(
+    "|".join(
+        [
+            r"\b(?:np|numpy)\.\w+(?=\()|, (?:grad_fn=<\w+>|device='[^']*')",  # how a release spells a value
+            rf"(?<![\w.]){_NUMBER} ?(?:{_UNITS})\b",
+            r"[^\s'\"=:,(\[]*/[^\s'\",)\]]*[a-z][^\s'\",)\]]*/?(?<=[^:])(?![:=])|(?<!\w)/[\w./-]+",  # paths
+            r"\bv?\d+\.\d+\.\d+[\w.+-]*",  # versions and addresses
+            r"\d{4}-\d\d-\d\d[T_ ]?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?Z?",  # dates and clock times
+            r"\b(?:mon|tue|wed|thu|fri|sat|sun) \w{3} +\d+",
+            r"0x[0-9a-f]+|\b(?=\w*\d)(?=\w*[a-f])[0-9a-f-]{8,}\b",  # ids
+            rf"(?<![a-z])(?:(?:{_LABELS})(?![a-z])[a-z_ ()/]{{0,20}}?|(?:py)?torch|cuda|cudnn|python|numpy)"
+            rf"[\"']?\s*[:=]?\s*[\"']?v?{_NUMBER}[\w.+]*",
+        ]
+    ),
+    re.IGNORECASE,
+)
+_TOKEN = re.compile(rf"(?P<number>(?<![\w.])(?:{_NUMBER}|[-+]?inf\b|nan\b)(?![a-z_]))|\w+", re.IGNORECASE)
+MAX_CHARACTERS = 4000
+
+
+def split(text: str) -> tuple[list[str], list[tuple[float, float]]]:
+    """Returns the words, and each number with one unit in its last digit. A whole number has no such unit."""
+    words, numbers = [], []
+    for token in _TOKEN.finditer(_VARYING.sub(" ", text[:MAX_CHARACTERS])):
+        if not token["number"]:
+            words.append(token[0])
+            continue
+        digits, _, exponent = token[0].lower().partition("e")
+        is_whole = "." not in digits and not exponent
+        unit = 0.0 if is_whole else float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
+        numbers.append((float(token[0]), unit))
+    return words, numbers

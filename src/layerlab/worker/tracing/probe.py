@@ -1,0 +1,185 @@
+"""Gives each value an address that holds on other stacks, and hands it to the run's sink."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+
+from ..scripts.inside.imports import is_library
+from .records import Kind, Point
+
+MAX_SITES = 50_000
+MAX_DEPTH = 4  # of nested lists and dicts
+MAX_ITEMS = 2_000  # of one list or dict
+
+
+@dataclass(eq=False)
+class Site:
+    """A place in the program where values come, once or many times."""
+
+    point: Point  # the fields that they share
+    is_sampled: bool  # a summary takes only some of its calls
+    calls: int = 0
+
+
+class Sink(Protocol):
+    def wants(self, site: Site) -> bool: ...
+
+    def take(self, site: Site, point: Callable[[], Point], tensor: torch.Tensor | None, may_write: bool) -> None:
+        """`point` is a function because most values are only added to a point that exists."""
+
+    def finish(self) -> None: ...
+
+
+class Probe:
+    def __init__(self, make_sink: Callable[[str], Sink], is_replayed: bool, is_importing: Callable[[], bool]) -> None:
+        """`is_replayed` is set in both a recording and its replays. They see more values than a summary does."""
+        self._make_sink, self.is_replayed, self._is_importing = make_sink, is_replayed, is_importing
+        self._inherited: list[object] = []
+        self.sink: Sink | None = None
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self._inherited.append(self.sink)  # a forked child must not free its parent's CUDA tensors
+        self.sink, self._process = None, ""
+        self._sites: dict[tuple[str, str, str], Site] = {}
+        self.thread, self.pauses, self.is_whole = threading.get_ident(), 0, True
+        self.ticks = self.optimizer_steps = 0
+        self.calls_of_model = 1  # stands for the step in a program that has no optimizer
+        self.has_optimizer = False
+
+    @property
+    def step(self) -> int:
+        return self.optimizer_steps + 1 if self.has_optimizer else self.calls_of_model
+
+    @property
+    def is_on(self) -> bool:
+        """Whether the program itself is running forward, in its main thread."""
+        if self.pauses or threading.get_ident() != self.thread or self._is_importing():
+            return False
+        is_transformed = torch._C._get_tracing_state() or torch._C._functorch.peek_interpreter_stack()
+        return not is_transformed and torch._C._current_graph_task_id() == -1
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self.pauses += 1
+        try:
+            yield
+        finally:
+            self.pauses -= 1
+
+    def site(self, kind: Kind, what: str, module: str = "", at: str = "", **fields: Any) -> Site | None:
+        """`at` is a line that belongs to the address. Returns None if this process is not traced."""
+        if site := self._sites.get((module, at, what)):
+            return site
+        if self.sink is None:
+            if multiprocessing.current_process().daemon:  # a loader's or a pool's worker, whose share of work varies
+                self.pauses += 1
+                return None
+            self._process = _name_of_process()
+            self.sink = self._make_sink(self._process)
+        if len(self._sites) >= MAX_SITES:
+            self.is_whole = False
+            return None
+        is_sampled = fields.pop("is_sampled", False)
+        made_in, shown = fields.pop("made_in", module), fields.pop("shown", what)
+        fields = {"module": made_in, "line": at or user_line(), "is_public": False, "step": 0, "tick": 0, **fields}
+        point = Point("|".join((self._process, module, at, what)), 0, kind, shown, **fields)
+        site = self._sites[module, at, what] = Site(point, is_sampled)
+        return site
+
+    def see(self, site: Site | None, tensor: torch.Tensor | None, may_write: bool = True, **fields: Any) -> None:
+        """In a replay, this overwrites the tensor with the recorded one, unless `may_write` is false."""
+        if site is None or self.sink is None:
+            return
+        if self.sink.wants(site) and not _is_capturing():
+            with torch._C.DisableTorchFunction():
+                dense = None if tensor is None else _dense(tensor)
+                if tensor is None or dense is not None:
+                    with unobserved():
+                        self.sink.take(site, lambda: self._point(site, tensor, dense, fields), dense, may_write)
+        site.calls += 1
+
+    def see_number(self, site: Site | None, number: float, **fields: Any) -> None:
+        """Python's numbers are compared as float32, since that is the most that a model takes from them."""
+        with unobserved():
+            tensor = torch.tensor(float(number), dtype=torch.float32, device="cpu")
+        self.see(site, tensor, **fields)
+
+    def _point(self, site: Site, tensor: Any, dense: Any, fields: dict[str, Any]) -> Point:
+        point = site.point._replace(call=site.calls, step=self.step, tick=self.ticks)._replace(**fields)
+        if tensor is None:
+            return point
+        rounding = torch.finfo(dense.dtype).eps / 2 if dense.is_floating_point() else 0.0
+        dtype, shape = str(tensor.dtype).removeprefix("torch."), list(dense.shape)
+        return point._replace(dtype=dtype, shape=shape, rounding=rounding, needs_gradient=tensor.requires_grad)
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Hides the probe's own work from modes and autograd."""
+    with torch._C.DisableTorchFunction(), torch.inference_mode():
+        guard = torch._C._DisableTorchDispatch()
+        if hasattr(guard, "__enter__"):
+            with guard:
+                yield
+        else:  # before torch 2.1 the guard acts until it is deleted
+            try:
+                yield
+            finally:
+                del guard
+
+
+def user_line() -> str:
+    frame: Any = sys._getframe(1)
+    while frame and is_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    return line_of(frame) if frame else ""
+
+
+def line_of(frame: Any) -> str:
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
+def tensors_in(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, torch.Tensor]]:
+    """Yields each tensor in nested lists and dicts, with a key such as "[0]" or "[logits]"."""
+    if isinstance(value, torch.Tensor):
+        yield key, value
+    elif depth < MAX_DEPTH and isinstance(value, (Mapping, list, tuple)):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for _, (name, item) in zip(range(MAX_ITEMS), items):
+            yield from tensors_in(item, f"{key}[{name}]", depth + 1)
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor | None:
+    """Returns a plain tensor with the values, which shares the memory if it can, or None if there are no values."""
+    tensor = getattr(tensor, "_local_tensor", tensor)  # a DTensor's shard
+    is_wrapper = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+    if is_wrapper or tensor.is_meta or tensor.is_nested:
+        return None
+    if tensor.layout != torch.strided:
+        return tensor.detach().coalesce().values() if tensor.is_sparse else None
+    if tensor.is_quantized:
+        return tensor.dequantize()
+    if tensor.is_complex():
+        return torch.view_as_real(tensor.detach().resolve_conj())
+    return tensor if tensor.numel() and tensor.untyped_storage().nbytes() else None
+
+
+def _is_capturing() -> bool:
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+
+
+def _name_of_process() -> str:
+    if "RANK" in os.environ:
+        return f"rank {os.environ['RANK']}"
+    return os.path.basename(sys.argv[0]) + "".join(f".{n}" for n in multiprocessing.current_process()._identity)

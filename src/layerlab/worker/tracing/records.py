@@ -1,0 +1,79 @@
+"""What a traced run is told, and what it writes to its journal. The lab imports this module, so it has no torch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, TypedDict
+
+Kind = Literal["input", "weights", "output", "gradient", "update", "result", "draw"]
+Mode = Literal["summarize", "record", "replay", "capture"]
+
+
+class Capture(TypedDict):
+    """One call to save for a repro: that of `function` at `line` or, with no function, that of `module`."""
+
+    module: str
+    line: str
+    function: str
+    step: int
+    path: str
+
+
+class TraceOptions(TypedDict):
+    """`summarize` leaves the run alone. `record` saves each value. `replay` compares each with that, and adopts it."""
+
+    mode: Mode
+    recording: str  # the folder that `record` writes and `replay` reads
+    jitter: int  # if not 0, the seed from which each inexact operator's values are moved by one rounding
+    in_float64: bool  # compute float32 sums and products in float64, which takes away a kernel's own error
+    renames: dict[str, str]  # the recording's path for each module that has another path on this stack
+    skipped: list[str]  # the addresses to pass over
+    last_new_tick: int  # a recording that has had enough of the steps goes on until here, for new addresses alone
+    capture: Capture | None
+
+
+class Point(NamedTuple):
+    """One value of a program."""
+
+    address: str  # the same on every stack: the process, the module or line, and `what`
+    call: int  # how often the address came before
+    kind: Kind
+    what: str  # such as "the output" or "the gradient of weight"
+    module: str  # the path of the module whose code made the value, or ""
+    line: str  # the user's own innermost line
+    step: int  # from 1
+    tick: int  # how many outermost calls the program had made: a clock that another run can share
+    is_public: bool  # the user's own code sees the value, so a package cannot change its form unnoticed
+    function: str = ""  # of torch, if the user's line called it
+    dtype: str = ""  # "" for a gradient that is None
+    shape: Sequence[int] = ()
+    rounding: float = 0.0  # the largest relative error of rounding to the dtype
+    resolution: float = 0.0  # of a printed number: one unit in its last digit
+    setting: float | None = None  # of an optimizer or a dropout, which is no data and so may be shown
+    attributes: Mapping[str, str] = {}  # of a module, with its first output: those that are a number or a word
+    needs_gradient: bool = False
+    is_finite: bool = True
+
+    # In a summary
+    bits: str = ""  # a hash
+    sums: Sequence[float] = ()  # with fixed random signs. The distance of two tensors' sums estimates their own
+
+    # In a recording or a replay
+    norm: float = 0.0  # of the recorded value
+    distance: float | None = None  # from the recorded value; None if that is missing or has another shape
+    newly_not_finite: int = 0  # the elements that were finite in the recording
+    newly_finite: int = 0
+    is_late: bool = False  # values before it were left out, so what it is computed from may have drifted
+    is_source: bool = False  # it is only an argument of the call that is traced
+    is_drawn: bool = False  # it comes from random numbers that the stacks need not share
+    moments: Sequence[Sequence[float]] = ()  # of a drawn value: the means of x, x**2 and x**4, each with its error
+
+
+class Traced(NamedTuple):
+    """A traced process has ended."""
+
+    ticks: int
+    steps: int
+    losses: list[tuple[int, float]]  # the step and the value of some scalars that backward() was called on
+    is_whole: bool  # no limit on the size of the trace was reached
+    in_other_threads: int  # the calls of modules that were not traced for that reason
