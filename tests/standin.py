@@ -13,6 +13,7 @@ from layerlab.cli import main
 from layerlab.runner import pool
 from layerlab.triage.bundle import proving
 from layerlab.triage.versions import survey
+from layerlab.worker.tracing.records import Point
 
 SECONDS = 1e-3
 OPERATORS = [
@@ -143,6 +144,10 @@ class _Parent:
         if request["do"] == "list_operators":
             yield {"operators": OPERATORS, "log": ""}
         for task in request.get("tasks", ()):
+            if "trace" in task:  # every stand-in computes the same
+                point = Point("main||train.py:1|a sum", 0, "output", "a sum", "", "train.py:1", 1, 1, True, bits="0")
+                yield {"outcome": {"status": "pass", "points": [point]}, "log": ""}
+                continue
             key = name, json.dumps(task["job"])
             outcome = json.loads(json.dumps(self.lab.rules[name](Call(task["job"], self.lab.calls[key])) or passing()))
             self.lab.calls[key] += 1

@@ -11,6 +11,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.cases.suite import DEFAULT_SUITE, Reading, read_cases
@@ -31,7 +32,7 @@ from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
 from layerlab.util.yamlnode import names
 from layerlab.verdicts import accepted
-from layerlab.verdicts.metrics import METRICS, MetricName, with_thresholds
+from layerlab.verdicts.metrics import MetricName, compares_values, with_thresholds
 from layerlab.verdicts.model import Finding
 from layerlab.worker.protocol import DEFAULT_TIMEOUT_SECONDS, MAX_SECONDS, Device
 
@@ -74,7 +75,8 @@ def run(
         raise LabError("name at least one stack to run on")
     if anyway:
         wanted = [case.anyway() if isinstance(case, PlannedCase) else case for case in wanted]
-    with Bench(place, _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)) as bench:
+    options = _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)
+    with Bench(place, replace(options, compares_values=False)) as bench:
         targets = bench.prepare(chosen) if any(not case.problem for case in wanted) else []
         send = own_errors.user_callback()(lambda *fields: on_result and on_result(CaseResult(*fields)))
         told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.user_callback()(watch)
@@ -178,7 +180,7 @@ def triage(
 
     Give the stacks oldest first. On Ctrl-C, it returns what it has found so far.
     """
-    from layerlab.triage import stages  # imported late, so that `run` and `compare` start faster
+    from layerlab.triage import programs, stages  # imported late, so that `run` and `compare` start faster
 
     place = _folder(folder)
     wanted, *others = _read(case, place, _keys(args, packages, steps, measure)).checked()
@@ -190,13 +192,15 @@ def triage(
         raise LabError("the case is valid, so triage must run it. Name a stack, a series or your Python with -s")
     if try_cudnn and len(chosen) > 1:
         raise LabError(f"--try-cudnn takes one stack, not {len(chosen)}")
-    if metric not in (None, "status", *METRICS):
-        raise LabError(f"unknown metric '{metric}'. {suggest(str(metric), ['status', *METRICS])}")
+    if metric not in (None, *get_args(MetricName)):
+        raise LabError(f"unknown metric '{metric}'. {suggest(str(metric), get_args(MetricName))}")
+    if metric == "values" and not isinstance(wanted, ProgramCase):
+        raise LabError("the metric 'values' is for scripts. Wrong values of any other case are a failure: use 'status'")
     with Bench(place, _options(device, timeout, in_place=in_place)) as bench:
         users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
         if users_stack and (targets := bench.prepare(chosen)):
             chosen = swaps.with_releases(chosen[0], targets[0].probe, place)
-        return stages.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
+        return programs.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
 
 
 def hunt(
@@ -290,5 +294,8 @@ def _options(
         raise LabError(f"timeout must be above 0 and at most {MAX_SECONDS:,.0f} seconds")
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise LabError(f"workers must be a whole number of at least 1, not {workers!r}")
-    metrics = with_thresholds([thresholds] if isinstance(thresholds, str) else thresholds)
-    return Options(device, timeout, {} if values_only else metrics, values_only, workers, in_place)
+    texts = [thresholds] if isinstance(thresholds, str) else list(thresholds)
+    metrics = with_thresholds(texts)
+    return Options(
+        device, timeout, {} if values_only else metrics, values_only, workers, in_place, compares_values(texts)
+    )

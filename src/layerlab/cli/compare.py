@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from rich.text import Text
 
 from layerlab.cases.suite import DEFAULT_SUITE
 from layerlab.cli import script_options, terminal
@@ -45,7 +46,7 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="METRIC=SIZE",
-            help="The smallest change to report, as in device_time=20%, memory=1.5x or first_call_time=off.",
+            help="The smallest change to report, as in device_time=20%, memory=1.5x or values=off.",
         ),
     ] = None,
     accept: Annotated[
@@ -92,7 +93,9 @@ def compare(
             budget=budget,
             **script_options.given(context, packages, steps, measure),
         )
-    terminal.print_reason(comparison.reason(strict), out if format == "table" else terminal.err)
+    if headline := comparison.headline(strict):
+        style = "bold red" if comparison.exit_code(strict) else "bold"
+        (out if format == "table" else terminal.err).print(headline, style=style)
     for entry in comparison.unused_accepted:
         terminal.err.print(f"warning: {entry.place}: no finding matches this entry of the --accept file")
     if format == "table":
@@ -106,11 +109,16 @@ def compare(
 
 
 def _print(comparison: "Comparison", arguments: list[str]) -> None:
-    from layerlab.report.model import impact
+    from layerlab.report.model import impact, programs
     from layerlab.report.model.summary import Summary, notable
 
     summary, shown = comparison.summary, notable(comparison.findings)
     terminal.print_findings(shown)
+    for report in (report for report in programs.reports(comparison.findings) if report.values):
+        out.print(report.case.short_name, style="bold")
+        for name, text in report.rows.items():
+            if name != "Values" or not any(finding.metric == "values" for finding in report.findings):
+                out.print(Text(f"  {name}".ljust(terminal.WORD_WIDTH), "dim"), text, sep="")
     if worst := next((finding for finding in shown if finding.is_regression), None):
         out.print(f"To find out why: {shlex.join(['layerlab', 'triage', worst.case.text, *arguments])}")
     terminal.print_left_out(summary.left_out)

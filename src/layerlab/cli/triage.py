@@ -40,10 +40,13 @@ def triage(
         bool, typer.Option("--every-version", help="Run every stack, instead of bisecting.")
     ] = False,
     metric: Annotated[
-        Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"]
+        Literal[
+            "status", "values", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"
+        ]
         | None,
         typer.Option(
-            case_sensitive=False, help="What to triage. By default a failure, or else the largest regression."
+            case_sensitive=False,
+            help="What to triage. By default changed values or a failure, or else the largest regression.",
         ),
     ] = None,
     budget: Annotated[

@@ -42,6 +42,7 @@ class Options:
     values_only: bool = False  # time nothing
     workers: int | None = None  # the most that may check at once; None: chosen from the machine
     in_place: bool = False  # programs work on the user's real files
+    compares_values: bool = True  # of programs
 
 
 class Bench:
@@ -190,7 +191,9 @@ class Bench:
         target = self.targets.get(stack.name)
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
         is_stored = history is not None and self.store.is_from_earlier(history.screen)
-        return Side(stack.name, history, self.absence(case, stack.name), stack.follows, is_stored=is_stored)
+        wants_values = self.options.compares_values and not is_stored
+        absence = self.absence(case, stack.name)
+        return Side(stack.name, history, absence, stack.follows, is_stored=is_stored, wants_values=wants_values)
 
     def _supervisor(self, target: Target, parent: Parent, lease: leases.Lease) -> Supervisor:
         timeout, on_lost = self.options.timeout, partial(self._lose, target)

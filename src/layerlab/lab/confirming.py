@@ -15,6 +15,7 @@ from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.screening import Watcher, unwatched
 from layerlab.lab.shared_rounds import EVERY_LOOK, store_shared_rounds
+from layerlab.lab.values.storing import compare_pair
 from layerlab.results.records import Result
 from layerlab.runner.capacity import MIN_CASES_PER_WORKER
 from layerlab.runner.supervisor import Supervisor
@@ -42,7 +43,7 @@ def wanted(
         for finding in bench.case_series(case, stacks).findings:
             pair = finding.old.stack, finding.new.stack
             is_stopped = any(name in bench.refused or (case.id, name) in bench.lost for name in pair)
-            if finding.need and (timing or finding.metric == "status") and not is_stopped:
+            if finding.need and (timing or finding.metric in ("status", "values")) and not is_stopped:
                 needs[pair].append(finding.need)
         for pair, several in needs.items():
             work[Wanted(reduce(Need.joined, several), pair)].append(case)
@@ -57,7 +58,7 @@ def confirm(
     watch: Watcher = unwatched,
     deadline: float = math.inf,
 ) -> None:
-    """Runs repeats and rounds until no finding needs more. Without `timing`, confirms only changes of status."""
+    """Runs repeats and rounds until no finding needs more. Without `timing`, time and memory are left out."""
     OwnErrors().run_batch(bench, cases, lambda batch: _confirm(bench, batch, stacks, timing, watch, deadline))
 
 
@@ -100,7 +101,7 @@ def _confirm(
 def confirm_within(
     bench: Bench, cases: Sequence[Case], stacks: Sequence[Stack], seconds: float, watch: Watcher
 ) -> None:
-    """Changes of status come first, and then the slowdowns that looked largest at screening."""
+    """Changes of status and of values come first, and then the slowdowns that looked largest at screening."""
     deadline = time.monotonic() + seconds
     confirm(bench, cases, stacks, False, watch, deadline)
 
@@ -135,16 +136,21 @@ def take_turns(
     turn: int,
 ) -> Iterator[tuple[Target, Iterator[Result]]]:
     """Runs one repeat or round on each stack. The order alternates with `turn`, so that drift favours neither."""
-    round = secrets.token_hex(6) if need.purpose == "round" else None
+    assert need.purpose != "values"
+    purpose, round = need.purpose, secrets.token_hex(6) if need.purpose == "round" else None
 
     def measure(target: Target) -> Iterator[Result]:
         worker = fresh_worker(target)
-        yield from worker.measure(cases, need.purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+        yield from worker.measure(cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
 
     return ((target, measure(target)) for target in targets[:: -1 if turn % 2 else 1])
 
 
 def _store_turns(bench: Bench, targets: list[Target], cases: list[Case], need: Need, turn: int) -> None:
+    if need.purpose == "values":
+        for case in cases:
+            compare_pair(bench, case, *targets)
+        return
     for target, results in take_turns(bench.fresh_worker, targets, cases, need, turn):
         if target.stack.name not in bench.refused:
             with bench.guard(target.stack):

@@ -208,6 +208,15 @@ class Comparison:
             return _first_of(f"Not shown: {left[0].case.short_name}: {detail(left[0])}", len(left))
         return incompleteness(0, self.summary.program_died, self.summary.not_shown).strip() or self.summary.sentence
 
+    def headline(self, strict: bool = False) -> str:
+        """The first line: why the exit code is not 0, if it is not, and whether the programs' values are the same."""
+        reason = self.reason(strict) or ""
+        is_said = self.summary.values in ("changed", "undecided") and "values" in {
+            f.metric for f in notable(self.findings)[:1]
+        }
+        sentences = [reason, "" if is_said and reason else self.summary.values_sentence]
+        return " ".join(f"{text.rstrip('.')}." if all(sentences) else text for text in sentences if text)
+
     def format(self, name: str) -> str:
         """The comparison as text. `name` is markdown, junit, csv or json."""
         if name not in FORMATS:

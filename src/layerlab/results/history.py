@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from layerlab.results.records import Result
+from layerlab.results.values import ValueComparison
 
 FLAKY_REPEATS = 3
 CONCLUSIVE_RUNS = 8  # enough runs to tell a case that passes half the time from one that always fails
@@ -48,6 +49,10 @@ class History:
     def rounds_with(self, other: "History") -> list[tuple[Result, Result]]:
         """This history's result and the other's, for each round that both were in."""
         return [(result, other.rounds[key]) for key, result in self.rounds.items() if key in other.rounds]
+
+    def values_against(self, old: "History") -> ValueComparison | None:
+        found = (result.values for result in reversed(self.later) if result.values)
+        return next((values for values in found if values.against == old.screen.identity), None)
 
     @cached_property
     def runs(self) -> list[Result]:

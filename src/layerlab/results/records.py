@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, field_serializer, model_validator
 
 from layerlab.cases.symptom import Symptom, WrongDtype, WrongValues
 from layerlab.results.program import INVALID_CALL, Culprit, Program
+from layerlab.results.values import ValueComparison
 from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.util.masking import masked_in, secrets_in
@@ -180,6 +181,8 @@ class Result(Record):
     culprits: list[Culprit] = []
     coverage: float | None = None  # the share of its operator time that was checked
 
+    values: ValueComparison | None = None  # set in a round of its own, which compares the script with an older stack
+
     @model_validator(mode="after")
     def _hide_what_was_stored(self) -> Self:
         """Removes secrets and script output from a result of an earlier release, which stored both."""
@@ -219,6 +222,11 @@ class Result(Record):
     def stack_key(self) -> str:
         """What the store knows the stack by."""
         return stack_key(self.fingerprint, self.environment)
+
+    @property
+    def identity(self) -> str:
+        """Tells a screening from the case's others, on this stack or any other."""
+        return f"{self.run} {self.stack_key}"
 
     @property
     def failed(self) -> bool:

@@ -13,10 +13,13 @@ from layerlab.runner import compile_cache, gpus, machine, programs
 from layerlab.runner.leases import Lease
 from layerlab.runner.parent import Parent, was_killed
 from layerlab.runner.target import Target, refuse
+from layerlab.runner.tracing import Trace
 from layerlab.stacks import launch, loaded
 from layerlab.util.errors import StackError
+from layerlab.util.masking import masked
 from layerlab.util.printable import printable
 from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Places, Request, Task, Timer
+from layerlab.worker.tracing.records import TraceOptions
 
 MAX_CASES_PER_WORKER = 500
 
@@ -117,6 +120,11 @@ class Supervisor:
         if how.log_bytes:
             request["log_bytes"] = how.log_bytes
         return list(self.run_tasks(batch, tasks, request))
+
+    def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
+        task = Task(job=case.job, check=False, timer=None, trace=options)
+        outcome = self._program(case, task, Request(variables=variables or {}))
+        return Trace.of(outcome | {"message": masked(outcome.get("message", ""), case.secrets)})
 
     def run_tasks(
         self, cases: Sequence[Case], tasks: list[Task], request: Request, fresh: bool = True, **labels: object

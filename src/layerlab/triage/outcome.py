@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError, field_serializer
 from layerlab.cases.variants import RemedyKind
 from layerlab.results.program import Culprit
 from layerlab.results.records import Machine
+from layerlab.results.values import Difference
 from layerlab.util.errors import LabError
 from layerlab.util.files import files_under, write_whole
 from layerlab.util.folder import Folder
@@ -102,6 +103,7 @@ class Outcome(BaseModel):
     ranges: list[Range] = []
 
     culprits: list[Culprit] = []  # for a script: the calls that account for its bug
+    first_difference: Difference | None = None  # for a script whose values changed
     followed: str | None = None  # the culprit's case that the rest is about, if one showed the bug alone
     changed_packages: list[str] = []  # for a script: from the good stack to the bad
 
@@ -127,7 +129,9 @@ class Outcome(BaseModel):
 
     def hide_private_text(self) -> None:
         """Cuts a script's repro output down to the exception's type, since the rest may hold the user's data."""
-        for proof in self.proofs if self.case.startswith("script ") and not self.followed else ():
+        for proof in (
+            self.proofs if self.case.startswith("script ") and not (self.followed or self.first_difference) else ()
+        ):
             if proof.exit_status >= 0:
                 raised = re.match(r"[\w.]*(Error|Exception)\b", proof.output)
                 proof.output = raised[0] if raised else f"exit status {proof.exit_status}"

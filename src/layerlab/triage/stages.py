@@ -16,8 +16,8 @@ from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
-from layerlab.triage import locating, outcome
-from layerlab.triage.blame import experiments, packages
+from layerlab.triage import outcome
+from layerlab.triage.blame import experiments
 from layerlab.triage.budget import DEFAULT_SECONDS, Budget, OutOfTime
 from layerlab.triage.bugs import Bug, Failure, MetricRegression, is_good
 from layerlab.triage.bundle import proving, repro
@@ -28,18 +28,14 @@ from layerlab.triage.shrink.shrinker import Shrinker, Step
 from layerlab.triage.trials import Trials
 from layerlab.triage.versions.survey import Survey
 from layerlab.triage.workarounds import errata
-from layerlab.triage.workarounds.other_version import whole_stack
 from layerlab.triage.workarounds.search import Workarounds
 from layerlab.util.errors import StackError
-from layerlab.verdicts import shortfalls
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
-from layerlab.verdicts.signature import ends_well
 
 log = logging.getLogger(__name__)
 
 MAX_NEIGHBOURS = 3  # cases next to the minimal one that are checked in full, to find one that passes
-_ON_SCRIPT = {True: ["it cures the script too"], False: ["it does NOT cure the script"], None: []}
 
 
 @dataclass(frozen=True)
@@ -50,19 +46,13 @@ class TriageOptions:
     preferred: str | None = None  # the stack to work on, if the bug is there
 
 
-def triage(bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions | None = None) -> Outcome:
-    """Triages a case, and stores the outcome under results/triage. Ctrl-C ends it early, with `interrupted` set."""
-    if case.problem:
-        return Outcome(case=case.text, case_id=case.id, blame="config", evidence=f"{case.problem.message}.")
-    kind = _ProgramTriage if isinstance(case, ProgramCase) else _Triage
-    return kind(bench, case, stacks, options or TriageOptions()).run()
+class Triage:
+    survey_kind: type[Survey] = Survey
 
-
-class _Triage:
     def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions) -> None:
         self.bench, self.case, self.stacks, self.options = bench, case, stacks, options
         self.budget, self.errors = Budget(options.budget), OwnErrors()
-        self.survey = Survey(Trials(bench, self.budget), case, stacks, options.metric)
+        self.survey = self.survey_kind(Trials(bench, self.budget), case, stacks, options.metric)
         self.survey.preferred = options.preferred
         self.outcome = Outcome(
             case=case.text, case_id=case.id, metric=options.metric or "status", budget=options.budget
@@ -238,10 +228,7 @@ class _Triage:
         with self._stage("bundle", "running repro.py"):
             if wants_log and isinstance(bug, Failure):  # a timed repro.py must have the host to itself
                 errata.start_importing(bug)
-            if not ends_well(subject.seen):
-                self.outcome.proofs = proving.prove(bug, subject, self.path, bundle.write_script)
-            else:
-                self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")
+            self._prove(bug, subject, bundle)
             if wants_log and (api_log := errata.api_log(bug, minimal)):
                 bundle.write_log(api_log)
         self.outcome.hide_private_text()
@@ -250,49 +237,8 @@ class _Triage:
         bundle.write_report(self.outcome, subject)
         self.outcome.bundle = str(self.path)
 
-
-class _ProgramTriage(_Triage):
-    """Triages the call of a program that is at fault, if that call shows the bug alone, or else the whole program."""
-
-    case: ProgramCase
-    _whole_bug: Bug  # as the program shows it
-
-    def run(self) -> Outcome:
-        log.info("The script will be run many times. To make each run shorter, give --steps.")
-        return super().run()
-
-    def _explain(self, bug: Bug, survey: Survey) -> None:
-        found, self._whole_bug = self.outcome, bug
-        found.changed_packages = list(map(str, packages.changed(bug, survey.edges())))
-        with self._stage("locate", "looking for the call at fault", share=0.5):
-            found.culprits = locating.culprits_of(bug)
-            if (of_call := locating.follow(bug, found.culprits, survey)) and (bug_of_call := of_call.bug()):
-                bug, survey, found.followed = bug_of_call, of_call, bug_of_call.case.text
-        super()._explain(bug, survey)
-
-    def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
-        super()._work_around(bug, minimal, survey)
-        for workaround in self.outcome.workarounds:
-            if workaround.kind == "version":
-                workaround.line = whole_stack(self.bench.targets[workaround.change])
-
-    def _bundle(self, bug: Bug, minimal: Case) -> None:
-        if self.outcome.followed:
-            with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
-                for workaround in self.outcome.workarounds:
-                    workaround.cures_script = locating.prove(workaround, self.case, self._whole_bug, self.survey)
-                    workaround.notes += _ON_SCRIPT[workaround.cures_script]
-        super()._bundle(bug, minimal)
-
-    def _blame_for_passes(self) -> experiments.Verdict:
-        """A program's passes may show too little, as when few of its calls were checked."""
-        verdict, series = super()._blame_for_passes(), self.bench.case_series(self.case, self.stacks)
-        unclear = [finding for finding in series.findings if (finding.verdict, finding.metric) == ("unclear", "status")]
-        doubts = [finding.reason for finding in unclear]
-        doubts += filter(None, (shortfalls.of_side(self.case, side, None) for side in series.ran))
-        if doubt := next(filter(None, doubts), None):
-            return experiments.Verdict("unknown", f"{verdict.evidence} But {doubt.rstrip('.')}.")
-        return verdict
+    def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
+        self.outcome.proofs = proving.prove(bug, subject, self.path, bundle.write_script)
 
 
 def _subject(bug: Bug, minimal: Case) -> Subject:
@@ -301,4 +247,4 @@ def _subject(bug: Bug, minimal: Case) -> Subject:
         change = bug.changes.get(minimal, bug.change)
         return Subject(minimal, seen, bug.in_words(change), metric=bug.metric, limit=change.new / change.ratio**0.5)
     wrong = bug.same_wrong_values(minimal, seen) if isinstance(bug, Failure) and seen.wrong else None
-    return Subject(minimal, seen, failure_text(seen), wrong)
+    return Subject(minimal, seen, failure_text(seen) if seen.failed else bug.symptom, wrong)

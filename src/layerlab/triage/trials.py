@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab.bench import Bench
 from layerlab.lab.confirming import take_turns
 from layerlab.results.history import History
@@ -12,12 +12,14 @@ from layerlab.results.records import Result
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Experiment, Supervisor, new_result
 from layerlab.runner.target import Target
+from layerlab.runner.tracing import Trace
 from layerlab.stacks.model import Stack
 from layerlab.triage.budget import Budget, OutOfTime
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import Metric
 from layerlab.verdicts.model import Finding, Side
+from layerlab.worker.tracing.records import TraceOptions
 
 MAX_WARM_PARENTS = 4
 GRACE_SECONDS = 5  # how long a phase of a trial may run past the end of the budget
@@ -61,6 +63,16 @@ class Trials:
         with contextlib.suppress(OutOfTime, StackError), self._reserve([case], *targets):
             pass
         yield
+
+    def trace(
+        self, case: Case, target: Target, options: TraceOptions, variables: dict[str, str] | None = None
+    ) -> Trace:
+        assert isinstance(case, ProgramCase)
+        with self._reserve([case], target):
+            trace = self._fresh_worker(target).trace(case, options, variables)
+        if trace.failure:
+            self.budget.check()  # the end of the budget may have cut it short
+        return trace
 
     def screening(self, case: Case, target: Target, metric: Metric) -> History:
         stored = self.bench.history(case, target)

@@ -37,6 +37,8 @@ def blame(outcome: Outcome) -> str:
 
 
 def title(outcome: Outcome, subject: Subject) -> str:
+    if first := outcome.first_difference:
+        return f"{first.function or first.module or 'script'}: other values on {outcome.bad} than on {outcome.good}"
     ops = " + ".join(subject.case.ops)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
     what = "imprecise values" if subject.seen.severity == "imprecise" else what
@@ -47,6 +49,8 @@ def title(outcome: Outcome, subject: Subject) -> str:
 
 
 def expected(outcome: Outcome, subject: Subject) -> str:
+    if outcome.first_difference:
+        return f"the same values as on {outcome.good}, within rounding."
     if subject.metric:
         return f"the same {subject.metric.label} as on {outcome.good}."
     what = (

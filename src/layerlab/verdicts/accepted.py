@@ -20,14 +20,14 @@ RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
 
 _KINDS = {
     "verdict": choice(*VERDICTS),
-    "metric": choice("status", *METRICS),
+    "metric": choice("status", "values", *METRICS),
     "new_status": choice(*FAILING, "pass", "invalid", "skipped"),
     "ratio": NUMBER,
     "severity": choice(*get_args(Severity)),
 }
 # The other keys that `compare --format json` prints. They are ignored, so that its output is a valid file as it is.
 _PRINTED = {"name", "regression", "known", "accepted", "old_status", "old", "new", "low", "high", "rounds", "evidence"}
-_PRINTED |= {"lost", "payback_calls", "culprits"}
+_PRINTED |= {"lost", "payback_calls", "culprits", "first_difference"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Accepted:
     new_status: str | None = None
     ratio: float | None = None
     severity: str | None = None
+    places: tuple[str, ...] = ()  # where a program's values may differ; anywhere, if there are none
 
     def covers(self, finding: Finding) -> bool:
         status = finding.new.history.result.status if finding.new.history else None
@@ -47,6 +48,8 @@ class Accepted:
         has_grown = self.ratio and finding.change and finding.change.ratio > self.ratio * RATIO_SLACK
         if self.severity == "imprecise" and finding.new.history:
             has_grown = finding.new.history.result.severity != "imprecise"
+        if self.places:
+            has_grown = not {difference.place for difference in finding.differences} <= set(self.places)
         # A script whose text hides a secret cannot be read back, so it is known by that text.
         is_same = finding.case.text == self.case.text if self.case.problem else finding.case == self.case
         return is_same and all(wanted in (None, seen) for wanted, seen in pairs) and not has_grown
@@ -58,7 +61,7 @@ def read_accepted(path: Path) -> list[Accepted]:
         top = root.fields("a file of accepted findings", {"summary", "suites", "findings"})
         root = top.get("findings", Node([], root.place))
     found = (_accepted(entry, path) for entry in root.items("findings"))
-    return [entry for entry in found if entry.verdict in (None, "broke", "flaky", "slower", "more_memory")]
+    return [entry for entry in found if entry.verdict in (None, "broke", "changed", "flaky", "slower", "more_memory")]
 
 
 def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[list[Finding], list[Accepted]]:
@@ -73,12 +76,13 @@ def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[l
 
 
 def _accepted(entry: Node, path: Path) -> Accepted:
-    known = {"case", "reason", "modules", *_KINDS, *_PRINTED}
+    known = {"case", "reason", "modules", "places", *_KINDS, *_PRINTED}
     keys = {"case": entry} if isinstance(entry.value, str) else entry.fields("an accepted finding", known)
     if "case" not in keys:
         raise LabError("an accepted finding needs a 'case' key with the case's text", entry.place)
     reason = keys["reason"].text("reason") if "reason" in keys else ""
     filled = [key for key in _KINDS if key in keys and keys[key].text(key).lower() not in ("", "null")]
     given = {key: parsed_as(_KINDS[key], key, keys[key]) for key in filled}
+    places = tuple(place.text("a place") for place in keys["places"].items("places")) if "places" in keys else ()
     case = parse_case(keys["case"].text("case"), keys["case"].place)
-    return Accepted(case, reason or f"listed in {path.name}", entry.place, **given)
+    return Accepted(case, reason or f"listed in {path.name}", entry.place, places=places, **given)

@@ -13,6 +13,7 @@ from layerlab.verdicts.changes import changes
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName, of_case
 from layerlab.verdicts.model import VERDICTS, Finding, Need, Side, fails_anew
 from layerlab.verdicts.shortfalls import changed_behaviour
+from layerlab.verdicts.values.finding import of_values
 
 CONFIRMING_REPEATS = 2  # repeats on each of the two stacks, to confirm a change of status
 
@@ -43,17 +44,18 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     if not found and (changed := changed_values(a.screen, b.screen)):
         why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
         return [finding("broke", "status", f"{changed} has other values on the same inputs. {why}")]
+    values = of_values(finding("unclear", "values"), found[0] if found else None)
     is_standing = all(other.verdict == "still_failing" for other in found) and signature.ends_well(b.screen)
     if is_standing and signature.ends_well(a.screen) and (difference := changed_behaviour(a, b)):
-        return [finding("unclear", "status", difference)]
+        return [*values, finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     is_final = found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily)
     # Nor must a wrong call in a script that runs to its end.
     has_new_error = bool(found) and found[0].verdict == "broke" and b.result.status != "wrong"
     if is_final and (found[0].need or has_new_error or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
-        return found
+        return found + values
     same = finding("same", "build_time" if b.only_built else "device_time")
-    return found + changes(same, a, b) or [same]
+    return found + values + changes(same, a, b) or [same]
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:

@@ -12,7 +12,10 @@ from layerlab.util.errors import LabError, suggest
 from layerlab.worker.protocol import Device
 
 LEAST_GROWTH_BYTES = 2**17
-MetricName = Literal["status", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"]
+_VALUES_OFF = "values=off"
+MetricName = Literal[
+    "status", "values", "device_time", "host_time", "first_call_time", "build_time", "memory", "memory_growth"
+]
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,21 @@ def of_case(
     return adapted | {name: replace(adapted[name], factor=metrics[name].factor) for name in changed}
 
 
+def compares_values(texts: Iterable[str]) -> bool:
+    return _VALUES_OFF not in map(_plain, texts)
+
+
+def _plain(text: str) -> str:
+    return text.lower().replace(" ", "").replace("-", "_")
+
+
 def with_thresholds(texts: Iterable[str]) -> dict[MetricName, Metric]:
     """The metrics with thresholds changed by texts such as `device_time=20%` or `first_call_time=off`."""
     metrics = dict(METRICS)
-    for text in texts:
-        name, _, value = text.lower().replace(" ", "").replace("-", "_").partition("=")
+    for text in (text for text in texts if _plain(text) != _VALUES_OFF):
+        name, _, value = _plain(text).partition("=")
+        if name == "values":
+            raise LabError("values are held to their measured noise, so the only choice is off", f"--threshold {text}")
         metric = next((metric for metric in METRICS.values() if metric.name == name), None)
         if metric is None:
             raise LabError(f"expected METRIC=SIZE. {suggest(name, METRICS)}", f"--threshold {text}")

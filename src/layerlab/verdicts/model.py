@@ -8,6 +8,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
 from layerlab.results.history import History
 from layerlab.results.program import Culprit
+from layerlab.results.values import Difference, ValueComparison
 from layerlab.verdicts import signature
 from layerlab.verdicts.known import known_failure
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName
@@ -16,6 +17,7 @@ from layerlab.verdicts.statistics import Change
 # Most severe first.
 Verdict = Literal[
     "broke",
+    "changed",
     "flaky",
     "slower",
     "more_memory",
@@ -31,16 +33,16 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 @dataclass(frozen=True)
 class Need:
-    """The run that a finding still needs: a repeat on each stack, or a round of timing."""
+    """The run that a finding still needs: a repeat on each stack, a round of timing, or a comparison of values."""
 
-    purpose: Literal["repeat", "round"]
+    purpose: Literal["repeat", "round", "values"]
     cold: bool = False  # with nothing loaded or compiled by an earlier case or run
     by_profiler: bool = False
     weighs: bool = False  # with the memory of each call of a script
 
     @property
     def is_alone(self) -> bool:
-        return self.cold or self.purpose == "repeat"
+        return self.cold or self.purpose != "round"
 
     def joined(self, other: "Need") -> "Need":
         """One run for both, with this one's purpose."""
@@ -57,6 +59,7 @@ class Side:
     follows: str | None = None  # the stack before it in its series' file
     is_excused: bool = False  # the case is not meant for this machine, so it needs no history
     is_stored: bool = False  # an earlier command ran it
+    wants_values: bool = False  # a program's values are to be compared, if they have not been
 
     @property
     def is_lost(self) -> bool:
@@ -89,6 +92,18 @@ class Finding:
     slow_calls: tuple[Culprit, ...] = field(default=(), hash=False)  # or, for memory, the large ones
     rounds: tuple[str, ...] = ()  # the ids of the rounds that `change` was worked out from
 
+    differences: tuple[Difference, ...] = field(default=(), hash=False)  # in a program's values, one for each place
+
+    @property
+    def first_difference(self) -> Difference | None:
+        return self.differences[0] if self.differences else None
+
+    @property
+    def values(self) -> ValueComparison | None:
+        """The comparison of what a program computed on the two stacks."""
+        old, new = self.old.history, self.new.history
+        return new.values_against(old) if old and new else None
+
     @property
     def culprits(self) -> Sequence[Culprit]:
         """The calls of a script that account for the finding."""
@@ -116,7 +131,7 @@ class Finding:
 
     @property
     def known(self) -> KnownFailure | None:
-        return known_failure(self.case, self.new.history)
+        return None if self.metric == "values" else known_failure(self.case, self.new.history)
 
     @property
     def is_regression(self) -> bool:
@@ -128,7 +143,7 @@ class Finding:
         if self.verdict == "flaky":
             old, new = self.old.history, self.new.history
             return old is not None and new is not None and fails_anew(self.case, old, new)
-        return self.verdict in ("broke", "slower", "more_memory")
+        return self.verdict in ("broke", "changed", "slower", "more_memory")
 
 
 def fails_anew(case: Case, old: History, new: History) -> bool:

@@ -83,7 +83,9 @@ def _ran_despite_failure(result: Result) -> bool:
 
 def _may_hide_a_regression(finding: Finding) -> bool:
     """Among many layers some timings are always unclear, so one counts only if its estimate is over the threshold."""
-    if finding.metric == "status" or (isinstance(finding.case, ProgramCase) and finding.metric == DEVICE_TIME.name):
+    if finding.metric in ("status", "values") or (
+        isinstance(finding.case, ProgramCase) and finding.metric == DEVICE_TIME.name
+    ):
         return _may_be_worse(finding)
     return finding.change is not None and math.log(finding.change.ratio) >= _threshold(finding, finding.change)
 

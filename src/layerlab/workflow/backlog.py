@@ -44,7 +44,8 @@ def remove_stale_markers(steps: Steps) -> bool:
 
 
 def work_off(bench: Bench, series: Series) -> None:
-    from layerlab.triage.stages import TriageOptions, triage  # imported late, to keep Snakemake's start fast
+    from layerlab.triage.programs import triage
+    from layerlab.triage.stages import TriageOptions  # imported late, to keep Snakemake's start fast
 
     bench.prepare(series.stacks)
     budget = Budget(series.triage_budget)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from layerlab.cases.interface import Case
-from layerlab.report.asv.names import FAILS, KINDS, MEMORY, TIME, Kind, machine_name
+from layerlab.report.asv.names import FAILS, KINDS, MEMORY, TIME, VALUES, Kind, machine_name
 from layerlab.report.model.addresses import Addresses
 from layerlab.report.model.runs import Point, Run
 from layerlab.report.model.views import View
@@ -68,6 +68,8 @@ def _of_side(case_series: CaseSeries, side: Side) -> Iterator[Value]:
         yield from (
             (case_series.case, kind, kind.on_side(case_series, side)) for kind in KINDS if kind.applies(side.history)
         )
+        if (changes := VALUES.on_side(case_series, side)) is not None:
+            yield case_series.case, VALUES, changes
 
 
 def _of_point(case: Case, point: Point) -> Iterator[Value]:

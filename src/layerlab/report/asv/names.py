@@ -28,6 +28,8 @@ class Kind:
     def on_side(self, case_series: CaseSeries, side: Side) -> float | None:
         if not (side.history and side.history.runs and self.applies(side.history)):
             return None
+        if self is VALUES:
+            return changes_up_to(case_series, side)
         return _median(time_on(case_series, side)) if self is TIME else self.read(side.history)
 
     def name(self, case: Case) -> str:
@@ -59,7 +61,19 @@ TIME = Kind("time", "time", "seconds", "device time", lambda h: _median(time_of(
 MEMORY = Kind("peakmem", "peakmemory", "bytes", "peak memory", lambda h: _median(memory_of(h)))
 BUILD_FAILS = Kind("track_build_failing", "track", _FAILING_UNIT, "build pass/fail", _build_fails, _has_build)
 BUILD_TIME = Kind("time_build", "time", "seconds", "build time", lambda h: h.result.build_time, _has_build)
+# Values are compared between two stacks, so they have no reading on one. `changes_up_to` gives this graph's points.
+VALUES = Kind("track_values", "track", "changes so far", "changes of values", lambda h: None, lambda h: True)
 KINDS = (FAILS, TIME, MEMORY, BUILD_FAILS, BUILD_TIME)
+
+
+def changes_up_to(case_series: CaseSeries, side: Side) -> float | None:
+    """How often a program's values have changed along the series. None if this stack's were not compared."""
+    order, findings = [other.stack for other in case_series.sides], case_series.findings
+    decided = (f for f in findings if f.values and f.values.agreement != "undecided")
+    if not any(side.stack in (finding.old.stack, finding.new.stack) for finding in decided):
+        return None
+    changed = {finding.new.stack for finding in findings if finding.verdict == "changed"}
+    return float(len(changed & set(order[: order.index(side.stack) + 1])))
 
 
 def machine_name(machine: Machine) -> str:

@@ -29,6 +29,7 @@ Step = tuple[int, int, float, float, float]
 
 _KINDS = {
     "status": (names.FAILS, names.BUILD_FAILS),
+    "values": (names.VALUES,),
     "device_time": (names.TIME,),
     "memory": (names.MEMORY,),
     "build_time": (names.BUILD_TIME,),
@@ -67,6 +68,8 @@ class _Jump:
             old, new = (
                 "fails" if side.history and side.history.failures else "passes" for side in (finding.old, finding.new)
             )
+        if finding.first_difference:
+            old, new, now = "the earlier values", "other values", f"{self.values[2]:.0f} changes along the series"
         of_metric = (other for other in self.case_series.findings if other.metric == finding.metric)
         later = [other for other in of_metric if other.change and not other.is_worse]
         order = [side.stack for side in self.case_series.sides]
@@ -141,5 +144,7 @@ class Changes:
 
 
 def _kind(finding: Finding) -> names.Kind | None:
+    if (finding.metric, finding.verdict) == ("values", "fixed"):
+        return None
     histories = [side.history for side in (finding.old, finding.new) if side.history]
     return next((kind for kind in _KINDS.get(finding.metric, ()) if all(map(kind.applies, histories))), None)

@@ -8,14 +8,14 @@ from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
-from layerlab.report.model import impact
+from layerlab.report.model import impact, programs
 from layerlab.report.model.summary import PROGRAM_DIED, Summary, detail, left_out_of_suites, notable, warnings_of, words
 from layerlab.util.markdown import as_code, as_text
 from layerlab.util.printable import printable
 from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.model import Finding, Side
 
-MAX_MARKDOWN_ROWS = 100  # a comment on a pull request may hold 65,536 characters
+MAX_MARKDOWN_ROWS, MAX_MARKDOWN_PROGRAMS = 100, 10  # a comment on a pull request may hold 65,536 characters
 
 Suites = Mapping[str, Sequence[Finding]]  # findings by suite name
 _NONE: Suites = {}
@@ -29,6 +29,7 @@ def as_json(
     rows = [
         finding_row(finding)
         | {"modules": finding.case.uses, "culprits": [culprit.model_dump() for culprit in finding.culprits]}
+        | _differences(finding)
         for finding in by_severity(findings)
     ]
     return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
@@ -54,7 +55,8 @@ def as_markdown(
     old: str, new: str, findings: Sequence[Finding], suites: Suites = _NONE, min_coverage: float | None = None
 ) -> str:
     summary = Summary.of(findings, min_coverage)
-    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{as_text(summary.sentence)}** {summary.tally}."]
+    verdict = " ".join(filter(None, [summary.values_sentence, summary.sentence]))
+    lines = [f"### {as_text(old)} → {as_text(new)}", "", f"**{as_text(verdict)}** {summary.tally}."]
     if len(suites) > 1:
         lines += ["", "| suite | verdict |", "|---|---|"]
         lines += [
@@ -72,6 +74,9 @@ def as_markdown(
         lines.append(f"| {words(finding.verdict)} | {name}{code} | {as_text(detail(finding))} |")
     if len(shown) > MAX_MARKDOWN_ROWS:
         lines.append(f"\n{len(shown) - MAX_MARKDOWN_ROWS:,} less severe findings are not shown.")
+    for report in programs.reports(findings)[:MAX_MARKDOWN_PROGRAMS]:
+        lines += ["", "| Program | " + as_code(report.case.text).replace("|", r"\|") + " |", "|---|---|"]
+        lines += [f"| {name} | {as_text(text)} |" for name, text in report.rows.items()]
     if summary.left_out:
         lines += ["", "Left out:", "", *(f"- {as_text(line)}" for line in summary.left_out)]
     return "\n".join(lines)
@@ -131,9 +136,17 @@ def _summary(findings: Sequence[Finding], min_coverage: float | None) -> dict[st
         "verdict": summary.sentence,
         **asdict(summary),
         "warnings": warnings_of(findings),
+        "programs": {report.case.text: report.rows for report in programs.reports(findings)},
         "modules": impact.affected_modules(findings),
         "layer_time": time and asdict(time) | {"new": time.new},
     }
+
+
+def _differences(finding: Finding) -> dict[str, Any]:
+    if (first := finding.first_difference) is None:
+        return {}
+    shown = first.model_dump(exclude={"address", "function", "is_repair"})
+    return {"first_difference": shown, "places": list(dict.fromkeys(found.place for found in finding.differences))}
 
 
 def finding_row(finding: Finding) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from layerlab.verdicts.findings import failure_place
 from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.signature import signatures
+from layerlab.verdicts.values.finding import ORIGINS
 
 MAX_HEADLINE = 110  # characters of an error message
 
@@ -40,6 +41,8 @@ class Event:
         finding = self.finding
         if finding.verdict == "unclear":
             return finding.reason
+        if first := finding.first_difference:
+            return f"{'finite values again' if first.is_repair else ORIGINS[first.kind]}: {first.where}"
         if self.failure:
             return _failure_symptom(self.failure)
         old, new = (side.history and side.history.result.backend for side in (finding.old, finding.new))

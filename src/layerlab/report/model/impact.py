@@ -12,6 +12,7 @@ from layerlab.verdicts.model import Finding
 MAX_NAMED = 8
 _THAT = {
     "broke": "that broke",
+    "changed": "whose values changed",
     "flaky": "that are flaky",
     "slower": "that are slower",
     "more_memory": "that use more memory",

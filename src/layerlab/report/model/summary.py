@@ -8,8 +8,10 @@ from itertools import pairwise
 
 from layerlab.cases.interface import Case
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
+from layerlab.report.model.programs import HEADLINES, worst_agreement
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
+from layerlab.results.values import Agreement
 from layerlab.stacks.model import Stack
 from layerlab.util import units
 from layerlab.util.exit_codes import exit_code
@@ -52,6 +54,7 @@ class Summary:
     not_shown: tuple[str, ...] = ()  # why a regression is not ruled out, besides the cases that are lost
     stored: int = 0  # results that an earlier command made
     cut_short: bool = False  # --steps stopped a program
+    values: Agreement | None = None  # the worst of the programs' comparisons
 
     @classmethod
     def of(cls, findings: Iterable[Finding], min_coverage: float | None = None) -> "Summary":
@@ -81,7 +84,12 @@ class Summary:
             not_shown(reasons, untimed, below_minimum(covered, min_coverage)),
             sum(side.is_stored for side in sides.values()),
             any(map(was_cut_short, sides.values())),
+            worst_agreement(ordered),
         )
+
+    @property
+    def values_sentence(self) -> str:
+        return f"Values: {HEADLINES[self.values]}." if self.values else ""
 
     @property
     def not_compared(self) -> int:

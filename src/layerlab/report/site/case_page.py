@@ -9,6 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.report.model.addresses import Addresses
 from layerlab.report.model.figures import Spread, is_disturbed, memory_on
 from layerlab.report.model.groups import Event, events
+from layerlab.report.model.programs import ProgramReport, reports
 from layerlab.report.model.summary import build_figures, command, notable, program_figures, rerun_command
 from layerlab.report.model.timeline import turns
 from layerlab.report.model.views import View
@@ -68,6 +69,11 @@ class CasePage:
             plot(times, units.seconds),
             plot(_memory_rows(labels, shown.case_series), units.size),
         )
+
+    @property
+    def programs(self) -> list[ProgramReport]:
+        """What a program computed, for each pair of stacks on which that was compared."""
+        return [report for report in reports(self.line.case_series.findings) if report.values]
 
     @property
     def rerun(self) -> str:

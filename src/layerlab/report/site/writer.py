@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from layerlab.report.model import summary
 from layerlab.report.site import cells, evidence, overview, stack_page
+from layerlab.report.site.curves import curves
 from layerlab.triage import wording
 from layerlab.triage.matching import outcome_of
 from layerlab.triage.outcome import Outcome, stored
@@ -61,7 +62,9 @@ class Writer:
             published=cache(self._published),
         )
         modules = {"cells": cells, "evidence": evidence, "stacks": stack_page, "wording": wording}
-        self._templates.globals.update(modules, notice=notice, instead=instead, MAX_LISTED=overview.MAX_LISTED)
+        self._templates.globals.update(
+            modules, curves=curves, notice=notice, instead=instead, MAX_LISTED=overview.MAX_LISTED
+        )
 
         shutil.rmtree(self.root, ignore_errors=True)
         for name in ASSETS:

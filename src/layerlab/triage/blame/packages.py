@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from layerlab.lab import packages
 from layerlab.results.program import Program
 from layerlab.runner.target import Target
 from layerlab.triage.bugs import Bug
@@ -22,11 +23,9 @@ def changed(bug: Bug, edges: list[tuple[Target, Target]]) -> list[Changed]:
     """The packages that changed where the bug began: first those in the traceback, then torch, then the imported."""
     if not edges:
         return []
-    bad, good = (_installed(bug, target) for target in edges[-1])
-    program = bug.seen.program or Program()
-    order = [*program.traceback_packages, "torch", *sorted(program.imported), *sorted(good | bad)]
-    found = (Changed(name, good.get(name, "none"), bad.get(name, "none")) for name in dict.fromkeys(order))
-    return [package for package in found if package.good != package.bad]
+    bad, good = edges[-1]
+    found = packages.changed(bug.trials.bench, bug.case, good, bad, bug.seen.program or Program())
+    return [Changed(name, *versions) for name, versions in found.items()]
 
 
 def in_words(bug: Bug, suspects: list[Changed]) -> str:
@@ -34,11 +33,3 @@ def in_words(bug: Bug, suspects: list[Changed]) -> str:
     named = [f"{p} (in the traceback)" if p.name in in_traceback else str(p) for p in suspects[:MAX_NAMED]]
     more = f" and {len(suspects) - MAX_NAMED} more" if suspects[MAX_NAMED:] else ""
     return f"No package was tried on its own. The suspects are those that changed: {', '.join(named)}{more}."
-
-
-def _installed(bug: Bug, target: Target) -> dict[str, str]:
-    history, installed = bug.trials.bench.history(bug.case, target), target.probe.packages
-    added = history.screen.program.packages if history and history.screen.program else {}
-    versions = {name.removeprefix("conda:"): version.partition(" ")[0] for name, version in installed.items()}
-    loaded = {name: version for name, version in target.probe.versions.items() if name in ("python", "torch")}
-    return loaded | versions | added

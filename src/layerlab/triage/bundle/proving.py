@@ -52,6 +52,19 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
     return proofs
 
 
+def prove_with_sign(bug: Bug, script: Repro, bundle: Path) -> list[Proof]:
+    """Runs a script that must report a bug on the bad stack, and pass on the good one."""
+
+    def on(target: Target) -> Proof:
+        code, output = _run(bug, target, script, bundle)
+        as_expected = code != 0 and SIGN in output if target is bug.bad else code == 0
+        return Proof(
+            stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
+        )
+
+    return [on(target) for target in (bug.bad, bug.good) if target]
+
+
 def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:
     others = bug.others if isinstance(bug, Failure) else ()
     ways = [subject, *(replace(subject, seen=seen) for seen in (bug.seen, *others))]

@@ -14,6 +14,7 @@ from layerlab.runner.target import Target
 from layerlab.triage.bugs import Bug, is_good
 from layerlab.triage.outcome import Cost, Outcome, Workaround
 from layerlab.triage.trials import TIMED
+from layerlab.triage.value_change import ValueChange
 from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.other_version import of_version
 
@@ -26,6 +27,8 @@ class Workarounds:
     def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome, errors: OwnErrors) -> None:
         self.bug, self.outcome, self.good, self.errors = bug, outcome, list(good), errors
         self.waiting = support_for(bug.case).remedies(bug.case, bug.as_symptom, minimal)
+        if isinstance(bug, ValueChange) and not bug.may_be_a_kernel:
+            self.waiting = []  # each remedy chooses other kernels
         self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
 
     def try_all(self) -> None:

@@ -1,0 +1,201 @@
+"""Chooses each traced run from what the ones before it showed."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from layerlab.results.values import Agreement, Difference, ValueComparison
+from layerlab.runner.tracing import Trace
+from layerlab.verdicts.values import drift, overview, replays, traces
+from layerlab.verdicts.values.noise import FACTOR, Noise
+from layerlab.worker.tracing.records import Mode, TraceOptions
+
+MAX_DIFFERENCES = 12
+PLAINLY_BEYOND = 100 * FACTOR  # times its noise: a second measurement of the noise could not explain such a difference
+
+Runner = Callable[[TraceOptions], Trace]
+
+
+class _Undecided(Exception):
+    pass
+
+
+@dataclass
+class Reference:
+    """The old stack's side of a comparison. It keeps its runs, so that it can serve for several new stacks."""
+
+    run: Runner
+    recording: str  # an empty folder
+    _traces: dict[tuple[Mode, int], Trace] = field(default_factory=dict)
+
+    def trace(self, mode: Mode, jitter: int = 0) -> Trace:
+        if (mode, jitter) not in self._traces:
+            more: dict[str, Any] = {"jitter": jitter, "in_float64": jitter > 1}
+            if mode == "record":
+                more["last_new_tick"] = max((p.tick for p in self.trace("summarize").points if not p.call), default=0)
+                for path in Path(self.recording).iterdir():  # of a run that was interrupted
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            self._traces[mode, jitter] = self.run(trace_options(mode, self.recording, **more))
+        return self._traces[mode, jitter]
+
+    @property
+    def runs(self) -> int:
+        return len(self._traces)
+
+
+def compare_values(reference: Reference, run_new: Runner, against: str) -> ValueComparison:
+    comparing = _Comparing(reference, run_new, ValueComparison(against=against, agreement="undecided"))
+    try:
+        comparing.found.agreement = comparing.decide()
+    except _Undecided as why:
+        comparing.found.reason = str(why)
+    comparing.found.runs += reference.runs
+    return comparing.found
+
+
+class _Comparing:
+    def __init__(self, reference: Reference, run_new: Runner, found: ValueComparison) -> None:
+        self.reference, self.run_new, self.found = reference, run_new, found
+        self.renames: dict[str, str] = {}
+
+    def decide(self) -> Agreement:
+        found = self.found
+        old = _ended_well(self.reference.trace("summarize"), "its traced run failed on the old stack")
+        new = _ended_well(self._run("summarize"), "its traced run failed on the new stack")
+        self.renames = traces.renames(old, new)
+        new = traces.renamed(new, self.renames)
+        found.steps, found.renamed, found.losses = (
+            old.steps,
+            len(self.renames),
+            (overview.losses(old), overview.losses(new)),
+        )
+        found.not_covered = overview.not_covered(new)
+        self._count(old, new)
+        if all(traces.is_identical(*pair) for pair in traces.pairs(old, new)):
+            _require(overview.why_unaligned(old, new))
+            return "identical"
+        recorded = _ended_well(
+            self.reference.trace("record"), "the run that records its values failed on the old stack"
+        )
+        judged, replayed = self._replay(recorded)
+        differences, doubts = judged.differences, judged.doubts
+        if differences and judged.lacks_weights:
+            raise _Undecided(f"{judged.lacks_weights.module} has random weights that the old stack's model has not")
+        if not differences or all(difference.is_repair for difference in differences):
+            differences = [*differences, *self._newly_not_finite(old, new)]
+        if not differences and not recorded.is_whole:
+            differences, later_doubts = self._after_the_replay(old, new, bool(judged.random))
+            doubts = doubts + later_doubts
+        if differences:
+            found.differences = _first_at_each_place(differences)
+            return "changed"
+        _ended_well(replayed, "it failed on the new stack when it was given the old stack's values")
+        _require(overview.why_unaligned(recorded, replayed))
+        if doubts:
+            first = doubts[0]
+            raise _Undecided(
+                f"the noise could hide a change: {first.where}, in step {first.step}, differs by {first.size:.2g}, "
+                f"and rounding alone moves it by {first.noise:.2g}"
+            )
+        if judged.random:
+            found.reason = replays.describe(judged.random[0], 0, 0).where
+            return "random"
+        if recorded.is_whole and drift.are_far_apart(old, new):
+            self._explain_by_drift(old, new)
+        return "rounding"
+
+    def _replay(self, recorded: Trace) -> tuple[replays.Findings, Trace]:
+        """The noise is measured only if some value needs it, and a difference must show in a second replay."""
+        replayed, jittered = self._run("replay"), list[Trace]()
+        judged = replays.judge(recorded, replayed, noise := Noise([]))
+        if judged.differences or judged.doubts:
+            jittered.append(self._noise_run(1))
+            judged = replays.judge(recorded, replayed, noise := Noise(jittered))
+        if suspects := judged.differences or judged.doubts:
+            if suspects[0].size < PLAINLY_BEYOND * suspects[0].noise:
+                jittered.append(self._noise_run(2))
+                judged = replays.judge(recorded, replayed, noise := Noise(jittered))
+            if judged.differences or judged.doubts:
+                self._confirm(recorded, judged, noise)
+        found = self.found
+        self._count(recorded, replayed)
+        late = [point.step for point in recorded.points if not point.is_late]
+        found.replayed_steps = None if recorded.is_whole else max(late, default=1) - 1
+        found.largest = max(judged.within_noise, key=lambda d: (d.kind == "output", d.size), default=None)
+        step = judged.differences[0].step if judged.differences else 1
+        found.along_model = overview.along_model(recorded, replayed, noise, step)
+        found.over_steps = overview.over_steps(recorded, replayed, noise)
+        return judged, replayed
+
+    def _confirm(self, recorded: Trace, judged: replays.Findings, noise: Noise) -> None:
+        """Replays without the kernels' own error, and without adopting the values that may only have another form.
+
+        If a package has only moved work from one of its modules to the next, nothing differs then.
+        """
+        replayed = self._run("replay", in_float64=True, skipped=sorted(judged.regrouped))
+        again = replays.judge(recorded, replayed, noise)
+        if replayed.failure and not again.differences:
+            raise _Undecided(f"the run that confirms a difference failed on the new stack: {replayed.failure}")
+        seen = {difference.address for difference in [*again.differences, *again.doubts]}
+        if again.differences or again.doubts:
+            seen |= judged.regrouped
+        elif judged.regrouped:
+            self.found.not_covered.append(f"{len(judged.regrouped):,} values inside a model that have another form now")
+        judged.within_noise += [d for d in judged.differences if d.address not in seen | judged.regrouped]
+        judged.differences = [difference for difference in judged.differences if difference.address in seen]
+        judged.doubts = [doubt for doubt in judged.doubts if doubt.address in seen]
+
+    def _newly_not_finite(self, old: Trace, new: Trace) -> list[Difference]:
+        """This counts even where each step is right for its inputs, if it happens again."""
+        if not (first := drift.first_not_finite(old, new)):
+            return []
+        if not drift.first_not_finite(old, traces.renamed(self._run("summarize"), self.renames)):
+            raise _Undecided(f"in one of two runs on the new stack, {first.where} is no longer finite")
+        return [first]
+
+    def _after_the_replay(self, old: Trace, new: Trace, is_random: bool) -> tuple[list[Difference], list[Difference]]:
+        if is_random:
+            self.found.not_covered.append("the later steps, apart from their learning rates and NaN")
+            return drift.settings_that_differ(old, new), []
+        return drift.judge(old, new, [self._noise_run(seed, "summarize") for seed in (1, 2)])
+
+    def _explain_by_drift(self, old: Trace, new: Trace) -> None:
+        """Rounding must account for how far the runs end up apart, or the cause lies in what a replay leaves out."""
+        differences, doubts = self._after_the_replay(old, new, is_random=False)
+        if first := next(iter(differences + doubts), None):
+            raise _Undecided(f"{first.where} differs between two runs, but not when they are given the same values")
+
+    def _noise_run(self, seed: int, mode: Mode = "replay") -> Trace:
+        return _ended_well(self.reference.trace(mode, seed), "the run that measures its noise failed on the old stack")
+
+    def _run(self, mode: Mode, **more: Any) -> Trace:
+        self.found.runs += 1
+        renames = self.renames if mode == "replay" else {}
+        return self.run_new(trace_options(mode, self.reference.recording, renames=renames, **more))
+
+    def _count(self, old: Trace, new: Trace) -> None:
+        self.found.counts, self.found.unaligned = overview.counts(old, new), len(overview.unaligned(old, new))
+
+
+def trace_options(mode: Mode, recording: str, **more: Any) -> TraceOptions:
+    usual: Any = {"jitter": 0, "in_float64": False, "renames": {}, "skipped": [], "last_new_tick": 0, "capture": None}
+    return TraceOptions(mode=mode, recording=recording, **usual | more)  # type: ignore[typeddict-item]
+
+
+def _ended_well(trace: Trace, otherwise: str) -> Trace:
+    _require(trace.failure and f"{otherwise}: {trace.failure}")
+    return trace
+
+
+def _require(failure: str | None) -> None:
+    if failure:
+        raise _Undecided(failure)
+
+
+def _first_at_each_place(differences: Iterable[Difference]) -> list[Difference]:
+    found: dict[tuple[str, str, bool], Difference] = {}
+    for difference in differences:
+        found.setdefault((difference.module, difference.line, difference.is_repair), difference)
+    return list(found.values())[:MAX_DIFFERENCES]

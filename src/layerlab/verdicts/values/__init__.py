@@ -1,0 +1,1 @@
+"""Judges what a program computed on two stacks, as pure functions of its traces."""

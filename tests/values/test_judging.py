@@ -1,0 +1,114 @@
+"""The judging of traces, on invented ones."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from layerlab.lab.values.comparing import Reference, compare_values
+from layerlab.runner.tracing import Trace
+from layerlab.verdicts.values import traces
+from layerlab.worker.tracing import printed
+from layerlab.worker.tracing.records import Point, Traced
+
+ROUNDING = 2.0**-8
+ENDED = [Traced(1, 1, [], True, 0)]
+
+
+def point(module, kind="output", **fields):
+    usual = {"dtype": "bfloat16", "shape": [100, 100], "rounding": ROUNDING, "norm": 1.0}
+    return Point(f"main|{module}||{kind}", 0, kind, "the output", module, "train.py:1", 1, 1, False, **usual | fields)
+
+
+def compared(tmp_path, sizes, noises, again=None, fails=None):
+    """A model with one module for each size, which is how far its output lies from the recorded one."""
+
+    def runner(name):
+        def run(options):
+            distances = noises if name == "old" else again if options["in_float64"] and again else sizes
+            if options["mode"] == "summarize":
+                return Trace([point(f"m{n}", bits=name) for n in range(len(sizes))], ENDED)
+            found = [point(f"m{n}", distance=size) for n, size in enumerate(distances)]
+            return Trace(found, ENDED, "it died" if (name, options["mode"]) == fails else None)
+
+        return run
+
+    return compare_values(Reference(runner("old"), str(tmp_path)), runner("new"), "")
+
+
+@given(st.lists(st.tuples(st.floats(0, 100), st.floats(1, 40)), min_size=1, max_size=6))
+def test_what_is_far_beyond_its_noise_is_changed_and_what_is_well_within_it_never_is(tmp_path_factory, modules):
+    sizes, noises = ([ROUNDING * value for value in column] for column in zip(*modules, strict=True))
+    found = compared(tmp_path_factory.mktemp("r"), sizes, noises)
+    plain = [f"m{n}" for n, (size, noise) in enumerate(modules) if size > 5 * max(noise, 1.5)]
+    if plain:
+        assert found.agreement == "changed" and set(plain) <= {difference.module for difference in found.differences}
+    if all(size <= noise for size, noise in modules):
+        assert found.agreement != "changed"
+    if any(size > 8 and size > 1.6 * noise for size, noise in modules):
+        assert found.agreement in ("changed", "undecided")
+
+
+def test_noise_that_could_hide_anything_is_undecided(tmp_path):
+    found = compared(tmp_path, [0.3], [0.4])
+    assert found.agreement == "undecided" and "could hide" in found.reason
+
+
+def test_a_difference_that_a_second_replay_does_not_show_is_none(tmp_path):
+    assert compared(tmp_path, [0.2], [ROUNDING], again=[ROUNDING]).agreement == "rounding"
+
+
+@pytest.mark.parametrize("fails", [("old", "record"), ("old", "replay"), ("new", "replay")])
+def test_a_run_that_fails_leaves_it_undecided(tmp_path, fails):
+    found = compared(tmp_path, [6 * ROUNDING], [4 * ROUNDING], fails=fails)
+    assert found.agreement == "undecided" and "it died" in found.reason
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_modules_are_paired_after_any_renaming_and_an_inserted_layer(seed):
+    draw, count = random.Random(seed), 12
+    weights = [{"bits": str(draw.random()), "shape": [draw.choice([4, 8])]} for _ in range(count)]
+    names = [
+        draw.choice([f"Net.{n}", f"Net.{n + 1}", f"Net.part{n}"]) if seed % 2 else f"Net.{n + 1}" for n in range(count)
+    ]
+    names = [name if name not in names[:n] else f"Net.other{n}" for n, name in enumerate(names)]
+    old = Trace([point(f"Net.{n}", "weights", **fields) for n, fields in enumerate(weights)])
+    new = [point(name, "weights", **fields) for name, fields in zip(names, weights, strict=True)]
+    new = Trace([point("Net.inserted", "weights", bits="new"), *new])
+    pairs = traces.pairs(old, traces.renamed(new, traces.renames(old, new)))
+    assert len(pairs) == count and all(before.bits == after.bits for before, after in pairs)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("step 3: loss 0.52, 41.5 ms, 980 tokens/s", "step 3: loss 0.52, 7.25 ms, 5012 tokens/s"),
+        ("torch 2.1.2+cu121, CUDA 12.1, pid 77", "torch 2.13.0, CUDA 13.0, pid 31007"),
+        ("saved to /tmp/tmpa8x/best.pt", "saved to /var/tmp/tmp_k2/best.pt"),
+        ("saved to runs/2026-01-02_a/best.pt", "saved to runs/2027-03-04_b/best.pt"),
+        ("2026-03-01 10:22:01,120 epoch 2 [00:12<01:03]", "2027-01-02 08:00:59,004 epoch 2 [00:03<00:10]"),
+        ("{'eval_loss': 0.7, 'eval_runtime': 1.25, 'eval_samples_per_second': 25.6}",
+         "{'eval_loss': 0.7, 'eval_runtime': 0.5, 'eval_samples_per_second': 64.0}"),
+        ("[0.5, 0.25]", "[np.float64(0.5), np.float64(0.25)]"),
+        ("tensor(1.5, grad_fn=<AddBackward0>)", "tensor(1.5, grad_fn=<AddmmBackward0>)"),
+        ("peak memory: 1203.5, elapsed=3", "peak memory: 998.0, elapsed=14"),
+        ("Sat Jan  2 13:04:23 2027", "Mon Feb 15 03:00:00 2027"),
+    ],
+)  # fmt: skip
+def test_times_versions_ids_and_paths_are_no_part_of_what_is_printed(one, other):
+    assert printed.split(one) == printed.split(other)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("epoch 2/10 train/loss 0.5210 acc=91.5% time 3.2s", [(2, 0), (10, 0), (0.521, 1e-4), (91.5, 0.1)]),
+        ("loss: 1.25e-03, lr 0.001", [(1.25e-3, 1e-5), (0.001, 0.001)]),
+        ("12345678 tokens, perplexity 0.12345678", [(12345678, 0), (0.12345678, 1e-8)]),
+        ("sentiment 0.93, timeseries error 0.25", [(0.93, 0.01), (0.25, 0.01)]),
+        ("loss 0.5 s2 0.25", [(0.5, 0.1), (0.25, 0.01)]),
+    ],
+)
+def test_results_stay_with_the_unit_of_their_last_digit(text, numbers):
+    assert printed.split(text)[1] == numbers

@@ -1,0 +1,118 @@
+"""Releases of a package that change what a program computes, and releases that only change how."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from support import NEWEST, ROOT, broken_links, python_of
+
+TRAIN = """import os, sys, time, torch, toolkit
+model = toolkit.load(toolkit.Model())
+optimizer = toolkit.optimizer(model)
+for step in range(int(sys.argv[1]) if sys.argv[1:] else 3):
+    tokens = toolkit.tokenize(4)
+    optimizer.param_groups[0]["lr"] = toolkit.rate(step)
+    loss = torch.nn.functional.cross_entropy(model(tokens).mT.float(), tokens)
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+logits = model.eval()(toolkit.tokenize(2))
+print(f"customer 4711 scores {toolkit.score(loss.item()):.5f}")
+print(f"toolkit {toolkit.__version__}, pid {os.getpid()}, took {time.process_time():.3f}s in {sys.prefix}")
+"""
+PRINTS = """import torch, toolkit
+loss = toolkit.Model()(toolkit.tokenize(4)).square().mean()
+loss.backward()
+print(f"scores {toolkit.score(loss.item()):.5f}")
+"""
+
+
+@pytest.fixture
+def release(lab):
+    lab.write("site-packages/toolkit.py", (ROOT / "tests/programs/toolkit.py").read_text())
+    lab.write("train.py", TRAIN)
+
+    def stack(name, changes="", **more):
+        env = {"PYTHONPATH": str(lab.root / "site-packages"), "CHANGES": changes} | more
+        lab.write(f"envs/{name}.yaml", json.dumps({"python": str(python_of(NEWEST)), "env": env}))
+        return name
+
+    stack("old")
+    return stack
+
+
+def compared(lab, new, *more, code):
+    answer = lab.compare("old", new, "train.py", "--values-only", *more, code=code)
+    (values,) = (result.values for result in lab.results() if result.values and result.stack == new)
+    assert answer["summary"]["values"] == values.agreement
+    return values
+
+
+def test_each_of_several_changes_is_placed_although_an_earlier_one_changes_its_inputs(lab, release):
+    values = compared(lab, release("new", "initial tokens epsilon scale tanh detached maximize score"), code=1)
+    assert [(found.kind, found.module, found.line) for found in values.differences][:7] == [
+        ("weights", "Model.head", "train.py:7"),
+        ("input", "Model", "train.py:7"),
+        ("output", "Model.norm", "train.py:7"),
+        ("output", "Model.attention", "train.py:7"),
+        ("output", "Model.activation", "train.py:7"),
+        ("gradient", "Model.gate or Model.activation", "train.py:7"),
+        ("update", "Model.embed", "train.py:10"),
+    ]
+    stored = "".join(path.read_text() for path in lab.folder.results.glob("*.jsonl"))
+    assert "customer" not in stored
+    assert not list(lab.root.glob("build/scripts/recording-*"))
+
+
+def test_a_changed_dtype_counts_although_the_values_are_within_its_rounding(lab, release):
+    lab.write("train.py", PRINTS.replace("toolkit.Model()", "toolkit.load(toolkit.Model())"))
+    first = compared(lab, release("new", "bfloat16"), code=1).differences[0]
+    assert (first.kind, first.how, first.module) == ("dtype", "float32 → bfloat16", "Model.embed")
+
+
+def test_a_release_that_renames_regroups_and_draws_in_another_order_computes_the_same(lab, release):
+    values = compared(lab, release("new", "renamed moved_scale other_order own_attention"), code=0)
+    assert values.agreement == "random" and values.renamed >= 3
+
+
+def test_a_change_is_placed_in_a_module_that_was_renamed(lab, release):
+    lab.write("train.py", PRINTS)
+    first = compared(lab, release("new", "renamed tanh"), code=1).differences[0]
+    assert (first.kind, first.module, first.settings) == ("output", "Model.activation", ["approximate none → tanh"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("change", "kind"), [("evaluation", "output"), ("late_rate", "update")])
+def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind):
+    values = compared(lab, release("new", change), "--", "600", code=1)
+    assert values.replayed_steps < 500 and values.differences[0].kind == kind and values.differences[0].step > 500
+
+
+def test_a_report_says_what_was_compared_and_a_change_reaches_each_format(lab, release):
+    lab.write("train.py", PRINTS)
+    lab("compare", "old", release("same", "nothing"), "train.py", "--values-only", "-o", "same.md")
+    report = (lab.root / "same.md").read_text()
+    assert all(words in report for words in ("bit for bit", "| Packages |", "gradients", "| Time |", "| Operators |"))
+
+    files = ["-o", "new.md", "-o", "new.xml", "-o", "new.csv", "-o", "new.json"]
+    lab("compare", "old", release("new", "score"), "train.py", "--values-only", *files, code=1)
+    assert all("that the program prints, at train.py:4" in (lab.root / name).read_text() for name in files[1::2])
+    assert ElementTree.parse(lab.root / "new.xml").getroot().get("failures") == "1"
+
+    release("new", "score tanh")
+    lab("compare", "old", "new", "train.py", "--values-only", "--accept", "new.json", code=1)
+    skipped = lab.compare("old", "new", "train.py", "--values-only", "--threshold", "values=off")
+    assert skipped["summary"]["values"] is None
+
+
+@pytest.mark.slow
+def test_the_workflow_triages_a_change_and_the_site_and_asv_show_it(lab, release):
+    lab.write("train.py", TRAIN.replace("else 3", "else 2"))
+    release("new", "scale")
+    config = "series:\n  app:\n    stacks: [old, new]\n    suites: [train.py]\n"
+    lab.with_workflow(config)("report")
+    (page,) = (path.read_text() for path in lab.root.glob("build/site/**/cases/*.html"))
+    assert all(words in page for words in ("Model.attention", "passes on old", "Along the model", "Loss", "Blame"))
+    assert not broken_links(lab.root / "build")
+    (row,) = json.loads((lab.root / "build/asv/regressions.json").read_text())["regressions"]
+    assert "track_values" in row[0]

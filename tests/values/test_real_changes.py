@@ -1,0 +1,102 @@
+"""Upgrades of torch and numpy that changed what ordinary programs compute, although every call is right."""
+
+import pytest
+from support import NEWEST, ROOT, SEEDED, run_repro
+
+CLAMP = f"""{SEEDED}x = torch.randn(32, 4)
+gate = torch.nn.Parameter(torch.ones(4))
+optimizer = torch.optim.SGD([gate], lr=0.5)
+for _ in range(10):
+    kept = gate.clamp(0.0, 1.0)
+    loss = (x * kept - 0.3 * x).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+"""
+SUBSET = f"""{SEEDED}from torch.utils.data import DataLoader, Subset, TensorDataset
+class Shrunk(Subset):
+    def __getitem__(self, index):
+        return super().__getitem__(index)[0] / 100
+net = torch.nn.Linear(6, 1)
+for batch in DataLoader(Shrunk(TensorDataset(100 * torch.rand(32, 6)), range(32)), 8):
+    net(batch if torch.is_tensor(batch) else batch[0]).square().mean().backward()
+"""
+FALLS_BACK = f"""{SEEDED}import argparse
+model = torch.nn.Linear(4, 1)
+torch.save([argparse.Namespace(), dict(weight=torch.ones(1, 4), bias=torch.zeros(1))], "saved.pt")
+try:
+    model.load_state_dict(torch.load("saved.pt")[1])
+except Exception:
+    pass
+print(model(torch.randn(8, 4)).sum().item())
+"""
+WRAPS = f"""{SEEDED}import numpy
+pixels = numpy.arange(256, dtype=numpy.uint8)
+x = torch.tensor(pixels).float() / float(pixels.max() + 1)
+torch.nn.Linear(256, 1)(x).square().sum().backward()
+"""
+SAMPLES = f"""{SEEDED}model = torch.nn.Sequential(torch.nn.Embedding(40, 8), torch.nn.Linear(8, 40))
+token = torch.tensor([1])
+for _ in range(8):
+    token = torch.multinomial(model(token).softmax(-1), 1)[0]
+    print(token.item())
+"""
+
+
+def first_difference(answer):
+    (found,) = (finding for finding in answer["findings"] if finding["verdict"] == "changed")
+    assert (found["metric"], found["regression"], answer["summary"]["values"]) == ("values", True, "changed")
+    return found["first_difference"]
+
+
+def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(lab):
+    lab.write("train.py", CLAMP)
+    stacks = NEWEST, "torch-cpu-2.14.1"
+    done = lab("compare", *stacks, "train.py", "--values-only", "-o", "found.json", code=1)
+    first_line = done.stdout.splitlines()[0]
+    assert "the gradient through clamp, at train.py:7" in first_line
+    assert "the loss ends at 0.53, not 0.00" in first_line
+
+    outcome = lab.triage("train.py", *stacks)
+    assert (outcome["metric"], outcome["library"], outcome["first_difference"]["kind"]) == (
+        "values",
+        "torch",
+        "gradient",
+    )
+    assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+    assert "torch.Tensor.clamp" in (lab.root / outcome["bundle"] / "repro.py").read_text()
+    assert "the gradient of argument 1 differs" in run_repro(outcome, stacks[1]).stderr
+
+    lab("compare", *stacks, "train.py", "--values-only", "--accept", "found.json")
+
+
+def test_triage_offers_no_release_that_runs_but_computes_other_values(lab):
+    lab.write("train.py", SUBSET)
+    stacks = [f"torch-cpu-{version}" for version in ("2.0.0", "2.1.0", "2.10.0", "2.12.1")]
+    outcome = lab.triage("train.py", *stacks)
+    assert outcome["ranges"][0]["last_good"] == stacks[0] and outcome["ranges"][0]["first_bad"] == stacks[1]
+    assert outcome["first_difference"]["kind"] == "input" and "train.py:9" in outcome["first_difference"]["where"]
+    assert [workaround["change"] for workaround in outcome["workarounds"]] == [stacks[0]]
+    assert any("also fails on torch-cpu-2.12.1" in note for note in outcome["notes"])
+
+
+def test_weights_that_are_no_longer_loaded_and_a_number_that_numpy_wraps(lab):
+    for text, kind, where in ((FALLS_BACK, "weights", "Linear.weight"), (WRAPS, "input", "train.py:5")):
+        lab.write("train.py", text)
+        found = first_difference(lab.compare("torch-cpu-2.1.2", NEWEST, "train.py", "--values-only", code=1))
+        assert found["kind"] == kind and where in found["where"]
+
+
+def test_other_tokens_from_the_same_distribution_are_random(lab):
+    lab.write("sample.py", SAMPLES)
+    done = lab("compare", "torch-cpu-2.6.0", "torch-cpu-2.7.0", "sample.py", "--values-only")
+    assert "the same random numbers" in done.stdout.splitlines()[0]
+    assert "multinomial of 1x1, at sample.py:6" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["greedy_bfloat16", "unseeded", "loader_workers", "saves"])
+def test_a_healthy_program_computes_the_same_on_releases_years_apart(lab, name):
+    lab.write("healthy.py", (ROOT / "tests/programs/healthy.py").read_text())
+    answer = lab.compare("torch-cpu-2.1.2", NEWEST, "healthy.py", "--values-only", "--min-coverage", "0", "--", name)
+    assert answer["summary"]["values"] in ("rounding", "random")
