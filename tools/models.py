@@ -1,10 +1,12 @@
 """Takes training steps of a well-known architecture with random weights, in bfloat16 autocast with AdamW.
 
-usage: models.py NAME [--steps N] [--compile] [--channels-last] [--small]. It runs on a GPU if there is one.
-It needs transformers or timm.
+usage: models.py NAME [--steps N] [--images N] [--compile] [--channels-last] [--small] [--debug-mode].
+It runs on a GPU if there is one, and needs transformers or timm.
+--debug-mode hashes each tensor with torch's DebugMode.
 """
 
 import argparse
+import contextlib
 import time
 
 import torch
@@ -22,7 +24,7 @@ def of_images(name, options):
     import timm
 
     layout = torch.channels_last if options.channels_last else torch.contiguous_format
-    batch, size = 2 if options.small else 8, IMAGE_MODELS[name]
+    batch, size = 2 if options.small else options.images, IMAGE_MODELS[name]
     images = torch.randn(batch, 3, size, size, device=DEVICE).to(memory_format=layout)
     labels = torch.randint(1000, (batch,), device=DEVICE)
     return timm.create_model(name).to(memory_format=layout), lambda model: F.cross_entropy(model(images), labels)
@@ -44,11 +46,20 @@ def of_text(name, options):
     return model, lambda model: model(**given).loss
 
 
+@contextlib.contextmanager
+def hashing():
+    from torch.utils._debug_mode import DebugMode
+
+    with DebugMode(), DebugMode.log_tensor_hashes():
+        yield
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("name", choices=["llama", "t5", "whisper", *IMAGE_MODELS])
     parser.add_argument("--steps", type=int, default=1)
-    for flag in ("--compile", "--channels-last", "--small"):
+    parser.add_argument("--images", type=int, default=8)
+    for flag in ("--compile", "--channels-last", "--small", "--debug-mode"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
     torch.manual_seed(0)
@@ -57,12 +68,13 @@ def main():
     forward = torch.compile(model) if options.compile else model
     for _ in range(options.steps):
         start = time.perf_counter()
-        with torch.autocast(DEVICE, torch.bfloat16):
-            loss = loss_of(forward)
-        loss.backward()
-        optimizer.step()
+        with hashing() if options.debug_mode else contextlib.nullcontext():
+            with torch.autocast(DEVICE, torch.bfloat16):
+                loss = loss_of(forward)
+            loss.backward()
+            optimizer.step()
         optimizer.zero_grad()
-        print(f"loss {loss.item():.6f}, step took {time.perf_counter() - start:.3f} s")
+        print(f"loss {loss.item():.6f}, step took {time.perf_counter() - start:.4f} s")
 
 
 main()
