@@ -12,7 +12,8 @@ from layerlab.cases.text import parse_case
 from layerlab.lab.bench import Bench, Options
 from layerlab.stacks.catalog import Catalog
 from layerlab.triage.outcome import stored
-from layerlab.triage.stages import TriageOptions, triage
+from layerlab.triage.programs import triage
+from layerlab.triage.stages import TriageOptions
 
 CONV = "conv2d input=4x6x20x20 out_channels=8 kernel_size=3 padding=1"
 # One pair of stacks serves most tests, since importing torch takes longer than a triage. Each fault has its own op.

@@ -12,7 +12,7 @@ class HuntOptions:
     seed: int | None = None  # None: one that no stored hunt had, steered away from the kernels that those reached
     ops: Sequence[str] = ()
     near: Sequence[Case] = ()
-    lanes: int | None = None  # the cores or GPUs to use; None: all
+    devices: int | None = None  # the cores or GPUs to use; None: all
     series: str | None = None
 
     @property

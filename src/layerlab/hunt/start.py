@@ -53,7 +53,7 @@ def hunt(bench: Bench, stacks: Sequence[Stack], options: HuntOptions, watch: Wat
         seen=[kernel for past in on_same_stacks for kernel in past.kernels] if options.seed is None else [],
     )
     with contextlib.ExitStack() as reservation:
-        slots, shares_gpu = options.lanes or _device_count(targets[0]), False
+        slots, shares_gpu = options.devices or _device_count(targets[0]), False
         if machine.gpu and slots == 1:  # a case spends most of its time on the host, so several can share one GPU
             reservation.enter_context(bench.reserve_for_jobs(targets))
             slots = max(1, bench.pool.capacity.slots())

@@ -141,7 +141,7 @@ class Result(Record):
     purpose: Purpose = "screen"
     round: str | None = None  # shared by the results that were timed next to each other
     fresh: bool = False  # no other case had run in its process
-    workers: int = 1  # how many were checking at once; above 1, the first call's time is only a hint
+    workers: int = 1  # how many were checking at once
     untimed: bool = False  # a screening that was asked only to check values
     cold: bool = False  # the process was fresh, and the driver's cache of compiled kernels was off
 
@@ -227,6 +227,11 @@ class Result(Record):
     def identity(self) -> str:
         """Tells a screening from the case's others, on this stack or any other."""
         return f"{self.run} {self.stack_key}"
+
+    @property
+    def shared_device(self) -> bool:
+        """Whether other workers were running during its first call, whose time is then only rough."""
+        return self.workers > 1
 
     @property
     def failed(self) -> bool:

@@ -1,6 +1,5 @@
 """The bug that a triage looks for: a failure, or a regression in time or memory. Each can test a case for itself."""
 
-import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -31,7 +30,6 @@ from layerlab.verdicts.signature import (
     shows,
 )
 from layerlab.verdicts.statistics import Change
-from layerlab.worker.protocol import STARVED
 
 MISS_CHANCE = 0.02  # accepted chance that a flaky failure shows in none of a trial's attempts
 MAX_ATTEMPTS = 20
@@ -78,10 +76,6 @@ class Bug(ABC):
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         """Whether a workaround removes the bug. `first` is the workaround's first run, which passed."""
 
-    def many_trials(self) -> contextlib.AbstractContextManager[None]:
-        """To surround a long run of trials, which may then go faster."""
-        return contextlib.nullcontext()
-
     def shows_in_any_way(self, variant: Case) -> bool:
         """Whether a variant has the bug. It runs through other code, so its error message may differ."""
         return self.holds(variant)
@@ -116,12 +110,6 @@ class Failure(Bug):
     @cached_property
     def signatures(self) -> list[Signature]:
         return of_runs(self.case, [self.seen, *self.others])
-
-    def many_trials(self) -> contextlib.AbstractContextManager[None]:
-        if self.seen.status in STARVED:
-            return super().many_trials()
-        targets = [target for target in (self.bad, self.good) if target and target.machine == self.bad.machine]
-        return self.trials.starting_ahead(self.case, targets, self.how)
 
     def matches(self, case: Case, result: Result) -> bool:
         return shows(case, result, self.signatures)

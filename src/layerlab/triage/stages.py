@@ -73,16 +73,15 @@ class Triage:
 
     def _explain(self, bug: Bug, survey: Survey) -> None:
         minimal = bug.case
-        with bug.many_trials():
-            verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
-            with self._stage("blame", "assigning blame", share=0.5):
-                verdict = experiments.assign(bug, survey.edges())
-            self._blame(verdict)
-            if verdict.blame not in ("install", "hardware") and isinstance(bug.case, ShrinkableCase):
-                with self._catch_internal_errors("shrinking"):
-                    minimal, step = self._shrink(bug)
-                    self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
-            self._work_around(bug, minimal, survey)
+        verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
+        with self._stage("blame", "assigning blame", share=0.5):
+            verdict = experiments.assign(bug, survey.edges())
+        self._blame(verdict)
+        if verdict.blame not in ("install", "hardware") and isinstance(bug.case, ShrinkableCase):
+            with self._catch_internal_errors("shrinking"):
+                minimal, step = self._shrink(bug)
+                self._blame(experiments.with_boundary(verdict, bug, minimal, step) if step else verdict)
+        self._work_around(bug, minimal, survey)
         with self._catch_internal_errors("writing the bundle"):
             self._bundle(bug, minimal)
 

@@ -57,13 +57,6 @@ class Trials:
         with self._reserve(runnable, target):
             return self._unless_cut_short(self._fresh_worker(target).try_out(runnable, how))
 
-    @contextlib.contextmanager
-    def starting_ahead(self, case: Case, targets: Sequence[Target], how: Experiment) -> Iterator[None]:
-        """Has these stacks import torch at once, before their first trials."""
-        with contextlib.suppress(OutOfTime, StackError), self._reserve([case], *targets):
-            pass
-        yield
-
     def trace(
         self, case: Case, target: Target, options: TraceOptions, variables: dict[str, str] | None = None
     ) -> Trace:

@@ -34,10 +34,10 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     if metric.cold:
         rounds = [pair for pair in rounds if pair[0].cold and pair[1].cold]
         # A first call is timed roughly on a shared device. Such rounds can clear a case, but cannot make a finding.
-        rough = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].workers > 1]
+        rough = [_is_suspect(metric, *pair, *limits) for pair in rounds if pair[0].shared_device]
         if len(rough) >= LOOKS[0] and 2 * sum(rough) < len(rough):
             return None
-        rounds = [pair for pair in rounds if pair[0].workers == 1]
+        rounds = [pair for pair in rounds if not pair[0].shared_device]
     flaws = [_flaw(metric, *pair) for pair in rounds]
     values = [_read(metric, *pair) for pair, flaw in zip(rounds, flaws, strict=True) if not flaw]
 

@@ -192,7 +192,6 @@ class Request(TypedDict, total=False):
     stays: bool  # the worker then waits for more tasks
     sharing: int  # how many workers share the device's memory
     wants_room: bool  # a case in which an allocation failed counts as out of memory, though it went on
-    warm: bool  # load the libraries that a check needs before the first task comes
 
 
 class Ended(TypedDict):

@@ -25,6 +25,6 @@ def is_done(bench: Bench, series: Series, seed: int) -> bool:
 def run(bench: Bench, series: Series, seed: int, watch: search.Watcher) -> None:
     assert series.hunt
     bench.prepare(series.stacks)
-    options = replace(series.hunt, seed=seed, lanes=1)  # Snakemake runs the seeds side by side
+    options = replace(series.hunt, seed=seed, devices=1)  # Snakemake runs the seeds side by side
     if not is_done(bench, series, seed) and start.hunt(bench, series.stacks, options, watch).interrupted:
         raise KeyboardInterrupt

@@ -212,11 +212,11 @@ def _error(result: Result) -> str:
 
 def _first_call(history: History) -> str:
     """Describes the first call's time and how it was measured, since it depends on what ran before."""
-    alone = [result for result in history.rounds.values() if result.cold and result.workers == 1]
+    alone = [result for result in history.rounds.values() if result.cold and not result.shared_device]
     if cold := [result.first_call_time for result in alone if result.first_call_time]:
         return f"First call {units.seconds(statistics.median(cold))} in all, in a fresh process with cold caches"
     result = history.result
     where = "in a fresh process" if result.fresh else "after other cases had run in its process"
-    if result.workers > 1:
+    if result.shared_device:
         where = "while other workers were running, so it is only a rough figure"
     return f"First call {units.seconds(result.first_call_time)} {where}" if result.first_call_time else ""
