@@ -121,6 +121,7 @@ class Forward:
         self._stack: list[str] = []  # the modules that are running
         self._calls = Counter[str]()  # of each module, within the outermost call
         self._calls_of_models = Counter[str]()
+        self._calls_in_mode, self._skips_inner_calls = Counter[str](), False
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self._lines, self._follows_lines = _Lines(), False
         self._lines.forward = self
@@ -137,7 +138,7 @@ class Forward:
         real_next, real_load = loader.__next__, torch.nn.Module.load_state_dict
 
         def call(module: Any, *args: Any, **kwargs: Any) -> Any:
-            if is_compiling():
+            if is_compiling() or self._skips_inner_calls:
                 return real_call(module, *args, **kwargs)
             if not self._probe.is_on or self.is_loading:
                 self.in_other_threads += threading.get_ident() != self._probe.thread and not self._gradients.is_running
@@ -176,11 +177,15 @@ class Forward:
                 self._see_arguments(path, suffix, args, kwargs, is_public)
             self.before_call(callee, args, kwargs, path, "", "")
             self._stack.append(path)
+            if is_outermost:
+                self._skips_inner_calls = not probe.takes_all(self._calls_in_mode[path + suffix])
+                self._calls_in_mode[path + suffix] += 1
             try:
                 with self._following_lines(is_users and probe.is_replayed):
                     result = run(*args, **kwargs)
             finally:
                 self._stack.pop()
+                self._skips_inner_calls &= not is_outermost
             self._see_outputs(callee, path, suffix, result, is_public)
         return result
 
@@ -267,13 +272,13 @@ class Forward:
                 break
             if probe.is_replayed or not is_inner or not self._gradients.has_seen(tensor):
                 what = f"the output{key if number or (not is_inner and key != '[0]') else ''}{suffix}"
-                site = probe.site("output", what, path, is_public=is_public, is_sampled=is_inner)
+                site = probe.site("output", what, path, is_public=is_public)
                 is_first = probe.is_replayed and site and not site.calls
                 self._see(site, tensor, attributes=_attributes(callee) if is_first else {})
         if getattr(callee, "_buffers", None) and callee.training:
             for name, buffer in self._names.buffers_of(callee):
                 if buffer.is_floating_point() and buffer.dim() < 2:  # running statistics, and not masks or tables
-                    probe.see(probe.site("update", name + suffix, path, is_sampled=True), buffer)
+                    probe.see(probe.site("update", name + suffix, path), buffer)
 
     def _next_batch(self, real: Any, iterator: Any) -> Any:
         was_loading, self.is_loading = self.is_loading, True

@@ -58,9 +58,9 @@ class Names:
             yield from ((owner, name, buffer) for name, buffer in self.buffers_of(module))
 
     def buffers_of(self, module: Any) -> Iterator[tuple[str, torch.Tensor]]:
-        for name, buffer in module.named_buffers(recurse=False):
-            is_lazy = isinstance(buffer, torch.nn.parameter.UninitializedBuffer)
-            if not is_lazy and name not in getattr(module, "_non_persistent_buffers_set", ()):
+        for name, buffer in module._buffers.items():
+            is_empty = buffer is None or isinstance(buffer, torch.nn.parameter.UninitializedBuffer)
+            if not is_empty and name not in getattr(module, "_non_persistent_buffers_set", ()):
                 yield name, buffer
 
 

@@ -26,7 +26,6 @@ class Site:
     """A place in the program where values come, once or many times."""
 
     point: Point  # the fields that they share
-    is_sampled: bool  # a summary takes only some of its calls
     calls: int = 0
 
 
@@ -77,6 +76,10 @@ class Probe:
         finally:
             self.pauses -= 1
 
+    def takes_all(self, count: int) -> bool:
+        """Whether to take the inner values of a model's call, or of an optimizer's step, that has this number."""
+        return self.is_replayed or count & (count - 1) == 0
+
     def site(self, kind: Kind, what: str, module: str = "", at: str = "", **fields: Any) -> Site | None:
         """`at` is a line that belongs to the address. Returns None if this process is not traced."""
         if site := self._sites.get((module, at, what)):
@@ -90,11 +93,10 @@ class Probe:
         if len(self._sites) >= MAX_SITES:
             self.is_whole = False
             return None
-        is_sampled = fields.pop("is_sampled", False)
         made_in, shown = fields.pop("made_in", module), fields.pop("shown", what)
         fields = {"module": made_in, "line": at or user_line(), "is_public": False, "step": 0, "tick": 0, **fields}
         point = Point("|".join((self._process, module, at, what)), 0, kind, shown, **fields)
-        site = self._sites[module, at, what] = Site(point, is_sampled)
+        site = self._sites[module, at, what] = Site(point)
         return site
 
     def see(self, site: Site | None, tensor: torch.Tensor | None, may_write: bool = True, **fields: Any) -> None:
@@ -102,11 +104,10 @@ class Probe:
         if site is None or self.sink is None:
             return
         if self.sink.wants(site) and not _is_capturing():
-            with torch._C.DisableTorchFunction():
+            with unobserved():
                 dense = None if tensor is None else _dense(tensor)
                 if tensor is None or dense is not None:
-                    with unobserved():
-                        self.sink.take(site, lambda: self._point(site, tensor, dense, fields), dense, may_write)
+                    self.sink.take(site, lambda: self._point(site, tensor, dense, fields), dense, may_write)
         site.calls += 1
 
     def see_number(self, site: Site | None, number: float, **fields: Any) -> None:
@@ -116,27 +117,31 @@ class Probe:
         self.see(site, tensor, **fields)
 
     def _point(self, site: Site, tensor: Any, dense: Any, fields: dict[str, Any]) -> Point:
-        point = site.point._replace(call=site.calls, step=self.step, tick=self.ticks)._replace(**fields)
-        if tensor is None:
-            return point
-        rounding = torch.finfo(dense.dtype).eps / 2 if dense.is_floating_point() else 0.0
-        dtype, shape = str(tensor.dtype).removeprefix("torch."), list(dense.shape)
-        return point._replace(dtype=dtype, shape=shape, rounding=rounding, needs_gradient=tensor.requires_grad)
+        fields = {"call": site.calls, "step": self.step, "tick": self.ticks, **fields}
+        if tensor is not None:
+            fields["rounding"] = torch.finfo(dense.dtype).eps / 2 if dense.is_floating_point() else 0.0
+            fields["dtype"], fields["shape"] = str(tensor.dtype).removeprefix("torch."), list(dense.shape)
+            fields["needs_gradient"] = tensor.requires_grad
+        return site.point._replace(**fields)
 
 
-@contextlib.contextmanager
-def unobserved() -> Iterator[None]:
-    """Hides the probe's own work from modes and autograd."""
-    with torch._C.DisableTorchFunction(), torch.inference_mode():
-        guard = torch._C._DisableTorchDispatch()
-        if hasattr(guard, "__enter__"):
-            with guard:
-                yield
-        else:  # before torch 2.1 the guard acts until it is deleted
-            try:
-                yield
-            finally:
-                del guard
+class unobserved:
+    """Hides the probe's own work from modes and autograd. It is a class because a generator costs twice as much."""
+
+    def __enter__(self) -> None:
+        self._functions, self._inference = torch._C.DisableTorchFunction(), torch.inference_mode()
+        self._functions.__enter__()
+        self._inference.__enter__()
+        # Before torch 2.1 this guard acts from when it is made until it is deleted.
+        self._dispatch = torch._C._DisableTorchDispatch() if torch._C._len_torch_dispatch_stack() else None
+        getattr(self._dispatch, "__enter__", bool)()
+
+    def __exit__(self, *error: Any) -> None:
+        if hasattr(self._dispatch, "__exit__"):
+            self._dispatch.__exit__(*error)  # type: ignore[union-attr]
+        del self._dispatch
+        self._inference.__exit__(*error)
+        self._functions.__exit__(*error)
 
 
 def user_line() -> str:

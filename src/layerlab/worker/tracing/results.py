@@ -118,7 +118,7 @@ class Results:
         for key, tensor in tensors_in(saved):
             # An optimizer's state is numbered in the order of its parameters, and a generator's is no result.
             if "[state][" not in key and not (tensor.dtype == torch.uint8 and tensor.dim() == 1):
-                site = self._probe.site("result", f"the saved tensor {key}".strip(), at=user_line(), is_sampled=True)
+                site = self._probe.site("result", f"the saved tensor {key}".strip(), at=user_line())
                 self._probe.see(site, tensor, may_write=False)
 
     def _note_open(self, event: str, args: Any) -> None:

@@ -33,7 +33,7 @@ class Summaries:
         self._buffers: dict[torch.device, _Buffer] = {}
 
     def wants(self, site: Site) -> bool:
-        return not site.is_sampled or site.calls & (site.calls - 1) == 0
+        return True
 
     def take(self, site: Site, point: Callable[[], Point], tensor: torch.Tensor | None, may_write: bool) -> None:
         key = site, site.calls.bit_length()

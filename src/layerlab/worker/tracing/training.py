@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +23,7 @@ class Training:
     def __init__(self, probe: Probe, names: Names, gradients: Gradients) -> None:
         self._probe, self._names, self._gradients = probe, names, gradients
         self._optimizers: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
-        self._optimizers_made = 0
+        self._optimizers_made, self._steps = 0, Counter[str]()
         self._losses: list[tuple[int, torch.Tensor]] = []
         self._backward_calls, self._every = 0, 1  # one loss in `_every` is kept, and the last
 
@@ -43,7 +44,8 @@ class Training:
                 return real_backward(tensors, *args, **kwargs)
             self._keep_loss(tensors[0] if isinstance(tensors, (list, tuple)) and tensors else tensors)
             real_backward(tensors, *args, **kwargs)
-            if not self._probe.has_optimizer and not self._probe.is_replayed:
+            is_sampled = self._probe.takes_all(self._probe.step - 1)
+            if is_sampled and not self._probe.has_optimizer and not self._probe.is_replayed:
                 with torch._C.DisableTorchFunction():
                     self._see_gradients(self._names.parameters(), "")
             return None
@@ -71,6 +73,8 @@ class Training:
         with torch._C.DisableTorchFunction():
             name = self._name_of(optimizer)
             self._see_settings(optimizer, name)
+            if not self._probe.takes_all(self._steps[name]):
+                return None
             closure = args[1] if len(args) > 1 else kwargs.get("closure")
             if not callable(closure):
                 return self._see_gradients(self._parameters_of(optimizer, name), f" that {name} gets")
@@ -92,12 +96,11 @@ class Training:
             return
         with torch._C.DisableTorchFunction():
             name = self._name_of(optimizer)
-            for parameter in self._parameters_of(optimizer, name):
+            takes_all, self._steps[name] = self._probe.takes_all(self._steps[name]), self._steps[name] + 1
+            for parameter in self._parameters_of(optimizer, name) if takes_all else ():
                 owner, what = self._names.of_parameter(parameter) or ("", "")
                 if parameter.requires_grad:
-                    self._probe.see(
-                        self._probe.site("update", f"{what} after {name}", owner, is_sampled=True), parameter
-                    )
+                    self._probe.see(self._probe.site("update", f"{what} after {name}", owner), parameter)
         self._probe.ticks += 1
         self._probe.optimizer_steps += optimizer is next(iter(self._optimizers))
 
@@ -113,13 +116,13 @@ class Training:
                     if isinstance(part, (int, float)):
                         what = f"{key}{f'[{index}]' if part is not value else ''} of {name}"
                         what += f", group {number}" if number > 1 else ""
-                        site = self._probe.site("update", what, is_public=True, is_sampled=key != "lr")
+                        site = self._probe.site("update", what, is_public=True)
                         self._probe.see_number(site, part, setting=part)
 
     def _see_gradients(self, parameters: Any, suffix: str) -> None:
         for parameter in parameters:
             owner, what = self._names.of_parameter(parameter) or ("", "")
-            site = self._probe.site("gradient", f"the gradient of {what}{suffix}", owner, is_sampled=True)
+            site = self._probe.site("gradient", f"the gradient of {what}{suffix}", owner)
             self._probe.see(site, parameter.grad if parameter.is_leaf else None)
 
     def _parameters_of(self, optimizer: Any, name: str) -> Iterator[torch.Tensor]:
