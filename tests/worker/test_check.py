@@ -57,8 +57,8 @@ OTHER_OPS += [
 # The passes that each planted fault is tried in, and what the lab must say of it.
 FAULTS = {
     "one_element": ("pass=forward", "output: 1 of"),
-    "near_tolerance": ("pass=forward", "output: 1 of"),
-    "gradient_near_tolerance": ("pass=backward", "grad_"),
+    "near_tolerance": ("tf32=false", "output: 1 of"),
+    "gradient_near_tolerance": ("tf32=false pass=backward", "grad_"),
     "last_row": ("pass=forward", "output: "),
     "unwritten_tile": ("pass=forward", "output: "),
     "dropped_bias": ("pass=forward", "output: "),

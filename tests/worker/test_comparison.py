@@ -15,6 +15,7 @@ TRIALS = {
     "within 8 times a witness's error": ({"seen": "x + at(5, 0.0079)", "witness": "x + at(5, 0.001)"}, 0, 0),
     "over that": ({"seen": "x + at(5, 0.0081)", "witness": "x + at(5, 0.001)"}, 1, 0),
     "a witness that jumps decides nothing": ({"seen": "x + at(5, 0.01)", "witness": "x + at(5, 1)"}, 0, 1),
+    "nor does one at a pole": ({"seen": "x + at(5, 0.01)", "witness": "x + at(5, 1e12)"}, 0, 1),
     "its jump is its element's alone": ({"seen": "x + at(6, 0.01)", "witness": "x + at(5, 1)"}, 1, 0),
     "in a layer, a row shares it": ({"seen": "x + at(6, 0.01)", "witness": "x + at(5, 0.01)", "scope": "row"}, 0, 0),
     "but no other row": ({"seen": "x + at(40, 0.01)", "witness": "x + at(5, 0.01)", "scope": "row"}, 1, 0),

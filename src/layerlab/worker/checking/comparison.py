@@ -154,8 +154,10 @@ class _Block:
         tally.squared_error += error * error
         tally.squared_exact += norm * norm
         tally.largest, tally.widest_tolerance = max(tally.largest, largest), max(tally.widest_tolerance, widest)
-        # Beside values that are mathematically zero, every tolerance is wide.
-        is_zero = tally.cancels or largest * self.precision.stored <= widest * FLOAT64_NOISE
+        # Beside values that are mathematically zero, every tolerance is wide. Near a pole, an element's is wide anyway.
+        is_by_element = self.scope != "row" and self.tolerance is not self.least_tolerance
+        noise = float(self.error.nan_to_num(0, 0).max()) if is_by_element else widest
+        is_zero = tally.cancels or largest * self.precision.stored <= noise * FLOAT64_NOISE
         too_wide = math.inf if is_zero else WEAK_TOLERANCE * largest
         if not is_wrong and widest <= too_wide and self.tolerance is self.least_tolerance:
             return
