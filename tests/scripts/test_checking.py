@@ -104,10 +104,12 @@ def test_a_real_bug_that_needs_its_values_gives_a_case_with_saved_tensors(lab):
     assert [one["status"] for one in results] == ["pass", "wrong"]
 
 
-def test_a_call_with_no_reference_but_its_own_kernel_counts_for_half(lab):
+def test_a_call_with_no_reference_but_its_own_kernel_counts_for_half_unless_it_gives_nan(lab):
     lab.write("train.py", HEAD + "torch.special.i0(torch.rand(2**18))")
-    (result,) = lab.run("train.py", "-s", NEWEST, "--min-coverage", "0.9", code=3)
+    lab.write("lost.py", HEAD + "torch.special.ndtri(torch.randn(2**18))")
+    result, with_nan = lab.run("train.py", "lost.py", "-s", NEWEST, code=3)
     assert result["coverage"] == 0.5 and "same kernel" in " ".join(result["notes"])
+    assert with_nan["coverage"] == 0
 
 
 SPOILED_GRAPH = f"""{HEAD}import sys
@@ -152,6 +154,14 @@ def test_a_compiled_graph_is_checked_as_compiled_in_both_passes(lab, python):
     (culprit,) = spoiled["culprits"]
     assert "compiled graph 1" in culprit["where"] and "the gradient of" in culprit["message"]
     assert ".sin()" in (lab.root / culprit["graph"]).read_text()
+
+
+@pytest.mark.slow
+def test_a_compiled_gradient_whose_terms_cancel_is_no_culprit(lab):
+    model = "torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.BatchNorm2d(16), torch.nn.ReLU())"
+    lab.write("train.py", f"{HEAD}torch.compile({model})(torch.randn(8, 3, 32, 32)).mean().backward()")
+    (result,) = lab.run("train.py", "-s", NEWEST)
+    assert (result["culprits"], result["program"]["graphs"]) == ([], 1) and result["coverage"] > 0.9
 
 
 @pytest.mark.slow

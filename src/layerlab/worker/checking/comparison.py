@@ -136,6 +136,8 @@ class _Block:
             is_at_edge |= ~seen.isfinite() & (exact.isfinite() & ~values.isfinite()).any()  # an overflow spreads
             is_near = self.error.nan_to_num(0, 0).norm() <= NORM_MARGIN * noise.norm().maximum(self.unit * self.norm)
             reach = noise.max().maximum(self.unit * self.largest) * witness.margin * is_near
+            if not witness.decides and noise.max() > MARGIN * self.largest:  # only rounding errors are left of it
+                reach = self.error.nan_to_num(0, 0)
         else:
             reach = noise * witness.margin
             if 4 * int((reach > self.largest).sum()) > reach.numel():  # the whole result is what cancelling left over

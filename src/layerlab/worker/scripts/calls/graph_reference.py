@@ -1,4 +1,4 @@
-"""Compares a compiled graph with the same graph in float64. Its witnesses are eager runs."""
+"""Compares a compiled graph with the same graph in float64. Its first witnesses are eager runs."""
 
 from __future__ import annotations
 
@@ -66,8 +66,7 @@ class Rerun:
                 eager = self._run(torch.clone, incoming)
             if any(random_draws.state(device) != state for device, state in states.items()):
                 raise NotChecked("compiled graphs that draw random numbers, as dropout does")
-            with without_libraries(), _InFloat64():
-                exact = self._run(lambda x: widened(x).clone(), incoming)
+            exact = self._in_float64(incoming)
             precision = self._precision(dtypes.seen)
             seen = {
                 name: x
@@ -117,6 +116,17 @@ class Rerun:
             with contextlib.suppress(RuntimeError, IndexError):  # a moved value may leave an operator's domain
                 yield Witness(self._run(moved, incoming))
 
+        def summed(y: torch.Tensor) -> torch.Tensor:
+            return torch.where(y.float() == y, y, rounded.nudged(y, precision.summed, 0.0))  # such a value is exact
+
+        # Eager may add up in float64 where compiled code does in float32. That shows in a result whose terms cancel.
+        with contextlib.suppress(RuntimeError, IndexError):
+            yield Witness(self._in_float64(incoming, summed), decides=False)
+
+    def _in_float64(self, incoming: Tensors | None, change: Callable[[Any], Any] | None = None) -> Tensors:
+        with without_libraries(), _InFloat64(change):
+            return self._run(lambda x: widened(x).clone(), incoming)
+
     def _run(self, copy: Callable[[torch.Tensor], torch.Tensor], incoming: Tensors | None) -> Tensors:
         is_differentiated = incoming is not None
         leaves = {name: copy(x.detach()) for name, x in self.before.items()}
@@ -142,7 +152,11 @@ class Rerun:
 
 
 class _InFloat64(TorchDispatchMode):
-    """Turns each cast to a narrower float into one to float64."""
+    """Turns each cast to a narrower float into one to float64. `change` is applied to each new float64 result."""
+
+    def __init__(self, change: Callable[[Any], Any] | None) -> None:
+        super().__init__()
+        self.change = change
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         def widen(value: Any) -> Any:
@@ -150,7 +164,10 @@ class _InFloat64(TorchDispatchMode):
                 return value.to(_WIDER[value.dtype])
             return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
-        return func(*tree_map(widen, args), **tree_map(widen, kwargs or {}))
+        result, change = func(*tree_map(widen, args), **tree_map(widen, kwargs or {})), self.change
+        if change is None or any(returned.alias_info for returned in func._schema.returns):
+            return result
+        return tree_map(lambda y: change(y) if getattr(y, "dtype", None) == torch.float64 else y, result)
 
 
 class _Dtypes(TorchDispatchMode):

@@ -90,7 +90,8 @@ class Judge:
         if wrong:
             raise NotChecked("calls on values so large that they overflow")
         if undecided := verdict.undecided:
-            covered = verdict.shares.right + SAME_KERNEL_COVERAGE * undecided.get(SAME_KERNEL, 0)
+            credit = 0.0 if made == "NaN" else SAME_KERNEL_COVERAGE  # a NaN that only its kernel confirms may be a bug
+            covered = verdict.shares.right + credit * undecided.get(SAME_KERNEL, 0)
             call.entry.decided_share = max(call.entry.decided_share, covered)
             raise NotChecked(f"{call.name}, in part: {next(iter(undecided))}")
 
