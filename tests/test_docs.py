@@ -56,12 +56,12 @@ def test_the_shipped_models_and_boundaries_are_as_many_valid_cases_as_the_manual
 
 def test_the_last_step_of_the_github_workflow_fails_on_a_regression_and_says_why(lab):
     workflow = github_workflow("gate.md")
-    for name, release in (("old", "torch-cpu-2.1.2"), ("new", "torch-cpu-2.3.1")):
+    for name, release in (("old", "torch-cpu-2.13.0"), ("new", "torch-cpu-2.14.1")):
         (lab.root / name).symlink_to(python_of(release).parents[1])
-    lab.write("model.yaml", "- {case: 'sdpa query=1x1x513x1 key=1x1x513x1 mask=window:1', uses: {attention: 1}}")
+    lab.write("train.py", "import torch\ntorch.ones(3, requires_grad=True).clamp(0.0, 1.0).sum().backward()\n")
     lab.write("accepted.yaml", "[]")
     assert run_step(workflow["jobs"]["compare"]["steps"][-1], lab) == 1
-    assert "Modules that broke: attention." in (lab.root / "summary").read_text()
+    assert "the gradient through clamp, at train.py:2" in (lab.root / "summary").read_text()
 
 
 def test_the_build_step_for_github_pages_gives_a_whole_site_from_committed_results(lab):

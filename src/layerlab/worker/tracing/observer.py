@@ -25,7 +25,7 @@ from .summaries import Summaries
 from .training import Training
 
 
-class Tracer(Watcher):
+class TraceObserver(Watcher):
     def __init__(self, process: Any) -> None:
         super().__init__(process)
         self._options: TraceOptions = process.settings.options

@@ -15,7 +15,7 @@ OBSERVERS = {
     "check": "..calls.checker:Checker",
     "profile": "..calls.profiler:Profiler",
     "memory": "..calls.memory:MemoryProfiler",
-    "trace": "...tracing.observer:Tracer",
+    "trace": "...tracing.observer:TraceObserver",
 }
 
 
