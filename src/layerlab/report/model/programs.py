@@ -9,6 +9,7 @@ from layerlab.results.values import AGREEMENTS, Agreement, ValueComparison
 from layerlab.util import units
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding
+from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import final_loss, in_words
 
 MAX_PACKAGES = 15
@@ -40,6 +41,11 @@ class ProgramReport:
         return self.values.agreement if self.values else "undecided" if self.findings[0].new.wants_values else None
 
     @property
+    def ended_well(self) -> bool:
+        histories = self.findings[0].old.history, self.findings[0].new.history
+        return all(history is not None and ends_well(history.result) for history in histories)
+
+    @property
     def rows(self) -> dict[str, str]:
         values, new = self.values, self.findings[0].new.history
         rows = {
@@ -56,7 +62,7 @@ class ProgramReport:
     @property
     def _of_values(self) -> str:
         if (values := self.values) is None:
-            return "not compared" + (", since it did not run to its end on both stacks" if self.agreement else "")
+            return "not compared" + ("" if self.ended_well else ", since it did not run to its end on both stacks")
         parts = [HEADLINES[values.agreement]]
         if values.differences:
             return f"{parts[0]}: {in_words(values.differences[0], values)}"

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from layerlab.cases.interface import Case
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
-from layerlab.report.model.programs import HEADLINES, worst_agreement
+from layerlab.report.model.programs import HEADLINES, reports, worst_agreement
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
 from layerlab.results.values import Agreement
@@ -55,6 +55,7 @@ class Summary:
     stored: int = 0  # results that an earlier command made
     cut_short: bool = False  # --steps stopped a program
     values: Agreement | None = None  # the worst of the programs' comparisons
+    values_not_compared: int = 0  # programs that ran to their end on both stacks
 
     @classmethod
     def of(cls, findings: Iterable[Finding], min_coverage: float | None = None) -> "Summary":
@@ -85,6 +86,7 @@ class Summary:
             sum(side.is_stored for side in sides.values()),
             any(map(was_cut_short, sides.values())),
             worst_agreement(ordered),
+            len({report.case for report in reports(ordered) if report.ended_well and report.agreement is None}),
         )
 
     @property
@@ -132,6 +134,8 @@ class Summary:
         rest += "; some of the model's work is left out" if self.left_out else ""
         off = "time and memory" if len(self.metrics_off) == len(METRICS) - 1 else " and ".join(self.metrics_off)
         rest += f"; {off} not compared, as asked" if off else ""
+        scripts = units.count(self.values_not_compared, "script")
+        rest += f"; the values of {scripts} were not compared" if self.values_not_compared else ""
         rest += provenance(self.stored, self.cut_short)
         why = incompleteness(self.lost, self.program_died, self.not_shown)
         return f"{units.count(compared, 'case')} compared: {found}{rest}.{why}"
@@ -262,6 +266,11 @@ def same_stacks(sides: Sequence[Side]) -> list[str]:
 
 def rerun_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
     return f"{command('run', case, stacks, instead)} --again"
+
+
+def compare_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
+    *_, text, _, old, _, new = shlex.split(command("compare", case, stacks, instead))
+    return shlex.join(["layerlab", "compare", old, new, text])
 
 
 def command(verb: str, case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:

@@ -10,7 +10,14 @@ from layerlab.report.model.addresses import Addresses
 from layerlab.report.model.figures import Spread, is_disturbed, memory_on
 from layerlab.report.model.groups import Event, events
 from layerlab.report.model.programs import ProgramReport, reports
-from layerlab.report.model.summary import build_figures, command, notable, program_figures, rerun_command
+from layerlab.report.model.summary import (
+    build_figures,
+    command,
+    compare_command,
+    notable,
+    program_figures,
+    rerun_command,
+)
 from layerlab.report.model.timeline import turns
 from layerlab.report.model.views import View
 from layerlab.report.site.cells import Cell, Line, line
@@ -80,6 +87,10 @@ class CasePage:
         return self.rerun_on(None)
 
     def rerun_on(self, instead: Mapping[str, str] | None) -> str:
+        """Only `compare` compares a program's values."""
+        if changed := next((event.finding for event in self.events if event.finding.metric == "values"), None):
+            pair = [stack for stack in self.stacks if stack.name in (changed.old.stack, changed.new.stack)]
+            return compare_command(self.line.case, pair, instead)
         return rerun_command(self.line.case, self.stacks, instead)
 
     def triage(self, finding: Finding, instead: Mapping[str, str] | None = None) -> str:
