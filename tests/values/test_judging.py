@@ -111,4 +111,9 @@ def test_times_versions_ids_and_paths_are_no_part_of_what_is_printed(one, other)
     ],
 )
 def test_results_stay_with_the_unit_of_their_last_digit(text, numbers):
-    assert printed.split(text)[1] == numbers
+    assert [number[:2] for number in printed.split(text)[1]] == numbers
+
+
+def test_a_field_that_a_release_adds_to_a_dict_moves_no_other():
+    (words, before), (new_words, after) = printed.split("{'loss': 0.7}"), printed.split("{'step': 2, 'loss': 0.7}")
+    assert words == new_words and set(before) < set(after)

@@ -38,6 +38,9 @@ def why_unaligned(old: Trace, new: Trace) -> str | None:
     every, missing = public(old.points), public(unaligned(old, new))
     if not any(point.kind != "result" for point, _ in pairs(old, new)):
         return "no value that torch computed could be traced on both stacks"
+    in_threads = sum(process.in_other_threads for process in new.processes)
+    if in_threads and not any(point.module for point in new.points):
+        return "its modules are called only outside the main thread, where they are not traced"
     if len(missing) <= (1 - LEAST_ALIGNED) * len(every):
         return None
     first = next(iter(missing.values()))

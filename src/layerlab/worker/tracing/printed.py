@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from typing import NamedTuple
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _UNITS = (
@@ -30,12 +32,20 @@ _VARYING = re.compile(
     re.IGNORECASE,
 )
 _TOKEN = re.compile(rf"(?P<number>(?<![\w.])(?:{_NUMBER}|[-+]?inf\b|nan\b)(?![a-z_]))|\w+", re.IGNORECASE)
+_HAS_FIELDS = re.compile(r"""\{\s*['"]\w|\w ?\(\s*\n|\w\(\w+=|^\s*"\w+": [-\d]""")
 MAX_CHARACTERS = 4000
 
 
-def split(text: str) -> tuple[list[str], list[tuple[float, float]]]:
-    """Returns the words, and each number with one unit in its last digit. A whole number has no such unit."""
-    words, numbers = [], []
+class Number(NamedTuple):
+    value: float
+    unit: float  # of its last digit; 0 for a whole number
+    label: str  # the word before it, and how many numbers have come since. It holds if a release adds another field
+
+
+def split(text: str) -> tuple[list[str], list[Number]]:
+    """The fields of a dict or a repr are a package's to choose, so such a text has no words that count."""
+    words: list[str] = []
+    numbers, counts = [], Counter[str]()
     for token in _TOKEN.finditer(_VARYING.sub(" ", text[:MAX_CHARACTERS])):
         if not token["number"]:
             words.append(token[0])
@@ -43,5 +53,6 @@ def split(text: str) -> tuple[list[str], list[tuple[float, float]]]:
         digits, _, exponent = token[0].lower().partition("e")
         is_whole = "." not in digits and not exponent
         unit = 0.0 if is_whole else float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
-        numbers.append((float(token[0]), unit))
-    return words, numbers
+        counts[word := words[-1] if words else ""] += 1
+        numbers.append(Number(float(token[0]), unit, f"{word} {counts[word]}"))
+    return [] if _HAS_FIELDS.search(text) else words, numbers

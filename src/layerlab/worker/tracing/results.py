@@ -80,19 +80,23 @@ class Results:
         if "\n  (" in text or "Config {" in text:  # the repr of a model or of its configuration
             return
 
-        def site(what: str) -> Any:
-            return probe.site("result", f"{what} that the program {verb}", at=line, is_public=True)
+        def site(key: str, shown: str) -> Any:
+            shown = f"{shown} that the program {verb}"
+            return probe.site("result", f"{key} {verb}", at=line, is_public=True, shown=shown)
 
-        digest = hashlib.blake2b(" ".join(words).encode(errors="replace"), digest_size=7).digest()
+        first, later = numbers[:NUMBERS_APART], numbers[NUMBERS_APART:]
         with unobserved():
-            of_words = torch.tensor(int.from_bytes(digest, "little"), device="cpu")
-            rest = torch.tensor([number for number, _ in numbers[NUMBERS_APART:]], dtype=torch.float32, device="cpu")
-        probe.see(site("the text"), of_words)
-        for index, (number, unit) in enumerate(numbers[:NUMBERS_APART], 1):
-            probe.see_number(site(f"number {index}"), number, resolution=unit)
-        if len(numbers) > NUMBERS_APART:
-            unit = max(unit for _, unit in numbers[NUMBERS_APART:]) * (len(numbers) - NUMBERS_APART) ** 0.5
-            probe.see(site("the later numbers"), rest, resolution=unit)
+            of_words = torch.tensor(_digest(" ".join(words)), device="cpu")
+            of_later = torch.tensor([number.value for number in later], dtype=torch.float32, device="cpu")
+        if words:
+            probe.see(site("the text", "the text"), of_words)
+        for index, number in enumerate(first, 1):  # the label is the program's own text, so it is not stored
+            probe.see_number(
+                site(f"{_digest(number.label):x}", f"number {index}"), number.value, resolution=number.unit
+            )
+        if later:
+            unit = max(number.unit for number in later) * len(later) ** 0.5
+            probe.see(site(f"{len(later)} more", "the later numbers"), of_later, resolution=unit)
 
     def _patch(self, module: str, name: str, key: str, index: int) -> None:
         setattr(sys.modules[module], name, self._saving(getattr(sys.modules[module], name), key, index))
@@ -129,3 +133,7 @@ class Results:
             frame = frame.f_back
         if path.endswith(_TEXT_FILES) and len(self._written) < MAX_FILES and self._is_users(frame):
             self._written.setdefault(path, line_of(frame))
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=7).digest(), "little")
