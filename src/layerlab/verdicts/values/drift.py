@@ -44,7 +44,7 @@ def judge(old: Trace, new: Trace, jittered: Sequence[Trace]) -> tuple[list[Diffe
             continue
         is_given = before.kind == "update" or "DataLoader" in before.what
         # The values before it were within their noise, so this is a near tie, after which the runs may part ways.
-        has_flipped |= not before.rounding and not is_given and before.kind != "result"
+        has_flipped |= bool(before.dtype) and not before.rounding and not is_given and before.kind != "result"
         if (
             before.is_public
             and (is_given or not has_flipped)

@@ -16,7 +16,10 @@ LEAST_ALIGNED = 0.9  # of the addresses that the user's own code sees
 
 
 def counts(old: Trace, new: Trace) -> dict[str, int]:
-    return dict(Counter(point.kind for point, _ in pairs(old, new) if point.kind != "draw"))
+    found = Counter[str]()
+    for point, _ in pairs(old, new):
+        found[point.kind] += point.tensors
+    return {kind: count for kind, count in found.items() if kind != "draw"}
 
 
 def unaligned(old: Trace, new: Trace) -> list[Point]:

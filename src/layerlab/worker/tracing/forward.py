@@ -122,6 +122,7 @@ class Forward:
         self._calls = Counter[str]()  # of each module, within the outermost call
         self._calls_of_models = Counter[str]()
         self._calls_in_mode, self._skips_inner_calls = Counter[str](), False
+        self._statistics: list[torch.Tensor] = []  # of the modules that the outermost call has called so far
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self._lines, self._follows_lines = _Lines(), False
         self._lines.forward = self
@@ -272,13 +273,19 @@ class Forward:
                 break
             if probe.is_replayed or not is_inner or not self._gradients.has_seen(tensor):
                 what = f"the output{key if number or (not is_inner and key != '[0]') else ''}{suffix}"
-                site = probe.site("output", what, path, is_public=is_public)
+                site = probe.site("output", what, path, is_public=is_public, is_inner=is_inner)
                 is_first = probe.is_replayed and site and not site.calls
                 self._see(site, tensor, attributes=_attributes(callee) if is_first else {})
         if getattr(callee, "_buffers", None) and callee.training:
             for name, buffer in self._names.buffers_of(callee):
                 if buffer.is_floating_point() and buffer.dim() < 2:  # running statistics, and not masks or tables
-                    probe.see(probe.site("update", name + suffix, path), buffer)
+                    if probe.is_replayed:
+                        probe.see(probe.site("update", name + suffix, path), buffer)
+                    else:
+                        self._statistics.append(buffer)
+        if self._statistics and not is_inner:
+            probe.see_together("update", f"the running statistics of {path}", self._statistics)
+            self._statistics = []
 
     def _next_batch(self, real: Any, iterator: Any) -> Any:
         was_loading, self.is_loading = self.is_loading, True

@@ -17,6 +17,8 @@ from ..scripts.inside.imports import is_library
 from .records import Kind, Point
 
 MAX_SITES = 50_000
+MAX_BATCH = 2**25  # elements that are copied into one tensor
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 MAX_DEPTH = 4  # of nested lists and dicts
 MAX_ITEMS = 2_000  # of one list or dict
 
@@ -26,6 +28,7 @@ class Site:
     """A place in the program where values come, once or many times."""
 
     point: Point  # the fields that they share
+    is_inner: bool  # to a model or an optimizer, so that a summary needs only to know whether it is the same
     calls: int = 0
 
 
@@ -93,10 +96,11 @@ class Probe:
         if len(self._sites) >= MAX_SITES:
             self.is_whole = False
             return None
+        is_inner = fields.pop("is_inner", False)
         made_in, shown = fields.pop("made_in", module), fields.pop("shown", what)
         fields = {"module": made_in, "line": at or user_line(), "is_public": False, "step": 0, "tick": 0, **fields}
         point = Point("|".join((self._process, module, at, what)), 0, kind, shown, **fields)
-        site = self._sites[module, at, what] = Site(point)
+        site = self._sites[module, at, what] = Site(point, is_inner)
         return site
 
     def see(self, site: Site | None, tensor: torch.Tensor | None, may_write: bool = True, **fields: Any) -> None:
@@ -109,6 +113,21 @@ class Probe:
                 if tensor is None or dense is not None:
                     self.sink.take(site, lambda: self._point(site, tensor, dense, fields), dense, may_write)
         site.calls += 1
+
+    def see_together(self, kind: Kind, what: str, tensors: list[torch.Tensor]) -> None:
+        """For a summary: takes many tensors with a few kernels. A replay names the one that differs."""
+        with unobserved():
+            groups: dict[tuple[Any, ...], list[torch.Tensor]] = {}
+            for dense in (x if type(x) in _PLAIN and x.layout is torch.strided else _dense(x) for x in tensors):
+                if dense is not None:
+                    groups.setdefault((dense.device, dense.dtype), []).append(dense)
+            site = self.site(kind, what, is_inner=True)
+            if site is None or self.sink is None or _is_capturing():
+                return
+            for batch in (batch for group in groups.values() for batch in _in_batches(group)):
+                flat = _dense(torch._C._nn.flatten_dense_tensors(batch))
+                self.sink.take(site, lambda: self._point(site, None, None, {"tensors": len(tensors)}), flat, False)
+            site.calls += 1
 
     def see_number(self, site: Site | None, number: float, **fields: Any) -> None:
         """Python's numbers are compared as float32, since that is the most that a model takes from them."""
@@ -178,6 +197,16 @@ def _dense(tensor: torch.Tensor) -> torch.Tensor | None:
     if tensor.is_complex():
         return torch.view_as_real(tensor.detach().resolve_conj())
     return tensor if tensor.numel() and tensor.untyped_storage().nbytes() else None
+
+
+def _in_batches(tensors: list[torch.Tensor]) -> Iterator[list[torch.Tensor]]:
+    start = size = 0
+    for end, tensor in enumerate(tensors):
+        if size and size + tensor.numel() > MAX_BATCH:
+            yield tensors[start:end]
+            start, size = end, 0
+        size += tensor.numel()
+    yield tensors[start:]
 
 
 def _is_capturing() -> bool:

@@ -55,6 +55,7 @@ class Point(NamedTuple):
     is_finite: bool = True
 
     # In a summary
+    tensors: int = 1  # that it stands for
     bits: str = ""  # a hash
     sums: Sequence[float] = ()  # with fixed random signs. The distance of two tensors' sums estimates their own
 

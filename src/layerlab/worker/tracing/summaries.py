@@ -1,6 +1,7 @@
-"""Folds each value into a few signed sums and a hash, on its own device and without waiting for it.
+"""Folds each value into a hash, on its own device and without waiting for it.
 
-One kernel multiplies a tensor by fixed random signs and puts it in a buffer. A full buffer is reduced as a whole.
+A value that the user's code sees also gets a few signed sums, which say how far two runs have drifted apart: one
+kernel multiplies it by fixed random signs and puts it in a buffer, and a full buffer is reduced as a whole.
 A site has one point for each power of two of its calls, so a trace grows with the logarithm of a run's length.
 """
 
@@ -22,6 +23,8 @@ SIGNS = 2**20  # they repeat after this many
 BUFFER = {"cpu": SIGNS, "cuda": 16 * SIGNS}
 MAX_POINTS = 2**16
 ELEMENTS_PER_SUM = 16  # at least, so that the sums do not give the tensor away
+FEW_PIECES = 8  # in a buffer. They are then large, and index_add would wait on its own atomic additions
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _MULTIPLIED = (torch.float32, torch.bfloat16, torch.float16, torch.float64, torch.int64, torch.int32, torch.bool)
 
 
@@ -31,6 +34,7 @@ class Summaries:
         self._points: list[tuple[Point, int]] = []  # each with its slot in the buffers' tables
         self._slots: dict[tuple[Site, int], int] = {}
         self._buffers: dict[torch.device, _Buffer] = {}
+        self._hashes: list[tuple[int, torch.Tensor]] = []  # of inner values, each with its slot
 
     def wants(self, site: Site) -> bool:
         return True
@@ -43,6 +47,9 @@ class Summaries:
             self._slots[key] = slot
             self._points.append((point(), slot))
         if tensor is None:
+            return None
+        if site.is_inner:
+            self._hashes.append((slot, _hash(tensor)))
             return None
         if (buffer := self._buffers.get(tensor.device)) is None:
             buffer = self._buffers[tensor.device] = _Buffer(tensor.device)
@@ -60,12 +67,25 @@ class Summaries:
                 buffer.flush()
                 sums += buffer.sums[:count].cpu()
                 bits += buffer.bits[:count].cpu()
+            for device in {value.device for _, value in self._hashes}:
+                slots, values = zip(*(pair for pair in self._hashes if pair[1].device == device))
+                bits[:, 0].index_add_(0, torch.tensor(slots, device="cpu"), torch.stack(values).cpu())
+            inner = {slot for slot, _ in self._hashes}
             rows = zip(self._points, sums.tolist(), bits.tolist())
-        for (point, _), its_sums, its_bits in rows:
+        for (point, slot), its_sums, its_bits in rows:
             is_finite = all(map(math.isfinite, its_sums))
             digest = hashlib.blake2b(repr(its_bits).encode(), digest_size=8).hexdigest()
-            kept = _fewer(its_sums, point) if is_finite else []
+            kept = _fewer(its_sums, point) if is_finite and slot not in inner else []
             self._write(point._replace(is_finite=is_finite, bits=digest, sums=kept))
+
+
+def _hash(tensor: torch.Tensor) -> torch.Tensor:
+    """Adds up the tensor's memory as integers, which takes one kernel and is exact in any order."""
+    if not tensor.is_contiguous():
+        tensor = tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).contiguous()
+    size = tensor.element_size()
+    is_aligned = (tensor.numel() * size | tensor.storage_offset() * size) % 8 == 0
+    return tensor.view(-1).view(torch.int64 if is_aligned else _INTEGERS[size]).sum()
 
 
 def _fewer(sums: list[float], point: Point) -> list[float]:
@@ -108,10 +128,17 @@ class _Buffer:
     def flush(self) -> None:
         if not self._used:
             return
-        pieces = torch.tensor(self._pieces, device="cpu")
-        slots = pieces[:, :2].T.repeat_interleave(pieces[:, 2], dim=1).to(self._values.device, non_blocking=True)
         rows = self._values[: self._used].view(-1, ROW // BINS, BINS)
-        self.sums.index_add_(0, slots[0], rows.sum(1).double())
-        self.bits.index_add_(0, slots[1], rows.view(torch.int32).sum(1, dtype=torch.int32).long())
+        sums, bits = rows.sum(1), rows.view(torch.int32).sum(1, dtype=torch.int32)
+        if len(self._pieces) <= FEW_PIECES:
+            sizes = [size for _, _, size in self._pieces]
+            for (of_sums, of_bits, _), its_sums, its_bits in zip(self._pieces, sums.split(sizes), bits.split(sizes)):
+                self.sums[of_sums].add_(its_sums.sum(0, dtype=torch.float64))
+                self.bits[of_bits].add_(its_bits.sum(0))
+        else:
+            pieces = torch.tensor(self._pieces, device="cpu")
+            slots = pieces[:, :2].T.repeat_interleave(pieces[:, 2], dim=1).to(rows.device, non_blocking=True)
+            self.sums.index_add_(0, slots[0], sums.double())
+            self.bits.index_add_(0, slots[1], bits.long())
         rows.zero_()
         self._used, self._pieces = 0, []

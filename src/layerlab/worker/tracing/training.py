@@ -97,10 +97,12 @@ class Training:
         with torch._C.DisableTorchFunction():
             name = self._name_of(optimizer)
             takes_all, self._steps[name] = self._probe.takes_all(self._steps[name]), self._steps[name] + 1
-            for parameter in self._parameters_of(optimizer, name) if takes_all else ():
+            trained = [p for p in self._parameters_of(optimizer, name) if p.requires_grad] if takes_all else []
+            if trained and not self._probe.is_replayed:
+                self._probe.see_together("update", f"the weights after {name}", trained)
+            for parameter in trained if self._probe.is_replayed else ():
                 owner, what = self._names.of_parameter(parameter) or ("", "")
-                if parameter.requires_grad:
-                    self._probe.see(self._probe.site("update", f"{what} after {name}", owner), parameter)
+                self._probe.see(self._probe.site("update", f"{what} after {name}", owner), parameter)
         self._probe.ticks += 1
         self._probe.optimizer_steps += optimizer is next(iter(self._optimizers))
 
@@ -120,6 +122,10 @@ class Training:
                         self._probe.see_number(site, part, setting=part)
 
     def _see_gradients(self, parameters: Any, suffix: str) -> None:
+        if not self._probe.is_replayed:
+            gradients = [parameter.grad for parameter in parameters if parameter.is_leaf and parameter.grad is not None]
+            self._probe.see_together("gradient", f"the gradients{suffix}", gradients)
+            return
         for parameter in parameters:
             owner, what = self._names.of_parameter(parameter) or ("", "")
             site = self._probe.site("gradient", f"the gradient of {what}{suffix}", owner)
