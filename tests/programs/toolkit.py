@@ -29,8 +29,9 @@ class Attention(nn.Module):
         if "own_attention" in CHANGES:
             scores = (query @ key.mT) * query.shape[-1] ** -0.5
             return self.out(functional.dropout(scores.softmax(-1), 0.1, self.training) @ value)
+        rate = either("dropout", 0.1, 0.2)
         query = query * either("scale", 1, 1.001)
-        return self.out(functional.scaled_dot_product_attention(query, key, value, dropout_p=0.1 * self.training))
+        return self.out(functional.scaled_dot_product_attention(query, key, value, dropout_p=rate * self.training))
 
 
 class Model(nn.Module):
@@ -43,10 +44,11 @@ class Model(nn.Module):
         self.add_module(self.names[0], Attention(width))
         self.add_module(self.names[1], nn.GELU(either("tanh", "none", "tanh")))
         self.gate, self.head = nn.Linear(width, width), nn.Linear(width, 50)
+        self.frozen = nn.BatchNorm1d(12).train("frozen" not in CHANGES)
         nn.init.normal_(self.head.weight, std=either("initial", 0.02, 0.024))
 
     def forward(self, tokens):
-        x = self.norm(self.embed(tokens) * either("moved_scale", 8, 1))
+        x = self.frozen(self.norm(self.embed(tokens) * either("moved_scale", 8, 1)))
         x = x + getattr(self, self.names[0])(x)
         gate = self.gate(x)
         x = getattr(self, self.names[1])(x) * either("detached", gate, gate.detach())
@@ -72,7 +74,7 @@ def rate(step):
 def sample(count):
     if "other_sampler" in CHANGES:
         torch.rand(1)
-    return torch.randint(50, (count,))
+    return torch.randint(either("range", 50, 45), (count,))
 
 
 def score(loss):

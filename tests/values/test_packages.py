@@ -75,10 +75,20 @@ def test_a_release_that_renames_regroups_and_draws_in_another_order_computes_the
     assert values.agreement == "random" and values.renamed >= 3
 
 
-def test_a_change_is_placed_in_a_module_that_was_renamed(lab, release):
+def test_changed_settings_are_named_in_a_module_that_was_renamed_too(lab, release):
     lab.write("train.py", PRINTS)
-    first = compared(lab, release("new", "renamed tanh"), code=1).differences[0]
-    assert (first.kind, first.module, first.settings) == ("output", "Model.activation", ["approximate none → tanh"])
+    found = compared(lab, release("new", "renamed frozen dropout tanh"), code=1).differences
+    assert [(each.module, each.settings or each.how) for each in found if each.kind == "output"] == [
+        ("Model.frozen", ["training True → False"]),
+        ("Model.attention", "0.1 → 0.2"),
+        ("Model.activation", ["approximate none → tanh"]),
+    ]
+
+
+def test_other_numbers_from_the_same_distribution_pass_and_a_wrong_distribution_does_not(lab, release):
+    lab.write("train.py", "import torch, toolkit\nfor _ in range(3):\n    print(toolkit.sample(4).sum())\n")
+    assert compared(lab, release("other", "other_sampler"), "--min-coverage", "0", code=0).agreement == "random"
+    assert "another distribution" in compared(lab, release("new", "other_sampler range"), code=1).differences[0].how
 
 
 @pytest.mark.slow

@@ -122,6 +122,9 @@ class Forward:
         self._calls = Counter[str]()  # of each module, within the outermost call
         self._calls_of_models = Counter[str]()
         self._calls_in_mode, self._skips_inner_calls = Counter[str](), False
+        self._mode = (
+            ""  # of the outermost call. An inner module's is no part of its address, since it may be what changed
+        )
         self._statistics: list[torch.Tensor] = []  # of the modules that the outermost call has called so far
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self._lines, self._follows_lines = _Lines(), False
@@ -169,11 +172,10 @@ class Forward:
             path = self._names.of_module(callee, self.module)
             is_public = not is_library(caller.f_code.co_filename)
             if is_outermost:
+                self._mode = _mode_of(callee)
                 self._begin_outermost(path, [callee, *args, *kwargs.values()])
             number, self._calls[path] = self._calls[path], self._calls[path] + 1
-            suffix = (f" in call {number + 1}" if number else "") + (
-                "" if getattr(callee, "training", True) else " in eval mode"
-            )
+            suffix = (f" in call {number + 1}" if number else "") + self._mode
             if is_outermost or probe.is_replayed:
                 self._see_arguments(path, suffix, args, kwargs, is_public)
             self.before_call(callee, args, kwargs, path, "", "")
@@ -237,7 +239,7 @@ class Forward:
             if not isinstance(model, torch.nn.Module):
                 continue
             # A recording that has left steps out takes the weights again, for a model's first call in another mode.
-            mode = "" if model.training else " in eval mode"
+            mode = _mode_of(model)
             modes = self._with_weights_seen.get(model, ())
             if not modes or (probe.is_replayed and mode not in modes):
                 self._with_weights_seen.update(dict.fromkeys(model.modules(), (*modes, mode)))
@@ -333,6 +335,10 @@ class Forward:
 
 
 _AS_IT_IS = contextlib.nullcontext()
+
+
+def _mode_of(callee: Any) -> str:
+    return "" if getattr(callee, "training", True) else " in eval mode"
 
 
 def _attributes(module: Any) -> dict[str, str]:
