@@ -50,6 +50,14 @@ def test_what_is_far_beyond_its_noise_is_changed_and_what_is_well_within_it_neve
         assert found.agreement in ("changed", "undecided")
 
 
+def test_a_run_that_leaves_out_some_of_the_users_lines_is_undecided_although_the_rest_is_identical(tmp_path):
+    lines = [point(f"m{n}", bits="0")._replace(is_public=True) for n in range(4)]
+    found = compare_values(
+        Reference(lambda _: Trace(lines, ENDED), str(tmp_path)), lambda _: Trace(lines[:3], ENDED), ""
+    )
+    assert found.agreement == "undecided" and "cannot be aligned" in found.reason
+
+
 def test_noise_that_could_hide_anything_is_undecided(tmp_path):
     found = compared(tmp_path, [0.3], [0.4])
     assert found.agreement == "undecided" and "could hide" in found.reason

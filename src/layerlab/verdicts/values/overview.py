@@ -12,7 +12,7 @@ from layerlab.verdicts.values.traces import pairs
 from layerlab.worker.tracing.records import Point
 
 MAX_PLOTTED = 150
-LEAST_ALIGNED = 0.9  # of the addresses that the user's own code sees
+LEAST_ALIGNED = 0.9  # of the user's lines and the calls of models
 
 
 def counts(old: Trace, new: Trace) -> dict[str, int]:
@@ -35,10 +35,13 @@ def unaligned(old: Trace, new: Trace) -> list[Point]:
 def why_unaligned(old: Trace, new: Trace) -> str | None:
     """Says so if too much of what the program itself sees has no counterpart."""
 
-    def public(points: Iterable[Point]) -> dict[str, Point]:
-        return {point.address: point for point in points if point.is_public and point.kind != "weights"}
+    def places(points: Iterable[Point]) -> dict[tuple[str, str], Point]:
+        """A model's call counts once, since a package may change the form of some of its outputs, such as a cache."""
+        public = (point for point in points if point.is_public and point.kind != "weights")
+        return {(point.address.rpartition("|")[0], point.kind): point for point in public}
 
-    every, missing = public(old.points), public(unaligned(old, new))
+    every, aligned = places(old.points), places(before for before, _ in pairs(old, new))
+    missing = {key: point for key, point in every.items() if key not in aligned}
     if not any(point.kind != "result" for point, _ in pairs(old, new)):
         return "no value that torch computed could be traced on both stacks"
     in_threads = sum(process.in_other_threads for process in new.processes)
@@ -48,7 +51,7 @@ def why_unaligned(old: Trace, new: Trace) -> str | None:
         return None
     first = next(iter(missing.values()))
     share = units.share(len(missing) / len(every))
-    return f"the runs cannot be aligned: the new one lacks {share} of the old one's values, the first at {first.line}"
+    return f"the runs cannot be aligned: the new one never reaches {share} of the old one's calls, the first at {first.line}"
 
 
 def not_covered(trace: Trace) -> list[str]:

@@ -275,7 +275,8 @@ class Forward:
                 break
             if probe.is_replayed or not is_inner or not self._gradients.has_seen(tensor):
                 what = f"the output{key if number or (not is_inner and key != '[0]') else ''}{suffix}"
-                site = probe.site("output", what, path, is_public=is_public, is_inner=is_inner)
+                shown = what.removesuffix(self._mode)
+                site = probe.site("output", what, path, is_public=is_public, is_inner=is_inner, shown=shown)
                 is_first = probe.is_replayed and site and not site.calls
                 self._see(site, tensor, attributes=_attributes(callee) if is_first else {})
         if getattr(callee, "_buffers", None) and callee.training:
