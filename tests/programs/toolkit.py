@@ -48,7 +48,7 @@ class Model(nn.Module):
         nn.init.normal_(self.head.weight, std=either("initial", 0.02, 0.024))
 
     def forward(self, tokens):
-        x = self.frozen(self.norm(self.embed(tokens) * either("moved_scale", 8, 1)))
+        x = self.norm(self.frozen(self.embed(tokens) * either("moved_scale", 8, 1)))
         x = x + getattr(self, self.names[0])(x)
         gate = self.gate(x)
         x = getattr(self, self.names[1])(x) * either("detached", gate, gate.detach())

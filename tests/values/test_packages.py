@@ -50,13 +50,14 @@ def compared(lab, new, *more, code):
 
 def test_each_of_several_changes_is_placed_although_an_earlier_one_changes_its_inputs(lab, release):
     values = compared(lab, release("new", "initial tokens epsilon scale tanh detached maximize score"), code=1)
-    assert [(found.kind, found.module, found.line) for found in values.differences][:7] == [
+    assert [(found.kind, found.module, found.line) for found in values.differences][:8] == [
         ("weights", "Model.head", "train.py:7"),
         ("input", "Model", "train.py:7"),
         ("output", "Model.norm", "train.py:7"),
         ("output", "Model.attention", "train.py:7"),
         ("output", "Model.activation", "train.py:7"),
         ("gradient", "Model.gate or Model.activation", "train.py:7"),
+        ("gradient", "Model.gate", "train.py:10"),
         ("update", "Model.embed", "train.py:10"),
     ]
     stored = "".join(path.read_text() for path in lab.folder.results.glob("*.jsonl"))

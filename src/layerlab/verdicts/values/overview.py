@@ -51,7 +51,7 @@ def why_unaligned(old: Trace, new: Trace) -> str | None:
         return None
     first = next(iter(missing.values()))
     share = units.share(len(missing) / len(every))
-    return f"the runs cannot be aligned: the new one never reaches {share} of the old one's calls, the first at {first.line}"
+    return f"the runs cannot be aligned: the new one lacks {share} of the old one's calls, the first at {first.line}"
 
 
 def not_covered(trace: Trace) -> list[str]:
