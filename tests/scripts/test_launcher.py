@@ -9,9 +9,9 @@ from support import NEWEST, SEEDED, python_of
 
 from layerlab.runner import protection
 from layerlab.util.folder import Folder
+from layerlab.worker.scripts import journal
 from layerlab.worker.scripts.launching import Command, launch
 from layerlab.worker.scripts.settings import RecordOptions, Settings
-from layerlab.worker.watching import journal
 
 OBSERVER = """
 import json, os, sys

@@ -15,8 +15,8 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from layerlab.worker.operators.calling import results
+from layerlab.worker.scripts.calls import operator_calls, tensors
 from layerlab.worker.scripts.calls.saving import as_safetensors
-from layerlab.worker.watching import operator_calls, tensors
 
 SAMPLES = 8
 

@@ -24,9 +24,9 @@ from layerlab.stacks.catalog import Catalog
 from layerlab.util.folder import Folder
 from layerlab.verdicts.values.finding import in_words
 from layerlab.worker.scripts import launching
+from layerlab.worker.scripts.journal import Figures
 from layerlab.worker.scripts.settings import Settings
 from layerlab.worker.scripts.traced_runs import TRACE_VARIABLES, trace_fields
-from layerlab.worker.watching.journal import Figures
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tools"))

@@ -8,8 +8,6 @@ import resource
 
 import torch
 
-from . import inputs
-
 # The most float64 elements in any one intermediate tensor of a reference.
 TILE_ELEMENTS = {"cpu": 2**23, "cuda": 2**28}
 BYTES_PER_TILE_ELEMENT = 128  # a backward pass keeps about sixteen intermediates
@@ -63,12 +61,6 @@ class Device:
             self._cudnn_is_warm = True
             with contextlib.suppress(RuntimeError):  # a broken cuDNN shows in the cases that use it
                 torch.nn.functional.conv2d(*torch.ones(2, 1, 1, 1, 1, device="cuda"))
-
-    def warm_checks(self) -> None:
-        """Loads the libraries and kernels that making inputs and checking results use most."""
-        self.warm_cudnn()
-        values = inputs.filled("warm-up", (8, 8), torch.float64, self.kind)
-        (values @ values).abs().amax(-1).clamp_min(0).isfinite().sum().item()
 
     def has_lacked_memory(self) -> bool:
         """Whether an allocation has ever failed. torch then quietly takes, and keeps, a cuDNN plan that needs less."""

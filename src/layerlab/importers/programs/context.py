@@ -13,8 +13,8 @@ from pathlib import Path
 
 from layerlab.importers.programs.to_suite import MAX_SHAPES, Ending, to_draft
 from layerlab.util.errors import LabError
+from layerlab.worker.scripts import journal
 from layerlab.worker.scripts.settings import RecordOptions, Settings
-from layerlab.worker.watching import journal
 
 
 @contextlib.contextmanager

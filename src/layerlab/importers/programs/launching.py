@@ -14,8 +14,8 @@ from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
 from layerlab.worker.protocol import Places, why_unprotected
 from layerlab.worker.scripts import launching
+from layerlab.worker.scripts.journal import RecordingEnded
 from layerlab.worker.scripts.settings import RecordOptions, Settings
-from layerlab.worker.watching.journal import RecordingEnded
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import cast
 from layerlab.cases.recorded.keys import RecordedCall, of_layer, of_operator
 from layerlab.importers.draft import Draft
 from layerlab.util import units
-from layerlab.worker.watching.journal import CallLog, FreeMemory, ProcessLog, RecordingEnded
+from layerlab.worker.scripts.journal import CallLog, FreeMemory, ProcessLog, RecordingEnded
 
 MAX_SHAPES = 8  # for each call site
 

@@ -1,4 +1,4 @@
-"""Ends every process that this one has started, also those whose own parent has exited."""
+"""Ends every process that this one has started, orphans too, and tells whether the kernel has ended one."""
 
 from __future__ import annotations
 
@@ -35,3 +35,10 @@ def _children() -> list[int]:
             if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.append(int(path.split("/")[2]))
     return found
+
+
+def oom_kills() -> int:
+    """Returns the kernel's count of OOM kills, which distinguishes one from a user's or scheduler's SIGKILL."""
+    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
+        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
+    return 0

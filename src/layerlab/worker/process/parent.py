@@ -91,7 +91,7 @@ class _Worker:
         self.timeout = request["timeout"]
         self.phase: Phase = "set-up"
         self.log, self.log_bytes = bytearray(), request.get("log_bytes", LOG_TAIL_BYTES)
-        self.oom_kills = oom_kills()
+        self.oom_kills = descendants.oom_kills()
         self.reply_pipe, reply_fd = os.pipe()
         self.log_pipe, log_fd = os.pipe()
         request_fd, self.request_pipe = os.pipe()
@@ -128,7 +128,7 @@ class _Worker:
             "code": code,
             "phase": self.phase,
             "timed_out": timed_out,
-            "oom_killed": code == -signal.SIGKILL and oom_kills() > self.oom_kills,
+            "oom_killed": code == -signal.SIGKILL and descendants.oom_kills() > self.oom_kills,
             "log": self._take_log(),
         }
 
@@ -196,10 +196,3 @@ def _die_with(parent: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
-
-
-def oom_kills() -> int:
-    """Returns the kernel's count of OOM kills, which distinguishes one from a user's or scheduler's SIGKILL."""
-    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
-        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
-    return 0

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..process.failures import classify
-from ..watching import journal
-from ..watching.journal import Caught, Checking, Coverage, Description, ProcessLog, Running
+from . import journal
 from .endings import Ending, ending_of, exception_of, figures_of, side_ending, side_failure_of
+from .journal import Caught, Checking, Coverage, Description, ProcessLog, Running
 from .launching import Run
 from .settings import CheckOptions, Settings
 

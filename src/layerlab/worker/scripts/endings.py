@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..backends.compiler import missing_tool
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
 from ..protocol import CHILD, why_unprotected
-from ..watching.journal import PROCESS, Failure, Figures
+from .journal import PROCESS, Failure, Figures
 from .launching import Run
 
 

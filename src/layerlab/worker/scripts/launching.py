@@ -30,7 +30,7 @@ from ..protocol import (
     protected_command,
     take_protection_report,
 )
-from ..watching.journal import ProcessLog, R, read_all
+from .journal import ProcessLog, R, read_all
 from .output import Output
 from .settings import Settings
 

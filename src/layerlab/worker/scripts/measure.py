@@ -12,13 +12,13 @@ from typing import Any
 
 from ..backends.compiler import find_conda
 from ..device import Device
+from ..process.descendants import oom_kills
 from ..process.failures import message
-from ..process.parent import oom_kills
 from ..process.progress import Progress
 from ..protocol import Task
-from ..watching.journal import CalledCompiled, CallMemory, CallTimes, Failure, Figures
 from . import checked_runs
 from .endings import ending_of, exception_of, figures_of, side_ending, side_failure_of
+from .journal import CalledCompiled, CallMemory, CallTimes, Failure, Figures
 from .launching import Command, Run, Unattended, launch
 from .settings import Settings
 from .step_times import samples_of, warm_up_steps

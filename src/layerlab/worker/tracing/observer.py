@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from ..scripts.calls import operator_calls
 from ..scripts.calls.watcher import Watcher
-from ..watching import operator_calls
 from .capturing import Capturer
 from .draws import Draws, Taint, is_random
 from .forward import Forward

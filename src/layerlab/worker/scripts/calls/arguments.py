@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...watching import operator_calls, tensors
+from . import operator_calls, tensors
 
 Arguments = tuple[Any, dict[str, Any]]
 _NEVER_READ = re.compile(r"copy_|(bernoulli|exponential|geometric|cauchy|log_normal)_")  # of their first tensor

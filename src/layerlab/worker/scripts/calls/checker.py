@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,28 +16,25 @@ from ... import switches
 from ...operators import random_draws
 from ...operators.calling import is_pointwise, results
 from ...process.failures import classify, message
-from ...watching import blind_spots, operator_calls, tensors
-from . import arguments, comparing, describing, layer_calls, layer_gradients
+from .. import journal
+from ..inside.process import Process
+from . import arguments, blind_spots, comparing, describing, layer_calls, layer_gradients, operator_calls, tensors
 from .arguments import Arguments
 from .graph_calls import GraphCalls
-from .judging import Judge, Seen
+from .judging import Seen
+from .judging_watcher import JudgingWatcher
 from .ledger import Entry
-from .watcher import Graph, Watcher, is_fake, running_node
+from .watcher import Graph, is_fake, running_node
 
 _DRAWS = re.compile("bernoulli|nomial|poisson|exponential|geometric|cauchy|normal|gamma|dirichlet")
 MAX_RAISED = 8  # calls whose tensors are saved because they raised an exception
 
 
-class Checker(Watcher):
-    def __init__(self, process: Any) -> None:
+class Checker(JudgingWatcher):
+    def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self.orders = process.orders
-        self.is_counting = True  # False while a compiled graph is rerun eagerly
         self._graph_calls, self._raised = GraphCalls(self), 0
-        self._judges: list[Judge] = []
         switches.leave_flags_to_other_threads()
-        self._start_judging()
-        os.register_at_fork(after_in_child=self._start_judging)
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """A check reads and restores the random generator, so no other thread may draw from it meanwhile."""
@@ -66,22 +62,13 @@ class Checker(Watcher):
             result = func(*args, **kwargs)
         if owner:
             entry.count += 1
-            self.journal.write("idle")
+            self.journal.add(journal.Idle())
             return result
 
         is_random = is_seeded and (kwargs.get("generator") is not None or state != random_draws.state(like.device))
         with self.sparing_the_script(entry):
             self._check(func, (args, kwargs), before, result, entry, key, is_random, floats)
         return result
-
-    @contextlib.contextmanager
-    def sparing_the_script(self, entry: Entry) -> Iterator[None]:
-        """An exception in the check leaves that call unchecked, and the script goes on."""
-        try:
-            yield
-        except Exception as error:
-            entry.missed = entry.missed and f"calls whose check failed with {message(error).splitlines()[0][:120]}"
-            self.journal.write("idle")
 
     def _check(
         self,
@@ -96,7 +83,7 @@ class Checker(Watcher):
     ) -> None:
         (args, kwargs), given = after, operator_calls.tensors_in(*after)
         name, then = str(func.overloadpacket), None
-        describe = lambda: describing.describe(func, before, self.place(), folder=self.orders["saved"])  # noqa: E731
+        describe = lambda: describing.describe(func, before, self.place(), folder=self.options["saved"])  # noqa: E731
         if all(map(tensors.is_plain, given)) and (layer := layer_calls.read(func, *before)):
             outputs = {role: y.detach() for role, y in zip(layer.outputs, results(result))}
             written = layer.updated and layer_calls.read(func, args, kwargs)
@@ -130,16 +117,12 @@ class Checker(Watcher):
     @contextlib.contextmanager
     def compiling(self, graph: Graph) -> Iterator[None]:
         described = self._graph_calls.described(graph)
-        self.journal.write("graph", described)
+        self.journal.add(journal.Graph(described))
         try:
             yield
         except Exception as error:
-            self.journal.write("raised", described | {"text": str(error)[:200]})
+            self.journal.add(journal.Raised(described | {"text": str(error)[:200]}))
             raise
-
-    def judge(self, seen: Seen) -> None:
-        self._judge.judge(seen)
-        self.journal.write("idle")
 
     def finish(self) -> None:
         self._judge.overflow.finish()
@@ -147,22 +130,16 @@ class Checker(Watcher):
             self.unseen.update(blind_spots.loaded_kernels())
         elif self.process.steps.figures()["graph_breaks"]:
             self.unseen.add("what runs eagerly at the graph breaks of compiled code")
-        self.journal.write("coverage", self.ledger.coverage() | {"graphs": self.graphs, "unseen": sorted(self.unseen)})
-
-    def _start_judging(self) -> None:
-        """A forked child starts afresh. It keeps its parent's judge, since freeing a CUDA event would abort it."""
-        self._judge, self.unseen = Judge(self.orders, self.journal), set[str]()
-        self._judges.append(self._judge)
-        self.ledger = self._judge.ledger
+        self.journal.add(journal.Coverage(**self.ledger.coverage(), graphs=self.graphs, unseen=sorted(self.unseen)))
 
     @contextlib.contextmanager
     def _running(self, func: Any, before: Arguments, entry: Entry, payer: Entry, like: torch.Tensor) -> Iterator[None]:
         """Times a call for `payer`. It is described beforehand, since nothing can be said after a crash."""
         if not entry.count:
-            self._describe(["call", entry.number], func, before, entry, is_saved=False)
-        if [entry.id, entry.count] in self.orders.get("saving", ()):
-            self._describe(["saved"], func, before, entry, is_saved=True)
-        self.journal.write("running", entry.number, entry.count)
+            self._describe(partial(journal.Call, entry.number), func, before, entry, is_saved=False)
+        if [entry.id, entry.count] in self.options["saving"]:
+            self._describe(journal.Saved, func, before, entry, is_saved=True)
+        self.journal.add(journal.Running(entry.number, entry.count))
         try:
             with self.ledger.stopwatch.timing(payer.number if self.is_counting else None, like, entry.number):
                 yield
@@ -170,15 +147,15 @@ class Checker(Watcher):
                 torch.cuda.current_stream(like.device).synchronize()
         except Exception as error:
             if classify(message(error)) != "crash":  # after a CUDA fault, this call stays the running one
-                self.journal.write("idle")
+                self.journal.add(journal.Idle())
                 self._raised += 1
-                self._describe(["raised"], func, before, entry, self._raised <= MAX_RAISED, text=str(error)[:200])
+                self._describe(journal.Raised, func, before, entry, self._raised <= MAX_RAISED, text=str(error)[:200])
             raise
 
     def _describe(
-        self, head: list[Any], func: Any, before: Arguments, entry: Entry, is_saved: bool, **more: str
+        self, record: Callable[..., Any], func: Any, before: Arguments, entry: Entry, is_saved: bool, **more: str
     ) -> None:
         with contextlib.suppress(Exception):  # the call may be invalid, which is for torch to say
-            folder = self.orders["saved"] if is_saved else None
+            folder = self.options["saved"] if is_saved else None
             described = describing.describe(func, before, self.place(), is_saved or bool(more), folder)
-            self.journal.write(*head, described | {"id": entry.id, **more})
+            self.journal.add(record(described | {"id": entry.id, **more}))

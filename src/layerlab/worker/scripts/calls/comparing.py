@@ -21,8 +21,7 @@ from ...operators import calling, references, resolving
 from ...ops import OPS
 from ...ops.base import Tensors, boxes
 from ...protocol import OPERATOR
-from ...watching import operator_calls, surroundings, tensors
-from . import recurrent
+from . import operator_calls, recurrent, surroundings, tensors
 from .arguments import Arguments
 from .layer_calls import Layer, with_plain_mask
 

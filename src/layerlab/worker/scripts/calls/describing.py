@@ -15,11 +15,8 @@ from typing import Any, NamedTuple
 import torch
 
 from ...ops.base import Inexpressible
-from ...watching import operator_calls, surroundings, tensors
 from ..inside.imports import is_library
-from . import layer_calls, saving
-
-_SPREAD = ("input", "query", "key", "value", "other", "grid")
+from . import layer_calls, operator_calls, saving, surroundings, tensors
 
 
 class Place(NamedTuple):
@@ -102,11 +99,10 @@ def of_layer(
     call = layer.as_call()
     given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
     forms = {name: tensors.form(tensor) for name, tensor in given.items()}
-    for name in given.keys() & set(_SPREAD) if with_values else ():
-        forms[name].update(tensors.spread(given[name]))
-    if "mask" in given:
-        sizes = given["query"].shape[-2], given["key"].shape[-2]
-        forms["mask"]["kind"] = tensors.mask_kind(given["mask"], *sizes)[0] if with_values else "full"
+    if with_values:
+        tensors.add_layer_values(forms, given)
+    elif "mask" in given:
+        forms["mask"]["kind"] = "full"
     if layer.family == "rnn":  # its many weights share one key
         given = {"input": given["input"]}
     return {

@@ -7,26 +7,25 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from ...ops.base import Tensors
+from .. import journal
 from . import describing, graph_reference
 from .comparing import NotChecked
 from .graph_reference import Rerun
 from .judging import Seen
+from .judging_watcher import JudgingWatcher
 from .ledger import Entry
 from .watcher import Graph, compiled_node
-
-if TYPE_CHECKING:
-    from .checker import Checker
 
 MAX_SHAPES = 8  # of one dynamic graph that are checked
 
 
 class GraphCalls:
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: JudgingWatcher) -> None:
         self.checker = checker
         self._shapes = Counter[Graph]()
         self._changed: dict[Entry, set[str]] = {}  # the inputs that a graph overwrites
@@ -38,12 +37,12 @@ class GraphCalls:
         entry = checker.ledger.entry(("graph", key))
         if not entry.count:
             self._shapes[graph] += 1
-            checker.journal.write("call", entry.number, self.described(graph) | {"id": entry.id})
+            checker.journal.add(journal.Call(entry.number, self.described(graph) | {"id": entry.id}))
         before, has_room = dict(given), graph_reference.has_room(list(given.values()))
         with torch.no_grad():
             before |= {name: given[name].clone() for name in self._changed.get(entry, given) if has_room}
         rerun = Rerun(graph.module, args, given, before, self._check_eagerly, has_room)
-        checker.journal.write("running", entry.number, entry.count)
+        checker.journal.add(journal.Running(entry.number, entry.count))
         with checker.ledger.stopwatch.timing(entry.number, like):
             outputs = compiled(*args)
         made = {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}
@@ -80,12 +79,12 @@ class GraphCalls:
         names = [_input_at(edge, rerun.given) for edge in node.next_functions]
         empty = like.new_empty(0)
         if not entry.count:
-            checker.journal.write("call", entry.number, self.described(graph) | {"id": entry.id})
+            checker.journal.add(journal.Call(entry.number, self.described(graph) | {"id": entry.id}))
 
         def before(_: Any) -> None:
             if checker.step_aside():
                 timer.callback(checker.step_back)
-            checker.journal.write("running", entry.number, entry.count)
+            checker.journal.add(journal.Running(entry.number, entry.count))
             timer.enter_context(checker.ledger.stopwatch.timing(entry.number, empty))
 
         def after(computed: Any, _: Any) -> None:
@@ -101,7 +100,7 @@ class GraphCalls:
                 with checker.set_aside():
                     forward = held.pop()
                     self._judge(entry, graph, forward.before, gradients, list(gradients.values()), forward, flowing)
-            checker.journal.write("idle")
+            checker.journal.add(journal.Idle())
 
         node.register_prehook(before)
         node.register_hook(after)
@@ -118,7 +117,7 @@ class GraphCalls:
     def described(self, graph: Graph) -> dict[str, Any]:
         code = graph.module.code.strip().encode() + b"\n"
         name = f"graph-{hashlib.sha256(code).hexdigest()[:12]}.py"
-        with open(os.path.join(self.checker.orders["saved"], name), "wb") as file:
+        with open(os.path.join(self.checker.options["saved"], name), "wb") as file:
             file.write(code)
         return {"op": "graph", "where": str(graph.place), "graph": name, "number": graph.number}
 

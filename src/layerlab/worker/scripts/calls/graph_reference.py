@@ -20,7 +20,7 @@ from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
 from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
-from ...watching import surroundings, tensors
+from . import surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, cpu_product_unit, device_of
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding

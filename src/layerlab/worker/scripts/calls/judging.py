@@ -15,7 +15,8 @@ from ...checking.verdict import SAME_KERNEL, Tally, Verdict
 from ...ops.base import Inexpressible
 from ...process.failures import WrongShape, classify, message
 from ...protocol import Severity
-from ...watching.journal import Journal
+from .. import journal
+from ..settings import CheckOptions
 from . import comparing, values
 from .comparing import NOT_FINITE, TOO_LARGE, NotChecked
 from .describing import Place
@@ -43,9 +44,9 @@ class Seen:
 
 
 class Judge:
-    def __init__(self, orders: dict[str, Any], journal: Journal) -> None:
-        self.journal, self.skipped = journal, orders["skipped"]
-        self.ledger, self.overflow, self._culprits = Ledger(orders["check_seconds"]), Overflow(journal), 0
+    def __init__(self, options: CheckOptions, journal: journal.Journal) -> None:
+        self.journal, self.skipped = journal, options["skipped"]
+        self.ledger, self.overflow, self._culprits = Ledger(options["check_seconds"]), Overflow(journal), 0
         self.turn = threading.RLock()  # one thread checks at a time
 
     def judge(self, call: Seen) -> None:
@@ -100,7 +101,7 @@ class Judge:
             raise NotChecked(f"{call.name}, whose check crashed")
         if self.ledger.is_out_of_time:
             raise NotChecked("calls that first came after the time limit; give --steps, or raise --timeout")
-        self.journal.write("checking", call.entry.number, call.entry.count - 1)
+        self.journal.add(journal.Checking(call.entry.number, call.entry.count - 1))
         began = time.perf_counter()
         try:
             verdict = call.compare()
@@ -122,7 +123,9 @@ class Judge:
         self.overflow.is_told |= severity == "not_finite"
         if self._culprits < MAX_CULPRITS * (1 if severity == "imprecise" else 2):
             self._culprits += 1
-            self.journal.write("culprit", call.describe() | {"status": "wrong", "message": text, "severity": severity})
+            self.journal.add(
+                journal.Culprit(call.describe() | {"status": "wrong", "message": text, "severity": severity})
+            )
 
 
 def _is_shared_weight(tensor: torch.Tensor) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -12,11 +12,9 @@ from ...ops.base import Tensors
 from . import comparing, describing
 from .comparing import NotChecked
 from .judging import Seen
+from .judging_watcher import JudgingWatcher
 from .layer_calls import Layer
 from .ledger import Entry
-
-if TYPE_CHECKING:
-    from .checker import Checker
 
 _ENTRY = "layerlab entry"  # a key in an autograd node's metadata
 
@@ -26,7 +24,7 @@ def owner(node: Any, func: Any) -> Entry | None:
     return node.metadata.get(_ENTRY) if node is not None and "backward" in str(func) else None
 
 
-def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors, node: Any) -> None:
+def watch(checker: JudgingWatcher, name: str, key: Any, layer: Layer, outputs: Tensors, node: Any) -> None:
     entry, place = checker.ledger.entry(("backward", key)), checker.place_of(node)
     node.metadata[_ENTRY] = entry
     if entry.count and _is_short_of_memory(layer.first):  # holding the inputs would undo activation checkpointing
@@ -56,7 +54,7 @@ def watch(checker: Checker, name: str, key: Any, layer: Layer, outputs: Tensors,
 
         def describe() -> dict[str, Any]:
             gradient = incoming.get("output", torch.zeros_like(outputs["output"]))
-            described = describing.of_layer(layer, True, checker.orders["saved"], gradient)
+            described = describing.of_layer(layer, True, checker.options["saved"], gradient)
             return {"op": name, "where": str(place), "layer": described, "on_gpu": gradient.is_cuda}
 
         inputs = [*layer.values, *incoming.values()]

@@ -15,10 +15,10 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_flatten
 
 from ... import malloc
-from ...watching import tensors
-from ...watching.journal import CallMemory
 from ..inside.imports import memory
 from ..inside.process import Process
+from ..journal import CallMemory
+from . import tensors
 from .meter import Meter
 
 MIN_BYTES = 2**16  # a smaller tensor is not followed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...watching.journal import Journal
+from .. import journal
 from .values import Kind
 
 LAST_CALLS = 3
@@ -13,7 +13,7 @@ LAST_CALLS = 3
 class Overflow:
     """Many models make an infinity and drop it. One is told only if it turns into NaN, or is there at the end."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: journal.Journal) -> None:
         self.journal, self.is_told = journal, False
         self.origin: str | None = None  # the latest call that rightly made such a value from finite ones
         self._finite_calls = 0  # since the last that was not
@@ -36,4 +36,4 @@ class Overflow:
     def _tell(self) -> None:
         if self.origin and not self.is_told:
             self.is_told = True
-            self.journal.write("overflow", self.origin)
+            self.journal.add(journal.Overflow(self.origin))

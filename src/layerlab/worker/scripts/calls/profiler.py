@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from ...protocol import DATA_LOADER
-from ...watching.journal import CallTimes
 from ..inside.process import Process
+from ..journal import CallTimes
 from ..step_times import warm_up_steps
 from . import describing
 from .meter import Meter

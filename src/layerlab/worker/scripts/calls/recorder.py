@@ -18,11 +18,11 @@ from torch.overrides import TorchFunctionMode
 
 from ...ops import READERS
 from ...ops.base import Call, Inexpressible
-from ...watching import blind_spots, journal, operator_calls, surroundings, tensors
+from .. import journal
 from ..inside.process import Process
 from ..inside.steps import is_compiling
 from ..settings import RecordOptions, Settings
-from . import describing
+from . import blind_spots, describing, operator_calls, surroundings, tensors
 from .stopwatch import Stopwatch
 from .watcher import Watcher, leading_tensor, running_node
 

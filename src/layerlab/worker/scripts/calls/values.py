@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 
 from ...checking.reference import is_inexact
-from ...watching.tensors import is_plain
+from .tensors import is_plain
 
 Kind = Literal["finite", "inf", "NaN"]
 HUGE = 1e15  # the product of two larger values is near the end of float32, in which kernels add

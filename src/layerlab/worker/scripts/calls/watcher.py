@@ -14,13 +14,12 @@ from typing import Any
 import torch
 from torch.utils import _python_dispatch as dispatch
 
-from ...watching import operator_calls
-from ...watching.blind_spots import in_new_threads
 from ..inside import caught
 from ..inside.compiling import around_the_compiler
 from ..inside.observer import Observer
 from ..inside.process import Process
-from . import ctc, describing, higher_order
+from . import ctc, describing, higher_order, operator_calls
+from .blind_spots import in_new_threads
 from .describing import Place
 
 _PLACE = "layerlab place"  # a key in an autograd node's metadata

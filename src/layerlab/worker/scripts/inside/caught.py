@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from ...watching.journal import Caught
+from ..journal import Caught
 from . import exceptions
 from .imports import is_library
 

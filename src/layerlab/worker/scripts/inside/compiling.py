@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ...watching.journal import CalledCompiled
+from ..journal import CalledCompiled
 from ..settings import Settings
 from . import caught
 from .observer import Observer

@@ -11,7 +11,7 @@ import re
 import traceback
 from types import FrameType
 
-from ...watching.journal import Failure
+from ..journal import Failure
 from .imports import distributions, is_library
 
 MAX_CHARACTERS = 4000

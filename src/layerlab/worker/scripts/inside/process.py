@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from ...protocol import STOP_FILE
-from ...watching.journal import Failure, Figures, Journal, identity
+from ..journal import Failure, Figures, Journal, identity
 from ..settings import Settings
 from . import caught
 from .imports import Imports, memory
@@ -26,7 +26,6 @@ class Process:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(caught.paused)
-        self.orders = settings.options  # the checker reads its options under this name
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.has_finished, self.started = False, time.perf_counter()
         self._stop_file = os.path.join(settings.folder, STOP_FILE)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...protocol import CHILD
-from ...watching.journal import THREAD, Failure
+from ..journal import THREAD, Failure
 from . import exceptions
 from .imports import Imports
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...protocol import CHILD, ORDERS_VARIABLE
 from ...tracing.seeds import seed_all
-from ...watching.journal import PROCESS
+from ..journal import PROCESS
 from ..settings import Settings
 from . import caught, exceptions, observer, user_modules
 from .process import Process

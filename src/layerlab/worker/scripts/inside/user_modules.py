@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from ...protocol import file_stamp
-from ...watching.journal import Journal, Source
+from ..journal import Journal, Source
 from .imports import is_library
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from .. import protocol
+from ... import protocol
 
 _NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(protocol.__file__) + os.sep)
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()

@@ -199,10 +199,6 @@ class Journal:
         line = json.dumps([type(record).__name__.lower(), *record], default=lambda value: value.tolist())
         os.write(self._file, line.encode() + b"\n")
 
-    def write(self, kind: str, *fields: Any) -> None:
-        """Adds a record by the name of its type, as the checker does."""
-        self.add(Coverage(**fields[0]) if kind == "coverage" else _TYPES[kind](*fields))
-
     def close(self) -> None:
         if self._file >= 0:
             os.close(self._file)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..inputs import mask as make_mask
+from ...inputs import mask as make_mask
 
 MAX_SAMPLE = 2**16
 MAX_READ_OF_A_LIST = 8

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from ..operators.schemas import is_view
-from ..ops.base import Call, Inexpressible
-from ..protocol import shape_argument
+from ...operators.schemas import is_view
+from ...ops.base import Call, Inexpressible
+from ...protocol import shape_argument
 
 _DECIDED_BY_THE_LAB = ("device", "pin_memory", "generator", "layout", "non_blocking")
 _SETTING_UP = re.compile(

@@ -1,1 +1,0 @@
-"""What every observer of a program shares: the journal, and the reading of a call and its tensors."""
