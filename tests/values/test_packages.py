@@ -93,10 +93,11 @@ def test_other_numbers_from_the_same_distribution_pass_and_a_wrong_distribution_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("change", "kind"), [("evaluation", "output"), ("late_rate", "update")])
-def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind):
+@pytest.mark.parametrize(("change", "kind", "step"), [("evaluation", "output", 601), ("late_rate", "update", 513)])
+def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind, step):
     values = compared(lab, release("new", change), "--", "600", code=1)
-    assert values.replayed_steps < 500 and values.differences[0].kind == kind and values.differences[0].step > 500
+    first = values.differences[0]
+    assert values.replayed_steps < 500 and (first.kind, first.step) == (kind, step)
 
 
 def test_a_report_says_what_was_compared_and_a_change_reaches_each_format(lab, release):

@@ -52,13 +52,13 @@ def judge(old: Trace, new: Trace, jittered: Sequence[Trace]) -> tuple[list[Diffe
         ):
             is_plain = is_exact or difference.size > FACTOR * difference.noise
             (differences if is_plain else doubts).append(difference)
-    return differences, doubts
+    return differences[:1], doubts  # the later differences may be effects of the first
 
 
 def settings_that_differ(old: Trace, new: Trace) -> list[Difference]:
     """A learning rate depends on no random numbers, so it can be compared in runs that drew other ones."""
     settings = ((before, after) for before, after in pairs(old, new) if before.kind == "update" and before.is_public)
-    return [found for before, after in settings if (found := _beyond(before, after, 0, is_exact=True))]
+    return [found for before, after in settings if (found := _beyond(before, after, 0, is_exact=True))][:1]
 
 
 def _beyond(old: Point, new: Point, noise: float, is_exact: bool) -> Difference | None:
@@ -69,4 +69,7 @@ def _beyond(old: Point, new: Point, noise: float, is_exact: bool) -> Difference 
     least = (MAX_ROUNDINGS * old.rounding if is_exact and old.kind != "result" else LEAST_SIZE) * scale
     if moved <= max(least, DOUBTFUL_FACTOR * noise) + 1.5 * old.resolution * calls:
         return None
-    return describe(new, moved / scale, noise / scale) if math.isfinite(moved) else None
+    how = (
+        f"by {moved / scale:.2g} of its norm, summed over up to {calls:,} calls from that step on" if calls > 1 else ""
+    )
+    return describe(new, moved / scale, noise / scale, how) if math.isfinite(moved) else None
