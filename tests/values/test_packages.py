@@ -100,6 +100,12 @@ def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind, 
     assert values.replayed_steps < 500 and (first.kind, first.step) == (kind, step)
 
 
+def test_tracing_copes_with_torchscript_transforms_lazy_modules_and_sparse_gradients(lab, release):
+    lab.write("train.py", (ROOT / "tests/programs/unusual.py").read_text())
+    values = compared(lab, release("new", "nothing", NUDGE="1"), "--min-coverage", "0", code=0)
+    assert (values.agreement, values.unaligned) == ("rounding", 0) and values.counts["gradient"] > 20
+
+
 def test_a_report_says_what_was_compared_and_a_change_reaches_each_format(lab, release):
     lab.write("train.py", PRINTS)
     lab("compare", "old", release("same", "nothing"), "train.py", "--values-only", "-o", "same.md")

@@ -17,6 +17,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..scripts.inside.steps import is_compiling
+from . import patches
 from .probe import Probe, Site, tensors_in, unobserved, user_line
 
 MAX_ADOPTED = 2**16  # elements
@@ -90,10 +91,11 @@ class Draws:
         for name in _DROPOUTS:
             real = getattr(functional, name)
             is_on = inspect.signature(real).parameters["training"].default
-            setattr(functional, name, self._without(real, "p", 1, default=0.5, is_on_by_default=is_on))
-        functional.scaled_dot_product_attention = self._without(functional.scaled_dot_product_attention, "dropout_p", 4)
+            patches.replace(functional, name, self._without(real, "p", 1, 0.5, is_on), is_compiled=True)
+        attention = self._without(functional.scaled_dot_product_attention, "dropout_p", 4)
+        patches.replace(functional, "scaled_dot_product_attention", attention, is_compiled=True)
         for kind in (torch.nn.RNN, torch.nn.LSTM, torch.nn.GRU):
-            kind.forward = self._without_recurrent_dropout(kind.forward)
+            patches.replace(kind, "forward", self._without_recurrent_dropout(kind.forward))
 
     def _without(self, real: Any, key: str, index: int, default: float = 0.0, is_on_by_default: Any = None) -> Any:
         """`key` and `index` say where the function takes its probability."""
@@ -115,7 +117,7 @@ class Draws:
         @functools.wraps(real)
         def forward(module: Any, *args: Any, **kwargs: Any) -> Any:
             probability = module.dropout
-            if is_compiling() or not (probability and module.training and module.num_layers > 1):
+            if not (probability and module.training and module.num_layers > 1):
                 return real(module, *args, **kwargs)
             self._note_dropout(probability, lambda: next(tensors_in(real(module, *args, **kwargs)))[1])
             module.dropout = 0.0
@@ -137,7 +139,10 @@ class Draws:
         if site and not site.calls:
             with self._probe.paused(), torch.no_grad():
                 dropped = drop()
-            self._probe.see(site, dropped, moments=self._moments(site, dropped, drop))
+            has_values = (
+                type(dropped) is torch.Tensor and not (dropped.is_meta or dropped.is_nested) and dropped.numel()
+            )
+            self._probe.see(site, dropped, moments=self._moments(site, dropped, drop) if has_values else [])
 
     def _moments(self, site: Site | None, result: torch.Tensor, again: Callable[[], Any]) -> list[list[float]]:
         """A few numbers cannot show their distribution, so a site's first draw is made again and again."""

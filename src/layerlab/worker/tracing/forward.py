@@ -1,118 +1,26 @@
-"""Traces the forward pass: batches, weights, the calls of modules, and the user's own lines."""
+"""Traces the forward pass: batches, weights and the calls of modules."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import overrides
 
 from ..scripts.inside.imports import is_library
 from ..scripts.inside.steps import is_compiling
+from . import patches
 from .gradients import Gradients
+from .lines import Lines
 from .names import Names
-from .probe import Probe, line_of, tensors_in, user_line
+from .probe import Probe, tensors_in, user_line
 
-# These compute nothing, or return memory that was never written. Their results are seen where they are next used.
-_NOT_COMPUTING = frozenset(
-    [
-        "get",
-        "set",
-        "getitem",
-        "setitem",
-        "iter",
-        "len",
-        "repr",
-        "format",
-        "array",
-        "deepcopy",
-        "reduce_ex",
-        "backward",
-        "grad",
-        "register_hook",
-        "retain_grad",
-        "item",
-        "tolist",
-        "numpy",
-        "size",
-        "dim",
-        "numel",
-        "stride",
-        "bool",
-        "int",
-        "index",
-        "data_ptr",
-        "is_contiguous",
-        "element_size",
-        "requires_grad",
-        "detach",
-        "to",
-        "cpu",
-        "cuda",
-        "pin_memory",
-        "clone",
-        "contiguous",
-        "copy",
-        "empty",
-        "empty_like",
-        "empty_strided",
-        "new_empty",
-        "new",
-        "resize",
-        "view",
-        "view_as",
-        "reshape",
-        "reshape_as",
-        "flatten",
-        "unflatten",
-        "squeeze",
-        "unsqueeze",
-        "transpose",
-        "permute",
-        "t",
-        "expand",
-        "expand_as",
-        "split",
-        "chunk",
-        "unbind",
-        "narrow",
-        "select",
-        "as_strided",
-        "share_memory",
-        "untyped_storage",
-        "hash",
-    ]
-)
-_SPELLINGS = {"truediv": "div", "rtruediv": "div", "rdiv": "div", "radd": "add", "rmul": "mul", "rsub": "sub"}
-_SPELLINGS |= {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "idiv": "div", "rpow": "pow"}
-_OVERWRITING = frozenset(
-    ["normal", "uniform", "fill", "zero", "random", "bernoulli", "exponential", "constant", "kaiming_uniform"]
-)
 MAX_WORD = 16  # characters. A longer string may be a secret
-_PLUMBING = frozenset(["handle_torch_function", "wrapped", "fn", "__torch_function__"])
-
-
-class _Lines(overrides.TorchFunctionMode):
-    """It is off inside a package's modules, since torch's fast paths for attention step aside for any mode."""
-
-    forward: Forward
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if is_compiling() or _name_of(func) in _NOT_COMPUTING:
-            return func(*args, **kwargs or {})
-        frame: Any = sys._getframe(1)
-        while frame and (frame.f_code.co_name in _PLUMBING or frame.f_code is getattr(func, "__code__", None)):
-            frame = frame.f_back
-        if frame is None or is_library(frame.f_code.co_filename):
-            return func(*args, **kwargs or {})
-        return self.forward.call_from_line(func, args, kwargs or {}, line_of(frame))
 
 
 class Forward:
@@ -127,26 +35,24 @@ class Forward:
         )
         self._statistics: list[torch.Tensor] = []  # of the modules that the outermost call has called so far
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
-        self._lines, self._follows_lines = _Lines(), False
-        self._lines.forward = self
-        self.is_loading, self.in_other_threads = False, 0
-        self.before_call: Callable[..., None] = lambda *_: None  # see `Capturer.before_call`
+        self.lines = Lines(probe, gradients, lambda: self.module)
+        self._is_loading, self.in_other_threads = False, 0
 
     @property
     def module(self) -> str:
         return self._stack[-1] if self._stack else ""
 
     def start(self) -> None:
-        self._real_call = real_call = torch.nn.Module.__call__
+        real_call = torch.nn.Module.__call__
         loader = torch.utils.data.dataloader._BaseDataLoaderIter
         real_next, real_load = loader.__next__, torch.nn.Module.load_state_dict
 
         def call(module: Any, *args: Any, **kwargs: Any) -> Any:
             if is_compiling() or self._skips_inner_calls:
                 return real_call(module, *args, **kwargs)
-            if not self._probe.is_on or self.is_loading:
+            if not self._probe.is_on or self._is_loading:
                 self.in_other_threads += threading.get_ident() != self._probe.thread and not self._gradients.is_running
-                with self._following_lines(False):
+                with self.lines.following(False):
                     return real_call(module, *args, **kwargs)
             return self.call(module, functools.partial(real_call, module), args, kwargs, sys._getframe(1))
 
@@ -159,16 +65,16 @@ class Forward:
             self._with_weights_seen.clear()
             return real_load(*args, **kwargs)
 
-        torch.nn.Module.__call__ = self._traced_call = call
+        patches.replace(torch.nn.Module, "__call__", call)
         loader.__next__, torch.nn.Module.load_state_dict = next_batch, load_state_dict
-        self._follow_lines(True)
+        self.lines.start()
 
     def call(self, callee: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any], caller: Any) -> Any:
         """Calls a module or a compiled function."""
         probe, is_outermost = self._probe, not self._stack
         is_module = isinstance(callee, torch.nn.Module)
         is_users = is_module and _is_users(callee.__class__)
-        with self._following_lines(False):
+        with self.lines.following(False):
             path = self._names.of_module(callee, self.module)
             is_public = not is_library(caller.f_code.co_filename)
             if is_outermost:
@@ -178,56 +84,19 @@ class Forward:
             suffix = (f" in call {number + 1}" if number else "") + self._mode
             if is_outermost or probe.is_replayed:
                 self._see_arguments(path, suffix, args, kwargs, is_public)
-            self.before_call(callee, args, kwargs, path, "", "")
+            self._probe.before_call(callee, args, kwargs, path, "", "")
             self._stack.append(path)
             if is_outermost:
                 self._skips_inner_calls = not probe.takes_all(self._calls_in_mode[path + suffix])
                 self._calls_in_mode[path + suffix] += 1
             try:
-                with self._following_lines(is_users and probe.is_replayed):
+                with self.lines.following(is_users and probe.is_replayed):
                     result = run(*args, **kwargs)
             finally:
                 self._stack.pop()
                 self._skips_inner_calls &= not is_outermost
             self._see_outputs(callee, path, suffix, result, is_public)
         return result
-
-    def call_from_line(self, func: Any, args: Any, kwargs: dict[str, Any], line: str) -> Any:
-        probe, module, name = self._probe, self.module, _name_of(func)
-        if not probe.is_on or self.is_loading or (module and not probe.is_replayed):
-            return func(*args, **kwargs)
-        probe.ticks += not module
-        given = (
-            [] if name in _OVERWRITING or name.endswith("_like") or "new_" in name else [x for _, x in tensors_in(args)]
-        )
-        for number, tensor in enumerate(given, 1):
-            if isinstance(tensor, torch.nn.Parameter):
-                self._gradients.see_weight(tensor, f"argument {number} of {name}", line)
-            elif probe.is_replayed or not self._gradients.has_seen(tensor):
-                kind: Any = "output" if module or tensor.grad_fn else "input"
-                what = f"argument {number} of {name}"
-                self._see(probe.site(kind, what, module, line, is_public=True, is_source=True), tensor)
-            self._gradients.used_by(tensor, module, line, name)
-        for value in (x for x in args if type(x) is float and probe.is_replayed):
-            probe.see_number(probe.site("input", f"the number given to {name}", module, line), value)
-        self.before_call(func, args, kwargs, module, line, name)
-        result = func(*args, **kwargs)
-        for key, tensor in tensors_in(result):
-            kind = "output" if given or module else "weights" if isinstance(tensor, torch.nn.Parameter) else "input"
-            self._see(
-                probe.site(kind, f"the result{key} of {name}", module, line, is_public=True, function=name), tensor
-            )
-        return result
-
-    @contextlib.contextmanager
-    def hidden(self) -> Iterator[None]:
-        """Takes the hooks away while compiled code runs, since Dynamo would compile them too."""
-        torch.nn.Module.__call__, before = self._real_call, torch.nn.Module.__call__
-        try:
-            with self._probe.paused(), self._following_lines(False):
-                yield
-        finally:
-            torch.nn.Module.__call__ = before
 
     def _begin_outermost(self, path: str, objects: list[Any]) -> None:
         probe = self._probe
@@ -245,7 +114,9 @@ class Forward:
                 self._with_weights_seen.update(dict.fromkeys(model.modules(), (*modes, mode)))
                 for owner, name, tensor in self._names.weights_of(model):
                     what = name + mode if modes else name
-                    self._see(probe.site("weights", what, owner, is_public=True, is_source=True, shown=name), tensor)
+                    self._gradients.see(
+                        probe.site("weights", what, owner, is_public=True, is_source=True, shown=name), tensor
+                    )
 
     def _see_arguments(self, path: str, suffix: str, args: Any, kwargs: dict[str, Any], is_public: bool) -> None:
         """Inside a model only the first tensor counts, since packages change the form of masks and caches freely."""
@@ -263,7 +134,7 @@ class Forward:
                     "made_in": outer or path,
                     "shown": shown,
                 }
-                self._see(self._probe.site(kind, what, path, **fields), tensor)
+                self._gradients.see(self._probe.site(kind, what, path, **fields), tensor)
         for _, tensor in given:
             self._gradients.used_by(tensor, path)
 
@@ -278,7 +149,7 @@ class Forward:
                 shown = what.removesuffix(self._mode)
                 site = probe.site("output", what, path, is_public=is_public, is_inner=is_inner, shown=shown)
                 is_first = probe.is_replayed and site and not site.calls
-                self._see(site, tensor, attributes=_attributes(callee) if is_first else {})
+                self._gradients.see(site, tensor, attributes=_attributes(callee) if is_first else {})
         if getattr(callee, "_buffers", None) and callee.training:
             for name, buffer in self._names.buffers_of(callee):
                 if buffer.is_floating_point() and buffer.dim() < 2:  # running statistics, and not masks or tables
@@ -291,51 +162,19 @@ class Forward:
             self._statistics = []
 
     def _next_batch(self, real: Any, iterator: Any) -> Any:
-        was_loading, self.is_loading = self.is_loading, True
+        was_loading, self._is_loading = self._is_loading, True
         try:
-            with self._following_lines(False):
+            with self.lines.following(False):
                 batch = real(iterator)
         finally:
-            self.is_loading = was_loading
+            self._is_loading = was_loading
         if not was_loading:
             self._probe.ticks += 1
-            with self._following_lines(False):
+            with self.lines.following(False):
                 for key, tensor in tensors_in(batch):
                     what = f"the batch{key} of a DataLoader"
-                    self._see(self._probe.site("input", what, at=user_line(), is_public=True), tensor)
+                    self._gradients.see(self._probe.site("input", what, at=user_line(), is_public=True), tensor)
         return batch
-
-    def _see(self, site: Any, tensor: torch.Tensor, **fields: Any) -> None:
-        self._probe.see(site, tensor, **fields)
-        self._gradients.seen(site, tensor)
-
-    def _following_lines(self, is_on: bool) -> contextlib.AbstractContextManager[None]:
-        if is_on == self._follows_lines or threading.get_ident() != self._probe.thread:
-            return _AS_IT_IS
-        return self._switched(is_on)
-
-    @contextlib.contextmanager
-    def _switched(self, is_on: bool) -> Iterator[None]:
-        has_switched = self._follow_lines(is_on)
-        try:
-            yield
-        finally:
-            if has_switched:
-                self._follow_lines(not is_on)
-
-    def _follow_lines(self, is_on: bool) -> bool:
-        """The mode stays on if the program has put one of its own above it."""
-        if is_on:
-            overrides._push_mode(self._lines)
-        elif overrides._get_current_function_mode() is self._lines:
-            overrides._pop_mode()
-        else:
-            return False
-        self._follows_lines = is_on
-        return True
-
-
-_AS_IT_IS = contextlib.nullcontext()
 
 
 def _mode_of(callee: Any) -> str:
@@ -351,16 +190,6 @@ def _attributes(module: Any) -> dict[str, str]:
 
 def _is_word(value: Any) -> bool:
     return isinstance(value, str) and value.isidentifier() and len(value) <= MAX_WORD
-
-
-@functools.lru_cache(maxsize=4096)
-def _spelled(name: str) -> str:
-    return _SPELLINGS.get(name.strip("_"), name.strip("_"))
-
-
-def _name_of(func: Any) -> str:
-    """Releases of torch pass `a * b` to a mode as `mul` or as `__mul__`."""
-    return _spelled(getattr(func, "__name__", "call"))
 
 
 @functools.cache

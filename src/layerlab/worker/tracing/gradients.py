@@ -44,10 +44,11 @@ class Gradients:
             name = f"the parameter that is {name}" + (f" at {line}" if line else "")
             self._names.name_parameter(parameter, "", name)
             site = self._probe.site("weights", name, is_public=True)
-            self._probe.see(site, parameter)
-            self.seen(site, parameter)
+            self.see(site, parameter)
 
-    def seen(self, site: Site | None, tensor: torch.Tensor) -> None:
+    def see(self, site: Site | None, tensor: torch.Tensor, **fields: Any) -> None:
+        """Traces a value of the forward pass, and later its gradient."""
+        self._probe.see(site, tensor, **fields)
         if site is None:
             return
         key, seen = id(tensor), self._seen.get(id(tensor))

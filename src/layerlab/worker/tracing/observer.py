@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 from ..scripts.calls import operator_calls
 from ..scripts.calls.watcher import Watcher
+from . import patches
 from .capturing import Capturer
 from .draws import Draws, Taint, is_random
 from .forward import Forward
@@ -47,6 +50,14 @@ class TraceObserver(Watcher):
             super().start()
         self._results.start()
         self._forward.start()
+        real_script = torch.jit.script
+
+        @functools.wraps(real_script)
+        def script(obj: Any, optimize: Any = None, _frames_up: int = 0, *args: Any, **kwargs: Any) -> Any:
+            with self._hidden(for_torchscript=True):
+                return real_script(obj, optimize, _frames_up + 1, *args, **kwargs)
+
+        torch.jit.script = script
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Unlike the other watchers, this one needs the operators that only make or copy tensors too."""
@@ -71,7 +82,7 @@ class TraceObserver(Watcher):
         """A compiled region is one call. To measure its noise it runs eagerly, since its kernels cannot be jittered."""
 
         def hidden(*args: Any, **kwargs: Any) -> Any:
-            with self._forward.hidden(), self._results.hidden():
+            with self._hidden(for_torchscript=False):
                 if self._options["jitter"]:
                     return model(*args, **kwargs)
                 with self.set_aside():
@@ -91,12 +102,18 @@ class TraceObserver(Watcher):
             losses, steps = self._training.losses(), probe.optimizer_steps if probe.has_optimizer else probe.step
             self.journal.add(Traced(probe.ticks, steps, losses, probe.is_whole, self._forward.in_other_threads))
 
+    @contextlib.contextmanager
+    def _hidden(self, for_torchscript: bool) -> Iterator[None]:
+        """Takes the hooks away, since a compiler would compile them too."""
+        with patches.undone(for_torchscript), self._probe.paused(), self._forward.lines.following(False):
+            yield
+
     def _make_sink(self, process: str) -> Sink:
         if self._options["mode"] == "summarize":
             return Summaries(self.journal.add, lambda: setattr(self._probe, "is_whole", False))
         if capture := self._options["capture"]:
             capturer = Capturer(capture, self._probe, self.process.stop)
-            self._forward.before_call = capturer.before_call
+            self._probe.before_call = capturer.before_call
             return capturer
         setting = Setting(self._options, process, self._probe, self._taint, self.journal.add, self.process.stop)
         return Recorder(setting) if self._options["mode"] == "record" else Replayer(setting)

@@ -45,6 +45,7 @@ class Probe:
     def __init__(self, make_sink: Callable[[str], Sink], is_replayed: bool, is_importing: Callable[[], bool]) -> None:
         """`is_replayed` is set in both a recording and its replays. They see more values than a summary does."""
         self._make_sink, self.is_replayed, self._is_importing = make_sink, is_replayed, is_importing
+        self.before_call: Callable[..., None] = lambda *_: None  # see `Capturer.before_call`
         self._inherited: list[object] = []
         self.sink: Sink | None = None
         self.reset()

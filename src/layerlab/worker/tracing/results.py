@@ -16,7 +16,7 @@ import torch
 
 from ..scripts.inside.imports import is_library
 from ..scripts.inside.steps import is_compiling
-from . import printed
+from . import patches, printed
 from .probe import Probe, line_of, tensors_in, unobserved, user_line
 
 NUMBERS_APART = 12  # the first numbers of a line are values of their own; the others are one vector
@@ -32,7 +32,7 @@ class Results:
 
     def start(self) -> None:
         real_handle = logging.Logger.handle
-        self._real_print = real_print = builtins.print
+        real_print = builtins.print
 
         @functools.wraps(real_print)
         def traced_print(*values: Any, **options: Any) -> None:
@@ -48,21 +48,12 @@ class Results:
                 with contextlib.suppress(TypeError, ValueError):  # logging has already reported the bad format
                     self._see_text("logs", f"{record.filename}:{record.lineno}", record.getMessage())
 
-        builtins.print = self._traced_print = traced_print
+        patches.replace(builtins, "print", traced_print)
         logging.Logger.handle = handle  # type: ignore[method-assign, assignment]
         torch.save = self._saving(torch.save, "obj", 0)
         self._after_import("numpy", lambda: self._patch("numpy", "save", "arr", 1))
         self._after_import("safetensors.torch", lambda: self._patch("safetensors.torch", "save_file", "tensors", 0))
         sys.addaudithook(self._note_open)
-
-    @contextlib.contextmanager
-    def hidden(self) -> Any:
-        """Dynamo knows the real print."""
-        builtins.print, before = self._real_print, builtins.print
-        try:
-            yield
-        finally:
-            builtins.print = before
 
     def finish(self) -> None:
         written, self._written = self._written, {}
