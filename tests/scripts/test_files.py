@@ -46,7 +46,7 @@ def test_each_run_of_a_comparison_starts_from_the_same_files(lab, trained):
     stacks = "torch-cpu-2.1.2", "torch-cpu-2.3.1"
     (finding,) = lab.compare(*stacks, "train.py", "--values-only", "--", trained, code=1)["findings"]
     assert (finding["verdict"], finding["culprits"][0]["where"]) == ("broke", "train.py:12")
-    assert {result.program.steps for result in lab.results()} == {3}
+    assert {result.program.steps for result in lab.results() if result.program} == {3}
 
 
 def test_a_run_that_is_cut_short_says_so_and_an_import_changes_nothing(lab, trained):

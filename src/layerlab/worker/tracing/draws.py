@@ -100,7 +100,7 @@ class Draws:
     def _without(self, real: Any, key: str, index: int, default: float = 0.0, is_on_by_default: Any = None) -> Any:
         """`key` and `index` say where the function takes its probability."""
 
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def without_dropout(*args: Any, **kwargs: Any) -> Any:
             probability = args[index] if len(args) > index else kwargs.get(key, default)
             is_on = is_on_by_default is None or (args[2] if len(args) > 2 else kwargs.get("training", is_on_by_default))
             if not probability or not is_on:
@@ -111,7 +111,7 @@ class Draws:
                 return real(*args[:index], 0.0, *args[index + 1 :], **kwargs)
             return real(*args, **{**kwargs, key: 0.0})
 
-        return call
+        return without_dropout
 
     def _without_recurrent_dropout(self, real: Any) -> Any:
         @functools.wraps(real)

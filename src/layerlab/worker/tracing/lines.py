@@ -92,7 +92,7 @@ _SPELLINGS |= {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "
 _OVERWRITING = frozenset(
     ["normal", "uniform", "fill", "zero", "random", "bernoulli", "exponential", "constant", "kaiming_uniform"]
 )
-_PLUMBING = frozenset(["handle_torch_function", "wrapped", "fn", "__torch_function__"])
+_PLUMBING = frozenset(["handle_torch_function", "wrapped", "fn", "without_dropout", "__torch_function__"])
 _AS_IT_IS = contextlib.nullcontext()
 
 
