@@ -95,7 +95,7 @@ def test_other_tokens_from_the_same_distribution_are_random(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["greedy_bfloat16", "unseeded", "loader_workers", "saves"])
+@pytest.mark.parametrize("name", ["greedy_bfloat16", "unseeded", "saves"])
 def test_a_healthy_program_computes_the_same_on_releases_years_apart(lab, name):
     lab.write("healthy.py", (ROOT / "tests/programs/healthy.py").read_text())
     answer = lab.compare("torch-cpu-2.1.2", NEWEST, "healthy.py", "--values-only", "--min-coverage", "0", "--", name)

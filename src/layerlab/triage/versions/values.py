@@ -20,6 +20,7 @@ from layerlab.triage.versions.survey import Survey
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import State
+from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import in_words
 
 log = logging.getLogger(__name__)
@@ -99,6 +100,8 @@ class ProgramSurvey(Survey):
             self.notes.append(
                 f"{target.stack.name} computes other values than {self._name_of_reference}: {self._detail(index)}."
             )
+        elif index in self._values and self._values[index].agreement == "undecided":
+            self.notes.append(f"On {target.stack.name} {self._detail(index)}.")
         return index not in self._differences
 
     @property
@@ -146,10 +149,8 @@ class ProgramSurvey(Survey):
         (first, reference), run = self._reference, self.runs[index]
         if not self._passes(index) or run[0].machine.id != self.runs[first][0].machine.id:
             return False
-        pair, run_new = (
-            (self._target(first), self._target(index)),
-            partial(self.trials.trace, self.case, self._target(index)),
-        )
+        pair = self._target(first), self._target(index)
+        run_new = partial(self.trials.trace, self.case, pair[1])
         if not self._is_same_stack(*pair):
             self._values[index] = compare_with(self.bench, self.case, reference, run_new, pair)
             log.info("%s: its values are %s", self.stacks[index].name, self._values[index].agreement)
@@ -160,7 +161,11 @@ class ProgramSurvey(Survey):
         return before is None or after is None or before.screen is after.screen
 
     def _passes(self, index: int) -> bool:
-        return bool(self.runs[index]) and all(run.status == "pass" for run in self.runs[index])
+        """A wrong call is a bug of its own, unless only values were asked for."""
+        runs = self.runs[index]
+        return bool(runs) and all(
+            ends_well(run) if self._asked_for == "values" else run.status == "pass" for run in runs
+        )
 
     def _settle(self) -> None:
         if not self._changed:
@@ -168,7 +173,7 @@ class ProgramSurvey(Survey):
         while (index := bisecting.next_to_narrow(self.states, self._built)) in self.runs and index is not None:
             if not self._compared_with_reference(index):
                 self._values[index] = ValueComparison(
-                    against="", agreement="undecided", reason="it ran on another machine"
+                    against="", agreement="undecided", reason="it is the same environment, or another machine's"
                 )
         return None
 
