@@ -85,8 +85,9 @@ class ProgramReport:
             old, new = found.change.old, found.change.new
         if not isinstance(old, int | float) or not isinstance(new, int | float) or not first.new.history:
             return "not measured on both stacks"
-        factor = metric.factor[first.new.history.screen.machine.device]
-        verdict = f"no change of {factor - 1:.0%} or more was confirmed"
+        device = first.new.history.screen.machine.device
+        least = f"{metric.factor[device] - 1:.0%} and {metric.show(metric.least[device])}"
+        verdict = f"no change of at least {least} was confirmed"
         verdict = found.verdict.replace("_", " ") if found and found.verdict != "same" else verdict
         return f"{metric.label} {metric.show(old)} → {metric.show(new)}; {verdict}"
 

@@ -38,6 +38,11 @@ class Gradients:
         seen = self._seen.get(id(tensor))
         return seen is not None and seen.tensor() is tensor and seen.version == _version(tensor)
 
+    def leaves(self) -> list[torch.Tensor]:
+        """The tensors that were seen and that a backward pass may leave a gradient in."""
+        alive = (seen.tensor() for seen in list(self._seen.values()))
+        return [tensor for tensor in alive if tensor is not None and tensor.requires_grad and tensor.is_leaf]
+
     def see_weight(self, parameter: torch.Tensor, name: str, line: str = "") -> None:
         """Sees a parameter that belongs to no module which has been called, once."""
         if self._names.of_parameter(parameter) is None:

@@ -89,7 +89,8 @@ _NOT_COMPUTING = frozenset(
 )
 _SPELLINGS = {"truediv": "div", "rtruediv": "div", "rdiv": "div", "radd": "add", "rmul": "mul", "rsub": "sub"}
 _SPELLINGS |= {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "idiv": "div", "rpow": "pow"}
-_OVERWRITING = frozenset(
+# These do not compute with the values of their arguments.
+_NOT_READING = frozenset(
     ["normal", "uniform", "fill", "zero", "random", "bernoulli", "exponential", "constant", "kaiming_uniform"]
 )
 _PLUMBING = frozenset(["handle_torch_function", "wrapped", "fn", "without_dropout", "__torch_function__"])
@@ -128,7 +129,7 @@ class Lines:
             return func(*args, **kwargs)
         probe.ticks += not module
         given = (
-            [] if name in _OVERWRITING or name.endswith("_like") or "new_" in name else [x for _, x in tensors_in(args)]
+            [] if name in _NOT_READING or name.endswith("_like") or "new_" in name else [x for _, x in tensors_in(args)]
         )
         for number, tensor in enumerate(given, 1):
             if isinstance(tensor, torch.nn.Parameter):
@@ -143,7 +144,15 @@ class Lines:
         probe.before_call(func, args, kwargs, module, line, name)
         result = func(*args, **kwargs)
         for key, tensor in tensors_in(result):
-            kind = "output" if given or module else "weights" if isinstance(tensor, torch.nn.Parameter) else "input"
+            kind = (
+                "gradient"
+                if name == "grad"
+                else "output"
+                if given or module
+                else "weights"
+                if isinstance(tensor, torch.nn.Parameter)
+                else "input"
+            )
             self._gradients.see(
                 probe.site(kind, f"the result{key} of {name}", module, line, is_public=True, function=name), tensor
             )

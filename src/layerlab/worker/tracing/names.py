@@ -40,9 +40,6 @@ class Names:
         known = self._parameters.get(id(parameter))
         return known[1:] if known is not None and known[0]() is parameter else None
 
-    def parameters(self) -> list[torch.Tensor]:
-        return [found for reference, *_ in list(self._parameters.values()) if (found := reference()) is not None]
-
     def name_parameter(self, parameter: torch.Tensor, owner: str, name: str) -> None:
         self._parameters[id(parameter)] = _reference(parameter, self._parameters), owner, name
 

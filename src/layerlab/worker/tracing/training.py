@@ -25,7 +25,8 @@ class Training:
         self._optimizers: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._optimizers_made, self._steps = 0, Counter[str]()
         self._losses: list[tuple[int, torch.Tensor]] = []
-        self._backward_calls, self._every = 0, 1  # one loss in `_every` is kept, and the last
+        self._passes = 0  # backward passes
+        self._losses_seen, self._every = 0, 1  # one loss in `_every` is kept, and the last
 
     def start(self) -> None:
         optimizers: Any = importlib.import_module("torch.optim.optimizer")
@@ -42,12 +43,15 @@ class Training:
         def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
             if is_compiling() or not self._probe.is_on:
                 return real_backward(tensors, *args, **kwargs)
+            is_sampled, self._passes = self._probe.takes_all(self._passes), self._passes + 1
             self._keep_loss(tensors[0] if isinstance(tensors, (list, tuple)) and tensors else tensors)
             real_backward(tensors, *args, **kwargs)
-            is_sampled = self._probe.takes_all(self._probe.step - 1)
-            if is_sampled and not self._probe.has_optimizer and not self._probe.is_replayed:
+            if not self._probe.is_replayed and is_sampled:
                 with torch._C.DisableTorchFunction():
-                    self._see_gradients(self._names.parameters(), "")
+                    leaves = self._gradients.leaves()
+                    if self._optimizers:  # which sees the parameters' gradients at its step
+                        leaves = [leaf for leaf in leaves if not isinstance(leaf, torch.nn.Parameter)]
+                    self._see_gradients(leaves, "")
             return None
 
         optimizers.Optimizer.__init__, torch.autograd.backward = init, backward
@@ -60,10 +64,10 @@ class Training:
         with unobserved():
             if type(loss) is not torch.Tensor or loss.numel() != 1 or loss.is_meta:
                 return
-            if (self._backward_calls - 1) % self._every:
+            if (self._losses_seen - 1) % self._every:
                 self._losses.pop()
             self._losses.append((self._probe.step, loss.detach().clone()))
-        self._backward_calls += 1
+        self._losses_seen += 1
         if len(self._losses) > MAX_LOSSES:
             self._losses, self._every = self._losses[::2], 2 * self._every
 
