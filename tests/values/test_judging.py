@@ -1,6 +1,7 @@
 """The judging of traces, on invented ones."""
 
 import random
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -56,6 +57,17 @@ def test_a_run_that_leaves_out_some_of_the_users_lines_is_undecided_although_the
         Reference(lambda _: Trace(lines, ENDED), str(tmp_path)), lambda _: Trace(lines[:3], ENDED), ""
     )
     assert found.agreement == "undecided" and "cannot be aligned" in found.reason
+
+
+@pytest.mark.parametrize("is_handed_on", [False, True])
+def test_a_gross_difference_with_no_effect_is_excused_only_between_a_packages_own_modules(tmp_path, is_handed_on):
+    def run(name, options):
+        fields = {"bits": name, "distance": float(name == "new"), "is_handed_on": is_handed_on}
+        points = [point("first", **fields), point("second", bits="same", distance=0.0)]
+        return Trace([each for each in points if each.address not in options["skipped"]], ENDED)
+
+    found = compare_values(Reference(partial(run, "old"), str(tmp_path)), partial(run, "new"), "")
+    assert found.agreement == ("rounding" if is_handed_on else "changed")
 
 
 def test_noise_that_could_hide_anything_is_undecided(tmp_path):

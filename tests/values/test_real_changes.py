@@ -54,8 +54,7 @@ def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(l
     stacks = NEWEST, "torch-cpu-2.14.1"
     done = lab("compare", *stacks, "train.py", "--values-only", "-o", "found.json", code=1)
     first_line = done.stdout.splitlines()[0]
-    assert "the gradient through clamp, at train.py:7" in first_line
-    assert "the loss ends at 0.53, not 0.00" in first_line
+    assert first_line in " ".join((ROOT / "README.md").read_text().split()) and "through clamp" in first_line
 
     outcome = lab.triage("train.py", *stacks)
     assert (outcome["metric"], outcome["library"], outcome["first_difference"]["kind"]) == (
@@ -68,6 +67,15 @@ def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(l
     assert "the gradient of argument 1 differs" in run_repro(outcome, stacks[1]).stderr
 
     lab("compare", *stacks, "train.py", "--values-only", "--accept", "found.json")
+
+
+def test_a_changed_gradient_counts_although_nothing_is_computed_from_it(lab):
+    call = "torch.autograd.grad(loss, x)"  # tests/test_docs.py has the same with backward()
+    lab.write(
+        "train.py", f"import torch\nx = torch.ones(3, requires_grad=True)\nloss = x.clamp(0.0, 1.0).sum()\n{call}"
+    )
+    found = first_difference(lab.compare(NEWEST, "torch-cpu-2.14.1", "train.py", "--values-only", code=1))
+    assert (found["kind"], found["line"]) == ("gradient", "train.py:3")
 
 
 def test_triage_offers_no_release_that_runs_but_computes_other_values(lab):

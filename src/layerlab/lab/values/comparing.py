@@ -8,6 +8,7 @@ from typing import Any
 
 from layerlab.results.values import Agreement, Difference, ValueComparison
 from layerlab.runner.tracing import Trace
+from layerlab.util import units
 from layerlab.verdicts.values import drift, overview, replays, traces
 from layerlab.verdicts.values.noise import FACTOR, Noise
 from layerlab.worker.tracing.records import Mode, TraceOptions
@@ -142,7 +143,9 @@ class _Comparing:
         if again.differences or again.doubts:
             seen |= judged.regrouped
         elif judged.regrouped:
-            self.found.not_covered.append(f"{len(judged.regrouped):,} values inside a model that have another form now")
+            self.found.not_covered.append(
+                f"{units.count(len(judged.regrouped), 'value')} inside a model, of another form now"
+            )
         judged.within_noise += [d for d in judged.differences if d.address not in seen | judged.regrouped]
         judged.differences = [difference for difference in judged.differences if difference.address in seen]
         judged.doubts = [doubt for doubt in judged.doubts if doubt.address in seen]

@@ -103,8 +103,7 @@ def _difference(old: Point, new: Point, noise: Noise, found: Findings) -> Differ
     how = how if old.setting is None or new.setting is None else f"{old.setting:.6g} → {new.setting:.6g}"
     difference = describe(new, _size(new), noise.of(old, new) / scale, how)
     if excess > FACTOR:
-        is_handed_on = new.kind != "update" and new.setting is None and not new.what.endswith(" gets")
-        if difference.size > UNRELATED and not old.is_public and is_handed_on:
+        if difference.size > UNRELATED and old.is_handed_on:
             found.regrouped.add(new.address)
         return difference
     is_large = new.kind == "output" and difference.size > MAX_ROUNDINGS * max(old.rounding, new.rounding) > 0

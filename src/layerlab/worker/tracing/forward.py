@@ -130,6 +130,7 @@ class Forward:
                 shown = f"the argument of {path.removeprefix(outer + '.')}" if outer else name
                 fields: dict[str, Any] = {
                     "is_public": is_public,
+                    "is_handed_on": not is_public,
                     "is_source": not outer,
                     "made_in": outer or path,
                     "shown": shown,
@@ -147,7 +148,8 @@ class Forward:
             if probe.is_replayed or not is_inner or not self._gradients.has_seen(tensor):
                 what = f"the output{key if number or (not is_inner and key != '[0]') else ''}{suffix}"
                 shown = what.removesuffix(self._mode)
-                site = probe.site("output", what, path, is_public=is_public, is_inner=is_inner, shown=shown)
+                fields: dict[str, Any] = {"is_public": is_public, "is_handed_on": is_inner and not is_public}
+                site = probe.site("output", what, path, is_inner=is_inner, shown=shown, **fields)
                 is_first = probe.is_replayed and site and not site.calls
                 self._gradients.see(site, tensor, attributes=_attributes(callee) if is_first else {})
         if getattr(callee, "_buffers", None) and callee.training:

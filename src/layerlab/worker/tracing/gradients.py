@@ -77,10 +77,11 @@ class Gradients:
         probe, value = self._probe, site.point
         _, owner, at, what = value.address.split("|", 3)
         outer, _, name = owner.rpartition(".")
-        is_handed_on = outer and not at and value.kind != "weights"  # to code of the outer module, if to no other
-        shown = f"the gradient that reaches {name}" if is_handed_on else f"the gradient of {value.what}"
-        of_gradient = probe.site("gradient", f"the gradient of {what}", owner, at, line=value.line, shown=shown)
-        inside = outer if is_handed_on else owner
+        goes_to_outer = outer and not at and value.kind != "weights"  # to code of the outer module, if to no other
+        shown = f"the gradient that reaches {name}" if goes_to_outer else f"the gradient of {value.what}"
+        fields: dict[str, Any] = {"line": value.line, "shown": shown, "is_handed_on": value.is_handed_on}
+        of_gradient = probe.site("gradient", f"the gradient of {what}", owner, at, **fields)
+        inside = outer if goes_to_outer else owner
 
         def hook(gradient: torch.Tensor | None) -> torch.Tensor | None:
             if gradient is None or probe.pauses or gradient.requires_grad or not torch._C._has_storage(gradient):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -18,80 +19,18 @@ from .gradients import Gradients
 from .probe import Probe, line_of, tensors_in
 
 # These compute nothing, or return memory that was never written. Their results are seen where they are next used.
-_NOT_COMPUTING = frozenset(
-    [
-        "get",
-        "set",
-        "getitem",
-        "setitem",
-        "iter",
-        "len",
-        "repr",
-        "format",
-        "array",
-        "deepcopy",
-        "reduce_ex",
-        "backward",
-        "grad",
-        "register_hook",
-        "retain_grad",
-        "item",
-        "tolist",
-        "numpy",
-        "size",
-        "dim",
-        "numel",
-        "stride",
-        "bool",
-        "int",
-        "index",
-        "data_ptr",
-        "is_contiguous",
-        "element_size",
-        "requires_grad",
-        "detach",
-        "to",
-        "cpu",
-        "cuda",
-        "pin_memory",
-        "clone",
-        "contiguous",
-        "copy",
-        "empty",
-        "empty_like",
-        "empty_strided",
-        "new_empty",
-        "new",
-        "resize",
-        "view",
-        "view_as",
-        "reshape",
-        "reshape_as",
-        "flatten",
-        "unflatten",
-        "squeeze",
-        "unsqueeze",
-        "transpose",
-        "permute",
-        "t",
-        "expand",
-        "expand_as",
-        "split",
-        "chunk",
-        "unbind",
-        "narrow",
-        "select",
-        "as_strided",
-        "share_memory",
-        "untyped_storage",
-        "hash",
-    ]
+_NOT_COMPUTING = re.compile(
+    "get|set|getitem|setitem|iter|len|repr|format|array|deepcopy|reduce_ex|backward|register_hook|retain_grad|item"
+    "|tolist|numpy|size|dim|numel|stride|bool|int|index|data_ptr|is_contiguous|element_size|requires_grad|detach|to"
+    "|cpu|cuda|pin_memory|clone|contiguous|copy|empty|empty_like|empty_strided|new_empty|new|resize|view|view_as"
+    "|reshape|reshape_as|flatten|unflatten|squeeze|unsqueeze|transpose|permute|t|expand|expand_as|split|chunk|unbind"
+    "|narrow|select|as_strided|share_memory|untyped_storage|hash"
 )
 _SPELLINGS = {"truediv": "div", "rtruediv": "div", "rdiv": "div", "radd": "add", "rmul": "mul", "rsub": "sub"}
 _SPELLINGS |= {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "idiv": "div", "rpow": "pow"}
 # These do not compute with the values of their arguments.
 _NOT_READING = frozenset(
-    ["normal", "uniform", "fill", "zero", "random", "bernoulli", "exponential", "constant", "kaiming_uniform"]
+    ["grad", "normal", "uniform", "fill", "zero", "random", "bernoulli", "exponential", "constant", "kaiming_uniform"]
 )
 _PLUMBING = frozenset(["handle_torch_function", "wrapped", "fn", "without_dropout", "__torch_function__"])
 _AS_IT_IS = contextlib.nullcontext()
@@ -103,7 +42,7 @@ class _Mode(overrides.TorchFunctionMode):
     lines: Lines
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if is_compiling() or _name_of(func) in _NOT_COMPUTING:
+        if is_compiling() or _computes_nothing(_name_of(func)):
             return func(*args, **kwargs or {})
         frame: Any = sys._getframe(1)
         while frame and (frame.f_code.co_name in _PLUMBING or frame.f_code is getattr(func, "__code__", None)):
@@ -183,6 +122,11 @@ class Lines:
             return False
         self._is_on = is_on
         return True
+
+
+@functools.lru_cache(maxsize=4096)
+def _computes_nothing(name: str) -> bool:
+    return bool(_NOT_COMPUTING.fullmatch(name))
 
 
 @functools.lru_cache(maxsize=4096)

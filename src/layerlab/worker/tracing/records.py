@@ -44,6 +44,7 @@ class Point(NamedTuple):
     step: int  # from 1
     tick: int  # how many outermost calls the program had made: a clock that another run can share
     is_public: bool  # the user's own code sees the value, so a package cannot change its form unnoticed
+    is_handed_on: bool = False  # by a package, to one of its own modules. A release may change what it means
     function: str = ""  # of torch, if the user's line called it
     dtype: str = ""  # "" for a gradient that is None
     shape: Sequence[int] = ()
