@@ -12,12 +12,14 @@ import torch
 from torch.utils._pytree import tree_map
 
 from ..protocol import MAX_SAVED_BYTES
+from . import patches
 from .probe import Probe, Site
 from .records import Capture, Point
 
 
+# A repro holds a copy of this function.
 def results_of(callee: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, torch.Tensor]:
-    """Makes the call, and returns its outputs and the gradients of its tensors. The repro holds a copy of this."""
+    """Makes the call, and returns its outputs and the gradients of its tensors."""
 
     def tensors(value: Any) -> list[torch.Tensor]:
         items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else []
@@ -35,6 +37,13 @@ def results_of(callee: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, torc
         gradients = torch.autograd.grad(loss, list(inputs.values()), allow_unused=True)
         found |= {f"the gradient of {name}": x for name, x in zip(inputs, gradients) if x is not None}
     return found
+
+
+def _without_dropout(module: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Returns a copy, which is in eval mode if the module's results vary: a repro cannot share random numbers."""
+    with patches.undone(every_one=True):
+        first, second = (results_of(copy.deepcopy(module), args, kwargs)["output 1"] for _ in range(2))
+    return copy.deepcopy(module) if torch.equal(first, second) else copy.deepcopy(module).eval()
 
 
 class Capturer:
@@ -74,7 +83,7 @@ class Capturer:
         args, kwargs = tree_map(detached, (args, kwargs))
         call = {"args": args, "kwargs": kwargs, "autocast": (device or "cpu", dtype, device is not None)}
         if is_module:
-            call["module"] = copy.deepcopy(callee)
+            callee = call["module"] = _without_dropout(callee, args, kwargs)
         torch.save(call | {"expected": results_of(callee, args, kwargs)}, path)
         if name and os.path.getsize(path) <= MAX_SAVED_BYTES:
             with open(f"{path}.name", "w") as file:

@@ -54,7 +54,7 @@ class TraceObserver(Watcher):
 
         @functools.wraps(real_script)
         def script(obj: Any, optimize: Any = None, _frames_up: int = 0, *args: Any, **kwargs: Any) -> Any:
-            with self._hidden(for_torchscript=True):
+            with self._hidden(every_one=True):
                 return real_script(obj, optimize, _frames_up + 1, *args, **kwargs)
 
         torch.jit.script = script
@@ -82,7 +82,7 @@ class TraceObserver(Watcher):
         """A compiled region is one call. To measure its noise it runs eagerly, since its kernels cannot be jittered."""
 
         def hidden(*args: Any, **kwargs: Any) -> Any:
-            with self._hidden(for_torchscript=False):
+            with self._hidden(every_one=False):
                 if self._options["jitter"]:
                     return model(*args, **kwargs)
                 with self.set_aside():
@@ -103,9 +103,9 @@ class TraceObserver(Watcher):
             self.journal.add(Traced(probe.ticks, steps, losses, probe.is_whole, self._forward.in_other_threads))
 
     @contextlib.contextmanager
-    def _hidden(self, for_torchscript: bool) -> Iterator[None]:
+    def _hidden(self, every_one: bool) -> Iterator[None]:
         """Takes the hooks away, since a compiler would compile them too."""
-        with patches.undone(for_torchscript), self._probe.paused(), self._forward.lines.following(False):
+        with patches.undone(every_one), self._probe.paused(), self._forward.lines.following(False):
             yield
 
     def _make_sink(self, process: str) -> Sink:

@@ -23,8 +23,9 @@ def replace(owner: Any, name: str, replacement: Any, is_compiled: bool = False) 
 
 
 @contextlib.contextmanager
-def undone(for_torchscript: bool) -> Iterator[None]:
-    chosen = [patch for patch in _PATCHES if for_torchscript or not patch.is_compiled]
+def undone(every_one: bool) -> Iterator[None]:
+    """Without `every_one`, the replacements that torch.compile is to see stay."""
+    chosen = [patch for patch in _PATCHES if every_one or not patch.is_compiled]
     before = [getattr(patch.owner, patch.name) for patch in chosen]
     for patch in chosen:
         setattr(patch.owner, patch.name, patch.real)
