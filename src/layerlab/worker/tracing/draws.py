@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -106,6 +107,8 @@ class Draws:
             if not probability or not is_on:
                 return real(*args, **kwargs)
             if not is_compiling():
+                if sys._getframe(1).f_globals.get("__name__", "").startswith("torch._inductor"):
+                    return real(*args, **kwargs)  # Inductor is tracing its own patterns of attention
                 self._note_dropout(probability, lambda: real(*_copied_first(args), **kwargs))
             if len(args) > index:
                 return real(*args[:index], 0.0, *args[index + 1 :], **kwargs)
