@@ -14,7 +14,7 @@ from layerlab.worker.tracing import printed
 from layerlab.worker.tracing.records import Point, Traced
 
 ROUNDING = 2.0**-8
-ENDED = [Traced(1, 1, [], True, 0)]
+ENDED = [Traced(1, [], True, 0)]
 
 
 def point(module, kind="output", **fields):

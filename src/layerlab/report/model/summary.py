@@ -269,12 +269,17 @@ def rerun_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str
 
 
 def compare_command(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
-    *_, text, _, old, _, new = shlex.split(command("compare", case, stacks, instead))
-    return shlex.join(["layerlab", "compare", old, new, text])
+    text, arguments = _arguments(case, stacks, instead)
+    return shlex.join(["layerlab", "compare", *arguments, text])
 
 
 def command(verb: str, case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None = None) -> str:
-    """Returns a layerlab command line. `instead` maps the shipped example's stacks to ones that the reader has."""
+    text, arguments = _arguments(case, stacks, instead)
+    return shlex.join(["layerlab", verb, text, *(word for name in arguments for word in ("-s", name))])
+
+
+def _arguments(case: Case, stacks: Sequence[Stack], instead: Mapping[str, str] | None) -> tuple[str, list[str]]:
+    """The case and the stacks on a command line. `instead` maps the shipped example's stacks to the reader's."""
     arguments = dict.fromkeys((instead or {}).get(stack.name) or stack.file or stack.name for stack in stacks)
     text = case.text.replace("script path=", f"script path={EXAMPLE_FOLDER}/", 1) if instead else case.text
-    return shlex.join(["layerlab", verb, text, *(word for name in arguments for word in ("-s", name))])
+    return text, list(arguments)

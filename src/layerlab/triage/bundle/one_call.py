@@ -1,7 +1,6 @@
 """The repro of changed values that makes only the call at fault: one module's, or one of the user's lines'."""
 
 import math
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +41,8 @@ def capture(bug: ValueChange, bundle: Path) -> Captured | None:
     first = bug.difference
     if first.kind not in ("output", "gradient", "dtype", "shape") or not (first.module or first.function):
         return None
-    with recording_folder(bug.trials.bench.folder) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
-        path = Path(scratch, "call.pt")
+    with recording_folder(bug.trials.bench.folder) as folder:
+        path = Path(folder, "call.pt")
         wanted = Capture(module=first.module, line=first.line, function=first.function, step=first.step, path=str(path))
         bug.trials.trace(bug.case, bug.good, trace_options("capture", folder, capture=wanted))
         if not (named := Path(f"{path}.name")).exists():

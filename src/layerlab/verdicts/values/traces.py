@@ -42,7 +42,8 @@ def renames(old: Trace, new: Trace) -> dict[str, str]:
     paired = {path: old_by_weights[bits] for bits, path in new_by_weights.items() if bits in old_by_weights}
     taken = set(paired.values())
     paired |= {path: path for path in after if path in before and path not in paired and path not in taken}
-    left_old = [path for path in before if path not in set(paired.values())] if len(paired) < len(before) else []
+    taken = set(paired.values())
+    left_old = [path for path in before if path not in taken]
     left_new = [path for path in after if path not in paired]
     shapes = ([_shapes(before[path]) for path in left_old], [_shapes(after[path]) for path in left_new])
     for start_old, start_new, size in SequenceMatcher(None, *shapes, autojunk=False).get_matching_blocks():

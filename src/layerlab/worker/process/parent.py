@@ -23,7 +23,6 @@ from ..protocol import Ended, Phase, Request
 from . import descendants
 
 LOG_TAIL_BYTES = 4000
-PR_SET_PDEATHSIG = 1
 
 # torch imports these at the first backward pass or profile, which would cost every worker seconds.
 LATE_IMPORTS = ("torch._dynamo", "torch._inductor.config", "torch.fx.experimental.symbolic_shapes")
@@ -193,6 +192,6 @@ def _work(
 
 
 def _die_with(parent: int) -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    ctypes.CDLL(None).prctl(descendants.PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)

@@ -36,7 +36,6 @@ from .settings import Settings
 
 POLL_SECONDS = 0.05
 EXIT_SECONDS = 5  # how long a program in the terminal gets to exit after each request to stop
-PR_SET_PDEATHSIG = 1
 
 
 class Command(NamedTuple):
@@ -92,7 +91,7 @@ def launch(command: Command, places: Places, settings: Settings, unattended: Una
         cwd=command.cwd,
         env=env,
         start_new_session=bool(unattended),
-        preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+        preexec_fn=lambda: ctypes.CDLL(None).prctl(descendants.PR_SET_PDEATHSIG, signal.SIGKILL),
         **streams,
     ) as process:
         if unattended:

@@ -17,9 +17,10 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ..scripts.inside.imports import user_line
 from ..scripts.inside.steps import is_compiling
 from . import patches
-from .probe import Probe, Site, tensors_in, unobserved, user_line
+from .probe import Probe, Site, tensors_in, unobserved
 
 MAX_ADOPTED = 2**16  # elements
 KEPT_OF_OTHERS = 256  # the first elements of a draw that is not adopted, which show whether the stacks drew alike

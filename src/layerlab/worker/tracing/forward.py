@@ -12,13 +12,13 @@ from typing import Any
 
 import torch
 
-from ..scripts.inside.imports import is_library
+from ..scripts.inside.imports import is_library, user_line
 from ..scripts.inside.steps import is_compiling
 from . import patches
 from .gradients import Gradients
 from .lines import Lines
 from .names import Names
-from .probe import Probe, tensors_in, user_line
+from .probe import Probe, tensors_in
 
 MAX_WORD = 16  # characters. A longer string may be a secret
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -13,18 +12,20 @@ from typing import Any
 import torch
 from torch import overrides
 
-from ..scripts.inside.imports import is_library
+from ..scripts.inside.imports import is_library, line_of
 from ..scripts.inside.steps import is_compiling
 from .gradients import Gradients
-from .probe import Probe, line_of, tensors_in
+from .probe import Probe, tensors_in
+from .records import Kind
 
 # These compute nothing, or return memory that was never written. Their results are seen where they are next used.
-_NOT_COMPUTING = re.compile(
-    "get|set|getitem|setitem|iter|len|repr|format|array|deepcopy|reduce_ex|backward|register_hook|retain_grad|item"
-    "|tolist|numpy|size|dim|numel|stride|bool|int|index|data_ptr|is_contiguous|element_size|requires_grad|detach|to"
-    "|cpu|cuda|pin_memory|clone|contiguous|copy|empty|empty_like|empty_strided|new_empty|new|resize|view|view_as"
-    "|reshape|reshape_as|flatten|unflatten|squeeze|unsqueeze|transpose|permute|t|expand|expand_as|split|chunk|unbind"
-    "|narrow|select|as_strided|share_memory|untyped_storage|hash"
+_NOT_COMPUTING = frozenset(
+    "get set getitem setitem iter len repr format array deepcopy reduce_ex backward register_hook "  # noqa: SIM905
+    "retain_grad item tolist numpy size dim numel stride bool int index data_ptr is_contiguous "
+    "element_size requires_grad detach to cpu cuda pin_memory clone contiguous copy empty "
+    "empty_like empty_strided new_empty new resize view view_as reshape reshape_as flatten "
+    "unflatten squeeze unsqueeze transpose permute t expand expand_as split chunk unbind narrow "
+    "select as_strided share_memory untyped_storage hash".split()
 )
 _SPELLINGS = {"truediv": "div", "rtruediv": "div", "rdiv": "div", "radd": "add", "rmul": "mul", "rsub": "sub"}
 _SPELLINGS |= {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "idiv": "div", "rpow": "pow"}
@@ -42,7 +43,7 @@ class _Mode(overrides.TorchFunctionMode):
     lines: Lines
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if is_compiling() or _computes_nothing(_name_of(func)):
+        if is_compiling() or _name_of(func) in _NOT_COMPUTING:
             return func(*args, **kwargs or {})
         frame: Any = sys._getframe(1)
         while frame and (frame.f_code.co_name in _PLUMBING or frame.f_code is getattr(func, "__code__", None)):
@@ -74,7 +75,7 @@ class Lines:
             if isinstance(tensor, torch.nn.Parameter):
                 self._gradients.see_weight(tensor, f"argument {number} of {name}", line)
             elif probe.is_replayed or not self._gradients.has_seen(tensor):
-                kind: Any = "output" if module or tensor.grad_fn else "input"
+                kind: Kind = "output" if module or tensor.grad_fn else "input"
                 what = f"argument {number} of {name}"
                 self._gradients.see(probe.site(kind, what, module, line, is_public=True, is_source=True), tensor)
             self._gradients.used_by(tensor, module, line, name)
@@ -83,15 +84,7 @@ class Lines:
         probe.before_call(func, args, kwargs, module, line, name)
         result = func(*args, **kwargs)
         for key, tensor in tensors_in(result):
-            kind = (
-                "gradient"
-                if name == "grad"
-                else "output"
-                if given or module
-                else "weights"
-                if isinstance(tensor, torch.nn.Parameter)
-                else "input"
-            )
+            kind = _kind_of_result(name, tensor, bool(given or module))
             self._gradients.see(
                 probe.site(kind, f"the result{key} of {name}", module, line, is_public=True, function=name), tensor
             )
@@ -124,9 +117,12 @@ class Lines:
         return True
 
 
-@functools.lru_cache(maxsize=4096)
-def _computes_nothing(name: str) -> bool:
-    return bool(_NOT_COMPUTING.fullmatch(name))
+def _kind_of_result(name: str, tensor: torch.Tensor, is_computed: bool) -> Kind:
+    if name == "grad":
+        return "gradient"
+    if is_computed:
+        return "output"
+    return "weights" if isinstance(tensor, torch.nn.Parameter) else "input"
 
 
 @functools.lru_cache(maxsize=4096)

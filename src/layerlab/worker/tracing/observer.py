@@ -100,7 +100,7 @@ class TraceObserver(Watcher):
         if probe.sink:
             probe.sink.finish()
             losses, steps = self._training.losses(), probe.optimizer_steps if probe.has_optimizer else probe.step
-            self.journal.add(Traced(probe.ticks, steps, losses, probe.is_whole, self._forward.in_other_threads))
+            self.journal.add(Traced(steps, losses, probe.is_whole, self._forward.in_other_threads))
 
     @contextlib.contextmanager
     def _hidden(self, every_one: bool) -> Iterator[None]:

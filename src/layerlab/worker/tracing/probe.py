@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import torch
 
-from ..scripts.inside.imports import is_library
+from ..scripts.inside.imports import user_line
 from .records import Kind, Point
 
 MAX_SITES = 50_000
@@ -162,17 +162,6 @@ class unobserved:
         del self._dispatch
         self._inference.__exit__(*error)
         self._functions.__exit__(*error)
-
-
-def user_line() -> str:
-    frame: Any = sys._getframe(1)
-    while frame and is_library(frame.f_code.co_filename):
-        frame = frame.f_back
-    return line_of(frame) if frame else ""
-
-
-def line_of(frame: Any) -> str:
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
 def tensors_in(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, torch.Tensor]]:

@@ -74,7 +74,6 @@ class Point(NamedTuple):
 class Traced(NamedTuple):
     """A traced process has ended."""
 
-    ticks: int
     steps: int
     losses: list[tuple[int, float]]  # the step and the value of some scalars that backward() was called on
     is_whole: bool  # no limit on the size of the trace was reached

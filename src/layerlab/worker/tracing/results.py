@@ -14,10 +14,10 @@ from typing import Any
 
 import torch
 
-from ..scripts.inside.imports import is_library
+from ..scripts.inside.imports import is_library, line_of, user_line
 from ..scripts.inside.steps import is_compiling
 from . import patches, printed
-from .probe import Probe, line_of, tensors_in, unobserved, user_line
+from .probe import Probe, tensors_in, unobserved
 
 NUMBERS_APART = 12  # the first numbers of a line are values of their own; the others are one vector
 MAX_FILES, MAX_FILE_BYTES, MAX_FILE_LINES = 20, 2**20, 1000

@@ -31,7 +31,7 @@ _MULTIPLIED = (torch.float32, torch.bfloat16, torch.float16, torch.float64, torc
 class Summaries:
     def __init__(self, write: Callable[[Point], None], on_full: Callable[[], None]) -> None:
         self._write, self._on_full = write, on_full
-        self._points: list[tuple[Point, int]] = []  # each with its slot in the buffers' tables
+        self._points: list[Point] = []  # a point's index is its slot in the buffers' tables
         self._slots: dict[tuple[Site, int], int] = {}
         self._buffers: dict[torch.device, _Buffer] = {}
         self._hashes: list[tuple[int, torch.Tensor]] = []  # of inner values, each with its slot
@@ -45,7 +45,7 @@ class Summaries:
             if (slot := len(self._points)) >= MAX_POINTS - 1:
                 return self._on_full()
             self._slots[key] = slot
-            self._points.append((point(), slot))
+            self._points.append(point())
         if tensor is None:
             return None
         if site.is_inner:
@@ -72,7 +72,7 @@ class Summaries:
                 bits[:, 0].index_add_(0, torch.tensor(slots, device="cpu"), torch.stack(values).cpu())
             inner = {slot for slot, _ in self._hashes}
             rows = zip(self._points, sums.tolist(), bits.tolist())
-        for (point, slot), its_sums, its_bits in rows:
+        for slot, (point, its_sums, its_bits) in enumerate(rows):
             is_finite = all(map(math.isfinite, its_sums))
             digest = hashlib.blake2b(repr(its_bits).encode(), digest_size=8).hexdigest()
             kept = _fewer(its_sums, point) if is_finite and slot not in inner else []

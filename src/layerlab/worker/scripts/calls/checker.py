@@ -24,7 +24,7 @@ from .graph_calls import GraphCalls
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .ledger import Entry
-from .watcher import Graph, is_fake, running_node
+from .watcher import Graph, is_fake, leading_tensor, running_node
 
 _DRAWS = re.compile("bernoulli|nomial|poisson|exponential|geometric|cauchy|normal|gamma|dirichlet")
 MAX_RAISED = 8  # calls whose tensors are saved because they raised an exception
@@ -44,7 +44,7 @@ class Checker(JudgingWatcher):
             return super().see(func, args, kwargs)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
-        like = next((x for x in given if x.is_cuda), given[0])
+        like = leading_tensor(given)
         if like.is_cuda and torch.cuda.is_current_stream_capturing():
             self.unseen.add("the calls in a CUDA graph")
             return func(*args, **kwargs)
@@ -109,7 +109,7 @@ class Checker(JudgingWatcher):
             return contextlib.nullcontext()
         entry = self.ledger.entry((operator.name(), describing.key_of(given, [])))
         entry.missed = f"the higher-order operator {operator.name()}"
-        return self.ledger.stopwatch.timing(entry.number, next((x for x in given if x.is_cuda), given[0]))
+        return self.ledger.stopwatch.timing(entry.number, leading_tensor(given))
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
         return self._graph_calls.call(graph, compiled, args)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import sys
 from types import FrameType
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ...ops.base import Inexpressible
-from ..inside.imports import is_library
+from ..inside.imports import user_line
 from . import layer_calls, operator_calls, saving, surroundings, tensors
 
 
@@ -31,11 +30,7 @@ class Place(NamedTuple):
 
 def place() -> Place:
     root, path, line = surroundings.site()
-    frame: FrameType | None = sys._getframe(1)
-    while frame and is_library(frame.f_code.co_filename):
-        frame = frame.f_back
-    user_line = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
-    return Place(path or root, line, user_line)
+    return Place(path or root, line, user_line())
 
 
 def is_initializing() -> bool:

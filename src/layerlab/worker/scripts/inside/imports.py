@@ -26,6 +26,18 @@ def is_library(path: str) -> bool:
     return path.startswith(("<", *(place + os.sep for place in places if place))) or is_installed or is_startup
 
 
+def user_line() -> str:
+    """The innermost line of the user's own files that is running, or ""."""
+    frame: Any = sys._getframe(1)
+    while frame and is_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    return line_of(frame) if frame else ""
+
+
+def line_of(frame: Any) -> str:
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
 def distributions(modules: list[str]) -> list[str]:
     """The names under which top-level modules are installed, as pillow for PIL."""
     from importlib import metadata
