@@ -183,6 +183,9 @@ class Result(Record):
 
     values: ValueComparison | None = None  # set in a round of its own, which compares the script with an older stack
 
+    saved_on: Literal["this machine", "another machine"] | None = None  # set in a result that was read from a baseline
+    yardstick: float | None = None  # for a baseline, or against one: the seconds that fixed work took around this run
+
     @model_validator(mode="after")
     def _hide_what_was_stored(self) -> Self:
         """Removes secrets and script output from a result of an earlier release, which stored both."""
