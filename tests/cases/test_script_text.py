@@ -41,7 +41,7 @@ def test_all_spellings_are_one_case(standin):
         (["train.py", "--measure", "("], "--measure: measure=("),
         (["train.py", "--with", "torch==2.5.1"], "give -s torch==2.5.1"),
         (["train.py", "--with", "a b c!"], "not a requirement"),
-        (["train.py", "--with", "options.txt"], "line 2 is an option of pip"),
+        (["train.py", "--with", "options.txt"], "more.txt: cannot read it"),
         (["broken.py"], "not valid TOML"),
         (["relu input=4", "--steps", "3"], "--steps is only for a script"),
         (["train.py", "-s", "torch=2.5"], "not a requirement such as torch==2.5.1"),

@@ -1,12 +1,16 @@
 """Desktop and laptop cards, through the planted NVML."""
 
+import contextlib
 import importlib.util
 import json
 
 import pytest
 from support import ROOT, linear
 
-from layerlab.runner import gpus, machine
+from layerlab.runner import gpus, machine, obstacles
+from layerlab.stacks import build
+from layerlab.stacks.catalog import Catalog
+from layerlab.util.errors import StackError
 from layerlab.workflow.config import choose, read_config
 
 WORKER, NEIGHBOUR = {"pid": 20}, {"pid": 10}
@@ -95,6 +99,32 @@ def test_the_shipped_series_is_chosen_by_driver_and_compute_capability(
     configured = read_config(lab.folder)
     assert [one.name for one in configured if one.runs_here] == [series]
     assert reason in choose(configured)[1] if reason else choose(configured)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "driver", "capability", "reason"),
+    [
+        ("torch-cuda-2.0.1", "580.65.06", [9, 0], "CUDA 11.7, which has no kernels for this GPU's compute capability"),
+        ("torch-cuda-2.0.1", "580.65.06", [8, 9], None),
+        ("torch-cuda-2.1.0", "580.65.06", [9, 0], None),
+        ("cudnn-9.19.0", "550.120", [9, 0], "it is built for CUDA 13.0, which needs driver 580"),
+        ("cudnn-9.19.0", None, None, "no NVIDIA GPU is visible"),
+        ("tensorrt-rtx-1.7", None, None, None),
+        ("torch-cpu-2.13.0", "470.256.02", [3, 0], None),
+    ],
+)
+def test_a_stack_that_cannot_run_here_is_refused_by_its_lock(
+    answers, standin, monkeypatch, name, driver, capability, reason
+):
+    monkeypatch.setenv("LAYERLAB_ENVS", "build/envs")
+    monkeypatch.delenv("LAYERLAB_OFFLINE", raising=False)
+    monkeypatch.setenv("DUMMY_GPUS", "1" if driver else "0")
+    monkeypatch.setattr(build, "build", lambda *arguments: pytest.fail("it was downloaded"))
+    answers.update(DriverVersion=driver, CudaComputeCapability=capability)
+    stack = Catalog(standin.folder).resolve_one(name)
+    obstacles.refuse_unfit(stack, standin.folder, "cpu")
+    with pytest.raises(StackError, match=reason) if reason else contextlib.nullcontext():
+        obstacles.refuse_unfit(stack, standin.folder, None)
 
 
 def test_a_stack_runs_on_the_gpu_that_its_own_variable_names(answers, standin):

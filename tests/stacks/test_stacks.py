@@ -33,6 +33,7 @@ def test_every_shipped_stack_has_a_current_lock_with_hashes_and_no_host(lab):
         assert len(re.findall(r"[0-9a-f]{64}", lock)) >= len(locks.pins(stack)) > 0
     for stack in series["cudnn"]:
         assert locks.pins(stack)["nvidia-cudnn-cu13"].startswith(stack.name.removeprefix("cudnn-"))
+    assert all("setuptools" in locks.pins(stack) for name in ("cuda", "cudnn", "torch-cuda") for stack in series[name])
     assert "://" not in (ROOT / "requirements.lock").read_text()
 
 

@@ -4,11 +4,38 @@ from collections.abc import Sequence
 
 from layerlab.cases.interface import Case
 from layerlab.results.records import Machine
-from layerlab.runner import leases
+from layerlab.runner import gpus, leases
 from layerlab.runner.gpus import Gpu
 from layerlab.runner.machine import cards, host_memory
 from layerlab.runner.target import Target
+from layerlab.stacks import build, hardware
+from layerlab.stacks.model import Stack
 from layerlab.util import units
+from layerlab.util.errors import StackError
+from layerlab.util.folder import Folder
+from layerlab.worker.protocol import Device
+
+
+def refuse_unfit(stack: Stack, folder: Folder, device: Device | None) -> None:
+    """Raises StackError, before anything is downloaded, if the stack's lock shows that it cannot run here.
+
+    A built stack is tried whatever the driver's version, since NVIDIA's compatibility package may make up for that.
+    """
+    if device == "cpu" or not stack.pinned:
+        return
+    if not (is_built := build.is_built(stack, folder)):
+        if folder.is_offline:
+            return
+        build.lock_requirements(stack)
+    libraries = hardware.locked_libraries(stack)
+    if visible := gpus.visible(stack.recipe.env.get("CUDA_VISIBLE_DEVICES")):
+        reason = hardware.misfit(stack, None if is_built else visible[0].driver, visible[0].capability)
+        reason = reason and reason.replace(stack.name, "it", 1)
+    else:
+        needs_gpu = device == "cuda" or not (stack.is_requirement or "tensorrt-rtx" in libraries)
+        reason = "it is a CUDA stack, and no NVIDIA GPU is visible" if needs_gpu and "cuda" in libraries else None
+    if reason:
+        raise StackError(f"{reason}. To use the CPU, give --device cpu", stack.name)
 
 
 def why_not(case: Case, target: Target) -> str | None:

@@ -7,11 +7,12 @@ import shlex
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
-from layerlab.stacks import conda, locks, pip
+from layerlab.stacks import conda, from_files, locks, pip
 from layerlab.stacks.model import Stack
 from layerlab.util.errors import StackError
 from layerlab.util.folder import Folder
@@ -46,11 +47,7 @@ def build(stack: Stack, folder: Folder) -> None:
     if stack.cudnn_wheel:
         _fetch(stack, stack.cudnn_wheel, folder)
         return
-    if stack.is_requirement and not locks.lock_path(stack, "pip").exists():
-        try:
-            locks.write_locks(stack)
-        except StackError as error:
-            raise StackError(f"it cannot be solved: {error}", stack.name) from None
+    lock_requirements(stack)
     target, texts = prefix(stack, folder), locks.read_locks(stack)
     with _exclusive(stack, folder):
         if is_built(stack, folder):
@@ -62,12 +59,23 @@ def build(stack: Stack, folder: Folder) -> None:
                 conda.install(texts["conda"], target)
             else:
                 pip.create(target, stack.recipe.python_version)
-            if "pip" in texts:
+            if stack.source:
+                from_files.install(stack.source, locks.lock_path(stack, "pip"), target)
+            elif "pip" in texts:
                 pip.install(locks.lock_path(stack, "pip"), target)
         except StackError as error:
             raise StackError(f"the build failed: {error}", stack.name) from None
         _stamp(stack, folder).write_text(_stamp_text(stack, folder))
         log.info("Built %s", stack.name)
+
+
+def lock_requirements(stack: Stack) -> None:
+    """Locks a stack that was named by its requirements, unless that has been done."""
+    if stack.is_requirement and not locks.lock_path(stack, "pip").exists():
+        try:
+            locks.write_locks(stack)
+        except StackError as error:
+            raise StackError(f"it cannot be solved: {error}", stack.name) from None
 
 
 def command(stack: Stack, folder: Folder) -> str:
@@ -85,12 +93,15 @@ def cudnn_folder(wheel: str, folder: Folder) -> Path:
 
 
 def remove(stack: Stack, folder: Folder) -> bool:
-    """Deletes a build, whole or partial, and returns whether there was one."""
-    if not stack.pinned or not prefix(stack, folder).exists():
-        return False
-    with _exclusive(stack, folder):
-        _erase(stack, folder)
-    return True
+    """Deletes a build, whole or partial, and those of its file's earlier edits. Returns whether there was one."""
+    builds = [stack] if stack.pinned and prefix(stack, folder).exists() else []
+    if stack.source:
+        edits = folder.environments.glob(f"{stack.file_name.rpartition('-')[0]}-*")
+        builds = [replace(stack, build_name=path.name) for path in edits]
+    for built in builds:
+        with _exclusive(built, folder):
+            _erase(built, folder)
+    return bool(builds)
 
 
 def _wheel_folder(wheel: str, folder: Folder) -> Path:

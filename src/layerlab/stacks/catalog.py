@@ -10,9 +10,11 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from layerlab.stacks import from_files
 from layerlab.stacks.model import Recipe, Stack, read_stacks
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import YAML_SUFFIXES, Folder
+from layerlab.util.package_files import PackageFile
 
 _WITH_NUMPY_1 = (
     "2.0.0",
@@ -37,10 +39,12 @@ class Catalog:
         return {name: read_stacks(path) for name, path in sorted(self.folder.yaml_files("envs").items())}
 
     def resolve(self, argument: str) -> list[Stack]:
-        """The stacks that an argument names: a stack, a series, a file of either, an interpreter or a requirement."""
+        """The stacks that an argument names: a stack, a series, a file of either, an interpreter or requirements."""
         path = self.folder.root / os.path.expanduser(argument)
         if path.suffix.lower() in YAML_SUFFIXES:
             return [replace(stack, file=argument) for stack in read_stacks(path)]
+        if not path.is_dir() and (file := PackageFile.named(argument, self.folder.root)):
+            return [from_files.stack_of(file, argument, self.folder)]
         if os.sep not in argument and re.match(r"torch\s*[=<>~!]", argument, re.IGNORECASE):
             return [self._required(argument)]
         if os.sep not in argument:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from packaging.utils import canonicalize_version
 from pydantic import BaseModel
 
 from layerlab.stacks import locks
@@ -55,13 +56,13 @@ class Probe(BaseModel):
 
 
 def broken_pins(stack: Stack, probe: Probe) -> list[str]:
-    """How a built stack differs from its locks."""
-    reasons = foreign_libraries([probe.torch_folder, *probe.libraries], probe)
+    """How a built stack differs from its locks. A user's file may name a torch that uses the machine's libraries."""
+    reasons = [] if stack.source else _outside([probe.torch_folder, *probe.libraries], probe)
     for name, pin in locks.pins(stack).items():
         found = probe.packages.get(f"conda:{name}", "").partition(" ")[0] or probe.packages.get(name)
-        if found != pin:
+        if canonicalize_version(found or "") != canonicalize_version(pin):
             reasons.append(f"{name} is pinned at {pin}, but {found or 'nothing'} is installed")
-    for library, pin in library_pins(stack).items():
+    for library, pin in ({} if stack.source else library_pins(stack)).items():
         found, release = probe.versions.get(library), _release(pin)[: _PINNED_BY[library][1]]
         if _release(found or "")[: len(release)] != release:
             reasons.append(f"{library} is pinned at {pin}, but {found or 'none'} was loaded")
@@ -79,6 +80,12 @@ def library_pins(stack: Stack) -> dict[str, str]:
 
 
 def foreign_libraries(paths: Iterable[str], probe: Probe) -> list[str]:
+    """Of the libraries that a case loaded. The folders that the probe showed have been judged by `broken_pins`."""
+    judged = set(map(os.path.dirname, probe.libraries))
+    return _outside([path for path in paths if os.path.dirname(path) not in judged], probe)
+
+
+def _outside(paths: Iterable[str], probe: Probe) -> list[str]:
     foreign = [path for path in paths if not PurePosixPath(path).is_relative_to(probe.prefix)]
     if not foreign:
         return []

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from layerlab.stacks import conda, pip
+from layerlab.stacks import conda, from_files, pip
 from layerlab.stacks.model import Stack
 from layerlab.util.digest import digest
 from layerlab.util.errors import StackError
@@ -23,6 +23,8 @@ def write_locks(stack: Stack) -> list[Path]:
         if installer == "conda":
             body = conda.solve(recipe.conda)
             python_version = conda.versions(body).get("python", python_version)
+        elif stack.source:
+            body = from_files.solve(stack.source, python_version)
         else:
             body = pip.solve(recipe.pip, recipe.overrides, python_version)
         path = lock_path(stack, installer)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, field_validator, model_validato
 
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError
+from layerlab.util.package_files import PackageFile
 from layerlab.util.yamlnode import Node, names
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]*")
@@ -60,7 +61,9 @@ class Stack:
     file: str | None = field(default=None, compare=False)  # set if the user gave the stack as a file, not by name
     cudnn_wheel: str | None = None  # a requirement, from which the recipe's cuDNN folder is fetched on demand
     follows: str | None = field(default=None, compare=False)  # the stack before it in its series' file
-    is_requirement: bool = False  # it was named by a pip requirement, and is locked when it is first built
+    is_requirement: bool = False  # it was named by a requirement or a file of them, and is locked when first built
+    source: PackageFile | None = None  # the user's requirements file or lock, if the stack is one
+    build_name: str | None = None  # of such a stack; it changes with each edit of the file
 
     @property
     def pinned(self) -> bool:
@@ -74,7 +77,7 @@ class Stack:
     @property
     def file_name(self) -> str:
         """What its build and its locks are called."""
-        return self.slug if self.is_requirement else self.name
+        return self.build_name or (self.slug if self.is_requirement else self.name)
 
     def path(self, text: str) -> Path:
         """A path from the stack's file, made absolute. Symlinks are not resolved, because a venv's python is one."""

@@ -1,19 +1,17 @@
-"""Solves and installs Python packages with uv."""
+"""Solves and installs layerlab's own locks of Python packages."""
 
-import logging
-import subprocess
+import re
 import sys
 import tempfile
-from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from layerlab.util.child_processes import die_with_parent
-from layerlab.util.errors import StackError
-
-log = logging.getLogger(__name__)
+from layerlab.stacks.uv import Uv
 
 PLATFORM = "x86_64-manylinux_2_28"
+PIN = re.compile(r"^([\w.-]+)==(\S+).*\n(?: .*\n)*", re.MULTILINE)  # with its hashes
+
+_uv = Uv()
 
 
 def solve(
@@ -23,8 +21,13 @@ def solve(
     constraints: Sequence[str] = (),
     preferred: Mapping[str, str] | None = None,
     unlisted: Sequence[str] = (),
+    more: Sequence[str | Path] = (),
+    uv: Uv = _uv,
 ) -> str:
-    """Returns a lock. It keeps the `preferred` versions where it can, and leaves the `unlisted` packages out."""
+    """Returns a lock. It keeps the `preferred` versions where it can, and leaves the `unlisted` packages out.
+
+    `more` holds other files of requirements, and options for them.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         wanted, forced, limits, lock = (
             Path(scratch, name) for name in ("wanted.in", "forced.in", "limits.in", "lock.txt")
@@ -33,8 +36,8 @@ def solve(
         lock.write_text("".join(f"{name}=={version}\n" for name, version in (preferred or {}).items()))
         wanted.write_text("\n".join(requirements))
         forced.write_text("\n".join(overrides))
-        _uv(
-            *("pip", "compile", wanted, "--output-file", lock, "--quiet"),
+        uv(
+            *("pip", "compile", wanted, *more, "--output-file", lock, "--quiet"),
             *(("--override", forced) if overrides else ()),
             *(("--constraint", limits) if constraints else ()),
             *(f"--no-emit-package={name}" for name in unlisted),
@@ -53,11 +56,6 @@ def install(lock: Path, prefix: Path) -> None:
     _uv("pip", "install", "--python", prefix / "bin/python", "--require-hashes", "--no-deps", "-r", lock)
 
 
-def install_apart(lock: Path, python: str, target: Path) -> None:
-    options = "--require-hashes", "--no-deps", "--compile-bytecode"
-    _uv("pip", "install", "--python", python, "--target", target, *options, "-r", lock)
-
-
 def unpack(requirement: str, target: Path) -> None:
     _uv(*unpacking(requirement, target))
 
@@ -68,23 +66,3 @@ def unpacking(requirement: str, target: Path) -> tuple[str | Path, ...]:
         *("pip", "install", "--python", sys.executable, "--target", target),
         *("--no-deps", "--only-binary", ":all:", requirement),
     )
-
-
-def _uv(*arguments: str | Path) -> None:
-    """Runs uv and logs its progress. If it fails, the error holds the last lines of its output."""
-    from uv import find_uv_bin
-
-    last: deque[str] = deque(maxlen=12)
-    with subprocess.Popen(
-        [find_uv_bin(), *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        preexec_fn=die_with_parent,
-    ) as process:
-        for line in process.stdout or ():
-            last.append(line)
-            if line.startswith(("Downloading", " Downloaded", "Installed")):
-                log.info("  %s", line.strip())
-    if process.returncode:
-        raise StackError(f"uv failed:\n{''.join(last).rstrip()}")
