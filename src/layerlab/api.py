@@ -2,7 +2,8 @@
 
 Give cases as text, as a suite's path or name, or as Case objects. Give stacks as on the command line: a stack's or
 series' name, a stack file, or the path of a Python interpreter. `folder` is the lab folder, by default the current one.
-A script takes `args`, `packages`, `steps` and `measure`, which are `-- ARGS`, `--with`, `--steps` and `--measure`.
+`command` is a program to run in their place, as a list of words or as a line: `command=["pytest", "tests"]`.
+A program takes `args`, `packages`, `steps`, `measure` and `gpus`: the options `-- ARGS`, `--with`, `--steps` and so on.
 Its changes to files are thrown away, unless `in_place` is set.
 Progress and warnings go to the logger "layerlab", and progress also to `watch(what, done, total)`.
 """
@@ -15,6 +16,7 @@ from typing import get_args
 
 from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.cases.suite import DEFAULT_SUITE, Reading, read_cases
+from layerlab.cases.text import command_text
 from layerlab.cases.typed import Typed
 from layerlab.hunt.options import HuntOptions
 from layerlab.hunt.record import Hunt
@@ -43,7 +45,7 @@ DEFAULT_STACK = "python"  # the one on the PATH
 
 
 def run(
-    cases: Cases,
+    cases: Cases | None = None,
     stacks: Stacks = DEFAULT_STACK,
     *,
     again: bool = False,
@@ -53,10 +55,12 @@ def run(
     folder: Name | None = None,
     watch: Watcher = unwatched,
     on_result: Callable[[CaseResult], object] | None = None,
+    command: str | Sequence[str] | None = None,
     args: Sequence[str] | None = None,
     packages: str | Sequence[str] = (),
     steps: int | None = None,
     measure: str | None = None,
+    gpus: int | None = None,
     values_only: bool = False,
     workers: int | None = None,
     in_place: bool = False,
@@ -68,7 +72,7 @@ def run(
     """
     place = _folder(folder)
     wanted, chosen = (
-        _read(cases, place, _keys(args, packages, steps, measure)).checked(),
+        _read(cases, place, _keys(args, packages, steps, measure, gpus), command).checked(),
         Catalog(place).resolve_all(_names(stacks)),
     )
     if not chosen:
@@ -111,10 +115,12 @@ def compare(
     timeout: float = DEFAULT_TIMEOUT_SECONDS,
     folder: Name | None = None,
     watch: Watcher = unwatched,
+    command: str | Sequence[str] | None = None,
     args: Sequence[str] | None = None,
     packages: str | Sequence[str] = (),
     steps: int | None = None,
     measure: str | None = None,
+    gpus: int | None = None,
     values_only: bool = False,
     budget: float | None = None,
     workers: int | None = None,
@@ -130,7 +136,12 @@ def compare(
     place = _folder(folder)
     catalog, reading = (
         Catalog(place),
-        _read(DEFAULT_SUITE if cases is None else cases, place, _keys(args, packages, steps, measure)),
+        _read(
+            DEFAULT_SUITE if cases is None and command is None else cases,
+            place,
+            _keys(args, packages, steps, measure, gpus),
+            command,
+        ),
     )
     wanted, stacks = reading.checked(), [catalog.resolve_one(name) for name in _names([old, new])]
     catalog.resolve_all(_names([old, new]))  # refuses two different stacks of one name
@@ -160,7 +171,7 @@ def compare(
 
 
 def triage(
-    case: Name | Case,
+    case: Name | Case | None = None,
     stacks: Stacks = (),
     *,
     budget: float = DEFAULT_SECONDS,
@@ -170,20 +181,26 @@ def triage(
     device: Device | None = None,
     timeout: float = DEFAULT_TIMEOUT_SECONDS,
     folder: Name | None = None,
+    command: str | Sequence[str] | None = None,
     args: Sequence[str] | None = None,
     packages: str | Sequence[str] = (),
     steps: int | None = None,
     measure: str | None = None,
+    gpus: int | None = None,
     in_place: bool = False,
 ) -> Outcome:
     """Finds what is to blame for a case's bug, which versions have it, a minimal case and workarounds.
 
     Give the stacks oldest first. On Ctrl-C, it returns what it has found so far.
     """
-    from layerlab.triage import programs, stages  # imported late, so that `run` and `compare` start faster
+    from layerlab.triage import (
+        always_failing,
+        programs,
+        stages,
+    )  # imported late, so that `run` and `compare` start faster
 
     place = _folder(folder)
-    wanted, *others = _read(case, place, _keys(args, packages, steps, measure)).checked()
+    wanted, *others = _read(case, place, _keys(args, packages, steps, measure, gpus), command).checked()
     if others:
         advice = f"Triage takes a single case. Give it in its text form, such as '{wanted.text}'"
         raise LabError(f"the suite holds {len(others) + 1:,} cases. {advice}", str(case))
@@ -200,6 +217,7 @@ def triage(
         users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
         if users_stack and (targets := bench.prepare(chosen)):
             chosen = swaps.with_releases(chosen[0], targets[0].probe, place)
+        wanted = always_failing.without_them(bench, wanted, chosen)
         return programs.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
 
 
@@ -256,13 +274,13 @@ def _names(given: Stacks) -> list[str]:
 
 
 def _keys(
-    args: Sequence[str] | None, packages: str | Sequence[str], steps: int | None, measure: str | None
+    args: Sequence[str] | None, packages: str | Sequence[str], steps: int | None, measure: str | None, gpus: int | None
 ) -> list[Typed]:
     """A script's keys, from the options that stand for them."""
     keys = [Typed("with", package, "--with") for package in ([packages] if isinstance(packages, str) else packages)]
     keys += [
         Typed(key, str(value), f"--{key}")
-        for key, value in (("steps", steps), ("measure", measure))
+        for key, value in (("steps", steps), ("measure", measure), ("gpus", gpus))
         if value is not None
     ]
     if isinstance(args, str):
@@ -270,10 +288,16 @@ def _keys(
     return [*keys, Typed("args", " ".join(map(str, args)), "-- ARGS", tuple(map(str, args)))] if args else keys
 
 
-def _read(cases: Cases, folder: Folder, keys: Sequence[Typed]) -> Reading:
-    listed = [cases] if isinstance(cases, str | os.PathLike | Case) else list(cases)
+def _read(
+    cases: Cases | None, folder: Folder, keys: Sequence[Typed], command: str | Sequence[str] | None = None
+) -> Reading:
+    listed = [cases] if isinstance(cases, str | os.PathLike | Case) else list(cases or ())
+    if command is not None:
+        if listed:
+            raise LabError("give either cases or a command, not both")
+        listed = [command_text([command] if isinstance(command, str) else list(map(str, command)))]
     if not listed:
-        raise LabError("name at least one case or suite")
+        raise LabError("name at least one case or suite, or a command")
     reading = read_cases([item if isinstance(item, Case) else os.fspath(item) for item in listed], folder)
     if keys:
         reading.set_script_keys(keys, folder.path(""))

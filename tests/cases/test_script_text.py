@@ -20,7 +20,7 @@ def script(standin):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_any_arguments_survive_the_text_form(standin, args):
     case = parse_case("train.py").with_keys([Typed("args", "", None, tuple(args))], standin.root)
-    assert parse_case(case.text).job["keys"]["args"] == tuple(args) and parse_case(case.text) == case
+    assert parse_case(case.text).job["keys"]["argv"][1:] == args and parse_case(case.text) == case
 
 
 def test_all_spellings_are_one_case(standin):

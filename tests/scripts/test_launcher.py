@@ -20,8 +20,7 @@ from layerlab_worker.scripts.inside import observer
 class Spy(observer.Observer):
     def start(self):
         self.events = [["start", hasattr(sys.modules["torch"], "nn"), self.process.settings.options]]
-    def step_ended(self, number, owner):
-        self.events.append([number, type(owner).__name__])
+        self.process.steps.on_step = self.events.append
     def finish(self):
         with open(os.path.join(self.process.settings.folder, "events.json"), "x") as file:
             json.dump(self.events, file)
@@ -44,7 +43,7 @@ def test_each_process_of_any_command_has_a_journal_with_its_rank(lab):
     options = RecordOptions(sync=False, max_calls=None, layers_only=True)
     result = run(lab, ["sh", "-c", line], Settings("record", options))
     shapes = {
-        log.identity[1:]: [recorded.call["tensors"]["input"]["shape"] for recorded in log.calls.values()]
+        log.identity[1:3]: [recorded.call["tensors"]["input"]["shape"] for recorded in log.calls.values()]
         for log in result.logs
     }
     assert result.code == 7 and shapes == {(2, 0): [[3]], (3, 1): [[4]], (None, None): []}
@@ -53,13 +52,13 @@ def test_each_process_of_any_command_has_a_journal_with_its_rank(lab):
 @pytest.mark.parametrize(
     ("program", "code", "steps"),
     [
-        ("while True: model(torch.ones(4))", 0, [[1, "Linear"], [2, "Linear"], [3, "Linear"]]),
+        ("while True: model(torch.ones(4))", 0, [1, 2, 3]),
         (
             f"a, b = {SGD}, {SGD}\nwhile True: model(torch.ones(4)), a.step(), b.step()",
             0,
-            [[n, "SGD"] for n in (1, 2, 3)],
+            [1, 2, 3],
         ),
-        (f"{SGD}.step()\nraise ValueError", 1, [[1, "SGD"]]),
+        (f"{SGD}.step()\nraise ValueError", 1, [1]),
     ],
     ids=["a model alone", "two optimizers", "an exception"],
 )

@@ -207,6 +207,25 @@ class ProgramCase(Case):
 
     @property
     @abstractmethod
+    def gpus(self) -> int:
+        """How many GPUs the program asks for. It gets as many of them as there are."""
+
+    @property
+    @abstractmethod
+    def may_run_tests(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def portable_text(self) -> str:
+        """The text form without the program's folder, so that it is the same wherever the program is copied."""
+
+    @property
+    @abstractmethod
+    def sources(self) -> dict[str, str]:
+        """A stamp of each script or configuration file that the command line names, by its `relative` name."""
+
+    @property
+    @abstractmethod
     def folders(self) -> tuple[Path, ...]:
         """The folders that hold the program's own code."""
 

@@ -1,5 +1,6 @@
 """Reads suites: YAML files of cases, with matrices to expand."""
 
+import contextlib
 import itertools
 import math
 import re
@@ -16,7 +17,7 @@ from layerlab.cases.layers.layer import layer_keys
 from layerlab.cases.layers.operator import operator_name
 from layerlab.cases.ops import OPS
 from layerlab.cases.pasted.syntax import is_pasted
-from layerlab.cases.text import build_case, find_op, is_script, split
+from layerlab.cases.text import build_case, find_op, is_script, refuse_command, split
 from layerlab.cases.typed import Draft, Mistake, Typed, normal_key
 from layerlab.cases.values import BOOLEAN, NUMBER
 from layerlab.util import yamlfile
@@ -28,6 +29,7 @@ DEFAULT_SUITE = "tour"  # used by a comparison that names no cases
 MAX_CASES = 100_000
 AFTER_DEATH = "whatever the program would have called after it died"
 KNOWN_KEYS = ("known_failure", "known_failures", "known")
+_TEXT_KEYS = ("case", "shapes", "path", "command", "args", "with", "measure", "deselect")
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Reading:
     def set_script_keys(self, pairs: Sequence[Typed], home: Path) -> None:
         """Sets keys on every script that was read."""
         if not self.mistakes and not any(isinstance(case, ProgramCase) for case in self.cases.values()):
-            raise LabError(f"{pairs[0].place} is only for a script, and none was named")
+            raise LabError(f"{pairs[0].place} is only for a script or a command, and none was named")
 
         def with_keys(case: Case) -> Case:
             return case.with_keys(pairs, home) if isinstance(case, ProgramCase) else case
@@ -107,11 +109,15 @@ def load_cases(arguments: Iterable[str], folder: Folder) -> list[Case]:
 
 def _suite_path(argument: str, folder: Folder) -> Path | None:
     is_yaml = argument.lower().endswith(YAML_SUFFIXES)
+    if not is_yaml and " " in argument:
+        refuse_command(argument, None)
     if is_script(argument) or (is_pasted(argument) and not is_yaml):
         return None
     if not is_yaml and ("=" in argument or argument.lower() in KINDS or argument.lower().startswith("aten.")):
         return None
     path = folder.path(argument)
+    if not is_yaml and _is_executable(path):
+        raise LabError(f"this is a program, not a suite. To run it, put it after --, as in `-- {argument}`", argument)
     if is_yaml or "/" in argument:
         return path
     suites = {name.lower(): file for name, file in folder.yaml_files("benchmarks").items()}
@@ -121,7 +127,16 @@ def _suite_path(argument: str, folder: Folder) -> Path | None:
         return None
     if path.is_file():
         return path
+    refuse_command(argument, None)
     raise LabError(f"'{argument}' is neither a case, a file nor a suite's name. {suggest(argument, suites)}")
+
+
+def _is_executable(path: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4).startswith((b"#!", b"\x7fELF"))
+    return False
 
 
 def _read_suite(path: Path, reading: Reading) -> None:
@@ -163,7 +178,7 @@ def _matrix(entry: Node) -> dict[str, list[Node]]:
 
 def _is_ambiguous_list(key: str, text: str) -> bool:
     """Whether unbracketed text under `matrix` could be one value or a list. Some keys' values always have commas."""
-    is_written_so = key.endswith(("lengths", "strides")) or key in ("case", "shapes", "path", "args", "with", "measure")
+    is_written_so = key.endswith(("lengths", "strides")) or key in _TEXT_KEYS
     return not is_written_so and "(" not in text and bool(re.search(r"\w\s*[,;]\s*[\w-]|\d\s+\d", text))
 
 
@@ -187,8 +202,10 @@ def _expand(entry: Node, home: Path) -> Iterator[Case]:
 
 def _drafts(keys: dict[str, Node], place: str) -> list[Draft]:
     """Returns the layers that `case` or `op` names. The entry's other keys add to or override theirs."""
+    if "command" in keys and "case" not in keys:
+        keys = {"op": Node("script", place)} | keys
     if ("case" in keys) == ("op" in keys):
-        raise Mistake("a case needs either 'op', or 'case' with its text form", place)
+        raise Mistake("a case needs either 'op', or 'case' with its text form, or 'command'", place)
     if "case" in keys:
         drafts = split(keys["case"].text("case"), keys["case"].place)
     else:

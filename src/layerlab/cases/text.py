@@ -1,6 +1,7 @@
 """Reads the text form: `op key=value ... | op key=value ...`."""
 
 import contextlib
+import os
 import re
 import shlex
 import textwrap
@@ -16,11 +17,14 @@ from layerlab.cases.ops import ALIASES, OPS
 from layerlab.cases.ops.base import Op
 from layerlab.cases.pasted.syntax import is_pasted
 from layerlab.cases.pasted.translating import as_text_form
+from layerlab.cases.script.commands import SCRIPT_SUFFIXES
 from layerlab.cases.typed import Draft, Form, Mistake, Typed
 from layerlab.util.errors import suggest
+from layerlab.util.masking import masked
 
 MAX_CHAIN = 32
 
+_COMMAND = re.compile(r"\s*(\S*/)?(python[\d.]*|pytest|torchrun|accelerate|deepspeed|bash|sh|make)(\s|$)")
 _KEY = re.compile(r"(?<![^\s,;])([A-Za-z_][\w.-]*)\s*=")
 
 
@@ -29,7 +33,25 @@ def parse_case(text: str, place: str | None = None) -> Case:
     return build_case(split(text, place))
 
 
+def command_text(words: Sequence[str]) -> str:
+    """The text form of a command. One word with spaces in it is a whole line, as a shell would get it."""
+    is_line = len(words) == 1 and len(words[0].split()) > 1
+    if words and not is_line and words[0].lower().endswith(SCRIPT_SUFFIXES):
+        keys = {"path": words[0], "args": shlex.join(words[1:])}
+    else:
+        keys = {"command": words[0] if is_line else shlex.join(words)}
+    return " ".join(["script", *(f"{key}={shlex.quote(value)}" for key, value in keys.items())])
+
+
+def refuse_command(text: str, place: str | None) -> None:
+    """Raises Mistake if the text is a command that was typed in the place of a case."""
+    if _COMMAND.match(text) and not os.path.exists(text):
+        how = f"write `- command: {text.strip()}`" if place else f"put it after --, as in `-- {text.strip()}`"
+        raise Mistake(masked(f"this is a command, not a case. To run it, {how}"), place)
+
+
 def split(text: str, place: str | None) -> list[Draft]:
+    refuse_command(text, place)
     if is_script(text):
         return [_quoted(text.strip(), place)]
     parts = [layer for part in text.split("|") for layer in _translated(part, place).split("|")]
@@ -64,15 +86,15 @@ def _op_and_family(name: str) -> tuple[str, str] | None:
 
 
 def is_script(text: str) -> bool:
-    """Whether the text is a script's form, or a Python file's path and maybe some keys."""
+    """Whether the text is a script's form, or the path of a script or a notebook and maybe some keys."""
     first, *_ = words = text.lower().split() or [""]
-    is_path = words[-1].endswith(".py") and ("=" not in text or not words[1:])
-    return first == "script" or first.strip("\"'").endswith(".py") or is_path
+    is_path = words[-1].endswith(SCRIPT_SUFFIXES) and ("=" not in text or not words[1:])
+    return first == "script" or first.strip("\"'").endswith(SCRIPT_SUFFIXES) or is_path
 
 
 def _quoted(text: str, place: str | None) -> Draft:
     form = KINDS["script"].form
-    is_path = text.lower().endswith(".py") and not re.search(r"^script\s|\s\w+=", text, re.IGNORECASE)
+    is_path = text.lower().endswith(SCRIPT_SUFFIXES) and not re.search(r"^script\s|\s\w+=", text, re.IGNORECASE)
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # a backslash belongs to a pattern
     try:

@@ -32,7 +32,10 @@ def compare(
     new: Annotated[str, typer.Argument(help="After the upgrade: a Python interpreter, a stack or a stack file.")],
     cases: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CASE|SUITE...]", help=f"What to compare. By default, the suite '{DEFAULT_SUITE}'."),
+        typer.Argument(
+            metavar="[SCRIPT|CASE|SUITE...] | -- COMMAND",
+            help=f"What to compare. By default, the suite '{DEFAULT_SUITE}'.",
+        ),
     ] = None,
     format: Annotated[
         Literal["table", "markdown", "junit", "csv", "json"],
@@ -62,6 +65,7 @@ def compare(
     packages: script_options.WithOption = None,
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
+    gpus: script_options.GpusOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
     values_only: terminal.ValuesOnlyOption = False,
     budget: Annotated[
@@ -91,7 +95,7 @@ def compare(
             in_place=in_place,
             min_coverage=min_coverage,
             budget=budget,
-            **script_options.given(context, packages, steps, measure),
+            **script_options.given(context, packages, steps, measure, gpus),
         )
     if headline := comparison.headline(strict):
         style = "bold red" if comparison.exit_code(strict) else "bold"

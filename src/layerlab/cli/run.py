@@ -29,8 +29,8 @@ def run(
     cases: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCRIPT|CASE|SUITE... [-- ARGS]",
-            help="A Python script, a case written as text, a suite file or a suite's name.",
+            metavar="SCRIPT|CASE|SUITE... [-- ARGS] | -- COMMAND",
+            help="A script, a notebook, a case written as text, a suite file or a suite's name; or any command.",
         ),
     ],
     stack: Annotated[
@@ -54,6 +54,7 @@ def run(
     packages: script_options.WithOption = None,
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
+    gpus: script_options.GpusOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
     values_only: terminal.ValuesOnlyOption = False,
     workers: terminal.WorkersOption = None,
@@ -77,7 +78,7 @@ def run(
             in_place=in_place,
             min_coverage=min_coverage,
             on_result=(lambda result: print(json.dumps(result.as_dict()), flush=True)) if as_json else None,
-            **script_options.given(context, packages, steps, measure),
+            **script_options.given(context, packages, steps, measure, gpus),
         )
     terminal.print_reason(results.reason(strict), terminal.err if as_json else out)
     if not stack and any(result.is_lost for result in results):

@@ -6,7 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 PLAIN_PROGRESS_SECONDS = 10
 WORD_WIDTH = 14
-OUTPUT_LINES = 6
+OUTPUT_LINES, MESSAGE_LINES = 6, 40
 # `layerlab report` sets the variable for its steps. They then send it each event as a line: the mark, then a JSON list.
 RELAY_VARIABLE, RELAY_MARK = "LAYERLAB_RELAY", "\x1elayerlab "
 
@@ -45,7 +45,7 @@ _STYLES = {
     **dict.fromkeys(["pass", "good", "good?", "valid", "fixed", "faster", "less_memory"], "green"),
     **dict.fromkeys(["skipped", "unclear", "unsupported", "still_failing", "known", "passed over"], "yellow"),
     **dict.fromkeys(["not_run", "not run", "not_compared", "left_out", "unconfirmed"], "yellow"),
-    **dict.fromkeys(["checked", "note", "output"], "dim"),
+    **dict.fromkeys(["checked", "note", "output", "message", "stacks"], "dim"),
 }
 
 
@@ -138,25 +138,36 @@ def print_findings(findings: "Sequence[Finding]") -> None:
 
 
 def print_output(result: "Result", margin: str) -> None:
-    """Prints the last lines of a script's output, if it failed and no call was found at fault."""
-    if (
-        result.program
-        and result.program.log_file
-        and result.failed
-        and result.status != "wrong"
-        and not result.culprits
-    ):
-        lines = [*result.log.strip().splitlines()[-OUTPUT_LINES:], f"(the rest is in {result.program.log_file})"]
-        for number, line in enumerate(lines):
-            out.print(margin, word("" if number else "output"), line, sep="")
+    """Prints more about a program's failure: its failed tests, the rest of its message, or the end of its output."""
+    from layerlab.verdicts.tests import failed_test_lines
+
+    if not (program := result.program) or not result.failed or result.status == "wrong":
+        return
+    of_tests = failed_test_lines(program)
+    rest = [
+        line
+        for line in result.message.splitlines()[1:]
+        if line.strip() and not (of_tests and program.only_tests_failed)
+    ]
+    _print_block("failed", of_tests, margin)
+    _print_block("stacks" if result.status == "timeout" else "message", rest[:MESSAGE_LINES], margin)
+    if program.log_file and (rest or program.failed_tests or program.failed_rank is not None):
+        _print_block("output", [f"is in {program.log_file}"], margin)
+    elif program.log_file and not result.culprits:
+        lines = result.log.strip().splitlines()[-OUTPUT_LINES:]
+        _print_block("output", [*lines, f"(the rest is in {program.log_file})"], margin)
+
+
+def _print_block(heading: str, lines: Sequence[str], margin: str) -> None:
+    for number, line in enumerate(lines):
+        out.print(margin, word("" if number else heading), line, sep="")
 
 
 def print_culprits(culprits: "Sequence[Culprit]", margin: str) -> None:
     from layerlab.triage.wording import culprit_lines
 
     for culprit in culprits:
-        for number, line in enumerate(culprit_lines(culprit)):
-            out.print(margin, word("" if number else "culprit"), line, sep="")
+        _print_block("culprit", culprit_lines(culprit), margin)
 
 
 def print_left_out(lines: Iterable[str], console: Console = out) -> None:
@@ -181,7 +192,13 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yields a progress callback. It draws bars on a terminal, and otherwise prints an occasional line."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    from layerlab.runner.activity import LOGGER as ACTIVITY
+
+    class Count(MofNCompleteColumn):
+        def render(self, task: Any) -> Text:
+            return Text() if task.total is None else super().render(task)
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), Count()
     bars = Progress(*columns, console=err, transient=True, auto_refresh=False)
     tasks: dict[str, TaskID] = {}
     shown, last_line = time.monotonic(), ""
@@ -200,9 +217,29 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             shown, last_line = time.monotonic(), line
             err.print(line)
 
+    class ActivityHandler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            nonlocal shown
+            if text := record.getMessage():
+                if err.is_terminal and RELAY_VARIABLE not in os.environ:
+                    bars.start()
+                    if ACTIVITY not in tasks:
+                        tasks[ACTIVITY] = bars.add_task(text, total=None)
+                    bars.update(tasks[ACTIVITY], description=text, visible=True, refresh=True)
+                elif time.monotonic() - shown > PLAIN_PROGRESS_SECONDS:
+                    shown = time.monotonic()
+                    logging.getLogger("layerlab").info("%s", text)
+            elif ACTIVITY in tasks:
+                bars.update(tasks[ACTIVITY], visible=False, refresh=True)
+
+    activity = logging.getLogger(ACTIVITY)
+    activity.setLevel(logging.DEBUG)
+    activity.handlers, activity.propagate = [ActivityHandler()], False
     try:
         yield watch
     finally:
+        activity.handlers, activity.propagate = [], True
+        activity.setLevel(logging.NOTSET)
         if tasks:
             bars.stop()
 

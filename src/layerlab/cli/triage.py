@@ -22,7 +22,11 @@ HEADING_WIDTH = 13
 
 def triage(
     case: Annotated[
-        str, typer.Argument(help="A Python script, a case written as text, or a suite that holds one case.")
+        str,
+        typer.Argument(
+            metavar="SCRIPT|CASE | -- COMMAND",
+            help="A script, a notebook, a case written as text, or a suite that holds one case; or any command.",
+        ),
     ],
     stack: Annotated[
         list[str] | None,
@@ -59,6 +63,7 @@ def triage(
     packages: script_options.WithOption = None,
     steps: script_options.StepsOption = None,
     measure: script_options.MeasureOption = None,
+    gpus: script_options.GpusOption = None,
     context: typer.Context = None,  # type: ignore[assignment]
     in_place: script_options.InPlaceOption = False,
 ) -> None:
@@ -66,18 +71,19 @@ def triage(
     from layerlab import api
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # treat a scheduler's SIGTERM as Ctrl-C
-    outcome = api.triage(
-        case,
-        stack or (),
-        budget=budget,
-        metric=metric,
-        every_version=every_version,
-        try_cudnn=try_cudnn,
-        device=device,
-        timeout=timeout,
-        in_place=in_place,
-        **script_options.given(context, packages, steps, measure),
-    )
+    with terminal.progress():
+        outcome = api.triage(
+            case,
+            stack or (),
+            budget=budget,
+            metric=metric,
+            every_version=every_version,
+            try_cudnn=try_cudnn,
+            device=device,
+            timeout=timeout,
+            in_place=in_place,
+            **script_options.given(context, packages, steps, measure, gpus),
+        )
     if as_json:
         print(outcome.model_dump_json())
     else:

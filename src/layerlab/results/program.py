@@ -1,4 +1,4 @@
-"""The parts of a result that only a script has."""
+"""The parts of a result that only a program has."""
 
 from typing import Literal
 
@@ -21,6 +21,7 @@ class Culprit(BaseModel):
     reproduces: bool | None = None  # whether the case shows the bug alone; None if that was not tried
     share: float | None = None  # of the script's slowdown, or of its rise in memory
     graph: str | None = None  # the file with a compiled graph's code, from the lab folder
+    ranks: list[int] = []  # on which its values were wrong
 
 
 class CallTime(BaseModel):
@@ -54,12 +55,27 @@ class Caught(BaseModel):
     is_from_torch: bool  # an operator raised it, so it is not just the script probing for a feature
 
 
+class FailedTest(BaseModel):
+    test: str  # pytest's node id; that of a file, if the file could not be imported
+    message: str
+    exception: str | None = None
+    failed_at: str | None = None
+    raised_in: str | None = None
+
+
 class Program(BaseModel):
     """How a script's plain run ended and was timed, and what its other runs found out."""
 
     exit_status: int | None = None  # minus the signal, if one killed it; None after a time-out
     exception: str | None = None  # its type
     failed_at: str | None = None  # the innermost line of the user's own files in its traceback
+    raised_in: str | None = None  # the package and its version, unless the user's own code raised the exception
+    failed_rank: int | None = None
+    failed_test: str | None = None  # the first that failed, or the one in which the program crashed or hung
+    ranks: list[int] = []
+    tests: dict[str, Literal["passed", "failed", "skipped"]] = {}  # by pytest's node id
+    failed_tests: list[FailedTest] = []
+    only_tests_failed: bool = False  # pytest came to its end in good order, though its exit status is not 0
     traceback_packages: list[str] = []  # the installed packages in that traceback, the innermost first
     imported: list[str] = []  # the installed packages that it imported
     log_file: str | None = None  # its output, from the lab folder

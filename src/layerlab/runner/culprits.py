@@ -38,6 +38,9 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
     for call in suspects:
         fields = {key: call[key] for key in ("status", "severity")}
         fields |= {key: printable(call[key]) for key in ("where", "message")}
+        if ranks := call.get("ranks"):
+            named = f"ranks {', '.join(map(str, ranks))}" if ranks[1:] else f"rank {ranks[0]}"
+            fields |= {"ranks": ranks, "message": f"on {named}, {fields['message']}"}
         if "graph" in call:
             keep(call["graph"])
             graph = str((kept / call["graph"]).relative_to(folder.root.absolute()))

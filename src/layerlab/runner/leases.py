@@ -23,11 +23,17 @@ class Lease:
     cores: list[int]
     gpu: Gpu | None
     spare_cores: list[int] = field(default_factory=list)
+    more_gpus: list[Gpu] = field(default_factory=list)  # for a program that asks for several
+
+    @property
+    def visible_devices(self) -> str | None:
+        """The value of CUDA_VISIBLE_DEVICES."""
+        return ",".join(gpu.uuid for gpu in [self.gpu, *self.more_gpus]) if self.gpu else None
 
 
 @contextlib.contextmanager
-def lease(core_count: int, gpus: Sequence[Gpu], spare: int = 0) -> Iterator[Lease]:
-    """Waits for that many physical cores (or all that there are), and for one of `gpus` if any are given.
+def lease(core_count: int, gpus: Sequence[Gpu], spare: int = 0, gpu_count: int = 1) -> Iterator[Lease]:
+    """Waits for that many physical cores and that many of `gpus`, or for all that there are.
 
     It also takes up to `spare` more cores, of those that are free.
     """
@@ -38,10 +44,11 @@ def lease(core_count: int, gpus: Sequence[Gpu], spare: int = 0) -> Iterator[Leas
     while True:
         # All or nothing, so that two jobs never wait for each other.
         with contextlib.ExitStack() as held:
-            gpu = next((by_name[name] for name in _take(list(by_name), 1, held)), None)
-            if (gpu or not gpus) and len(taken := _take(list(cores), wanted, held)) == wanted:
+            cards = [by_name[name] for name in _take(list(by_name), gpu_count, held)]
+            if len(cards) == min(gpu_count, len(by_name)) and len(taken := _take(list(cores), wanted, held)) == wanted:
                 spares = _take([name for name in cores if name not in taken], spare, held)
-                yield Lease([cores[name] for name in taken], gpu, [cores[name] for name in spares])
+                gpu = next(iter(cards), None)
+                yield Lease([cores[name] for name in taken], gpu, [cores[name] for name in spares], cards[1:])
                 return
         if not has_waited:
             log.info("Waiting for another layerlab job to free %s", "a GPU or cores" if gpus else "its cores")

@@ -31,6 +31,7 @@ class Reply(TypedDict, total=False):
     build: dict[str, Any]  # these three are validated as parts of a `Result`
     resolved: list[dict[str, Any]]
     outcome: dict[str, Any]
+    activity: str  # the stage and the step that a program has reached
     waiting: bool  # the worker has finished the request, and stays for the next
     ended: Ended
     log: str  # what the worker has printed since the last reply

@@ -54,16 +54,23 @@ class WorkerPool:
 
     @contextlib.contextmanager
     def reserve(
-        self, gpus: Sequence[Gpu], cores: int, cores_per_slot: int, max_slots: int, slot: int | None = None
+        self,
+        gpus: Sequence[Gpu],
+        cores: int,
+        cores_per_slot: int,
+        max_slots: int,
+        slot: int | None = None,
+        gpu_count: int = 1,
     ) -> Iterator[None]:
-        """Leases one of `gpus` and `cores` cores, and as many more free cores as `max_slots` can use.
+        """Leases `gpu_count` of `gpus` and `cores` cores, and as many more free cores as `max_slots` can use.
 
         If the owner has reserved the device, a job leases nothing, and uses its slot's part of that reservation.
         """
         if slot is not None and None in self._leases:
             yield
             return
-        with leases.lease(cores, gpus, max_slots * cores_per_slot - cores) as lease, contextlib.ExitStack() as cleanup:
+        spare = max_slots * cores_per_slot - cores
+        with leases.lease(cores, gpus, spare, gpu_count) as lease, contextlib.ExitStack() as cleanup:
             self._leases[slot] = lease
             cleanup.callback(self._leases.pop, slot)
             if slot is None:

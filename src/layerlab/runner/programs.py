@@ -9,6 +9,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from layerlab.cases.interface import ProgramCase
+from layerlab.cases.script.packages import shown
 from layerlab.runner import culprits, protection
 from layerlab.runner.culprits import TryOut
 from layerlab.runner.target import Target
@@ -38,7 +39,7 @@ def run(
         packages = added.add(case.packages, target.stack, target.probe, folder)
     except StackError as error:
         cause = " ".join(str(error).removeprefix("uv failed:").split())
-        message = f"{', '.join(case.packages)} cannot be added to this stack: {cause}"
+        message = f"{shown(case.packages)} cannot be added to this stack: {cause}"
         return {"status": "skipped", "message": masked(message, case.secrets)}
     with protection.places(folder, in_place, packages.folder, case.folders) as places:
         fields = ask(places, _cache_variables(target, folder))
@@ -50,7 +51,7 @@ def run(
         found = culprits.of_suspects(case, suspects, Path(places["scratch"]), folder, try_out)
     program, log = fields["program"], fields["log"]
     program |= {
-        "sources": {case.relative(path): stamp for path, stamp in program.get("sources", {}).items()},
+        "sources": {case.relative(path): stamp for path, stamp in program.get("sources", {}).items()} | case.sources,
         "packages": packages.versions,
         "invalid_call": next(iter(found.invalid_calls), None),
         "calls": culprits.call_times(fields.pop("profile", [])),
@@ -60,6 +61,11 @@ def run(
     installed = target.probe.packages | packages.versions
     for key in ("imported", "traceback_packages"):
         program[key] = [name for name in map(canonicalize_name, program.get(key, ())) if name in installed]
+    for failure in (program, *program.get("failed_tests", ())):
+        name = canonicalize_name(failure.get("raised_in") or "")
+        version = target.probe.versions["torch"] if name == "torch" else installed.get(name, "").partition(" ")[0]
+        failure["raised_in"] = f"{name} {version}".strip() or None
+    program["tests"] = {masked(test, hidden): outcome for test, outcome in program.get("tests", {}).items()}
     notes = [*found.invalid_calls, *fields.get("notes", [])]
     tail = masked(log[-2 * LOG_TAIL_CHARACTERS :], hidden)[-LOG_TAIL_CHARACTERS:]  # or the cut might halve a secret
     return fields | {"culprits": found.culprits, "notes": notes, "log": tail}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.records import CHECK, Purpose, Result
 from layerlab.runner import compile_cache, gpus, machine, programs
+from layerlab.runner.activity import showing_activity
 from layerlab.runner.leases import Lease
 from layerlab.runner.parent import Parent, was_killed
 from layerlab.runner.target import Target, refuse
@@ -145,7 +146,10 @@ class Supervisor:
 
     def _program(self, case: ProgramCase, task: Task, request: Request) -> Outcome:
         def ask(places: Places, variables: dict[str, str]) -> Outcome:
-            (outcome,) = self._ask([Task(**task, places=places)], _with_variables(request, variables))
+            given = replace(self.lease, more_gpus=self.lease.more_gpus[: case.gpus - 1]).visible_devices
+            with showing_activity(self.target.stack.name, case) as show:
+                options = _with_variables(request, variables) | Request(gpu=given)
+                (outcome,) = self._ask([Task(**task, places=places)], options, show)
             return outcome
 
         def try_out(culprit: Case, on_gpu: bool) -> Result:
@@ -160,7 +164,7 @@ class Supervisor:
         task = Task(job=compile_cache.warm_up_case().job, check=False, timer=None, once=True)
         return [outcome["status"] for outcome in self._ask([task], Request(variables=variables))] == ["pass"]
 
-    def _ask(self, tasks: list[Task], options: Request) -> Iterator[Outcome]:
+    def _ask(self, tasks: list[Task], options: Request, show: Callable[[str], object] = str) -> Iterator[Outcome]:
         gpu = self.lease.gpu
         request: Request = {
             "do": "run",
@@ -177,7 +181,9 @@ class Supervisor:
             if "no_device" in reply:
                 raise StackError(f"it cannot use the GPU: {reply['no_device']}", self.target.stack.name)
             log += reply["ended"]["log"] if "ended" in reply else reply["log"]
-            if "build" in reply or "resolved" in reply:  # these are sent early, so that they survive a crash
+            if "activity" in reply:
+                show(reply["activity"])
+            elif "build" in reply or "resolved" in reply:  # these are sent early, so that they survive a crash
                 sent_early |= {key: value for key, value in reply.items() if key != "log"}
             elif "outcome" in reply:
                 outcome = self._fields(sent_early | reply["outcome"], log, sharing)

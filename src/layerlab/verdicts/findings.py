@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.history import CONCLUSIVE_RUNS, History, mostly_passes
 from layerlab.results.records import Result
-from layerlab.verdicts import signature
+from layerlab.verdicts import baselines, signature, tests
 from layerlab.verdicts.changes import changes
 from layerlab.verdicts.metrics import METRICS, Metric, MetricName, of_case
 from layerlab.verdicts.model import VERDICTS, Finding, Need, Side, fails_anew
@@ -27,6 +27,8 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     a, b = old.history, new.history
     if a and b and a.screen is b.screen:
         why = f"{old.stack} and {new.stack} are the same environment, or identical copies"
+        if isinstance(case, ProgramCase):
+            why += ". To compare across an upgrade in place, first run: layerlab run PROGRAM --save-baseline FILE"
         return [finding("unclear", "status", why, compared=False)]
     if a and b and a.runs and not a.failures and b.screen.status == "invalid" and b.screen.phase != "set-up":
         return [finding("broke", "status", failure_text(b.screen))]  # torch now rejects a call that it took
@@ -34,7 +36,7 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         absent = old if a is None or not a.runs else new
         why = absent.history.screen.message if absent.history else absent.absence
         return [finding("unclear", "status", f"not run on {absent.stack}: {why}", compared=False)]
-    if a.screen.machine.id != b.screen.machine.id:
+    if a.screen.machine.id != b.screen.machine.id and not a.screen.saved_on:
         why = f"the two stacks ran on different machines: {a.screen.machine}, and {b.screen.machine}"
         return [finding("unclear", "status", why, compared=False)]
     for side, built, other in ((old, a, b), (new, b, a)):
@@ -54,8 +56,10 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
     has_new_error = bool(found) and found[0].verdict == "broke" and b.result.status != "wrong"
     if is_final and (found[0].need or has_new_error or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
         return found + values
+    if any(run.program and run.program.failed_tests for run in (*a.failures, *b.failures)):
+        return found + values  # a failed test ends early, so the times say nothing
     same = finding("same", "build_time" if b.only_built else "device_time")
-    return found + values + changes(same, a, b) or [same]
+    return found + values + (baselines.changes if a.screen.saved_on else changes)(same, a, b) or [same]
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
@@ -97,8 +101,12 @@ def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
     if b.is_flaky or (a.is_flaky and not broke):
         side, history = (new, b) if b.is_flaky else (old, a)
         return replace(unclear, verdict="flaky", reason=f"{_rate(side, history)}. {failure_text(history.result)}")
+    of_tests = tests.changes(a.runs, b.runs)
     if not b.failures:
         return replace(unclear, verdict="fixed", reason=f"was {failure_text(a.result)}")
+    if b.result.program and b.result.program.failed_tests and b.result.status == "error":
+        reason = tests.in_words(of_tests, b.result.program)
+        return replace(unclear, verdict="broke" if broke else "still_failing", reason=reason)
     before, now = signature.status_text(a.result), signature.status_text(b.result)
     was = f" ({_rate(old, a)} too)" if a.is_flaky else f" (was {before})" if a.failures and before != now else ""
     return replace(unclear, verdict="broke" if broke else "still_failing", reason=failure_text(b.result) + was)
@@ -114,7 +122,9 @@ def failure_text(result: Result) -> str:
 
 
 def failure_place(result: Result) -> str:
-    """The phase of a failure or, for a script, its line; with a leading space."""
-    if result.program:
-        return f" at {result.program.failed_at}" if result.program.failed_at and result.failed else ""
+    """The phase of a failure or, for a program, its test, rank, line and package; with a leading space."""
+    if program := result.program:
+        parts = {" in ": program.failed_test, " on rank ": program.failed_rank, " at ": program.failed_at}
+        parts |= {", raised in ": program.raised_in}
+        return "".join(f"{link}{part}" for link, part in parts.items() if part is not None and result.failed)
     return "" if result.status in ("wrong", "invalid", "skipped") else f" in {result.phase}"

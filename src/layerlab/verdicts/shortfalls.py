@@ -8,7 +8,7 @@ from layerlab.results.history import History
 from layerlab.results.program import Program
 from layerlab.results.records import Result
 from layerlab.util import units
-from layerlab.verdicts import signature, statistics
+from layerlab.verdicts import signature, statistics, tests
 from layerlab.verdicts.metrics import DEVICE_TIME
 from layerlab.verdicts.model import Finding, Side
 
@@ -24,6 +24,8 @@ def changed_behaviour(old: History, new: History) -> str | None:
         if caught.line not in known and (caught.is_from_torch or caught.count >= max(2, after.steps)):
             times = units.count(caught.count, "time")
             return f"only on the new stack, it caught {caught.type} at {caught.line}, {times}: {caught.text}"
+    if not_run := tests.changes(old.runs, new.runs).no_longer_run:
+        return f"{tests.listed(not_run)} passed on the old stack, and did not run on the new one"
     if before.steps != after.steps:
         return f"it took {units.count(before.steps, 'step')} on the old stack, and {after.steps:,} on the new one"
     if after.not_finite and not before.not_finite and old.screen.coverage:
@@ -57,6 +59,8 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
     if finding.is_same_stack:
         return finding.reason
     if is_program and new and new.failures and not all(map(_ran_despite_failure, new.failures)):
+        if new.result.program and new.result.program.only_tests_failed:
+            return f"{name}: {finding.reason}. A test that fails shows nothing: mark it xfail, or deselect it"
         return f"{name} fails on both stacks: {finding.reason}"
     if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):
         return f"{name}: {finding.reason}"

@@ -8,6 +8,7 @@ from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.symptom import WrongValues
 from layerlab.results.program import Program
 from layerlab.results.records import Result
+from layerlab.verdicts import tests
 from layerlab.worker.protocol import FAILING
 
 LATE_PHASES = ("check", "timing")
@@ -62,6 +63,8 @@ def _of_ending(result: Result, program: Program) -> list[Signature]:
     """The signature of how a script ended. An exception is identified by its line, type and first sentence."""
     if result.status in ("crash", "timeout", "out_of_memory"):
         return [Signature(result.status)]
+    if program.only_tests_failed:
+        return [Signature("error", None, (failed.test, failed.exception or "")) for failed in program.failed_tests]
     words = program.failed_at or "exit", program.exception or str(program.exit_status)
     first_sentence = gist(result.message.split(". ")[0])
     return [] if result.status == "wrong" else [Signature(result.status, None, (*words, first_sentence))]
@@ -96,6 +99,8 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
     if all(map(ends_well, old)) and not any(map(ends_well, new)):
         return True
+    if any(run.program and run.program.only_tests_failed for run in new):
+        return bool(tests.changes(old, new).broke) or _has_new_culprit(old, new)
     if all(map(ends_well, old)) and any(run.status != "wrong" for run in new):  # as when another thread dies now
         return not all(shows(case, run, of_runs(case, old)) for run in new)
     before = [signature for run in old for signature in signatures(case, run)]
@@ -113,9 +118,15 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     return False
 
 
+def _has_new_culprit(old: Sequence[Result], new: Sequence[Result]) -> bool:
+    before = [signature for run in old for signature in of_culprits(run)]
+    now = (signature for run in new for signature in of_culprits(run))
+    return all(map(ends_well, old)) and any(not any(map(signature.matches, before)) for signature in now)
+
+
 def ends_well(result: Result) -> bool:
-    """Whether a script ran to its end, whatever its calls gave."""
-    return result.program is not None and result.program.exit_status == 0
+    """Whether a program ran to its end, whatever its calls gave and whichever of its tests failed."""
+    return result.program is not None and (result.program.exit_status == 0 or result.program.only_tests_failed)
 
 
 def rank(result: Result) -> float:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import signal
 from collections.abc import Iterator
 from typing import Any, Literal, Optional, TypedDict
 
@@ -43,6 +44,10 @@ DATA_LOADER = "the data loader"  # stands for a line, in a script's profile
 MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
+CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
+COMMANDS_FOLDER = "layerlab-commands"  # in a run's scratch folder: the stack's python and console commands
+ACTIVITY_FILE = "activity"  # there too: the step or the test that the program has reached
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program

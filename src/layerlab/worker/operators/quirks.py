@@ -23,6 +23,10 @@ from .calling import Values
 from .schemas import source
 
 MAX_PAIRS = 2**25
+SCRATCH_ARGUMENTS = (
+    "log_alpha",
+    "buffer",
+)  # of a backward operator: its forward pass wrote only the part that it reads
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,12 @@ def quirks_of(name: str) -> list[Quirk]:
     """The records with this operator's name. Of these, the first that applies to a call is that call's."""
     name = name if name.endswith("__") else name.rstrip("_")
     return [quirk for quirk in QUIRKS if re.fullmatch(quirk.operators, name)] + [Quirk(name, "")]
+
+
+@functools.cache
+def meaningful_outputs(func: Any) -> int | None:
+    """How many of an operator's outputs hold results. Scratch space may be unwritten, and so hold NaN by chance."""
+    return next((quirk.outputs for quirk in quirks_of(func.overloadpacket.__name__) if _SCRATCH in quirk.reason), None)
 
 
 def _unchecked(operators: str, reason: str, when: Callable[[Values, Tensors], object] = lambda v, t: True) -> Quirk:

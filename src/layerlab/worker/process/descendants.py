@@ -29,11 +29,21 @@ def _children() -> list[int]:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return []
-    found = []
+    return [pid for pid, parent in _parents().items() if parent == os.getpid()]
+
+
+def every() -> list[int]:
+    parents, found = _parents(), [os.getpid()]
+    for ancestor in found:
+        found += [pid for pid, parent in parents.items() if parent == ancestor]
+    return found[1:]
+
+
+def _parents() -> dict[int, int]:
+    found = {}
     for path in glob.glob("/proc/[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError), open(path, "rb") as file:
-            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(path.split("/")[2]))
+            found[int(path.split("/")[2])] = int(file.read().rpartition(b")")[2].split()[1])
     return found
 
 

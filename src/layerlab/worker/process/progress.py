@@ -28,6 +28,10 @@ class Progress:
         self.phase = phase
         self.send({"phase": phase})
 
+    def show(self, activity: str) -> None:
+        """Tells the user what a program is doing. Like any message, it restarts the time limit."""
+        self.send({"activity": activity})
+
     @contextmanager
     def first_call(self, phase: Phase) -> Iterator[None]:
         self.enter(phase)

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..process.failures import classify
-from . import journal
-from .endings import Ending, ending_of, exception_of, figures_of, side_ending, side_failure_of
+from . import causes, journal
+from .endings import Ending, ending_of, figures_of, in_words, side_ending
 from .journal import Caught, Checking, Coverage, Description, ProcessLog, Running
 from .launching import Run
 from .settings import CheckOptions, Settings
@@ -40,17 +40,23 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
         skipped += [call["id"] for call in fatal]
         checked = run_checked()
     ending, notes, program = ending_of(checked, CHECK_SLACK * limit), outcome["notes"], outcome["program"]
-    culprits = [record.call for record in checked.all(journal.Culprit)]
-    suspects = sorted(culprits, key=lambda call: call["severity"] == "imprecise")[:MAX_SUSPECTS]
+    suspects = sorted(_culprits(checked), key=lambda call: call["severity"] == "imprecise")[:MAX_SUSPECTS]
     if outcome["status"] != "pass" and all(call["severity"] == "imprecise" for call in suspects):
-        error = exception_of(checked) if checked.code else side_failure_of(checked)
-        calls = _call_that_raised(checked, error.text) if error else []
+        error = causes.cause_of(checked) if checked.code else causes.side_failure_of(checked)
+        errors = list(causes.failed_tests(checked).values())[:MAX_SUSPECTS] or list(filter(None, [error]))
+        calls = [
+            call | ({"message": in_words(error).partition("\n")[0]} if error.test else {})
+            for error in errors
+            for call in _call_that_raised(checked, error.text)
+        ]
+        if error and error.type == program.get("exception") and _call_that_raised(checked, error.text):
+            program["raised_in"] = program.get("raised_in") or "torch"  # whose C++ code leaves no frame in a traceback
         if not calls and program["exit_status"]:
             calls = _failing_graph(checked, lambda numbers: run(limit, Settings(uncompiled=numbers)))
         if not calls and outcome["status"] == "crash":
             calls = _calls_before_crash(checked, run_checked)
         failure = {"status": outcome["status"], "message": outcome["message"].partition("\n")[0], "severity": None}
-        suspects = [call | failure for call in calls] + suspects
+        suspects = [failure | call for call in calls] + suspects
     for overflow in checked.all(journal.Overflow)[:1]:
         program["not_finite"] = overflow.text
         notes.append(f"{overflow.text}, as its reference does. What made those inputs was not traced")
@@ -66,13 +72,13 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
     program |= {
         "why_unchecked": gaps[0] if gaps else None,
         "caught": [{**error._asdict(), "count": error.times} for error in caught],
-        "sources": {source.path: source.stamp for source in checked.all(journal.Source)},
+        "sources": program["sources"] | dict(checked.all(journal.Source)),
         "calls_checked": sum(process.checks for process in processes),
         "check_seconds": round(sum(process.check_seconds for process in processes), 3),
     }
     if suspects and outcome["status"] == "pass":
         outcome.update(status="wrong", phase="check", message=f"{suspects[0]['where']}: {suspects[0]['message']}")
-    elif outcome["status"] == "pass" and (swallowed := _caught_in_every_step(caught, program["steps"])):
+    elif outcome["status"] == "pass" and (swallowed := _caught_in_every_step(caught, program)):
         text = f"{swallowed.type}: {swallowed.text}"
         message = f"the script caught this {swallowed.times:,} times: {text}"
         outcome.update(status="error", phase="check", message=message)
@@ -81,9 +87,20 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
         outcome["suspects"] = [call | failure for call in _call_that_raised(checked, swallowed.text)]
 
 
+def _culprits(run: Run) -> list[Description]:
+    """A call that is wrong on several ranks is one culprit."""
+    found: dict[tuple[str, str], Description] = {}
+    for log in sorted(run.logs, key=lambda log: log.identity.rank or 0):
+        for call in (record.call for record in log.all(journal.Culprit)):
+            key = ("", str(len(found))) if log.identity.rank is None else (call.get("op", ""), call["where"])
+            ranks = found.setdefault(key, call | {"ranks": []})["ranks"]
+            ranks += [] if log.identity.rank in (None, *ranks) else [log.identity.rank]
+    return list(found.values())
+
+
 def _difference_from_plain_run(checked: Run, ending: Ending, plain_steps: int) -> str | None:
     """If the two runs went differently, what was checked says nothing about the plain run."""
-    if ending.status == "pass" and (failure := side_failure_of(checked)):
+    if ending.status == "pass" and (failure := causes.side_failure_of(checked)):
         ending = side_ending(failure)
     if ending.status != "pass":
         return f"the checked run did not reach the end: {ending.message.splitlines()[0][:200]}"
@@ -101,9 +118,10 @@ def _caught(run: Run) -> list[Caught]:
     return [first[key]._replace(times=total) for key, total in times.most_common()]
 
 
-def _caught_in_every_step(caught: list[Caught], steps: int) -> Caught | None:
-    """Returns an exception of torch's that the script swallows as often as it takes a step."""
-    for error in caught:
+def _caught_in_every_step(caught: list[Caught], program: dict[str, Any]) -> Caught | None:
+    """Returns an exception of torch's that the script swallows as often as it takes a step. Tests expect theirs."""
+    steps = program["steps"]
+    for error in [] if program["tests"] else caught:
         is_retried = steps and (error.type in _RETRIED or classify(error.text) == "out_of_memory")
         if error.is_from_torch and error.times >= max(2, steps) and not is_retried:
             return error

@@ -9,6 +9,7 @@ from __future__ import annotations
 import glob
 import json
 import os
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -25,8 +26,10 @@ class Identity(NamedTuple):
     """The first record of a process. It is written again at the end, since a program may set its rank late."""
 
     pid: int
-    rank: int | None = None  # from RANK
+    rank: int | None = None  # in its process group, or else from RANK
     local_rank: int | None = None  # from LOCAL_RANK
+    prefix: str = ""  # of its Python environment
+    has_torch: bool = False
 
 
 class Figures(NamedTuple):
@@ -43,12 +46,14 @@ class Figures(NamedTuple):
     samples: Sequence[float] = ()  # of the step time
     in_steps: float = 0.0  # the seconds that the samples cover
     memory_growth: int | None = None
+    began: float = 0.0  # these two are on the monotonic clock, which all processes share
+    ended: float = 0.0
 
 
 class Failure(NamedTuple):
-    """The exception that ended a process or a thread, or the signal that killed a child of this process."""
+    """The exception that ended a process, a thread or a test, or the signal that killed a child of this process."""
 
-    who: str  # `PROCESS`, `THREAD` or `CHILD`
+    who: str  # `PROCESS`, `THREAD`, `CHILD` or `TEST`
     line: str  # the innermost in the user's own files
     signal: int | None = None
     type: str | None = None
@@ -57,9 +62,27 @@ class Failure(NamedTuple):
     is_from_a_kernel: bool = False
     packages: Sequence[str] = ()  # those in the traceback, the innermost first
     missing: str | None = None  # the module that could not be imported
+    raised_in: str | None = None  # the package, if it was not the user's own code
+    at: float = 0.0  # on the monotonic clock
+    victim: int | None = None  # the id of the child that the signal killed
+    test: str | None = None
+    rank: int | None = None  # filled in when the journals are read
 
 
-PROCESS, THREAD = "the process", "a thread"
+PROCESS, THREAD, TEST = "the process", "a thread", "a test"
+
+
+class TestStarted(NamedTuple):
+    test: str  # pytest's node id
+
+
+class TestEnded(NamedTuple):
+    test: str
+    outcome: str  # "passed", "failed" or "skipped"
+
+
+class TestsEnded(NamedTuple):
+    status: int  # pytest's exit status
 
 
 class Caught(NamedTuple):
@@ -205,9 +228,17 @@ class Journal:
         self._file = -1
 
 
+_rank_in_group: dict[str, str] = {}
+
+
+def set_rank(rank: int) -> None:
+    _rank_in_group["RANK"] = str(rank)
+
+
 def identity() -> Identity:
-    ranks = (os.environ.get(name, "") for name in ("RANK", "LOCAL_RANK"))
-    return Identity(os.getpid(), *(int(rank) if rank.isdecimal() else None for rank in ranks))
+    texts = (_rank_in_group.get(name) or os.environ.get(name, "") for name in ("RANK", "LOCAL_RANK"))
+    rank, local_rank = (int(text) if text.isdecimal() else None for text in texts)
+    return Identity(os.getpid(), rank, local_rank, sys.prefix, "torch" in sys.modules)
 
 
 @dataclass(eq=False)

@@ -30,6 +30,7 @@ from ..protocol import (
     protected_command,
     take_protection_report,
 )
+from . import hangs
 from .journal import ProcessLog, R, read_all
 from .output import Output
 from .settings import Settings
@@ -38,12 +39,17 @@ POLL_SECONDS = 0.05
 EXIT_SECONDS = 5  # how long a program in the terminal gets to exit after each request to stop
 
 
+class NoSuchProgram(OSError):
+    pass
+
+
 class Command(NamedTuple):
     argv: Sequence[str]
     env: Mapping[str, str]
     python: str | None = None  # the stack's interpreter, whose folder comes first on the PATH
     wrapper: Sequence[str] = ()  # the words that enter the stack's container. They must pass on `hook_variables`
     cwd: str | None = None
+    commands: Sequence[str] = ()  # folders that come before the interpreter's on the PATH
 
 
 class Unattended(NamedTuple):
@@ -62,6 +68,7 @@ class Run:
     was_stopped: bool = False  # by a limit on steps or calls, or by Ctrl-C
     timed_out: bool = False
     oom_killed: bool = False
+    stacks: dict[int, str] = field(default_factory=dict)  # of each Python process, after a time-out
     output: str = ""  # the end of what an unattended program printed
     printed_times: list[float] = field(default_factory=list)  # what the pattern matched, in seconds
     logs: list[ProcessLog] = field(default_factory=list)
@@ -80,7 +87,7 @@ def launch(command: Command, places: Places, settings: Settings, unattended: Una
         json.dump(settings._replace(folder=run.folder), file)
     program = os.path.join(command.cwd or "", command.argv[0]) if os.sep in command.argv[0] else command.argv[0]
     if not command.wrapper and not shutil.which(program, path=env.get("PATH")):  # the tracer would only exit with 127
-        raise OSError(errno.ENOENT, "no such program")
+        raise NoSuchProgram(errno.ENOENT, "no such program", program)
     tracer, stop = protected_command(command.python or sys.executable, places), os.path.join(run.folder, STOP_FILE)
     streams: dict[str, Any] = {}
     if unattended:
@@ -117,7 +124,9 @@ def hook_variables(places: Places, env: Mapping[str, str]) -> dict[str, str]:
 def _environment(command: Command, places: Places) -> dict[str, str]:
     env = {**command.env, **(NO_UPLOADS if places["protection"] else {}), **hook_variables(places, command.env)}
     if command.python:
-        env["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(command.python), env.get("PATH")]))
+        env["PATH"] = os.pathsep.join(
+            filter(None, [*command.commands, os.path.dirname(command.python), env.get("PATH")])
+        )
     return env
 
 
@@ -139,6 +148,8 @@ def _wait_unattended(process: Any, stop: str, unattended: Unattended, is_traced:
         output.read(POLL_SECONDS)
         run.timed_out = time.monotonic() > deadline
         unattended.on_poll()
+    if run.timed_out:
+        run.stacks = hangs.dump_stacks(run.folder)
     if is_traced:
         process.terminate()
         while process.poll() is None:  # the tracer may take a while to remove large copies
@@ -149,3 +160,4 @@ def _wait_unattended(process: Any, stop: str, unattended: Unattended, is_traced:
     process.wait()
     descendants.end_all()
     run.output, run.printed_times = output.rest(), output.times
+    run.output += "".join(f"\nProcess {pid}, when the time ran out:\n{dump}" for pid, dump in run.stacks.items())

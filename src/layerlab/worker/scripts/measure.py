@@ -15,34 +15,63 @@ from ..device import Device
 from ..process.descendants import oom_kills
 from ..process.failures import message
 from ..process.progress import Progress
-from ..protocol import Task
-from . import checked_runs
-from .endings import ending_of, exception_of, figures_of, side_ending, side_failure_of
-from .journal import CalledCompiled, CallMemory, CallTimes, Failure, Figures
-from .launching import Command, Run, Unattended, launch
+from ..protocol import ACTIVITY_FILE, PACKAGES_VARIABLE, Task
+from . import causes, checked_runs, stack_commands
+from .endings import (
+    Ending,
+    ending_of,
+    failure_fields,
+    figures_of,
+    only_tests_failed,
+    ranks_of,
+    side_ending,
+    test_fields,
+)
+from .journal import CalledCompiled, CallMemory, CallTimes, Figures, Source
+from .launching import Command, NoSuchProgram, Run, Unattended, launch
 from .settings import Settings
 from .step_times import samples_of, warm_up_steps
 from .traced_runs import TRACE_SLACK, TRACE_VARIABLES, trace_fields
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
+STAGES = {
+    "plain": "running it",
+    "check": "checking each call",
+    "profile": "timing each call",
+    "memory": "measuring each call's memory",
+    "summarize": "tracing its values",
+    "record": "recording its values",
+    "replay": "replaying the recorded values",
+}
 HEARTBEAT_SECONDS = 0.5  # between the messages that keep the parent's own time limit from running out
 
 
 class Script:
-    """Runs a task's script in a new interpreter, as `python script.py` would."""
+    """Runs a task's program in new processes, as a shell in the stack's environment would."""
 
     def __init__(self, task: Task, progress: Progress) -> None:
         self.keys, self.places, self.progress = task["job"]["keys"], task["places"], progress
-        env = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))), **os.environ, "PYTHONFAULTHANDLER": "1"}
+        os.environ[PACKAGES_VARIABLE] = self.places["packages"] or ""  # to tell the user's files from those packages'
+        # A launcher of several processes shares out the cores itself, unless the variable is set.
+        threads = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)))} if self.keys["gpus"] == 1 else {}
+        env = {**threads, **os.environ, "PYTHONFAULTHANDLER": "1"}
         env["PYTHONUNBUFFERED"] = "1"  # or a crash would lose the last lines
-        argv = [sys.executable, os.path.abspath(self.keys["path"]), *self.keys["args"]]
-        self.command, self._last_heartbeat = Command(argv, env, sys.executable, cwd=self.places["home"]), 0.0
+        cwd = self.keys["cwd"] or self.places["home"]
+        argv, variables = stack_commands.as_started(self.keys["argv"], cwd)
+        if self.keys["is_file"] and argv[0] == self.keys["argv"][0]:  # a Python script of any other name
+            argv = [sys.executable, *argv]
+        commands = stack_commands.lay_out(self.places, env)
+        self.command = Command(argv, env | variables, sys.executable, cwd=cwd, commands=commands)
+        self._activity_file = os.path.join(self.places["scratch"], ACTIVITY_FILE)
+        self._stage, self._last_heartbeat = "", 0.0
 
     def run(self, seconds: float, settings: Settings) -> Run:
         """The case gives the switches, and the limit on steps unless `settings` has one."""
-        settings = settings._replace(steps=settings.steps or self.keys["steps"], switches=self.keys["switches"])
-        kills = oom_kills()
+        steps, deselected = settings.steps or self.keys["steps"], self.keys["deselected"]
+        settings = settings._replace(steps=steps, switches=self.keys["switches"], deselected=deselected)
+        self._stage, kills = _stage_of(settings), oom_kills()
+        open(self._activity_file, "w").close()
         run = launch(self.command, self.places, settings, Unattended(seconds, self._heartbeat, self.keys["measure"]))
         run.oom_killed = run.code == -signal.SIGKILL and not run.timed_out and oom_kills() > kills
         return run
@@ -50,16 +79,31 @@ class Script:
     def _heartbeat(self) -> None:
         if time.monotonic() > self._last_heartbeat + min(HEARTBEAT_SECONDS, self.progress.time_limit / 4):
             self._last_heartbeat = time.monotonic()
-            self.progress.enter(self.progress.phase)
+            with open(self._activity_file, errors="replace") as file:
+                self.progress.show(", ".join(filter(None, [self._stage, file.read().strip()])))
+
+
+def _stage_of(settings: Settings) -> str:
+    if settings.observer == "trace":
+        return "measuring the noise" if settings.options["jitter"] else STAGES.get(settings.options["mode"], "tracing")
+    return STAGES[settings.observer]
 
 
 def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
     try:
         _measure(task, device, progress, outcome)
+    except NoSuchProgram as error:
+        outcome.update(status="skipped", phase="set-up", message=_why_not_started(error.filename))
     except Exception as error:  # the script runs in other processes, so this is not its failure
         outcome.clear()
         outcome.update(status="skipped", phase="check", message=f"layerlab itself failed with {message(error)}")
         outcome["traceback"] = traceback.format_exc()
+
+
+def _why_not_started(program: str) -> str:
+    if os.sep in program:
+        return f"{os.path.basename(program)} is missing, or is not executable"
+    return f"this stack has no command {program}. Add its package with --with"
 
 
 def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
@@ -71,7 +115,8 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
     if options := task.get("trace"):
         script.command = script.command._replace(env={**TRACE_VARIABLES, **script.command.env})
         run = script.run(TRACE_SLACK * limit, Settings("trace", options))
-        outcome.update(ending_of(run, TRACE_SLACK * limit)._asdict(), **trace_fields(run), output=run.output)
+        ending = Ending("pass") if only_tests_failed(run) else ending_of(run, TRACE_SLACK * limit)
+        outcome.update(ending._asdict(), **trace_fields(run), output=run.output)
         return
     _add_plain_run(outcome, script.run(limit, Settings()), limit, script.keys["measure"])
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
@@ -92,7 +137,12 @@ def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str
     outcome.update(ending._asdict(), phase="set-up" if ending.status == "skipped" else "forward", output=run.output)
     outcome["program"] = {
         "exit_status": None if run.timed_out else run.code,
-        **_failure_fields(exception_of(run) if run.code > 0 else None),
+        **failure_fields(
+            causes.cause_of(run) if ending.status != "pass" and run.code >= 0 and not run.timed_out else None
+        ),
+        **test_fields(run),
+        "ranks": ranks_of(run),
+        "sources": dict(run.all(Source)),
         "imported": figures.imported,
         "steps": figures.steps,
         "was_cut_short": run.was_stopped,
@@ -106,20 +156,18 @@ def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str
         for path, size in run.copied.items()
     ]
     if ending.status != "pass":
+        if run.code < 0 or run.timed_out:
+            outcome["program"]["failed_test"] = causes.unfinished_test(run)
         return
+    if run.was_stopped and (late := sorted({*ranks_of(run)} - {*ranks_of(run, with_figures=True)})):
+        outcome["notes"] += [f"rank {rank} had not reached the last step, and was ended" for rank in late]
     if pattern and not run.printed_times:
         outcome.update(status="invalid", message=f"the script printed no number that matches measure={pattern}")
         return
     _add_timing(outcome, figures, run.printed_times)
-    if failure := side_failure_of(run):
+    if failure := causes.side_failure_of(run):
         outcome.update(side_ending(failure)._asdict())
-        outcome["program"] |= _failure_fields(failure)
-
-
-def _failure_fields(failure: Failure | None) -> dict[str, Any]:
-    if failure is None:
-        return {}
-    return {"exception": failure.type, "failed_at": failure.line or None, "traceback_packages": failure.packages}
+        outcome["program"] |= failure_fields(failure)
 
 
 def _add_timing(outcome: dict[str, Any], figures: Figures, printed_times: list[float]) -> None:

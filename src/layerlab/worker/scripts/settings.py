@@ -25,4 +25,5 @@ class Settings(NamedTuple):
     steps: int | None = None  # stop the program after this many
     switches: Mapping[str, Any] = {}  # see inside/switches.py and inside/compiling.py
     uncompiled: Sequence[int] = ()  # the numbers of the graphs that run eagerly
+    deselected: Sequence[str] = ()  # the ids of the tests that pytest leaves out
     folder: str = ""  # for the journals and the other files of this one run; the launcher makes it

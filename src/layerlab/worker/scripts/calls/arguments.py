@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ...operators.quirks import SCRATCH_ARGUMENTS
 from . import operator_calls, tensors
 
 Arguments = tuple[Any, dict[str, Any]]
@@ -31,6 +32,17 @@ def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
 
     copies = {key: copy(value, written.get(key, False)) for key, value in values.items()}
     return [copies[place] for place in range(len(args))], {name: copies[name] for name in kwargs}
+
+
+def meaningful(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    """The tensors among the arguments, without scratch space."""
+    scratch = _scratch(func)
+    return operator_calls.tensors_in([x for place, x in enumerate(args) if place not in scratch], kwargs)
+
+
+@functools.cache
+def _scratch(func: Any) -> list[int]:
+    return [place for place, argument in enumerate(func._schema.arguments) if argument.name in SCRATCH_ARGUMENTS]
 
 
 def unreturned(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_flatten
 from ... import switches
 from ...operators import random_draws
 from ...operators.calling import is_pointwise, results
+from ...operators.quirks import meaningful_outputs
 from ...process.failures import classify, message
 from .. import journal
 from ..inside.process import Process
@@ -93,9 +94,9 @@ class Checker(JudgingWatcher):
             seen.with_infinity = "finite" if layer.family == "softmax" else "none"
             then = partial(layer_gradients.watch, self, name, key, layer, outputs) if layer.has_backward else None
         else:
-            made = [*results(result), *arguments.unreturned(func, args, kwargs)]
+            made = [*results(result)[: meaningful_outputs(func)], *arguments.unreturned(func, args, kwargs)]
             compare = partial(comparing.of_operator, func, before, after, result, is_random)
-            seen = Seen(entry, name, operator_calls.tensors_in(*before), made, compare, describe, self.place)
+            seen = Seen(entry, name, arguments.meaningful(func, *before), made, compare, describe, self.place)
             seen.with_infinity = "all" if is_pointwise(func) else "finite"
             entry.is_counted = not (is_random and _DRAWS.search(name))
             seen.asks_for_infinity = not all(map(math.isfinite, floats))

@@ -8,11 +8,13 @@ import functools
 import linecache
 import os
 import re
+import sys
+import time
 import traceback
-from types import FrameType
+from types import FrameType, ModuleType
 
 from ..journal import Failure
-from .imports import distributions, is_library
+from .imports import distributions, is_installed, is_library
 
 MAX_CHARACTERS = 4000
 LEFT_OUT = "…"
@@ -43,6 +45,8 @@ def packages_in(frames: Frames) -> list[str]:
 
 def failure(who: str, error: BaseException) -> Failure:
     frames = frames_of(error)
+    origin = _origin(error, frames)
+    packages = distributions(list(dict.fromkeys(filter(None, [origin, *packages_in(frames)]))))
     return Failure(
         who,
         user_line(frames),
@@ -50,9 +54,30 @@ def failure(who: str, error: BaseException) -> Failure:
         text=str(error)[:MAX_CHARACTERS],
         public_text=public_text(error, frames),
         is_from_a_kernel=isinstance(error, (RuntimeError, MemoryError)),
-        packages=distributions(packages_in(frames)),
+        packages=packages,
         missing=missing_module(error),
+        raised_in=packages[0] if origin else None,
+        at=time.monotonic(),
     )
+
+
+def _origin(error: BaseException, frames: Frames) -> str | None:
+    """The top-level module of the library that raised the exception, or that lacks what the user's line asked for."""
+    for frame, _ in frames[::-1]:
+        if not is_library(path := frame.f_code.co_filename):
+            break
+        if is_installed(path):
+            return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+    else:
+        return None
+    owner = getattr(error, "obj", None) if isinstance(error, AttributeError) else None
+    if isinstance(error, TypeError) and (called := re.match(r"(\w+)[\w.]*\(\) (got|missing|takes)", str(error))):
+        names = {**frame.f_globals, **frame.f_locals}
+        modules = [vars(value) for value in names.values() if isinstance(value, ModuleType)]
+        owner = next((scope[called[1]] for scope in [names, *modules] if called[1] in scope), None)
+    name = owner.__name__ if isinstance(owner, ModuleType) else getattr(owner, "__module__", type(owner).__module__)
+    top = str(error.name if isinstance(error, ImportError) else name).partition(".")[0]
+    return top if is_installed(getattr(sys.modules.get(top), "__file__", None) or "") else None
 
 
 def missing_module(error: BaseException | None) -> str | None:
@@ -81,11 +106,14 @@ def public_text(error: BaseException, frames: Frames) -> str:
     """
     text = str(error)[:MAX_CHARACTERS]
     if (statement := user_raise(error)) is not None:
+        text = text.partition("\n + ")[0]  # pytest goes on with the values of the statement's parts
         words = set(re.findall(r"\w+", statement))
         text = re.sub(r"\w+", lambda word: word[0] if word[0] in words else LEFT_OUT, text)
         return re.sub(rf"{LEFT_OUT}(\W*{LEFT_OUT})+", LEFT_OUT, text)
     if isinstance(error, (KeyError, ValueError)) and packages_in(frames)[:1] != ["torch"]:
         source = "".join(linecache.getline(frame.f_code.co_filename, line) for frame, line in frames)
+        for frame, line in frames[-1:]:  # a library's message may quote its remedy, on any line of the statement
+            source += _raising_statements(frame.f_code.co_filename).get(line, "")
         return _QUOTED.sub(lambda found: found[0] if found[3] in source else f"{found[1]}{LEFT_OUT}{found[2]}", text)
     return text
 

@@ -12,18 +12,27 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ...protocol import PACKAGES_VARIABLE
+from ...protocol import COMMANDS_FOLDER, PACKAGES_VARIABLE
 
-_WORKER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+# The worker that starts a program is loaded from memory, and has no __file__.
+_WORKER = os.path.dirname(os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)))
+_BIN = os.path.dirname(sys.executable)
 
 
 @functools.cache
 def is_library(path: str) -> bool:
     """Whether a file is Python's, an installed package's or layerlab's, and so not one of the user's own."""
-    places = [os.path.dirname(os.__file__), _WORKER, os.environ.get(PACKAGES_VARIABLE)]
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
-    is_startup = os.path.basename(path) in ("sitecustomize.py", "usercustomize.py")
-    return path.startswith(("<", *(place + os.sep for place in places if place))) or is_installed or is_startup
+    folder, name = os.path.split(path)
+    is_command = os.path.basename(folder) == COMMANDS_FOLDER or (folder == _BIN and not name.endswith(".py"))
+    is_startup = name in ("sitecustomize.py", "usercustomize.py")
+    is_in_python = path.startswith(("<", os.path.dirname(os.__file__) + os.sep, _WORKER + os.sep))
+    return is_in_python or is_installed(path) or is_command or is_startup
+
+
+def is_installed(path: str) -> bool:
+    added = os.environ.get(PACKAGES_VARIABLE)
+    is_added = bool(added) and path.startswith(f"{added}{os.sep}")
+    return is_added or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
 def user_line() -> str:
@@ -40,12 +49,15 @@ def line_of(frame: Any) -> str:
 
 def distributions(modules: list[str]) -> list[str]:
     """The names under which top-level modules are installed, as pillow for PIL."""
+    installed: dict[str, list[str]] = _packages_distributions() if set(modules) - {"torch"} else {}
+    return [name for module in modules for name in installed.get(module, [module])]
+
+
+@functools.cache
+def _packages_distributions() -> dict[str, list[str]]:
     from importlib import metadata
 
-    installed: dict[str, list[str]] = (
-        getattr(metadata, "packages_distributions", dict)() if set(modules) - {"torch"} else {}
-    )
-    return [name for module in modules for name in installed.get(module, [module])]
+    return getattr(metadata, "packages_distributions", dict)()
 
 
 def memory(name: str) -> int:

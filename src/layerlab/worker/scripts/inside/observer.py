@@ -28,12 +28,6 @@ class Observer:
     def start(self) -> None:
         """Called as soon as `import torch` has finished and the case's switches are set."""
 
-    def step_ended(self, number: int, owner: object) -> None:
-        """Called after each step that --steps counts, from 1. `owner` is the optimizer, module or compiled function.
-
-        The count starts again if the program makes its first optimizer after it has called a model.
-        """
-
     def finish(self) -> None:
         """Called once, when the process exits, raises an exception, or is stopped at its limit."""
 

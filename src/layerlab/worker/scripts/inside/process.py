@@ -9,16 +9,19 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from ...protocol import STOP_FILE
+from ...protocol import ACTIVITY_FILE, STOP_FILE
 from ..journal import Failure, Figures, Journal, identity
 from ..settings import Settings
 from . import caught
 from .imports import Imports, memory
+from .ranks import Ranks
 
 if TYPE_CHECKING:
     from .steps import Steps
 
 _real_exit = os._exit
+ACTIVITY_BYTES = 200
+CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the test's child processes see it too
 
 
 class Process:
@@ -28,7 +31,26 @@ class Process:
         self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(caught.paused)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.has_finished, self.started = False, time.perf_counter()
+        self.ranks = Ranks(self.journal)
+        self.test, self.at_test = "", list[Callable[[str], None]]()  # the test that pytest is running
+        self._began = time.monotonic()
         self._stop_file = os.path.join(settings.folder, STOP_FILE)
+        self._activity = os.open(
+            os.path.join(settings.folder, os.pardir, ACTIVITY_FILE), os.O_WRONLY | os.O_CREAT, 0o600
+        )
+
+    def start_test(self, test: str) -> None:
+        self.test = test
+        self._show(test)
+        for callback in self.at_test:
+            callback(test)
+
+    def show_step(self, number: int) -> None:
+        self._show(f"{self.test}, step {number:,}".removeprefix(", "))
+
+    def _show(self, activity: str) -> None:
+        with contextlib.suppress(OSError):
+            os.pwrite(self._activity, activity.encode(errors="replace")[-ACTIVITY_BYTES:].ljust(ACTIVITY_BYTES), 0)
 
     def finish(self) -> None:
         if self.has_finished:
@@ -39,6 +61,7 @@ class Process:
         for callback in self.at_finish:
             with contextlib.suppress(RuntimeError):  # after a CUDA fault, every later CUDA call fails
                 callback()
+        self.ranks.leave()
 
     def exit(self, status: int) -> NoReturn:
         """Replaces os._exit, with which a forked child ends, and which runs no atexit function."""
@@ -53,11 +76,13 @@ class Process:
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
+        self.ranks.wait_for_others()
         open(self._stop_file, "w").close()
         _real_exit(0)
 
     def add_side_failure(self, failure: Failure) -> None:
-        if not self.has_finished and not os.path.exists(self._stop_file):  # a stop makes the other processes fail
+        """A stop makes the other processes fail, and a test decides for itself what a failure within it means."""
+        if not self.has_finished and not os.path.exists(self._stop_file) and CURRENT_TEST not in os.environ:
             self.journal.add(failure)
 
     def _add_figures(self) -> None:
@@ -66,5 +91,7 @@ class Process:
             seconds=time.perf_counter() - self.started - self.imports.seconds,
             host_memory=max(0, memory("VmHWM") - memory("RssFile") - self.imports.memory),
             imported=[name for name in list(sys.modules) if "." not in name],
+            began=self._began,
+            ended=time.monotonic(),
         )
         self.journal.add(figures)

@@ -5,20 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import Any
 
-from ...protocol import CHILD
+from ...protocol import CHILD, CRASH_SIGNALS, SHELL_OFFSET
 from ..journal import THREAD, Failure
 from . import exceptions
 from .imports import Imports
-
-_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
-_SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 
 
 class SideFailures:
@@ -75,16 +72,16 @@ class SideFailures:
         def wait(*args: Any, **kwargs: Any) -> Any:
             found = real(*args, **kwargs)
             status = found[1] if isinstance(found, tuple) else found
-            number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status) - _SHELL_OFFSET
-            if number in _CRASHES:
-                self._crashed(number)
+            number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status) - SHELL_OFFSET
+            if number in CRASH_SIGNALS:
+                self._crashed(number, found[0] if isinstance(found, tuple) else None)
             return found
 
         return wait
 
-    def _crashed(self, number: int) -> None:
+    def _crashed(self, number: int, pid: int | None) -> None:
         """Libraries find out what the processor can do by letting a child crash, as Inductor does."""
         frames = list(traceback.walk_stack(sys._getframe()))[::-1]
         is_probe = any(frame.f_globals.get("__name__", "").startswith("torch._inductor") for frame, _ in frames)
         if not is_probe and not self.imports.is_running:
-            self.report(Failure(CHILD, exceptions.user_line(frames), signal=number))
+            self.report(Failure(CHILD, exceptions.user_line(frames), signal=number, at=time.monotonic(), victim=pid))

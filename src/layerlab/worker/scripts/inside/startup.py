@@ -3,32 +3,39 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import importlib.machinery
 import importlib.util
 import json
 import os
 import signal
+import site
 import sys
 import time
-from typing import Any
+from typing import Any, NoReturn
 
-from ...protocol import CHILD, ORDERS_VARIABLE
+from ...protocol import CHILD, ORDERS_VARIABLE, PACKAGES_VARIABLE
 from ...tracing.seeds import seed_all
-from ..journal import PROCESS
+from .. import hangs
+from ..journal import PROCESS, identity
 from ..settings import Settings
-from . import caught, exceptions, observer, user_modules
+from . import caught, exceptions, naming, observer, pytest_plugin
 from .process import Process
 from .side_failures import SideFailures
+from .user_modules import UserModules
 
 
 def install(folder: str) -> None:
     """`folder` holds our sitecustomize. It shadows the stack's or the user's, so that one is run from here."""
+    if added := os.environ.get(PACKAGES_VARIABLE):
+        site.addsitedir(added)  # Python reads no .pth file on PYTHONPATH, and an editable install is one
     is_inductor_helper = "compile_worker" in " ".join(getattr(sys, "orig_argv", ()))
     if is_inductor_helper or not os.path.exists(path := os.environ.get(ORDERS_VARIABLE, "")):
         _run_shadowed_sitecustomize(folder)
         return
     with open(path) as file:
         process = Process(Settings(*json.load(file)))
+    hangs.allow_dumps(process.settings.folder)
     process.imports.watch()
     side_failures = SideFailures(process.add_side_failure, process.imports)
     side_failures.watch()
@@ -47,11 +54,16 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
 def _start(process: Process, side_failures: SideFailures) -> None:
     atexit.register(_at_exit, process, side_failures)
     os._exit = process.exit
+    _note_cause_of_exit(process)
+    process.imports.after("_pytest.config", lambda: pytest_plugin.watch(process))
     if process.settings.observer == "trace":
+        naming.register(process.settings.folder)
         seed_all(process.imports.after)
     process.imports.after("torch", lambda: _start_observer(process))
+    user_modules = UserModules(process.journal)
+    process.at_finish.append(user_modules.note_loaded)
     if process.settings.observer == "check":
-        user_modules.watch(process.journal)
+        user_modules.watch()
         caught.watch()
         os.register_at_fork(after_in_child=lambda: _finish_when_terminated(process))
         if "--multiprocessing-fork" in sys.argv:
@@ -64,12 +76,27 @@ def _start_observer(process: Process) -> None:
     from . import compiling, switches
     from .steps import Steps
 
+    process.journal.add(identity())
+    process.ranks.watch()
     switches.apply(process.settings.switches)
     chosen = observer.create(process)
-    process.steps = Steps(process.settings.steps, process.stop, chosen.step_ended)
+    process.steps = Steps(process.settings.steps, process.stop, process.show_step)
     process.at_finish.append(chosen.finish)
     chosen.start()
     compiling.watch(process.settings, process.steps, chosen)
+
+
+def _note_cause_of_exit(process: Process) -> None:
+    """torch.multiprocessing, Hydra and many scripts catch an exception, print it, and exit with a status."""
+    real_exit = sys.exit
+
+    @functools.wraps(real_exit)
+    def exit(status: Any = None, /) -> NoReturn:
+        if status and isinstance(error := sys.exc_info()[1], Exception):
+            process.journal.add(exceptions.failure(PROCESS, error))
+        real_exit(status)
+
+    sys.exit = exit
 
 
 def _at_exit(process: Process, side_failures: SideFailures) -> None:

@@ -41,7 +41,7 @@ class Source:
 
 
 class Steps:
-    def __init__(self, limit: int | None, stop: Callable[[], None], on_step: Callable[[int, object], None]) -> None:
+    def __init__(self, limit: int | None, stop: Callable[[], None], on_step: Callable[[int], None]) -> None:
         self.limit, self.stop, self.on_step = limit, stop, on_step
         self._taken = Counter[str]()  # the steps so far as --steps counts them, by the kind of source
         self.count = 0  # of the ends of all sources so far
@@ -152,7 +152,7 @@ class Steps:
     def _reach(self, step: int, source: Source) -> None:
         if step > self._taken[source.kind]:
             self._taken[source.kind] = step
-            self.on_step(step, source.owner())
+            self.on_step(step)
 
     def _watch_modules(self) -> None:
         def before(module: Any, _: Any) -> None:

@@ -1,10 +1,11 @@
-"""Notes the user's own modules that a script imports, which a bundle needs beside it."""
+"""Notes the user's own modules that a program imports, which a bundle needs beside it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
+from types import ModuleType
 from typing import Any
 
 from ...protocol import file_stamp
@@ -12,13 +13,26 @@ from ..journal import Journal, Source
 from .imports import is_library
 
 
-def watch(journal: Journal) -> None:
-    seen: set[str] = set()
+class UserModules:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._seen = journal, set[str]()
 
-    def on_audit_event(event: str, args: Any) -> None:
-        if event == "exec" and (path := getattr(args[0], "co_filename", "<")) not in seen and not is_library(path):
-            seen.add(path)
+    def note_loaded(self) -> None:
+        for module in list(sys.modules.values()):
+            if isinstance(module, ModuleType):  # through its dict, since a lazy module loads at any attribute
+                self._note(object.__getattribute__(module, "__dict__").get("__file__"))
+
+    def watch(self) -> None:
+        """Notes each file as it is run, which survives a crash. It slows Python down, so a timed run does without."""
+
+        def on_audit_event(event: str, args: Any) -> None:
+            if event == "exec":
+                self._note(getattr(args[0], "co_filename", None))
+
+        sys.addaudithook(on_audit_event)
+
+    def _note(self, path: object) -> None:
+        if isinstance(path, str) and path not in self._seen and not is_library(path):
+            self._seen.add(path)
             with contextlib.suppress(OSError):
-                journal.add(Source(os.path.abspath(path), file_stamp(path)))
-
-    sys.addaudithook(on_audit_event)
+                self._journal.add(Source(os.path.abspath(path), file_stamp(path)))
