@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, broken_links, python_of
+from support import NEWEST, ROOT, SEEDED, broken_links, python_of
+from wheels import git, uv, wheel
 
 from layerlab.cases.ops import OPS
 from layerlab.cases.settings import SETTINGS
@@ -24,9 +25,9 @@ def github_workflow(page):
     return yaml.safe_load(re.search(r"```yaml\n(name: .*?)```", PAGES[ROOT / "docs" / page], re.S)[1])
 
 
-def run_step(step, lab):
+def run_step(step, lab, variables=None):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "GITHUB_STEP_SUMMARY": "summary"}
-    return subprocess.run(["bash", "-e", "-c", step["run"]], cwd=lab.root, env=env).returncode
+    return subprocess.run(["bash", "-e", "-c", step["run"]], cwd=lab.root, env=env | (variables or {})).returncode
 
 
 def test_every_op_key_and_setting_is_in_the_manual():
@@ -54,14 +55,43 @@ def test_the_shipped_models_and_boundaries_are_as_many_valid_cases_as_the_manual
     assert lab("validate", *models, "boundaries").stdout == f"{count} cases: {count} valid, 0 invalid.\n"
 
 
-def test_the_last_step_of_the_github_workflow_fails_on_a_regression_and_says_why(lab):
-    workflow = github_workflow("gate.md")
-    for name, release in (("old", "torch-cpu-2.13.0"), ("new", "torch-cpu-2.14.1")):
-        (lab.root / name).symlink_to(python_of(release).parents[1])
-    lab.write("train.py", "import torch\ntorch.ones(3, requires_grad=True).clamp(0.0, 1.0).sum().backward()\n")
+@pytest.mark.parametrize(
+    ("pins", "release", "code"), [("uv.lock", "2.0", 1), ("uv.lock", "1.1", 0), ("requirements.txt", "2.0", 1)]
+)
+def test_the_github_workflow_gates_a_pull_request_by_what_its_upgrade_computes(
+    lab, tmp_path_factory, pins, release, code
+):
+    (packages,) = python_of(NEWEST).parents[1].glob("lib/python3.11/site-packages")
+    wheel(lab.root / "wheels", "torch", "2.13.0", files={"real.pth": str(packages)})
+    for version, scale in (("1.0", 2), ("1.1", 2), ("2.0", 3)):
+        wheel(lab.root / "wheels", "scaling", version, files={"scaling.py": f"def scaled(x):\n    return x * {scale}"})
+    lab.write("train.py", f"{SEEDED}import scaling\nscaling.scaled(torch.ones(2, requires_grad=True)).sum().backward()")
     lab.write("accepted.yaml", "[]")
-    assert run_step(workflow["jobs"]["compare"]["steps"][-1], lab) == 1
-    assert "the gradient through clamp, at train.py:2" in (lab.root / "summary").read_text()
+    lab.write(".python-version", "3.11")
+    lab.write("requirements.txt", "--no-index\n--find-links wheels\ntorch\n-r requirements/more.txt")
+    git("init", "-q", cwd=lab.root)
+    for version in ("1.0", release):
+        lab.write("requirements/more.txt", f"scaling=={version}")
+        project = (
+            f'name = "mine"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["torch", "scaling=={version}"]'
+        )
+        lab.write("pyproject.toml", f'[project]\n{project}\n[tool.uv]\nno-index = true\nfind-links = ["wheels"]')
+        uv("lock", cwd=lab.root)
+        git("add", ".", cwd=lab.root)
+        git("commit", "-qm", version, cwd=lab.root)
+    git("update-ref", "refs/remotes/origin/main", "HEAD~", cwd=lab.root)
+
+    workflow = github_workflow("gate.md")
+    if pins != "uv.lock":
+        workflow |= yaml.safe_load(re.search(r"```yaml\n(on:.*?)```", PAGES[ROOT / "docs/gate.md"], re.S)[1])
+    runner = {"GITHUB_BASE_REF": "main", "RUNNER_TEMP": str(tmp_path_factory.mktemp("runner"))}
+    path = f"{python_of(NEWEST).parent}:{Path(sys.executable).parent}:/usr/bin:/bin"  # that torch needs its own Python
+    variables = workflow["env"] | runner | {"LAYERLAB_ENVS": "build/envs", "PATH": path, "UV_NO_MANAGED_PYTHON": "1"}
+    assert variables["PINS"] == pins
+    assert run_step(workflow["jobs"]["compare"]["steps"][-1], lab, variables) == code
+    summary = (lab.root / "summary").read_text()
+    assert ("train.py:4" in summary and "scaling 1.0 → 2.0" in summary) == bool(code), summary
+    git("diff", "--exit-code", cwd=lab.root)
 
 
 def test_the_build_step_for_github_pages_gives_a_whole_site_from_committed_results(lab):
