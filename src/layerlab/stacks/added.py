@@ -41,7 +41,7 @@ class Added:
 def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder) -> Added:
     """Locks and installs what the stack lacks, once. Raises StackError if that cannot be done for this stack."""
     wanted = [packages.file_of(text) or text for text in requirements]
-    if all(isinstance(item, str) and _is_met(Requirement(item), probe) for item in wanted):
+    if stack.has_added_packages or all(isinstance(item, str) and _is_met(Requirement(item), probe) for item in wanted):
         return Added()
     home = folder.environments.absolute() / "with"
     home.mkdir(parents=True, exist_ok=True)

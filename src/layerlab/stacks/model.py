@@ -63,6 +63,7 @@ class Stack:
     follows: str | None = field(default=None, compare=False)  # the stack before it in its series' file
     is_requirement: bool = False  # it was named by a requirement or a file of them, and is locked when first built
     source: PackageFile | None = None  # the user's requirements file or lock, if the stack is one
+    has_added_packages: bool = False  # it already holds a program's own packages, in versions that must stay
     build_name: str | None = None  # of such a stack; it changes with each edit of the file
 
     @property

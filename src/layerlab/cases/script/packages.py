@@ -30,13 +30,13 @@ _WITH_TORCH = re.compile(
 )
 
 
-def declared(source: str, script: Path | None = None) -> tuple[str, ...]:
+def declared(source: str, script: Path) -> tuple[str, ...]:
     """Returns the dependencies in a script's PEP 723 block. Raises ValueError if the block cannot be read."""
     block = block_of(source)
     if not isinstance(listed := block.get("dependencies", []), list):
         raise ValueError("in its '# /// script' block, dependencies must be a list")
     requirements = _without_torch(_requirement(str(dependency)) for dependency in listed)
-    if script and requirements and _has_uv_settings(block):
+    if requirements and _has_uv_settings(block):
         return (_reference(PackageFile(script, script.parent)),)
     return tuple(sorted(requirements))
 
