@@ -8,7 +8,7 @@ from layerlab.cases.interface import Case, CaseKind
 from layerlab.cases.repro.script import Repro
 from layerlab.cases.symptom import Symptom
 
-RemedyKind = Literal["setting", "variable", "errata", "split", "pad", "version"]
+RemedyKind = Literal["setting", "variable", "errata", "split", "pad", "version", "pin"]
 ReproStyle = Literal["random_inputs", "exact_inputs", "with_worker"]  # the shortest script first
 
 

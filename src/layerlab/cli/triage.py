@@ -106,6 +106,8 @@ def _print(outcome: "Outcome") -> None:
     width = max((len(stack) for stack, _, _ in rows), default=0)
     table = [Text(f"{stack:{width}}  ") + word(state, 12) + detail for stack, state, detail in rows]
     _section("Versions", *(Text(str(bad_range), "bold") for bad_range in outcome.ranges if len(rows) > 1), *table)
+    for first, *more in wording.blamed_packages(outcome):
+        _section("Package", Text(first, "bold"), *more)
     _section("Changed", "" if outcome.minimal else wording.packages(outcome))
     _section("Nodes", *wording.reduction_lines(outcome))
     if outcome.minimal:
@@ -117,8 +119,8 @@ def _print(outcome: "Outcome") -> None:
     if outcome.bad:
         lines: list[str | Text] = [wording.baseline(outcome) if outcome.workarounds else "None was found."]
         for workaround in outcome.workarounds:
-            remarks = "; ".join([wording.cost(workaround, outcome.baseline), *workaround.notes])
-            lines.append(Text(workaround.change, "bold") + f": {remarks}")
+            remarks = wording.remarks(workaround, outcome.baseline)
+            lines.append(Text(workaround.change, "bold") + f": {remarks}".rstrip())
             lines += [f"    {line}" for line in workaround.line.splitlines()]
         _section("Workarounds", *lines)
         _section("No help", "; ".join(outcome.did_not_help))

@@ -1,4 +1,4 @@
-"""Runs a stack's torch with another cuDNN. That cuDNN is loaded before torch's own, so the stack is not modified."""
+"""Variants of a stack that leave it unmodified: with another cuDNN loaded first, or with other packages."""
 
 import os
 from pathlib import Path
@@ -41,6 +41,13 @@ def with_variables(stack: Stack, variables: dict[str, str], folder: Folder) -> S
     """A variant of the stack that starts with these variables set, for those that a library reads only at load time."""
     cudnn = str(stack.path(stack.recipe.cudnn)) if stack.recipe.cudnn else None
     return Stack(f"{stack.name}+variables", _existing(stack, cudnn, variables, folder), stack.home)
+
+
+def with_interpreter(stack: Stack, name: str, python: str, variables: dict[str, str], folder: Folder) -> Stack:
+    """A variant that starts as the stack does, but with the Python of a mix of packages."""
+    return Stack(
+        name, with_variables(stack, variables, folder).recipe.model_copy(update={"python": python}), stack.home
+    )
 
 
 def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str | None = None) -> Stack:

@@ -1,10 +1,12 @@
 """The bug that a triage looks for: a failure, or a regression in time or memory. Each can test a case for itself."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.cases.symptom import Symptom, WrongValues
@@ -13,7 +15,7 @@ from layerlab.cases.variants import Variants
 from layerlab.results.records import Result
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
-from layerlab.triage.outcome import Rate
+from layerlab.triage.outcome import Cost, MixState, Rate
 from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import Metric
@@ -35,6 +37,24 @@ MISS_CHANCE = 0.02  # accepted chance that a flaky failure shows in none of a tr
 MAX_ATTEMPTS = 20
 RATE_RUNS = 20
 REMEASUREMENTS = 2
+CLEAR_RATIO = 1.5  # from this size on, single runs can tell a stack with a regression from one without
+_FAILED_IMPORT = re.compile(r"\b(ImportError|ModuleNotFoundError)\b|has no module|binary incompatibility")
+
+
+class Sighting(NamedTuple):
+    """What a program did on a mix of packages."""
+
+    state: MixState
+    detail: str = ""
+    cost: Cost | None = None
+
+    @classmethod
+    def of_another_failure(cls, text: str, was_skipped: bool = False) -> "Sighting":
+        return cls("unknown" if was_skipped or _FAILED_IMPORT.search(text) else "other", text.partition("\n")[0])
+
+    @classmethod
+    def of_failed_run(cls, result: Result) -> "Sighting":
+        return cls.of_another_failure(failure_text(result) if result.failed else result.message, not result.failed)
 
 
 @dataclass
@@ -75,6 +95,10 @@ class Bug(ABC):
     @abstractmethod
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         """Whether a workaround removes the bug. `first` is the workaround's first run, which passed."""
+
+    @abstractmethod
+    def state_on(self, target: Target) -> Sighting:
+        """Whether a program has the bug on a mix of packages, from as few runs as can tell."""
 
     def shows_in_any_way(self, variant: Case) -> bool:
         """Whether a variant has the bug. It runs through other code, so its error message may differ."""
@@ -164,6 +188,15 @@ class Failure(Bug):
         more = max(self.attempts - 1, REMEASUREMENTS * variant.setting("cudnn_benchmark"))
         return all(is_good(self.trials.run(variant, target, how), self.seen) for _ in range(more))
 
+    def state_on(self, target: Target) -> Sighting:
+        for _ in range(self.attempts):
+            result = self.trials.run(self.case, target, self.how)
+            if self.matches(self.case, result):
+                return Sighting("bad")
+            if not is_good(result, self.seen):
+                return Sighting.of_failed_run(result)
+        return Sighting("good", cost=Cost.of(result))
+
     def rate_of(self, case: Case) -> Rate:
         failures = sum(self.matches(case, self.trials.run(case, self.bad, self.how)) for _ in range(RATE_RUNS))
         return Rate(failures=failures, runs=RATE_RUNS)
@@ -229,6 +262,20 @@ class MetricRegression(Bug):
 
         again = replace(how, cold=self.metric.cold)
         return is_low(first) and all(is_low(self.trials.run(variant, target, again)) for _ in range(REMEASUREMENTS))
+
+    def state_on(self, target: Target) -> Sighting:
+        """Single runs decide where they lie close to one of the two stacks. Otherwise rounds do."""
+        margin, values = self.change.ratio ** (1 / 6), []
+        for _ in range(REMEASUREMENTS):
+            result = self.trials.run(self.case, target, self.how)
+            if not ends_well(result) or (value := self.metric.read(result)) is None:
+                return Sighting.of_failed_run(result)
+            values.append(value)
+            if value < self.halfway / margin or self.change.ratio < CLEAR_RATIO:
+                break
+        is_clear = self.change.ratio >= CLEAR_RATIO and not 1 / margin <= min(values) / self.halfway <= margin
+        is_bad = min(values) > self.halfway if is_clear else self.measured(self.case, target) is not None
+        return Sighting("bad" if is_bad else "good", self.metric.show(min(values)), Cost.of(result))
 
 
 def attempts_for(rate: Rate | None) -> int:

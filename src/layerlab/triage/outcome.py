@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError, field_serializer
 
 from layerlab.cases.variants import RemedyKind
 from layerlab.results.program import Culprit
-from layerlab.results.records import Machine
+from layerlab.results.records import Machine, Result
 from layerlab.results.values import Difference
 from layerlab.util.errors import LabError
 from layerlab.util.files import files_under, write_whole
@@ -25,6 +25,9 @@ from layerlab.verdicts.signature import Signature
 log = logging.getLogger(__name__)
 
 Blame = Literal["config", "install", "memory", "hardware", "limit", "dispatch", "library", "not_reproduced", "unknown"]
+
+# "other": the program gives neither the old result nor this bug. "unknown": the mix cannot be installed or imported.
+MixState = Literal["good", "bad", "other", "unknown"]
 
 
 class Version(BaseModel):
@@ -48,6 +51,10 @@ class Cost(BaseModel):
     stack: str
     device_time: float | None = None
     peak_memory: int | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> "Cost":
+        return cls(stack=result.stack, device_time=result.device_time, peak_memory=result.peak_memory)
 
 
 class Workaround(BaseModel):
@@ -80,6 +87,35 @@ class Reduction(BaseModel):
     layer: str | None = None  # a single node as a case for torch
 
 
+class BlamedPackage(BaseModel):
+    """A package whose change brings a program's bug. A version is None where the package is not installed."""
+
+    name: str
+    last_good: str | None
+    first_bad: str | None
+    old: str | None  # on the good stack
+    new: str | None  # on the bad stack
+    is_bisected: bool = False
+    why_not_bisected: str = ""
+    untried: list[str] = []  # the releases between the last good and the first bad one
+    passed_over: dict[str, str] = {}  # why each of these releases is neither good nor bad
+    newest: str | None = None  # the index's newest release for this Python
+    newest_state: MixState | None = None
+    newest_detail: str = ""
+    only_with: list[str] = []  # it does no harm unless these are new too
+    moves_with: list[str] = []  # these could not be tried apart from it, so one of them may be the true cause
+
+
+class PackageTrial(BaseModel):
+    """A run of the program on the bad stack, with some packages replaced."""
+
+    key: str
+    changes: list[str]
+    state: MixState
+    detail: str = ""
+    cost: Cost | None = None
+
+
 class Outcome(BaseModel):
     format: Literal[1] = 1
     recorded: float = Field(default_factory=time.time)
@@ -106,6 +142,11 @@ class Outcome(BaseModel):
     first_difference: Difference | None = None  # for a script whose values changed
     followed: str | None = None  # the culprit's case that the rest is about, if one showed the bug alone
     changed_packages: list[str] = []  # for a script: from the good stack to the bad
+    packages: list[BlamedPackage] = []  # the smallest set of those whose change brings the bug
+    pin: list[str] = []  # the requirements with which the bad stack was shown to give the old result
+    pin_by_hand: list[str] = []  # the steps of that pin which no requirement can say, such as removing a package
+    held_back: dict[str, str] = {}  # the other packages that the pin moves, with their versions on the bad stack
+    package_trials: list[PackageTrial] = []
 
     reduction: Reduction | None = None
     minimal: str | None = None

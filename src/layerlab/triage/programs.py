@@ -3,17 +3,21 @@
 import logging
 import shutil
 from collections.abc import Sequence
+from itertools import takewhile
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab.bench import Bench
+from layerlab.results.program import Program
 from layerlab.stacks.model import Stack
-from layerlab.triage import locating
+from layerlab.triage import locating, outcome
 from layerlab.triage.blame import experiments, packages
 from layerlab.triage.bugs import Bug
 from layerlab.triage.bundle import one_call, proving
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.bundle.writer import Bundle
-from layerlab.triage.outcome import Outcome
+from layerlab.triage.outcome import Cost, Outcome, PackageTrial
+from layerlab.triage.packages import wording as package_wording
+from layerlab.triage.packages.bisection import COMPUTING, PackageBisection
 from layerlab.triage.stages import Triage, TriageOptions
 from layerlab.triage.value_change import ValueChange
 from layerlab.triage.versions.survey import Survey
@@ -43,6 +47,7 @@ class ProgramTriage(Triage):
     survey: ProgramSurvey
     survey_kind = ProgramSurvey
     _whole_bug: Bug  # as the program shows it
+    _bisection: PackageBisection | None = None
 
     def run(self) -> Outcome:
         log.info("The script will be run many times. To make each run shorter, give --steps.")
@@ -54,11 +59,60 @@ class ProgramTriage(Triage):
         if isinstance(bug, ValueChange):
             found.metric, found.first_difference = "values", bug.difference
         found.changed_packages = list(map(str, packages.changed(bug, survey.edges())))
+        self._bisect_packages(bug)
+        if found.packages and not any(COMPUTING.fullmatch(package.name) for package in found.packages):
+            return self._explain_by_packages(bug)
         with self._stage("locate", "looking for the call at fault", share=0.5):
             found.culprits = locating.culprits_of(bug)
             if (of_call := locating.follow(bug, found.culprits, survey)) and (bug_of_call := of_call.bug()):
                 bug, survey, found.followed = bug_of_call, of_call, bug_of_call.case.text
-        super()._explain(bug, survey)
+        return super()._explain(bug, survey)
+
+    def _bisect_packages(self, bug: Bug) -> None:
+        """Between the two stacks where the bug began."""
+        survey = self.survey
+        edges = [(good, bad) for bad, good in survey.edges() if survey.index_of(good) < survey.index_of(bad)]
+        earlier_edges = [pair for pair in edges if survey.index_of(pair[1]) <= survey.index_of(bug.bad)]
+        if not earlier_edges or not PackageBisection.can_mix(*earlier_edges[0]):
+            return
+        with self._stage("packages", "bisecting the packages", share=0.7):
+            self._bisection = PackageBisection(bug, earlier_edges[0], self.outcome, self._earlier_trials())
+            self._bisection.run([survey.first_run(target).program or Program() for target in earlier_edges[0]])
+
+    def _earlier_trials(self) -> list[PackageTrial]:
+        """The trials of the last triages of this program, if none of them finished."""
+        stored = [earlier for earlier in outcome.stored(self.bench.folder) if earlier.case_id == self.case.id]
+        unfinished = takewhile(lambda earlier: earlier.left, reversed(stored))
+        return [trial for earlier in unfinished for trial in earlier.package_trials]
+
+    def _explain_by_packages(self, bug: Bug) -> None:
+        """No setting of torch is tried against the bug of another package."""
+        self._blame(experiments.Verdict("unknown", ""))
+        seen, good = bug.seen, bug.good and self.survey.first_run(bug.good)
+        self.outcome.baseline = Cost.of(good if good and not seen.timing else seen)
+        with self._stage("workarounds", "comparing the values under the pin", share=0.7):
+            self._offer_pin(compares_values=not isinstance(bug, ValueChange))
+        with self._catch_internal_errors("writing the bundle"):
+            self._bundle(bug, bug.case)
+
+    def _offer_pin(self, compares_values: bool) -> None:
+        if not (self._bisection and self.outcome.packages):
+            return
+        self.outcome.workarounds.insert(0, pin := self._bisection.as_workaround())
+        if compares_values:
+            pin.notes = ["its values were not compared with the good stack's"]
+            pin.notes = self._bisection.notes_on_values()
+
+    def _blame(self, verdict: experiments.Verdict) -> None:
+        """The packages are to blame unless an experiment has found something more exact within them."""
+        found, names = self.outcome, [package.name for package in self.outcome.packages]
+        if verdict.blame == "unknown" and names:
+            verdict = experiments.Verdict("library", package_wording.evidence(found), names)
+        elif verdict.blame == "unknown" and self._bisection and self._bisection.why_none:
+            verdict = self._bisection.verdict_without_a_package()
+        super()._blame(verdict)
+        if verdict.blame == "library" and len(names) == 1:
+            found.library = found.library or names[0]
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
         super()._work_around(bug, minimal, survey)
@@ -70,6 +124,7 @@ class ProgramTriage(Triage):
                 if self.survey.keeps_the_values(target := self.bench.targets[workaround.change]):
                     workaround.line = whole_stack(target)
                     found.insert(0, workaround)
+        self._offer_pin(compares_values=False)
 
     def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
         if not ends_well(subject.seen):
@@ -87,7 +142,8 @@ class ProgramTriage(Triage):
             return False
         bundle.write_script(captured.script)
         self.outcome.proofs = proofs
-        if captured.is_torchs and self.outcome.blame == "unknown" and self.outcome.suspects[:1] == ["torch"]:
+        is_open = self.outcome.blame == "unknown" or self.outcome.library == "torch"
+        if captured.is_torchs and is_open and self.outcome.suspects[:1] == ["torch"]:
             evidence = f"{captured.name} alone gives other values for the same arguments."
             self._blame(experiments.Verdict("library", evidence, ["torch"]))
         return True
@@ -95,7 +151,7 @@ class ProgramTriage(Triage):
     def _bundle(self, bug: Bug, minimal: Case) -> None:
         if self.outcome.followed:
             with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
-                for workaround in self.outcome.workarounds:
+                for workaround in (tried for tried in self.outcome.workarounds if tried.kind != "pin"):
                     workaround.cures_script = locating.prove(workaround, self.case, self._whole_bug, self.survey)
                     workaround.notes += _ON_SCRIPT[workaround.cures_script]
         super()._bundle(bug, minimal)

@@ -211,7 +211,7 @@ class Triage:
         return None
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
-        good = dict.fromkeys(good for _, good in survey.edges())
+        good = {target: survey.first_run(target) for _, target in survey.edges()}
         with self._catch_internal_errors("trying workarounds"):
             workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
             with self._stage("workarounds", "trying workarounds", share=0.8):

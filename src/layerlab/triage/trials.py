@@ -25,6 +25,7 @@ MAX_WARM_PARENTS = 4
 GRACE_SECONDS = 5  # how long a phase of a trial may run past the end of the budget
 
 CHECKED, TIMED, ONCE = Experiment(), Experiment(timed=True), Experiment(check=False, once=True)
+PLAIN = Experiment(check=False, timed=True)  # of a program
 
 
 class Trials:

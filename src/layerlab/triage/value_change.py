@@ -1,7 +1,8 @@
 """The bug of a program that computes other values on one stack than on another."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from layerlab.cases.interface import Case
 from layerlab.lab.values.comparing import Reference, compare_values
@@ -9,9 +10,18 @@ from layerlab.results.records import Result
 from layerlab.results.values import Difference, ValueComparison
 from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
-from layerlab.runner.tracing import recording_folder
-from layerlab.triage.bugs import Bug
+from layerlab.runner.tracing import Trace, recording_folder
+from layerlab.triage.bugs import Bug, Sighting
+from layerlab.triage.trials import Trials
+from layerlab.verdicts.values import overview, replays
 from layerlab.verdicts.values.finding import in_words
+from layerlab.verdicts.values.noise import Noise
+from layerlab.worker.tracing.records import TraceOptions
+
+
+class TracedRun(NamedTuple):
+    options: TraceOptions
+    trace: Trace
 
 
 @dataclass
@@ -21,6 +31,8 @@ class ValueChange(Bug):
     good: Target
     values: ValueComparison
     difference: Difference
+    reference: Reference  # the runs and the recording that `values` were found against
+    replay: TracedRun | None  # the bad stack's first
 
     @property
     def symptom(self) -> str:
@@ -43,12 +55,43 @@ class ValueChange(Bug):
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         return self._agrees(variant, target, how.variables)
 
+    def state_on(self, target: Target) -> Sighting:
+        """One replay decides if it shows a difference that is confirmed already, or none in the whole program."""
+        if self.replay and self._shows_in_a_whole_replay:
+            replayed = self.trials.trace(self.case, target, self.replay.options)
+            judged = self._judge(replayed)
+            if self._is_among(judged):
+                return Sighting("bad")
+            if replayed.failure and (failed := Sighting.of_another_failure(replayed.failure)).state == "unknown":
+                return failed
+            is_unaligned = overview.why_unaligned(self.reference.trace("record"), replayed)
+            if not (replayed.failure or judged.differences or judged.doubts or is_unaligned):
+                return Sighting("good")
+        values = compare_values(self.reference, partial(self.trials.trace, self.case, target), "")
+        if values.agreement == "undecided":
+            return Sighting.of_another_failure(values.reason)
+        changes = [difference for difference in values.differences if not difference.is_repair]
+        return Sighting("bad", in_words(changes[0], values)) if changes else Sighting("good")
+
+    @cached_property
+    def _shows_in_a_whole_replay(self) -> bool:
+        is_whole = self.replay is not None and self.reference.trace("record").is_whole
+        return is_whole and self.replay is not None and self._is_among(self._judge(self.replay.trace))
+
+    def _judge(self, replayed: Trace) -> replays.Findings:
+        return replays.judge(self.reference.trace("record"), replayed, Noise([self.reference.trace("replay", 1)]))
+
+    def _is_among(self, judged: replays.Findings) -> bool:
+        confirmed = {difference.address for difference in self.values.differences if not difference.is_repair}
+        return any(difference.address in confirmed for difference in judged.differences)
+
     def _agrees(self, case: Case, target: Target, variables: dict[str, str] | None = None) -> bool:
-        run_good, run_other = (
-            partial(self.trials.trace, case, side, variables=variables) for side in (self.good, target)
-        )
-        with recording_folder(self.trials.bench.folder) as recording:
-            return compare_values(Reference(run_good, recording), run_other, "").agreement not in (
-                "changed",
-                "undecided",
-            )
+        return compared(self.trials, case, (self.good, target), variables).agreement not in ("changed", "undecided")
+
+
+def compared(
+    trials: Trials, case: Case, pair: tuple[Target, Target], variables: dict[str, str] | None = None
+) -> ValueComparison:
+    run_old, run_new = (partial(trials.trace, case, side, variables=variables) for side in pair)
+    with recording_folder(trials.bench.folder) as recording:
+        return compare_values(Reference(run_old, recording), run_new, "")

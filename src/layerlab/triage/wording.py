@@ -6,6 +6,7 @@ from layerlab.results.program import Culprit
 from layerlab.triage.blame.suspects import NAMES, in_words
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Cost, Outcome, Workaround
+from layerlab.triage.packages import wording as package_wording
 from layerlab.util import units
 
 MAX_PACKAGES = 12
@@ -32,16 +33,25 @@ _INFERRED = {"good": "the releases on both sides pass", "bad": "the releases on 
 def blame(outcome: Outcome) -> str:
     if outcome.blame in _BLAMES:
         return _BLAMES[outcome.blame]
+    if _is_of_packages(outcome):
+        return " and ".join(map(package_wording.release, outcome.packages))
     named = in_words(outcome.suspects, "or") if outcome.suspects else "a library"
     return f"a limit of {named}" if outcome.blame == "limit" else named
 
 
+def _is_of_packages(outcome: Outcome) -> bool:
+    return bool(outcome.packages) and outcome.suspects == [package.name for package in outcome.packages]
+
+
 def title(outcome: Outcome, subject: Subject) -> str:
     if first := outcome.first_difference:
-        return f"{first.function or first.module or 'script'}: other values on {outcome.bad} than on {outcome.good}"
+        where = f"with {blame(outcome)}" if _is_of_packages(outcome) else f"on {outcome.bad} than on {outcome.good}"
+        return f"{first.function or first.module or 'script'}: other values {where}"
     ops = " + ".join(subject.case.ops)
     what = f"{subject.metric.label} regression" if subject.metric else _FAILURES[subject.seen.status]
     what = "imprecise values" if subject.seen.severity == "imprecise" else what
+    if _is_of_packages(outcome):
+        return f"{ops}: {what} with {blame(outcome)}"
     if outcome.blame == "unknown" and subject.seen.program:
         return f"{ops}: {what} on {outcome.bad}"
     blamed = [name for name in outcome.suspects if name in subject.seen.versions] or ["torch"]
@@ -87,6 +97,10 @@ def packages(outcome: Outcome) -> str:
     return listed and f"from good to bad: {listed}"
 
 
+def blamed_packages(outcome: Outcome) -> list[list[str]]:
+    return [package_wording.package_lines(package) for package in outcome.packages]
+
+
 def capitalized(words: object) -> str:
     return str(words)[:1].upper() + str(words)[1:]
 
@@ -123,7 +137,13 @@ def cost(workaround: Workaround, baseline: Cost | None) -> str:
     return ", ".join(parts)
 
 
+def remarks(workaround: Workaround, baseline: Cost | None) -> str:
+    return "; ".join(filter(None, [cost(workaround, baseline), *workaround.notes]))
+
+
 def baseline(outcome: Outcome) -> str:
+    if [workaround.kind for workaround in outcome.workarounds] == ["pin"]:
+        return "The program gave the old result on the bad stack with only these lines of requirements.txt applied."
     base = outcome.baseline
     against = ""
     if base and base.device_time is not None:

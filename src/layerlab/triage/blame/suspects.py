@@ -41,7 +41,7 @@ def differing(target: Target, other: Target) -> list[str]:
 
 
 def in_words(libraries: list[str], joint: str = "and") -> str:
-    *first, last = [NAMES[name] for name in libraries]
+    *first, last = [NAMES.get(name, name) for name in libraries]
     return f"{', '.join(first)} {joint} {last}" if first else last
 
 

@@ -18,9 +18,9 @@ _PUBLIC = re.compile(
 _WORDS = ("nvidia", "torch", "pytorch", "cuda", "cudnn", "conda", "python", "gpu", "cpu", "user", "test", "layerlab")
 
 
-def public_packages(probe: Probe) -> dict[str, str]:
-    """The well-known packages of a stack. The others are left out, since a user's environment may hold private ones."""
-    return {name: version for name, version in sorted(probe.packages.items()) if _PUBLIC.match(name)}
+def public_packages(probe: Probe, named: Container[str] = ()) -> dict[str, str]:
+    """A stack's well-known packages, and those that the report names. The others may be private, so are left out."""
+    return {name: version for name, version in sorted(probe.packages.items()) if _PUBLIC.match(name) or name in named}
 
 
 def public_variables(probe: Probe) -> dict[str, str]:

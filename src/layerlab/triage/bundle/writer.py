@@ -79,7 +79,7 @@ class Bundle:
 
     def write_report(self, outcome: Outcome, subject: Subject) -> None:
         for role, target in self.targets.items():
-            self._write_pins(role, target)
+            self._write_pins(role, target, outcome)
         for workaround in outcome.workarounds:
             for name, text in workaround.files.items():
                 self._write(name, text)
@@ -126,12 +126,12 @@ class Bundle:
         preloaded = {"cuDNN's libraries": "preloaded ahead of torch's own"} if target.stack.recipe.cudnn else {}
         return self.scrub({"stack": target.stack.name, **probe.versions, **preloaded, **public_variables(probe)})
 
-    def _write_pins(self, role: str, target: Target) -> None:
-        if target.stack.pinned:
+    def _write_pins(self, role: str, target: Target, outcome: Outcome) -> None:
+        if target.stack.pinned and not target.stack.source:
             for installer, text in locks.read_locks(target.stack).items():
                 self._write(f"pins/{role}.{installer}.txt", self.scrub(text))
             return
-        packages = public_packages(target.probe)
+        packages = public_packages(target.probe, [*(package.name for package in outcome.packages), *outcome.held_back])
         loaded = ", ".join(f"{name} {version}" for name, version in target.probe.versions.items())
         lines = [f"# {name} {version}" if ":" in name else f"{name}=={version}" for name, version in packages.items()]
         self._write(f"pins/{role}.txt", "\n".join([f"# As loaded: {loaded}", *lines, ""]))

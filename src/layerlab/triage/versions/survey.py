@@ -117,6 +117,12 @@ class Survey:
         """The (bad, good) pairs of stacks between which the state changes, the latest first."""
         return [(self._target(bad), self._target(good)) for bad, good in bisecting.edges(self.states)]
 
+    def index_of(self, target: Target) -> int:
+        return [stack.name for stack in self.stacks].index(target.stack.name)
+
+    def first_run(self, target: Target) -> Result:
+        return self.runs[self.index_of(target)][0]
+
     def ranges(self) -> list[Range]:
         runs = [self.runs.get(index, []) for index in range(len(self.stacks))]
         return ranges_of(stops([(stack.name, stack.follows) for stack in self.stacks], self.states, runs))

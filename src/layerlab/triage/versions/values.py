@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from layerlab.cases.interface import Case
-from layerlab.lab.values.comparing import Reference
+from layerlab.lab import screening
+from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.lab.values.storing import compare_with
 from layerlab.results.values import Difference, ValueComparison
 from layerlab.runner.target import Target
-from layerlab.runner.tracing import recording_folder
+from layerlab.runner.tracing import Trace, recording_folder
 from layerlab.stacks.model import Stack
 from layerlab.triage.bugs import Bug
-from layerlab.triage.trials import Trials
-from layerlab.triage.value_change import ValueChange
+from layerlab.triage.trials import PLAIN, Trials
+from layerlab.triage.value_change import TracedRun, ValueChange
 from layerlab.triage.versions import bisecting
 from layerlab.triage.versions.survey import Survey
 from layerlab.verdicts.findings import failure_text
@@ -22,6 +23,7 @@ from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import State
 from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import in_words
+from layerlab.worker.tracing.records import TraceOptions
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +37,12 @@ class ProgramSurvey(Survey):
         self._asked_for, self._is_about_values = metric, False
         self._reference: tuple[int, Reference] | None = None
         self._values: dict[int, ValueComparison] = {}
+        self._traces: dict[int, list[TracedRun]] = {}  # by stack: its side of its comparison with the reference
+        self._is_stored = True  # runs without a check are not
 
     def explore(self, every_version: bool) -> None:
+        if self._shows_without_a_check():
+            return None
         if self._asked_for not in (None, "values") or len(self.stacks) < 2:
             return super().explore(every_version)
         if self._asked_for is None:
@@ -44,6 +50,28 @@ class ProgramSurvey(Survey):
         if self._asked_for or not self._worst:
             self._look_for_change(self._to_compare()[: None if every_version or self._asked_for else 1], every_version)
         return None
+
+    def _shows_without_a_check(self) -> bool:
+        """If two stacks have one torch, a kernel is seldom at fault. So the calls are checked only as a last resort."""
+        if len(self.stacks) != 2 or self._asked_for not in (None, "status", "values"):
+            return False
+        self.trials.budget.check()
+        targets = self.bench.prepare(self.stacks)
+        if len(targets) < 2 or not all(screening.missing(self.bench, [self.case], target) for target in targets):
+            return False
+        if not _differ_only_above_torch(*targets):
+            return False
+        self._is_stored = False
+        for index, target in enumerate(targets):
+            self.runs[index] = [self.trials.run(self.case, target, PLAIN)]
+            log.info("%s: %s", target.stack.name, self._detail(index))
+        if self._passes(0) and self._worst and self._asked_for != "values":
+            return self._bug_has_shown()
+        if self._passes(0) and self._passes(1) and self._asked_for != "status":
+            self._look_for_change(self._to_compare(), every_version=False)
+        if not self._changed:
+            self.runs, self._values, self._is_stored = {}, {}, True
+        return bool(self._changed)
 
     def narrow(self) -> None:
         """A change of values goes before a failure on a later stack, since going back from that would not undo it."""
@@ -88,11 +116,13 @@ class ProgramSurvey(Survey):
         index = min(self._changed, key=lambda i: (self.stacks[i].name != self.preferred, i))
         good = max(i for i, state in enumerate(self.states[:index]) if state == "good")
         values, targets = self._values[index], (self._target(index), self._target(good))
-        return ValueChange(self.trials, self.case, *targets, self.runs[index][0], values, self._changed[index])
+        seen, reference = self.runs[index][0], self._reference[1]
+        replay = next((run for run in self._traces[index] if run.options["mode"] == "replay"), None)
+        return ValueChange(self.trials, self.case, *targets, seen, values, self._changed[index], reference, replay)
 
     def keeps_the_values(self, target: Target) -> bool:
         """Whether a stack may be offered in place of the bad one."""
-        index = [stack.name for stack in self.stacks].index(target.stack.name)
+        index = self.index_of(target)
         if self._reference is None and not self._choose_reference():
             return True
         self._compared_with_reference(index)
@@ -150,15 +180,24 @@ class ProgramSurvey(Survey):
         if not self._passes(index) or run[0].machine.id != self.runs[first][0].machine.id:
             return False
         pair = self._target(first), self._target(index)
-        run_new = partial(self.trials.trace, self.case, pair[1])
-        if not self._is_same_stack(*pair):
-            self._values[index] = compare_with(self.bench, self.case, reference, run_new, pair)
-            log.info("%s: its values are %s", self.stacks[index].name, self._values[index].agreement)
-        return index in self._values
+        before, after = (self.bench.history(self.case, target) for target in pair)
+        traces = self._traces.setdefault(index, [])
+        earlier = list(traces)  # from before the calls were checked
 
-    def _is_same_stack(self, old: Target, new: Target) -> bool:
-        before, after = self.bench.history(self.case, old), self.bench.history(self.case, new)
-        return before is None or after is None or before.screen is after.screen
+        def run_new(options: TraceOptions) -> Trace:
+            if earlier and earlier[0].options == options:
+                return earlier.pop(0).trace
+            traces.append(TracedRun(options, self.trials.trace(self.case, pair[1], options)))
+            return traces[-1].trace
+
+        if not (before and after and self._is_stored):
+            self._values[index] = compare_values(reference, run_new, "")
+        elif before.screen is not after.screen:
+            self._values[index] = compare_with(self.bench, self.case, reference, run_new, pair)
+        else:
+            return False
+        log.info("%s: its values are %s", self.stacks[index].name, self._values[index].agreement)
+        return True
 
     def _passes(self, index: int) -> bool:
         """A wrong call is a bug of its own, unless only values were asked for."""
@@ -192,3 +231,11 @@ class ProgramSurvey(Survey):
         if index in self._values and self._values[index].agreement == "undecided":
             return f"its values are undecided: {self._values[index].reason}"
         return super()._detail(index) if index in self.runs else ""
+
+
+def _differ_only_above_torch(old: Target, new: Target) -> bool:
+    before, after = (
+        (probe.versions["torch"], probe.versions.get("cudnn"), probe.variables, probe.source)
+        for probe in (old.probe, new.probe)
+    )
+    return before == after and old.probe.packages != new.probe.packages and bool(new.probe.import_path)

@@ -1,7 +1,7 @@
 """Tries each remedy on the original case, and keeps those whose values are right."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import replace
 
 from layerlab.cases.interface import Case
@@ -14,9 +14,9 @@ from layerlab.runner.target import Target
 from layerlab.triage.bugs import Bug, is_good
 from layerlab.triage.outcome import Cost, Outcome, Workaround
 from layerlab.triage.trials import TIMED
-from layerlab.triage.value_change import ValueChange
 from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.other_version import of_version
+from layerlab.triage.workarounds.relevance import could_help
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +24,19 @@ log = logging.getLogger(__name__)
 class Workarounds:
     """Adds each workaround to the outcome as soon as it is tried, so that the search can be stopped at any time."""
 
-    def __init__(self, bug: Bug, minimal: Case, good: Iterable[Target], outcome: Outcome, errors: OwnErrors) -> None:
-        self.bug, self.outcome, self.good, self.errors = bug, outcome, list(good), errors
-        self.waiting = support_for(bug.case).remedies(bug.case, bug.as_symptom, minimal)
-        if isinstance(bug, ValueChange) and not bug.may_be_a_kernel:
-            self.waiting = []  # each remedy chooses other kernels
+    def __init__(
+        self, bug: Bug, minimal: Case, good: Mapping[Target, Result], outcome: Outcome, errors: OwnErrors
+    ) -> None:
+        """`good` has the case's result on each stack that may be offered in place of the bad one."""
+        self.bug, self.outcome, self.good, self.errors = bug, outcome, good, errors
+        remedies = support_for(bug.case).remedies(bug.case, bug.as_symptom, minimal)
+        self.waiting = [remedy for remedy in remedies if could_help(remedy, bug, outcome.culprits)]
         self._results: dict[tuple[object, ...], tuple[Result, bool]] = {}
 
     def try_all(self) -> None:
         bug = self.bug
-        for target in self.good:
-            if history := bug.trials.bench.history(bug.case, target):
-                self._record(of_version(bug, target), history.screen, self._is_acceptable(history.screen))
+        for target, result in self.good.items():
+            self._record(of_version(bug, target), result, self._is_acceptable(result))
         self.outcome.baseline = self._baseline()
         if bug.variants.takes_errata:
             if remedy := errata.find(bug, lambda candidate: self._tried(candidate)[1]):
@@ -51,11 +52,11 @@ class Workarounds:
         """The cost of the unchanged case: on the bad stack if it runs to the end there, or else on the good one."""
         bug = self.bug
         if bug.seen.timing:
-            return _cost(bug.seen)
+            return Cost.of(bug.seen)
         if bug.seen.wrong and (result := bug.trials.run(bug.case, bug.bad, replace(TIMED, check=False))).timing:
-            return _cost(result)
-        history = bug.good and bug.trials.bench.history(bug.case, bug.good)
-        return _cost(history.screen) if history and history.screen.timing else None
+            return Cost.of(result)
+        good = bug.good and self.good.get(bug.good)
+        return Cost.of(good) if good and good.timing else None
 
     def _tried(self, remedy: Remedy) -> tuple[Result, bool]:
         key = remedy.change, remedy.line
@@ -86,14 +87,10 @@ class Workarounds:
                 change=remedy.change,
                 line=remedy.line,
                 case=remedy.case.text,
-                cost=_cost(result),
+                cost=Cost.of(result),
                 notes=[*remedy.notes, *result.notes, *imprecise],
                 files={errata.FILE_NAME: remedy.errata} if remedy.errata else {},
             )
             self.outcome.workarounds.append(workaround)
         elif result.status != "skipped":
             self.outcome.did_not_help.append(remedy.change)
-
-
-def _cost(result: Result) -> Cost:
-    return Cost(stack=result.stack, device_time=result.device_time, peak_memory=result.peak_memory)
