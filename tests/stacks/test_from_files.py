@@ -28,6 +28,9 @@ FROM_WHEELS = '[tool.uv]\nno-index = true\nfind-links = ["wheels"]\n'
 def repo(standin, monkeypatch):
     monkeypatch.setenv("LAYERLAB_ENVS", "build/envs")
     monkeypatch.delenv("LAYERLAB_OFFLINE", raising=False)
+    monkeypatch.setenv(
+        "PATH", f"{sys.base_prefix}/bin:{os.environ['PATH']}"
+    )  # uv is slow to look through pyenv's shims
     standin.write(".python-version", PYTHON)
     for name, version in (("torch", "2.5.1"), ("torch", "2.6.0"), ("tiny", "1.0"), ("tiny", "2.0")):
         wheel(standin.root / "wheels", name, version)
@@ -78,6 +81,15 @@ def test_a_requirements_file_as_people_write_it(repo, encoding):
     for name, text in files.items():
         repo.write(name, text.replace("\n", "\r\n").encode(encoding))
     assert version_in(built(repo, "needs/dev.txt")) == "1.0"
+
+
+def test_a_path_may_start_from_a_folder_between_the_file_and_the_repository_s_root(repo):
+    (repo.root / ".git").mkdir()
+    wheel(repo.root / "service/vendor", "tiny", "3.0")
+    repo.write(
+        "service/needs/dev.txt", "../wheels/torch-2.5.1-py3-none-any.whl\nvendor/tiny-3.0-py3-none-any.whl  # ours"
+    )
+    assert version_in(built(repo, "service/needs/dev.txt")) == "3.0"
 
 
 def test_an_edit_of_the_file_of_one_that_it_includes_or_of_a_wheel_is_another_build(repo):
@@ -254,6 +266,9 @@ def test_a_script_s_own_sources_and_indexes_decide_where_its_packages_come_from(
             ///"""
         script = repo.write("jobs/train.py", "".join(f"# {line.strip()}\n" for line in block.splitlines()))
         assert add(repo, script=script).versions == {"six": "0.0.1", "tiny": "1.0"}
+        folder = add(repo, script=script).folder
+    script.write_text(script.read_text() + "print('edited')")
+    assert add(repo, script=script).folder == folder
     assert_holds_no_password(repo)
 
 

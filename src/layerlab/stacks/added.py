@@ -106,6 +106,8 @@ class _Adding:
         present = self.present | self._of_locks()
         fixed = [f"{name}=={version}" for name, version in self.present.items() if _PART_OF_TORCH.fullmatch(name)]
         fixed += ["numpy<2"] if self.needs_numpy_1 else []
+        major, minor = Version(self.torch).release[:2]
+        fixed += [f"torchaudio<{major}.{minor + 1}"]  # its later releases do not say which torch they need
         stand_in = self.scratch / f"torch-{self.torch}-py3-none-any.whl"
         with zipfile.ZipFile(stand_in, "w") as wheel:
             described = f"Metadata-Version: 2.1\nName: torch\nVersion: {self.torch}\n"

@@ -61,7 +61,10 @@ class Catalog:
             path = Path(on_path or path)
         if path.is_dir():
             path = path / "bin/python"
-        if not os.access(path, os.X_OK):
+        if path.exists() and not os.access(path, os.X_OK):
+            advice = "A requirements file's name must end in .txt, and a lock's in .lock or be pylock.NAME.toml"
+            raise LabError(f"it is not a Python interpreter. {advice}", argument)
+        if not path.exists():
             raise LabError("no such Python interpreter", argument)
         return [Stack(argument, Recipe(python=str(path)), self.folder.root)]
 

@@ -30,7 +30,7 @@ def take_from_conda(versions: Mapping[str, str], probe: Probe, target: Path) -> 
         why = "PyPI's build does not load beside conda-forge's torch, and conda-forge gave none for this stack"
         raise StackError(f"it needs {' and '.join(wanted)}. {why}") from None
     # What is pure Python has come from PyPI. The rest stays in a prefix, where it finds its shared libraries.
-    lines = [line for line in lock.splitlines() if not line.startswith("noarch/")]
+    lines = [line for line in lock.splitlines() if not (line.startswith("noarch/") or line.endswith(" python"))]
     conda.install("\n".join(line for line in lines if not conda.versions(line).keys() & installed), target / ".conda")
     for name in names:
         for path in target.glob(f"{name}[.-]*"):

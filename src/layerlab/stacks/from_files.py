@@ -1,10 +1,11 @@
 """A requirements file, a uv.lock or a pylock.toml as a stack. Each edit of the file makes another build."""
 
+import os
 import re
 import tempfile
 from pathlib import Path
 
-from layerlab.stacks import pip
+from layerlab.stacks import pip, uv
 from layerlab.stacks.model import Recipe, Stack
 from layerlab.stacks.user_packages import UserPackages, python_request
 from layerlab.util.digest import digest
@@ -16,7 +17,8 @@ from layerlab.util.package_files import PackageFile
 def stack_of(file: PackageFile, name: str, folder: Folder) -> Stack:
     python = python_request(file)
     label = re.sub(r"[^A-Za-z0-9.+-]", "_", file.path.name).lstrip(".-")
-    build_name = f"{label}-{digest([str(file), str(file.project)])[:6]}-{digest([file.stamp(), python])[:10]}"
+    contents = digest([file.stamp(), python, *map(os.environ.get, uv.CHOOSING)])
+    build_name = f"{label}-{digest([str(file), str(file.project)])[:6]}-{contents[:10]}"
     recipe = Recipe(pip=[f"-r {label}{file.suffix}"], python_version=python)
     return Stack(name, recipe, folder.results, is_requirement=True, source=file, build_name=build_name)
 

@@ -12,7 +12,6 @@ from urllib.parse import unquote
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from layerlab.cases.script.packages import block_of
 from layerlab.stacks.uv import Uv
 from layerlab.util.errors import StackError
 from layerlab.util.package_files import INCLUDE, PackageFile, compiles, included, read
@@ -23,6 +22,9 @@ _PLANNED = re.compile(r"^ \+ ([\w.-]+)(?:==(\S+))?(?: @ (\S+)| \(from (\S+)\))?"
 # `pip freeze` writes an editable checkout as its git URL. uv takes such a URL, but not as editable.
 _EDITABLE_URL = re.compile(r"^\s*(?:-e|--editable)[\s=]*(?=git\+)")
 _FIND_LINKS = re.compile(r"\s*(?:-f|--find-links)[\s=]*(\S+)\s*(?:#.*)?")
+_LOCAL = re.compile(
+    r"(\s*(?:(?:-e|--editable)[\s=]*)?)(\.\.?/[^\s\[;#]*|\w[\w.-]*/[^\s\[;#]*|\.\.)(?=\s*$|\s+[;#\\-]|\[)"
+)
 _NOT_A_PACKAGE = "pkg-resources"  # which Debian's `pip freeze` lists
 
 
@@ -83,9 +85,9 @@ class UserPackages:
     def _for_uv(self, file: PackageFile) -> Path:
         match file.kind:
             case "requirements":
-                return self._requirements(file.path, file.project)
+                return self._requirements(file.path, file)
             case "script":
-                return self._script(file.path)
+                return self._script(file.path, tomllib.loads(file.block))
             case "pylock":
                 self.options += [f"--extra={extra}" for extra in file.extras]
                 is_in_place = file.path.name.startswith("pylock.")
@@ -93,7 +95,7 @@ class UserPackages:
             case "uv.lock":
                 return self._exported(file)
 
-    def _requirements(self, path: Path, project: Path) -> Path:
+    def _requirements(self, path: Path, top: PackageFile) -> Path:
         """Copies a file and those that it includes. Each line keeps its number, for uv's messages."""
         lines, is_dropped, continues = [], False, False
         for line in read(path).splitlines():
@@ -102,10 +104,14 @@ class UserPackages:
                 is_dropped = name == _NOT_A_PACKAGE or bool(self._is_left_out(name))
             continues = line.endswith("\\") and not line.lstrip().startswith("#")
             if include := INCLUDE.fullmatch(line):
-                line = f"{include[1]}{self._requirements(included(include, path), project)}"
+                line = f"{include[1]}{self._requirements(included(include, path), top)}"
             elif links := _FIND_LINKS.fullmatch(line):  # as in pip, from the file's folder, or else the working one
-                places = (home / links[1] for home in (path.parent, project))
+                places = (home / links[1] for home in (path.parent, *top.homes(path)))
                 line = next((f"--find-links {place.as_uri()}" for place in places if os.path.exists(place)), line)
+            elif local := _LOCAL.match(line):
+                places = (home / local[2] for home in top.homes(path))
+                if place := next(filter(os.path.exists, places), None):
+                    line = f"{local[1]}{place.resolve().as_uri()}{line[local.end() :]}"
             lines.append("" if is_dropped else _EDITABLE_URL.sub("", line))
         return self._write(f"{len(self._originals)}-requirements.txt", "\n".join(lines), path)
 
@@ -140,16 +146,15 @@ class UserPackages:
         text = "".join([head, *kept]) if kept or not packages else f"packages = []\n{head}"
         return self._write("pylock.toml", _with_paths(text, lambda path: os.path.abspath(home / path)), original)
 
-    def _script(self, path: Path) -> Path:
+    def _script(self, path: Path, block: dict[str, Any]) -> Path:
         """A PEP 723 block as a project, since `uv pip` reads only a project's [tool.uv]."""
-        block = block_of(read(path))
         settings = block["tool"]["uv"]
         settings["sources"] = {
             name: source for name, source in settings.get("sources", {}).items() if not self._is_left_out(name)
         }
         for index in settings.get("index", []):
-            index["url"] = _from(path.parent, index.get("url", ""))
-        settings["find-links"] = [_from(path.parent, place) for place in settings.get("find-links", [])]
+            index["url"] = _from(path.parent, index["url"])
+        settings["find-links"] = [_from(path.parent, str(place)) for place in settings.get("find-links", [])]
         names = {text: canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in block.get("dependencies", [])}
         needed = [text for text, name in names.items() if not self._is_left_out(name)]
         project = {"name": "layerlab-script", "version": "0", "dependencies": needed}

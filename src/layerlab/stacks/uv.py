@@ -30,7 +30,7 @@ _NETWORK = {
     "cache-dir": "UV_CACHE_DIR",
     "link-mode": "UV_LINK_MODE",
 }
-_CHOOSING = ("UV_CONFIG_FILE", "UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_EXCLUDE_NEWER", "UV_TORCH_BACKEND")
+CHOOSING = ("UV_CONFIG_FILE", "UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_EXCLUDE_NEWER", "UV_TORCH_BACKEND")
 _REDIRECTING = ("UV_PYTHON", "UV_PROJECT", "UV_WORKING_DIR", "UV_WORKING_DIRECTORY", "UV_LOCKED")
 
 
@@ -69,7 +69,7 @@ class Uv:
         raise StackError(f"uv failed:\n{masked(cause, secret_variables(os.environ).values())}")
 
     def _environment(self) -> dict[str, str]:
-        dropped = _REDIRECTING if self.folder else (*_REDIRECTING, *_CHOOSING)
+        dropped = _REDIRECTING if self.folder else (*_REDIRECTING, *CHOOSING)
         inherited = {name: value for name, value in os.environ.items() if name not in dropped}
         if self.folder:
             return {**self.variables, **inherited}

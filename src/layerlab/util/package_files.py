@@ -21,7 +21,10 @@ Kind = Literal["requirements", "uv.lock", "pylock", "script"]
 MAX_BYTES = 2**26
 INCLUDE = re.compile(r"(\s*(?:-[rc]\s*|--(?:requirement|constraint)[\s=]+))(?!\w+://)(\S.*?)\s*(?:\s#.*)?")
 
-_NAME = re.compile(r"(.*(?:\.(?:txt|in|pip|lock)|(?:pylock|pyproject)[^/]*\.toml))(?:\[([\w\s,.-]*)\])?", re.IGNORECASE)
+_NAME = re.compile(
+    r"(.*(?:\.(?:txt|in|pip|lock)(?:\.(?:old|orig|bak|base|main|new))?|(?:pylock|pyproject)[^/]*\.toml))(?:\[([\w\s,.-]*)\])?",
+    re.IGNORECASE,
+)
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _SOURCE_SUFFIXES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs")
 _NOT_SOURCE = ("build", "dist", "results", "target", "node_modules", "__pycache__")
@@ -37,6 +40,7 @@ class PackageFile:
     path: Path  # absolute
     project: Path  # the folder from which a path such as that of `-e .` starts
     extras: tuple[str, ...] = ()  # of a lock, written as uv.lock[cpu]
+    block: str = ""  # the TOML of its PEP 723 block, if the file is a script
 
     @classmethod
     def named(cls, argument: str, home: Path) -> Self | None:
@@ -58,7 +62,7 @@ class PackageFile:
     @property
     def kind(self) -> Kind:
         """Told by the content, since a copy of a lock may have any name."""
-        if self.path.suffix.lower() == ".py":
+        if self.block:
             return "script"
         text = read(self.path)
         if re.search(r"(?m)^lock-version *=", text):
@@ -76,12 +80,19 @@ class PackageFile:
 
     def stamp(self) -> str:
         """A digest that changes with the file, the files that it includes, and the local packages that it names."""
-        return digest([self.extras, *self._contents(self.path, self.kind == "requirements", ())])
+        settings = [] if self.block else [self.project / name for name in ("pyproject.toml", "uv.toml")]
+        contents = self._contents(self.path, self.kind == "requirements", ())
+        return digest([self.extras, *contents, *(read(path) for path in settings if path.is_file())])
+
+    def homes(self, path: Path) -> list[Path]:
+        """Where a path in this or an included file may start: the project, or a folder of it above the file."""
+        between = [folder for folder in path.parents if folder.is_relative_to(self.project)]
+        return list(dict.fromkeys([self.project, path.parent, *between]))
 
     def _contents(self, path: Path, is_requirements: bool, above: tuple[Path, ...]) -> Iterator[object]:
         if path.resolve() in above:
             raise LabError("it includes itself", str(path))
-        text = os.path.expandvars(read(path))
+        text = os.path.expandvars(self.block or read(path))
         yield re.sub(r"://[^/\s]*@", "://", text)  # a new password is not a new stack
         for line in text.splitlines():
             if is_requirements and (include := INCLUDE.fullmatch(line)):
@@ -89,7 +100,7 @@ class PackageFile:
                 continue
             is_editable = bool(re.match(r"\s*(-e|--editable)", line) or re.search(r'editable *= *("|true)', line))
             for word in (_PATH_IN_REQUIREMENTS if is_requirements else _PATH_IN_TOML).findall(line):
-                for local in dict.fromkeys(home / unquote(word) for home in (self.project, path.parent)):
+                for local in (home / unquote(word) for home in self.homes(path)):
                     yield from _local_contents(local, is_editable)
 
 

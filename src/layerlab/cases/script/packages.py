@@ -32,22 +32,18 @@ _WITH_TORCH = re.compile(
 
 def declared(source: str, script: Path) -> tuple[str, ...]:
     """Returns the dependencies in a script's PEP 723 block. Raises ValueError if the block cannot be read."""
-    block = block_of(source)
+    found = _BLOCK.search(source.replace("\r\n", "\n"))
+    text = re.sub(r"(?m)^# ?", "", found[1]) if found else ""
+    try:
+        block = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"its '# /// script' block is not valid TOML: {error}") from None
     if not isinstance(listed := block.get("dependencies", []), list):
         raise ValueError("in its '# /// script' block, dependencies must be a list")
     requirements = _without_torch(_requirement(str(dependency)) for dependency in listed)
     if requirements and _has_uv_settings(block):
-        return (_reference(PackageFile(script, script.parent)),)
+        return (_reference(PackageFile(script, script.parent, block=text)),)
     return tuple(sorted(requirements))
-
-
-def block_of(source: str) -> dict[str, Any]:
-    if not (block := _BLOCK.search(source.replace("\r\n", "\n"))):
-        return {}
-    try:
-        return tomllib.loads(re.sub(r"(?m)^# ?", "", block[1]))
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"its '# /// script' block is not valid TOML: {error}") from None
 
 
 def added(texts: Sequence[str], home: Path) -> tuple[list[str], list[str]]:
@@ -68,8 +64,8 @@ def file_of(requirement: str) -> PackageFile | None:
     """The file that a requirement refers to, if it is a reference."""
     if not requirement.startswith(_REFERENCE):
         return None
-    path, project, extras, _ = json.loads(requirement.removeprefix(_REFERENCE))
-    return PackageFile(Path(os.path.abspath(path)), Path(os.path.abspath(project)), tuple(extras))
+    path, project, extras, block, _ = json.loads(requirement.removeprefix(_REFERENCE))
+    return PackageFile(Path(os.path.abspath(path)), Path(os.path.abspath(project)), tuple(extras), block)
 
 
 def shown(requirements: Iterable[str]) -> str:
@@ -108,7 +104,7 @@ def _plain_list(text: str) -> list[str] | None:
 def _reference(file: PackageFile) -> str:
     """Its paths start from the working folder, as a case's do, so that a moved folder keeps its results."""
     paths = [unquote(path_text(path), errors="surrogateescape") for path in (file.path, file.project)]
-    return _REFERENCE + json.dumps([*paths, file.extras, file.stamp()])
+    return _REFERENCE + json.dumps([*paths, file.extras, file.block, file.stamp()])
 
 
 def _has_uv_settings(block: dict[str, Any]) -> bool:
@@ -119,6 +115,8 @@ def _has_uv_settings(block: dict[str, Any]) -> bool:
         isinstance(settings.get(key, kind()), kind) for key, kind in kinds.items()
     ):
         raise ValueError("in its '# /// script' block, write [tool.uv.sources] and [[tool.uv.index]] as tables")
+    if not all(isinstance(index, dict) and isinstance(index.get("url"), str) for index in settings.get("index", [])):
+        raise ValueError("in its '# /// script' block, each [[tool.uv.index]] needs a url")
     return bool(settings)
 
 
