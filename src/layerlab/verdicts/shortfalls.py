@@ -24,8 +24,6 @@ def changed_behaviour(old: History, new: History) -> str | None:
         if caught.line not in known and (caught.is_from_torch or caught.count >= max(2, after.steps)):
             times = units.count(caught.count, "time")
             return f"only on the new stack, it caught {caught.type} at {caught.line}, {times}: {caught.text}"
-    if not_run := tests.changes(old.runs, new.runs).no_longer_run:
-        return f"{tests.listed(not_run)} passed on the old stack, and did not run on the new one"
     if before.steps != after.steps:
         return f"it took {units.count(before.steps, 'step')} on the old stack, and {after.steps:,} on the new one"
     if after.not_finite and not before.not_finite and old.screen.coverage:
@@ -62,6 +60,13 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
         if new.result.program and new.result.program.only_tests_failed:
             return f"{name}: {finding.reason}. A test that fails shows nothing: mark it xfail, or deselect it"
         return f"{name} fails on both stacks: {finding.reason}"
+    if (
+        is_program
+        and finding.old.history
+        and new
+        and (not_run := tests.changes(finding.old.history.runs, new.runs).no_longer_run)
+    ):
+        return f"{name}: {tests.listed(not_run)} ran on the old stack, and not on the new one"
     if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):
         return f"{name}: {finding.reason}"
     return of_side(case, finding.new, min_coverage)

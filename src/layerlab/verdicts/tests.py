@@ -15,7 +15,7 @@ class TestChanges(NamedTuple):
     flaky: list[str]  # fails in only some runs on the new stack, and in none on the old one
     still_failing: list[str]
     fixed: list[str]
-    no_longer_run: list[str]  # passed on the old stack, and is skipped or gone on the new one
+    no_longer_run: list[str]  # ran on the old stack, and is skipped or gone on the new one
 
 
 def changes(old: Sequence[Result], new: Sequence[Result]) -> TestChanges:
@@ -30,7 +30,7 @@ def changes(old: Sequence[Result], new: Sequence[Result]) -> TestChanges:
         no_longer_run=[
             test
             for test, outcomes in before.items()
-            if outcomes == {"passed"} and after.get(test, {"skipped"}) == {"skipped"}
+            if outcomes != {"skipped"} and after.get(test, {"skipped"}) == {"skipped"}
         ],
     )
 

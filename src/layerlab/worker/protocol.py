@@ -48,6 +48,7 @@ CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, s
 SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 COMMANDS_FOLDER = "layerlab-commands"  # in a run's scratch folder: the stack's python and console commands
 ACTIVITY_FILE = "activity"  # there too: the step or the test that the program has reached
+CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the test's child processes see it too
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program

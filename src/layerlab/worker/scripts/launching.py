@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 from ..process import descendants
 from ..protocol import (
+    CURRENT_TEST,
     NO_UPLOADS,
     ORDERS_VARIABLE,
     PACKAGES_VARIABLE,
@@ -123,6 +124,7 @@ def hook_variables(places: Places, env: Mapping[str, str]) -> dict[str, str]:
 
 def _environment(command: Command, places: Places) -> dict[str, str]:
     env = {**command.env, **(NO_UPLOADS if places["protection"] else {}), **hook_variables(places, command.env)}
+    env.pop(CURRENT_TEST, None)  # layerlab itself may be called from a test, and the program is no part of that
     if command.python:
         env["PATH"] = os.pathsep.join(
             filter(None, [*command.commands, os.path.dirname(command.python), env.get("PATH")])

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from ...protocol import ACTIVITY_FILE, STOP_FILE
+from ...protocol import ACTIVITY_FILE, CURRENT_TEST, STOP_FILE
 from ..journal import Failure, Figures, Journal, identity
 from ..settings import Settings
 from . import caught
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _real_exit = os._exit
 ACTIVITY_BYTES = 200
-CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the test's child processes see it too
 
 
 class Process:

@@ -7,9 +7,10 @@ import os
 import sys
 from typing import Any
 
+from ...protocol import CURRENT_TEST
 from .. import journal
 from . import exceptions
-from .process import CURRENT_TEST, Process
+from .process import Process
 
 
 def watch(process: Process) -> None:
