@@ -9,6 +9,7 @@ from functools import partial
 from typing import Self
 
 from layerlab.cases.interface import Case, ProgramCase
+from layerlab.lab.baselines.stack import BaselineStack, SavedRuns
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
@@ -74,6 +75,7 @@ class Bench:
 
     def prepare(self, stacks: Sequence[Stack]) -> list[Target]:
         """Builds and probes the stacks that need it, and returns targets for the stacks that can be used."""
+        self.targets |= {s.name: s.target for s in self._unprepared(stacks) if isinstance(s, BaselineStack)}
         for stack in self._unprepared(stacks):
             with self.guard(stack):
                 build.build(stack, self.folder)
@@ -88,6 +90,8 @@ class Bench:
 
     def recall(self, stack: Stack) -> bool:
         """Prepares a stack only if it is already built, probed and recorded. Returns whether the stack is ready."""
+        if isinstance(stack, BaselineStack):
+            return bool(self.prepare([stack]))
         with contextlib.suppress(StackError):
             if build.is_built(stack, self.folder) and (probe := probing.recall(stack, self.folder)):
                 target = make_target(stack, probe, self.options.device)
@@ -111,6 +115,8 @@ class Bench:
         return list(replies[0]["operators"])
 
     def history(self, case: Case, target: Target) -> History | None:
+        if isinstance(target.stack, BaselineStack):
+            return target.stack.history_of(case)
         return self.store.history_on(case, target.probe, target.machine)
 
     def case_series(self, case: Case, stacks: Sequence[Stack]) -> CaseSeries:
@@ -122,6 +128,9 @@ class Bench:
 
         With `shared`, it also takes the free cores that several workers could use.
         """
+        if not (targets := [target for target in targets if not isinstance(target.stack, BaselineStack)]):
+            yield
+            return
         machine = targets[0].machine
         per_worker = cores_per_worker(machine)
         cores = max([per_worker, *(case.setting("threads") for case in cases)])
@@ -152,6 +161,8 @@ class Bench:
 
     def fresh_worker(self, target: Target) -> Supervisor:
         """Call this within `reserve`. A case whose worker is killed from outside is noted in `lost`."""
+        if isinstance(target.stack, BaselineStack):
+            return SavedRuns.of(target, self.store.run)
         return self.pool.fresh_worker(target, self._slot)
 
     @contextlib.contextmanager
@@ -190,7 +201,7 @@ class Bench:
         """What is known of a case on a stack. An old result is ignored if it was due to be replaced and was not."""
         target = self.targets.get(stack.name)
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
-        is_stored = history is not None and self.store.is_from_earlier(history.screen)
+        is_stored = history is not None and self.store.is_from_earlier(history.screen) and not history.screen.saved_on
         wants_values = self.options.compares_values and not is_stored
         absence = self.absence(case, stack.name)
         return Side(stack.name, history, absence, stack.follows, is_stored=is_stored, wants_values=wants_values)

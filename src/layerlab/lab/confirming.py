@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import reduce
 
 from layerlab.cases.interface import Case
+from layerlab.lab.baselines import yardstick
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.screening import Watcher, unwatched
@@ -75,9 +77,10 @@ def _confirm(
 ) -> None:
     while time.monotonic() < deadline and (work := wanted(bench, cases, stacks, timing)):
         targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
-        machine, suspects = targets[0].machine, _cases(work)
-        here = [target for target in targets if target.machine.id == machine.id]
-        shared = bool(machine.gpu) and timing and len(suspects) >= MIN_CASES_PER_WORKER
+        saved = [target for target in targets if isinstance(target.stack, BaselineStack)]
+        machine, suspects = next(target for target in targets if target not in saved).machine, _cases(work)
+        here = [target for target in targets if target.machine.id == machine.id or target in saved]
+        shared = bool(machine.gpu) and timing and not saved and len(suspects) >= MIN_CASES_PER_WORKER
         with bench.reserve(here, suspects, shared):
             for turn in itertools.count():
                 names = {target.stack.name for target in bench.usable(here)}
@@ -141,7 +144,9 @@ def take_turns(
 
     def measure(target: Target) -> Iterator[Result]:
         worker = fresh_worker(target)
-        yield from worker.measure(cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+        results = worker.measure(cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+        has_baseline = any(isinstance(other.stack, BaselineStack) for other in targets if other is not target)
+        yield from yardstick.around(results) if has_baseline and round else results
 
     return ((target, measure(target)) for target in targets[:: -1 if turn % 2 else 1])
 

@@ -21,6 +21,7 @@ class Trace:
     points: list[Point] = field(default_factory=list)  # in the order in which each process computed them
     processes: list[Traced] = field(default_factory=list)
     failure: str | None = None  # how the run failed. The points before that still count
+    is_saved: bool = False  # it comes from a baseline, so its stack cannot be asked for a recording
 
     @classmethod
     def of(cls, outcome: dict[str, Any]) -> "Trace":

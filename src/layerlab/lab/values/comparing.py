@@ -2,21 +2,24 @@
 
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from layerlab.results.values import Agreement, Difference, ValueComparison
 from layerlab.runner.tracing import Trace
 from layerlab.util import units
-from layerlab.verdicts.values import drift, overview, replays, traces
+from layerlab.verdicts.values import drift, overview, replays, sealing, sketches, traces
 from layerlab.verdicts.values.noise import FACTOR, Noise
-from layerlab.worker.tracing.records import Mode, TraceOptions
+from layerlab.worker.tracing.records import LATE_CALLS, Mode, TraceOptions
 
 MAX_DIFFERENCES = 12
 PLAINLY_BEYOND = 100 * FACTOR  # times its noise: a second measurement of the noise could not explain such a difference
+SKETCH_FAILED = "it failed on the old stack when it was run with dropout off and its operators in float64"
+STAND_INS_FAILED = "the stacks draw other random numbers, and it failed on the old stack when it was given common ones"
 
 Runner = Callable[[TraceOptions], Trace]
+StandIns = dict[str, tuple[float, float]] | None
 
 
 class _Undecided(Exception):
@@ -29,25 +32,27 @@ class Reference:
 
     run: Runner
     recording: str  # an empty folder
-    _traces: dict[tuple[Mode, int], Trace] = field(default_factory=dict)
+    _traces: dict[tuple[Mode, int, bool], Trace] = field(default_factory=dict)
 
-    def trace(self, mode: Mode, jitter: int = 0) -> Trace:
-        if (mode, jitter) not in self._traces:
-            more: dict[str, Any] = {"jitter": jitter, "in_float64": jitter > 1}
+    def trace(self, mode: Mode, jitter: int = 0, stand_ins: StandIns = None) -> Trace:
+        if (key := (mode, jitter, stand_ins is not None)) not in self._traces:
+            more: dict[str, Any] = {"jitter": jitter, "in_float64": jitter > 1, "stand_ins": stand_ins}
+            if mode in ("record", "sketch"):
+                more["last_new_tick"] = _last_new_tick(self.trace("summarize"))
             if mode == "record":
-                more["last_new_tick"] = max((p.tick for p in self.trace("summarize").points if not p.call), default=0)
                 for path in Path(self.recording).iterdir():  # of a run that was interrupted
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
-            self._traces[mode, jitter] = self.run(trace_options(mode, self.recording, **more))
-        return self._traces[mode, jitter]
+            self._traces[key] = self.run(trace_options(mode, self.recording, **more))
+        return self._traces[key]
 
     @property
     def runs(self) -> int:
-        return len(self._traces)
+        return sum(not trace.is_saved for trace in self._traces.values())
 
 
 def compare_values(reference: Reference, run_new: Runner, against: str) -> ValueComparison:
-    comparing = _Comparing(reference, run_new, ValueComparison(against=against, agreement="undecided"))
+    kind = _ComparingWithBaseline if reference.trace("summarize").is_saved else _Comparing
+    comparing = kind(reference, run_new, ValueComparison(against=against, agreement="undecided"))
     try:
         comparing.found.agreement = comparing.decide()
     except _Undecided as why:
@@ -57,6 +62,8 @@ def compare_values(reference: Reference, run_new: Runner, against: str) -> Value
 
 
 class _Comparing:
+    replay_failed = "it failed on the new stack when it was given the old stack's values"
+
     def __init__(self, reference: Reference, run_new: Runner, found: ValueComparison) -> None:
         self.reference, self.run_new, self.found = reference, run_new, found
         self.renames: dict[str, str] = {}
@@ -64,9 +71,7 @@ class _Comparing:
     def decide(self) -> Agreement:
         found = self.found
         old = _ended_well(self.reference.trace("summarize"), "its traced run failed on the old stack")
-        new = _ended_well(self._run("summarize"), "its traced run failed on the new stack")
-        self.renames = traces.renames(old, new)
-        new = traces.renamed(new, self.renames)
+        new = self._aligned(old, _ended_well(self._run("summarize"), "its traced run failed on the new stack"))
         found.steps, found.renamed, found.losses = (
             old.steps,
             len(self.renames),
@@ -74,13 +79,10 @@ class _Comparing:
         )
         found.not_covered = overview.not_covered(new)
         self._count(old, new)
-        if all(traces.is_identical(*pair) for pair in traces.pairs(old, new)):
+        if self._is_identical(old, new):
             _require(overview.why_unaligned(old, new))
             return "identical"
-        recorded = _ended_well(
-            self.reference.trace("record"), "the run that records its values failed on the old stack"
-        )
-        judged, replayed = self._replay(recorded)
+        recorded, replayed, judged = self._look_closely(old)
         differences, doubts = judged.differences, judged.doubts
         if differences and judged.lacks_weights:
             raise _Undecided(f"{judged.lacks_weights.module} has random weights that the old stack's model has not")
@@ -92,7 +94,7 @@ class _Comparing:
         if differences:
             found.differences = _first_at_each_place(differences)
             return "changed"
-        _ended_well(replayed, "it failed on the new stack when it was given the old stack's values")
+        _ended_well(replayed, self.replay_failed)
         _require(overview.why_unaligned(recorded, replayed))
         if doubts:
             first = doubts[0]
@@ -107,8 +109,20 @@ class _Comparing:
             self._explain_by_drift(old, new)
         return "rounding"
 
-    def _replay(self, recorded: Trace) -> tuple[replays.Findings, Trace]:
-        """The noise is measured only if some value needs it, and a difference must show in a second replay."""
+    def _aligned(self, old: Trace, new: Trace) -> Trace:
+        self.renames = traces.renames(old, new)
+        return traces.renamed(new, self.renames)
+
+    def _is_identical(self, old: Trace, new: Trace) -> bool:
+        return all(traces.is_identical(*pair) for pair in traces.pairs(old, new))
+
+    def _look_closely(self, summary: Trace) -> tuple[Trace, Trace, replays.Findings]:
+        """Returns the recording, its replay on the new stack, and what differs.
+
+        The noise is measured only if some value needs it, and a difference must show in a second replay.
+        """
+        failed = "the run that records its values failed on the old stack"
+        recorded = _ended_well(self.reference.trace("record"), failed)
         replayed, jittered = self._run("replay"), list[Trace]()
         judged = replays.judge(recorded, replayed, noise := Noise([]))
         if judged.differences or judged.doubts:
@@ -120,6 +134,10 @@ class _Comparing:
                 judged = replays.judge(recorded, replayed, noise := Noise(jittered))
             if judged.differences or judged.doubts:
                 self._confirm(recorded, judged, noise)
+        self._note(recorded, replayed, judged, noise)
+        return recorded, replayed, judged
+
+    def _note(self, recorded: Trace, replayed: Trace, judged: replays.Findings, noise: Noise) -> None:
         found = self.found
         self._count(recorded, replayed)
         late = [point.step for point in recorded.points if not point.is_late]
@@ -128,7 +146,6 @@ class _Comparing:
         step = judged.differences[0].step if judged.differences else 1
         found.along_model = overview.along_model(recorded, replayed, noise, step)
         found.over_steps = overview.over_steps(recorded, replayed, noise)
-        return judged, replayed
 
     def _confirm(self, recorded: Trace, judged: replays.Findings, noise: Noise) -> None:
         """Replays without the kernels' own error, and without adopting the values that may only have another form.
@@ -175,16 +192,77 @@ class _Comparing:
 
     def _run(self, mode: Mode, **more: Any) -> Trace:
         self.found.runs += 1
-        renames = self.renames if mode == "replay" else {}
+        renames = {} if mode == "summarize" else self.renames
         return self.run_new(trace_options(mode, self.reference.recording, renames=renames, **more))
 
     def _count(self, old: Trace, new: Trace) -> None:
         self.found.counts, self.found.unaligned = overview.counts(old, new), len(overview.unaligned(old, new))
 
 
+class _ComparingWithBaseline(_Comparing):
+    """A baseline has no recording, so sketches of the two stacks' own runs take the place of a replay."""
+
+    replay_failed = "it failed on the new stack when it was run with dropout off and its operators in float64"
+
+    def _aligned(self, old: Trace, new: Trace) -> Trace:
+        self._summary = new
+        self.renames = traces.renames(old, sealing.sealed(new))
+        return sealing.sealed(traces.renamed(new, self.renames), like=old)
+
+    def _is_identical(self, old: Trace, new: Trace) -> bool:
+        return sealing.has_same_salt(old, new) and super()._is_identical(old, new)
+
+    def _look_closely(self, summary: Trace) -> tuple[Trace, Trace, replays.Findings]:
+        """Takes the sketch with the stacks' own random numbers, unless those differ and that matters."""
+        old, stand_ins = _ended_well(self.reference.trace("sketch"), SKETCH_FAILED), None
+        judged = sketches.judge(old, new := self._sketch(old, None), has_stand_ins=False)
+        other_draw = judged.other_draw
+        if other_draw and (judged.findings.differences or judged.findings.doubts or judged.parted):
+            stand_ins = sketches.scales_of_weights(old)
+            old = _ended_well(self.reference.trace("sketch", stand_ins=stand_ins), STAND_INS_FAILED)
+            judged = sketches.judge(old, new := self._sketch(old, stand_ins), has_stand_ins=True)
+        local = self._local_noise() if judged.may_differ_locally else []
+        if local:
+            judged = sketches.judge(old, new, stand_ins is not None, local)
+        found = judged.findings
+        if found.differences:
+            again = sketches.judge(old, self._sketch(old, stand_ins), stand_ins is not None, local).findings
+            if found.differences[0].address not in {difference.address for difference in again.differences}:
+                raise _Undecided(f"{found.differences[0].where} differs in only one of two runs on the new stack")
+            self.found.not_covered.append("what is computed from the first difference")
+        elif judged.parted:
+            self.found.not_covered.append(f"what follows a near tie: {replays.describe(judged.parted, 0, 0).where}")
+        found.random[:0] = [other_draw] if other_draw and stand_ins is not None else []
+        # Each stack reaches the size of a sketch at a value of its own.
+        taken = [p for p in old.points if p.call < LATE_CALLS or new.is_whole or (p.address, p.call) in new.by_key]
+        self._note(old := replace(old, points=taken), judged.replayed, found, judged.noise)
+        return old, judged.replayed, found
+
+    def _sketch(self, old: Trace, stand_ins: StandIns) -> Trace:
+        last = _last_new_tick(self._summary)
+        return sealing.sealed(self._run("sketch", stand_ins=stand_ins, last_new_tick=last), like=old)
+
+    def _local_noise(self) -> list[Trace]:
+        """The old stack is gone, so the new one shows what rounding does to a value that has exact inputs."""
+
+        def run(options: TraceOptions) -> Trace:
+            if options["mode"] == "summarize":
+                return self._summary
+            self.found.runs += 1
+            return self.run_new(options | {"renames": self.renames})
+
+        new, failed = Reference(run, self.reference.recording), "the run that measures its noise failed on the new stack"
+        return [_ended_well(new.trace(*wanted), failed) for wanted in (("record", 0), ("replay", 1), ("replay", 2))][1:]
+
+
 def trace_options(mode: Mode, recording: str, **more: Any) -> TraceOptions:
-    usual: Any = {"jitter": 0, "in_float64": False, "renames": {}, "skipped": [], "last_new_tick": 0, "capture": None}
+    usual: Any = {"jitter": 0, "in_float64": False, "renames": {}, "skipped": [], "last_new_tick": 0}
+    usual |= {"capture": None, "stand_ins": None}
     return TraceOptions(mode=mode, recording=recording, **usual | more)  # type: ignore[typeddict-item]
+
+
+def _last_new_tick(summary: Trace) -> int:
+    return max((point.tick for point in summary.points if not point.call), default=0)
 
 
 def _ended_well(trace: Trace, otherwise: str) -> Trace:

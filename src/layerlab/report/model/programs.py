@@ -7,6 +7,7 @@ from layerlab.cases.interface import Case, ProgramCase
 from layerlab.results.history import History
 from layerlab.results.values import AGREEMENTS, Agreement, ValueComparison
 from layerlab.util import units
+from layerlab.verdicts import baselines
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding
 from layerlab.verdicts.signature import ends_well
@@ -79,6 +80,9 @@ class ProgramReport:
         first = self.findings[0]
         if (metric := first.metrics.get(usual.name)) is None:
             return "not compared, as asked"
+        saved = first.old.history if first.old.history and first.old.history.screen.saved_on else None
+        if saved and first.new.history and (why := baselines.why_not_compared(metric, saved, first.new.history)):
+            return f"not compared, since {why}"
         old, new = (side.history and metric.read(side.history.screen) for side in (first.old, first.new))
         found = next((finding for finding in self.findings if finding.metric == metric.name), None)
         if found and found.change:
@@ -86,7 +90,8 @@ class ProgramReport:
         if not isinstance(old, int | float) or not isinstance(new, int | float) or not first.new.history:
             return "not measured on both stacks"
         device = first.new.history.screen.machine.device
-        least = f"{metric.factor[device] - 1:.0%} and {metric.show(metric.least[device])}"
+        factor = baselines.factor(metric, saved, first.new.history) if saved else metric.factor[device]
+        least = f"{factor - 1:.0%} and {metric.show(metric.least[device])}"
         verdict = f"no change of at least {least} was confirmed"
         verdict = found.verdict.replace("_", " ") if found and found.verdict != "same" else verdict
         return f"{metric.label} {metric.show(old)} → {metric.show(new)}; {verdict}"

@@ -41,7 +41,7 @@ def judge(recorded: Trace, replayed: Trace, noise: Noise) -> Findings:
             continue  # it has drifted during the steps that were left out
         elif streams_differ and _is_drawn_anew(old, new):
             found.random.append(new)
-            found.differences += _other_distribution(old, new)
+            found.differences += other_distribution(old, new)
         elif difference := _difference(old, new, noise, found):
             is_cut = cut is not None and difference.kind == "gradient" and cut.step == new.step
             found.differences.append(_lost_gradient(cut, difference) if cut and is_cut else difference)
@@ -118,7 +118,7 @@ def _judge_draw(old: Point, new: Point, found: Findings) -> bool:
         return False
     if not new.is_drawn:  # a draw that is not adopted is judged where its numbers are used
         found.random.append(new)
-        found.distributions += _other_distribution(old, new) if list(old.shape) == list(new.shape) else []
+        found.distributions += other_distribution(old, new) if list(old.shape) == list(new.shape) else []
     return True
 
 
@@ -131,7 +131,7 @@ def _is_drawn_anew(old: Point, new: Point) -> bool:
     return new.distance > (UNRELATED * spread if new.kind == "weights" else MAX_ROUNDINGS * new.rounding * new.norm)
 
 
-def _other_distribution(old: Point, new: Point) -> list[Difference]:
+def other_distribution(old: Point, new: Point) -> list[Difference]:
     """Standard errors hold only for independent elements, so other values must also differ by some share."""
     least = 0 if new.kind in ("weights", "draw") else DERIVED_SHARE
     least = DROPOUT_SHARE if new.what == "dropout" else least

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from layerlab.runner.tracing import Trace
@@ -62,7 +63,7 @@ def renamed(trace: Trace, paths: Mapping[str, str]) -> Trace:
         process, module, rest = point.address.split("|", 2)
         return point._replace(address="|".join((process, paths.get(module, module), rest)))
 
-    return Trace(list(map(moved, trace.points)), trace.processes, trace.failure) if paths else trace
+    return replace(trace, points=list(map(moved, trace.points))) if paths else trace
 
 
 def owner(point: Point) -> str:

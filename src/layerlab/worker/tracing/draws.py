@@ -21,6 +21,7 @@ from ..scripts.inside.imports import user_line
 from ..scripts.inside.steps import is_compiling
 from . import patches
 from .probe import Probe, Site, tensors_in, unobserved
+from .stand_ins import CommonDraws
 
 MAX_ADOPTED = 2**16  # elements
 KEPT_OF_OTHERS = 256  # the first elements of a draw that is not adopted, which show whether the stacks drew alike
@@ -61,19 +62,25 @@ class Taint:
 
 
 class Draws:
-    def __init__(self, probe: Probe, taint: Taint, module: Callable[[], str]) -> None:
-        self._probe, self._taint, self._module = probe, taint, module
+    def __init__(self, probe: Probe, taint: Taint, module: Callable[[], str], common: CommonDraws | None) -> None:
+        """With `common`, its numbers take the place of the stack's own."""
+        self._probe, self._taint, self._module, self._common = probe, taint, module, common
         self._repeated = 0
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Makes a call of a random operator."""
+        redraw = self._common.before(func, args, kwargs) if self._common else lambda *_: None
         name, result = func.overloadpacket.__name__, func(*args, **kwargs)
-        if not self._probe.is_on or not isinstance(result, torch.Tensor) or result.is_meta or not result.numel():
+        if not isinstance(result, torch.Tensor) or result.is_meta or not result.numel():
+            return result
+        if not self._probe.is_on:
+            redraw(None, result)
             return result
         module = self._module()
         what = f"{name.rstrip('_')} of {'x'.join(map(str, result.shape)) or 'one number'}"
         site = self._probe.site("draw", what, module, user_line())
         if result.numel() > MAX_ADOPTED or (name in ("normal_", "uniform_") and not module):
+            redraw(site, result)
             self._probe.see(site, result.flatten()[:KEPT_OF_OTHERS], may_write=False, is_drawn=True)
             self._taint.add([result])
             return result
@@ -85,7 +92,9 @@ class Draws:
             copies = [args[0].clone(), *args[1:]] if name.endswith("_") else args
             return func(*copies, **kwargs | ({"generator": None} if "generator" in kwargs else {}))
 
-        self._probe.see(site, result, moments=self._moments(site, result, again))
+        moments = self._moments(site, result, again)
+        redraw(site, result)
+        self._probe.see(site, result, moments=moments)
         return result
 
     def turn_dropout_off(self) -> None:

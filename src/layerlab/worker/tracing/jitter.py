@@ -15,18 +15,22 @@ from .probe import tensors_in
 
 POOL = 2**22  # of random directions
 MAX_KERNEL_ERROR = 256  # roundings. A kernel that is further from float64 is not merely rounding
+MAX_NARROW_ERROR = 8  # roundings of TF32 or of a 16-bit dtype, whose kernels add in float32
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 _EXACT = re.compile(
     r"cat$|stack|^index$|index_select|gather|embedding$|copy|clone|fill|zero|pad|max_pool|repeat|tri[lu]|flip|roll"
     r"|scatter_?$|index_put|slice|select|view|new_|_like|detach|lift|where|^set_|resize|stream|pin|item|scalar|unique"
     r"|relu_?$|abs|neg|clamp|hardtanh|threshold|imum|sign|floor|ceil|round|trunc|^is|equal|assert|check|nonzero|split"
     r"|^(eq|ne|lt|le|gt|ge|any|all)_?$|sparse|nested|coalesce|values|indices|pack|flatten|_amp_"
 )
+_WITHOUT_FLOAT64 = re.compile("mkldnn|cudnn(?!_batch_norm)|efficient|flash_attention(_backward)?$")
 _TF32_EPS = 2.0**-10
 
 
 class Jitter:
-    def __init__(self, seed: int, in_float64: bool) -> None:
-        self._is_moving, self._in_float64 = bool(seed), in_float64
+    def __init__(self, seed: int, in_float64: bool, is_exact: bool) -> None:
+        """With `is_exact`, every operator rounds its float64 result once, so that right kernels give the same bits."""
+        self._is_moving, self._in_float64, self._is_exact = bool(seed), in_float64, is_exact
         self._random = random.Random(seed)
         self._pools: dict[tuple[torch.device, torch.dtype], torch.Tensor] = {}
 
@@ -34,6 +38,8 @@ class Jitter:
         name, is_exact, is_pointwise = _traits(func)
         if is_exact or not any(map(_is_plain_float, given)):
             return func(*args, **kwargs)
+        if self._is_exact:
+            return _rounded_once(func, args, kwargs, given)
         is_functional = not is_pointwise and not func._schema.is_mutable
         if is_functional and self._is_moving:  # moving the inputs shows what cancellation does to a sum
             eps = _TF32_EPS if _may_use_tf32(name, given[0]) else None
@@ -72,14 +78,54 @@ def _replace_by_float64(func: Any, args: Any, kwargs: dict[str, Any], outputs: l
     def widened(x: Any) -> Any:
         return x.double() if isinstance(x, torch.Tensor) and x.dtype == torch.float32 else x
 
-    if re.search("mkldnn|cudnn|efficient|flash_attention(_backward)?$", func.name()):
+    if _WITHOUT_FLOAT64.search(func.name()):
         return
     with contextlib.suppress(RuntimeError):  # the operator has no float64 kernel, or there is no memory for it
         exact = [x for _, x in tensors_in(func(*tree_map(widened, args), **tree_map(widened, kwargs)))]
-        for output, wide in zip(outputs, exact):
-            if _is_plain_float(output) and output.shape == wide.shape:
-                limit = MAX_KERNEL_ERROR * torch.finfo(torch.float32).eps / 2 * wide.norm()
-                output.copy_(torch.where((wide - output).norm() <= limit, wide, output))
+        _adopt(outputs, exact, MAX_KERNEL_ERROR * torch.finfo(torch.float32).eps / 2)
+
+
+def _rounded_once(func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+    """The float64 call comes first, and on copies, since the real one may write to its arguments."""
+
+    def widened(x: Any) -> Any:
+        if not isinstance(x, torch.Tensor):
+            return x
+        return x.to(torch.float64, copy=True) if x.is_floating_point() else x.clone() if func._schema.is_mutable else x
+
+    floats, exact = [x for x in given if x.is_floating_point()], []
+    is_narrow = all(type(x) in _PLAIN for x in given) and any(x.element_size() < 8 for x in floats)
+    if is_narrow and func.namespace == "aten" and not _WITHOUT_FLOAT64.search(func.name()):
+        with contextlib.suppress(RuntimeError):
+            wide_args, wide_kwargs = tree_map(widened, args), tree_map(widened, kwargs)
+            exact = _written(func, wide_args, func(*wide_args, **wide_kwargs))
+    result = func(*args, **kwargs)
+    eps = max(torch.finfo(x.dtype).eps for x in floats)
+    eps = max(eps, _TF32_EPS) if _may_use_tf32(_traits(func)[0], floats[0]) else eps
+    if exact:
+        with contextlib.suppress(RuntimeError):
+            roundings = MAX_NARROW_ERROR if eps >= _TF32_EPS else MAX_KERNEL_ERROR
+            _adopt(_written(func, args, result), exact, roundings * eps / 2)
+    return result
+
+
+def _written(func: Any, args: Any, result: Any) -> list[torch.Tensor]:
+    """What a call returns or changes. A batch norm's schema does not say that it changes its running statistics."""
+    changed = [
+        x
+        for x, parameter in zip(args, func._schema.arguments)
+        if (parameter.alias_info and parameter.alias_info.is_write)
+        or (parameter.name.startswith("running_") and "backward" not in func.name())
+    ]
+    return list({id(x): x for value in (result, *changed) for _, x in tensors_in(value)}.values())
+
+
+def _adopt(outputs: list[torch.Tensor], exact: list[torch.Tensor], largest_error: float) -> None:
+    for output, wide in zip(outputs, exact):
+        if _is_plain_float(output) and output.shape == wide.shape:
+            error, size = ((x.nan_to_num(0, 0, 0)).norm() for x in (wide - output, wide))
+            is_close = (error <= largest_error * size) & output.isfinite() & wide.isfinite()
+            output.data.copy_(torch.where(is_close, wide, output))
 
 
 @functools.cache
@@ -92,7 +138,7 @@ def _traits(func: Any) -> tuple[str, bool, bool]:
 
 
 def _is_plain_float(x: Any) -> bool:
-    if type(x) not in (torch.Tensor, torch.nn.Parameter) or x.layout != torch.strided or x.is_nested or x.is_meta:
+    if type(x) not in _PLAIN or x.layout != torch.strided or x.is_nested or x.is_meta:
         return False
     is_dense = x.numel() > 0 and all(stride or size == 1 for size, stride in zip(x.shape, x.stride()))
     return is_dense and x.is_floating_point() and x.element_size() > 1

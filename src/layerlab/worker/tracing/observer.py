@@ -24,6 +24,8 @@ from .probe import Probe, Sink
 from .recording import Recorder, Replayer, Setting
 from .records import Traced, TraceOptions
 from .results import Results
+from .sketching import Sketcher
+from .stand_ins import CommonDraws
 from .summaries import Summaries
 from .training import Training
 
@@ -38,9 +40,11 @@ class TraceObserver(Watcher):
         gradients = Gradients(probe, names)
         self._forward, self._training = Forward(probe, names, gradients), Training(probe, names, gradients)
         self._results = Results(probe, process.imports.after)
-        self._draws = Draws(probe, self._taint, lambda: self._forward.module)
-        is_jittered = options["jitter"] or options["in_float64"]
-        self._jitter = Jitter(options["jitter"], options["in_float64"]) if is_jittered else None
+        common = None if options["stand_ins"] is None else CommonDraws()
+        self._draws = Draws(probe, self._taint, lambda: self._forward.module, common)
+        is_exact = options["mode"] == "sketch" and not options["jitter"]
+        is_jittered = is_exact or options["jitter"] or options["in_float64"]
+        self._jitter = Jitter(options["jitter"], options["in_float64"], is_exact) if is_jittered else None
         self._training.start()  # ahead of the hook with which --steps stops the program, or the last update is lost
 
     def start(self) -> None:
@@ -116,4 +120,5 @@ class TraceObserver(Watcher):
             self._probe.before_call = capturer.before_call
             return capturer
         setting = Setting(self._options, process, self._probe, self._taint, self.journal.add, self.process.stop)
-        return Recorder(setting) if self._options["mode"] == "record" else Replayer(setting)
+        sinks: dict[str, Callable[[Setting], Sink]] = {"record": Recorder, "replay": Replayer, "sketch": Sketcher}
+        return sinks[self._options["mode"]](setting)

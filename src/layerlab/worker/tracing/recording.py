@@ -20,20 +20,20 @@ import torch
 
 from .draws import Taint, moments_of
 from .probe import Probe, Site
-from .records import Point, TraceOptions
+from .records import LATE_CALLS, Point, TraceOptions
 
 # A recording takes every value until it has enough steps and has reached the first limits, or has reached the second.
 # After that it takes only the first calls of new addresses, such as those of an evaluation after the training.
 USUAL_BYTES, USUAL_POINTS, ENOUGH_STEPS = 2**30, 20_000, 3
 MAX_BYTES, MAX_POINTS = 2**35, 100_000
-LATE_CALLS, SHARE_FOR_LATE = 2, 0.25
+SHARE_FOR_LATE = 0.25
 SHARE_OF_FREE_DISK = 0.5
 CHUNK = 2**23  # elements that are widened to float64 at a time
 
 
 @dataclass
 class Setting:
-    """What a recorder or a replayer works with."""
+    """What a recorder, a replayer or a sketcher works with."""
 
     options: TraceOptions
     process: str
@@ -45,6 +45,16 @@ class Setting:
     def path(self, suffix: str) -> str:
         name = hashlib.blake2b(self.process.encode(), digest_size=8).hexdigest()
         return os.path.join(self.options["recording"], f"{name}.{suffix}")
+
+    def is_wanted(self, site: Site, is_enough: bool, used: float, before_stop: Callable[[], object] = bool) -> bool:
+        """Stops the program if nothing more is to come. `used` is the share of the largest size that is reached."""
+        probe = self.probe
+        if is_enough or used > 1 - SHARE_FOR_LATE:
+            probe.is_whole = False
+        if not probe.is_whole and (used > 1 or probe.ticks > self.options["last_new_tick"] + LATE_CALLS):
+            before_stop()
+            self.stop()
+        return probe.is_whole or site.calls < LATE_CALLS
 
 
 class Recorder:
@@ -59,21 +69,16 @@ class Recorder:
         self._last: tuple[torch.Tensor, int] | None = None  # the latest tensor that was saved, and where
 
     def wants(self, site: Site) -> bool:
-        probe, size = self._probe, self._values.tell()
+        size = self._values.tell()
         used = max(size / self._max_bytes, self._points / MAX_POINTS)
-        is_enough = probe.step > ENOUGH_STEPS and (size > USUAL_BYTES or self._points > USUAL_POINTS)
-        if is_enough or used > 1 - SHARE_FOR_LATE:
-            probe.is_whole = False
-        if not probe.is_whole and (used > 1 or probe.ticks > self._setting.options["last_new_tick"] + LATE_CALLS):
-            self._index.write(b"null\n")
-            self._setting.stop()
-        return probe.is_whole or site.calls < LATE_CALLS
+        is_enough = self._probe.step > ENOUGH_STEPS and (size > USUAL_BYTES or self._points > USUAL_POINTS)
+        return self._setting.is_wanted(site, is_enough, used, lambda: self._index.write(b"null\n"))
 
     def take(self, site: Site, point: Callable[[], Point], tensor: torch.Tensor | None, may_write: bool) -> None:
         found, offset = point()._replace(is_late=not self._probe.is_whole), None
         self._points += 1
         if tensor is not None:
-            found, offset = _with_moments(found, tensor, self._setting.taint), self._save(tensor)
+            found, offset = with_moments(found, tensor, self._setting.taint), self._save(tensor)
         entry = [found.address, found.call, None if tensor is None else str(tensor.dtype), found.shape, offset]
         self._index.write(json.dumps(entry).encode() + b"\n")
         self._setting.write(found)
@@ -117,7 +122,7 @@ class Replayer:
         key = found.address, found.call
         dtype, shape, offset = self._saved.get(key, (None, None, 0))
         if tensor is not None:
-            found = _with_moments(found, tensor, self._setting.taint)
+            found = with_moments(found, tensor, self._setting.taint)
             if dtype and shape == found.shape:
                 old = self._load(dtype, shape, offset).to(tensor.device)
                 found = _compared(found, old, tensor)
@@ -139,7 +144,7 @@ class Replayer:
         pass
 
 
-def _with_moments(point: Point, tensor: torch.Tensor, taint: Taint) -> Point:
+def with_moments(point: Point, tensor: torch.Tensor, taint: Taint) -> Point:
     """After this the stacks hold the same numbers in the tensor, so it no longer counts as drawn."""
     if point.kind == "draw" or not taint.clear(tensor):
         return point

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypedDict
 
 Kind = Literal["input", "weights", "output", "gradient", "update", "result", "draw"]
-Mode = Literal["summarize", "record", "replay", "capture"]
+Mode = Literal["summarize", "record", "replay", "sketch", "capture"]
+LATE_CALLS = 2  # of each address, that a recording or a sketch still takes once it has enough steps
 
 
 class Capture(TypedDict):
@@ -20,7 +21,10 @@ class Capture(TypedDict):
 
 
 class TraceOptions(TypedDict):
-    """`summarize` leaves the run alone. `record` saves each value. `replay` compares each with that, and adopts it."""
+    """`summarize` leaves the run alone. `record` saves each value. `replay` compares each with that, and adopts it.
+
+    `sketch` sees the same values as a recording, and keeps a hash and some sums of each, which a baseline can hold.
+    """
 
     mode: Mode
     recording: str  # the folder that `record` writes and `replay` reads
@@ -30,6 +34,8 @@ class TraceOptions(TypedDict):
     skipped: list[str]  # the addresses to pass over
     last_new_tick: int  # a recording that has had enough of the steps goes on until here, for new addresses alone
     capture: Capture | None
+    # For a sketch whose random numbers must be the same on every stack: the mean and the spread of each random weight.
+    stand_ins: dict[str, tuple[float, float]] | None
 
 
 class Point(NamedTuple):
@@ -55,12 +61,13 @@ class Point(NamedTuple):
     needs_gradient: bool = False
     is_finite: bool = True
 
-    # In a summary
+    # In a summary or a sketch
     tensors: int = 1  # that it stands for
     bits: str = ""  # a hash
     sums: Sequence[float] = ()  # with fixed random signs. The distance of two tensors' sums estimates their own
+    not_finite: int = 0  # elements, in a sketch
 
-    # In a recording or a replay
+    # In a recording, a replay or a sketch. In a baseline's sketch, `distance` is the noise that has built up
     norm: float = 0.0  # of the recorded value
     distance: float | None = None  # from the recorded value; None if that is missing or has another shape
     newly_not_finite: int = 0  # the elements that were finite in the recording

@@ -1,0 +1,182 @@
+"""Runs a program in every way that a later comparison may need, while its stack is still there, and saves that."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from layerlab.cases.interface import Case, ProgramCase
+from layerlab.lab.baselines import file, privacy, sources, yardstick
+from layerlab.lab.baselines.file import Baseline
+from layerlab.lab.baselines.stack import this_host
+from layerlab.lab.bench import Bench
+from layerlab.lab.screening import Watcher, unwatched
+from layerlab.lab.values.comparing import SKETCH_FAILED, Reference, Runner, trace_options
+from layerlab.results.history import CONCLUSIVE_RUNS, History
+from layerlab.results.records import Purpose, Result
+from layerlab.runner.target import Target
+from layerlab.runner.tracing import Trace
+from layerlab.stacks import launch
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Stack
+from layerlab.util import units
+from layerlab.util.errors import LabError
+from layerlab.verdicts.baselines import ROUNDS
+from layerlab.verdicts.findings import CONFIRMING_REPEATS
+from layerlab.verdicts.signature import ends_well
+from layerlab.verdicts.values import overview, sealing, sketches
+from layerlab.worker.tracing.records import TraceOptions
+
+log = logging.getLogger(__name__)
+
+JITTERS = (1, 2)
+RUNS = ROUNDS + 3 + 2 * len(JITTERS)  # after the screening, as a rule
+
+
+@dataclass(frozen=True)
+class Saved:
+    sentence: str
+    is_whole: bool = False  # it was saved, and with all that can be known of the program
+
+
+def check(path: Path, name: str, cases: Sequence[Case], stacks: Sequence[Stack]) -> None:
+    """Raises LabError before anything is run, if no baseline could be saved."""
+    if len(cases) != 1 or not isinstance(cases[0], ProgramCase):
+        raise LabError("a baseline holds one program, so name one script, notebook or command", "--save-baseline")
+    if len(stacks) != 1:
+        raise LabError(f"a baseline holds one stack, not {len(stacks)}", "--save-baseline")
+    _require_free(path, name)
+    folder = next(parent for parent in path.resolve().parents if os.path.exists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise LabError("cannot save the baseline: its folder cannot be written to", name)
+
+
+def save(bench: Bench, case: Case, stack: Stack, path: Path, name: str, watch: Watcher = unwatched) -> Saved:
+    """The program must have been screened. An earlier baseline is replaced only by a whole one."""
+    assert isinstance(case, ProgramCase)
+    target = bench.targets.get(stack.name)
+    history = bench.history(case, target) if target and (case.id, stack.name) not in bench.awaited else None
+    if target is None or history is None or not history.runs:
+        return Saved(f"No baseline was saved, since the program did not run on {stack.name}.")
+    kept = f"The earlier baseline in {name} is kept, since {{}}. To save this run, delete that file first."
+    if not ends_well(history.result) and file.is_baseline(path):
+        return Saved(kept.format("the program failed"))
+    saving = _Saving(bench, case, target, watch)
+    with bench.reserve([target], [case]), bench.guard(stack):
+        history = saving.with_later_runs(history)
+        traces = saved_traces(saving.trace) if all(map(ends_well, history.runs)) else {}
+    if why := bench.refused.get(stack.name) or bench.lost.get((case.id, stack.name)):
+        return Saved(f"No baseline was saved: {why}.")
+    lack = _lack(traces)
+    if lack and file.is_baseline(path):
+        return Saved(kept.format(lack))
+    _require_free(path, name)
+    file.write(saving.baseline(history, traces), path)
+    saved = f"Saved the baseline {name} ({units.size(path.stat().st_size)})"
+    if lack:
+        return Saved(f"{saved}, but its values cannot be compared, since {lack}.")
+    if failure := next((trace.failure for trace in traces.values() if trace.failure), None):
+        log.warning("A comparison with this baseline may end undecided, since one of its runs failed: %s", failure)
+    return Saved(f"{saved}. After the upgrade, give it to `layerlab compare` in place of the old stack.", True)
+
+
+def saved_traces(run: Runner) -> dict[str, Trace]:
+    """The sealed traces of a baseline, by their names in the file."""
+    reference, found = Reference(run, ""), dict[str, Trace]()
+
+    def keep(trace: Trace, *mode: str, **options: object) -> Trace:
+        name = file.name_of(trace_options(*mode, "", **options))  # type: ignore[arg-type]
+        return found.setdefault(name, trace)
+
+    summary = keep(sealing.sealed(reference.trace("summarize")), "summarize")
+    if summary.failure:
+        return found
+    for seed in JITTERS:
+        jittered = sealing.sealed(reference.trace("summarize", seed), like=summary)
+        public = [point for point in jittered.points if point.is_public and point.kind != "weights"]
+        keep(replace(jittered, points=public), "summarize", jitter=seed)
+    sketch = reference.trace("sketch")
+    noise = [] if sketch.failure else [reference.trace("sketch", seed) for seed in JITTERS]
+    failure = next((trace.failure for trace in (sketch, *noise) if trace.failure), None)
+    sketch = keep(Trace(failure=failure) if failure else sealing.sealed(sketches.with_noise(sketch, noise)), "sketch")
+    if any(point.kind == "draw" for point in sketch.points):
+        stand_ins = sketches.scales_of_weights(sketch)
+        common = sealing.sealed(reference.trace("sketch", stand_ins=stand_ins))
+        keep(sketches.with_noise_of(common, sketch), "sketch", stand_ins=stand_ins)
+    return found
+
+
+class _Saving:
+    def __init__(self, bench: Bench, case: ProgramCase, target: Target, watch: Watcher) -> None:
+        self.bench, self.case, self.target, self.watch, self.done = bench, case, target, watch, 0
+        secrets = [*case.secrets, *launch.secrets(target.stack).values()]
+        self.scrubbed: Callable[..., Any] = partial(
+            privacy.scrubbed, own=[*case.folders, bench.folder.root.absolute()], secrets=secrets
+        )
+
+    def with_later_runs(self, history: History) -> History:
+        """Adds the timed runs, and as many repeats as any later change of its status needs to be confirmed."""
+        later = [result for result in history.later if result.purpose == "repeat"]
+        for _ in range(ROUNDS if ends_well(history.result) else 0):
+            timed = list(yardstick.around(self._measure("round")))
+            # A run that is not checked confirms a pass, but cannot show a wrong call again.
+            later += [run if history.failures else run.model_copy(update={"purpose": "repeat"}) for run in timed]
+        while len((history := History(history.screen, later)).repeats) < (
+            CONCLUSIVE_RUNS - 1 if history.is_flaky else CONFIRMING_REPEATS
+        ) and (repeated := list(self._measure("repeat"))):
+            later += repeated
+        return history
+
+    def trace(self, options: TraceOptions) -> Trace:
+        self._advance()
+        return self.bench.fresh_worker(self.target).trace(self.case, options)
+
+    def baseline(self, history: History, traces: dict[str, Trace]) -> Baseline:
+        probe, program = self.target.probe, history.screen.program
+        public = Probe(
+            **self.scrubbed(probe.model_dump(include={"versions", "packages"})),
+            **{"libraries": {}, "prefix": "$BASELINE", "torch_folder": "", "import_path": []},
+            sealed_fingerprint=probe.fingerprint,
+        )
+        not_users = [self.bench.folder.build.absolute(), Path(probe.prefix, "lib"), Path(probe.prefix, "bin")]
+        return Baseline(
+            program=sources.text_of(self.case),
+            sources=sources.digests(self.case, program.sources if program else (), not_users),
+            host=this_host(),
+            probe=public,
+            results=[self._public(result) for result in (history.screen, *history.later)],
+            traces={name: file.packed(replace(t, failure=self.scrubbed(t.failure))) for name, t in traces.items()},
+        )
+
+    def _public(self, result: Result) -> Result:
+        fields = result.model_dump(mode="json") | {"stack": "", "libraries": [], "warnings": [], "card": None}
+        fields["case"] = sources.text_of(self.case)
+        if result.program:
+            fields["program"] |= {"log_file": None, "sources": {}}
+        return Result.model_validate(self.scrubbed(fields))
+
+    def _measure(self, purpose: Purpose) -> Iterator[Result]:
+        self._advance()
+        return self.bench.fresh_worker(self.target).measure([self.case], purpose)
+
+    def _advance(self) -> None:
+        self.watch("saving the baseline", min(self.done, RUNS - 1), RUNS)
+        self.done += 1
+
+
+def _lack(traces: dict[str, Trace]) -> str | None:
+    """Why no later run's values could be compared with these."""
+    if not traces:
+        return "the program failed"
+    summary, sketch = traces["summarize"], traces.get("sketch", Trace())
+    if summary.failure:
+        return f"its traced run failed: {summary.failure}"
+    return overview.why_unaligned(summary, summary) or (sketch.failure and f"{SKETCH_FAILED}: {sketch.failure}")
+
+
+def _require_free(path: Path, name: str) -> None:
+    if os.path.lexists(path) and not file.is_baseline(path):
+        raise LabError("this exists and is not a baseline, so it is not overwritten. Choose another name", name)

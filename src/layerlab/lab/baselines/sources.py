@@ -1,0 +1,67 @@
+"""What a baseline knows its program by: the command line, and the user's own files, in whatever folder they lie."""
+
+import codecs
+import contextlib
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from layerlab.cases.interface import ProgramCase
+from layerlab.lab.baselines.privacy import without_folders
+from layerlab.util import units
+
+MAX_NAMED = 5
+MAX_LEVELS_UP = 2  # from the program's folder, to a module that still counts as the project's
+
+
+def text_of(case: ProgramCase) -> str:
+    """Added packages are left out, since they belong to the stack, and may be the very upgrade."""
+    words = shlex.split(case.portable_text)
+    return without_folders(shlex.join(word for word in words if not word.startswith("with=")), case.folders)
+
+
+def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path]) -> dict[str, str]:
+    """Of the files that the command line names, and of the modules that the program imported from its project."""
+
+    def is_projects(name: str) -> bool:
+        path = Path(os.path.normpath(case.folders[0] / name))
+        is_near = Path(name).parts.count("..") <= min(MAX_LEVELS_UP, len(case.folders[0].parts) - 3)
+        is_generated = ".cache" in Path(name).parts or any(map(path.is_relative_to, not_under))
+        return (is_near or ".." not in Path(name).parts) and not is_generated
+
+    found = {name: _digest(case, name) for name in filter(is_projects, sorted({*case.sources, *imported}))}
+    return {name: value for name, value in found.items() if value}
+
+
+def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str | None:
+    """Why the case is not the program that was saved."""
+    if (text := text_of(case)) != program:
+        was, now = (dict(word.partition("=")[::2] for word in shlex.split(x)[1:]) for x in (program, text))
+        keys = [key for key in was | now if was.get(key) != now.get(key)]
+        causes = {"path": "another program", "command": "another program or other arguments", "args": "other arguments"}
+        cause = next((cause for key, cause in causes.items() if key in keys), f"another --{keys[0]}" if keys else "")
+        cause = cause if keys[0] in (*causes, "steps", "measure", "gpus") else f"another setting of {keys[0]}"
+        return f"this is a baseline of {cause}: it was saved for `{program}`, not `{text}`"
+    found = {name: _digest(case, name) for name in saved}
+    # A module beside the program's folder is not copied with it, and may be found elsewhere now.
+    changed = [name for name in saved if found[name] != saved[name] and (found[name] or not name.startswith(".."))]
+    if not changed:
+        return None
+    listed = [f"{name} {'has changed' if found[name] else 'is missing'}" for name in changed[:MAX_NAMED]]
+    more = f", and so have {units.count(len(changed) - MAX_NAMED, 'more file')}" if changed[MAX_NAMED:] else ""
+    remedy = "Restore the source, or save the baseline again on the old stack"
+    return f"the program's source is not the one that was saved: {', '.join(listed)}{more}. {remedy}"
+
+
+def _digest(case: ProgramCase, name: str) -> str | None:
+    """A checkout on another system may have other line ends. A notebook counts by its code alone."""
+    if name.lower().endswith(".ipynb"):
+        return case.sources.get(name)
+    with contextlib.suppress(OSError, ValueError):
+        if (path := case.folders[0] / name).is_file():
+            content = re.sub(rb"\r\n", b"\n", path.read_bytes().removeprefix(codecs.BOM_UTF8))
+            return hashlib.sha256(content).hexdigest()[:16]
+    return None

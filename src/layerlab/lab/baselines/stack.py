@@ -1,0 +1,113 @@
+"""A baseline in the place of a stack: it answers with the runs that it holds, and can make no others."""
+
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, cast
+
+from layerlab.cases.interface import Case, ProgramCase
+from layerlab.lab.baselines import file, sources
+from layerlab.lab.baselines.file import Baseline
+from layerlab.results.history import History
+from layerlab.results.records import Result
+from layerlab.runner.supervisor import Experiment, Supervisor, new_result
+from layerlab.runner.target import Target
+from layerlab.runner.tracing import Trace
+from layerlab.stacks.catalog import Catalog
+from layerlab.stacks.model import Recipe, Stack
+from layerlab.util.digest import digest
+from layerlab.util.errors import LabError
+from layerlab.util.folder import Folder
+from layerlab.worker.tracing.records import TraceOptions
+
+_MACHINE_ID = Path("/etc/machine-id")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineStack(Stack):
+    baseline: Baseline = field(compare=False, repr=False)
+
+    @cached_property
+    def target(self) -> Target:
+        return Target(self, self.baseline.probe, self.baseline.results[0].machine)
+
+    def history_of(self, case: Case) -> History | None:
+        """None for any case but the baseline's program, with whatever packages added."""
+        is_its_own = isinstance(case, ProgramCase) and sources.text_of(case) == self.baseline.program
+        return self._history if is_its_own else None
+
+    def require(self, cases: Sequence[Case]) -> None:
+        """Refuses anything but the program that was saved, as it was then."""
+        program = self.baseline.program
+        if len(cases) != 1 or not isinstance(case := cases[0], ProgramCase):
+            raise LabError(f"this is a baseline of `{program}`, so name that program and nothing else", self.name)
+        if why := sources.difference(case, program, self.baseline.sources):
+            raise LabError(why, self.name)
+
+    @cached_property
+    def _history(self) -> History:
+        saved_on = "this machine" if self.baseline.host == this_host() else "another machine"
+        screen, *later = (r.model_copy(update={"stack": self.name, "saved_on": saved_on}) for r in self.baseline.results)
+        return History(screen, later)
+
+
+class CatalogWithBaselines(Catalog):
+    def __init__(self, folder: Folder, cases: Sequence[Case]) -> None:
+        """A baseline is refused unless it is one of these cases."""
+        super().__init__(folder)
+        self._cases = cases
+
+    def resolve(self, argument: str) -> list[Stack]:
+        path = self.folder.root / os.path.expanduser(argument)
+        if not file.is_baseline(path):
+            try:
+                return super().resolve(argument)
+            except LabError:
+                if path.suffix.lower() != ".json" and "baseline" not in path.name.lower():
+                    raise
+                why = "this is not a baseline, or its start is damaged" if os.path.exists(path) else "no such baseline"
+                raise LabError(f"{why}. `layerlab run PROGRAM --save-baseline FILE` saves one", argument) from None
+        stack = BaselineStack(argument, Recipe(python=argument), self.folder.root, baseline=file.read(path, argument))
+        stack.require(self._cases)
+        return [stack]
+
+
+def require_first(stacks: Sequence[Stack]) -> None:
+    """A baseline holds nothing that a comparison needs of its newer side."""
+    for index, stack in enumerate(stacks):
+        if isinstance(stack, BaselineStack) and (index or len(stacks) == 1):
+            raise LabError("a baseline stands for the old stack, so name it first, and a real stack after it", stack.name)
+
+
+def this_host() -> str:
+    """A job with fewer cores counts as another machine, since its times say nothing about this one's."""
+    machine_id = _MACHINE_ID.read_text() if os.access(_MACHINE_ID, os.R_OK) else ""
+    return digest(["layerlab", machine_id, socket.gethostname(), len(os.sched_getaffinity(0))])
+
+
+class SavedRuns(Supervisor):
+    """A worker of a baseline's stack. An experiment that the baseline does not hold is `skipped`."""
+
+    @classmethod
+    def of(cls, target: Target, run: str) -> Self:
+        return cls(target, parent=cast(Any, None), lease=cast(Any, None), run=run, timeout=0)
+
+    @property
+    def _stack(self) -> BaselineStack:
+        return cast(BaselineStack, self.target.stack)
+
+    def measure(self, *_: Any, **__: Any) -> Iterator[Result]:
+        """The baseline has all of its repeats and rounds already."""
+        return iter(())
+
+    def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
+        history = None if how.variables or how.files else self._stack.history_of(cases[0])
+        why = "it is a baseline, so nothing else can be run on it"
+        return [history.result if history else new_result(cases[0], self.target, self.run, status="skipped", message=why)]
+
+    def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
+        """Any variant of the program, such as one with a switch, is to compute what the program itself did."""
+        return self._stack.baseline.trace(options)
