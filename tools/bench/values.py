@@ -4,6 +4,7 @@ usage: values.py planted PYTHON FOLDER [MODEL-DTYPE[:NAME]...]
        values.py healthy OLD NEW FOLDER [NAME...]
        values.py cost PYTHON FOLDER
 OLD and NEW are stacks. The comparisons time nothing, so they run side by side: JOBS at once, or one on each core.
+With BASELINE=1, the old stack's side is what a baseline holds of it.
 `planted` and `cost` need transformers, torchvision and timm.
 """
 
@@ -16,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from layerlab.lab.baselines import file, saving
 from layerlab.lab.values.comparing import Reference, compare_values, trace_options
 from layerlab.runner import protection
 from layerlab.runner.tracing import Trace, recording_folder
@@ -37,6 +39,7 @@ HEALTHY = (
     "lstm sampling greedy_bfloat16 unseeded loader_workers without_modules gan lbfgs checkpointed saves signal"
 )
 SECONDS = 600
+USES_BASELINE = bool(os.environ.get("BASELINE"))
 
 
 def launched(folder, stack_name, arguments, variables, settings):
@@ -57,18 +60,27 @@ def traced(folder, stack_name, arguments, variables, options):
     return Trace.of({"status": "error" if run.code else "pass", "message": f"status {run.code}", **trace_fields(run)})
 
 
+def saved(run):
+    """Returns what answers for a stack from its baseline."""
+    traces = {name: file.packed(trace) for name, trace in saving.saved_traces(run).items()}
+    print(f"{run.args[2][1:]}: its baseline's traces take {sum(map(len, traces.values())) / 1024:.0f} KiB", flush=True)
+    return file.Baseline.model_construct(traces=traces).trace
+
+
 def healthy_program(folder, old, new, name):
     run_old, run_new = (partial(traced, folder, s, [ROOT / "tests/programs/healthy.py", name], {}) for s in (old, new))
     with recording_folder(folder) as recording:
-        found = compare_values(Reference(run_old, recording), run_new, "")
+        found = compare_values(Reference(saved(run_old) if USES_BASELINE else run_old, recording), run_new, "")
     largest = found.largest and f"{found.largest.size:.1e} at noise {found.largest.noise:.1e}"
     detail = in_words(found.differences[0], found) if found.differences else found.reason or largest
     print(f"{name}: {found.agreement} in {found.runs} runs, {found.unaligned} unaligned; {detail}", flush=True)
     return found.agreement
 
 
-def planted_change(reference, title, name):
-    found = compare_values(reference, partial(reference.run.func, *reference.run.args[:-1], {"PLANT": name}), "")
+def planted_change(reference, run, title, name):
+    with recording_folder(run.args[0]) as own:  # against a baseline, the new stack may record itself
+        reference = Reference(reference.run, own) if USES_BASELINE else reference
+        found = compare_values(reference, partial(run.func, *run.args[:-1], {"PLANT": name}), "")
     first = found.differences[0] if found.differences else None
     is_placed = first is not None and PLACES[title.partition("-")[0]][name] in first.where
     outcome = "placed" if is_placed else "misplaced" if first else found.agreement
@@ -90,13 +102,19 @@ def planted(pool, folder, python, chosen):
             )
             for title in wanted
         ]
-        ready = zip(pool.map(prepared, references), wanted.items(), strict=True)
-        jobs = [pool.submit(planted_change, ref, title, name) for ref, (title, names) in ready for name in names]
+        ready = zip(pool.map(prepared, references), references, wanted.items(), strict=True)
+        jobs = [
+            pool.submit(planted_change, reference, live.run, title, name)
+            for reference, live, (title, names) in ready
+            for name in names
+        ]
         return Counter(job.result() for job in jobs)
 
 
 def prepared(reference):
     """The old stack's runs are made once for all changes of a model."""
+    if USES_BASELINE:
+        return Reference(saved(reference.run), "")
     reference.trace("record")
     reference.trace("replay", jitter=1)
     return reference

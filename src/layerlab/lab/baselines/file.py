@@ -96,7 +96,11 @@ def packed(trace: Trace) -> str:
         for name, column in zip(Point._fields, zip(*trace.points, strict=True), strict=False)
         if name not in Point._field_defaults or any(value != Point._field_defaults[name] for value in column)
     }
-    table = {"points": columns, "processes": [process._asdict() for process in trace.processes], "failure": trace.failure}
+    table = {
+        "points": columns,
+        "processes": [process._asdict() for process in trace.processes],
+        "failure": trace.failure,
+    }
     return base64.b64encode(zlib.compress(json.dumps(table, separators=(",", ":")).encode(), 9)).decode()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from layerlab.cases.interface import Case, ProgramCase
-from layerlab.lab.baselines import file, privacy, sources, yardstick
+from layerlab.lab.baselines import file, sources, yardstick
 from layerlab.lab.baselines.file import Baseline
 from layerlab.lab.baselines.stack import this_host
 from layerlab.lab.bench import Bench
@@ -24,11 +24,12 @@ from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.util import units
 from layerlab.util.errors import LabError
+from layerlab.util.private_paths import scrubbed
 from layerlab.verdicts.baselines import ROUNDS
 from layerlab.verdicts.findings import CONFIRMING_REPEATS
 from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values import overview, sealing, sketches
-from layerlab.worker.tracing.records import TraceOptions
+from layerlab.worker.tracing.records import Mode, TraceOptions
 
 log = logging.getLogger(__name__)
 
@@ -87,9 +88,8 @@ def saved_traces(run: Runner) -> dict[str, Trace]:
     """The sealed traces of a baseline, by their names in the file."""
     reference, found = Reference(run, ""), dict[str, Trace]()
 
-    def keep(trace: Trace, *mode: str, **options: object) -> Trace:
-        name = file.name_of(trace_options(*mode, "", **options))  # type: ignore[arg-type]
-        return found.setdefault(name, trace)
+    def keep(trace: Trace, mode: Mode, **options: Any) -> Trace:
+        return found.setdefault(file.name_of(trace_options(mode, "", **options)), trace)
 
     summary = keep(sealing.sealed(reference.trace("summarize")), "summarize")
     if summary.failure:
@@ -114,7 +114,7 @@ class _Saving:
         self.bench, self.case, self.target, self.watch, self.done = bench, case, target, watch, 0
         secrets = [*case.secrets, *launch.secrets(target.stack).values()]
         self.scrubbed: Callable[..., Any] = partial(
-            privacy.scrubbed, own=[*case.folders, bench.folder.root.absolute()], secrets=secrets
+            scrubbed, own=[*case.folders, bench.folder.root.absolute()], secrets=secrets
         )
 
     def with_later_runs(self, history: History) -> History:
@@ -136,11 +136,9 @@ class _Saving:
 
     def baseline(self, history: History, traces: dict[str, Trace]) -> Baseline:
         probe, program = self.target.probe, history.screen.program
-        public = Probe(
-            **self.scrubbed(probe.model_dump(include={"versions", "packages"})),
-            **{"libraries": {}, "prefix": "$BASELINE", "torch_folder": "", "import_path": []},
-            sealed_fingerprint=probe.fingerprint,
-        )
+        kept = self.scrubbed(probe.model_dump(include={"versions", "packages"}))
+        nowhere: dict[str, Any] = {"libraries": {}, "prefix": "$BASELINE", "torch_folder": "", "import_path": []}
+        public = Probe(**kept, **nowhere, sealed_fingerprint=probe.fingerprint)
         not_users = [self.bench.folder.build.absolute(), Path(probe.prefix, "lib"), Path(probe.prefix, "bin")]
         return Baseline(
             program=sources.text_of(self.case),
@@ -152,8 +150,8 @@ class _Saving:
         )
 
     def _public(self, result: Result) -> Result:
-        fields = result.model_dump(mode="json") | {"stack": "", "libraries": [], "warnings": [], "card": None}
-        fields["case"] = sources.text_of(self.case)
+        fields = result.model_dump(mode="json", exclude={"libraries", "warnings", "card"})
+        fields.update(stack="", case=sources.text_of(self.case))
         if result.program:
             fields["program"] |= {"log_file": None, "sources": {}}
         return Result.model_validate(self.scrubbed(fields))

@@ -4,14 +4,13 @@ import codecs
 import contextlib
 import hashlib
 import os
-import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from layerlab.cases.interface import ProgramCase
-from layerlab.lab.baselines.privacy import without_folders
 from layerlab.util import units
+from layerlab.util.private_paths import without_folders
 
 MAX_NAMED = 5
 MAX_LEVELS_UP = 2  # from the program's folder, to a module that still counts as the project's
@@ -19,8 +18,9 @@ MAX_LEVELS_UP = 2  # from the program's folder, to a module that still counts as
 
 def text_of(case: ProgramCase) -> str:
     """Added packages are left out, since they belong to the stack, and may be the very upgrade."""
-    words = shlex.split(case.portable_text)
-    return without_folders(shlex.join(word for word in words if not word.startswith("with=")), case.folders)
+    keys = (word.partition("=") for word in shlex.split(case.portable_text)[1:])
+    words = (f"{key}={shlex.quote(without_folders(value, case.folders))}" for key, _, value in keys if key != "with")
+    return " ".join(["script", *words])
 
 
 def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path]) -> dict[str, str]:
@@ -42,8 +42,8 @@ def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str
         was, now = (dict(word.partition("=")[::2] for word in shlex.split(x)[1:]) for x in (program, text))
         keys = [key for key in was | now if was.get(key) != now.get(key)]
         causes = {"path": "another program", "command": "another program or other arguments", "args": "other arguments"}
-        cause = next((cause for key, cause in causes.items() if key in keys), f"another --{keys[0]}" if keys else "")
-        cause = cause if keys[0] in (*causes, "steps", "measure", "gpus") else f"another setting of {keys[0]}"
+        causes |= {key: f"a run with another --{key}" for key in ("steps", "measure", "gpus")}
+        cause = next((cause for key, cause in causes.items() if key in keys), "a run with other settings")
         return f"this is a baseline of {cause}: it was saved for `{program}`, not `{text}`"
     found = {name: _digest(case, name) for name in saved}
     # A module beside the program's folder is not copied with it, and may be found elsewhere now.
@@ -62,6 +62,6 @@ def _digest(case: ProgramCase, name: str) -> str | None:
         return case.sources.get(name)
     with contextlib.suppress(OSError, ValueError):
         if (path := case.folders[0] / name).is_file():
-            content = re.sub(rb"\r\n", b"\n", path.read_bytes().removeprefix(codecs.BOM_UTF8))
+            content = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
             return hashlib.sha256(content).hexdigest()[:16]
     return None

@@ -50,7 +50,9 @@ class BaselineStack(Stack):
     @cached_property
     def _history(self) -> History:
         saved_on = "this machine" if self.baseline.host == this_host() else "another machine"
-        screen, *later = (r.model_copy(update={"stack": self.name, "saved_on": saved_on}) for r in self.baseline.results)
+        screen, *later = (
+            r.model_copy(update={"stack": self.name, "saved_on": saved_on}) for r in self.baseline.results
+        )
         return History(screen, later)
 
 
@@ -79,7 +81,9 @@ def require_first(stacks: Sequence[Stack]) -> None:
     """A baseline holds nothing that a comparison needs of its newer side."""
     for index, stack in enumerate(stacks):
         if isinstance(stack, BaselineStack) and (index or len(stacks) == 1):
-            raise LabError("a baseline stands for the old stack, so name it first, and a real stack after it", stack.name)
+            raise LabError(
+                "a baseline stands for the old stack, so name it first, and a real stack after it", stack.name
+            )
 
 
 def this_host() -> str:
@@ -106,7 +110,9 @@ class SavedRuns(Supervisor):
     def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
         history = None if how.variables or how.files else self._stack.history_of(cases[0])
         why = "it is a baseline, so nothing else can be run on it"
-        return [history.result if history else new_result(cases[0], self.target, self.run, status="skipped", message=why)]
+        return [
+            history.result if history else new_result(cases[0], self.target, self.run, status="skipped", message=why)
+        ]
 
     def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
         """Any variant of the program, such as one with a switch, is to compute what the program itself did."""

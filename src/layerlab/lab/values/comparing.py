@@ -251,7 +251,10 @@ class _ComparingWithBaseline(_Comparing):
             self.found.runs += 1
             return self.run_new(options | {"renames": self.renames})
 
-        new, failed = Reference(run, self.reference.recording), "the run that measures its noise failed on the new stack"
+        new, failed = (
+            Reference(run, self.reference.recording),
+            "the run that measures its noise failed on the new stack",
+        )
         return [_ended_well(new.trace(*wanted), failed) for wanted in (("record", 0), ("replay", 1), ("replay", 2))][1:]
 
 

@@ -7,10 +7,12 @@ file does not hold: the full hashes of the program's first data and weights, of 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from layerlab.runner.tracing import Trace
 from layerlab.util.digest import digest
 from layerlab.util.masking import is_secret_variable
+from layerlab.util.private_paths import scrubbed
 from layerlab.worker.tracing.records import Point
 
 MAX_SUMS, ELEMENTS_PER_SUM = 8, 8
@@ -25,6 +27,8 @@ Key = tuple[str, int]
 
 def sealed(trace: Trace, like: Trace | None = None) -> Trace:
     """`like` is the baseline's trace that this one is to be compared with."""
+    public = cache(scrubbed)  # the keys of a dict, and a test's parameters, are part of an address
+    trace = replace(trace, points=[p._replace(address=public(p.address), what=public(p.what)) for p in trace.points])
     anchors = _anchors(like or trace)
     salt = digest([point.bits for key in anchors if (point := trace.by_key.get(key))])
 
@@ -38,7 +42,9 @@ def sealed(trace: Trace, like: Trace | None = None) -> Trace:
     found = replace(trace, points=[_with_less(point)._replace(bits=hashed(point)) for point in trace.points])
     if like is None or has_same_salt(like, found):
         return found
-    return replace(found, points=[_if_unknown(point, like.by_key.get((point.address, point.call))) for point in found.points])
+    return replace(
+        found, points=[_if_unknown(point, like.by_key.get((point.address, point.call))) for point in found.points]
+    )
 
 
 def has_same_salt(old: Trace, new: Trace) -> bool:

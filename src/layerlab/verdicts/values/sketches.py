@@ -8,7 +8,7 @@ so the later values are held to the noise that had built up in the old stack's o
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from layerlab.results.values import Difference
 from layerlab.runner.tracing import Trace
@@ -54,7 +54,9 @@ def with_noise_of(sketch: Trace, measured: Trace) -> Trace:
         if (other := measured.by_key.get((point.address, point.call))) is None:
             return point
         scale = point.norm / other.norm if point.norm and other.norm else 1
-        return point._replace(distance=other.distance and other.distance * scale, newly_not_finite=other.newly_not_finite)
+        return point._replace(
+            distance=other.distance and other.distance * scale, newly_not_finite=other.newly_not_finite
+        )
 
     return replace(sketch, points=list(map(noisy, sketch.points)))
 
@@ -167,7 +169,11 @@ class _Walk(Noise):
         has_drifted = self._has_drifted(old, new) and not is_source
         if self._is_passed_on(old, new):
             self._unequal.add(process)
-        if has_drifted and (not old.rounding or (old.kind == "result" and not old.sums and old.is_public)) and old.dtype:
+        if (
+            has_drifted
+            and (not old.rounding or (old.kind == "result" and not old.sums and old.is_public))
+            and old.dtype
+        ):
             self._part(old, point, is_explained=self._ties_flip or old.distance != 0)
             return same
         if point.distance is not None and (old.sums or old.distance == 0):
@@ -206,7 +212,9 @@ class _Walk(Noise):
                 # Adam's first step is the gradient's sign, so a rounding can turn an element's whole step around.
                 step = self._step_of(old)
                 noise, least = max(noise, step / math.sqrt(math.prod(old.shape))), drift.LEAST_SIZE * step
-        limit = self._limits[new.address, new.call] = _Limit(noise, max(least, drift.DOUBTFUL_FACTOR * noise * _luck(new)))
+        limit = self._limits[new.address, new.call] = _Limit(
+            noise, max(least, drift.DOUBTFUL_FACTOR * noise * _luck(new))
+        )
         distance = (new.distance or 0) - 1.5 * old.resolution
         if max(least, FACTOR * noise * _luck(new)) < distance <= limit.change:
             self._doubt(new, noise)
@@ -232,7 +240,9 @@ class _Walk(Noise):
 
     def _take_random(self, old: Point, new: Point) -> None:
         """A draw, or a weight that a stand-in has replaced."""
-        is_same = new.distance is not None and new.distance <= (replays.DRAWS_DIFFER * new.norm if old.sums and new.rounding else 0)
+        is_same = new.distance is not None and new.distance <= (
+            replays.DRAWS_DIFFER * new.norm if old.sums and new.rounding else 0
+        )
         if not is_same and new.kind == "draw" and self.other_draw is None:
             self.other_draw = new
         if _process(new) in self._has_parted:
@@ -280,4 +290,6 @@ def _is_draw(point: Point) -> bool:
 
 def _is_own_draw(point: Point) -> bool:
     """Not one that fills a weight."""
-    return _is_draw(point) and not (point.is_drawn and point.what.startswith(("normal", "uniform")) and not point.module)
+    return _is_draw(point) and not (
+        point.is_drawn and point.what.startswith(("normal", "uniform")) and not point.module
+    )

@@ -1,4 +1,4 @@
-"""Folds each value that a recording would hold into a hash and some sums. That is what a baseline keeps in its place."""
+"""Folds each value that a recording would hold into a hash and some sums. A baseline keeps those instead."""
 
 from __future__ import annotations
 
