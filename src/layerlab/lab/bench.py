@@ -13,7 +13,7 @@ from layerlab.lab.baselines.stack import BaselineStack, SavedRuns
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
-from layerlab.runner import gpus, leases, probing
+from layerlab.runner import gpus, leases, obstacles, probing
 from layerlab.runner.parent import Parent, process_error
 from layerlab.runner.pool import MAX_SHARING_STACKS, WorkerPool
 from layerlab.runner.supervisor import Supervisor
@@ -78,6 +78,7 @@ class Bench:
         self.targets |= {s.name: s.target for s in self._unprepared(stacks) if isinstance(s, BaselineStack)}
         for stack in self._unprepared(stacks):
             with self.guard(stack):
+                obstacles.refuse_unfit(stack, self.folder, self.options.device)
                 build.build(stack, self.folder)
                 if not probing.recall(stack, self.folder):
                     self.start_importing(stack)

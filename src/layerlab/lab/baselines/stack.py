@@ -68,7 +68,7 @@ class CatalogWithBaselines(Catalog):
             try:
                 return super().resolve(argument)
             except LabError:
-                if path.suffix.lower() != ".json" and "baseline" not in path.name.lower():
+                if path.suffix.lower() not in (".json", ".baseline"):
                     raise
                 why = "this is not a baseline, or its start is damaged" if os.path.exists(path) else "no such baseline"
                 raise LabError(f"{why}. `layerlab run PROGRAM --save-baseline FILE` saves one", argument) from None

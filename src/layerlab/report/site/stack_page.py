@@ -56,12 +56,12 @@ def machine(hardware: Machine) -> dict[str, str]:
 def packages(column: Column) -> dict[str, str]:
     if column.probe is None:
         return {}
-    return dict(sorted(column.probe.packages.items())) if column.stack.pinned else public_packages(column.probe)
+    return dict(sorted(column.probe.packages.items())) if is_public(column) else public_packages(column.probe)
 
 
 def pins(column: Column) -> dict[str, str]:
     try:
-        return locks.pins(column.stack) if column.stack.pinned else {}
+        return locks.pins(column.stack) if is_public(column) else {}
     except StackError:  # the page says that it has no lock
         return {}
 
@@ -123,3 +123,8 @@ def _files(probe: Probe) -> dict[str, str]:
 
 def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
     return [(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]
+
+
+def is_public(column: Column) -> bool:
+    """The user's own requirements file or lock may name private packages, as an existing interpreter may hold them."""
+    return column.stack.pinned and not column.stack.source

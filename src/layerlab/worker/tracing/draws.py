@@ -25,6 +25,7 @@ from .stand_ins import CommonDraws
 
 MAX_ADOPTED = 2**16  # elements
 KEPT_OF_OTHERS = 256  # the first elements of a draw that is not adopted, which show whether the stacks drew alike
+GRID = 16  # steps in a standard deviation, or in a uniform range
 SAMPLES, MAX_REPEATS, MAX_REPEATED_SITES = 8192, 1000, 20  # for the moments of a draw
 _NOT_RANDOM = ("attention", "rnn", "lstm", "gru", "dropout")  # operators that have the tag, but no dropout left
 _OVERWRITING = ("copy_", "fill_", "zero_")
@@ -81,7 +82,7 @@ class Draws:
         site = self._probe.site("draw", what, module, user_line())
         if result.numel() > MAX_ADOPTED or (name in ("normal_", "uniform_") and not module):
             redraw(site, result)
-            self._probe.see(site, result.flatten()[:KEPT_OF_OTHERS], may_write=False, is_drawn=True)
+            self._probe.see(site, _standard(name, args, result.flatten()[:KEPT_OF_OTHERS]), may_write=False, is_drawn=True)
             self._taint.add([result])
             return result
         if name in ("multinomial", "bernoulli", "poisson") and len(args) < 4:
@@ -178,6 +179,15 @@ def moments_of(tensor: torch.Tensor) -> list[list[float]]:
     values = values[:: max(1, len(values) // 2**20) | 1].double()
     powers = [values**power for power in (1, 2, 4)]
     return [[float(x.mean()), float(x.std(unbiased=False)) / math.sqrt(len(values))] for x in powers]
+
+
+def _standard(name: str, args: Any, drawn: torch.Tensor) -> torch.Tensor:
+    """The same numbers at another scale are not other numbers. The grid takes away the rounding of this division."""
+    if name not in ("normal_", "uniform_") or not drawn.is_floating_point():
+        return drawn
+    first, second = (*args[1:3], *(0.0, 1.0)[len(args) - 1 :])
+    scale = second if name == "normal_" else second - first
+    return ((drawn.detach().float() - first) * (GRID / (scale or 1))).round()
 
 
 def _copied_first(args: tuple[Any, ...]) -> tuple[Any, ...]:
