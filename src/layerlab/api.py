@@ -21,6 +21,8 @@ from layerlab.cases.typed import Typed
 from layerlab.hunt.options import HuntOptions
 from layerlab.hunt.record import Hunt
 from layerlab.lab import confirming, screening
+from layerlab.lab.baselines import saving
+from layerlab.lab.baselines.stack import CatalogWithBaselines, require_first
 from layerlab.lab.bench import Bench, Options
 from layerlab.lab.screening import Watcher, unwatched
 from layerlab.lab.streaming import InOrder
@@ -65,18 +67,19 @@ def run(
     workers: int | None = None,
     in_place: bool = False,
     min_coverage: float | None = None,
+    save_baseline: Name | None = None,
 ) -> Results:
     """Runs each case on each stack, and returns the results ordered by case and then by stack.
 
     `on_result` is called with each result, in that order, as soon as it and all earlier ones are final.
+    `save_baseline` is a file to save one program's run in. It then stands for the stack in `compare` and `triage`.
     """
     place = _folder(folder)
-    wanted, chosen = (
-        _read(cases, place, _keys(args, packages, steps, measure, gpus), command).checked(),
-        Catalog(place).resolve_all(_names(stacks)),
-    )
-    if not chosen:
+    wanted = _read(cases, place, _keys(args, packages, steps, measure, gpus), command).checked()
+    if not (chosen := CatalogWithBaselines(place, wanted).resolve_all(_names(stacks))):
         raise LabError("name at least one stack to run on")
+    require_first(chosen)
+    baseline = None if save_baseline is None else saving.Destination(place, os.fspath(save_baseline), wanted, chosen)
     if anyway:
         wanted = [case.anyway() if isinstance(case, PlannedCase) else case for case in wanted]
     options = _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)
@@ -100,7 +103,8 @@ def run(
             told.send_rest(only_finished=True)
             raise
         told.send_rest()
-    return Results([bench.case_series(case, chosen) for case in wanted], min_coverage)
+        saved = baseline.save(bench, watch) if baseline else None
+    return Results([bench.case_series(case, chosen) for case in wanted], min_coverage, saved)
 
 
 def compare(
@@ -134,16 +138,10 @@ def compare(
     if budget is not None and not 0 < budget <= MAX_SECONDS:
         raise LabError(f"budget must be above 0 and at most {MAX_SECONDS:,.0f} seconds")
     place = _folder(folder)
-    catalog, reading = (
-        Catalog(place),
-        _read(
-            DEFAULT_SUITE if cases is None and command is None else cases,
-            place,
-            _keys(args, packages, steps, measure, gpus),
-            command,
-        ),
-    )
-    wanted, stacks = reading.checked(), [catalog.resolve_one(name) for name in _names([old, new])]
+    cases = DEFAULT_SUITE if cases is None and command is None else cases
+    reading = _read(cases, place, _keys(args, packages, steps, measure, gpus), command)
+    catalog = CatalogWithBaselines(place, wanted := reading.checked())
+    require_first(stacks := [catalog.resolve_one(name) for name in _names([old, new])])
     catalog.resolve_all(_names([old, new]))  # refuses two different stacks of one name
     entries = accepted.read_accepted(place.path(accept)) if accept else []
     words = [f"{name}={size}" for name, size in thresholds.items()] if isinstance(thresholds, Mapping) else thresholds
@@ -204,7 +202,8 @@ def triage(
     if others:
         advice = f"Triage takes a single case. Give it in its text form, such as '{wanted.text}'"
         raise LabError(f"the suite holds {len(others) + 1:,} cases. {advice}", str(case))
-    chosen = Catalog(place).resolve_all(_names(stacks) or ([DEFAULT_STACK] if isinstance(wanted, ProgramCase) else []))
+    named = _names(stacks) or ([DEFAULT_STACK] if isinstance(wanted, ProgramCase) else [])
+    require_first(chosen := CatalogWithBaselines(place, [wanted]).resolve_all(named))
     if not chosen and not wanted.problem:
         raise LabError("the case is valid, so triage must run it. Name a stack, a series or your Python with -s")
     if try_cudnn and len(chosen) > 1:

@@ -68,7 +68,7 @@ def test_it_can_be_compared_with_its_own_stack_which_cannot_be_compared_with_its
         (ran(), raised(), "broke", 1),
         (ran(), WRONG, "broke", 1),
         (WRONG, ran(), "fixed", 0),
-        (raised(), ran(), "fixed", 3),
+        (raised(), ran(), "fixed", 0),
         (WRONG, WRONG, "still_failing", 0),
         (lambda call: raised() if call.number == 2 else ran(), raised(), "broke", 1),
     ],
@@ -183,5 +183,5 @@ def test_it_holds_no_secret_and_no_folder_of_the_users(standin):
     text = (standin.root / "old.json").read_text()
     assert not any(word in text for word in ("hunter2", "acme", standin.root.name, socket.gethostname()))
     assert "data/a.bin" in text
-    standin(*COMPARE, *arguments, code=3)
+    standin(*COMPARE, *arguments)
     standin(*COMPARE, *arguments[:-1], "/mnt/other/b.bin", code=2)

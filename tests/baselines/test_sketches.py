@@ -76,12 +76,16 @@ def test_a_small_tensor_keeps_no_value_and_its_hash_cannot_be_tried_without_the_
     for plain, small, with_other_data in list(zip(raw.points, sealed.points, other.points, strict=True))[1:]:
         assert not (small.sums or small.norm or small.moments)
         assert small.bits not in (plain.bits[:8], with_other_data.bits)
-    relabelled = replace(raw, points=[each._replace(bits="8") if each.module == "label" else each for each in raw.points])
+    relabelled = replace(
+        raw, points=[each._replace(bits="8") if each.module == "label" else each for each in raw.points]
+    )
     differ = [a.module for a, b in zip(sealed.points, sealing.sealed(relabelled, sealed).points, strict=True) if a != b]
     assert differ == ["label"]
 
 
 def test_a_trace_is_read_back_as_it_was_packed():
-    trace = Trace([point("a", 0.5, distance=None), point("b", setting=0.1)], [Traced(2, [(1, math.inf)], False, 3)], "no")
+    trace = Trace(
+        [point("a", 0.5, distance=None), point("b", setting=0.1)], [Traced(2, [(1, math.inf)], False, 3)], "no"
+    )
     (read,) = file.Baseline.model_construct(traces={"one": file.packed(trace)}).unpacked.values()
     assert read == trace

@@ -28,7 +28,9 @@ SUFFIXES = {".md": "markdown", ".xml": "junit", ".json": "json", ".csv": "csv"}
 
 
 def compare(
-    old: Annotated[str, typer.Argument(help="Before the upgrade: a Python interpreter, a stack or a stack file.")],
+    old: Annotated[
+        str, typer.Argument(help="Before the upgrade: an interpreter, a stack, a stack file or a baseline.")
+    ],
     new: Annotated[str, typer.Argument(help="After the upgrade: a Python interpreter, a stack or a stack file.")],
     cases: Annotated[
         list[str] | None,

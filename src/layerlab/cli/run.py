@@ -59,6 +59,12 @@ def run(
     values_only: terminal.ValuesOnlyOption = False,
     workers: terminal.WorkersOption = None,
     in_place: script_options.InPlaceOption = False,
+    save_baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Save a program's run, to compare with after this stack is upgraded or gone."
+        ),
+    ] = None,
 ) -> None:
     """Run a script or cases on stacks, check every value, and show which stack broke each and which fixed it."""
     from layerlab import api
@@ -77,6 +83,7 @@ def run(
             workers=workers,
             in_place=in_place,
             min_coverage=min_coverage,
+            save_baseline=save_baseline,
             on_result=(lambda result: print(json.dumps(result.as_dict()), flush=True)) if as_json else None,
             **script_options.given(context, packages, steps, measure, gpus),
         )
@@ -92,6 +99,8 @@ def run(
         terminal.err.print(f"warning: {warning}")
     if not as_json:
         out.print(results.sentence)
+    if results.baseline:
+        (terminal.err if as_json else out).print(results.baseline.sentence, style="bold")
     raise typer.Exit(results.exit_code(strict))
 
 

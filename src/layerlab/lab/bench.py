@@ -134,13 +134,11 @@ class Bench:
             return
         machine = targets[0].machine
         per_worker = cores_per_worker(machine)
-        cores = max([per_worker, *(case.setting("threads") for case in cases)])
-        if any(
-            isinstance(case, ProgramCase) for case in cases
-        ):  # it gets the cores that it would have without layerlab
-            cores = max(cores, _cores_per_device(machine))
+        # A program gets the cores that it would have without layerlab.
+        gpu_count = max((case.gpus for case in cases if isinstance(case, ProgramCase)), default=0)
+        cores = max([per_worker, _cores_per_device(machine) * gpu_count, *(case.setting("threads") for case in cases)])
         max_workers = self._max_workers(machine) if shared else 1
-        with self.pool.reserve(_common_gpus(targets), cores, per_worker, max_workers, self._slot):
+        with self.pool.reserve(_common_gpus(targets), cores, per_worker, max_workers, self._slot, max(1, gpu_count)):
             self.store.refresh()
             for target in targets:
                 with self.guard(target.stack):

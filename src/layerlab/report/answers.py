@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from layerlab.cases.interface import Case
 from layerlab.cases.known import KnownFailure
+from layerlab.lab.baselines.saving import Saved
 from layerlab.report.formats.comparison import FORMATS
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
 from layerlab.report.model.summary import (
@@ -112,11 +113,16 @@ class CaseResult:
 
 
 class Results(list[CaseResult]):
-    """The results of a run, ordered by case and then by stack. `series` has each case's version ranges."""
+    """The results of a run, ordered by case and then by stack. `series` has each case's version ranges.
 
-    def __init__(self, series: Sequence[CaseSeries], min_coverage: float | None = None) -> None:
+    `baseline` says what became of the one that was to be saved.
+    """
+
+    def __init__(
+        self, series: Sequence[CaseSeries], min_coverage: float | None = None, baseline: Saved | None = None
+    ) -> None:
         super().__init__(CaseResult(of_case.case, side) for of_case in series for side in of_case.sides)
-        self.series, self.min_coverage = series, min_coverage
+        self.series, self.min_coverage, self.baseline = series, min_coverage, baseline
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -128,6 +134,7 @@ class Results(list[CaseResult]):
         """Sentences that say why the results are incomplete, or "" if they are complete."""
         lost = {result.parsed_case for result in self if result.is_lost}
         reasons = [shortfalls.of_side(result.parsed_case, result.side, self.min_coverage) for result in self]
+        reasons += ["no whole baseline was saved"] if self.baseline and not self.baseline.is_whole else []
         why = not_shown(reasons, below_minimum(self.coverage, self.min_coverage))
         return incompleteness(len(lost), any(of_case.case.program_died for of_case in self.series), why)
 
@@ -150,7 +157,7 @@ class Results(list[CaseResult]):
 
     def exit_code(self, strict: bool = False, min_coverage: float | None = None) -> int:
         found = bool(self.counts.keys() - {"pass", "skipped", KNOWN, ONLY_BUILT})
-        falls_short = (self if min_coverage is None else Results(self.series, min_coverage)).shortfalls
+        falls_short = (self if min_coverage is None else Results(self.series, min_coverage, self.baseline)).shortfalls
         return exit_code(found, 0 if falls_short else self.counts["pass"] + self.counts[KNOWN], len(self), strict)
 
     def reason(self, strict: bool = False) -> str | None:

@@ -13,7 +13,7 @@ from layerlab.lab.baselines import file, sources, yardstick
 from layerlab.lab.baselines.file import Baseline
 from layerlab.lab.baselines.stack import this_host
 from layerlab.lab.bench import Bench
-from layerlab.lab.screening import Watcher, unwatched
+from layerlab.lab.screening import Watcher
 from layerlab.lab.values.comparing import SKETCH_FAILED, Reference, Runner, trace_options
 from layerlab.results.history import CONCLUSIVE_RUNS, History
 from layerlab.results.records import Purpose, Result
@@ -24,6 +24,7 @@ from layerlab.stacks.loaded import Probe
 from layerlab.stacks.model import Stack
 from layerlab.util import units
 from layerlab.util.errors import LabError
+from layerlab.util.folder import Folder
 from layerlab.util.private_paths import scrubbed
 from layerlab.verdicts.baselines import ROUNDS
 from layerlab.verdicts.findings import CONFIRMING_REPEATS
@@ -33,6 +34,7 @@ from layerlab.worker.tracing.records import Mode, TraceOptions
 
 log = logging.getLogger(__name__)
 
+FAILED = "the program failed"
 JITTERS = (1, 2)
 RUNS = ROUNDS + 3 + 2 * len(JITTERS)  # after the screening, as a rule
 
@@ -43,45 +45,65 @@ class Saved:
     is_whole: bool = False  # it was saved, and with all that can be known of the program
 
 
-def check(path: Path, name: str, cases: Sequence[Case], stacks: Sequence[Stack]) -> None:
-    """Raises LabError before anything is run, if no baseline could be saved."""
-    if len(cases) != 1 or not isinstance(cases[0], ProgramCase):
-        raise LabError("a baseline holds one program, so name one script, notebook or command", "--save-baseline")
-    if len(stacks) != 1:
-        raise LabError(f"a baseline holds one stack, not {len(stacks)}", "--save-baseline")
-    _require_free(path, name)
-    folder = next(parent for parent in path.resolve().parents if os.path.exists(parent))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise LabError("cannot save the baseline: its folder cannot be written to", name)
+class Destination:
+    """The file that a baseline is to be saved in."""
 
+    def __init__(self, folder: Folder, name: str, cases: Sequence[Case], stacks: Sequence[Stack]) -> None:
+        """Raises LabError if none could be saved, so that this is known before anything is run."""
+        if len(cases) != 1 or not isinstance(cases[0], ProgramCase):
+            raise LabError("a baseline holds one program, so name one script, notebook or command", "--save-baseline")
+        if len(stacks) != 1:
+            raise LabError(f"a baseline holds one stack, not {len(stacks)}", "--save-baseline")
+        if not name or "\0" in name:
+            raise LabError("expected the name of a file", "--save-baseline")
+        self.name, self.path, self.case, self.stack = name, folder.path(name), cases[0], stacks[0]
+        self._require_free()
+        parent = next(parent for parent in self.path.resolve().parents if os.path.exists(parent))
+        if not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise LabError("cannot save the baseline: its folder cannot be written to", name)
 
-def save(bench: Bench, case: Case, stack: Stack, path: Path, name: str, watch: Watcher = unwatched) -> Saved:
-    """The program must have been screened. An earlier baseline is replaced only by a whole one."""
-    assert isinstance(case, ProgramCase)
-    target = bench.targets.get(stack.name)
-    history = bench.history(case, target) if target and (case.id, stack.name) not in bench.awaited else None
-    if target is None or history is None or not history.runs:
-        return Saved(f"No baseline was saved, since the program did not run on {stack.name}.")
-    kept = f"The earlier baseline in {name} is kept, since {{}}. To save this run, delete that file first."
-    if not ends_well(history.result) and file.is_baseline(path):
-        return Saved(kept.format("the program failed"))
-    saving = _Saving(bench, case, target, watch)
-    with bench.reserve([target], [case]), bench.guard(stack):
-        history = saving.with_later_runs(history)
-        traces = saved_traces(saving.trace) if all(map(ends_well, history.runs)) else {}
-    if why := bench.refused.get(stack.name) or bench.lost.get((case.id, stack.name)):
-        return Saved(f"No baseline was saved: {why}.")
-    lack = _lack(traces)
-    if lack and file.is_baseline(path):
-        return Saved(kept.format(lack))
-    _require_free(path, name)
-    file.write(saving.baseline(history, traces), path)
-    saved = f"Saved the baseline {name} ({units.size(path.stat().st_size)})"
-    if lack:
-        return Saved(f"{saved}, but its values cannot be compared, since {lack}.")
-    if failure := next((trace.failure for trace in traces.values() if trace.failure), None):
-        log.warning("A comparison with this baseline may end undecided, since one of its runs failed: %s", failure)
-    return Saved(f"{saved}. After the upgrade, give it to `layerlab compare` in place of the old stack.", True)
+    def save(self, bench: Bench, watch: Watcher) -> Saved:
+        """The program must have been screened. An earlier baseline is replaced only by a whole one."""
+        case, stack, has_earlier = self.case, self.stack, file.is_baseline(self.path)
+        history = bench.case_series(case, [stack]).sides[0].history
+        if history is None or not history.runs:
+            return Saved(f"No baseline was saved, since the program did not run on {stack.name}.")
+        if has_earlier and history.failures and not (ends_well(history.result) and self._earlier_failed()):
+            return self._kept(FAILED)
+        saving, traces = _Saving(bench, case, bench.targets[stack.name], watch), dict[str, Trace]()
+        with bench.reserve([saving.target], [case]), bench.guard(stack):
+            history = saving.with_later_runs(history)
+            traces = saved_traces(saving.trace) if all(map(ends_well, history.runs)) else {}
+        if why := bench.refused.get(stack.name) or bench.lost.get((case.id, stack.name)):
+            return Saved(f"No baseline was saved: {why}.")
+        if (lack := _lack(traces)) and has_earlier:
+            return self._kept(lack)
+        self._require_free()
+        file.write(saving.baseline(history, traces), self.path)
+        saved = f"Saved the baseline {self.name} ({units.size(self.path.stat().st_size)})"
+        if lack:
+            return Saved(f"{saved}, but its values cannot be compared, since {lack}.")
+        if failure := next((trace.failure for trace in traces.values() if trace.failure), None):
+            log.warning("A comparison with this baseline may end undecided, since one of its runs failed: %s", failure)
+        return Saved(f"{saved}. After the upgrade, give it to `layerlab compare` in place of the old stack.", True)
+
+    def _earlier_failed(self) -> bool:
+        """A stack may have a wrong call or a failing test for good, and must then be able to renew its baseline."""
+        try:
+            return any(result.failed for result in file.read(self.path, self.name).results)
+        except LabError:
+            return False
+
+    def _kept(self, why: str) -> Saved:
+        return Saved(
+            f"The earlier baseline {self.name} is kept, since {why}. To save this run, delete that file first."
+        )
+
+    def _require_free(self) -> None:
+        if os.path.lexists(self.path) and not file.is_baseline(self.path):
+            raise LabError(
+                "this exists and is not a baseline, so it is not overwritten. Choose another name", self.name
+            )
 
 
 def saved_traces(run: Runner) -> dict[str, Trace]:
@@ -168,13 +190,8 @@ class _Saving:
 def _lack(traces: dict[str, Trace]) -> str | None:
     """Why no later run's values could be compared with these."""
     if not traces:
-        return "the program failed"
+        return FAILED
     summary, sketch = traces["summarize"], traces.get("sketch", Trace())
     if summary.failure:
         return f"its traced run failed: {summary.failure}"
     return overview.why_unaligned(summary, summary) or (sketch.failure and f"{SKETCH_FAILED}: {sketch.failure}")
-
-
-def _require_free(path: Path, name: str) -> None:
-    if os.path.lexists(path) and not file.is_baseline(path):
-        raise LabError("this exists and is not a baseline, so it is not overwritten. Choose another name", name)

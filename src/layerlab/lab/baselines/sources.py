@@ -16,11 +16,22 @@ MAX_NAMED = 5
 MAX_LEVELS_UP = 2  # from the program's folder, to a module that still counts as the project's
 
 
-def text_of(case: ProgramCase) -> str:
-    """Added packages are left out, since they belong to the stack, and may be the very upgrade."""
-    keys = (word.partition("=") for word in shlex.split(case.portable_text)[1:])
-    words = (f"{key}={shlex.quote(without_folders(value, case.folders))}" for key, _, value in keys if key != "with")
+def text_of(case: ProgramCase, without: str = "") -> str:
+    """Added packages are left out, since they belong to the stack, and may be the very upgrade.
+
+    So is the key `without`.
+    """
+    keys = keys_of(case.portable_text)
+    words = (
+        f"{key}={shlex.quote(without_folders(value, case.folders))}"
+        for key, value in keys.items()
+        if key not in ("with", without)
+    )
     return " ".join(["script", *words])
+
+
+def keys_of(text: str) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in shlex.split(text)[1:])
 
 
 def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path]) -> dict[str, str]:
@@ -39,7 +50,7 @@ def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path
 def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str | None:
     """Why the case is not the program that was saved."""
     if (text := text_of(case)) != program:
-        was, now = (dict(word.partition("=")[::2] for word in shlex.split(x)[1:]) for x in (program, text))
+        was, now = keys_of(program), keys_of(text)
         keys = [key for key in was | now if was.get(key) != now.get(key)]
         causes = {"path": "another program", "command": "another program or other arguments", "args": "other arguments"}
         causes |= {key: f"a run with another --{key}" for key in ("steps", "measure", "gpus")}

@@ -1,9 +1,10 @@
 """A baseline in the place of a stack: it answers with the runs that it holds, and can make no others."""
 
 import os
+import shlex
 import socket
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, cast
@@ -35,9 +36,17 @@ class BaselineStack(Stack):
         return Target(self, self.baseline.probe, self.baseline.results[0].machine)
 
     def history_of(self, case: Case) -> History | None:
-        """None for any case but the baseline's program, with whatever packages added."""
-        is_its_own = isinstance(case, ProgramCase) and sources.text_of(case) == self.baseline.program
-        return self._history if is_its_own else None
+        """None for any case but the baseline's program, with whatever packages added or tests left out."""
+        if not isinstance(case, ProgramCase):
+            return None
+        if sources.text_of(case) == self.baseline.program:
+            return self._history
+        if sources.text_of(case, without="deselect") != self.baseline.program:
+            return None
+        screen, *later = (
+            _without_tests(run, _deselected(case)) for run in (self._history.screen, *self._history.later)
+        )
+        return History(screen, later)
 
     def require(self, cases: Sequence[Case]) -> None:
         """Refuses anything but the program that was saved, as it was then."""
@@ -116,4 +125,25 @@ class SavedRuns(Supervisor):
 
     def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
         """Any variant of the program, such as one with a switch, is to compute what the program itself did."""
-        return self._stack.baseline.trace(options)
+        trace, left_out = self._stack.baseline.trace(options), _deselected(case)
+        if not left_out:
+            return trace
+        return replace(trace, points=[p for p in trace.points if p.scope.partition(", rank ")[0] not in left_out])
+
+
+def _deselected(case: ProgramCase) -> set[str]:
+    return set(shlex.split(sources.keys_of(case.portable_text).get("deselect", "")))
+
+
+def _without_tests(result: Result, tests: set[str]) -> Result:
+    """The result that the run would have had without them."""
+    if (program := result.program) is None:
+        return result
+    outcomes = {test: outcome for test, outcome in program.tests.items() if test not in tests}
+    failed = [failed for failed in program.failed_tests if failed.test not in tests]
+    fewer = program.model_copy(update={"tests": outcomes, "failed_tests": failed})
+    if not program.only_tests_failed or "failed" in outcomes.values():
+        return result.model_copy(update={"program": fewer})
+    no_failure = dict.fromkeys(["exception", "failed_at", "failed_test", "raised_in"])
+    fewer = fewer.model_copy(update={"exit_status": 0, "only_tests_failed": False, **no_failure})
+    return result.model_copy(update={"program": fewer, "status": "pass", "message": "", "culprits": []})

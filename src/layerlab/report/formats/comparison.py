@@ -12,10 +12,12 @@ from layerlab.report.model import impact, programs
 from layerlab.report.model.summary import PROGRAM_DIED, Summary, detail, left_out_of_suites, notable, warnings_of, words
 from layerlab.util.markdown import as_code, as_text
 from layerlab.util.printable import printable
+from layerlab.verdicts import tests as of_tests
 from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.model import Finding, Side
 
 MAX_MARKDOWN_ROWS, MAX_MARKDOWN_PROGRAMS = 100, 10  # a comment on a pull request may hold 65,536 characters
+MAX_MARKDOWN_LINES = 12  # of an error's message
 
 Suites = Mapping[str, Sequence[Finding]]  # findings by suite name
 _NONE: Suites = {}
@@ -30,6 +32,7 @@ def as_json(
         finding_row(finding)
         | {"modules": finding.case.uses, "culprits": [culprit.model_dump() for culprit in finding.culprits]}
         | _differences(finding)
+        | _failure(finding)
         for finding in by_severity(findings)
     ]
     return json.dumps({"summary": head, "suites": each, "findings": rows}, indent=2)
@@ -71,7 +74,8 @@ def as_markdown(
     for finding in shown[:MAX_MARKDOWN_ROWS]:
         name = f"{as_text(finding.case.name)}<br>" if finding.case.name else ""
         code = as_code(finding.case.text).replace("|", r"\|")
-        lines.append(f"| {words(finding.verdict)} | {name}{code} | {as_text(detail(finding))} |")
+        evidence = "<br>".join(map(as_text, [detail(finding), *_message(finding).splitlines()[1:MAX_MARKDOWN_LINES]]))
+        lines.append(f"| {words(finding.verdict)} | {name}{code} | {evidence} |")
     if len(shown) > MAX_MARKDOWN_ROWS:
         lines.append(f"\n{len(shown) - MAX_MARKDOWN_ROWS:,} less severe findings are not shown.")
     for report in programs.reports(findings)[:MAX_MARKDOWN_PROGRAMS]:
@@ -98,7 +102,7 @@ def as_junit(
         if finding.is_worse or finding.new.only_built or finding.verdict in ("unclear", "still_failing", "flaky"):
             message = printable(f"{words(finding.verdict)}: {detail(finding)}")
             kind = "failure" if finding.is_regression else "error" if finding.is_lost else "skipped"
-            ElementTree.SubElement(test, kind, message=message)
+            ElementTree.SubElement(test, kind, message=message).text = printable(_message(finding)) or None
     for line in left_out_of_suites(finding.case for finding in findings):
         test = ElementTree.SubElement(suite, "testcase", classname="left out", name=printable(line))
         ElementTree.SubElement(test, "skipped", message="no case covers this part of the model")
@@ -147,6 +151,25 @@ def _differences(finding: Finding) -> dict[str, Any]:
         return {}
     shown = first.model_dump(exclude={"address", "function", "is_repair"})
     return {"first_difference": shown, "places": list(dict.fromkeys(found.place for found in finding.differences))}
+
+
+def _failure(finding: Finding) -> dict[str, Any]:
+    old, new = finding.old.history, finding.new.history
+    found: dict[str, Any] = {"message": message} if (message := _message(finding)) else {}
+    if (
+        finding.metric == "status"
+        and old
+        and new
+        and any(r.program and r.program.tests for r in (old.result, new.result))
+    ):
+        found["tests"] = of_tests.changes(old.runs, new.runs)._asdict()
+    return found
+
+
+def _message(finding: Finding) -> str:
+    """A program's whole error on the new stack. A library's remedy is often in its later lines."""
+    new = finding.new.history
+    return new.result.message if finding.metric == "status" and new and new.failures and new.result.program else ""
 
 
 def finding_row(finding: Finding) -> dict[str, Any]:

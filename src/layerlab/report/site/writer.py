@@ -109,7 +109,8 @@ def _is_of_a_script(bundle: Path) -> bool:
 
 
 def _runs_the_script(bundle: Path) -> bool:
-    return _is_of_a_script(bundle) and any("runpy" in script.read_text("utf-8") for script in bundle.glob("repro.py"))
+    texts = (script.read_text("utf-8") for script in bundle.glob("repro.py"))
+    return _is_of_a_script(bundle) and any(re.search(r"runpy|import subprocess", text) for text in texts)
 
 
 def _public(bundle: Path) -> list[str]:

@@ -67,6 +67,7 @@ def describe(point: Point, size: float, noise: float, how: str = "", kind: Diffe
     else:
         link = "of" if point.what.startswith(("the output", "the gradient of the", "argument")) else "in"
         what = f"{point.what} {link} {point.module}" if point.module else point.what
+    what += f" ({point.scope})" if point.scope else ""
     return Difference(
         kind=kind or ("output" if point.kind == "draw" else point.kind),
         where=f"{what}, at {point.line}" if point.line else what,

@@ -28,7 +28,12 @@ Key = tuple[str, int]
 def sealed(trace: Trace, like: Trace | None = None) -> Trace:
     """`like` is the baseline's trace that this one is to be compared with."""
     public = cache(scrubbed)  # the keys of a dict, and a test's parameters, are part of an address
-    trace = replace(trace, points=[p._replace(address=public(p.address), what=public(p.what)) for p in trace.points])
+    trace = replace(
+        trace,
+        points=[
+            p._replace(address=public(p.address), what=public(p.what), scope=public(p.scope)) for p in trace.points
+        ],
+    )
     anchors = _anchors(like or trace)
     salt = digest([point.bits for key in anchors if (point := trace.by_key.get(key))])
 

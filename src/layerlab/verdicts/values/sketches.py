@@ -62,13 +62,13 @@ def with_noise_of(sketch: Trace, measured: Trace) -> Trace:
 
 
 def scales_of_weights(sketch: Trace) -> dict[str, tuple[float, float]]:
-    """The mean and the spread of each random weight, by its address in any process."""
+    """The mean and the spread of each random weight, by its address."""
     found = {}
-    for point in reversed(sketch.points):
+    for point in sketch.points:
         if point.kind == "weights" and point.is_drawn:
             means = [mean for mean, _ in point.moments]
             scale = (means[0], math.sqrt(max(0.0, means[1] - means[0] ** 2))) if means else USUAL_SCALE
-            found[point.address.partition("|")[2]] = scale
+            found[point.address] = scale
     return found
 
 
@@ -88,8 +88,11 @@ def judge(old: Trace, new: Trace, has_stand_ins: bool, local: Sequence[Trace] = 
         found.differences = [d for d in found.differences if d.address in walk.sources]
     of_weights = [difference for difference in walk.distributions if difference.kind == "weights"]
     found.differences = of_weights + found.differences + [d for d in walk.distributions if d not in of_weights]
-    # What is computed from the first difference differs too.
-    found.differences[1:] = [d for d in found.differences[1:] if d.address in walk.sources and d.step == 1]
+    # What is computed from a process's or a test's first difference differs too.
+    firsts = {_process(difference): difference for difference in reversed(found.differences)}
+    found.differences = [
+        d for d in found.differences if d is firsts[_process(d)] or (d.address in walk.sources and d.step == 1)
+    ]
     named = [difference.address for difference in found.differences[:1]]
     is_open = first is not None and first.address not in named and Noise([]).excess(first, first) > FACTOR
     missing = (point for point in old.points if _is_draw(point) and (point.address, 0) not in new.by_key)
@@ -279,7 +282,7 @@ def _luck(point: Point) -> float:
     return 1 + FEW_ELEMENTS / math.sqrt(math.prod(point.shape))
 
 
-def _process(point: Point) -> str:
+def _process(point: Point | Difference) -> str:
     return point.address.partition("|")[0]
 
 

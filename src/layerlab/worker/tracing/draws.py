@@ -82,7 +82,9 @@ class Draws:
         site = self._probe.site("draw", what, module, user_line())
         if result.numel() > MAX_ADOPTED or (name in ("normal_", "uniform_") and not module):
             redraw(site, result)
-            self._probe.see(site, _standard(name, args, result.flatten()[:KEPT_OF_OTHERS]), may_write=False, is_drawn=True)
+            self._probe.see(
+                site, _standard(name, args, result.flatten()[:KEPT_OF_OTHERS]), may_write=False, is_drawn=True
+            )
             self._taint.add([result])
             return result
         if name in ("multinomial", "bernoulli", "poisson") and len(args) < 4:
@@ -185,7 +187,7 @@ def _standard(name: str, args: Any, drawn: torch.Tensor) -> torch.Tensor:
     """The same numbers at another scale are not other numbers. The grid takes away the rounding of this division."""
     if name not in ("normal_", "uniform_") or not drawn.is_floating_point():
         return drawn
-    first, second = (*args[1:3], *(0.0, 1.0)[len(args) - 1 :])
+    first, second = args[1] if args[1:] else 0.0, args[2] if args[2:] else 1.0
     scale = second if name == "normal_" else second - first
     return ((drawn.detach().float() - first) * (GRID / (scale or 1))).round()
 

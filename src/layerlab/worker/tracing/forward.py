@@ -37,6 +37,7 @@ class Forward:
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self.lines = Lines(probe, gradients, lambda: self.module)
         self._is_loading, self.in_other_threads = False, 0
+        probe.at_test += [names.restart_numbers, self._calls_of_models.clear, self._calls_in_mode.clear]
 
     @property
     def module(self) -> str:

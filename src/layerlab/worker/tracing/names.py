@@ -17,6 +17,9 @@ class Names:
         self._parameters: dict[int, tuple[weakref.ref[Any], str, str]] = {}
         self._models = Counter[str]()
 
+    def restart_numbers(self) -> None:
+        self._models.clear()
+
     def of_module(self, module: Any, outer: str = "") -> str:
         """Also takes a compiled function. `outer` is the module that calls it."""
         known = self._modules.get(id(module))

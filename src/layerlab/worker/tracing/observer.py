@@ -52,6 +52,8 @@ class TraceObserver(Watcher):
             self._draws.turn_dropout_off()
         if self._probe.is_replayed or self._jitter:
             super().start()
+        self._probe.test = self.process.test
+        self.process.at_test.append(self._probe.start_test)
         self._results.start()
         self._forward.start()
         real_script = torch.jit.script

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import multiprocessing
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any, Protocol
 import torch
 
 from ..scripts.inside.imports import user_line
+from ..scripts.inside.naming import process_name, rank_in_words
 from .records import Kind, Point
 
 MAX_SITES = 50_000
@@ -46,6 +46,8 @@ class Probe:
         """`is_replayed` is set in both a recording and its replays. They see more values than a summary does."""
         self._make_sink, self.is_replayed, self._is_importing = make_sink, is_replayed, is_importing
         self.before_call: Callable[..., None] = lambda *_: None  # see `Capturer.before_call`
+        self.at_test: list[Callable[[], None]] = []
+        self.test = ""  # that pytest is running
         self._inherited: list[object] = []
         self.sink: Sink | None = None
         self.reset()
@@ -56,7 +58,18 @@ class Probe:
         self.sink, self._process = None, ""
         self._sites: dict[tuple[str, str, str], Site] = {}
         self.thread, self.pauses, self.is_whole = threading.get_ident(), 0, True
-        self.ticks = self.optimizer_steps = 0
+        self.ticks = self._site_count = 0
+        self._restart_steps()
+
+    def start_test(self, test: str) -> None:
+        """A test has its own addresses and steps, so that they do not depend on what became of the tests before it."""
+        self.test, self._sites = test, {}
+        self._restart_steps()
+        for callback in self.at_test:
+            callback()
+
+    def _restart_steps(self) -> None:
+        self.optimizer_steps = 0
         self.calls_of_model = 1  # stands for the step in a program that has no optimizer
         self.has_optimizer = False
 
@@ -92,15 +105,18 @@ class Probe:
             if multiprocessing.current_process().daemon:  # a loader's or a pool's worker, whose share of work varies
                 self.pauses += 1
                 return None
-            self._process = _name_of_process()
+            self._process = process_name()
             self.sink = self._make_sink(self._process)
-        if len(self._sites) >= MAX_SITES:
+        if self._site_count >= MAX_SITES:
             self.is_whole = False
             return None
+        self._site_count += 1
         is_inner = fields.pop("is_inner", False)
         made_in, shown = fields.pop("made_in", module), fields.pop("shown", what)
         fields = {"module": made_in, "line": at or user_line(), "is_public": False, "step": 0, "tick": 0, **fields}
-        point = Point("|".join((self._process, module, at, what)), 0, kind, shown, **fields)
+        process = f"{self._process} {self.test.replace('|', '/')}".strip()
+        scope = ", ".join(filter(None, [self.test, rank_in_words()]))
+        point = Point("|".join((process, module, at, what)), 0, kind, shown, scope=scope, **fields)
         site = self._sites[module, at, what] = Site(point, is_inner)
         return site
 
@@ -201,9 +217,3 @@ def _in_batches(tensors: list[torch.Tensor]) -> Iterator[list[torch.Tensor]]:
 
 def _is_capturing() -> bool:
     return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
-
-
-def _name_of_process() -> str:
-    if "RANK" in os.environ:
-        return f"rank {os.environ['RANK']}"
-    return os.path.basename(sys.argv[0]) + "".join(f".{n}" for n in multiprocessing.current_process()._identity)

@@ -60,6 +60,7 @@ class Point(NamedTuple):
     attributes: Mapping[str, str] = {}  # of a module, with its first output: those that are a number or a word
     needs_gradient: bool = False
     is_finite: bool = True
+    scope: str = ""  # the test and the rank, if there are any
 
     # In a summary or a sketch
     tensors: int = 1  # that it stands for

@@ -36,7 +36,7 @@ class CommonDraws:
         def redraw(site: Site | None, result: torch.Tensor) -> None:
             key = state, f"{func.name()} {tuple(result.shape)}"
             if site is not None and key not in self._seeds:
-                self._seeds[key] = _seed(f"{site.point.address.partition('|')[2]} {site.calls}")
+                self._seeds[key] = _seed(site.point.address, site.calls)
             if key in self._seeds:
                 # The stack's own numbers stay if the operator has no float64 kernel on the CPU.
                 with contextlib.suppress(RuntimeError, IndexError), torch.random.fork_rng([]), torch.no_grad():
@@ -52,10 +52,10 @@ class CommonWeights:
         self._first: dict[str, str] = {}  # the address, by the hash: copies of a weight must stay equal
 
     def put_in(self, point: Point, weight: torch.Tensor) -> None:
-        address = self._first.setdefault(point.bits, point.address.partition("|")[2])
+        address = self._first.setdefault(point.bits, point.address)
         if address in self._scales and weight.is_floating_point():
             mean, spread = self._scales[address]
-            uniform = _uniform(weight.shape, torch.Generator().manual_seed(_seed(address)))
+            uniform = _uniform(weight.shape, torch.Generator().manual_seed(_seed(address, 0)))
             weight.data.copy_((uniform - 0.5) * (math.sqrt(12) * spread) + mean)
 
 
@@ -94,5 +94,7 @@ def _state_of(generator: torch.Generator | None) -> int:
     return hash(tuple(torch.cat(states).tolist()))
 
 
-def _seed(text: str) -> int:
+def _seed(address: str, call: int) -> int:
+    """The process is left out, since all ranks may have to draw alike."""
+    text = f"{address.partition('|')[2]} {call}"
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=7).digest(), "little")

@@ -27,6 +27,11 @@ class Training:
         self._losses: list[tuple[int, torch.Tensor]] = []
         self._passes = 0  # backward passes
         self._losses_seen, self._every = 0, 1  # one loss in `_every` is kept, and the last
+        probe.at_test.append(self._restart)
+
+    def _restart(self) -> None:
+        self._optimizers.clear()
+        self._optimizers_made, self._steps, self._passes = 0, Counter(), 0
 
     def start(self) -> None:
         optimizers: Any = importlib.import_module("torch.optim.optimizer")
@@ -62,7 +67,7 @@ class Training:
 
     def _keep_loss(self, loss: Any) -> None:
         with unobserved():
-            if type(loss) is not torch.Tensor or loss.numel() != 1 or loss.is_meta:
+            if type(loss) is not torch.Tensor or loss.numel() != 1 or loss.is_meta or self._probe.test:
                 return
             if (self._losses_seen - 1) % self._every:
                 self._losses.pop()
