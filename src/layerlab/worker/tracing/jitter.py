@@ -23,7 +23,7 @@ _EXACT = re.compile(
     r"|relu_?$|abs|neg|clamp|hardtanh|threshold|imum|sign|floor|ceil|round|trunc|^is|equal|assert|check|nonzero|split"
     r"|^(eq|ne|lt|le|gt|ge|any|all)_?$|sparse|nested|coalesce|values|indices|pack|flatten|_amp_"
 )
-_WITHOUT_FLOAT64 = re.compile("mkldnn|cudnn(?!_batch_norm)|efficient|flash_attention(_backward)?$")
+_WITHOUT_FLOAT64 = re.compile("mkldnn|cudnn|efficient|flash_attention(_backward)?$")
 _TF32_EPS = 2.0**-10
 
 
@@ -95,7 +95,8 @@ def _rounded_once(func: Any, args: Any, kwargs: dict[str, Any], given: list[torc
 
     floats, exact = [x for x in given if x.is_floating_point()], []
     is_narrow = all(type(x) in _PLAIN for x in given) and any(x.element_size() < 8 for x in floats)
-    if is_narrow and func.namespace == "aten" and not _WITHOUT_FLOAT64.search(func.name()):
+    has_float64 = "batch_norm" in func.name() or not _WITHOUT_FLOAT64.search(func.name())
+    if is_narrow and has_float64 and func.namespace == "aten":
         with contextlib.suppress(RuntimeError):
             wide_args, wide_kwargs = tree_map(widened, args), tree_map(widened, kwargs)
             exact = _written(func, wide_args, func(*wide_args, **wide_kwargs))
