@@ -149,6 +149,16 @@ def test_locks_of_one_name_in_two_folders_and_copies_under_other_names(repo):
     assert [locks.pins(stack)["tiny"] for stack in read_config(repo.folder)[0].stacks] == ["1.0", "2.0"]
 
 
+def test_a_copy_that_includes_today_s_file_is_not_taken_for_the_old_revision(repo, caplog):
+    for name in ("old.txt", "requirements.txt"):
+        repo.write(name, "-r more.txt")
+    repo.write("more.txt", "torch")
+    assert "git worktree add" in repo("compare", "old.txt", "requirements.txt", code=2).stderr
+    repo.write("old.txt", "-r more.txt\ntiny<2")
+    Catalog(repo.folder).resolve_all(["old.txt", "requirements.txt"])
+    assert "more.txt, so a change to that file is not compared" in caplog.text
+
+
 def test_a_lock_whose_torch_is_in_an_extra_says_how_to_name_it(repo):
     more = '[project.optional-dependencies]\ncpu = ["torch==2.5.1"]\n[dependency-groups]\ntest = ["tiny"]\n'
     repo.write("pyproject.toml", PROJECT.format("[]") + more + FROM_WHEELS)

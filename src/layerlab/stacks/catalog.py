@@ -89,4 +89,5 @@ class Catalog:
             for stack in self.resolve(argument):
                 if stacks.setdefault(stack.name, stack) != stack:
                     raise LabError(f"two different stacks are called '{stack.name}'; give one another name")
+        from_files.check_copies(stacks.values())
         return list(stacks.values())

@@ -1,17 +1,22 @@
 """A requirements file, a uv.lock or a pylock.toml as a stack. Each edit of the file makes another build."""
 
+import logging
 import os
 import re
 import tempfile
+from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 
 from layerlab.stacks import pip, uv
 from layerlab.stacks.model import Recipe, Stack
 from layerlab.stacks.user_packages import UserPackages, python_request
 from layerlab.util.digest import digest
-from layerlab.util.errors import StackError
+from layerlab.util.errors import LabError, StackError
 from layerlab.util.folder import Folder
 from layerlab.util.package_files import PackageFile
+
+log = logging.getLogger(__name__)
 
 
 def stack_of(file: PackageFile, name: str, folder: Folder) -> Stack:
@@ -21,6 +26,18 @@ def stack_of(file: PackageFile, name: str, folder: Folder) -> Stack:
     build_name = f"{label}-{digest([str(file), str(file.project)])[:6]}-{contents[:10]}"
     recipe = Recipe(pip=[f"-r {label}{file.suffix}"], python_version=python)
     return Stack(name, recipe, folder.results, is_requirement=True, source=file, build_name=build_name)
+
+
+def check_copies(stacks: Iterable[Stack]) -> None:
+    """A copy of an old requirements file includes today's files, so an upgrade in those would go unseen."""
+    files = {stack.source: stack.name for stack in stacks if stack.source}
+    for first, second in combinations(files, 2):
+        if shared := {path.resolve() for path in first.includes()} & {path.resolve() for path in second.includes()}:
+            both = f"{files[first]} and {files[second]} both include {min(shared)}"
+            advice = "To compare two revisions, check the old one out whole, with `git worktree add ../base REVISION`"
+            if first.stamp() == second.stamp():
+                raise LabError(f"{both}, and differ in nothing. {advice}")
+            log.warning("%s, so a change to that file is not compared. %s", both, advice)
 
 
 def solve(file: PackageFile, python_version: str) -> str:

@@ -81,25 +81,25 @@ class PackageFile:
     def stamp(self) -> str:
         """A digest that changes with the file, the files that it includes, and the local packages that it names."""
         settings = [] if self.block else [self.project / name for name in ("pyproject.toml", "uv.toml")]
-        contents = self._contents(self.path, self.kind == "requirements", ())
+        contents = (part for path in (self.path, *self.includes()) for part in self._contents(path))
         return digest([self.extras, *contents, *(read(path) for path in settings if path.is_file())])
+
+    def includes(self) -> list[Path]:
+        """The files under its `-r` and `-c`, and under theirs."""
+        return list(_includes(self.path, ())) if self.kind == "requirements" else []
 
     def homes(self, path: Path) -> list[Path]:
         """Where a path in this or an included file may start: the project, or a folder of it above the file."""
         between = [folder for folder in path.parents if folder.is_relative_to(self.project)]
         return list(dict.fromkeys([self.project, path.parent, *between]))
 
-    def _contents(self, path: Path, is_requirements: bool, above: tuple[Path, ...]) -> Iterator[object]:
-        if path.resolve() in above:
-            raise LabError("it includes itself", str(path))
+    def _contents(self, path: Path) -> Iterator[object]:
         text = os.path.expandvars(self.block or read(path))
         yield re.sub(r"://[^/\s]*@", "://", text)  # a new password is not a new stack
+        paths = _PATH_IN_REQUIREMENTS if self.kind == "requirements" else _PATH_IN_TOML
         for line in text.splitlines():
-            if is_requirements and (include := INCLUDE.fullmatch(line)):
-                yield from self._contents(included(include, path), True, (*above, path.resolve()))
-                continue
             is_editable = bool(re.match(r"\s*(-e|--editable)", line) or re.search(r'editable *= *("|true)', line))
-            for word in (_PATH_IN_REQUIREMENTS if is_requirements else _PATH_IN_TOML).findall(line):
+            for word in paths.findall(line):
                 for local in (home / unquote(word) for home in self.homes(path)):
                     yield from _local_contents(local, is_editable)
 
@@ -127,6 +127,14 @@ def included(line: re.Match[str], including: Path) -> Path:
 def compiles(project: Path) -> bool:
     """Whether a local project has compiled code, which an editable install would build inside its folder."""
     return any(_COMPILES.search(read(project / name)) for name in _PROJECT_FILES if (project / name).is_file())
+
+
+def _includes(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if path.resolve() in above:
+        raise LabError("it includes itself", str(path))
+    for line in filter(None, map(INCLUDE.fullmatch, read(path).splitlines())):
+        yield included(line, path)
+        yield from _includes(included(line, path), (*above, path.resolve()))
 
 
 def _local_contents(path: Path, is_editable: bool) -> Iterator[object]:
