@@ -99,6 +99,7 @@ def _print(outcome: "Outcome") -> None:
     if outcome.symptom:
         rate = f", in {outcome.failure_rate}" if outcome.failure_rate else ""
         _section("Seen", f"on {outcome.bad}{rate}: {outcome.symptom}")
+    _section("Where", outcome.place)
     _section("Culprit", *(line for culprit in outcome.culprits[:1] for line in wording.culprit_lines(culprit)))
     _section("Also", *(f"{culprit.op}, {culprit.where}" for culprit in outcome.culprits[1:]))
     _section("Blame", Text.assemble((wording.blame(outcome), "bold"), f". {outcome.evidence}"))

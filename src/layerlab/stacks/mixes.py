@@ -14,7 +14,6 @@ _Tree = dict[str, "Path | _Tree"]  # a path stands for a link to it
 _OWN_TO_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg", "conda-meta")
 # A wheel finds these wheels' libraries by a relative path, which a link to its folder would lead back to its own stack.
 _LIBRARY_WHEELS = ("nvidia-", "cuda-", "tensorrt")
-_COMMAND = "import sys\nfrom {module} import {top}\nif __name__ == '__main__':\n    sys.exit({function}())\n"
 
 
 def lay_out(root: Path, interpreter: str, python: str, installed: Installed, changes: Changes) -> dict[str, str]:
@@ -99,13 +98,7 @@ def _make_interpreter(root: Path, original: Path, python: str, packages: Iterabl
     real, prefix, own = original.resolve(), original.parent.parent, root / "bin/python"
     (root / "pyvenv.cfg").write_text(f"home = {real.parent}\ninclude-system-site-packages = false\n", "utf-8")
     _link(own.parent, dict.fromkeys(("python", "python3", f"python{minor(python)}"), real))
-    files: list[Path] = []
-    for package in packages:
-        files += package.commands
-        for point in package.metadata.entry_points if package.metadata else ():
-            if point.group in ("console_scripts", "gui_scripts") and point.attr and os.sep not in point.name:
-                code = _COMMAND.format(module=point.module, top=point.attr.partition(".")[0], function=point.attr)
-                _write_command(own.with_name(point.name), own, code.encode())
+    files = [path for package in packages for path in package.commands]
     if (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").is_dir():
         _link(root, {path.name: path for path in prefix.iterdir() if path.name not in _OWN_TO_AN_ENVIRONMENT})
         owned = {path for package in stack.packages.values() for path in package.commands}
@@ -127,11 +120,7 @@ def _adopt_command(path: Path, python: Path) -> None:
 
 
 def _write_command(path: Path, python: Path, code: bytes) -> None:
-    """A `#!` line can hold neither a long path nor a space, so the shell starts Python then, as in pip's scripts."""
-    if not os.path.lexists(path):
-        is_plain = shlex.quote(str(python)) == str(python) and len(str(python)) < 120
-        start = (
-            f"#!{python}\n" if is_plain else f"#!/bin/sh\n'''exec' {shlex.quote(str(python))} \"$0\" \"$@\"\n' '''\n"
-        )
-        path.write_bytes(start.encode() + code)
-        path.chmod(0o755)
+    """A `#!` line can hold neither a long path nor a space, so the shell starts Python, as in pip's scripts."""
+    start = f"#!/bin/sh\n'''exec' {shlex.quote(str(python))} \"$0\" \"$@\"\n' '''\n"
+    path.write_bytes(start.encode() + code)
+    path.chmod(0o755)

@@ -45,9 +45,8 @@ def with_variables(stack: Stack, variables: dict[str, str], folder: Folder) -> S
 
 def with_interpreter(stack: Stack, name: str, python: str, variables: dict[str, str], folder: Folder) -> Stack:
     """A variant that starts as the stack does, but with the Python of a mix of packages."""
-    return Stack(
-        name, with_variables(stack, variables, folder).recipe.model_copy(update={"python": python}), stack.home
-    )
+    recipe = with_variables(stack, variables, folder).recipe.model_copy(update={"python": python})
+    return Stack(name, recipe, stack.home, has_added_packages=True)
 
 
 def _on(stack: Stack, release: str, libraries: Path, folder: Folder, wheel: str | None = None) -> Stack:

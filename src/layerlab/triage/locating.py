@@ -19,17 +19,21 @@ log = logging.getLogger(__name__)
 MAX_TRIED = 3  # culprits
 
 
-def culprits_of(bug: Bug) -> list[Culprit]:
-    """The calls that account for the bug. One that is also at fault on the good stack has another bug."""
+def locate(bug: Bug) -> tuple[list[Culprit], str]:
+    """The calls that account for the bug and, for time and memory, where the rest of the change lies.
+
+    A call that is also at fault on the good stack has another bug.
+    """
     bench = bug.trials.bench
     if isinstance(bug, MetricRegression):
         if bug.metric.name not in (DEVICE_TIME.name, MEMORY.name):
-            return []
+            return [], ""
         old, new = (bug.trials.screening(bug.case, side, bug.metric) for side in (bug.good, bug.bad))
-        return list(bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, placed=True).culprits)
+        finding = bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, placed=True)
+        return list(finding.culprits), finding.reason if finding.is_worse else ""
     good = bug.good and bench.history(bug.case, bug.good)
     old_faults = {(culprit.op, culprit.where) for culprit in good.result.culprits} if good else set()
-    return [culprit for culprit in bug.seen.culprits if (culprit.op, culprit.where) not in old_faults]
+    return [culprit for culprit in bug.seen.culprits if (culprit.op, culprit.where) not in old_faults], ""
 
 
 def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:

@@ -139,6 +139,7 @@ class Outcome(BaseModel):
     ranges: list[Range] = []
 
     culprits: list[Culprit] = []  # for a script: the calls that account for its bug
+    place: str = ""  # for a script's time or memory: where the change lies
     first_difference: Difference | None = None  # for a script whose values changed
     followed: str | None = None  # the culprit's case that the rest is about, if one showed the bug alone
     changed_packages: list[str] = []  # for a script: from the good stack to the bad

@@ -11,7 +11,7 @@ from layerlab.results.program import Program
 from layerlab.stacks.model import Stack
 from layerlab.triage import locating, outcome
 from layerlab.triage.blame import experiments, packages
-from layerlab.triage.bugs import Bug
+from layerlab.triage.bugs import Bug, MetricRegression
 from layerlab.triage.bundle import one_call, proving
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.bundle.writer import Bundle
@@ -63,7 +63,7 @@ class ProgramTriage(Triage):
         if found.packages and not any(COMPUTING.fullmatch(package.name) for package in found.packages):
             return self._explain_by_packages(bug)
         with self._stage("locate", "looking for the call at fault", share=0.5):
-            found.culprits = locating.culprits_of(bug)
+            found.culprits, found.place = locating.locate(bug)
             if (of_call := locating.follow(bug, found.culprits, survey)) and (bug_of_call := of_call.bug()):
                 bug, survey, found.followed = bug_of_call, of_call, bug_of_call.case.text
         return super()._explain(bug, survey)
@@ -88,6 +88,9 @@ class ProgramTriage(Triage):
     def _explain_by_packages(self, bug: Bug) -> None:
         """No setting of torch is tried against the bug of another package."""
         self._blame(experiments.Verdict("unknown", ""))
+        if isinstance(bug, MetricRegression):
+            with self._stage("locate", "looking for where the change lies", share=0.5):
+                self.outcome.culprits, self.outcome.place = locating.locate(bug)
         seen, good = bug.seen, bug.good and self.survey.first_run(bug.good)
         self.outcome.baseline = Cost.of(good if good and not seen.timing else seen)
         with self._stage("workarounds", "comparing the values under the pin", share=0.7):

@@ -35,6 +35,7 @@ class Trials:
         self.bench, self.budget = bench, budget
         self.timeout = bench.options.timeout
         self._warm: list[str] = []
+        self._rounds: dict[tuple[Case, Target, Target], tuple[History, History]] = {}
 
     def target(self, stack: Stack) -> Target | None:
         """Prepares a stack, building it if needed. Returns None if it cannot be used; `bench.refused` says why."""
@@ -75,7 +76,11 @@ class Trials:
     def confirmed(
         self, case: Case, old: History, new: History, pair: tuple[Target, Target], metric: Metric, placed: bool = False
     ) -> Finding:
-        """The finding for this metric, after as many rounds as `compare` needs to decide, or also to place it."""
+        """The finding for this metric, after as many rounds as `compare` needs to decide, or also to place it.
+
+        A program's rounds are slow, so it goes on from those that it has had between these stacks.
+        """
+        old, new = self._rounds.get((case, *pair), (old, new))
         while True:
             found = compare(case, Side(pair[0].stack.name, old), Side(pair[1].stack.name, new))
             finding = next((finding for finding in found if finding.metric == metric.name), None)
@@ -88,6 +93,8 @@ class Trials:
                 results = {target: self._unless_cut_short(list(measured)) for target, measured in turns}
             old = History(old.screen, [*old.later, *results[pair[0]]])
             new = History(new.screen, [*new.later, *results[pair[1]]])
+            if isinstance(case, ProgramCase):
+                self._rounds[case, *pair] = old, new
 
     def _fresh_worker(self, target: Target) -> Supervisor:
         timeout = min(self.timeout, max(0, self.budget.left) + GRACE_SECONDS)

@@ -4,13 +4,14 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from layerlab.results.history import History
 from layerlab.results.program import CallMemory, CallTime, Culprit, Program
 from layerlab.util import units
 from layerlab.verdicts.statistics import Change
-from layerlab.worker.protocol import DATA_LOADER
+from layerlab.worker.protocol import DATA_LOADER, SAMPLED
 
 ROUNDS = 3
 LEAST_SHARE = 0.1  # of the slowdown, for a call to be named
@@ -90,12 +91,32 @@ def place(rounds: Sequence[Round], change: Change, program: str) -> Placed:
         before_it = f", mostly just before the calls {_at(described[key].where)}" if key and is_one_gap else ""
         if is_one_gap and key and key[0] == DATA_LOADER:
             before_it = f", mostly in {DATA_LOADER}"
+        if code := _slower_python(rounds, outside * lost / 2):
+            before_it = f"{before_it}: in {code}" if DATA_LOADER in before_it else f", mostly in {code}"
         parts.insert(0 if outside > 0.5 else len(parts), f"{outside:.0%} of it lies outside the operators{before_it}")
     return Placed(tuple(culprits), "; ".join(parts) or "it is spread over many calls")
 
 
 def _times(run: Program) -> dict[Key, float]:
-    return {(timed.line, timed.call): timed.seconds for timed in run.calls}
+    return {(timed.line, timed.call): timed.seconds for timed in run.calls if not timed.line.startswith(SAMPLED)}
+
+
+def _slower_python(rounds: Sequence[Round], least: float) -> str | None:
+    """The function, or else the module, or else the user's line, whose Python code grew by at least that much."""
+    growths = [defaultdict[tuple[str, ...], float](float) for _ in rounds]
+    for growth, pair in zip(growths, rounds, strict=True):
+        for sign, run in zip((-1, 1), pair, strict=True):
+            for timed in (timed for timed in run.calls if timed.line.startswith(SAMPLED)):
+                line, module, function = timed.line.split(SAMPLED, 3)[1:]
+                for place in set(product((function, ""), (module, ""), (line, ""))):
+                    growth[place] += sign * timed.seconds
+    medians = {place: statistics.median(growth[place] for growth in growths) for place in set().union(*growths)}
+    grown = [place for place, seconds in medians.items() if seconds >= least and any(place)]
+    if not grown:
+        return None
+    function, module, line = max(grown, key=lambda place: (tuple(map(bool, place)), medians[place]))
+    words = [f"the function {function}" if function else "the Python code", module and f"under the module {module}"]
+    return " ".join(filter(None, words)) + (f", at {line}" if line else "")
 
 
 def _medians(runs: Sequence[dict[Key, float]], total: float) -> dict[Key, float]:

@@ -41,6 +41,7 @@ WEAK_CHECK = "so far that only gross errors would show"
 NOTHING_COMPARED = "no value is compared"
 CHILD = "a child process"  # of a script, as the subject of a failure
 DATA_LOADER = "the data loader"  # stands for a line, in a script's profile
+SAMPLED = "|"  # there too, it goes before each of the user's line, the module and the function of some Python code
 MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"

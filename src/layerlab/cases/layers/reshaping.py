@@ -77,6 +77,7 @@ def _split(layer: LayerSpec, shape: Shape, dim: int, size: int) -> str:
 def _padded(layer: LayerSpec, shape: Shape, smallest: Shape) -> Iterator[tuple[str, str]]:
     family, output = layer["family"], layer["outputs"]["output"]
     if family == "sdpa":
+        yield from _with_four_dimensions(layer)
         yield from _padded_keys(layer, shape)
         return
     dims = _separable(layer, shape) if OPS[layer["op"]].independent else []
@@ -87,6 +88,15 @@ def _padded(layer: LayerSpec, shape: Shape, smallest: Shape) -> Iterator[tuple[s
             amounts = (*[0, 0] * (len(shape) - dim - 1), 0, more)
             lines = f"output = layer(F.pad(input, {amounts})).narrow({dim}, 0, {output[dim]})"
             yield f"dimension {dim} to {shape[dim] + more}", lines
+
+
+def _with_four_dimensions(layer: LayerSpec) -> Iterator[tuple[str, str]]:
+    """torch's fused attention kernels take only batch x heads x length x head size."""
+    ranks = {len(layer["tensors"][name]["shape"]) for name in ("query", "key", "value")}
+    if ranks in ({2}, {3}):
+        added, removed = ("None", "0") if ranks == {3} else ("None, None", "0, 0")
+        given = ", ".join(f"{name}[{added}]" for name in ("query", "key", "value"))
+        yield "the inputs to four dimensions", f"output = layer({given})[{removed}]"
 
 
 def _padded_keys(layer: LayerSpec, shape: Shape) -> Iterator[tuple[str, str]]:

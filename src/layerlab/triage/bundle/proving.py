@@ -97,7 +97,8 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     program = bug.case if isinstance(bug.case, ProgramCase) else None
     if packages := added.add(program.packages if program else (), stack, target.probe, bench.folder).folder:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), env.get("PYTHONPATH")]))
-    with leases.lease(max(2, bug.case.setting("threads")), target.cards) as held, contextlib.ExitStack() as cleanup:
+    cores, gpus = max(2, bug.case.setting("threads")), program.gpus if program else 1
+    with leases.lease(cores, target.cards, gpu_count=gpus) as held, contextlib.ExitStack() as cleanup:
         tracer = []
         if program and not bench.options.in_place:
             places = cleanup.enter_context(protection.places(bench.folder, False, packages, hides_results=False))
@@ -109,7 +110,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 cwd=bundle,
-                env=env | ({"CUDA_VISIBLE_DEVICES": held.gpu.uuid} if held.gpu else {}),
+                env=env | ({"CUDA_VISIBLE_DEVICES": held.visible_devices} if held.visible_devices else {}),
                 encoding="utf-8",
                 errors="replace",
                 timeout=min(limit, budget.left + START_SECONDS),

@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from layerlab.cases.interface import ProgramCase
 from layerlab.runner.target import Target, make_target
-from layerlab.stacks import added, launch, mixes, swaps
+from layerlab.stacks import launch, mixes, swaps
 from layerlab.stacks.index import Unavailable
 from layerlab.stacks.mixes import Changes
 from layerlab.triage.bugs import Bug
@@ -27,8 +26,7 @@ class MixTrials:
         self, bug: Bug, new: Target, upgrade: Upgrade, done: list[PackageTrial], earlier: Sequence[PackageTrial]
     ) -> None:
         """Each trial is added to `done`. Those of an `earlier`, unfinished triage are not run again."""
-        assert isinstance(bug.case, ProgramCase)
-        self.bug, self.case, self.new, self.upgrade, self.done = bug, bug.case, new, upgrade, done
+        self.bug, self.new, self.upgrade, self.done = bug, new, upgrade, done
         self._earlier = {trial.key: trial for trial in earlier if trial.state != "unknown"}
         contents = [(name, package.content) for name, package in sorted(upgrade.new.packages.items())]
         sources = bug.seen.program.sources if bug.seen.program else {}
@@ -65,11 +63,8 @@ class MixTrials:
             try:
                 try:
                     target = make_target(stack, bench.probe(stack), new.machine.device)
-                    replaced = added.add(self.case.packages, stack, target.probe, bench.folder).versions
                 except StackError as error:
                     raise Unavailable(str(error).removeprefix(f"{name}: ").partition("\n")[0]) from None
-                if overruled := sorted(replaced.keys() & changes.keys()):
-                    raise Unavailable(f"the program's own requirements ask for another {overruled[0]}")
                 yield target
             finally:
                 bench.release(name)

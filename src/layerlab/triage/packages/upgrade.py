@@ -62,9 +62,13 @@ class Upgrade:
         return [release for release in listed if release.local in (builds or {None})]
 
     def with_release(self, base: Changes, name: str, release: Version) -> Changes:
-        """Adds a release to `base`, and moves as little else as its requirements and its dependents' allow."""
+        """Adds a release to `base`, and moves as little else as its requirements and its dependents' allow.
+
+        A release newer than both stacks' is tried whatever its dependents ask for, since it is never pinned.
+        """
+        is_newer = all(release > Version(version) for version in self.versions(name) if version)
         moved: dict[str, Package | None] = {name: self.index.fetch(name, release)}
-        while broken := next(self._broken({**base, **moved}, moved), None):
+        while broken := next(self._broken({**base, **moved}, moved, not is_newer), None):
             dependent, needed, requirement = broken
             if needed not in moved:
                 moved[needed] = self._meeting(needed, requirement)
@@ -109,15 +113,15 @@ class Upgrade:
             if of_dependent and _meets(after, of_dependent) and not _meets(before, of_dependent):
                 yield dependent.name
 
-    def _broken(self, changes: Changes, moved: Changes) -> Iterator[tuple[str, str, Requirement]]:
-        """Yields the requirements of and on the moved packages that are not met, with who has them and on whom."""
+    def _broken(self, changes: Changes, moved: Changes, of_dependents: bool) -> Iterator[tuple[str, str, Requirement]]:
+        """Yields the unmet requirements of the moved packages, and perhaps on them, with who has them and on whom."""
         mix = {name: package for name, package in {**self.new.packages, **changes}.items() if package}
         for name, package in sorted(mix.items(), key=lambda item: item[0] not in moved):
             for needed, requirement in package.requires(self.python).items():
                 is_met = _meets(mix[needed].version if needed in mix else None, requirement)
                 stacks = zip(self.versions(name), self.versions(needed), strict=True)
                 was_broken = any(own == package.version and not _meets(other, requirement) for own, other in stacks)
-                if (name in moved or needed in moved) and not is_met and not was_broken:
+                if (name in moved or (of_dependents and needed in moved)) and not is_met and not was_broken:
                     yield name, needed, requirement
 
     def _meeting(self, name: str, requirement: Requirement) -> Package | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
 from ..inside.process import Process
 from . import describing
+from .attention_calls import AttentionCalls
 from .watcher import Graph, Watcher, compiled_node
 
 
@@ -18,6 +20,8 @@ class Meter(Watcher):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.numbers, self.described = dict[Any, int](), list[dict[str, Any]]()
+        self._attention = AttentionCalls()
+        self._attention.watch()
 
     @abstractmethod
     def measuring(self, number: int, given: list[torch.Tensor]) -> contextlib.AbstractContextManager[list[Any]]:
@@ -27,11 +31,15 @@ class Meter(Watcher):
         return self.call_from(self.place(), func, args, kwargs, given)
 
     def call_from(self, place: describing.Place, func: Any, args: Any, kwargs: Any, given: list[torch.Tensor]) -> Any:
-        name = f"{func} {[list(x.shape) for x in given[:4] if not x.is_nested]}"
-        number = self.number((name, place.line), lambda: describing.describe(func, (args, kwargs), place))
+        attention, number = self._attention.running, self._attention.number_in_backward()
+        if attention:
+            number = self.number((attention.name, place.line), lambda: attention.describe(place))
+        elif number is None:
+            name = f"{func} {[list(x.shape) for x in given[:4] if not x.is_nested]}"
+            number = self.number((name, place.line), lambda: describing.describe(func, (args, kwargs), place))
         with self.measuring(number, given) as results:
             results.append(func(*args, **kwargs))
-        self.when_recorded(results[0], given)
+        self.when_recorded(results[0], given, partial(self._attention.mark, number) if attention else None)
         return results[0]
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:

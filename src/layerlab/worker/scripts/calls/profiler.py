@@ -12,12 +12,13 @@ from typing import Any
 
 import torch
 
-from ...protocol import DATA_LOADER
+from ...protocol import DATA_LOADER, SAMPLED
 from ..inside.process import Process
 from ..journal import CallTimes
 from ..step_times import warm_up_steps
 from . import describing
 from .meter import Meter
+from .sampler import Sampler
 from .stopwatch import Key, Stopwatch
 from .watcher import Graph, leading_tensor
 
@@ -39,6 +40,7 @@ class Profiler(Meter):
         self.totals, self._idle_since = _Totals(), self._now()
         self._loading: describing.Place | None = None
         self._time_data_loaders()
+        self._sampler = Sampler(lambda: process.steps.count)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         arrived, place = self._now(), self.place()
@@ -60,6 +62,9 @@ class Profiler(Meter):
     def finish(self) -> None:
         """Writes each call's mean time in a step or, for a script without steps, its total."""
         self.totals.totals()
+        for (site, count), seconds in self._sampler.stop().items():
+            number = self.number(("", SAMPLED.join(["", *site])), lambda: {"where": ""})
+            self.totals.seconds[number, count] += seconds
         source = self.process.steps.chosen()
         ends = [count for _, _, count in source.ends] if source else []
         steps: dict[int, Counter[int]] = defaultdict(Counter)
