@@ -1,15 +1,13 @@
 """Desktop and laptop cards, through the planted NVML."""
 
-import contextlib
 import importlib.util
 import json
 
 import pytest
 from support import ROOT, linear
 
-from layerlab.runner import gpus, machine, obstacles
+from layerlab.runner import gpus, machine
 from layerlab.stacks import build
-from layerlab.stacks.catalog import Catalog
 from layerlab.util.errors import StackError
 from layerlab.workflow.config import choose, read_config
 
@@ -119,12 +117,15 @@ def test_a_stack_that_cannot_run_here_is_refused_by_its_lock(
     monkeypatch.setenv("LAYERLAB_ENVS", "build/envs")
     monkeypatch.delenv("LAYERLAB_OFFLINE", raising=False)
     monkeypatch.setenv("DUMMY_GPUS", "1" if driver else "0")
-    monkeypatch.setattr(build, "build", lambda *arguments: pytest.fail("it was downloaded"))
     answers.update(DriverVersion=driver, CudaComputeCapability=capability)
-    stack = Catalog(standin.folder).resolve_one(name)
-    obstacles.refuse_unfit(stack, standin.folder, "cpu")
-    with pytest.raises(StackError, match=reason) if reason else contextlib.nullcontext():
-        obstacles.refuse_unfit(stack, standin.folder, None)
+
+    def download(stack, folder):
+        raise StackError("it would be downloaded")
+
+    monkeypatch.setattr(build, "build", download)
+    for command in ("run", "triage"):
+        assert (reason or "would be downloaded") in standin(command, linear(5), "-s", name, code=3).stderr
+    assert "would be downloaded" in standin("run", linear(5), "-s", name, "--device", "cpu", code=3).stderr
 
 
 def test_a_stack_runs_on_the_gpu_that_its_own_variable_names(answers, standin):

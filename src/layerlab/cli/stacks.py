@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from layerlab.cli.terminal import OfflineOption, out, word
-from layerlab.util.errors import LabError
+from layerlab.util.errors import LabError, StackError
 from layerlab.util.exit_codes import FOUND
 from layerlab.util.folder import Folder
 
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, inspect, lock, build and remove stacks.", no_args_is_help=True)
 
-Names = Annotated[list[str], typer.Argument(metavar="STACK...", help="Stacks, series or stack files.")]
+Names = Annotated[
+    list[str], typer.Argument(metavar="STACK...", help="Stacks, series, or stack, requirements or lock files.")
+]
 
 
 @app.command("list")
@@ -23,7 +25,6 @@ def list_stacks() -> None:
     """List every series and its stacks."""
     from layerlab.stacks.build import is_built
     from layerlab.stacks.catalog import Catalog
-    from layerlab.util.errors import StackError
 
     folder = Folder()
     for name, stacks in Catalog(folder).series.items():
@@ -58,7 +59,11 @@ def lock(names: Names) -> None:
     from layerlab.stacks.locks import write_locks
 
     for stack in _resolve(names, pinned=True):
-        for path in write_locks(stack):
+        try:
+            written = write_locks(stack)
+        except StackError as error:
+            raise StackError(str(error), stack.name) from None
+        for path in written:
             out.print(f"Wrote {path}")
 
 
