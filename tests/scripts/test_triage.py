@@ -23,7 +23,7 @@ def test_corrupt_memory_leads_to_sort(lab):
     assert ranges(outcome) == [cpu(None, "2.1.0", "2.1.2")] and outcome["minimal"].startswith("aten.sort ")
 
 
-def test_with_no_culprit_it_gives_the_versions_the_packages_and_the_failure(lab):
+def test_with_no_call_at_fault_torch_is_blamed_by_putting_it_back(lab):
     lab.write("saving.py", "import argparse, torch\ndef save(): torch.save(argparse.Namespace(), 'x.pt')")
     lab.write("load.py", "import saving, torch\nsaving.save()\ntorch.load('x.pt')")
     outcome = lab.triage("load.py", *cpu("2.5.1", "2.6.0"))
@@ -31,7 +31,7 @@ def test_with_no_culprit_it_gives_the_versions_the_packages_and_the_failure(lab)
     assert "load.py:3: UnpicklingError" in outcome["symptom"] and outcome["changed_packages"][0].startswith(
         "torch 2.5.1"
     )
-    assert (outcome["blame"], outcome["library"], outcome["suspects"][0]) == ("unknown", None, "torch")
+    assert (outcome["blame"], outcome["library"], outcome["pin"][0]) == ("library", "torch", "torch==2.5.1")
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
     bundle = Path(outcome["bundle"])
     assert {path.name for path in (bundle / "script").iterdir()} == {"load.py", "saving.py", ".gitignore"}
@@ -53,6 +53,6 @@ def test_a_slowdown_leads_to_unique(lab):
 
 def test_a_name_that_numpy_removed_is_not_blamed_on_torch(lab):
     lab.write("train.py", "import numpy, torch\ntorch.ones(3).exp() < numpy.Inf")
-    outcome = lab.triage("train.py", *cpu("2.1.2", "2.13.0"), more=["--with", "numpy", "--budget", 60])
-    assert (outcome["blame"], outcome["library"], outcome["suspects"][:2]) == ("unknown", None, ["numpy", "torch"])
-    assert not any("install" in one["line"] for one in outcome["workarounds"])
+    outcome = lab.triage("train.py", *cpu("2.1.2", "2.13.0"), more=["--with", "numpy"])
+    assert (outcome["blame"], outcome["library"], outcome["pin"]) == ("library", "numpy", ["numpy==1.26.4"])
+    assert not outcome["did_not_help"]

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import subprocess
+import sys
 
 import pytest
 from packaging.version import Version
@@ -39,7 +40,7 @@ def read(python, **variables):
 def mixed(root, python, changes, **variables):
     """Returns a function that runs Python code in the mix."""
     root.mkdir()
-    needed = mixes.lay_out(root, str(python), PYTHON, read(python, **variables), changes)
+    needed = mixes.lay_out(root, python.parents[1], PYTHON, read(python, **variables), changes)
     return lambda code: output([root / "bin/python", "-c", code], **needed)
 
 
@@ -90,6 +91,12 @@ def test_a_removed_package_does_not_come_back_from_a_folder_underneath(index, tm
     assert read(new).packages["lib"].version == "2"
     run = mixed(tmp_path / "mix", new, {"lib": None})
     assert run(VERSIONS) == "['base 1']" and "ModuleNotFoundError" in run("import base, lib")
+
+
+def test_an_environment_whose_interpreter_is_a_copy_can_be_mixed(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--copies", "--without-pip", tmp_path / "new"], check=True)
+    run = mixed(tmp_path / "mix", tmp_path / "new/bin/python", {})
+    assert run("import sys; print(sys.prefix, sys.base_prefix)") == f"{tmp_path}/mix {sys.base_prefix}"
 
 
 def test_a_wheel_finds_the_mixs_cuda_libraries_by_a_relative_path(index, tmp_path):

@@ -3,6 +3,8 @@
 import json
 import os
 import platform
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from standin import dying, failing, passing
 from support import NEWEST, python_of, snapshot
 from tiny_packages import TinyIndex
 
+from layerlab.lab.baselines import yardstick
 from layerlab.runner import pool
 from layerlab.stacks import launch
 
@@ -26,6 +29,8 @@ class Upgrades:
     def __init__(self, lab, monkeypatch):
         self.lab, self.index = lab, TinyIndex(lab.root / "index", monkeypatch)
         self.publish, self.runs, self.stop_at, self.pythons = self.index.publish, 0, None, {}
+        self.old = "old/bin/python"
+        monkeypatch.setattr(yardstick, "_seconds", lambda: 0.1)
         monkeypatch.setenv("LAYERLAB_ENVS", str(lab.root / "build/envs"))
         monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         monkeypatch.setattr(pool, "Parent", lambda stack, folder: _Parent(self, stack, folder))
@@ -37,8 +42,13 @@ class Upgrades:
                 self.publish(idle, version)
             self.index.environment(self.lab.root / name, *pins, *(f"{idle}=={version}" for idle in bystanders))
 
+    def keep_only_a_baseline(self):
+        self.lab("run", "train.py", "-s", self.old, "--save-baseline", "old.json")
+        shutil.rmtree(self.lab.root / "old")
+        self.old, self.runs = "old.json", 0
+
     def triage(self, *more, code=1):
-        return self.lab("triage", "train.py", "-s", "old/bin/python", "-s", "new/bin/python", *more, code=code).stdout
+        return self.lab("triage", "train.py", "-s", self.old, "-s", "new/bin/python", *more, code=code).stdout
 
     def outcome(self, *more, code=1):
         return json.loads(self.triage("--json", *more, code=code))
@@ -79,7 +89,9 @@ class _Parent:
             return passing(float(done.stdout or 1), coverage=1.0, program=program, started=0)
         error = done.stderr.splitlines()[-1]
         program = {"exit_status": 1, "exception": error.partition(":")[0], "failed_at": "train.py:1"}
-        return failing("error", error) | {"program": program, "started": 0}
+        if missing := re.fullmatch(r"ModuleNotFoundError: No module named '(\w+)'", error):
+            error = f"this stack has no module {missing[1]}. Add its package with --with"
+        return failing("skipped" if missing else "error", error) | {"program": program, "started": 0}
 
 
 @pytest.fixture
@@ -145,6 +157,23 @@ def test_of_two_packages_that_require_each_others_versions_the_one_at_fault_is_b
     assert (blamed(outcome), outcome["pin"]) == ([("back", "1", "2")], ["back==1", "front==1"])
 
 
+def test_a_package_that_takes_the_true_cause_back_with_it_is_not_blamed(upgrades):
+    for version in "12":
+        upgrades.publish("base", version)
+        upgrades.publish("top", version, "raise TypeError('planted')" * (version == "2"), requires=[f"base>={version}"])
+    upgrades.install("import base; __import__('top')", ["base==1", "top==1"], ["base==2", "top==2"])
+    outcome = upgrades.outcome()
+    assert (blamed(outcome), outcome["pin"]) == ([("top", "1", "2")], ["top==1"])
+
+
+def test_a_module_that_a_release_has_dropped_is_a_failure(upgrades):
+    for version in "123":
+        upgrades.publish("tools", version, files={"tools.py": ""} | ({"resources.py": ""} if version < "3" else {}))
+    upgrades.install("import resources", ["tools==1"], ["tools==3"])
+    outcome = upgrades.outcome()
+    assert blamed(outcome) == [("tools", "2", "3")] and "no module resources" in outcome["symptom"]
+
+
 def test_a_package_whose_mere_presence_does_harm_is_to_be_uninstalled(upgrades):
     upgrades.publish("plugin", "1")
     program = "from importlib import metadata; assert not list(metadata.distributions(name='plugin'))"
@@ -177,6 +206,21 @@ def test_offline_the_package_is_still_found_and_pinned(upgrades):
     outcome = upgrades.outcome("--offline")
     assert (blamed(outcome), outcome["pin"]) == ([("lib", "1", "3")], ["lib==1"])
     assert "no index could be reached" in outcome["packages"][0]["why_not_bisected"]
+
+
+@pytest.mark.parametrize("bug", ["raise TypeError", "print(3)"])
+def test_against_a_baseline_the_old_releases_come_from_the_index_and_only_those_that_are_needed(upgrades, bug):
+    for version in "123":
+        upgrades.publish("lib", version, bug * (version == "3"))
+    upgrades.install("import lib", ["lib==1"], ["lib==3"], BYSTANDERS[:3])
+    upgrades.keep_only_a_baseline()
+    offline = upgrades.outcome("--offline")
+    assert (offline["blame"], offline["pin"], offline["suspects"][0]) == ("unknown", [], "lib")
+    assert "lib could not be put back: no index could be reached" in offline["evidence"]
+    del os.environ["LAYERLAB_OFFLINE"]
+    outcome = upgrades.outcome()
+    assert (blamed(outcome), outcome["pin"]) == ([("lib", "2", "3")], ["lib==2"])
+    assert {path.name for path in upgrades.lab.root.glob("build/envs/releases/*/*")} == {"lib-1", "lib-2"}
 
 
 def test_a_strangers_package_of_the_same_name_is_never_fetched(upgrades):

@@ -63,6 +63,7 @@ def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(l
         "gradient",
     )
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
+    assert not outcome["did_not_help"]
     assert "torch.Tensor.clamp" in (lab.root / outcome["bundle"] / "repro.py").read_text()
     assert "the gradient of argument 1 differs" in run_repro(outcome, stacks[1]).stderr
 
@@ -84,7 +85,7 @@ def test_triage_offers_no_release_that_runs_but_computes_other_values(lab):
     outcome = lab.triage("train.py", *stacks)
     assert outcome["ranges"][0]["last_good"] == stacks[0] and outcome["ranges"][0]["first_bad"] == stacks[1]
     assert outcome["first_difference"]["kind"] == "input" and "train.py:9" in outcome["first_difference"]["where"]
-    assert [workaround["change"] for workaround in outcome["workarounds"]] == [stacks[0]]
+    assert [workaround["change"] for workaround in outcome["workarounds"]] == ["pin torch", stacks[0]]
     assert any("also fails on torch-cpu-2.12.1" in note for note in outcome["notes"])
 
 

@@ -106,7 +106,7 @@ def _print(outcome: "Outcome") -> None:
     rows = wording.version_rows(outcome)
     width = max((len(stack) for stack, _, _ in rows), default=0)
     table = [Text(f"{stack:{width}}  ") + word(state, 12) + detail for stack, state, detail in rows]
-    _section("Versions", *(Text(str(bad_range), "bold") for bad_range in outcome.ranges if len(rows) > 1), *table)
+    _section("Versions", *(Text(bad_range, "bold") for bad_range in wording.ranges(outcome)), *table)
     for first, *more in wording.blamed_packages(outcome):
         _section("Package", Text(first, "bold"), *more)
     _section("Changed", "" if outcome.minimal else wording.packages(outcome))

@@ -16,8 +16,8 @@ _OWN_TO_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg", "conda-meta")
 _LIBRARY_WHEELS = ("nvidia-", "cuda-", "tensorrt")
 
 
-def lay_out(root: Path, interpreter: str, python: str, installed: Installed, changes: Changes) -> dict[str, str]:
-    """Makes the environment in the empty folder `root`, and returns the variables that it needs.
+def lay_out(root: Path, prefix: Path, python: str, installed: Installed, changes: Changes) -> dict[str, str]:
+    """Makes the environment in the empty folder `root`, from the stack at `prefix`. Returns its variables.
 
     Code on PYTHONPATH stays there, since layerlab tells the user's own code from a library by its folder.
     """
@@ -36,10 +36,10 @@ def lay_out(root: Path, interpreter: str, python: str, installed: Installed, cha
     for path in unowned:
         if path.suffix == ".pth" and path.name not in site:
             (site_folder / path.name).write_text(_without_folders(path), "utf-8")
-    folders = [_link(root / "path/0", beside)] if beside else []
+    folders = [_link(root / ".path/0", beside)] if beside else []
     for number, place in enumerate((place for place in installed.places if not place.is_site), 1):
-        folders.append(_without(place, changes, root / f"path/{number}"))
-    base = _make_interpreter(root, Path(interpreter), python, packages.values(), installed)
+        folders.append(_without(place, changes, root / f".path/{number}"))
+    base = _make_interpreter(root, prefix, python, packages.values(), installed)
     conda = {"CONDA_PREFIX": str(base)} if (base / "conda-meta").is_dir() else {}  # Inductor looks for OpenMP there
     return {"PYTHONPATH": os.pathsep.join(map(str, folders)), "PYTHONNOUSERSITE": "1"} | conda
 
@@ -93,19 +93,23 @@ def _link(folder: Path, tree: Mapping[str, "Path | _Tree"]) -> Path:
     return folder
 
 
-def _make_interpreter(root: Path, original: Path, python: str, packages: Iterable[Package], stack: Installed) -> Path:
+def _make_interpreter(root: Path, prefix: Path, python: str, packages: Iterable[Package], stack: Installed) -> Path:
     """Makes the bin folder, whose commands run the mix's own Python. Returns the prefix of the real interpreter."""
-    real, prefix, own = original.resolve(), original.parent.parent, root / "bin/python"
-    (root / "pyvenv.cfg").write_text(f"home = {real.parent}\ninclude-system-site-packages = false\n", "utf-8")
-    _link(own.parent, dict.fromkeys(("python", "python3", f"python{minor(python)}"), real))
+    names, own, config = (f"python{minor(python)}", "python3", "python"), root / "bin/python", prefix / "pyvenv.cfg"
+    real = next(filter(Path.exists, (prefix / "bin" / name for name in names)), prefix / "bin/python").resolve()
+    # A virtual environment's interpreter may be a copy, and then only its settings say where Python is.
+    named = re.search(r"^home *= *(.*\S)", config.read_text("utf-8-sig"), re.MULTILINE) if config.exists() else None
+    home = Path(named[1]) if named and real.is_relative_to(prefix) else real.parent
+    (root / config.name).write_text(f"home = {home}\ninclude-system-site-packages = false\n", "utf-8")
+    _link(own.parent, dict.fromkeys(names, real))
     files = [path for package in packages for path in package.commands]
-    if (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").is_dir():
+    if config.exists() or (prefix / "conda-meta").is_dir():
         _link(root, {path.name: path for path in prefix.iterdir() if path.name not in _OWN_TO_AN_ENVIRONMENT})
         owned = {path for package in stack.packages.values() for path in package.commands}
-        files += [path for path in original.parent.iterdir() if path not in owned]
+        files += [path for path in (prefix / "bin").iterdir() if path not in owned]
     for path in files:
         _adopt_command(path, own)
-    return real.parent.parent
+    return home.parent
 
 
 def _adopt_command(path: Path, python: Path) -> None:

@@ -72,12 +72,12 @@ class ProgramTriage(Triage):
         """Between the two stacks where the bug began."""
         survey = self.survey
         edges = [(good, bad) for bad, good in survey.edges() if survey.index_of(good) < survey.index_of(bad)]
-        earlier_edges = [pair for pair in edges if survey.index_of(pair[1]) <= survey.index_of(bug.bad)]
-        if not earlier_edges or not PackageBisection.can_mix(*earlier_edges[0]):
-            return
-        with self._stage("packages", "bisecting the packages", share=0.7):
-            self._bisection = PackageBisection(bug, earlier_edges[0], self.outcome, self._earlier_trials())
-            self._bisection.run([survey.first_run(target).program or Program() for target in earlier_edges[0]])
+        pair = next((pair for pair in edges if survey.index_of(pair[1]) <= survey.index_of(bug.bad)), None)
+        if pair and PackageBisection.has_files(pair[1]):
+            runs = {target: survey.first_run(target).program or Program() for target in pair}
+            with self._stage("packages", "bisecting the packages", share=0.7):
+                self._bisection = PackageBisection(bug, runs, self.outcome, self._earlier_trials())
+                self._bisection.run()
 
     def _earlier_trials(self) -> list[PackageTrial]:
         """The trials of the last triages of this program, if none of them finished."""

@@ -34,6 +34,7 @@ class Trials:
     def __init__(self, bench: Bench, budget: Budget) -> None:
         self.bench, self.budget = bench, budget
         self.timeout = bench.options.timeout
+        self.needs_every_module = False  # a program fails without one, instead of being skipped
         self._warm: list[str] = []
         self._rounds: dict[tuple[Case, Target, Target], tuple[History, History]] = {}
 
@@ -49,7 +50,8 @@ class Trials:
             self.bench.release(self._warm.pop(0))
 
     def run(self, case: Case, target: Target, how: Experiment = CHECKED) -> Result:
-        return self.run_together([case], target, how)[0]
+        result = self.run_together([case], target, how)[0]
+        return _as_failure(result) if self.needs_every_module else result
 
     def run_together(self, cases: Sequence[Case], target: Target, how: Experiment) -> list[Result]:
         """Runs as many of the cases, in order, as one worker can. It stops at a failure that may have corrupted it."""
@@ -124,3 +126,12 @@ class Trials:
         if any(result.status == "timeout" and (result.time_limit or 0) < self.timeout for result in results):
             raise OutOfTime
         return results
+
+
+def _as_failure(result: Result) -> Result:
+    """Turns a program's run that was skipped for a missing module into the error that it was."""
+    raised = result.program.exception if result.program else None
+    if result.status != "skipped" or raised not in ("ModuleNotFoundError", "ImportError"):
+        return result
+    message = f"{raised}: {result.message.partition('. ')[0]}"
+    return result.model_copy(update={"status": "error", "phase": "forward", "message": message})

@@ -97,6 +97,12 @@ def packages(outcome: Outcome) -> str:
     return listed and f"from good to bad: {listed}"
 
 
+def ranges(outcome: Outcome) -> list[str]:
+    """Between two stacks, the releases of a package say more than the stacks do."""
+    least = 3 if any(package.is_bisected for package in outcome.packages) else 2
+    return list(map(str, outcome.ranges)) if len(outcome.versions) >= least else []
+
+
 def blamed_packages(outcome: Outcome) -> list[list[str]]:
     return [package_wording.package_lines(package) for package in outcome.packages]
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from layerlab.cases.interface import ProgramCase
 from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import MEASURED, SIGN, Repro
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.runner import leases, protection
 from layerlab.runner.target import Target
 from layerlab.stacks import added, launch
@@ -38,7 +39,7 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
     for make in (repro.shortest, repro.short, repro.whole):
         if not (script := make(subject)):
             continue
-        if isinstance(bug, MetricRegression):  # the script measures in its own way, so its readings set its limit
+        if isinstance(bug, MetricRegression) and bug.good in _runnable(bug):  # its own readings set its limit
             write(script)
             readings = [_reading(_run(bug, target, script, bundle)[1]) for target in (bug.bad, bug.good)]
             limit = (
@@ -62,7 +63,7 @@ def prove_with_sign(bug: Bug, script: Repro, bundle: Path) -> list[Proof]:
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
         )
 
-    return [on(target) for target in (bug.bad, bug.good) if target]
+    return list(map(on, _runnable(bug)))
 
 
 def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Proof]:
@@ -79,7 +80,11 @@ def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Pro
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
         )
 
-    return [on(target) for target in (bug.bad, bug.good) if target]
+    return list(map(on, _runnable(bug)))
+
+
+def _runnable(bug: Bug) -> list[Target]:
+    return [target for target in (bug.bad, bug.good) if target and not isinstance(target.stack, BaselineStack)]
 
 
 def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from packaging.version import InvalidVersion, Version
 
@@ -34,26 +34,29 @@ class PackageBisection:
     """Writes what it finds into the outcome as it goes, so that it can be stopped at any time."""
 
     def __init__(
-        self, bug: Bug, pair: tuple[Target, Target], outcome: Outcome, earlier: Sequence[PackageTrial] = ()
+        self, bug: Bug, runs: Mapping[Target, Program], outcome: Outcome, earlier: Sequence[PackageTrial]
     ) -> None:
-        self.bug, (self.old, self.new), self.outcome = bug, pair, outcome
+        """`runs` has the program's run on the old stack, and on the new one, which must have its files here."""
+        self.bug, self.runs, self.outcome = bug, runs, outcome
+        self.old, self.new = runs
         python, old_python = (target.probe.versions.get("python", "") for target in (self.new, self.old))
         index = Index(bug.trials.bench.folder, python, self.new.probe.prefix)
         is_same_python = installed.minor(python) == installed.minor(old_python)
-        self.upgrade = Upgrade(self._installed(self.old), self._installed(self.new), index, is_same_python)
+        listed = {name: version for name, version in self.old.probe.packages.items() if ":" not in name}
+        old = self._installed(self.old) if self.has_files(self.old) else listed | runs[self.old].packages
+        self.upgrade = Upgrade(old, self._installed(self.new), index, is_same_python)
         self.trials = MixTrials(bug, self.new, self.upgrade, outcome.package_trials, earlier)
         self.pin: Changes = {}  # with these, the new stack gives the old result
         self.why_none = ""  # what was established, if no package is to blame
 
     @staticmethod
-    def can_mix(old: Target, new: Target) -> bool:
-        """A container's files cannot be read from here."""
-        return not (old.stack.recipe.launcher or new.stack.recipe.launcher) and bool(new.probe.import_path)
+    def has_files(target: Target) -> bool:
+        """A baseline has none, and a container's cannot be read from here."""
+        return bool(target.probe.import_path) and not target.stack.recipe.launcher
 
-    def run(self, runs: Sequence[Program]) -> None:
-        """`runs` are the program's on both stacks."""
+    def run(self) -> None:
         upgrade = self.upgrade
-        tiers = evidence.tiers(self.bug, upgrade, runs)
+        tiers = evidence.tiers(self.bug, upgrade, list(self.runs.values()))
         weights, used = evidence.weights(tiers), [name for tier in tiers[:-1] for name in tier]
         if not weights:
             return None
@@ -64,7 +67,7 @@ class PackageBisection:
         if (blamed := packages.cure()) is None:
             return self._explain_none(upgrade.changed, "that changed")
         self._record(blamed)
-        if blamed.causes != ["torch"] and len(weights) > len(blamed.cure):
+        if not all(COMPUTING.fullmatch(name) for name in blamed.cure if name in (*used, *blamed.causes)):
             self._record(packages.with_partners(blamed, upgrade.changed if upgrade.has_old_files else used))
         for package in self.outcome.packages:
             try:
@@ -98,11 +101,8 @@ class PackageBisection:
             left[name] = old.packages.get(name), new.packages.get(name)
         left = {name: pair for name, pair in left.items() if pair[0] != pair[1]}
         named = [f"{name} {was or 'none'} → {now or 'none'}" for name, (was, now) in left.items()]
-        named += [
-            name
-            for name in sorted({*old.variables, *new.variables})
-            if old.variables.get(name) != new.variables.get(name)
-        ]
+        variables = sorted({*old.variables, *new.variables}) if old.import_path else []  # a baseline keeps none
+        named += [name for name in variables if old.variables.get(name) != new.variables.get(name)]
         rest = f" The stacks also differ in {in_brief(named)}." if named else ""
         return Verdict("unknown", self.why_none + rest, [name.removeprefix("conda:") for name in left])
 

@@ -15,9 +15,9 @@ _IMPORT = re.compile(r"(?:^|[;:])\s*(?:from\s+(\w+)[\w.]*\s+import\b|import\s+([
 
 def tiers(bug: Bug, upgrade: Upgrade, runs: Sequence[Program]) -> list[list[str]]:
     """Those at the fault, those that the user's code imports, those that these bring along, and the rest."""
-    packages = upgrade.new.packages
+    packages = {**upgrade.old_packages, **upgrade.new.packages}
     modules = _imported_by_the_user(bug)
-    direct = [name for name, package in packages.items() if package.modules & modules]
+    direct = [name for name in packages if upgrade.modules(name) & modules]
     first = bug.difference if isinstance(bug, ValueChange) else None
     is_outside_torch = first is not None and first.kind in ("input", "result")
     # A value that enters torch is likelier to come from a package that knows nothing of torch, and any other is not.

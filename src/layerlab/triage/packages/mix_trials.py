@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from layerlab.runner.target import Target, make_target
-from layerlab.stacks import launch, mixes, swaps
+from layerlab.stacks import mixes, swaps
 from layerlab.stacks.index import Unavailable
 from layerlab.stacks.mixes import Changes
 from layerlab.triage.bugs import Bug
@@ -57,8 +57,8 @@ class MixTrials:
         bench, new = self.bug.trials.bench, self.new
         (home := (bench.folder.environments / "mixes").absolute()).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home) as root:
-            interpreter, name = launch.interpreter(new.stack, bench.folder), f"the mix {Path(root).name}"
-            variables = mixes.lay_out(Path(root), interpreter, self.upgrade.python, self.upgrade.new, changes)
+            name, prefix = f"the mix {Path(root).name}", Path(new.probe.prefix)
+            variables = mixes.lay_out(Path(root), prefix, self.upgrade.python, self.upgrade.new, changes)
             stack = swaps.with_interpreter(new.stack, name, f"{root}/bin/python", variables, bench.folder)
             try:
                 try:

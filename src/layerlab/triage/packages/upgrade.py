@@ -16,9 +16,14 @@ class Upgrade:
     def __init__(self, old: Installed | dict[str, str], new: Installed, index: Index, is_same_python: bool) -> None:
         """`old` is only a list of versions if that stack is gone. Its packages then come from the index."""
         self.new, self.index, self.python = new, index, index.python
-        self._old = old.packages if isinstance(old, Installed) else {}
-        self.has_old_files = bool(self._old) and is_same_python
-        self.old_versions = {name: p.version for name, p in self._old.items()} if isinstance(old, Installed) else old
+        self.old_packages = old.packages if isinstance(old, Installed) else {}
+        self.has_old_files = bool(self.old_packages) and is_same_python
+        self.old_versions = (
+            {name: p.version for name, p in self.old_packages.items()} if isinstance(old, Installed) else old
+        )
+        if not isinstance(old, Installed):  # such a list lacks the modules that no installer knows of
+            bare = {name: package.version for name, package in new.packages.items() if not package.metadata}
+            self.old_versions = bare | old
         self.changed = [name for name in sorted({*self.old_versions, *new.packages}) if self._differs(name)]
         self.stuck: dict[str, str] = {}  # why each of these packages cannot be put back
         self._put_back: dict[str, Package | None] = {}
@@ -26,6 +31,11 @@ class Upgrade:
     def versions(self, name: str) -> tuple[str | None, str | None]:
         new = self.new.packages.get(name)
         return self.old_versions.get(name), new.version if new else None
+
+    def modules(self, name: str) -> set[str]:
+        """The top-level modules that the package has on either stack."""
+        packages = filter(None, (self.old_packages.get(name), self.new.packages.get(name)))
+        return {module for package in packages for module in package.modules}
 
     def needs(self, name: str) -> Names:
         """The packages that must be put back with this one, and itself. Empty if one of them cannot be."""
@@ -44,8 +54,16 @@ class Upgrade:
         return {name: self._old_package(name) for name in sorted(names)}
 
     def releases(self, name: str) -> list[Version]:
+        """Those of the same kind as the installed ones, such as torch's builds for a CPU. May raise Unavailable."""
+        listed = self._listed(name)
+        builds = {Version(version).local for version in self.versions(name) if version} or {None}
+        if len(builds) > 1:
+            raise Unavailable(f"the stacks have different kinds of build of {name}")
+        return [release for release in listed if release.local in builds]
+
+    def _listed(self, name: str) -> list[Version]:
         """Raises Unavailable unless the index has what is installed, since a stranger's package may share its name."""
-        old, new = self._old.get(name), self.new.packages.get(name)
+        old, new = self.old_packages.get(name), self.new.packages.get(name)
         origins = {package.origin for package in (old, new) if package}
         if origins & {"editable", "path"}:
             raise Unavailable(f"{name} is not installed from an index")
@@ -55,11 +73,10 @@ class Upgrade:
         if not listed:
             raise Unavailable(f"no index could be reached that has a wheel of {name} for Python {self.python}")
         installed = [_version(version) for version in self.versions(name) if version]
-        builds = {version.local for version in installed if version}
         is_listed = [version in listed for version in installed]
-        if len(builds) > 1 or not all(installed) or (installed and not (all if "url" in origins else any)(is_listed)):
+        if not all(installed) or (installed and not (all if "url" in origins else any)(is_listed)):
             raise Unavailable(f"the index does not have the builds of {name} that are installed")
-        return [release for release in listed if release.local in (builds or {None})]
+        return listed
 
     def with_release(self, base: Changes, name: str, release: Version) -> Changes:
         """Adds a release to `base`, and moves as little else as its requirements and its dependents' allow.
@@ -83,13 +100,13 @@ class Upgrade:
         }
 
     def _differs(self, name: str) -> bool:
-        old, new = self._old.get(name), self.new.packages.get(name)
+        old, new = self.old_packages.get(name), self.new.packages.get(name)
         is_rebuilt = old and new and self.has_old_files and old.content != new.content
         return bool(is_rebuilt) or len(set(self.versions(name))) > 1
 
     def _old_package(self, name: str) -> Package | None:
         if name not in self._put_back:
-            package, version = self._old.get(name), self.old_versions.get(name)
+            package, version = self.old_packages.get(name), self.old_versions.get(name)
             if version and not (package and (self.has_old_files or package.fits_any_python)):
                 package = self._fetched(name, version)
             self._put_back[name] = package
@@ -97,7 +114,7 @@ class Upgrade:
 
     def _fetched(self, name: str, version: str) -> Package:
         if not self.index.has_fetched(name, version):
-            self.releases(name)
+            self._listed(name)
         return self.index.fetch(name, Version(version))
 
     def _conflicts(self, name: str) -> Iterator[str]:

@@ -7,15 +7,16 @@ from functools import partial
 
 from layerlab.cases.interface import Case
 from layerlab.lab import screening
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.lab.values.storing import compare_with
 from layerlab.results.values import Difference, ValueComparison
 from layerlab.runner.target import Target
-from layerlab.runner.tracing import Trace, recording_folder
+from layerlab.runner.tracing import recording_folder
 from layerlab.stacks.model import Stack
 from layerlab.triage.bugs import Bug
 from layerlab.triage.trials import PLAIN, Trials
-from layerlab.triage.value_change import TracedRun, ValueChange
+from layerlab.triage.value_change import TracedRun, ValueChange, resuming
 from layerlab.triage.versions import bisecting
 from layerlab.triage.versions.survey import Survey
 from layerlab.verdicts.findings import failure_text
@@ -23,7 +24,6 @@ from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import State
 from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import in_words
-from layerlab.worker.tracing.records import TraceOptions
 
 log = logging.getLogger(__name__)
 
@@ -57,13 +57,14 @@ class ProgramSurvey(Survey):
             return False
         self.trials.budget.check()
         targets = self.bench.prepare(self.stacks)
-        if len(targets) < 2 or not all(screening.missing(self.bench, [self.case], target) for target in targets):
+        if len(targets) < 2 or not screening.missing(self.bench, [self.case], targets[1]):
             return False
         if not _differ_only_above_torch(*targets):
             return False
         self._is_stored = False
         for index, target in enumerate(targets):
             self.runs[index] = [self.trials.run(self.case, target, PLAIN)]
+            self.trials.needs_every_module = self._passes(0)  # so the upgrade has taken it away
             log.info("%s: %s", target.stack.name, self._detail(index))
         if self._passes(0) and self._worst and self._asked_for != "values":
             return self._bug_has_shown()
@@ -71,6 +72,7 @@ class ProgramSurvey(Survey):
             self._look_for_change(self._to_compare(), every_version=False)
         if not self._changed:
             self.runs, self._values, self._is_stored = {}, {}, True
+            self.trials.needs_every_module = False
         return bool(self._changed)
 
     def narrow(self) -> None:
@@ -116,9 +118,8 @@ class ProgramSurvey(Survey):
         index = min(self._changed, key=lambda i: (self.stacks[i].name != self.preferred, i))
         good = max(i for i, state in enumerate(self.states[:index]) if state == "good")
         values, targets = self._values[index], (self._target(index), self._target(good))
-        seen, reference = self.runs[index][0], self._reference[1]
-        replay = next((run for run in self._traces[index] if run.options["mode"] == "replay"), None)
-        return ValueChange(self.trials, self.case, *targets, seen, values, self._changed[index], reference, replay)
+        seen, reference, runs = self.runs[index][0], self._reference[1], self._traces[index]
+        return ValueChange(self.trials, self.case, *targets, seen, values, self._changed[index], reference, runs)
 
     def keeps_the_values(self, target: Target) -> bool:
         """Whether a stack may be offered in place of the bad one."""
@@ -181,15 +182,8 @@ class ProgramSurvey(Survey):
             return False
         pair = self._target(first), self._target(index)
         before, after = (self.bench.history(self.case, target) for target in pair)
-        traces = self._traces.setdefault(index, [])
-        earlier = list(traces)  # from before the calls were checked
-
-        def run_new(options: TraceOptions) -> Trace:
-            if earlier and earlier[0].options == options:
-                return earlier.pop(0).trace
-            traces.append(TracedRun(options, self.trials.trace(self.case, pair[1], options)))
-            return traces[-1].trace
-
+        # It may have been traced already, before its calls were checked.
+        run_new = resuming(self._traces.setdefault(index, []), partial(self.trials.trace, self.case, pair[1]))
         if not (before and after and self._is_stored):
             self._values[index] = compare_values(reference, run_new, "")
         elif before.screen is not after.screen:
@@ -234,8 +228,8 @@ class ProgramSurvey(Survey):
 
 
 def _differ_only_above_torch(old: Target, new: Target) -> bool:
-    before, after = (
-        (probe.versions["torch"], probe.versions.get("cudnn"), probe.variables, probe.source)
-        for probe in (old.probe, new.probe)
-    )
-    return before == after and old.probe.packages != new.probe.packages and bool(new.probe.import_path)
+    before, after = old.probe, new.probe
+    has_one_torch = all(before.versions.get(name) == after.versions.get(name) for name in ("torch", "cudnn"))
+    is_set_alike = (before.variables, before.source) == (after.variables, after.source)
+    is_known_alike = is_set_alike or isinstance(old.stack, BaselineStack)  # which keeps neither
+    return has_one_torch and is_known_alike and before.packages != after.packages and bool(after.import_path)

@@ -5,6 +5,7 @@ import shlex
 from packaging.version import Version
 
 from layerlab.cases.variants import Remedy
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.runner.target import Target
 from layerlab.triage.blame.suspects import components, differing
 from layerlab.triage.bugs import Bug
@@ -12,7 +13,10 @@ from layerlab.triage.bugs import Bug
 
 def whole_stack(other: Target) -> str:
     """Advises switching to the whole stack. A script was only ever run with all of that stack's packages."""
-    return f"use the stack {other.stack.name}, which has torch {other.probe.versions['torch']}"
+    name, torch = other.stack.name, other.probe.versions["torch"]
+    if isinstance(other.stack, BaselineStack):
+        return f"install the packages that the baseline {name} lists, with torch {torch}"
+    return f"use the stack {name}, which has torch {torch}"
 
 
 def of_version(bug: Bug, other: Target) -> Remedy:
