@@ -16,12 +16,13 @@ from layerlab.stacks.catalog import Catalog
 LATER = "torch-cpu-2.14.1"  # its clamp has no gradient at the bounds (pytorch#195931)
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 TORCHRUN = "torchrun --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 --nproc-per-node"
-# The gradient of this interpolation is wrong on every release (pytorch#97135).
-WORK = """import torch
+# From 2.6, this grid_sample gives wrong values in float16 (like pytorch#96429).
+WORK = """import os, torch
 torch.manual_seed(0)
 torch.ones(3, requires_grad=True).clamp(0.0, 1.0).sum().backward()
-x = torch.randn(1, 1, 100, requires_grad=True)
-torch.nn.functional.interpolate(x, scale_factor=2.005).backward(torch.randn(1, 1, 200))
+if os.environ["WITH_BUG"]:
+    image, grid = torch.randn(1, 3, 192, 192).half(), torch.rand(1, 112, 112, 2).half() * 2 - 1
+    torch.nn.functional.grid_sample(image, grid, align_corners=False)
 """
 RANKS = f"""{SEEDED}import os, time, torch.distributed as dist
 dist.init_process_group("nccl" if torch.version.cuda else "gloo")
@@ -63,7 +64,7 @@ def once(lab, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching(lab, once):
+def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching(lab, once, monkeypatch):
     ways = ["module.py", "console.py", "rank.py", "accelerated.py", "test_it.py", "study.ipynb[2]"]
     lab.write("pkg/module.py", WORK)
     lab.write("lib/console.py", f"{WORK}def main(): pass")
@@ -73,7 +74,7 @@ def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching
     lab.write("accelerated.py", WORK)
     lab.write("test_it.py", "def test_it():\n" + "".join(f"    {line}\n" for line in WORK.splitlines()))
     lab.write("study.ipynb", notebook("%pip install torch==1.0", f"%%time\n{WORK}"))
-    lines = ["export PYTHONPATH=.", "python -m pkg.module", "my-tool", f"{TORCHRUN} 1 rank.py"]
+    lines = ["set -e", "export PYTHONPATH=.", "python -m pkg.module", "my-tool", f"{TORCHRUN} 1 rank.py"]
     lines += [
         "accelerate launch --cpu accelerated.py",
         "pytest -q",
@@ -81,15 +82,19 @@ def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching
     ]
     lab.write("all.sh", "\n".join(lines))
     keys = "with=pytest==8.3.4,accelerate==1.10.1,ipython==9.5.0"
+    for name, release in {"old": NEWEST, "new": LATER}.items():
+        stack = {"python": str(python_of(release)), "env": {"PYTHONPATH": str(lab.root / "lib")}}
+        lab.write(f"envs/{name}.yaml", json.dumps(stack))
 
-    result = once("all.sh", keys=keys, check=True, PYTHONPATH=str(lab.root / "lib"))
+    result = once("all.sh", "old", keys, check=True, WITH_BUG="1")
     assert result.status == "wrong", result.message + result.log
     assert sorted(culprit.where.partition(":")[0] for culprit in result.culprits) == sorted(ways)
     assert [culprit.ranks for culprit in result.culprits if "rank.py" in culprit.where] == [[0]]
 
+    monkeypatch.setenv("WITH_BUG", "")
     (case,) = load_cases([f"all.sh {keys}"], lab.folder)
     with Bench(lab.folder) as bench, recording_folder(lab.folder) as recording:
-        targets = bench.prepare(Catalog(lab.folder).resolve_all([NEWEST, LATER]))
+        targets = bench.prepare(Catalog(lab.folder).resolve_all(["old", "new"]))
         with bench.reserve(targets, [case]):
             old, new = (partial(bench.fresh_worker(target).trace, case) for target in targets)
             found = compare_values(Reference(old, recording), new, "")
