@@ -45,6 +45,19 @@ def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python
     assert plain == checked
 
 
+def test_unwritten_scratch_space_of_an_operator_is_no_nan_of_the_script(lab):
+    """In deterministic mode torch fills new memory with NaN, and ctc_loss writes only a part of its `log_alpha`."""
+    loss = "torch.nn.functional.ctc_loss(x.log_softmax(2), torch.tensor([1, 2, 3, 1]), [9, 5], [3, 1])"
+    lines = [
+        "torch.use_deterministic_algorithms(True)",
+        "x = torch.randn(9, 2, 5, requires_grad=True)",
+        f"{loss}.backward()",
+    ]
+    lab.write("train.py", HEAD + "\n".join(lines))
+    (result,) = lab.run("train.py", "-s", NEWEST, "--min-coverage", 0)
+    assert result["program"]["not_finite"] is None and not any("finite" in note for note in result["notes"])
+
+
 def test_a_wrong_gradient_is_pinned_on_its_layer_and_module(lab, planting, python):
     lab.write("train.py", MODEL)
     stack = planting("bad", "pool_gradient(lambda y, x: y * 1.25)", python)

@@ -41,6 +41,7 @@ STAGES = {
     "profile": "timing each call",
     "memory": "measuring each call's memory",
     "summarize": "tracing its values",
+    "sketch": "tracing its values",
     "record": "recording its values",
     "replay": "replaying the recorded values",
 }
@@ -65,11 +66,15 @@ class Script:
         self.command = Command(argv, env | variables, sys.executable, cwd=cwd, commands=commands)
         self._activity_file = os.path.join(self.places["scratch"], ACTIVITY_FILE)
         self._stage, self._last_heartbeat = "", 0.0
+        self._is_disposable = argv[0] == sys.executable and self.places["protection"] is not None
+        self._is_round = bool(task["timer"]) and not task["check"]
 
     def run(self, seconds: float, settings: Settings) -> Run:
         """The case gives the switches, and the limit on steps unless `settings` has one."""
         steps, deselected = settings.steps or self.keys["steps"], self.keys["deselected"]
         settings = settings._replace(steps=steps, switches=self.keys["switches"], deselected=deselected)
+        decides_status = settings.observer == "plain" and not self._is_round  # a program may crash as it exits
+        settings = settings._replace(exits_quickly=self._is_disposable and not decides_status)
         self._stage, kills = _stage_of(settings), oom_kills()
         open(self._activity_file, "w").close()
         run = launch(self.command, self.places, settings, Unattended(seconds, self._heartbeat, self.keys["measure"]))

@@ -26,4 +26,5 @@ class Settings(NamedTuple):
     switches: Mapping[str, Any] = {}  # see inside/switches.py and inside/compiling.py
     uncompiled: Sequence[int] = ()  # the numbers of the graphs that run eagerly
     deselected: Sequence[str] = ()  # the ids of the tests that pytest leaves out
+    exits_quickly: bool = False  # the first process need not finalize its objects, since nothing will read its files
     folder: str = ""  # for the journals and the other files of this one run; the launcher makes it

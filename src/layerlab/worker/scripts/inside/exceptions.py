@@ -66,7 +66,7 @@ def _origin(error: BaseException, frames: Frames) -> str | None:
     for frame, _ in frames[::-1]:
         if not is_library(path := frame.f_code.co_filename):
             break
-        if is_installed(path):
+        if is_installed(path) or is_installed(str(frame.f_globals.get("__file__"))):
             return str(frame.f_globals.get("__name__", "")).partition(".")[0]
     else:
         return None

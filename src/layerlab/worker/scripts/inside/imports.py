@@ -26,7 +26,8 @@ def is_library(path: str) -> bool:
     is_command = os.path.basename(folder) == COMMANDS_FOLDER or (folder == _BIN and not name.endswith(".py"))
     is_startup = name in ("sitecustomize.py", "usercustomize.py")
     is_in_python = path.startswith(("<", os.path.dirname(os.__file__) + os.sep, _WORKER + os.sep))
-    return is_in_python or is_installed(path) or is_command or is_startup
+    is_cython = name.endswith((".pyx", ".pxd", ".pxi"))  # such a frame has no folder to tell by
+    return is_in_python or is_installed(path) or is_command or is_startup or is_cython
 
 
 def is_installed(path: str) -> bool:

@@ -6,13 +6,13 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NoReturn
 
 from ...protocol import ACTIVITY_FILE, CURRENT_TEST, STOP_FILE
 from ..journal import Failure, Figures, Journal, identity
 from ..settings import Settings
-from . import caught
+from . import caught, garbage
 from .imports import Imports, memory
 from .ranks import Ranks
 
@@ -27,7 +27,7 @@ class Process:
     steps: Steps  # it is set once the program has imported torch
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(caught.paused)
+        self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(self._importing)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.has_finished, self.started = False, time.perf_counter()
         self.ranks = Ranks(self.journal)
@@ -37,6 +37,12 @@ class Process:
         self._activity = os.open(
             os.path.join(settings.folder, os.pardir, ACTIVITY_FILE), os.O_WRONLY | os.O_CREAT, 0o600
         )
+
+    @contextlib.contextmanager
+    def _importing(self) -> Iterator[None]:
+        is_untimed = self.settings.observer in ("check", "trace")
+        with caught.paused(), garbage.not_collected() if is_untimed else contextlib.nullcontext():
+            yield
 
     def start_test(self, test: str) -> None:
         self.test = test

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import gc
 import importlib.machinery
 import importlib.util
 import json
@@ -19,7 +20,7 @@ from ...tracing.seeds import seed_all
 from .. import hangs
 from ..journal import PROCESS, identity
 from ..settings import Settings
-from . import caught, exceptions, naming, observer, pytest_plugin
+from . import caught, exceptions, garbage, naming, observer, pytest_plugin
 from .process import Process
 from .side_failures import SideFailures
 from .user_modules import UserModules
@@ -52,6 +53,8 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
 
 
 def _start(process: Process, side_failures: SideFailures) -> None:
+    if process.settings.exits_quickly and (first := garbage.first_process()):
+        atexit.register(lambda: gc.freeze() if os.getpid() == first else None)
     atexit.register(_at_exit, process, side_failures)
     os._exit = process.exit
     _note_cause_of_exit(process)
