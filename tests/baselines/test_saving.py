@@ -185,3 +185,21 @@ def test_it_holds_no_secret_and_no_folder_of_the_users(standin):
     assert "data/a.bin" in text
     standin(*COMPARE, *arguments)
     standin(*COMPARE, *arguments[:-1], "/mnt/other/b.bin", code=2)
+
+
+def test_each_test_keeps_its_outcome_and_a_new_test_file_is_a_changed_source(standin):
+    def tested(**outcomes):
+        failed = [{"test": test, "message": "no"} for test, outcome in outcomes.items() if outcome == "failed"]
+        fields = {"tests": outcomes, "failed_tests": failed, "only_tests_failed": True, "exit_status": 1}
+        return ran(**fields, sources={str(first): "0"}) | {"status": "error", "phase": "forward"}
+
+    first, command = standin.write("tests/test_a.py", ""), ["--", "pytest", "tests"]
+    standin.write("tests/test_ignored.py", "")
+    standin.stack("old", tested(one="failed", two="passed"))
+    standin.stack("new", tested(one="failed", two="failed"))
+    standin(*SAVE, *command, code=1)
+    tests = standin.compare(*COMPARE[1:], *command, code=1)["findings"][0]["tests"]
+    assert (tests["broke"], tests["still_failing"]) == (["two"], ["one"])
+    assert layerlab.triage(command=command[1:], stacks=["old.json", "new"]).good == "old.json"
+    standin.write("tests/test_b.py", "")
+    assert "tests/test_b.py is new" in " ".join(standin(*COMPARE, *command, code=2).stderr.split())

@@ -30,7 +30,7 @@ from layerlab.verdicts.baselines import ROUNDS
 from layerlab.verdicts.findings import CONFIRMING_REPEATS
 from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values import overview, sealing, sketches
-from layerlab.worker.tracing.records import Mode, TraceOptions
+from layerlab.worker.tracing.records import Mode, Point, TraceOptions
 
 log = logging.getLogger(__name__)
 
@@ -168,8 +168,21 @@ class _Saving:
             host=this_host(),
             probe=public,
             results=[self._public(result) for result in (history.screen, *history.later)],
-            traces={name: file.packed(replace(t, failure=self.scrubbed(t.failure))) for name, t in traces.items()},
+            traces={name: file.packed(self._without_secrets(trace)) for name, trace in traces.items()},
         )
+
+    def _without_secrets(self, trace: Trace) -> Trace:
+        """A module may keep a secret of the program's arguments or variables in an attribute."""
+
+        def public(point: Point) -> Point:
+            kept = {
+                name: text
+                for name, text in point.attributes.items()
+                if not text.isidentifier() or self.scrubbed(text) == text
+            }
+            return point._replace(attributes=kept)
+
+        return replace(trace, points=list(map(public, trace.points)), failure=self.scrubbed(trace.failure))
 
     def _public(self, result: Result) -> Result:
         fields = result.model_dump(mode="json", exclude={"libraries", "warnings", "card"})

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from layerlab.util.private_paths import without_folders
 
 MAX_NAMED = 5
 MAX_LEVELS_UP = 2  # from the program's folder, to a module that still counts as the project's
+NOT_RUN = "not run"  # in place of the digest of a test file that was there, but was left out
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
 
 def text_of(case: ProgramCase, without: str = "") -> str:
@@ -44,7 +47,8 @@ def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path
         return (is_near or ".." not in Path(name).parts) and not is_generated
 
     found = {name: _digest(case, name) for name in filter(is_projects, sorted({*case.sources, *imported}))}
-    return {name: value for name, value in found.items() if value}
+    found = {name: value for name, value in found.items() if value}
+    return dict.fromkeys(_tests_beside(case, found), NOT_RUN) | found
 
 
 def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str | None:
@@ -56,15 +60,24 @@ def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str
         causes |= {key: f"a run with another --{key}" for key in ("steps", "measure", "gpus")}
         cause = next((cause for key, cause in causes.items() if key in keys), "a run with other settings")
         return f"this is a baseline of {cause}: it was saved for `{program}`, not `{text}`"
-    found = {name: _digest(case, name) for name in saved}
+    run = {name: value for name, value in saved.items() if value != NOT_RUN}
+    found = {name: _digest(case, name) for name in run}
     # A module beside the program's folder is not copied with it, and may be found elsewhere now.
-    changed = [name for name in saved if found[name] != saved[name] and (found[name] or not name.startswith(".."))]
-    if not changed:
+    changed = [name for name in run if found[name] != run[name] and (found[name] or not name.startswith(".."))]
+    listed = [f"{name} {'has changed' if found[name] else 'is missing'}" for name in changed]
+    if not (listed := listed + [f"{name} is new" for name in _tests_beside(case, run) if name not in saved]):
         return None
-    listed = [f"{name} {'has changed' if found[name] else 'is missing'}" for name in changed[:MAX_NAMED]]
-    more = f", and so have {units.count(len(changed) - MAX_NAMED, 'more file')}" if changed[MAX_NAMED:] else ""
+    more = f", and {units.count(len(listed) - MAX_NAMED, 'more file')}" if listed[MAX_NAMED:] else ""
     remedy = "Restore the source, or save the baseline again on the old stack"
-    return f"the program's source is not the one that was saved: {', '.join(listed)}{more}. {remedy}"
+    return f"the program's source is not the one that was saved: {', '.join(listed[:MAX_NAMED])}{more}. {remedy}"
+
+
+def _tests_beside(case: ProgramCase, names: Iterable[str]) -> list[str]:
+    """The test files in the folders that pytest searched. The failure of a new one is no fault of the upgrade."""
+    named = case.sources
+    folders = {Path(name).parent for name in names if _TEST_FILE.fullmatch(Path(name).name) and name not in named}
+    paths = (path for folder in folders if case.may_run_tests for path in (case.folders[0] / folder).glob("*.py"))
+    return sorted(case.relative(str(path)) for path in paths if _TEST_FILE.fullmatch(path.name))
 
 
 def _digest(case: ProgramCase, name: str) -> str | None:

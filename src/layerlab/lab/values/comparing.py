@@ -232,6 +232,8 @@ class _ComparingWithBaseline(_Comparing):
             self.found.not_covered.append("what is computed from the first difference")
         elif judged.parted:
             self.found.not_covered.append(f"what follows a near tie: {replays.describe(judged.parted, 0, 0).where}")
+        if not found.differences and not sealing.has_same_salt(old, new):
+            self.found.not_covered.append("the smallest tensors, and printed words and whole numbers")
         found.random[:0] = [other_draw] if other_draw and stand_ins is not None else []
         # Each stack reaches the size of a sketch at a value of its own.
         taken = [p for p in old.points if p.call < LATE_CALLS or new.is_whole or (p.address, p.call) in new.by_key]
