@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,10 +29,14 @@ def model(offs):
     return Trace([point(f"m{n}", ROUNDING * off) for n, off in enumerate(offs)], ENDED)
 
 
+def saved(tmp_path, run):
+    traces = {name: file.packed(trace) for name, trace in saving.saved_traces(run).items()}
+    return Reference(file.Baseline.model_construct(traces=traces).trace, str(tmp_path))
+
+
 def compared(tmp_path, sizes, grown, again=None):
     """Each module's output lies `size` roundings from the old one. Rounding moves it by 2, or by `grown` in all."""
-    traces = saving.saved_traces(lambda options: model(grown if options["jitter"] else [0] * len(grown)))
-    baseline = file.Baseline.model_construct(traces={name: file.packed(trace) for name, trace in traces.items()})
+    reference = saved(tmp_path, lambda options: model(grown if options["jitter"] else [0] * len(grown)))
     sketched = iter([sizes, again or sizes])
 
     def run_new(options):
@@ -39,7 +44,7 @@ def compared(tmp_path, sizes, grown, again=None):
             return Trace([each._replace(distance=2 * ROUNDING) for each in model(sizes).points], ENDED)
         return model(next(sketched) if options["mode"] == "sketch" else sizes)
 
-    return compare_values(Reference(baseline.trace, str(tmp_path)), run_new, "")
+    return compare_values(reference, run_new, "")
 
 
 @given(st.lists(st.tuples(st.integers(0, 200), st.integers(2, 200)), min_size=1, max_size=6))
@@ -89,3 +94,15 @@ def test_a_trace_is_read_back_as_it_was_packed():
     )
     (read,) = file.Baseline.model_construct(traces={"one": file.packed(trace)}).unpacked.values()
     assert read == trace
+
+
+@pytest.mark.parametrize(("flipped_by_rounding", "agreement"), [("tokens", "rounding"), ("others", "undecided")])
+def test_other_tokens_are_a_near_tie_only_where_rounding_flips_them_too(tmp_path, flipped_by_rounding, agreement):
+    def run(off, flipped):
+        whole = {"dtype": "int64", "rounding": 0.0}
+        indices = [point(name, float(name == flipped), **whole) for name in ("others", "tokens")]
+        return Trace([point("logits", off * ROUNDING), *indices], ENDED)
+
+    reference = saved(tmp_path, lambda options: run(2, flipped_by_rounding) if options["jitter"] else run(0, None))
+    found = compare_values(reference, lambda _: run(1, "tokens"), "")
+    assert found.agreement == agreement and "near tie" in found.not_covered[0]
