@@ -46,8 +46,8 @@ def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path
         is_generated = ".cache" in Path(name).parts or any(map(path.is_relative_to, not_under))
         return (is_near or ".." not in Path(name).parts) and not is_generated
 
-    found = {name: _digest(case, name) for name in filter(is_projects, sorted({*case.sources, *imported}))}
-    found = {name: value for name, value in found.items() if value}
+    names = filter(is_projects, sorted({*case.sources, *imported}))
+    found = {name: value for name in names if (value := _digest(case, name))}
     return dict.fromkeys(_tests_beside(case, found), NOT_RUN) | found
 
 
