@@ -102,6 +102,8 @@ class ProgramTriage(Triage):
         if not (self._bisection and self.outcome.packages):
             return
         self.outcome.workarounds.insert(0, pin := self._bisection.as_workaround())
+        if self.outcome.followed:  # the other workarounds' costs are those of one call
+            pin.cost, pin.cures_script, pin.notes = Cost(stack=pin.cost.stack), True, list(_ON_SCRIPT[True])
         if compares_values:
             pin.notes = ["its values were not compared with the good stack's"]
             pin.notes = self._bisection.notes_on_values()
