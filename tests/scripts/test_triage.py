@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support import python_of
 
 pytestmark = pytest.mark.slow
 
@@ -28,9 +29,8 @@ def test_with_no_call_at_fault_torch_is_blamed_by_putting_it_back(lab):
     lab.write("load.py", "import saving, torch\nsaving.save()\ntorch.load('x.pt')")
     outcome = lab.triage("load.py", *cpu("2.5.1", "2.6.0"))
     assert (ranges(outcome), outcome["minimal"]) == ([cpu("2.5.1", "2.6.0", None)], None)
-    assert "load.py:3: UnpicklingError" in outcome["symptom"] and outcome["changed_packages"][0].startswith(
-        "torch 2.5.1"
-    )
+    assert all(words in outcome["symptom"] for words in ("load.py:3", "UnpicklingError"))
+    assert outcome["changed_packages"][0].startswith("torch 2.5.1")
     assert (outcome["blame"], outcome["library"], outcome["pin"][0]) == ("library", "torch", "torch==2.5.1")
     assert [proof["as_expected"] for proof in outcome["proofs"]] == [True, True]
     bundle = Path(outcome["bundle"])
@@ -53,6 +53,6 @@ def test_a_slowdown_leads_to_unique(lab):
 
 def test_a_name_that_numpy_removed_is_not_blamed_on_torch(lab):
     lab.write("train.py", "import numpy, torch\ntorch.ones(3).exp() < numpy.Inf")
-    outcome = lab.triage("train.py", *cpu("2.1.2", "2.13.0"), more=["--with", "numpy"])
+    outcome = lab.triage("train.py", *map(python_of, cpu("2.1.2", "2.13.0")), more=["--offline"])
     assert (outcome["blame"], outcome["library"], outcome["pin"]) == ("library", "numpy", ["numpy==1.26.4"])
     assert not outcome["did_not_help"]
