@@ -107,9 +107,8 @@ def _at_exit(process: Process, side_failures: SideFailures) -> None:
     error = getattr(sys, "last_value", None)
     if error is not None:
         side_failures.died(CHILD, error)
-    process.finish()
-    if error is not None:
         process.journal.add(exceptions.failure(PROCESS, error))
+    process.finish()  # this comes last, since it waits for the GPU, and so for any rank that is stuck
 
 
 def _finish_when_terminated(process: Process) -> None:
