@@ -43,3 +43,13 @@ def test_each_test_counts_on_its_own(standin, old, new, code, said):
 def test_the_terminal_shows_the_rest_of_a_message(standin):
     stacks = standin.series(session(a=P), session(a=F))
     assert "To fix it, do this" in standin("compare", *stacks, "--", "pytest", code=1).stdout
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_an_accepted_test_excuses_no_other_and_no_crash(standin, is_typed):
+    crashed = {"status": "crash", "phase": "forward", "message": "Aborted", "program": {"exit_status": -6}}
+    old, new, worse, dead = standin.series(session(a=P, b=P), session(a=F, b=P), session(a=F, b=F), crashed)
+    printed = standin("compare", old, new, "--format", "json", "--", "pytest", code=1).stdout
+    standin.write("accepted.yaml", "- {case: script command=pytest, tests: [a]}" if is_typed else printed)
+    for stack, code in ((new, 0), (worse, 1), (dead, 1)):
+        standin("compare", old, stack, "--accept", "accepted.yaml", "--", "pytest", code=code)

@@ -12,8 +12,10 @@ from layerlab.cases.values import NUMBER, choice
 from layerlab.util import yamlfile
 from layerlab.util.errors import LabError
 from layerlab.util.yamlnode import Node
+from layerlab.verdicts import tests
 from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.model import VERDICTS, Finding
+from layerlab.verdicts.signature import ends_well
 from layerlab.worker.protocol import FAILING, Severity
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
@@ -27,7 +29,7 @@ _KINDS = {
 }
 # The other keys that `compare --format json` prints. They are ignored, so that its output is a valid file as it is.
 _PRINTED = {"name", "regression", "known", "accepted", "old_status", "old", "new", "low", "high", "rounds", "evidence"}
-_PRINTED |= {"lost", "payback_calls", "culprits", "first_difference"}
+_PRINTED |= {"lost", "payback_calls", "culprits", "first_difference", "message"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Accepted:
     new_status: str | None = None
     ratio: float | None = None
     severity: str | None = None
-    places: tuple[str, ...] = ()  # where a program's values may differ; anywhere, if there are none
+    places: tuple[str, ...] = ()  # where a program's values may differ, or its tests fail; anywhere, if there are none
 
     def covers(self, finding: Finding) -> bool:
         status = finding.new.history.result.status if finding.new.history else None
@@ -49,10 +51,18 @@ class Accepted:
         if self.severity == "imprecise" and finding.new.history:
             has_grown = finding.new.history.result.severity != "imprecise"
         if self.places:
-            has_grown = not {difference.place for difference in finding.differences} <= set(self.places)
+            has_grown = not (places := _places_of(finding)) or not places <= set(self.places)
         # A script whose text hides a secret cannot be read back, so it is known by that text.
         is_same = finding.case.text == self.case.text if self.case.problem else finding.case == self.case
         return is_same and all(wanted in (None, seen) for wanted, seen in pairs) and not has_grown
+
+
+def _places_of(finding: Finding) -> set[str]:
+    old, new = finding.old.history, finding.new.history
+    if finding.metric == "status" and old and new and all(map(ends_well, new.runs)):
+        of_tests = tests.changes(old.runs, new.runs)
+        return {*of_tests.broke, *of_tests.flaky}
+    return {difference.place for difference in finding.differences}
 
 
 def read_accepted(path: Path) -> list[Accepted]:
@@ -76,13 +86,16 @@ def accept(findings: Sequence[Finding], accepted: Sequence[Accepted]) -> tuple[l
 
 
 def _accepted(entry: Node, path: Path) -> Accepted:
-    known = {"case", "reason", "modules", "places", *_KINDS, *_PRINTED}
+    known = {"case", "reason", "modules", "places", "tests", *_KINDS, *_PRINTED}
     keys = {"case": entry} if isinstance(entry.value, str) else entry.fields("an accepted finding", known)
     if "case" not in keys:
         raise LabError("an accepted finding needs a 'case' key with the case's text", entry.place)
     reason = keys["reason"].text("reason") if "reason" in keys else ""
     filled = [key for key in _KINDS if key in keys and keys[key].text(key).lower() not in ("", "null")]
     given = {key: parsed_as(_KINDS[key], key, keys[key]) for key in filled}
-    places = tuple(place.text("a place") for place in keys["places"].items("places")) if "places" in keys else ()
+    listed = [keys[key] for key in ("places", "tests") if key in keys]
+    if "tests" in keys and isinstance(keys["tests"].value, dict):  # as `compare` prints them
+        listed[-1:] = [node for change, node in keys["tests"].keyed("tests").items() if change in ("broke", "flaky")]
+    places = tuple(place.text("a place") for node in listed for place in node.items("places"))
     case = parse_case(keys["case"].text("case"), keys["case"].place)
     return Accepted(case, reason or f"listed in {path.name}", entry.place, places=places, **given)

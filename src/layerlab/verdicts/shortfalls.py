@@ -52,6 +52,8 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
     name, is_program = case.short_name, isinstance(case, ProgramCase)
     if finding.is_lost or finding.is_regression or case.problem:
         return None
+    if not_run := _tests_no_longer_run(finding):
+        return f"{name}: {tests.listed(not_run)} ran on the old stack, and not on the new one"
     if finding.is_worse or finding.known:  # it is accepted, but that excuses nothing else
         return of_side(case, finding.new, min_coverage)
     if finding.is_same_stack:
@@ -60,16 +62,16 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
         if new.result.program and new.result.program.only_tests_failed:
             return f"{name}: {finding.reason}. A test that fails shows nothing: mark it xfail, or deselect it"
         return f"{name} fails on both stacks: {finding.reason}"
-    if (
-        is_program
-        and finding.old.history
-        and new
-        and (not_run := tests.changes(finding.old.history.runs, new.runs).no_longer_run)
-    ):
-        return f"{name}: {tests.listed(not_run)} ran on the old stack, and not on the new one"
     if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):
         return f"{name}: {finding.reason}"
     return of_side(case, finding.new, min_coverage)
+
+
+def _tests_no_longer_run(finding: Finding) -> list[str]:
+    old, new = finding.old.history, finding.new.history
+    if old is None or new is None or not signature.ends_well(new.result):
+        return []
+    return tests.changes(old.runs, new.runs).no_longer_run
 
 
 def of_timing(findings: Iterable[Finding]) -> str | None:
