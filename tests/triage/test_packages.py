@@ -199,6 +199,13 @@ def test_no_package_is_blamed_for_a_bug_that_stays_when_all_are_put_back(upgrade
     assert "stays when every package that changed is put back" in outcome["evidence"]
 
 
+def test_no_package_is_blamed_for_a_bug_that_no_mix_has(upgrades):
+    upgrades.install("import sys; assert not sys.prefix.endswith('new')", [], [], BYSTANDERS[:2])
+    outcome = upgrades.outcome("--offline")
+    assert (outcome["blame"], outcome["packages"], outcome["pin"]) == ("unknown", [], [])
+    assert "does not show in a copy of the bad stack" in outcome["evidence"]
+
+
 def test_offline_the_package_is_still_found_and_pinned(upgrades):
     for version in "123":
         upgrades.publish("lib", version, "raise TypeError" * (version == "3"))
@@ -256,7 +263,7 @@ def test_a_slowdown_leads_to_its_release(upgrades, slow):
 
 def test_changed_values_under_real_torch_take_one_run_for_each_trial(lab, monkeypatch):
     index = TinyIndex(lab.root / "index", monkeypatch)
-    for version, scale in {"1.0": 2, "1.1": 2, "1.2": 3}.items():
+    for version, scale in {"1.0": 2, "1.1": 3, "1.2": 3}.items():
         index.publish("scaling", version, f"def scale(x): return x * {scale}")
     old, new = (index.environment(lab.root / v, f"scaling=={v}", over=python_of(NEWEST)) for v in ("1.0", "1.2"))
     counting = "open('runs', 'a').write('x')"
@@ -265,7 +272,7 @@ def test_changed_values_under_real_torch_take_one_run_for_each_trial(lab, monkey
     outcome = lab.triage("train.py", old, new, more=["--in-place"], env=env)
     assert (outcome["metric"], blamed(outcome), outcome["pin"]) == (
         "values",
-        [("scaling", "1.1", "1.2")],
-        ["scaling==1.1"],
+        [("scaling", "1.0", "1.1")],
+        ["scaling==1.0"],
     )
     assert len((lab.root / "runs").read_text()) <= 9 + len(outcome["package_trials"]) == 11

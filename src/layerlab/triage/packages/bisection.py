@@ -74,7 +74,14 @@ class PackageBisection:
                 self._find_release(package, blamed)
             except Unavailable as error:
                 package.why_not_bisected = str(error)
-        return None
+        return self._require_a_bad_mix()
+
+    def _require_a_bad_mix(self) -> None:
+        """If the bug depends on where the stack lies, say, then any mix would seem to cure it."""
+        if any(trial.state == "bad" for trial in self.outcome.package_trials) or self.trials.trial({}).state == "bad":
+            return
+        self._record(Blamed(frozenset(), []))
+        self.why_none = "The bug does not show in a copy of the bad stack, so no package could be tried."
 
     def as_workaround(self) -> Workaround:
         names = " and ".join(package.name for package in self.outcome.packages if package.name in self.pin)
