@@ -9,13 +9,11 @@ import re
 import subprocess
 import sys
 import tempfile
-import tomllib
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 
-from layerlab.stacks import installed
+from layerlab.stacks import installed, uv
 from layerlab.stacks.installed import Package
 from layerlab.util.child_processes import die_with_parent
 from layerlab.util.errors import StackError
@@ -99,7 +97,8 @@ class Index:
 
 def _sources(project: Path, of_pip: Variables) -> list[Variables]:
     """uv's indexes in the order in which it asks them, each as pip's variables. With no default one, pip's is last."""
-    env, settings = os.environ, _uv_settings(project)
+    env = os.environ
+    settings = {key: value for of_file in uv.settings_of_each_file(project) for key, value in of_file.items()}
     tables = [table for table in settings.get("index", ()) if isinstance(table, dict) and "url" in table]
     named = [re.sub(r"^[\w.-]+=", "", word) for word in env.get("UV_INDEX", "").split()]
     extra = [*named, *env.get("UV_EXTRA_INDEX_URL", "").split(), *settings.get("extra-index-url", ())]
@@ -112,19 +111,3 @@ def _sources(project: Path, of_pip: Variables) -> list[Variables]:
         return [more | {"PIP_NO_INDEX": "1"}]
     sources = [more | {"PIP_INDEX_URL": url, "PIP_EXTRA_INDEX_URL": url} for url in filter(None, [*extra, default])]
     return sources if default else [*sources, more | of_pip]
-
-
-def _uv_settings(project: Path) -> dict[str, Any]:
-    """The project's settings win over the user's, and those over the system's."""
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml")
-    named = os.environ.get("UV_CONFIG_FILE")
-    files = [Path("/etc/uv/uv.toml"), user, project / "pyproject.toml", project / "uv.toml"]
-    settings: dict[str, Any] = {}
-    for path in [Path(named)] if named else files:
-        try:
-            table = tomllib.loads(path.read_text("utf-8-sig"))
-        except (OSError, ValueError):
-            continue
-        table = table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table
-        settings |= table | table.get("pip", {})
-    return settings

@@ -4,7 +4,7 @@ import logging
 import os
 import subprocess
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,20 +76,27 @@ class Uv:
         return _network_variables() | inherited | {"UV_NO_CONFIG": "1"}
 
 
-def _network_variables() -> dict[str, str]:
-    """What a mirror needs of the machine's and the user's uv.toml. A project's settings are for its own packages."""
+def settings_of_each_file(project: Path | None = None) -> Iterator[dict[str, Any]]:
+    """The machine's settings, the user's and a project's, in the order in which each overrides those before it."""
     files = [
         *(Path(folder, "uv/uv.toml") for folder in ("/etc", *os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":"))),
         Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "uv/uv.toml"),
+        *([project / "pyproject.toml", project / "uv.toml"] if project else []),
         Path(os.environ.get("UV_CONFIG_FILE", "")),
     ]
-    variables: dict[str, str] = {}
     for path in filter(os.path.isfile, files):
         try:
             settings = tomllib.loads(path.read_text("utf-8-sig"))
         except (OSError, ValueError) as error:
             raise StackError(f"cannot read uv's settings in {path}: {error}") from None
-        settings |= settings.get("pip", {})
+        settings = settings.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else settings
+        yield settings | settings.get("pip", {})
+
+
+def _network_variables() -> dict[str, str]:
+    """What a mirror needs of the machine's and the user's uv.toml. A project's settings are for its own packages."""
+    variables: dict[str, str] = {}
+    for settings in settings_of_each_file():
         for index in settings.get("index", []):
             if index.get("default"):  # its name leads to its credentials
                 settings["index-url"] = "=".join(filter(None, [index.get("name"), index.get("url")]))

@@ -46,7 +46,11 @@ class MixTrials:
                     found.state, found.detail, found.cost = self.bug.state_on(target)
             except Unavailable as error:
                 found.detail = str(error)
-            log.info("With %s: %s", in_brief(found.changes) or "no change", ", ".join(filter(None, [found.state, found.detail])))
+            log.info(
+                "With %s: %s",
+                in_brief(found.changes) or "no change",
+                ", ".join(filter(None, [found.state, found.detail])),
+            )
         self.done.append(found)
         return found
 
