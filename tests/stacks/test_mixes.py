@@ -108,6 +108,14 @@ def test_a_wheel_finds_the_mixs_cuda_libraries_by_a_relative_path(index, tmp_pat
     assert mixed(tmp_path / "mix", new, {"nvidia-cudnn": read(old).packages["nvidia-cudnn"]})("import engine") == "1"
 
 
+def test_code_that_was_compiled_for_numpy_1_requires_it_without_saying_so(index, tmp_path):
+    loaded = "numpy.core._multiarray_umath"
+    for name, code in {"early": loaded, "late": f"numpy._core._multiarray_umath {loaded}"}.items():
+        index.publish(name, "1", requires=["numpy>=1.17"], files={f"{name}/fast.so": code})
+    packages = read(index.environment(tmp_path / "env", "early==1", "late==1")).packages
+    assert ["2.0" in packages[name].requires(PYTHON)["numpy"].specifier for name in ("early", "late")] == [False, True]
+
+
 def test_releases_that_are_yanked_or_for_another_python_are_passed_over(index, tmp_path, monkeypatch):
     for version, link in {
         "1": "",

@@ -1,12 +1,13 @@
 """The packages that a stack can import, with the files of each, as read from its folders. Nothing is run."""
 
+import contextlib
 import csv
 import json
 import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import PathDistribution
@@ -68,13 +69,32 @@ class Package:
         """What it needs on that release of Python, without any extra, by name."""
         markers = {"python_version": minor(python), "python_full_version": python, "extra": ""}
         wanted = (needed for needed in self._requirements if not needed.marker or needed.marker.evaluate(markers))
-        return {canonicalize_name(needed.name): needed for needed in wanted}
+        found: dict[str, Requirement] = {canonicalize_name(needed.name): needed for needed in wanted}
+        # torch is gigabytes to read, and only warns beside another numpy.
+        if "numpy" in found and self.name != "torch" and self._is_built_for_numpy_1:
+            found["numpy"] = Requirement(f"numpy{found['numpy'].specifier & '<2'}")
+        return found
+
+    @cached_property
+    def _is_built_for_numpy_1(self) -> bool:
+        """Such a package cannot be imported beside numpy 2, and few of them say so.
+
+        Compiled code loads numpy by a module's name, which numpy 2's headers have changed.
+        """
+        for path in self._files("*.so"):
+            with contextlib.suppress(OSError):
+                if b"numpy.core._multiarray_umath" in (code := path.read_bytes()):
+                    return b"numpy._core._multiarray_umath" not in code
+        return False
+
+    def _files(self, pattern: str) -> Iterator[Path]:
+        for path in (self.folder.joinpath(*entry) for entry in self.entries):
+            yield from [path] if path.match(pattern) else path.rglob(pattern)
 
     @property
     def fits_any_python(self) -> bool:
         """Whether none of its code was compiled for one release of Python."""
-        paths = (self.folder.joinpath(*entry) for entry in self.entries)
-        return not any(path.match("*.cpython-*.so") or any(path.rglob("*.cpython-*.so")) for path in paths)
+        return not any(self._files("*.cpython-*.so"))
 
 
 @dataclass(frozen=True)

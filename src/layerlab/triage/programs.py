@@ -15,7 +15,7 @@ from layerlab.triage.bugs import Bug, MetricRegression
 from layerlab.triage.bundle import one_call, proving
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.bundle.writer import Bundle
-from layerlab.triage.outcome import Cost, Outcome, PackageTrial
+from layerlab.triage.outcome import Cost, Outcome, PackageTrial, Workaround
 from layerlab.triage.packages import wording as package_wording
 from layerlab.triage.packages.bisection import COMPUTING, PackageBisection
 from layerlab.triage.stages import Triage, TriageOptions
@@ -93,20 +93,21 @@ class ProgramTriage(Triage):
                 self.outcome.culprits, self.outcome.place = locating.locate(bug)
         seen, good = bug.seen, bug.good and self.survey.first_run(bug.good)
         self.outcome.baseline = Cost.of(good if good and not seen.timing else seen)
-        with self._stage("workarounds", "comparing the values under the pin", share=0.7):
-            self._offer_pin(compares_values=not isinstance(bug, ValueChange))
+        pin = self._offer_pin()
+        if pin and self._bisection and not isinstance(bug, ValueChange):
+            pin.notes = ["its values were not compared with the good stack's"]
+            with self._stage("workarounds", "comparing the values under the pin", share=0.7):
+                pin.notes = self._bisection.notes_on_values()
         with self._catch_internal_errors("writing the bundle"):
             self._bundle(bug, bug.case)
 
-    def _offer_pin(self, compares_values: bool) -> None:
+    def _offer_pin(self) -> Workaround | None:
         if not (self._bisection and self.outcome.packages):
-            return
+            return None
         self.outcome.workarounds.insert(0, pin := self._bisection.as_workaround())
         if self.outcome.followed:  # the other workarounds' costs are those of one call
             pin.cost, pin.cures_script, pin.notes = Cost(stack=pin.cost.stack), True, list(_ON_SCRIPT[True])
-        if compares_values:
-            pin.notes = ["its values were not compared with the good stack's"]
-            pin.notes = self._bisection.notes_on_values()
+        return pin
 
     def _blame(self, verdict: experiments.Verdict) -> None:
         """The packages are to blame unless an experiment has found something more exact within them."""
@@ -129,7 +130,7 @@ class ProgramTriage(Triage):
                 if self.survey.keeps_the_values(target := self.bench.targets[workaround.change]):
                     workaround.line = whole_stack(target)
                     found.insert(0, workaround)
-        self._offer_pin(compares_values=False)
+        self._offer_pin()
 
     def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
         if not ends_well(subject.seen):
