@@ -8,6 +8,7 @@ The first run fetches the releases that it tries. Plain delta debugging is count
 import json
 import math
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -152,6 +153,7 @@ def triage(root, name):
     answer, code = CASES[name]
     (root / f"{name}.py").write_text(COUNTING + "".join(line[8:] + "\n" for line in code.splitlines()))
     (root / "runs.txt").write_text("")
+    shutil.rmtree(root / "results", ignore_errors=True)  # or an unfinished triage would be resumed
     command = ["triage", f"{name}.py", "-s", "old/bin/python", "-s", "new/bin/python", "--json", "--in-place"]
     start = time.monotonic()
     done = subprocess.run([sys.executable, "-m", "layerlab", *command], cwd=root, stdout=subprocess.PIPE, check=False)

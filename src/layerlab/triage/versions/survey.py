@@ -208,7 +208,7 @@ class Survey:
     def _measure_rate(self, index: int) -> None:
         if index in self._rates:
             return
-        runs, end = self.runs[index], time.monotonic() + CHEAP_SECONDS
+        runs, end = self.runs[index], time.monotonic() + (0 if self._is_program else CHEAP_SECONDS)
         while len(runs) < (CHEAP_RUNS if time.monotonic() < end else STEADY_RUNS) and all(run.failed for run in runs):
             self._run_again(index)
         is_flaky = not all(run.failed for run in runs)
