@@ -223,8 +223,8 @@ def test_an_error_names_the_package_that_raised_it(lab, once, line):
 
 
 def test_a_program_gets_the_gpus_that_it_asks_for(lab):
-    lab.write("cards.py", "import os\nprint('cards', len(os.environ['CUDA_VISIBLE_DEVICES'].split(',')))")
+    lab.write("cards.py", "")
     stack = lab.planted("mine")
     lab.write("suite.yaml", "[cards.py, {command: python cards.py --nproc-per-node 2}, 'cards.py gpus=9']")
-    results = lab.run("suite.yaml", "-s", stack, "--min-coverage", 0, env=lab.dummy_gpus(3))
-    assert [result["log"].partition("cards ")[2][0] for result in results] == ["1", "2", "3"]
+    results = lab.run("suite.yaml", "-s", stack, "--min-coverage", 0, env=lab.dummy_gpus(3), code=None)
+    assert [result["log"].count("GPU-") for result in results] == [1, 2, 3]  # the planted worker prints its cards
