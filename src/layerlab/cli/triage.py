@@ -121,7 +121,7 @@ def _print(outcome: "Outcome") -> None:
         lines: list[str | Text] = [wording.baseline(outcome) if outcome.workarounds else "None was found."]
         for workaround in outcome.workarounds:
             remarks = wording.remarks(workaround, outcome.baseline)
-            lines.append(Text(workaround.change, "bold") + f": {remarks}".rstrip())
+            lines.append(Text(workaround.change, "bold") + (remarks and f": {remarks}"))
             lines += [f"    {line}" for line in workaround.line.splitlines()]
         _section("Workarounds", *lines)
         _section("No help", "; ".join(outcome.did_not_help))

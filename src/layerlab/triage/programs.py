@@ -11,7 +11,7 @@ from layerlab.results.program import Program
 from layerlab.stacks.model import Stack
 from layerlab.triage import locating, outcome
 from layerlab.triage.blame import experiments, packages
-from layerlab.triage.bugs import Bug, MetricRegression
+from layerlab.triage.bugs import Bug, Failure, MetricRegression
 from layerlab.triage.bundle import one_call, proving
 from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.bundle.writer import Bundle
@@ -133,7 +133,8 @@ class ProgramTriage(Triage):
         self._offer_pin()
 
     def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
-        if not ends_well(subject.seen):
+        has_failed_tests = bool(subject.seen.program and subject.seen.program.only_tests_failed)
+        if not ends_well(subject.seen) or (has_failed_tests and isinstance(bug, Failure)):
             super()._prove(bug, subject, bundle)
         elif not (isinstance(bug, ValueChange) and self._prove_one_call(bug, bundle)):
             self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")
