@@ -51,7 +51,7 @@ class Sampler:
 
 
 def _site_of(frame: FrameType | None) -> Site | None:
-    """None within an operator or an import, whose time is counted elsewhere."""
+    """None within an operator, an import or the wait for a batch, whose time is counted elsewhere."""
     own_line = module = function = ""
     while frame:
         code, path = frame.f_code, frame.f_code.co_filename
@@ -59,6 +59,8 @@ def _site_of(frame: FrameType | None) -> Site | None:
         if (path.startswith("<frozen importlib") and not own_line) or (
             is_ours and code.co_name in ("see", "call_graph")
         ):
+            return None
+        if not function and path == torch.utils.data.dataloader.__file__:  # it waits for its workers
             return None
         is_standard = path.startswith(("<", _STANDARD)) and "-packages" not in path
         if not (function or is_ours or is_standard):
