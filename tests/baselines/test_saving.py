@@ -12,6 +12,8 @@ from standin import passing
 
 import layerlab
 from layerlab.lab.baselines import file, yardstick
+from layerlab.lab.values import storing
+from layerlab.results.values import Difference, ValueComparison
 from layerlab.util.errors import LabError
 
 SAVE = ("run", "-s", "old", "--save-baseline", "old.json")
@@ -78,6 +80,20 @@ def test_a_change_of_status_is_reported_as_for_a_live_stack(standin, old, new, v
     standin.stack("new", new)
     standin(*SAVE, "train.py", code=None)
     assert verdicts(standin, code)[0] == (verdict, "status")
+
+
+def test_an_accepted_difference_shows_nothing_about_what_follows_it(standin, monkeypatch):
+    first = Difference(kind="output", where="a sum", step=1, size=1, noise=0)
+
+    def changed(reference, run_new, against):
+        return ValueComparison(against=against, agreement="changed", differences=[first])
+
+    standin(*SAVE, "train.py")
+    monkeypatch.setattr(storing, "compare_values", changed)
+    standin.write("accepted.yaml", "- train.py")
+    standin(*COMPARE, "train.py", code=1)
+    assert "Save a new one" in standin(*COMPARE, "train.py", "--accept", "accepted.yaml", code=3).stdout
+    standin("compare", "old", "new", "train.py", "--accept", "accepted.yaml")
 
 
 def test_triage_takes_it_as_the_good_stack(standin):

@@ -127,6 +127,12 @@ def test_loads(tmp_path):
     assert {result.program.tests["test_model.py::test_rejects[3]"] for result in lab.results()} == {"passed"}
 
 
+def test_an_expected_failure_in_a_child_process_is_no_death(lab, once):
+    lab.write("test_it.py", "import pytest\n@pytest.mark.xfail\ndef test_known():\n    assert False")
+    result = once("pytest && true", keys="with=pytest==8.3.4")
+    assert (result.status, result.program.tests) == ("pass", {"test_it.py::test_known": "skipped"}), result.message
+
+
 def test_steps_stop_every_rank_and_each_is_checked(lab, once, planting):
     lab.write("train.py", RANKS)
     stack = planting("bad", "__import__('os').environ.get('RANK') == '1' and unary('silu', lambda y, x: y * 1.25)")

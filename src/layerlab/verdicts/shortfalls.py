@@ -54,6 +54,8 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
         return None
     if not_run := _tests_no_longer_run(finding):
         return f"{name}: {tests.listed(not_run)} ran on the old stack, and not on the new one"
+    if finding.verdict == "changed" and finding.old.history and finding.old.history.screen.saved_on:
+        return f"{name}: a baseline shows nothing after the accepted difference. Save a new one on the new stack"
     if finding.is_worse or finding.known:  # it is accepted, but that excuses nothing else
         return of_side(case, finding.new, min_coverage)
     if finding.is_same_stack:

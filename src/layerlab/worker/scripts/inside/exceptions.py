@@ -27,6 +27,13 @@ def frames_of(error: BaseException) -> Frames:
     return list(traceback.walk_tb(error.__traceback__))
 
 
+def uncaught() -> BaseException | None:
+    """The exception that is ending this process. pytest and debuggers also leave theirs in `sys.last_value`."""
+    error: BaseException | None = getattr(sys, "last_value", None)
+    outermost = None if error is None else error.__traceback__
+    return None if outermost and outermost.tb_frame.f_back else error
+
+
 def user_frames(frames: Frames) -> Frames:
     return [(frame, line) for frame, line in frames if not is_library(frame.f_code.co_filename)]
 

@@ -104,8 +104,7 @@ def _note_cause_of_exit(process: Process) -> None:
 
 def _at_exit(process: Process, side_failures: SideFailures) -> None:
     side_failures.reap()
-    error = getattr(sys, "last_value", None)
-    if error is not None:
+    if (error := exceptions.uncaught()) is not None:
         side_failures.died(CHILD, error)
         process.journal.add(exceptions.failure(PROCESS, error))
     process.finish()  # this comes last, since it waits for the GPU, and so for any rank that is stuck
