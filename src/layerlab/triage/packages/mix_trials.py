@@ -48,7 +48,7 @@ class MixTrials:
                 found.detail = str(error)
             log.info(
                 "With %s: %s",
-                in_brief(found.changes) or "no change",
+                in_brief(found.changes),
                 ", ".join(filter(None, [found.state, found.detail])),
             )
         self.done.append(found)
@@ -61,7 +61,7 @@ class MixTrials:
         bench, new = self.bug.trials.bench, self.new
         (home := (bench.folder.environments / "mixes").absolute()).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home) as root:
-            name, prefix = f"the mix {Path(root).name}", Path(new.probe.prefix)
+            name, prefix = f"{new.stack.name} with {in_brief(described(changes))}", Path(new.probe.prefix)
             variables = mixes.lay_out(Path(root), prefix, self.upgrade.python, self.upgrade.new, changes)
             stack = swaps.with_interpreter(new.stack, name, f"{root}/bin/python", variables, bench.folder)
             try:
@@ -80,4 +80,4 @@ def described(changes: Changes) -> list[str]:
 
 def in_brief(names: Sequence[str]) -> str:
     more = len(names) - MAX_NAMED
-    return ", ".join(names[:MAX_NAMED]) + f" and {more} more" if more > 1 else ", ".join(names)
+    return ", ".join(names[:MAX_NAMED]) + f" and {more} more" if more > 1 else ", ".join(names) or "no change"
