@@ -40,7 +40,7 @@ def test_with_no_call_at_fault_torch_is_blamed_by_putting_it_back(lab):
 
 def test_a_rise_in_memory_leads_to_unique(lab):
     lab.write("count.py", "import torch\nlabels = torch.arange(4 * 10**6) % 21\nlabels.unique()")
-    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--metric", "memory", "--budget", 200])
+    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--metric", "memory", "--budget", 160])
     assert [one["where"] for one in outcome["culprits"]] == ["count.py:3"] and "unique" in outcome["followed"]
 
 
