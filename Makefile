@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 AXE := build/axe/node_modules/axe-core/axe.min.js
-IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup
 MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
 .PHONY: report example quick test test-system lint lock suites llama

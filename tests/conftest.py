@@ -33,6 +33,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"lab", "shared_lab"} & set(item.fixturenames):  # these run commands in processes of their own
             item.add_marker("real")
+        # Other tests are handed out one by one, so that no core idles while another works through a long file.
+        fixtures = [found[-1] for found in item._fixtureinfo.name2fixturedefs.values()]
+        if item.get_closest_marker("system") or any(fixture.scope == "module" for fixture in fixtures):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture
