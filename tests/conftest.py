@@ -39,6 +39,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
+def pytest_collection_finish():
+    """Some tests run pytest as their program, which must not select its tests by this session's options."""
+    os.environ.pop("PYTEST_ADDOPTS", None)
+
+
 @pytest.fixture
 def lab(tmp_path):
     yield (lab := Lab(tmp_path))
