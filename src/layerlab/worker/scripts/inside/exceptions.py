@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import dis
 import functools
 import linecache
@@ -52,7 +53,9 @@ def packages_in(frames: Frames) -> list[str]:
 
 def failure(who: str, error: BaseException) -> Failure:
     frames = frames_of(error)
-    origin = _origin(error, frames)
+    origin = None
+    with contextlib.suppress(Exception):  # it looks at the program's objects, whose attributes may raise anything
+        origin = _origin(error, frames)
     packages = distributions(list(dict.fromkeys(filter(None, [origin, *packages_in(frames)]))))
     return Failure(
         who,

@@ -18,8 +18,9 @@ class UserModules:
         self._journal, self._seen = journal, set[str]()
 
     def note_loaded(self) -> None:
+        """A lazy module loads at any attribute, and a cffi library only claims to be a module."""
         for module in list(sys.modules.values()):
-            if isinstance(module, ModuleType):  # through its dict, since a lazy module loads at any attribute
+            if issubclass(type(module), ModuleType):
                 self._note(object.__getattribute__(module, "__dict__").get("__file__"))
 
     def watch(self) -> None:
