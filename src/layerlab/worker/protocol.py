@@ -53,6 +53,7 @@ CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program
+UNDER_PYTHON_VARIABLE = "LAYERLAB_UNDER_PYTHON"  # each Python process of a program sets it for its children
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script
 MAX_HASHED_BYTES = 2**24
 MAX_SAVED_BYTES = 2**28  # of the tensors of one call of a script
@@ -145,6 +146,7 @@ class Protected(TypedDict):
     pid: int  # the program's; 0 if it was not started
     failure: str | None  # why the files could not be protected
     copied: dict[str, int]  # the sizes of the large files that were copied, since the program opened them for writing
+    failed: list[tuple[int, int]]  # the id and the status of each of its other processes that did not exit with 0
 
 
 class Places(TypedDict):

@@ -29,7 +29,7 @@ class _Stopped(BaseException):
 
 def main() -> NoReturn:
     options: Protection = json.loads(sys.argv[1])
-    report, code = Protected(pid=0, failure=None, copied={}), -signal.SIGKILL
+    report, code = Protected(pid=0, failure=None, copied={}, failed=[]), -signal.SIGKILL
     try:
         with contextlib.ExitStack() as cleanup:
             view = _view(options, cleanup)
@@ -37,7 +37,7 @@ def main() -> NoReturn:
             cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
             cleanup.callback(lambda: report["copied"].update(_large(view.copied)))
             report["pid"] = _start(sys.argv[2:], threads)
-            code = _trace(report["pid"], threads, Redirector(view))
+            code = _trace(report["pid"], threads, Redirector(view), report["failed"])
     except _Stopped:
         pass
     except Exception as error:
@@ -96,7 +96,7 @@ def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:
     return pid
 
 
-def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector) -> int:
+def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector, failed: list[tuple[int, int]]) -> int:
     """Returns the first process's exit status, or minus its signal."""
     while True:
         pid, status = _next_event()
@@ -106,6 +106,8 @@ def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector
         if not os.WIFSTOPPED(status):
             if pid == first:
                 return os.waitstatus_to_exitcode(status)
+            if status:
+                failed.append((pid, os.waitstatus_to_exitcode(status)))
             continue
         thread = threads.get(pid) or threads.setdefault(pid, ptrace.Thread(pid))
         try:

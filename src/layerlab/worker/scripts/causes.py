@@ -43,7 +43,7 @@ def side_failure_of(run: Run) -> Failure | None:
         if failure.who not in (PROCESS, TEST) and not (failure.who == CHILD and not failure.signal and pid == run.pid)
     ]
     if not found:
-        return None if test_outcomes(run) else _printed_crash(run)
+        return (None if test_outcomes(run) else _printed_crash(run)) or _failed_command(run)
     return _on_lowest_rank(min(found, key=lambda failure: (_follows(failure), failure.at)), found)
 
 
@@ -76,6 +76,19 @@ def _failures(run: Run) -> list[tuple[Failure, int]]:
         for log in run.logs
         for failure in log.all(Failure)
     ]
+
+
+def _failed_command(run: Run) -> Failure | None:
+    """The first Python process that failed in a shell script which went on."""
+    raised = {pid: failure for failure, pid in _failures(run) if failure.who == PROCESS}
+    for command in (command for command in run.failed_commands if command.pid):
+        who = f"{command.name} ({command.line})" if command.line else command.name
+        if command.status < 0:
+            return Failure(who, command.line, signal=-command.status)
+        failure = raised.get(command.pid or 0, Failure(who, "", public_text=f"exited with status {command.status}"))
+        if not (run.was_stopped and _follows(failure)):
+            return failure._replace(who=who, line=failure.line or command.line)
+    return None
 
 
 def _follows(failure: Failure) -> bool:

@@ -42,6 +42,10 @@ def ending_of(run: Run, seconds: float) -> Ending:
         return Ending("out_of_memory", "killed by the system for lack of memory")
     if run.code < 0:
         return Ending("crash", _signal_in_words(-run.code))
+    missing = next((command for command in run.failed_commands if not command.pid), None)
+    if missing and not (causes.cause_of(run) if run.code else causes.failed_tests(run) or causes.side_failure_of(run)):
+        advice = "If the script can do without it, write `|| true` after it"
+        return Ending("skipped", f"{missing.line}: {why_not_started(missing.name)}. {advice}".removeprefix(": "))
     if run.code == 0 and not causes.failed_tests(run):
         return Ending("pass")
     if (error := causes.cause_of(run)) is None:
@@ -66,7 +70,15 @@ def ending_of(run: Run, seconds: float) -> Ending:
 def side_ending(failure: Failure) -> Ending:
     if failure.signal:
         return Ending("crash", f"{failure.who} crashed: {_signal_in_words(failure.signal)}")
+    if failure.type is None:
+        return Ending("error", f"{failure.who} {failure.public_text}, and the shell went on")
     return Ending("error", f"{failure.who} died of {in_words(failure)}")
+
+
+def why_not_started(program: str) -> str:
+    if os.sep in program:
+        return f"{os.path.basename(program)} is missing, or is not executable"
+    return f"this stack has no command {program}. Add its package with --with"
 
 
 def only_tests_failed(run: Run) -> bool:

@@ -32,6 +32,14 @@ class Identity(NamedTuple):
     has_torch: bool = False
 
 
+class Started(NamedTuple):
+    """The process was started by a shell or a tool such as xargs, and not under another Python process."""
+
+    program: str  # its script's file name, its module, or "-c"
+    parent_argv: Sequence[str]
+    cwd: str  # the parent's
+
+
 class Figures(NamedTuple):
     """The time, steps and memory of a process that reached its end."""
 

@@ -27,12 +27,13 @@ from ..protocol import (
     ORDERS_VARIABLE,
     PACKAGES_VARIABLE,
     STOP_FILE,
+    UNDER_PYTHON_VARIABLE,
     Places,
     protected_command,
     take_protection_report,
 )
-from . import hangs
-from .journal import ProcessLog, R, read_all
+from . import hangs, shells
+from .journal import PROCESS, Failure, ProcessLog, R, Started, TestStarted, read_all
 from .output import Output
 from .settings import Settings
 
@@ -75,6 +76,7 @@ class Run:
     logs: list[ProcessLog] = field(default_factory=list)
     unprotected: str | None = None  # why the user's files could not be protected
     copied: dict[str, int] = field(default_factory=dict)  # see `Protected`
+    failed_commands: list[shells.FailedCommand] = field(default_factory=list)
 
     def all(self, kind: type[R]) -> list[R]:
         """Returns the records of one type from all processes."""
@@ -97,7 +99,7 @@ def launch(command: Command, places: Places, settings: Settings, unattended: Una
     with subprocess.Popen(
         [*command.wrapper, *tracer, *command.argv],
         cwd=command.cwd,
-        env=env,
+        env=env | shells.variables(run.folder),
         start_new_session=bool(unattended),
         preexec_fn=lambda: ctypes.CDLL(None).prctl(descendants.PR_SET_PDEATHSIG, signal.SIGKILL),
         **streams,
@@ -108,8 +110,16 @@ def launch(command: Command, places: Places, settings: Settings, unattended: Una
             _wait_in_terminal(process, stop)
     run.was_stopped = os.path.exists(stop)
     run.code, run.pid, run.logs = 0 if run.was_stopped else process.returncode, process.pid, read_all(run.folder)
+    # Without the tracer, a process's status is known only if an exception ended it.
+    statuses = {log.identity.pid: 1 for log in run.logs if any(ended.who == PROCESS for ended in log.all(Failure))}
     if report := take_protection_report(places):
         run.pid, run.unprotected, run.copied = report["pid"], report["failure"], report["copied"]
+        statuses = dict(report["failed"])
+    statuses.pop(run.pid, None)
+    started = [(log.identity.pid, record) for log in run.logs for record in log.all(Started)]
+    run.failed_commands += shells.failed(started, statuses)
+    if not any(log.all(TestStarted) for log in run.logs if log.identity.pid == run.pid):  # a test may expect it
+        run.failed_commands += shells.not_started(command.argv, command.cwd or "", run.folder, run.output)
     return run
 
 
@@ -125,6 +135,7 @@ def hook_variables(places: Places, env: Mapping[str, str]) -> dict[str, str]:
 def _environment(command: Command, places: Places) -> dict[str, str]:
     env = {**command.env, **(NO_UPLOADS if places["protection"] else {}), **hook_variables(places, command.env)}
     env.pop(CURRENT_TEST, None)  # layerlab itself may be called from a test, and the program is no part of that
+    env.pop(UNDER_PYTHON_VARIABLE, None)
     if command.python:
         env["PATH"] = os.pathsep.join(
             filter(None, [*command.commands, os.path.dirname(command.python), env.get("PATH")])

@@ -26,6 +26,7 @@ from .endings import (
     ranks_of,
     side_ending,
     test_fields,
+    why_not_started,
 )
 from .journal import CalledCompiled, CallMemory, CallTimes, Figures, Source
 from .launching import Command, NoSuchProgram, Run, Unattended, launch
@@ -98,17 +99,11 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     try:
         _measure(task, device, progress, outcome)
     except NoSuchProgram as error:
-        outcome.update(status="skipped", phase="set-up", message=_why_not_started(error.filename))
+        outcome.update(status="skipped", phase="set-up", message=why_not_started(error.filename))
     except Exception as error:  # the script runs in other processes, so this is not its failure
         outcome.clear()
         outcome.update(status="skipped", phase="check", message=f"layerlab itself failed with {message(error)}")
         outcome["traceback"] = traceback.format_exc()
-
-
-def _why_not_started(program: str) -> str:
-    if os.sep in program:
-        return f"{os.path.basename(program)} is missing, or is not executable"
-    return f"this stack has no command {program}. Add its package with --with"
 
 
 def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:

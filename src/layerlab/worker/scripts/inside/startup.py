@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import gc
 import importlib.machinery
@@ -15,10 +16,10 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from ...protocol import CHILD, ORDERS_VARIABLE, PACKAGES_VARIABLE
+from ...protocol import CHILD, ORDERS_VARIABLE, PACKAGES_VARIABLE, UNDER_PYTHON_VARIABLE
 from ...tracing.seeds import seed_all
 from .. import hangs
-from ..journal import PROCESS, identity
+from ..journal import PROCESS, Started, identity
 from ..settings import Settings
 from . import caught, exceptions, garbage, naming, observer, pytest_plugin
 from .process import Process
@@ -36,6 +37,7 @@ def install(folder: str) -> None:
         return
     with open(path) as file:
         process = Process(Settings(*json.load(file)))
+    _note_start(process)
     hangs.allow_dumps(process.settings.folder)
     process.imports.watch()
     side_failures = SideFailures(process.add_side_failure, process.imports)
@@ -44,6 +46,21 @@ def install(folder: str) -> None:
         _run_shadowed_sitecustomize(folder)
     finally:
         _start(process, side_failures)
+
+
+def _note_start(process: Process) -> None:
+    """A Python program judges the exit statuses of its own children. A shell script may drop them."""
+    if UNDER_PYTHON_VARIABLE not in os.environ:
+        os.environ[UNDER_PYTHON_VARIABLE] = "1"
+        with contextlib.suppress(OSError, ValueError):
+            own, parent = _argv_of(os.getpid()), os.getppid()
+            program = own[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0]) or "python"
+            process.journal.add(Started(program, _argv_of(parent), os.readlink(f"/proc/{parent}/cwd")))
+
+
+def _argv_of(pid: int) -> list[str]:
+    with open(f"/proc/{pid}/cmdline", errors="replace") as file:
+        return file.read().split("\0")[:-1]
 
 
 def _run_shadowed_sitecustomize(folder: str) -> None:
