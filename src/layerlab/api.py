@@ -215,7 +215,7 @@ def triage(
     with Bench(place, _options(device, timeout, in_place=in_place)) as bench:
         users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
         if users_stack and (targets := bench.prepare(chosen)):
-            chosen = swaps.with_releases(chosen[0], targets[0].probe, place)
+            chosen = swaps.with_cudnn_releases(chosen[0], targets[0].probe, place)
         wanted = always_failing.without_them(bench, wanted, chosen)
         return programs.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
 

@@ -5,14 +5,17 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
 from support import snapshot
 from tiny_packages import TinyIndex, site_of
 
-from layerlab.stacks import installed, mixes
+from layerlab.stacks import build, installed, mixes, swaps
 from layerlab.stacks.index import Index, Unavailable
+from layerlab.stacks.loaded import Probe
+from layerlab.stacks.model import Recipe, Stack
 from layerlab.util.folder import Folder
 
 PYTHON = platform.python_version()
@@ -39,8 +42,9 @@ def read(python, **variables):
 
 def mixed(root, python, changes, **variables):
     """Returns a function that runs Python code in the mix."""
-    root.mkdir()
-    needed = mixes.lay_out(root, python.parents[1], PYTHON, read(python, **variables), changes)
+    mix = mixes.Mix(root, python.parents[1], PYTHON, read(python, **variables))
+    needed = mix.variables(changes)
+    mix.lay_out(changes)
     return lambda code: output([root / "bin/python", "-c", code], **needed)
 
 
@@ -108,6 +112,27 @@ def test_a_wheel_finds_the_mixs_cuda_libraries_by_a_relative_path(index, tmp_pat
     assert mixed(tmp_path / "mix", new, {"nvidia-cudnn": read(old).packages["nvidia-cudnn"]})("import engine") == "1"
 
 
+@pytest.mark.parametrize("library, wheel", [("cublas", "nvidia-cublas-cu12"), ("cudnn", "nvidia-cudnn-cu12")])
+def test_a_stack_takes_one_library_of_another(index, tmp_path, library, wheel):
+    path, folder, probes = f"nvidia/{library}/lib/version", Folder(tmp_path), {}
+    for release in ("9.1.0", "9.5.1"):
+        index.publish("torch", release, f"print(__version__, open(__path__[0] + '/../{path}').read())", [wheel])
+        index.publish(wheel, f"{release}.7", files={path: release})
+        python = index.environment(tmp_path / release, f"torch=={release}", f"{wheel}=={release}.7")
+        places = {"prefix": str(python.parents[1]), "torch_folder": "", "import_path": [str(site_of(python))]}
+        versions = {"python": PYTHON, "cuda": "12.6", library: release}
+        probes[release] = Probe(versions=versions, libraries={}, packages={wheel: f"{release}.7"}, **places)
+    (old, new), stack = probes.values(), Stack("new", Recipe(python=str(python)), tmp_path)
+
+    swapped = swaps.with_library_of(old, library, stack, new, folder)
+    assert swapped.name == f"new+{library}-9.1.0" and not build.is_built(swapped, folder)
+    build.build(swapped, folder)
+    assert output([swapped.recipe.python, "-c", "import torch"], **swapped.recipe.env) == "9.5.1 9.1.0"
+    assert library == "cublas" or Path(swapped.recipe.cudnn, "version").read_text() == "9.1.0"
+    for_cuda_13 = old.model_copy(update={"versions": old.versions | {"cuda": "13.0"}})
+    assert swaps.with_library_of(for_cuda_13, library, stack, new, folder) is None
+
+
 def test_code_that_was_compiled_for_numpy_1_requires_it_without_saying_so(index, tmp_path):
     loaded = "numpy.core._multiarray_umath"
     for name, code in {"early": loaded, "late": f"numpy._core._multiarray_umath {loaded}"}.items():
@@ -134,5 +159,5 @@ def test_releases_that_are_yanked_or_for_another_python_are_passed_over(index, t
     monkeypatch.setenv("LAYERLAB_OFFLINE", "1")
     offline = Index(Folder(tmp_path), PYTHON, str(tmp_path))
     assert offline.fetch("lib", Version("4")).version == "4"
-    with pytest.raises(Unavailable, match="no index could be reached"):
+    with pytest.raises(Unavailable, match="nothing is fetched offline"):
         offline.fetch("lib", Version("1"))

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 from support import NEWEST, TINY_RECIPE, linear, python_of
 
-from layerlab.stacks import build
-from layerlab.stacks.model import Recipe, Stack
+from layerlab.stacks.index import Index
 from layerlab.util.errors import StackError
 
 OWN_ENVS = {"LAYERLAB_ENVS": "my envs"}
@@ -52,11 +52,11 @@ def test_the_printed_line_builds_a_stack_that_is_known_by_its_file(lab):
 def test_the_printed_line_fetches_a_wheel_for_triage(lab, monkeypatch):
     monkeypatch.setenv("LAYERLAB_ENVS", "envs")
     monkeypatch.setenv("LAYERLAB_OFFLINE", "1")
-    stack = Stack("swapped", Recipe(python="python"), lab.root, cudnn_wheel="six==1.16.*")
+    index = Index(lab.folder, "3.11.0", "")
     with pytest.raises(StackError) as raised:
-        build.build(stack, lab.folder)
+        index.fetch("six", Version("1.16.0"))
     follow(str(raised.value))
-    assert build.is_built(stack, lab.folder)
+    assert index.fetch("six", Version("1.16.0")).modules >= {"six"}
 
 
 def test_a_built_stack_runs(lab):

@@ -6,7 +6,7 @@ from support import ROOT, linear, python_of
 from layerlab.cases.text import parse_case
 from layerlab.lab.bench import Bench, Options
 from layerlab.stacks.catalog import Catalog
-from layerlab.triage.blame.suspects import Suspects, swap_cudnn
+from layerlab.triage.blame.suspects import Suspects, swap
 from layerlab.triage.budget import Budget
 from layerlab.triage.bugs import Failure
 from layerlab.triage.trials import Trials
@@ -42,5 +42,5 @@ def test_swapping_cudnn_between_two_stacks_convicts_or_clears_it_where_it_fits(l
         bad, good, for_cuda_12 = bench.prepare(Catalog(lab.folder).resolve_all(names))
         for width, other, left in ((5, good, ["cudnn"]), (6, good, ["torch"]), (5, for_cuda_12, ["torch", "cudnn"])):
             case, found = parse_case(linear(width)), Suspects(["torch", "cudnn"])
-            swap_cudnn(Failure(trials, case, bad, other, trials.run(case, bad)), bad, other, found)
+            swap("cudnn", Failure(trials, case, bad, other, trials.run(case, bad)), bad, other, found)
             assert found.libraries == left

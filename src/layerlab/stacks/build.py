@@ -5,8 +5,6 @@ import os
 import platform
 import shlex
 import shutil
-import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +24,7 @@ def prefix(stack: Stack, folder: Folder) -> Path:
 
 def is_built(stack: Stack, folder: Folder) -> bool:
     if not stack.pinned:
-        return not stack.cudnn_wheel or _wheel_folder(stack.cudnn_wheel, folder).exists()
+        return not stack.on_demand or all(path.exists() for path in stack.on_demand.paths)
     if stack.is_requirement and not locks.lock_path(stack, "pip").exists():
         return False
     stamp = _stamp(stack, folder)
@@ -37,6 +35,12 @@ def build(stack: Stack, folder: Folder) -> None:
     """Builds the stack unless it is built."""
     if is_built(stack, folder):
         return
+    if stack.on_demand:
+        try:
+            stack.on_demand.make()
+        except (StackError, OSError) as error:
+            raise StackError(str(error), stack.name) from None
+        return
     if folder.is_offline:
         advice = f"On a connected host, run: {command(stack, folder)}"
         raise StackError(f"it is not built, and nothing is built offline. {advice}", stack.name)
@@ -44,9 +48,6 @@ def build(stack: Stack, folder: Folder) -> None:
         raise StackError(
             "stacks can be built only on Linux on x86-64; name an existing interpreter instead", stack.name
         )
-    if stack.cudnn_wheel:
-        _fetch(stack, stack.cudnn_wheel, folder)
-        return
     lock_requirements(stack)
     target, texts = prefix(stack, folder), locks.read_locks(stack)
     with _exclusive(stack, folder):
@@ -80,16 +81,8 @@ def lock_requirements(stack: Stack) -> None:
 
 def command(stack: Stack, folder: Folder) -> str:
     """The shell command that builds the stack, on any host that sees this folder at the same path."""
-    if stack.cudnn_wheel:
-        unpacking = pip.unpacking(stack.cudnn_wheel, _wheel_folder(stack.cudnn_wheel, folder))
-        return shlex.join([sys.executable, "-m", "uv", *map(str, unpacking)])
     place = f"LAYERLAB_ENVS={shlex.quote(str(folder.environments))} " if "LAYERLAB_ENVS" in os.environ else ""
     return f"cd {shlex.quote(str(folder.root))} && {place}layerlab stacks build {shlex.quote(stack.file or stack.name)}"
-
-
-def cudnn_folder(wheel: str, folder: Folder) -> Path:
-    """Where the libraries of a cuDNN wheel are, once it is fetched."""
-    return _wheel_folder(wheel, folder) / "nvidia/cudnn/lib"
 
 
 def remove(stack: Stack, folder: Folder) -> bool:
@@ -102,23 +95,6 @@ def remove(stack: Stack, folder: Folder) -> bool:
         with _exclusive(built, folder):
             _erase(built, folder)
     return bool(builds)
-
-
-def _wheel_folder(wheel: str, folder: Folder) -> Path:
-    return folder.environments / "wheels" / wheel.replace("==", "-").removesuffix(".*")
-
-
-def _fetch(stack: Stack, wheel: str, folder: Folder) -> None:
-    target = _wheel_folder(wheel, folder)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        if not target.exists():
-            log.info("Fetching %s into %s", wheel, target)
-            try:
-                pip.unpack(wheel, Path(scratch, "wheel"))
-            except StackError as error:
-                raise StackError(f"cannot fetch {wheel}: {error}", stack.name) from None
-            Path(scratch, "wheel").rename(target)
 
 
 def _erase(stack: Stack, folder: Folder) -> None:

@@ -6,6 +6,7 @@ It asks pip, since uv cannot list releases. Only wheels are taken, so nothing is
 import logging
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -52,20 +53,20 @@ class Index:
                     break
         return self._listed[name][1]
 
-    def has_fetched(self, name: str, version: str) -> bool:
-        return self._place(name, version).exists()
-
     def fetch(self, name: str, version: Version) -> Package:
         """Unpacks a release without its dependencies, once. Raises Unavailable if that cannot be done."""
-        target = self._place(name, str(version))
+        target = self.place(name, str(version))
         if not target.exists():
+            options = "install", "--no-deps", "--no-compile", "--quiet", f"{name}=={version}", "--target"
+            if self.folder.is_offline:
+                command = shlex.join(self._command(*options, str(target)))
+                raise Unavailable(f"nothing is fetched offline. On a connected host, run: {command}")
             if not self.releases(name):
                 raise Unavailable(f"no index could be reached that has a wheel of {name}")
             log.info("Fetching %s %s", name, version)
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                options = "--no-deps", "--no-compile", "--quiet", "--target", f"{scratch}/new"
-                output = self._pip(self._listed[name][0], "install", *options, f"{name}=={version}")
+                output = self._pip(self._listed[name][0], *options, f"{scratch}/new")
                 if not any(Path(scratch).glob("new/*.dist-info")):
                     cause = masked((output.strip().splitlines() or [""])[-1].removeprefix("ERROR: "))
                     raise Unavailable(f"{name} {version} could not be fetched: {cause}")
@@ -73,18 +74,31 @@ class Index:
                     Path(scratch, "new").rename(target)
         return next(package for package in installed.read_folder(target, is_site=True).packages if package.metadata)
 
-    def _place(self, name: str, version: str) -> Path:
+    def place(self, name: str, version: str) -> Path:
+        """Where a release is, once it is fetched."""
         home = self.folder.environments / f"releases/python{installed.minor(self.python)}"
         return (home / f"{name}-{version}/site-packages").absolute()
 
+    def _command(self, *arguments: str) -> list[str]:
+        return [
+            sys.executable,
+            "-I",
+            "-m",
+            "pip",
+            *arguments,
+            "--only-binary",
+            ":all:",
+            "--python-version",
+            self.python,
+        ]
+
     def _pip(self, source: Variables, *arguments: str) -> str:
         """The indexes are passed in variables, since their addresses may hold passwords."""
-        fitting = "--only-binary", ":all:", "--python-version", self.python
         quiet = "--disable-pip-version-check", "--no-input", "--retries", "1", "--timeout", str(WAIT_SECONDS)
         # The user's settings for installing into their own environment do not apply to a folder of ours.
         own = {"PIP_CONSTRAINT": os.devnull, "PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_REQUIRE_HASHES": "0"}
         done = subprocess.run(
-            [sys.executable, "-I", "-m", "pip", *arguments, *fitting, *quiet],
+            self._command(*arguments, *quiet),
             env=os.environ | source | own,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

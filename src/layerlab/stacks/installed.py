@@ -61,9 +61,9 @@ class Package:
         return found
 
     @property
-    def mentions_torch(self) -> bool:
-        """Whether it requires torch, if only for an extra."""
-        return any(needed.name == "torch" for needed in self._requirements)
+    def mentioned(self) -> set[str]:
+        """The packages that it requires, if only for an extra."""
+        return {canonicalize_name(needed.name) for needed in self._requirements}
 
     def requires(self, python: str) -> dict[str, Requirement]:
         """What it needs on that release of Python, without any extra, by name."""

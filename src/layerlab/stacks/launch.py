@@ -13,6 +13,7 @@ from layerlab.util.folder import Folder
 from layerlab.util.masking import is_secret_variable, secret_variables
 from layerlab.worker.protocol import CUDNN_FOLDER_VARIABLE
 
+ANY_CUDNN = "PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK"  # without it, torch refuses a cuDNN older than its own
 _STEERING = re.compile(
     r"(CUDNN|CUBLAS|CUBLASLT|TORCH|PYTORCH|ATEN|ONEDNN|DNNL|MKLDNN|MKL|OMP|GOMP|KMP|OPENBLAS)_\w+"
     r"|(TORCHINDUCTOR|TORCHDYNAMO|AOT_?INDUCTOR|INDUCTOR|TRITON)_\w+"
@@ -120,6 +121,6 @@ def _own_variables(stack: Stack) -> dict[str, str]:
         return stack.recipe.env
     return {
         CUDNN_FOLDER_VARIABLE: str(stack.path(stack.recipe.cudnn)),
-        "PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK": "1",  # or torch refuses a cuDNN older than its own
+        ANY_CUDNN: "1",
         **stack.recipe.env,
     }

@@ -71,12 +71,12 @@ def broken_pins(stack: Stack, probe: Probe) -> list[str]:
 
 def library_pins(stack: Stack) -> dict[str, str]:
     pins = locks.pins(stack)
-    return {
-        library: version
-        for library, (pattern, _) in _PINNED_BY.items()
-        for name, version in pins.items()
-        if re.fullmatch(pattern, name)
-    }
+    return {library: pins[wheel] for library in _PINNED_BY if (wheel := wheel_of(library, pins))}
+
+
+def wheel_of(library: str, packages: Iterable[str]) -> str | None:
+    """Which of these packages holds the library."""
+    return next((name for name in packages if re.fullmatch(_PINNED_BY[library][0], name)), None)
 
 
 def foreign_libraries(paths: Iterable[str], probe: Probe) -> list[str]:

@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, field_validator, model_validator
 
@@ -53,13 +54,20 @@ class Recipe(BaseModel, frozen=True):
         return self
 
 
+class OnDemand(NamedTuple):
+    """How a variant of a stack is made when it is first needed."""
+
+    paths: tuple[Path, ...]  # they exist once it is made
+    make: Callable[[], object]
+
+
 @dataclass(frozen=True)
 class Stack:
     name: str
     recipe: Recipe
     home: Path  # the folder of its file: locks and relative paths are found from here
     file: str | None = field(default=None, compare=False)  # set if the user gave the stack as a file, not by name
-    cudnn_wheel: str | None = None  # a requirement, from which the recipe's cuDNN folder is fetched on demand
+    on_demand: OnDemand | None = field(default=None, compare=False)
     follows: str | None = field(default=None, compare=False)  # the stack before it in its series' file
     is_requirement: bool = False  # it was named by a requirement or a file of them, and is locked when first built
     source: PackageFile | None = None  # the user's requirements file or lock, if the stack is one

@@ -1,7 +1,6 @@
 """Solves and installs layerlab's own locks of Python packages."""
 
 import re
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -54,15 +53,3 @@ def create(prefix: Path, python_version: str) -> None:
 def install(lock: Path, prefix: Path) -> None:
     # Not `sync`, which would remove what a conda lock has put there.
     _uv("pip", "install", "--python", prefix / "bin/python", "--require-hashes", "--no-deps", "-r", lock)
-
-
-def unpack(requirement: str, target: Path) -> None:
-    _uv(*unpacking(requirement, target))
-
-
-def unpacking(requirement: str, target: Path) -> tuple[str | Path, ...]:
-    """The uv arguments that install one wheel, without its dependencies, into its own folder."""
-    return (
-        *("pip", "install", "--python", sys.executable, "--target", target),
-        *("--no-deps", "--only-binary", ":all:", requirement),
-    )

@@ -8,6 +8,7 @@ from itertools import takewhile
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab.bench import Bench
 from layerlab.results.program import Program
+from layerlab.stacks import swaps
 from layerlab.stacks.model import Stack
 from layerlab.triage import locating, outcome
 from layerlab.triage.blame import experiments, packages
@@ -73,7 +74,7 @@ class ProgramTriage(Triage):
         survey = self.survey
         edges = [(good, bad) for bad, good in survey.edges() if survey.index_of(good) < survey.index_of(bad)]
         pair = next((pair for pair in edges if survey.index_of(pair[1]) <= survey.index_of(bug.bad)), None)
-        if pair and PackageBisection.has_files(pair[1]):
+        if pair and swaps.can_be_mixed(pair[1].stack, pair[1].probe):
             runs = {target: survey.first_run(target).program or Program() for target in pair}
             with self._stage("packages", "bisecting the packages", share=0.7):
                 self._bisection = PackageBisection(bug, runs, self.outcome, self._earlier_trials())

@@ -55,6 +55,8 @@ TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program
 UNDER_PYTHON_VARIABLE = "LAYERLAB_UNDER_PYTHON"  # each Python process of a program sets it for its children
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script
+# The first lines of a Python script in a bin folder. A `#!` line can hold neither a relative path nor a space.
+RUN_BY_PYTHON_BESIDE = """#!/bin/sh\n'''exec' "${0%/*}/python" "$0" "$@"\n' '''\n"""
 MAX_HASHED_BYTES = 2**24
 MAX_SAVED_BYTES = 2**28  # of the tensors of one call of a script
 SAFETENSORS_DTYPES = {

@@ -21,6 +21,7 @@ NAMES = {
     "tensorrt-rtx": "TensorRT-RTX",
     "onnxruntime": "ONNX Runtime",
 }
+SWAPPED = ("cudnn", "cublas")  # each of these can be tried under another torch
 
 
 @dataclass
@@ -64,8 +65,9 @@ def find(bug: Bug, edges: list[tuple[Target, Target]]) -> Suspects:
     scope = "" if left == changed else ", among the libraries that the case uses,"
     suspects.evidence.append(f"The bug is gone on {good.stack.name}, which differs{scope} only in {versions}.")
     suspects.libraries = left
-    if "cudnn" in left and len(left) > 1:
-        swap_cudnn(bug, bad, good, suspects)
+    for library in SWAPPED:
+        if library in suspects.libraries and len(suspects.libraries) > 1:
+            swap(library, bug, bad, good, suspects)
     return suspects
 
 
@@ -92,11 +94,11 @@ def involved(bug: Bug) -> Suspects:
     return suspects
 
 
-def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
-    """Tests cuDNN alone, by running the bad stack's torch with the good stack's cuDNN if the two are compatible."""
-    stack = swaps.with_cudnn_of(good.probe, bad.stack, bad.probe, bug.trials.bench.folder)
+def swap(library: str, bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
+    """Tests a library alone, by running the bad stack's torch with the good stack's release if the two fit."""
+    stack = swaps.with_library_of(good.probe, library, bad.stack, bad.probe, bug.trials.bench.folder)
     swapped = stack and bug.trials.target(stack)
-    if not swapped or components(swapped).get("cudnn") != components(good)["cudnn"]:
+    if not swapped or differing(bad, swapped) != [library] or library in differing(good, swapped):
         return
     try:
         stays = bug.appears(bug.case, swapped) is not None
@@ -104,9 +106,9 @@ def swap_cudnn(bug: Bug, bad: Target, good: Target, suspects: Suspects) -> None:
     except StackError:
         return
     if stays or passes:
-        suspects.libraries = ["cudnn"] if passes else [name for name in suspects.libraries if name != "cudnn"]
-        does = "goes away" if passes else "stays"
-        suspects.evidence.append(f"The bug {does} when {bad.stack.name} is run with cuDNN {components(good)['cudnn']}.")
+        suspects.libraries = [library] if passes else [name for name in suspects.libraries if name != library]
+        does, release = "goes away" if passes else "stays", f"{NAMES[library]} {components(good)[library]}"
+        suspects.evidence.append(f"The bug {does} when {bad.stack.name} is run with {release}.")
 
 
 def same_versions(bad: Target, good: Target) -> str:

@@ -9,10 +9,11 @@ from packaging.version import InvalidVersion, Version
 from layerlab.cases.interface import ProgramCase
 from layerlab.results.program import Program
 from layerlab.runner.target import Target
-from layerlab.stacks import added, installed
+from layerlab.stacks import added, installed, swaps
 from layerlab.stacks.index import Index, Unavailable
 from layerlab.stacks.installed import Installed, Package
-from layerlab.stacks.mixes import Changes
+from layerlab.stacks.launch import ANY_CUDNN
+from layerlab.stacks.mixes import Changes, versions_of
 from layerlab.triage.blame.experiments import Verdict
 from layerlab.triage.bugs import Bug
 from layerlab.triage.outcome import BlamedPackage, Cost, MixState, Outcome, PackageTrial, Workaround
@@ -43,16 +44,12 @@ class PackageBisection:
         index = Index(bug.trials.bench.folder, python, self.new.probe.prefix)
         is_same_python = installed.minor(python) == installed.minor(old_python)
         listed = {name: version for name, version in self.old.probe.packages.items() if ":" not in name}
-        old = self._installed(self.old) if self.has_files(self.old) else listed | runs[self.old].packages
+        has_files = swaps.can_be_mixed(self.old.stack, self.old.probe)
+        old = self._installed(self.old) if has_files else listed | runs[self.old].packages
         self.upgrade = Upgrade(old, self._installed(self.new), index, is_same_python)
         self.trials = MixTrials(bug, self.new, self.upgrade, outcome.package_trials, earlier)
         self.pin: Changes = {}  # with these, the new stack gives the old result
         self.why_none = ""  # what was established, if no package is to blame
-
-    @staticmethod
-    def has_files(target: Target) -> bool:
-        """A baseline has none, and a container's cannot be read from here."""
-        return bool(target.probe.import_path) and not target.stack.recipe.launcher
 
     def run(self) -> None:
         upgrade = self.upgrade
@@ -156,6 +153,8 @@ class PackageBisection:
         lines = [_requirement(name, changes[name]) for name in names]
         found.pin = [line for line in lines if not line.startswith("#")]
         found.pin_by_hand = [line.removeprefix("# ") for line in lines if line.startswith("#")]
+        if swaps.parts_cudnn_from_torch(versions_of(changes)):
+            found.pin_by_hand.append(f"install cuDNN with --no-deps, and set {ANY_CUDNN}=1 if torch refuses it")
         found.held_back = {name: new[name].version for name in names if name not in blamed and name in new}
 
     def _find_release(self, package: BlamedPackage, blamed: Blamed) -> None:

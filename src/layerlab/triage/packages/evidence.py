@@ -21,9 +21,7 @@ def tiers(bug: Bug, upgrade: Upgrade, runs: Sequence[Program]) -> list[list[str]
     first = bug.difference if isinstance(bug, ValueChange) else None
     is_outside_torch = first is not None and first.kind in ("input", "result")
     # A value that enters torch is likelier to come from a package that knows nothing of torch, and any other is not.
-    direct.sort(
-        key=lambda name: ((name == "torch" or packages[name].mentions_torch) == is_outside_torch, name == "torch")
-    )
+    direct.sort(key=lambda name: (("torch" in {name, *packages[name].mentioned}) == is_outside_torch, name == "torch"))
     at_fault = ["torch"] if bug.seen.culprits or (first and first.function and not is_outside_torch) else []
     at_fault += (bug.seen.program or Program()).traceback_packages
     imported = [name for program in runs for name in program.imported]

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from layerlab.runner.target import Target, make_target
@@ -59,11 +60,12 @@ class MixTrials:
         """The mix, for as long as the block lasts. It is no stack of the user's, so it is not recorded."""
         self.bug.trials.budget.check()
         bench, new = self.bug.trials.bench, self.new
-        (home := (bench.folder.environments / "mixes").absolute()).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home) as root:
-            name, prefix = f"{new.stack.name} with {in_brief(described(changes))}", Path(new.probe.prefix)
-            variables = mixes.lay_out(Path(root), prefix, self.upgrade.python, self.upgrade.new, changes)
-            stack = swaps.with_interpreter(new.stack, name, f"{root}/bin/python", variables, bench.folder)
+        with tempfile.TemporaryDirectory(dir=mixes.home(bench.folder)) as root:
+            name = f"{new.stack.name} with {in_brief(described(changes))}"
+            mix = mixes.Mix(Path(root), Path(new.probe.prefix), self.upgrade.python, self.upgrade.new)
+            mix.lay_out(changes)
+            stack = swaps.as_mix(new.stack, name, mix, mixes.versions_of(changes), bench.folder)
+            stack = replace(stack, has_added_packages=True)
             try:
                 try:
                     target = make_target(stack, bench.probe(stack), new.machine.device)

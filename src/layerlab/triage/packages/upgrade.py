@@ -113,7 +113,7 @@ class Upgrade:
         return self._put_back[name]
 
     def _fetched(self, name: str, version: str) -> Package:
-        if not self.index.has_fetched(name, version):
+        if not self.index.place(name, version).exists():
             self._listed(name)
         return self.index.fetch(name, Version(version))
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 
-from ..protocol import COMMANDS_FOLDER, Places
+from ..protocol import COMMANDS_FOLDER, RUN_BY_PYTHON_BESIDE, Places
 
 NOTEBOOK_RUNNER = f"{__package__}.notebook"
 # A shell script often sets PYTHONPATH anew, which would drop the start-up hook and the stack's added packages.
@@ -24,10 +24,7 @@ case ":$PYTHONPATH:" in
 esac
 exec {python} "$@"
 """
-_CONSOLE_COMMAND = """#!/bin/sh
-'''exec' "${{0%/*}}/python" "$0" "$@"
-' '''
-import sys
+_CONSOLE_COMMAND = """import sys
 from {module} import {name}
 if __name__ == "__main__":
     sys.exit({function}())
@@ -48,9 +45,8 @@ def lay_out(places: Places, env: Mapping[str, str]) -> list[str]:
         for entry in distribution.entry_points:
             if entry.group == "console_scripts" and entry.attr and os.sep not in entry.name:
                 name = entry.attr.partition(".")[0]
-                texts.setdefault(
-                    entry.name, _CONSOLE_COMMAND.format(module=entry.module, name=name, function=entry.attr)
-                )
+                code = _CONSOLE_COMMAND.format(module=entry.module, name=name, function=entry.attr)
+                texts.setdefault(entry.name, RUN_BY_PYTHON_BESIDE + code)
     os.makedirs(folder, exist_ok=True)
     for name, text in texts.items():
         with open(os.path.join(folder, name), "w", opener=lambda path, flags: os.open(path, flags, 0o755)) as file:
