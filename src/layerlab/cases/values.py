@@ -126,11 +126,13 @@ def _resized_range(ends: tuple[float, float], sizes: tuple[int, ...]) -> tuple[f
     return _range(f"0:{sizes[0]}")
 
 
-def _options(text: str) -> tuple[tuple[str, bool | int], ...]:
-    found = [re.fullmatch(r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9})\s*", item) for item in text.lower().split(",")]
+def _options(text: str) -> tuple[tuple[str, bool | int | str], ...]:
+    option = r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9}|(?<=disabled_passes:)[a-z]\w*)\s*"
+    found = [re.fullmatch(option, item) for item in text.lower().split(",")]
     if not all(found):
         raise ValueError("expected NAME:VALUE, such as pattern_matcher:false,max_fusion_size:1")
-    options = {match[1]: int(match[2]) if match[2].isdigit() else match[2] == "true" for match in found if match}
+    words: dict[str, bool | str] = {"true": True, "false": False}
+    options = {m[1]: int(m[2]) if m[2].isdigit() else words.get(m[2], m[2]) for m in found if m}
     return tuple(sorted(options.items()))
 
 

@@ -111,6 +111,7 @@ def _print(outcome: "Outcome") -> None:
         _section("Package", Text(first, "bold"), *more)
     _section("Changed", "" if outcome.minimal else wording.packages(outcome))
     _section("Nodes", *wording.reduction_lines(outcome))
+    _section("Minimal", *(line or " " for line in wording.graph_code(outcome).splitlines()))
     if outcome.minimal:
         rate = f"fails in {outcome.minimal_rate}" if outcome.minimal_rate else ""
         _section("Minimal", Text(outcome.minimal, "bold"), rate)

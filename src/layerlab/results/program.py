@@ -21,6 +21,8 @@ class Culprit(BaseModel):
     reproduces: bool | None = None  # whether the case shows the bug alone; None if that was not tried
     share: float | None = None  # of the script's slowdown, or of its rise in memory
     graph: str | None = None  # the file with a compiled graph's code, from the lab folder
+    graph_number: int | None = None  # in the order in which the program compiles its graphs
+    graph_call: int = 0  # how often that graph had been called
     ranks: list[int] = []  # on which its values were wrong
 
 

@@ -44,6 +44,7 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
         if "graph" in call:
             keep(call["graph"])
             graph = str((kept / call["graph"]).relative_to(folder.root.absolute()))
+            fields |= {"graph_number": call["number"], "graph_call": call["call"]}
             found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **fields))
             continue
         chosen, result = _simplest(call, scratch, try_out)

@@ -19,7 +19,7 @@ from layerlab.stacks import launch, loaded
 from layerlab.util.errors import StackError
 from layerlab.util.masking import masked
 from layerlab.util.printable import printable
-from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Places, Request, Task, Timer
+from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Places, Request, ShrinkOptions, Task, Timer
 from layerlab.worker.tracing.records import TraceOptions
 
 MAX_CASES_PER_WORKER = 500
@@ -126,6 +126,9 @@ class Supervisor:
         task = Task(job=case.job, check=False, timer=None, trace=options)
         outcome = self._program(case, task, Request(variables=variables or {}))
         return Trace.of(outcome | {"message": masked(outcome.get("message", ""), case.secrets)})
+
+    def shrink_graph(self, case: ProgramCase, options: ShrinkOptions) -> None:
+        self._program(case, Task(job=case.job, check=False, timer=None, shrink=options), Request())
 
     def run_tasks(
         self, cases: Sequence[Case], tasks: list[Task], request: Request, fresh: bool = True, **labels: object

@@ -75,16 +75,20 @@ class Proof(BaseModel):
     exit_status: int  # negative if a signal killed the script
     output: str
     as_expected: bool
+    is_plain_torch: bool = False  # it ran a shrunk graph, and none of the user's code
 
 
 class Reduction(BaseModel):
-    """The fewest nodes of an ONNX model that have its bug."""
+    """The fewest nodes of an ONNX model, or of a program's compiled graph, that have its bug."""
 
     case: str
     count: int
     of: int
     nodes: list[str]  # the first few, in the model's order
     layer: str | None = None  # a single node as a case for torch
+    code: str | None = None  # the nodes of a compiled graph, as a script in plain torch
+    trials: int | None = None  # of a compiled graph, with those that looked for its cause
+    seconds: float | None = None  # until that graph had been shrunk
 
 
 class BlamedPackage(BaseModel):
@@ -171,9 +175,8 @@ class Outcome(BaseModel):
 
     def hide_private_text(self) -> None:
         """Cuts a script's repro output down to the exception's type, since the rest may hold the user's data."""
-        for proof in (
-            self.proofs if self.case.startswith("script ") and not (self.followed or self.first_difference) else ()
-        ):
+        runs_the_script = self.case.startswith("script ") and not (self.followed or self.first_difference)
+        for proof in (proof for proof in self.proofs if runs_the_script and not proof.is_plain_torch):
             if proof.exit_status >= 0:
                 raised = re.match(r"[\w.]*(Error|Exception)\b", proof.output)
                 proof.output = raised[0] if raised else f"exit status {proof.exit_status}"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from layerlab.cases.interface import Case, ProgramCase
+from layerlab.cases.variants import Remedy
 from layerlab.lab.bench import Bench
 from layerlab.results.program import Program
 from layerlab.stacks import swaps
@@ -19,6 +20,7 @@ from layerlab.triage.bundle.writer import Bundle
 from layerlab.triage.outcome import Cost, Outcome, PackageTrial, Workaround
 from layerlab.triage.packages import wording as package_wording
 from layerlab.triage.packages.bisection import COMPUTING, PackageBisection
+from layerlab.triage.shrink import graphs
 from layerlab.triage.stages import Triage, TriageOptions
 from layerlab.triage.value_change import ValueChange
 from layerlab.triage.versions.survey import Survey
@@ -49,6 +51,7 @@ class ProgramTriage(Triage):
     survey_kind = ProgramSurvey
     _whole_bug: Bug  # as the program shows it
     _bisection: PackageBisection | None = None
+    _graph: graphs.GraphReducer | None = None
 
     def run(self) -> Outcome:
         log.info("The script will be run many times. To make each run shorter, give --steps.")
@@ -67,7 +70,17 @@ class ProgramTriage(Triage):
             found.culprits, found.place = locating.locate(bug)
             if (of_call := locating.follow(bug, found.culprits, survey)) and (bug_of_call := of_call.bug()):
                 bug, survey, found.followed = bug_of_call, of_call, bug_of_call.case.text
+        if not found.followed and (culprit := next(filter(graphs.can_shrink, found.culprits[:1]), None)):
+            self._graph = graphs.GraphReducer(bug, culprit, found, self.path)
+            with self._stage("shrink", "shrinking the compiled graph", share=0.75):
+                self._graph.run()
         return super()._explain(bug, survey)
+
+    def _assign(self, bug: Bug, survey: Survey) -> experiments.Verdict:
+        return (self._graph and self._graph.verdict()) or super()._assign(bug, survey)
+
+    def _worth_trying(self, remedies: list[Remedy]) -> list[Remedy]:
+        return self._graph.remedies(remedies) if self._graph else remedies
 
     def _bisect_packages(self, bug: Bug) -> None:
         """Between the two stacks where the bug began."""
@@ -135,7 +148,10 @@ class ProgramTriage(Triage):
 
     def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
         has_failed_tests = bool(subject.seen.program and subject.seen.program.only_tests_failed)
-        if not ends_well(subject.seen) or (has_failed_tests and isinstance(bug, Failure)):
+        if self._graph and self._graph.repro:
+            bundle.write_script(self._graph.repro)
+            self.outcome.proofs = self._graph.proofs
+        elif not ends_well(subject.seen) or (has_failed_tests and isinstance(bug, Failure)):
             super()._prove(bug, subject, bundle)
         elif not (isinstance(bug, ValueChange) and self._prove_one_call(bug, bundle)):
             self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")

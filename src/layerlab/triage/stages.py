@@ -12,6 +12,7 @@ from pathlib import Path
 from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
 from layerlab.cases.text import parse_case
 from layerlab.cases.typed import Mistake
+from layerlab.cases.variants import Remedy
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.runner.obstacles import lacks_memory
@@ -75,7 +76,7 @@ class Triage:
         minimal = bug.case
         verdict = experiments.Verdict("unknown", "The experiments that assign blame were not finished.")
         with self._stage("blame", "assigning blame", share=0.5):
-            verdict = experiments.assign(bug, survey.edges())
+            verdict = self._assign(bug, survey)
         self._blame(verdict)
         if verdict.blame not in ("install", "hardware") and isinstance(bug.case, ShrinkableCase):
             with self._catch_internal_errors("shrinking"):
@@ -84,6 +85,12 @@ class Triage:
         self._work_around(bug, minimal, survey)
         with self._catch_internal_errors("writing the bundle"):
             self._bundle(bug, minimal)
+
+    def _assign(self, bug: Bug, survey: Survey) -> experiments.Verdict:
+        return experiments.assign(bug, survey.edges())
+
+    def _worth_trying(self, remedies: list[Remedy]) -> list[Remedy]:
+        return remedies
 
     def _catch_internal_errors(self, doing: str) -> contextlib.AbstractContextManager[None]:
         return self.errors.guard(doing, self.case, self.bench)
@@ -214,6 +221,7 @@ class Triage:
         good = {target: survey.first_run(target) for _, target in survey.edges()}
         with self._catch_internal_errors("trying workarounds"):
             workarounds = Workarounds(bug, minimal, good, self.outcome, self.errors)
+            workarounds.waiting = self._worth_trying(workarounds.waiting)
             with self._stage("workarounds", "trying workarounds", share=0.8):
                 workarounds.try_all()
             if workarounds.waiting and self.outcome.left:
@@ -231,7 +239,8 @@ class Triage:
             if wants_log and (api_log := errata.api_log(bug, minimal)):
                 bundle.write_log(api_log)
         self.outcome.hide_private_text()
-        bundle.add_graphs(self.outcome.culprits)
+        if not any(proof.is_plain_torch for proof in self.outcome.proofs):
+            bundle.add_graphs(self.outcome.culprits)
         self.outcome.notes += bundle.private_notes()
         bundle.write_report(self.outcome, subject)
         self.outcome.bundle = str(self.path)

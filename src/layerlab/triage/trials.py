@@ -19,6 +19,7 @@ from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import Metric
 from layerlab.verdicts.model import Finding, Side
+from layerlab.worker.protocol import ShrinkOptions
 from layerlab.worker.tracing.records import TraceOptions
 
 MAX_WARM_PARENTS = 4
@@ -70,6 +71,11 @@ class Trials:
         if trace.failure:
             self.budget.check()  # the end of the budget may have cut it short
         return trace
+
+    def shrink_graph(self, case: Case, target: Target, options: ShrinkOptions) -> None:
+        assert isinstance(case, ProgramCase)
+        with self._reserve([case], target):
+            self._fresh_worker(target).shrink_graph(case, options)
 
     def screening(self, case: Case, target: Target, metric: Metric) -> History:
         stored = self.bench.history(case, target)

@@ -1,5 +1,6 @@
 """An outcome in words, the same for the terminal, issue.md and the site."""
 
+import re
 from itertools import groupby
 
 from layerlab.results.program import Culprit
@@ -89,6 +90,11 @@ def reduction_lines(outcome: Outcome) -> list[str]:
     if not (outcome.minimal or "onnx").startswith("onnx"):
         return [*lines, left.case]
     return lines + ([f"in torch, that node is {left.layer}"] if left.layer else [])
+
+
+def graph_code(outcome: Outcome) -> str:
+    """A shrunk graph's script, with single empty lines."""
+    return re.sub(r"\n{3,}", "\n\n", (outcome.reduction and outcome.reduction.code) or "").strip()
 
 
 def packages(outcome: Outcome) -> str:

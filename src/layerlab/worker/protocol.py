@@ -57,6 +57,8 @@ UNDER_PYTHON_VARIABLE = "LAYERLAB_UNDER_PYTHON"  # each Python process of a prog
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script
 # The first lines of a Python script in a bin folder. A `#!` line can hold neither a relative path nor a space.
 RUN_BY_PYTHON_BESIDE = """#!/bin/sh\n'''exec' "${0%/*}/python" "$0" "$@"\n' '''\n"""
+GRAPH_FINDING_FILE = "finding.json"  # in the folder of `ShrinkOptions`
+GRAPH_INPUTS_FILE = "inputs/graph.pt"  # in a bundle: the program's own values, if a shrunk graph needs them
 MAX_HASHED_BYTES = 2**24
 MAX_SAVED_BYTES = 2**28  # of the tensors of one call of a script
 SAFETENSORS_DTYPES = {
@@ -161,6 +163,44 @@ class Places(TypedDict):
     protection: Protection | None  # None: it works on the real files
 
 
+class ShrinkOptions(TypedDict):
+    """The compiled graph of a program that is to be shrunk, and its bug."""
+
+    number: int
+    call: int  # which of the graph's calls, from 1
+    file: str  # the name under which its code was saved
+    status: str
+    is_backward: bool
+    is_imprecise: bool
+    folder: str  # for the finding, the trials' answers and saved inputs
+    began: float  # these two are times of day
+    deadline: float
+
+
+class GraphRepro(TypedDict):
+    text: str
+    operations: list[str]
+    inputs: str | None  # the file with the program's own values that it needs
+
+
+class _FindingSoFar(TypedDict, total=False):
+    seconds: float  # that shrinking took
+    stage: str | None  # "dynamo", "aot_autograd" or "inductor"
+    at_fault: tuple[str, str] | None  # a part of the compiler, and its pass or operator
+    is_cut_short: bool
+    failure: str  # why the graph was not shrunk
+
+
+class GraphFinding(_FindingSoFar):
+    of: int  # the whole graph's operations
+    operations: list[str]  # those that are left
+    repros: list[GraphRepro]  # the smallest first
+    cures: list[tuple[str, Any]]  # options of Inductor with which the smallest graph is right
+    no_help: list[tuple[str, Any]]
+    trials: int
+    is_done: bool
+
+
 class _TaskOptions(TypedDict, total=False):
     """Optional changes to the usual way of running a case."""
 
@@ -168,6 +208,7 @@ class _TaskOptions(TypedDict, total=False):
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
     trace: TraceOptions  # make one traced run of a program, and nothing else
+    shrink: ShrinkOptions  # run a program only to shrink one of its compiled graphs
     keeps: bool  # keep what is needed to time this job in a later task
     weighs: bool  # run a script again, to find the memory that each of its calls takes
     vetted: bool  # skip a call of an operator that is invalid or very large, and limit the memory

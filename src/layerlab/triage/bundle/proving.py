@@ -53,12 +53,14 @@ def prove(bug: Bug, subject: Subject, bundle: Path, write: Callable[[Repro], Non
     return proofs
 
 
-def prove_with_sign(bug: Bug, script: Repro, bundle: Path) -> list[Proof]:
+def prove_with_sign(
+    bug: Bug, script: Repro, bundle: Path, shows: Callable[[int, str], bool] = lambda code, output: SIGN in output
+) -> list[Proof]:
     """Runs a script that must report a bug on the bad stack, and pass on the good one."""
 
     def on(target: Target) -> Proof:
         code, output = _run(bug, target, script, bundle)
-        as_expected = code != 0 and SIGN in output if target is bug.bad else code == 0
+        as_expected = code != 0 and shows(code, output) if target is bug.bad else code == 0
         return Proof(
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
         )

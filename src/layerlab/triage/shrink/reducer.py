@@ -46,8 +46,8 @@ class Reducer:
         case, nodes = self.whole.case if self.graph is self.whole else self.graph.move_to(bundle), self.graph.nodes
         layer = self.graph.as_layer() if len(nodes) == 1 else None
         named = list(map(self.graph.describe, nodes[:MAX_NAMED]))
-        counts = {"count": len(nodes), "of": len(self.whole.nodes)}
-        return case, Reduction(case=case.text, nodes=named, layer=layer.text if layer else None, **counts)
+        count, of, text = len(nodes), len(self.whole.nodes), layer.text if layer else None
+        return case, Reduction(case=case.text, count=count, of=of, nodes=named, layer=text)
 
     def as_layer(self) -> ShrinkableCase | None:
         """The one node that is left as a layer, if the same backend runs that and has the bug with it."""

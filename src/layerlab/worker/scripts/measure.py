@@ -15,7 +15,7 @@ from ..device import Device
 from ..process.descendants import oom_kills
 from ..process.failures import message
 from ..process.progress import Progress
-from ..protocol import ACTIVITY_FILE, PACKAGES_VARIABLE, Task
+from ..protocol import ACTIVITY_FILE, MAX_SECONDS, PACKAGES_VARIABLE, Task
 from . import causes, checked_runs, stack_commands
 from .endings import (
     Ending,
@@ -36,9 +36,11 @@ from .traced_runs import TRACE_SLACK, TRACE_VARIABLES, trace_fields
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
+SHRINK_SLACK = 5  # the seconds by which a trial of a graph may run past the deadline
 STAGES = {
     "plain": "running it",
     "check": "checking each call",
+    "shrink": "shrinking its graph",
     "profile": "timing each call",
     "memory": "measuring each call's memory",
     "summarize": "tracing its values",
@@ -112,6 +114,13 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     script, limit = Script(task, progress), progress.time_limit
     progress.enter("forward")
+    if graph := task.get("shrink"):
+        checking = {"check_seconds": MAX_SECONDS, "skipped": [], "saving": [], "saved": script.places["scratch"]}
+        run = script.run(
+            graph["deadline"] - time.time() + SHRINK_SLACK, Settings("shrink", checking | {"graph": graph})
+        )
+        outcome.update(status="pass", output=run.output)
+        return
     if options := task.get("trace"):
         script.command = script.command._replace(env={**TRACE_VARIABLES, **script.command.env})
         run = script.run(TRACE_SLACK * limit, Settings("trace", options))

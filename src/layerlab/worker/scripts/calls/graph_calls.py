@@ -34,7 +34,7 @@ class GraphCalls:
         checker, given = self.checker, graph_reference.inputs_of(graph.module, args)
         like = next((x for x in given.values() if x.is_cuda), next(iter(given.values()), torch.empty(0)))
         key = graph.number, describing.key_of(list(given.values()), [])
-        entry = checker.ledger.entry(("graph", key))
+        entry, graph.calls = checker.ledger.entry(("graph", key)), graph.calls + 1
         if not entry.count:
             self._shapes[graph] += 1
             checker.journal.add(journal.Call(entry.number, self.described(graph) | {"id": entry.id}))
@@ -115,11 +115,15 @@ class GraphCalls:
             self.checker.is_counting = True
 
     def described(self, graph: Graph) -> dict[str, Any]:
-        code = graph.module.code.strip().encode() + b"\n"
-        name = f"graph-{hashlib.sha256(code).hexdigest()[:12]}.py"
+        name = file_name(graph.module)
         with open(os.path.join(self.checker.options["saved"], name), "wb") as file:
-            file.write(code)
-        return {"op": "graph", "where": str(graph.place), "graph": name, "number": graph.number}
+            file.write(graph.module.code.strip().encode() + b"\n")
+        return {"op": "graph", "where": str(graph.place), "graph": name, "number": graph.number, "call": graph.calls}
+
+
+def file_name(module: Any) -> str:
+    """It is the same in every run of the program."""
+    return f"graph-{hashlib.sha256(module.code.strip().encode()).hexdigest()[:12]}.py"
 
 
 def _input_at(edge: tuple[Any, int], given: Tensors) -> str | None:

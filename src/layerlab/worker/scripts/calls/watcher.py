@@ -32,6 +32,7 @@ class Graph:
     module: Any  # a GraphModule that the compiler has not touched
     place: Place
     number: int
+    calls: int = 0  # that a check has seen
 
 
 class _Mode(dispatch.TorchDispatchMode):

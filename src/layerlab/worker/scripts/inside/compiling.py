@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import itertools
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,13 @@ from ..settings import Settings
 from . import caught
 from .observer import Observer
 from .steps import Steps, is_compiling
+
+_calling = threading.local()
+
+
+def options_in_force() -> dict[str, Any]:
+    """What torch.compile was given for the innermost compiled function that this thread is in."""
+    return {key: value for key, value in getattr(_calling, "options", {}).items() if value is not None}
 
 
 def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
@@ -34,20 +42,24 @@ def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
         observer.watch_graphs()
         if uncompiled:
             leave_out_graphs()
-        compiled = real(model, *args, **_changed(options, switches))
+        compiled = real(model, *args, **(options := _changed(options, switches)))
         if isinstance(compiled, torch.nn.Module):
-            compiled.forward = watched(compiled.forward, model)
-        return watched(compiled, model) if isinstance(compiled, type(compile)) else compiled
+            compiled.forward = watched(compiled.forward, model, options)
+        return watched(compiled, model, options) if isinstance(compiled, type(compile)) else compiled
 
-    def watched(function: Any, model: Any) -> Any:
+    def watched(function: Any, model: Any, options: dict[str, Any]) -> Any:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if is_compiling():
                 return function(*args, **kwargs)
             note_first_call()
             steps.begin(function)
-            with caught.paused(), steps.hooks_hidden():
-                result = observer.call_compiled(model, function, args, kwargs)
+            outer, _calling.options = getattr(_calling, "options", {}), options
+            try:
+                with caught.paused(), steps.hooks_hidden():
+                    result = observer.call_compiled(model, function, args, kwargs)
+            finally:
+                _calling.options = outer
             steps.end(function)
             return result
 

@@ -15,6 +15,7 @@ OBSERVERS = {
     "check": "..calls.checker:Checker",
     "profile": "..calls.profiler:Profiler",
     "memory": "..calls.memory:MemoryProfiler",
+    "shrink": "..graphs.observer:GraphShrinker",
     "trace": "...tracing.observer:TraceObserver",
 }
 

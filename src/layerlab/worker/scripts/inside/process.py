@@ -46,14 +46,14 @@ class Process:
 
     def start_test(self, test: str) -> None:
         self.test = test
-        self._show(test)
+        self.show(test)
         for callback in self.at_test:
             callback(test)
 
     def show_step(self, number: int) -> None:
-        self._show(f"{self.test}, step {number:,}".removeprefix(", "))
+        self.show(f"{self.test}, step {number:,}".removeprefix(", "))
 
-    def _show(self, activity: str) -> None:
+    def show(self, activity: str) -> None:
         with contextlib.suppress(OSError):
             os.pwrite(self._activity, activity.encode(errors="replace")[-ACTIVITY_BYTES:].ljust(ACTIVITY_BYTES), 0)
 

@@ -1,0 +1,1 @@
+"""Shrinks a compiled graph that is wrong or crashes, inside the program that compiles it."""
