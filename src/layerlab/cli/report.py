@@ -28,7 +28,7 @@ def report(
     from layerlab.workflow.config import choose, on_cluster, read_config
 
     folder = Folder()
-    if not (folder.root / "Snakefile").exists():
+    if not (folder.config if stored else folder.root / "Snakefile").exists():
         raise LabError("this is not a lab folder. Make it one with `layerlab init`", str(folder.root))
     if stored:
         from layerlab.report.publishing import publish

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from layerlab.report.model.views import View, views
 from layerlab.report.site.building import build_site
@@ -27,14 +29,17 @@ def publish(folder: Folder, notice: str = "", instead: Mapping[str, str] | None 
 
 
 def publish_history(folder: Folder) -> None:
-    done = subprocess.run(
-        [sys.executable, "-m", "asv", "publish"],
-        cwd=folder.root,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        preexec_fn=die_with_parent,
-    )
+    # asv works in its configuration's folder, so it gets a copy there: this folder may have none of its own.
+    with tempfile.NamedTemporaryFile(dir=folder.root, prefix=".asv-", suffix=".json") as config:
+        Path(config.name).write_bytes(folder.find("asv.conf.json").read_bytes())
+        done = subprocess.run(
+            [sys.executable, "-m", "asv", "publish", "--config", config.name],
+            cwd=folder.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            preexec_fn=die_with_parent,
+        )
     write_whole(folder.root / ASV_LOG, done.stdout)
     if done.returncode:
         cause = "".join(done.stdout.strip().splitlines()[-1:])[-MAX_CAUSE:]

@@ -34,6 +34,7 @@ from layerlab.report.asv.offline import REPORT, make_offline
 from layerlab.report.asv.regressions import Changes
 from layerlab.report.asv.repo import SeriesRepo as SeriesRepo
 from layerlab.report.model.views import View, views
+from layerlab.report.staging import staged
 from layerlab.results.store import Store
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
@@ -66,6 +67,11 @@ def _wrapped(entry: Entry, fitted: Callable[[Entry, Any, Namespace], Any]) -> En
 def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
     found = _exported(conf)
     changes = Changes(found, list(SeriesRepo.commits.values()))
+    published = Path(arguments.html_dir or conf.html_dir)
+    if published.exists() and not (published / "asv.js").exists() and (published.is_file() or any(published.iterdir())):
+        raise UserError(f"{published} is not a site that asv wrote, and publishing would erase it. Name another folder")
+    if arguments.range and not SeriesRepo("", "").get_hashes_from_range(arguments.range):
+        raise UserError(f"the range '{arguments.range}' holds no stack. Write it as OLD..NEW")
 
     def confirmed(conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> None:
         asked = repo.get_hashes_from_range(arguments.range) if arguments.range else revisions
@@ -82,9 +88,11 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
     GraphSet.get_summary_graphs = lambda graphs, dots=None: map(_thumbnail, graphs._groups.values())
     _cache_graph_data()
     conf.show_commit_url = f"{REPORT}?commit="
-    entry(conf, arguments)
-    escape_index(Path(conf.html_dir))
-    make_offline(Path(conf.html_dir), Folder())
+    with staged(published) as site:
+        entry(conf, Namespace(**vars(arguments) | {"html_dir": str(site)}))
+        escape_index(site)
+        make_offline(site, Folder())
+    conf.html_dir = str(published)
 
 
 def _cache_graph_data() -> None:

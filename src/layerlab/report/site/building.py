@@ -14,6 +14,7 @@ from layerlab.report.site.case_page import CasePage, over_time, permanent
 from layerlab.report.site.cells import Line
 from layerlab.report.site.overview import Section
 from layerlab.report.site.writer import Writer
+from layerlab.report.staging import staged
 from layerlab.util.folder import Folder
 from layerlab.util.forking import Job, on_all_cores
 from layerlab.verdicts.model import Finding
@@ -36,10 +37,12 @@ def build_site(
 
     `instead` gives the stacks that commands should name in place of those that the reader does not have.
     """
-    writer = Writer(folder, notice, instead)
     sections = [Section.of(view, list(views)) for view in views]
-    on_all_cores([job for section in sections for job in _jobs(section, writer)])
-    return writer.page("index.html", "index.html", sections=sections)
+    with staged(folder.build / "site") as root:
+        writer = Writer(folder, root, notice, instead)
+        on_all_cores([job for section in sections for job in _jobs(section, writer)])
+        writer.page("index.html", "index.html", sections=sections)
+    return folder.build / "site/index.html"
 
 
 def rows(view: View) -> list[Row]:

@@ -35,8 +35,8 @@ class _Templates(Environment):
 
 
 class Writer:
-    def __init__(self, folder: Folder, notice: str, instead: Mapping[str, str] | None = None) -> None:
-        self.root = folder.build / "site"
+    def __init__(self, folder: Folder, root: Path, notice: str, instead: Mapping[str, str] | None = None) -> None:
+        self.root = root
         self._outcomes: dict[str, list[Outcome]] = {}
         for outcome in stored(folder):
             self._outcomes.setdefault(outcome.case_id, []).append(outcome)
@@ -66,7 +66,6 @@ class Writer:
             modules, curves=curves, notice=notice, instead=instead, MAX_LISTED=overview.MAX_LISTED
         )
 
-        shutil.rmtree(self.root, ignore_errors=True)
         for name in ASSETS:
             self.text(name, folder.find(f"site/{name}").read_text("utf-8"))
 
