@@ -11,6 +11,11 @@ series:
     hunt: 130
     timeout: 45
     triage_budget: 0
+  cpu-programs:
+    when: asked
+    stacks: [torch-cpu-2.1.2, torch-cpu-2.3.1]
+    suites: [programs]
+    triage_budget: 900
   torch-cpu:
     when: asked
     suites: [known-bugs]
