@@ -12,16 +12,26 @@ $.ajaxTransport("json", ({ url }) => ({
   abort() {},
 }));
 
-// asv opens a graph on the first branch, which may not have that case.
+const shownName = () => decodeURIComponent(location.hash.replace(/^#\/?/, "").split("?")[0]);
+const asked = () => new URLSearchParams(location.hash.split("?")[1]);
+const linesOf = (name) =>
+  index.graph_param_list.filter(({ branch, machine }) => published[`graphs/branch-${branch}/machine-${machine}/${name}.json`]);
+
+// asv opens a graph on the first branch, and keeps the machines when the branch changes. Neither may have that case.
 function chooseBranch() {
-  const [name, query] = location.hash.replace(/^#\/?/, "").split("?");
-  const asked = new URLSearchParams(query);
-  if (!index.benchmarks[name] || asked.has("branch")) return;
-  const having = index.graph_param_list.filter(
-    ({ branch, machine }) => published[`graphs/branch-${branch}/machine-${machine}/${name}.json`],
-  );
-  asked.set("branch", index.params.branch.find((branch) => having.some((params) => params.branch === branch)));
-  history.replaceState(null, "", `#${name}?${asked}`);
+  const [name, query] = [shownName(), asked()];
+  const lines = linesOf(name);
+  if (!index.benchmarks[name] || !lines.length) return;
+  if (!lines.some(({ branch }) => query.getAll("branch").includes(branch))) {
+    query.set("branch", index.params.branch.find((branch) => lines.some((line) => line.branch === branch)));
+  }
+  for (const branch of query.has("machine") ? query.getAll("branch") : []) {
+    const machines = lines.filter((line) => line.branch === branch).map((line) => line.machine);
+    if (!machines.some((machine) => query.getAll("machine").includes(machine))) {
+      machines.forEach((machine) => query.append("machine", machine));
+    }
+  }
+  history.replaceState(null, "", `#${name}?${String(query).replaceAll("+", "%20")}`);
 }
 addEventListener("hashchange", chooseBranch);
 chooseBranch();
@@ -34,32 +44,69 @@ addEventListener("DOMContentLoaded", () => {
   for (const panel of document.querySelectorAll(".asv-navigation")) panel.tabIndex = 0; // so that keys can scroll it
 });
 
-const { changes, pages, labels } = JSON.parse(published["layerlab.json"]);
-const asked = () => new URLSearchParams(location.hash.split("?")[1]);
+const { changes, pages, labels, failing } = JSON.parse(published["layerlab.json"]);
 
-// A click on a point opens that case on that stack.
+// A click on a point opens that case on that stack. asv's own handler knows no machine, and ignores a second click.
 const openWindow = window.open;
-window.open = (address, target) => {
-  const name = location.hash.replace(/^#\/?/, "").split("?")[0];
-  const hash = Object.keys(pages).find((key) => key.startsWith(address.split("commit=")[1]));
-  const having = (pages[hash] ?? []).filter(({ machine }) => Object.keys(published).some((path) => path.endsWith(`/machine-${machine}/${name}.json`)));
-  const found = having.find(({ machine }) => asked().getAll("machine").includes(machine)) ?? having[0];
-  return openWindow(found ? `../site/${found.page.replace("/ID.", `/${name.split("_").at(-1)}.`)}` : address, target);
-};
+window.open = () => null;
+function openPoint(_event, _position, point) {
+  if (!point || $(".popover:visible").length) return; // that click picks a reference point
+  const [name, x, query] = [shownName(), point.datapoint[0], asked()];
+  const byDate = query.get("x-axis-scale") === "date";
+  const revisions = byDate ? Object.keys(index.revision_to_date).filter((key) => index.revision_to_date[key] === x) : [x];
+  const machines = linesOf(name)
+    .map(({ machine }) => machine)
+    .filter((machine) => !query.has("machine") || query.getAll("machine").includes(machine));
+  const places = revisions.flatMap((revision) => pages[index.revision_to_hash[revision]] ?? []);
+  const having = places.filter(({ machine }) => machines.includes(machine));
+  const found = having.find(({ machine }) => point.series.label?.includes(machine)) ?? having[0];
+  if (found) openWindow(`../site/${found.page.replace("/ID.", `/${name.split("_").at(-1)}.`)}`, "_blank");
+}
+addEventListener("DOMContentLoaded", () => $("#main-graph").on("plotclick", openPoint));
+
+const FAILING = { 0: "passes", 1: "fails" };
+const isPassFail = (name) => /\.track_(build_)?failing_/.test(name ?? "");
 
 const plot = $.plot;
 $.plot = Object.assign((place, graphs, options) => {
+  const [isMain, isThumbnail] = [$(place).is("#main-graph"), $(place).hasClass("benchmark-plot")];
   if (options.xaxis?.axisLabel === "commits") options.xaxis.axisLabel = asked().get("branch") === "over time" ? "runs" : "stacks";
   if (options.xaxis?.axisLabel === "commit date") options.xaxis.axisLabel = "date of the run";
-  if ($(place).hasClass("benchmark-plot")) options.series.points = { show: true, radius: 2 }; // a lone point has no line
-  setTimeout(thinLabels);
+  if (isThumbnail) options.series.points = { show: true, radius: 2 }; // a lone point has no line
+  if (isMain) addMargins(options.xaxis, graphs);
+  const name = isThumbnail ? $(place).closest("a").attr("href") : $(place).is("#main-graph, #overview") ? shownName() : "";
+  if (isPassFail(name) && !options.yaxis.transform) {
+    // Scaled to its own values, a case that always fails would look like one that always passes.
+    Object.assign(options.yaxis, { min: -0.15, max: 1.15 });
+    if (isMain) Object.assign(options.yaxis, { ticks: Object.entries(FAILING), axisLabel: "" });
+  }
+  if (isMain) setTimeout(tidyGraph);
   return plot(place, graphs, options);
 }, plot);
+
+// flot ignores the pointer beyond the ends of the axis, where half of the first and the last point would lie.
+function addMargins(axis, graphs) {
+  const places = graphs.flatMap(({ data }) => data.map(([x]) => x));
+  if (axis.mode === "time") axis.autoscaleMargin = 0.04;
+  else if (!axis.transform && axis.min === undefined && places.length) {
+    Object.assign(axis, { min: Math.min(...places) - 0.45, max: Math.max(...places) + 0.45 });
+  }
+}
+
+function tidyGraph() {
+  const name = shownName();
+  if (!index.benchmarks[name]) return;
+  $("#title").html(index.benchmarks[name].pretty_name); // index.json holds it escaped
+  const offered = linesOf(name).flatMap(({ branch, machine }) => (asked().getAll("branch").includes(branch) ? [branch, machine] : [branch]));
+  for (const button of $("#graphdisplay-state-params .btn")) button.style.display = offered.includes(button.textContent) ? "" : "none";
+  thinLabels();
+}
 
 function thinLabels() {
   const labels = [...document.querySelectorAll("#main-graph > div:not([class])")];
   let free = -Infinity;
   for (const label of labels.sort((a, b) => parseFloat(a.style.left) - parseFloat(b.style.left))) {
+    label.textContent = label.textContent.replace(`${asked().get("branch")}/`, ""); // a stack that two series share
     label.hidden = parseFloat(label.style.left) < free;
     if (!label.hidden) free = parseFloat(label.style.left) + 16;
   }
@@ -88,15 +135,19 @@ function showRegressions() {
 }
 $(() => $.asv.register_page("regressions", showRegressions));
 
-// The list of benchmarks gives the latest confirmed change, by the report's ratio.
+// The list of benchmarks gives the latest confirmed change by the report's ratio and versions, and no outdated value.
 function correctList() {
   const chosen = (key) => $(`#summarylist-navigation .active`).toArray().some((button) => button.textContent === key);
+  const isShown = ({ branch, machine }) => chosen(machine) && (index.params.branch.length < 2 || chosen(branch));
   for (const row of document.querySelectorAll("#summarylist-body table:not([style*=none]) tbody tr")) {
     const [name] = row.querySelector("a").hash.replace(/^#\/?/, "").split("?");
-    const own = changes.filter((one) => one.name === name && chosen(one.branch) && chosen(one.machine));
-    const link = row.querySelector("td.change a");
-    const text = own.sort((a, b) => a.at - b.at).at(-1)?.change;
-    if (link && text && link.textContent !== text) link.textContent = text;
+    const ofRow = (listed) => listed.filter((one) => one.name === name && isShown(one));
+    const latest = ofRow(changes).sort((a, b) => a.at - b.at).at(-1);
+    if (latest) {
+      $(row).find("td.change a").text(latest.change);
+      $(row).find("td.change-date").text(latest.versions);
+    }
+    for (const { state } of ofRow(failing)) $(row).find("td.value").text(state);
   }
 }
 addEventListener("DOMContentLoaded", () =>
@@ -108,7 +159,7 @@ const names = new Map(Object.entries(labels).map(([hash, label]) => [hash.slice(
 const renamed = (text) =>
   text
     .replace(/\b[0-9a-f]{8}\b/g, (hash) => names.get(hash) ?? hash)
-    .replace(/^([01])\.00 failing \(1\) or passing \(0\)/, (_, fails) => (fails === "1" ? "fails" : "passes"))
+    .replace(/^([\d.]+) failing \(1\) or passing \(0\)/, (_, value) => FAILING[Number(value)] ?? "fails, less badly than later")
     .replace(/^\s*commits\s*$/, "stacks")
     .replace(/^Commit$/, "Stacks");
 

@@ -29,7 +29,7 @@ def text(html):
 
 
 def rows(pages):
-    return [text(row) for row in re.findall(r"<article.*?</article>", pages["index.html"], re.S)]
+    return [text(row) for row in re.findall(r"<article.*?</article>", pages[f"mine-{GPU.id[:6]}/index.html"], re.S)]
 
 
 def test_one_bug_is_one_row_and_the_counts_add_up(lab, store):
@@ -52,7 +52,7 @@ def test_one_bug_is_one_row_and_the_counts_add_up(lab, store):
         "slower linear: longer device time b → c",
         "fixed linear: wrong in forward: x already failing in a, fixed in c",
     ]
-    assert "device time 100 µs → 200 µs 2.00x (2.00 to 2.00; threshold 1.05x)" in rows(pages)[5]
+    assert "device time 100 µs → 200 µs 2.00x (2.00 to 2.00; threshold 1.05x and 1.00 µs)" in rows(pages)[5]
     assert "7 broke 1 slower 1 fixed 1 same = 10 cases in the matrix" in text(pages["index.html"])
     assert "On d, the last stack, 2 cases failed" in text(pages["index.html"])
     matrix = next(page for name, page in pages.items() if name.endswith("matrix.html"))
@@ -78,7 +78,7 @@ def test_runs_and_machines_are_kept_apart_and_shown_over_time(lab, store):
     pages = built(lab)
 
     assert rows(pages) == [] and pages["index.html"].count('class="verdict"') == 2
-    assert "1 case began to fail; torch 2.0 → 2.1" in text(pages["index.html"])
+    assert "1 case began to fail; torch 2.0 → 2.1" in text(pages[f"mine-{GPU.id[:6]}/index.html"])
     stack = text(pages[f"mine-{GPU.id[:6]}/stacks/nightly.html"])
     assert re.findall(r"(\d) failing; (.*?)\. torch", stack) == [
         ("0", "another machine or driver"),
@@ -137,6 +137,8 @@ def test_the_example_is_labelled_whole_and_apart_from_the_users_results(lab):
         "slower +train-on-clips.*\n +cudnn-9.14 → cudnn-9.19",
         "broke +compiled-shifted-attention",
         "1 hunt ran",
+        "changed +normalize-images",
+        "slower +recommend-items.*\n.*\n.* of it is in aten._unique2, at recommend.py:14",
     ):
         assert re.search(part, printed)
     build = lab.root / "build/example/build"
@@ -145,10 +147,9 @@ def test_the_example_is_labelled_whole_and_apart_from_the_users_results(lab):
         re.search(r"H100.* on 20\d\d-\d\d-\d\d\. These are not", p.read_text()) for p in pages
     )
     assert broken_links(build) == []
-    (script,) = {
-        found for page in pages for found in re.findall(r"layerlab run \S+script path=([\w/.]+)", page.read_text())
-    }
-    assert (lab.root / script).is_file()
+    commands = r"layerlab (?:run|compare) [^<]*script path=([\w/.]+)"
+    scripts = {found for page in pages for found in re.findall(commands, page.read_text())}
+    assert len(scripts) == 3 and all((lab.root / script).is_file() for script in scripts)
     assert [path.name for path in lab.root.iterdir()] == ["build"]
     assert not re.search(r'<(script|link)[^>]*"https?:', (build / "asv/index.html").read_text())
     for library in (ROOT / "site/vendor").iterdir():

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import pytest
-from invented import Filler
+from invented import GPU, Filler
 from playwright.sync_api import expect, sync_playwright
 from support import ROOT, Lab, broken_links, linear
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.system
 
 NAME = "<img src=x onerror=alert(1)>"
 AXE = ROOT / "build/axe/node_modules/axe-core/axe.min.js"
-PHONE, DESK = {"width": 375, "height": 700}, {"width": 1280, "height": 800}
+PHONE, DESK = {"width": 390, "height": 700}, {"width": 1280, "height": 800}
 
 
 @pytest.fixture(scope="module")
@@ -148,11 +148,13 @@ def test_the_matrix_keeps_its_filters_in_the_address(new_page, example):
 def test_every_kind_of_page_fits_and_has_no_serious_axe_finding(new_page, example, viewport, scheme):
     page, site, found = new_page(viewport, color_scheme=scheme), example / "site", []
     with_findings = [path for path in site.glob("*/cases/*") if 'class="finding"' in path.read_text()]
-    with_findings = sorted(with_findings)[:12]  # the H100's, and a few along every CPU release
+    with_findings = sorted(with_findings)[:9]  # the programs', and those of the H200
     matrices = site.glob("*/matrix.html" if viewport is PHONE else "cudnn*/matrix.html")  # a wide one scrolls the page
     others = [min(site.glob(f"*/{kind}/*.html")) for kind in ("cases", "findings", "stacks", "runs")]
     for path in [
         site / "index.html",
+        site / "known-bugs.html",
+        *site.glob("c*/index.html"),
         *matrices,
         min(site.glob("*/over-time.html")),
         *with_findings,
@@ -266,21 +268,22 @@ def test_users_text_stays_text_on_every_page_of_asv(new_page, lab, monkeypatch):
     shows("body", "stack")
 
 
-def place_of_point(page, number):
+def place_of_point(page, number, line=0):
     """Where a point of asv's main graph is in the window."""
     return page.evaluate(
-        """(number) => {
+        """([number, line]) => {
             const plot = $("#main-graph").data("plot");
-            const [x, y] = plot.getData().find((one) => one.data.length).data[number];
+            const [x, y] = plot.getData().filter((one) => one.data.length)[line].data[number];
             const point = plot.pointOffset({x, y}), corner = $("#main-graph").offset();
             return [corner.left + point.left, corner.top + point.top];
         }""",
-        number,
+        [number, line],
     )
 
 
 STACKS = ["a", "b", "c", "d", "e"]
-RELAPSE, SLOWER = linear(1), linear(2)
+RELAPSE, SLOWER, WORSE, ALWAYS, DIES = map(linear, range(1, 6))
+OTHER_GPU = Machine(cpu="a CPU", gpu="another GPU", driver="1")
 
 
 @pytest.fixture(scope="module")
@@ -290,8 +293,11 @@ def story(tmp_path_factory):
     outcomes = {
         RELAPSE: ["pass", "crash: boom", "pass", "crash: boom", "crash: boom"],
         SLOWER: [1e-3, 159e-5, 159e-5, 1e-3, 1e-3],
+        WORSE: ["unsupported: no", "unsupported: no", "wrong: x", "wrong: x", "wrong: x"],
+        ALWAYS: ["error: no"] * 5,
+        DIES: [1e-3, 3e-3, 3e-3, 3e-3, "crash: boom"],
     }
-    Filler(lab).series(STACKS, outcomes | {linear(width): [1e-3] * 5 for width in range(3, 40)})
+    Filler(lab).series(STACKS, outcomes | {linear(width): [1e-3] * 5 for width in range(6, 40)})
     lab.printed = lab("report", "--stored").stdout
     return lab
 
@@ -353,3 +359,131 @@ def test_asv_preview_outlives_a_new_publishing(story):
         assert answer.status == 200
     process.kill()
     process.communicate()
+
+
+def graph_of(page, lab, title):
+    index = json.loads((lab.root / "build/asv/index.json").read_text())
+    (name,) = (name for name, benchmark in index["benchmarks"].items() if benchmark["pretty_name"] == title)
+    page.goto("about:blank")
+    page.goto(f"{(lab.root / 'build/asv/index.html').as_uri()}#{name}")
+    expect(page.locator("#title")).to_have_text(title)
+
+
+def test_each_point_has_a_tooltip_and_opens_its_own_machine_s_page_at_every_click(new_page, lab):
+    store, page = Filler(lab.with_workflow("")), new_page()
+    store.series("ab", {SLOWER: [1e-3, 1e-3]})
+    store.series("ab", {SLOWER: [5e-3, 5e-3]}, machine=OTHER_GPU)
+    lab("report", "--stored")
+    graph_of(page, lab, f"device time: {SLOWER}")
+    for line, number in ((0, 1), (1, 1), (1, 1), (0, 0)):
+        x, y = place_of_point(page, number, line)
+        page.mouse.move(x, y + 80)
+        page.mouse.move(x + (2 if number else -2), y)
+        expect(page.locator(".tooltip")).to_contain_text(f"ms @ {'ab'[number]}")
+        time = page.locator(".tooltip").inner_text()[:4]
+        with page.expect_popup() as popup:
+            page.mouse.click(x, y)
+        expect(popup.value.locator(".stop:target h3")).to_contain_text(f"{'ab'[number]} pass {time} ms")
+        popup.value.close()
+
+    page.goto(f"{page.url}&machine=a-GPU-{GPU.id[:6]}")
+    page.get_by_role("button", name="over time").click()
+    page.get_by_role("button", name="mine").click()
+    expect(page.locator("#range")).to_contain_text("b@")
+    expect(page.locator("#main-graph")).not_to_contain_text("No graphs to load")
+
+
+def test_asv_draws_a_failure_above_a_pass_and_gives_no_outdated_value(new_page, story):
+    page, heights = new_page(), {}
+    for case in (ALWAYS, SLOWER, WORSE):
+        graph_of(page, story, f"pass/fail: {case}")
+        heights[case] = [-place_of_point(page, number)[1] for number in (1, 2)]
+    assert heights[SLOWER][0] < heights[WORSE][0] < heights[WORSE][1] == heights[ALWAYS][0]
+
+    page.get_by_role("link", name="Regressions").click()
+    expect(page.locator("#regressions-body tr", has_text=f"device time: {DIES}")).to_contain_text(
+        "3.00 msfails (crash)"
+    )
+    page.get_by_role("link", name="Benchmark list").click()
+    rows = page.locator("#summarylist-body tr")
+    expect(rows.filter(has_text=f"device time: {DIES}").first).to_contain_text("fails (crash) on e")
+    expect(rows.filter(has_text=f"pass/fail: {WORSE}").first).to_contain_text("broke in c (unsupported before)")
+
+
+def case_page(page, example, name):
+    (path,) = (path for path in example.glob("site/*/cases/*") if f"<h1>{name}<" in path.read_text())
+    page.goto(path.as_uri())
+    return page.locator("main").inner_text()
+
+
+def test_a_page_gives_one_figure_for_one_thing_and_one_row_for_one_bug(new_page, example):
+    page = new_page()
+    text = case_page(page, example, "train-on-clips")
+    (new,) = re.findall(r"step time [\d.]+ ms → (\d+ ms)", text)
+    assert f"{new} an optimizer step" in text and text.count("Culprit") == 1
+    assert "geometric mean of 4 of 6 rounds" in case_page(page, example, "conv-gradient-with-a-long-stride")
+    for name, rows in (("vander-has-no-gradient", 1), ("transposed-conv-with-a-long-stride", 2)):
+        case_page(page, example, name)
+        expect(page.locator(".verdicts li")).to_have_count(rows)
+    assert "numpy: last good 1.26.4, first bad 2.0.0" in case_page(page, example, "normalize-images")
+
+    page.goto((example / "site/index.html").as_uri())
+    expect(page.locator("main")).to_contain_text(
+        "9.01 ms → 1.26 s about 140x (at least 49x; threshold 2.00x and 200 ms)"
+    )
+    assert page.evaluate("document.documentElement.scrollHeight") < 5000
+    series = page.locator(".series").last
+    expect(series).to_contain_text("3 regressed; 20 broke as known; 27 still failing")
+    expect(series.locator(".counts")).to_contain_text(re.compile(r"20 broke\s+3 slower\s+27 still failing"))
+    series.get_by_role("link", name="27 still failing").click()
+    page.get_by_label("Most severe verdict only").uncheck()
+    expect(page.get_by_role("status")).to_contain_text("27 of 78 cases")
+
+
+def test_which_bugs_a_release_has(new_page, example):
+    page = new_page(PHONE)
+    page.goto((example / "site/index.html").as_uri())
+    page.get_by_role("link", name="Known bugs", exact=True).click()
+    names = page.locator("tbody tr:visible th a:first-child")
+    for release, has, lacks in (
+        ("torch 2.3.1", "sliding-window-attention", "conv-gradient-with-a-long-stride"),
+        ("torch 2.13.0", "conv-gradient-with-a-long-stride", "sliding-window-attention"),
+        ("cudnn 9.19.0", "attention-nan-gradient", "large-conv3d-wrong-frames"),
+    ):
+        page.get_by_label("Which bugs").select_option(release)
+        page.reload()
+        found = names.all_inner_texts()
+        assert has in found and lacks not in found
+        expect(page.get_by_role("status")).to_contain_text(f"{release} has {len(found)} of")
+    page.get_by_label("Which bugs").select_option("torch 2.3.1")
+    fixed = page.locator("tr", has_text="instance-norm-past-65504-values")
+    expect(fixed.get_by_role("link", name="upstream issue")).to_have_attribute("href", re.compile("github.com/pytorch"))
+
+
+@pytest.mark.parametrize("viewport", [PHONE, {"width": 800, "height": 600}, DESK])
+def test_wide_tables_keep_their_heads_and_names_in_view(new_page, example, viewport):
+    page = new_page(viewport)
+    for path in (example / "site/known-bugs.html", next(example.glob("site/torch-cpu*/matrix.html"))):
+        page.goto(path.as_uri())
+        table = page.locator("table").first
+        table.locator("tbody tr").nth(20).locator("td").nth(15).scroll_into_view_if_needed()
+        for kept in (table.locator("thead th").nth(16), table.locator("tbody tr").nth(20).locator("th a").first):
+            expect(kept).to_be_in_viewport()
+
+
+def test_search_finds_whole_words_and_culprits(new_page, example):
+    page = new_page()
+    page.goto(next(example.glob("site/cudnn-training*/matrix.html")).as_uri())
+    for words, count in (("float16", 1), ("bfloat16", 3), ("avg_pool2d", 1), ("(", 0)):
+        page.get_by_label("Search").fill(words)
+        expect(page.locator("tbody tr:visible")).to_have_count(count)
+
+
+@pytest.mark.parametrize("overview", ["under a prefix"], indirect=True)
+def test_markdown_keeps_its_letters_over_http(new_page, overview, example):
+    page = new_page()
+    page.route("**/favicon.ico", lambda route: route.fulfill())
+    for pattern in ("cudnn-upgrade*/findings.md", "triage/*/issue.md"):
+        path = min(example.glob(f"site/{pattern}")).relative_to(example / "site")
+        page.goto(overview.replace("index.html", str(path)))
+        assert " µs" in page.locator("body").inner_text()

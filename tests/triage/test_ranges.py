@@ -13,6 +13,7 @@ from layerlab.workflow import backlog
 from layerlab.workflow.config import read_config
 
 GROSS, ERROR, OTHER_ERROR = wrong(), failing("error", "RuntimeError: bad stride 3"), failing("error", "no such kernel")
+REWORDED = "could not create a primitive descriptor for {} LSTM forward propagation primitive"
 
 
 def ranges_of_run(lab, stacks):
@@ -30,6 +31,14 @@ def ranges_of_run(lab, stacks):
         (
             [None, ERROR, failing("error", "ValueError: bad stride 5. See the manual"), None],
             ["broke in v1, fixed in v3"],
+        ),
+        (
+            [None, *(failing("error", REWORDED.format(word)) for word in ("an", "the")), None],
+            ["broke in v1, fixed in v3"],
+        ),
+        (
+            [None, *(failing("error", REWORDED.format(code)) for code in ("NOT_SUPPORTED", "BAD_PARAM")), None],
+            ["error: broke in v1; fixed between v1 and v3", "error: works on v0, fails on v2; fixed in v3"],
         ),
         (
             [None, OTHER_ERROR, ERROR, None],

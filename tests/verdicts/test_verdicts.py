@@ -15,7 +15,15 @@ from layerlab.verdicts.findings import compare
 from layerlab.verdicts.metrics import DEVICE_TIME
 from layerlab.verdicts.model import Side
 from layerlab.verdicts.series import CaseSeries
-from layerlab.verdicts.statistics import CONFIDENCE, LOOKS, SCREEN_SHARE, SMALLEST_SUSPECT, is_suspect, quantile
+from layerlab.verdicts.statistics import (
+    CONFIDENCE,
+    LOOKS,
+    SCREEN_SHARE,
+    SMALLEST_SUSPECT,
+    estimate,
+    is_suspect,
+    quantile,
+)
 from layerlab.worker.timing.stopping import reason_to_stop
 
 US = 1e-6
@@ -120,12 +128,12 @@ def test_host_time_is_followed_up_if_its_fastest_sample_grew_too_or_it_grew_a_lo
     assert bool(only(old, new).need) == is_suspect
 
 
-def test_a_ratio_to_almost_nothing_is_given_as_a_bound():
+def test_a_ratio_to_almost_nothing_has_only_a_bound_for_its_interval():
     def shown(old, new):
         return detail(only(*(timed("s", US, [US] * 3, first_call_time=first, cold=True) for first in (old, new))))
 
-    assert "5.00 ms → 1.00 s, at least 50x (50 or more, 3 rounds)" in shown(0.005 + US, 1 + US)
-    assert "at most 0.02x" in shown(1 + US, 0.005) and "1.00 s, 10.00x" in shown(0.1 + US, 1 + US)
+    assert "5.00 ms → 1.00 s, about 200x (at least 50x, 3 rounds)" in shown(0.005 + US, 1 + US)
+    assert "about 0.005x (at most 0.02x" in shown(1 + US, 0.005) and "1.00 s, 10.00x" in shown(0.1 + US, 1 + US)
 
 
 def built(name, seconds=1.0, rounds=0):
@@ -269,3 +277,9 @@ def test_quartiles_are_the_standard_librarys(samples):
 @given(st.floats(0, 3), st.floats(0, SMALLEST_SUSPECT))
 def test_the_shortcut_for_small_differences_passes_over_no_suspect(old, difference):
     assert not is_suspect(old, old + difference, error=1e-12, factor=1.0001, least=1)
+
+
+@given(st.lists(st.tuples(st.floats(1e-3, 1), st.floats(1e-3, 1)), min_size=3, max_size=10))
+def test_a_change_s_ratio_is_the_quotient_of_its_two_figures(rounds):
+    change = estimate(rounds, 1e-6)
+    assert change.new / change.old == pytest.approx(change.ratio)

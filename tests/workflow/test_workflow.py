@@ -91,7 +91,7 @@ def test_the_store_decides_what_runs_again(finished):
     assert "1 more could not be compared" in page(finished)
     rows = re.findall(r"<article.*?</article>", page(finished), re.S)  # a change in time may have one too
     assert sum('"word broke"' in row for row in rows) == 1 and not any("linear" in row for row in rows)
-    assert "<p>invalid: linear: in_features is 1" in page(finished)
+    assert "<p>invalid: linear: in_features is 1" in next(finished.root.glob("build/site/*/index.html")).read_text()
 
     known = SUITE.replace("}", ", known_failure: {versions: torch 2.3}}")
     finished.write("benchmarks/mine.yaml", f"{known}- {linear(5, 'in_features=1')}\n")

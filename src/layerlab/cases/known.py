@@ -28,9 +28,12 @@ class KnownFailure:
         releases = {name: found[0] for name, text in versions.items() if (found := re.match(r"\d+(\.\d+)*", text))}
         return all(library in releases and wanted.contains(releases[library]) for library, wanted in self.ranges)
 
+    @property
+    def versions(self) -> str:
+        return " with ".join(f"{library} {_ordered(wanted)}".strip() for library, wanted in self.ranges)
+
     def __str__(self) -> str:
-        where = " with ".join(f"{library} {_ordered(wanted)}".strip() for library, wanted in self.ranges)
-        return f"{where}, {self.link}" if self.link else where
+        return f"{self.versions}, {self.link}" if self.link else self.versions
 
 
 def read_known(node: Node) -> tuple[KnownFailure, ...]:

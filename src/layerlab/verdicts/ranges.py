@@ -9,7 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.results.history import mostly_passes
 from layerlab.results.records import Result
 from layerlab.stacks import releases
-from layerlab.verdicts.signature import Signature, ends_well, of_culprits, shows
+from layerlab.verdicts.signature import Signature, ends_well, of_culprits, shows_on_another_release
 
 State = Literal["good", "bad", "passed_over"]
 
@@ -65,7 +65,7 @@ def state_of(case: Case, runs: Sequence[Result], bug: Sequence[Signature], is_st
     """
     if is_steady and mostly_passes(runs):
         return "good"
-    if any(shows(case, run, bug) for run in runs):
+    if any(shows_on_another_release(case, run, bug) for run in runs):
         return "bad"
     return "good" if runs and all(is_free_of(run, bug) for run in runs) else "passed_over"
 
@@ -81,7 +81,7 @@ def states_of(
     follows_bad = False
     for of_stack in runs:
         state = None if of_stack is None else state_of(case, of_stack, bug, is_steady)
-        if follows_bad and any(shows(case, run, bug) for run in of_stack or ()):
+        if follows_bad and any(shows_on_another_release(case, run, bug) for run in of_stack or ()):
             state = "bad"
         if state in ("good", "bad"):
             follows_bad = state == "bad"

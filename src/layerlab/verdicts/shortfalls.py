@@ -114,4 +114,4 @@ def _may_be_worse(finding: Finding) -> bool:
 def _threshold(finding: Finding, change: statistics.Change) -> float:
     assert finding.new.history
     metric, device = finding.metrics[finding.metric], finding.new.history.screen.machine.device
-    return statistics.threshold(change.old, change.new, metric.factor[device], metric.least[device])
+    return change.threshold(metric.factor[device], metric.least[device])

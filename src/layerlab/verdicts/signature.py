@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.symptom import WrongValues
@@ -12,6 +13,8 @@ from layerlab.verdicts import tests
 from layerlab.worker.protocol import FAILING
 
 LATE_PHASES = ("check", "timing")
+REWORDED_SHARE = 0.85  # of the words of each sentence stay when an error is only reworded
+_CODE = re.compile(r"\b[A-Z]+_[A-Z_]+\b")
 # What TensorRT's errors say of one particular network: its names, dumps of its layers, and the errors that followed.
 _TENSORRT_DETAIL = re.compile(
     r"with name: \S*|'[^']*'|\{ForeignNode\[.*?\]\}|\(Unnamed Layer\* \d+\) \[.*?\]"
@@ -40,6 +43,18 @@ class Signature:
         same_phase = None in (self.phase, other.phase) or self.phase == other.phase
         same_words = all(a == b or not (a and b) for a, b in zip(self.words, other.words, strict=False))
         return (self.status, self.is_imprecise) == (other.status, other.is_imprecise) and same_phase and same_words
+
+    def is_rewording_of(self, other: "Signature") -> bool:
+        """Whether one case's errors on two releases differ by only a few words. Too loose for different cases."""
+        is_error = self.status == other.status and self.status in ("error", "unsupported") and self.phase == other.phase
+        return is_error and all(map(_is_reworded, self.words, other.words))
+
+
+def _is_reworded(old: str, new: str) -> bool:
+    """An error code must stay the same. So must a failed assertion, most of whose words are the same for every bug."""
+    if old == new or "ASSERT" in old or _CODE.findall(old) != _CODE.findall(new):
+        return old == new
+    return SequenceMatcher(None, old.split(), new.split(), autojunk=False).ratio() >= REWORDED_SHARE
 
 
 def signatures(case: Case, result: Result) -> list[Signature]:
@@ -86,6 +101,11 @@ def of_runs(case: Case, runs: Iterable[Result]) -> list[Signature]:
 
 def shows(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
     return any(seen.matches(expected) for seen in signatures(case, result) for expected in wanted)
+
+
+def shows_on_another_release(case: Case, result: Result, wanted: Sequence[Signature]) -> bool:
+    pairs = [(seen, expected) for seen in signatures(case, result) for expected in wanted]
+    return any(seen.matches(expected) or seen.is_rewording_of(expected) for seen, expected in pairs)
 
 
 def may_be_the_rerun(case: Case, result: Result) -> bool:

@@ -19,7 +19,11 @@ Decision = Literal["up", "down", "same", "unclear"]
 
 @dataclass(frozen=True)
 class Change:
-    """The ratio of new to old, with its confidence interval from `low` to `high`."""
+    """The ratio of new to old, with its confidence interval from `low` to `high`.
+
+    `old` and `new` are geometric means of the rounds that count, so their quotient is the ratio. If the ratio is
+    understated they are medians, since one of them may be zero.
+    """
 
     old: float
     new: float
@@ -29,6 +33,14 @@ class Change:
     rounds: int
     error: float = 0.0  # the standard error of the ratio's logarithm
     is_understated: bool = False  # a value near zero was clamped, so the true ratio is further from 1
+    medians: tuple[float, float] | None = None  # of all rounds. One disturbed round does not move these
+
+    def threshold(self, factor: float, least: float) -> float:
+        return threshold(*(self.medians or (self.old, self.new)), factor, least)
+
+    @property
+    def counted_rounds(self) -> int:
+        return self.rounds - 2 * _trimmed(self.rounds)
 
 
 def threshold(old: float, new: float, factor: float, least: float) -> float:
@@ -46,13 +58,13 @@ def is_suspect(old: float, new: float, error: float, factor: float, least: float
 
 def is_cleared(change: Change, factor: float, least: float) -> bool:
     """Whether the rounds show too small a change to follow up, by the same test that screening applies."""
-    limit = threshold(change.old, change.new, factor, least)
+    limit = change.threshold(factor, least)
     return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
 
 
 def seems_larger(change: Change, factor: float, least: float) -> bool:
     """Whether the estimate itself is an increase that screening would follow up."""
-    return math.log(change.ratio) >= SCREEN_SHARE * threshold(change.old, change.new, factor, least)
+    return math.log(change.ratio) >= SCREEN_SHARE * change.threshold(factor, least)
 
 
 def is_plain_increase(pairs: Sequence[tuple[float, float]], factor: float, least: float) -> bool:
@@ -80,21 +92,32 @@ def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
     """A t-interval for the log ratios. From six rounds on, the two extremes are trimmed (Tukey-McLaughlin)."""
     from scipy.special import stdtrit
 
-    logs = sorted(math.log(_positive(new, least) / _positive(old, least)) for old, new in pairs)
-    trim = int(len(logs) >= LOOKS[1])
+    clamped = sorted(((_positive(a, least), _positive(b, least)) for a, b in pairs), key=lambda pair: pair[1] / pair[0])
+    logs, trim = [math.log(new / old) for old, new in clamped], _trimmed(len(pairs))
     kept = logs[trim : len(logs) - trim]
     winsorized = kept[:trim] + kept + kept[len(kept) - trim :]
     centre = statistics.fmean(kept)
     error = math.sqrt(statistics.variance(winsorized) * (len(logs) - 1) / (len(kept) * (len(kept) - 1)))
     reach = error * float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2))
-    old, new = (statistics.median(side) for side in zip(*pairs, strict=True))
+    old, new = medians = statistics.median(a for a, _ in pairs), statistics.median(b for _, b in pairs)
+    if not (is_understated := _positive(min(old, new), least) > min(old, new)):
+        old, new = map(_geometric_mean, zip(*clamped[trim : len(logs) - trim], strict=True))
     ratios = math.exp(centre), math.exp(centre - reach), math.exp(centre + reach)
-    return Change(old, new, *ratios, len(logs), error, _positive(min(old, new), least) > min(old, new))
+    return Change(old, new, *ratios, len(logs), error, is_understated, medians)
+
+
+def _trimmed(rounds: int) -> int:
+    """How many rounds are left out at each end."""
+    return int(rounds >= LOOKS[1])
+
+
+def _geometric_mean(values: Sequence[float]) -> float:
+    return values[0] if len(set(values)) == 1 else statistics.geometric_mean(values)
 
 
 def decide(change: Change, factor: float, least: float) -> Decision:
     """Decides only if the whole interval supports the estimate. "same" needs evidence, just as a change does."""
-    limit = threshold(change.old, change.new, factor, least)
+    limit = change.threshold(factor, least)
     centre, low, high = (math.log(value) for value in (change.ratio, change.low, change.high))
     if abs(centre) < limit:
         return "same" if max(high, -low) < (1 + SLACK) * limit else "unclear"

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from urllib.parse import urlencode
 
 from layerlab.cases.interface import Case
-from layerlab.report.model.figures import Spread, is_disturbed, memory_of, time_of, time_on
+from layerlab.report.model.figures import Spread, is_disturbed, memory_of, memory_on, time_of, time_on
 from layerlab.report.model.views import View
 from layerlab.results.history import History
 from layerlab.results.records import Machine
@@ -30,18 +31,22 @@ class Kind:
             return None
         if self is VALUES:
             return changes_up_to(case_series, side)
-        return _median(time_on(case_series, side)) if self is TIME else self.read(side.history)
+        if self is FAILS and side.history.failures and any(side is other for other in case_series.ran):
+            return _harm(case_series, side)
+        if self is MEMORY:
+            return _centre(memory_on(case_series, side))
+        return _centre(time_on(case_series, side)) if self is TIME else self.read(side.history)
 
     def name(self, case: Case) -> str:
         words = re.findall(r"[A-Za-z0-9]+", (case.name or "")[:40])
         return f"{case.ops[0].replace('.', '_')}.{'_'.join([self.prefix, *words, case.id])}"
 
     def pretty_name(self, case: Case) -> str:
-        return f"{self.title}: {case.text}"
+        return f"{self.title}: {case.name} ({case.text})" if case.name else f"{self.title}: {case.text}"
 
 
-def _median(spread: Spread | None) -> float | None:
-    return spread.median if spread else None
+def _centre(spread: Spread | None) -> float | None:
+    return spread.centre if spread else None
 
 
 def _has_sound_time(history: History) -> bool:
@@ -57,8 +62,8 @@ def _build_fails(history: History) -> float:
 
 
 FAILS = Kind("track_failing", "track", _FAILING_UNIT, "pass/fail", lambda h: float(bool(h.failures)))
-TIME = Kind("time", "time", "seconds", "device time", lambda h: _median(time_of(h)), _has_sound_time)
-MEMORY = Kind("peakmem", "peakmemory", "bytes", "peak memory", lambda h: _median(memory_of(h)))
+TIME = Kind("time", "time", "seconds", "device time", lambda h: _centre(time_of(h)), _has_sound_time)
+MEMORY = Kind("peakmem", "peakmemory", "bytes", "peak memory", lambda h: _centre(memory_of(h)))
 BUILD_FAILS = Kind("track_build_failing", "track", _FAILING_UNIT, "build pass/fail", _build_fails, _has_build)
 BUILD_TIME = Kind("time_build", "time", "seconds", "build time", lambda h: h.result.build_time, _has_build)
 # Values are compared between two stacks, so they have no reading on one. `changes_up_to` gives this graph's points.
@@ -74,6 +79,16 @@ def changes_up_to(case_series: CaseSeries, side: Side) -> float | None:
         return None
     changed = {finding.new.stack for finding in findings if finding.verdict == "changed"}
     return float(len(changed & set(order[: order.index(side.stack) + 1])))
+
+
+def _harm(case_series: CaseSeries, side: Side) -> float:
+    """1 for a failure, but halved for each time that it later turns into a worse one, so that the graph steps there."""
+    order = [other.stack for other in case_series.ran]
+    later = takewhile(
+        lambda other: other.history and other.history.failures, case_series.ran[order.index(side.stack) + 1 :]
+    )
+    broken = {f.new.stack for f in case_series.findings if f.verdict == "broke"}
+    return 0.5 ** sum(other.stack in broken for other in later)
 
 
 def machine_name(machine: Machine) -> str:

@@ -15,7 +15,8 @@ _REMOTE = re.compile(
 )
 # Each value is inserted before the markup that is its key.
 _ADDITIONS = {
-    "</head>": '<script src="data.js"></script><script src="layerlab.js"></script>'
+    "</head>": '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    '<script src="data.js"></script><script src="layerlab.js"></script>'
     '<link rel="stylesheet" href="layerlab.css">',
     '<li id="nav-li-graphdisplay">': f'<li><a href="{REPORT}">layerlab report</a></li>',
 }

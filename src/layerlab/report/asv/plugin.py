@@ -31,7 +31,7 @@ from layerlab.report.asv import suite
 from layerlab.report.asv.escaping import escape_index
 from layerlab.report.asv.export import RUNS_BRANCH, Commit, commits, export, pages
 from layerlab.report.asv.offline import REPORT, make_offline
-from layerlab.report.asv.regressions import Changes
+from layerlab.report.asv.regressions import Changes, failing_at_end
 from layerlab.report.asv.repo import SeriesRepo as SeriesRepo
 from layerlab.report.model.views import View, views
 from layerlab.report.staging import staged
@@ -79,7 +79,8 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
         Regressions._save(conf, {"regressions": list(changes.regressions(places))})
         changes.write_feed(Path(conf.html_dir, "regressions.xml"), places, conf.project)
         labels = {key: commit.label for key, commit in SeriesRepo.commits.items()}
-        told = {"changes": changes.in_words(places), "pages": pages(found), "labels": labels}
+        told: dict[str, Any] = {"changes": changes.in_words(places), "pages": pages(found), "labels": labels}
+        told["failing"] = failing_at_end(found)
         Path(conf.html_dir, "layerlab.json").write_text(json.dumps(told))
 
     Regressions.publish = staticmethod(confirmed)

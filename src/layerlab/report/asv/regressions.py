@@ -19,8 +19,10 @@ from layerlab.report.asv import names
 from layerlab.report.asv.escaping import for_xml
 from layerlab.report.asv.export import Commit
 from layerlab.report.model.groups import versions_of
+from layerlab.report.model.summary import words
 from layerlab.report.model.views import View
-from layerlab.verdicts.model import Finding
+from layerlab.util.units import count
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.ratios import ratio
 from layerlab.verdicts.series import CaseSeries
 
@@ -57,19 +59,26 @@ class _Jump:
     def values(self) -> tuple[float, float, float]:
         """Before, after, and on the last stack that has a value."""
         change = self.finding.change
-        old, new = (change.old, change.new) if change else (0, 1)
+        before = self.kind.on_side(self.case_series, self.finding.old) or 0
+        after = self.kind.on_side(self.case_series, self.finding.new) or 0
+        old, new = (change.old, change.new) if change else (before, after) if before < after else (0, 1)
         every = (self.kind.on_side(self.case_series, side) for side in reversed(self.case_series.ran))
         return old, new, next((value for value in every if value is not None), new)
 
     def in_words(self) -> dict[str, Any]:
         finding, metric = self.finding, self.finding.metrics.get(self.finding.metric)
-        old, new, now = (metric.show(value) if metric else "fails" if value else "passes" for value in self.values)
-        if not metric:
-            old, new = (
-                "fails" if side.history and side.history.failures else "passes" for side in (finding.old, finding.new)
+        sides, last = (finding.old, finding.new), self.case_series.ran[-1]
+        if metric:
+            old, new, now = map(metric.show, self.values)
+            now = now if self.kind.on_side(self.case_series, last) is not None else _state(last, metric.label)
+        elif finding.first_difference:
+            old, new, now = (
+                "the earlier values",
+                "other values",
+                f"{count(int(self.values[2]), 'change')} along the series",
             )
-        if finding.first_difference:
-            old, new, now = "the earlier values", "other values", f"{self.values[2]:.0f} changes along the series"
+        else:
+            old, new, now = map(_state, (*sides, last))
         of_metric = (other for other in self.case_series.findings if other.metric == finding.metric)
         later = [other for other in of_metric if other.change and not other.is_worse]
         order = [side.stack for side in self.case_series.sides]
@@ -121,10 +130,10 @@ class Changes:
     def write_feed(self, path: Path, places: Container[int], project: str) -> None:
         entries = []
         for jump in (jump for jump in self._within(places) if jump.finding.is_worse):
-            words, (old, new) = jump.in_words(), (self._commits[place] for place in (jump.old, jump.new))
-            text = "{}. It went from {} to {}. Now: {}.".format(words["versions"], *words["values"])
-            title, date = f"{words['change']} {words['title']}", datetime.fromtimestamp(new.date / 1000, UTC)
-            link, identity = f"index.html{words['address']}", [jump.name, old.hash, new.hash]
+            row, (old, new) = jump.in_words(), (self._commits[place] for place in (jump.old, jump.new))
+            text = "{}. It went from {} to {}. Now: {}.".format(row["versions"], *row["values"])
+            title, date = f"{row['change']} {row['title']}", datetime.fromtimestamp(new.date / 1000, UTC)
+            link, identity = f"index.html{row['address']}", [jump.name, old.hash, new.hash]
             entries.append(feed.FeedEntry(for_xml(title), date, link, html.escape(for_xml(text)), identity, date))
         entries.sort(key=lambda entry: entry.updated, reverse=True)
         feed.write_atom(str(path), entries, author="layerlab", title="layerlab regressions", address=f"{project}.asv")
@@ -140,7 +149,30 @@ class Changes:
         return steps
 
     def _within(self, places: Container[int]) -> Iterator[_Jump]:
-        return (jump for jump in chain(*self._jumps.values()) if jump.old in places and jump.new in places)
+        """Leaves out a change that would read as an earlier one does, such as a flaky failure on one more stack."""
+        found: dict[object, _Jump] = {}
+        for jump in (jump for jump in chain(*self._jumps.values()) if jump.old in places and jump.new in places):
+            found.setdefault((jump.path, jump.finding.verdict, versions_of(jump.case_series, jump.finding)), jump)
+        return iter(found.values())
+
+
+def failing_at_end(views: Sequence[View]) -> list[dict[str, str]]:
+    """The graphs of time and memory that end early, since the case fails on the last stack that ran it."""
+    return [
+        {"name": kind.name(series.case), "branch": view.series.name, "machine": names.machine_name(view.machine)}
+        | {"state": f"{_state(last)} on {last.stack}"}
+        for view in views
+        for series in view.by_case
+        for last in series.ran[-1:]
+        for kind in (names.TIME, names.MEMORY)
+        if view.machine and last.history and last.history.failures and kind.on_side(series, last) is None
+    ]
+
+
+def _state(side: Side, metric: str = "") -> str:
+    if side.history is None or not side.history.failures:
+        return f"no undisturbed {metric}" if metric else "passes"
+    return f"fails ({words(side.history.word)})"
 
 
 def _kind(finding: Finding) -> names.Kind | None:

@@ -9,6 +9,8 @@ from layerlab.report.model.views import View
 from layerlab.util.digest import digest
 from layerlab.verdicts.model import Finding
 
+KNOWN_BUGS = "known-bugs.html"
+
 
 @dataclass(frozen=True)
 class Addresses:
@@ -21,8 +23,8 @@ class Addresses:
         return cls(home, {stack.name: stack.slug for stack in view.series.stacks})
 
     @property
-    def overview(self) -> str:
-        return f"index.html#{self.home}"
+    def series(self) -> str:
+        return f"{self.home}/index.html"
 
     @property
     def markdown(self) -> str:

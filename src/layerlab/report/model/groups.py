@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from layerlab.report.model.summary import notable
 from layerlab.results.records import Result
 from layerlab.verdicts.findings import failure_place
+from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 from layerlab.verdicts.signature import signatures
@@ -89,15 +90,26 @@ def events(case_series: CaseSeries) -> list[Event]:
     """A case's events, the most severe first."""
     found: dict[object, Event] = {}
     for finding in notable(finding for finding in case_series.standing if finding.compared):
-        versions = versions_of(case_series, finding)
-        found.setdefault((finding.metric, versions), Event(case_series, finding, versions))
+        if not _is_told_elsewhere(case_series, finding):
+            versions = versions_of(case_series, finding)
+            key = finding.metric, versions, finding.verdict == "flaky" and finding.is_worse
+            found.setdefault(key, Event(case_series, finding, versions))
     return list(found.values())
+
+
+def _is_told_elsewhere(case_series: CaseSeries, finding: Finding) -> bool:
+    """Whether another event explains the finding: a flaky failure that spoilt the timing, or a later bug's range."""
+    if finding.verdict == "still_failing":
+        return bool(case_series.range_at) and finding.new.stack not in case_series.range_at
+    is_flaky = any(side.history and side.history.is_flaky for side in (finding.old, finding.new))
+    has_flaky_event = any(other.verdict == "flaky" for other in case_series.standing)
+    return finding.verdict == "unclear" and finding.metric in METRICS and is_flaky and has_flaky_event
 
 
 def versions_of(case_series: CaseSeries, finding: Finding) -> str:
     old, new = finding.old.stack, finding.new.stack
     if finding.verdict == "flaky":
-        return f"on {new if finding.new.history and finding.new.history.is_flaky else old}"
+        return "on " + ", ".join(side.stack for side in case_series.ran if side.history and side.history.is_flaky)
     is_failure = finding.verdict in ("broke", "fixed", "still_failing")
     failing = case_series.range_at.get(old if finding.verdict == "fixed" else new) if is_failure else None
     return str(replace(failing, failure=None)) if failing else f"{old} → {new}"  # a row names its own symptom

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from layerlab.cases.interface import Case, ProgramCase
+from layerlab.report.model.figures import memory_of, time_of
 from layerlab.results.history import History
 from layerlab.results.values import AGREEMENTS, Agreement, ValueComparison
 from layerlab.util import units
@@ -83,7 +84,7 @@ class ProgramReport:
         saved = first.old.history if first.old.history and first.old.history.screen.saved_on else None
         if saved and first.new.history and (why := baselines.why_not_compared(metric, saved, first.new.history)):
             return f"not compared, since {why}"
-        old, new = (side.history and metric.read(side.history.screen) for side in (first.old, first.new))
+        old, new = (side.history and _figure(metric, side.history) for side in (first.old, first.new))
         found = next((finding for finding in self.findings if finding.metric == metric.name), None)
         if found and found.change:
             old, new = found.change.old, found.change.new
@@ -122,6 +123,12 @@ def reports(findings: Iterable[Finding]) -> list[ProgramReport]:
 
 def worst_agreement(findings: Iterable[Finding]) -> Agreement | None:
     return max(filter(None, (report.agreement for report in reports(findings))), key=AGREEMENTS.index, default=None)
+
+
+def _figure(metric: Metric, history: History) -> float | None:
+    """The figure that the case's plots show too."""
+    spread = (time_of if metric.name == DEVICE_TIME.name else memory_of)(history)
+    return spread.centre if spread else metric.read(history.screen)
 
 
 def _packages(values: ValueComparison) -> str:

@@ -32,7 +32,7 @@ class Point:
             self.word = "built" if history.only_built and not history.is_flaky else history.word
             self.has_run, self.has_failed = bool(history.runs), bool(history.failures)
             spreads = time_of(history), memory_of(history)
-            self.seconds, self.memory = (spread.median if spread else None for spread in spreads)
+            self.seconds, self.memory = (spread.centre if spread else None for spread in spreads)
             self.is_disturbed = history.is_disturbed
 
     @property
@@ -42,6 +42,10 @@ class Point:
     @property
     def recorded(self) -> float:
         return self._entries[0].recorded
+
+    @property
+    def run(self) -> str:
+        return self._entries[0].run
 
     @property
     def was_followed_up(self) -> bool:

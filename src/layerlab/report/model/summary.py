@@ -60,7 +60,7 @@ class Summary:
     @classmethod
     def of(cls, findings: Iterable[Finding], min_coverage: float | None = None) -> "Summary":
         ordered = sorted(findings, key=lambda finding: (not finding.compared, VERDICTS.index(finding.verdict)))
-        worst = {finding.case: finding for finding in reversed(ordered)}
+        worst = {finding.case: finding for finding in sorted(ordered, key=severity)[::-1]}
         counts = Counter(finding.verdict if finding.compared else NOT_COMPARED for finding in worst.values())
         checked = [case for case, finding in worst.items() if finding.compared and is_checked(finding.new)]
         covered = with_scripts(coverage(worst, checked), ((case, [finding.new]) for case, finding in worst.items()))
@@ -71,8 +71,8 @@ class Summary:
         return cls(
             len(worst),
             {verdict: counts[verdict] for verdict in (*VERDICTS, NOT_COMPARED) if counts[verdict]},
-            len({finding.case for finding in ordered if finding.is_regression}),
-            len({finding.case for finding in ordered if finding.is_worse and finding.known}),
+            sum(finding.is_regression for finding in worst.values()),
+            sum(bool(finding.is_worse and finding.known) for finding in worst.values()),
             len({f.case for f in ordered if f.new.history and f.new.history.is_partly_checked}),
             len({f.case for f in ordered if f.compared and f.new.only_built}),
             len({finding.case for finding in ordered if finding.accepted}),
@@ -143,6 +143,11 @@ class Summary:
     @property
     def tally(self) -> str:
         return ", ".join(f"{number:,} {words(verdict)}" for verdict, number in self.counts.items())
+
+
+def severity(finding: Finding) -> tuple[bool, bool, bool, int]:
+    """The sort key for the finding that a case is counted under. A new regression comes before a known one."""
+    return not finding.compared, not finding.is_regression, not finding.is_worse, VERDICTS.index(finding.verdict)
 
 
 def not_shown(reasons: Sequence[str | None], *general: str | None) -> tuple[str, ...]:
@@ -217,12 +222,12 @@ def detail(finding: Finding) -> str:
     return "; ".join(parts)
 
 
-def program_figures(result: Result) -> str:
-    """A script's time and memory, and how much of it was checked."""
+def program_figures(result: Result, time: float | None = None, memory: float | None = None) -> str:
+    """A script's time and memory, and how much of it was checked. `time` and `memory` replace those of this run."""
     program, parts = result.program or Program(), []
     if result.device_time is not None:
-        parts.append(f"{units.seconds(result.device_time)} {_TIMED_BY[program.timed_by]}")
-        parts += [units.size(result.peak_memory)] if result.peak_memory is not None else []
+        parts.append(f"{units.seconds(time or result.device_time)} {_TIMED_BY[program.timed_by]}")
+        parts += [units.size(memory or result.peak_memory)] if result.peak_memory is not None else []
         parts += [f"growing by {units.size(growth)} a step"] if (growth := MEMORY_GROWTH.read(result)) else []
     if result.coverage is not None:
         parts.append(

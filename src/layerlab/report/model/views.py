@@ -6,8 +6,10 @@ from functools import cached_property
 from itertools import groupby
 
 from layerlab.cases.interface import Case
+from layerlab.report.model.reruns import with_earlier_confirmation
 from layerlab.report.model.runs import Run, runs_of
 from layerlab.report.model.summary import Summary, warnings
+from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
 from layerlab.runner import gpus
@@ -133,5 +135,12 @@ def _view(series: Series, machine: Machine | None, records: list[StackRecord], s
         absence = "it could not be used" if column.refused else excuse or Side.absence
         return Side(column.stack.name, history, absence, column.stack.follows, bool(excuse))
 
-    by_case = [CaseSeries(case, [side(case, column) for column in columns]) for case in series.cases]
+    def past(side: Side) -> list[History]:
+        assert side.history and machine
+        return store.histories(side.history.screen.case_id, side.history.screen.stack_key, machine)
+
+    by_case = [
+        with_earlier_confirmation(CaseSeries(case, [side(case, column) for column in columns]), past)
+        for case in series.cases
+    ]
     return View(series, machine, columns, by_case, store)

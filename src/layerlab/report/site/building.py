@@ -7,6 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from layerlab.report.asv.names import graph_address
+from layerlab.report.model import known_bugs
+from layerlab.report.model.addresses import KNOWN_BUGS
 from layerlab.report.model.groups import events
 from layerlab.report.model.summary import notable
 from layerlab.report.model.views import View
@@ -38,9 +40,12 @@ def build_site(
     `instead` gives the stacks that commands should name in place of those that the reader does not have.
     """
     sections = [Section.of(view, list(views)) for view in views]
+    libraries = known_bugs.libraries(views)
     with staged(folder.build / "site") as root:
-        writer = Writer(folder, root, notice, instead)
+        writer = Writer(folder, root, notice=notice, instead=instead, known_bugs=KNOWN_BUGS if libraries else None)
         on_all_cores([job for section in sections for job in _jobs(section, writer)])
+        if libraries:
+            writer.page(KNOWN_BUGS, "known_bugs.html", libraries=libraries, signs=known_bugs.SIGNS)
         writer.page("index.html", "index.html", sections=sections)
     return folder.build / "site/index.html"
 
@@ -59,6 +64,7 @@ def rows(view: View) -> list[Row]:
 
 def _jobs(section: Section, writer: Writer) -> Iterator[Job]:
     view, to, page = section.view, section.to, partial(writer.page, section=section)
+    yield partial(page, to.series, "series.html")
     yield partial(page, to.matrix(), "matrix.html")
     yield lambda: writer.text(to.markdown, section.markdown)
     for index, column in enumerate(view.columns):

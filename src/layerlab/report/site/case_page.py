@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
 from layerlab.cases.interface import Case
+from layerlab.report.model import reruns
 from layerlab.report.model.addresses import Addresses
-from layerlab.report.model.figures import Spread, is_disturbed, memory_on
+from layerlab.report.model.figures import Spread, is_disturbed, memory_on, of_finding, time_on
 from layerlab.report.model.groups import Event, events
 from layerlab.report.model.programs import ProgramReport, reports
 from layerlab.report.model.summary import (
@@ -23,11 +24,13 @@ from layerlab.report.model.views import View
 from layerlab.report.site.cells import Cell, Line, line
 from layerlab.report.site.plots import Label, Plot, plot
 from layerlab.results.history import History
+from layerlab.results.program import Culprit
 from layerlab.results.records import Result
 from layerlab.stacks.model import Stack
 from layerlab.triage.wording import capitalized
 from layerlab.util import units
 from layerlab.verdicts.findings import CONFIRMING_REPEATS, failure_place
+from layerlab.verdicts.metrics import HOST_TIME
 from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
 
@@ -82,9 +85,11 @@ class CasePage:
         """What a program computed, for each pair of stacks on which that was compared."""
         return [report for report in reports(self.line.case_series.findings) if report.values]
 
-    @property
-    def rerun(self) -> str:
-        return self.rerun_on(None)
+    def culprits_on(self, side: Side) -> Sequence[Culprit]:
+        """A stack's culprits, unless the page's findings already name all their places."""
+        named = {(culprit.op, culprit.where) for event in self.events for culprit in event.finding.culprits}
+        found = side.history.result.culprits if side.history else []
+        return [] if all((culprit.op, culprit.where) in named for culprit in found) else found
 
     def rerun_on(self, instead: Mapping[str, str] | None) -> str:
         """Only `compare` compares a program's values."""
@@ -112,11 +117,12 @@ class CasePage:
 
 
 def permanent(case_series: CaseSeries, view: View) -> Iterator[CasePage]:
-    """Yields a page for each pair of screenings with a finding: the current pairs, and all that were ever confirmed.
+    """Yields a page for each pair of screenings with a finding: all that a report could ever have shown.
 
     The pages are derived from the store, so they survive new runs, inserted versions and a deleted site.
     """
-    pairs = [(event.finding.old, event.finding.new) for event in events(case_series)]
+    states = (*reruns.earlier_states(case_series, view.runs), case_series)
+    pairs = [(event.finding.old, event.finding.new) for state in states for event in events(state)]
     confirmed = [
         (Side(stack, history), ids)
         for stack, runs in view.runs.items()
@@ -191,20 +197,23 @@ def _stops(shown: Line) -> Iterator[Stop]:
     for side, side_cell in zip(shown.case_series.sides, shown.cells, strict=True):
         history = side.history
         is_alike = history and before and before.history and history.result.kernels == before.history.result.kernels
-        yield Stop(side, side_cell, _facts(history) if history else "", before.stack if before and is_alike else None)
+        facts = _facts(shown.case_series, side, history) if history else ""
+        yield Stop(side, side_cell, facts, before.stack if before and is_alike else None)
         before = side
 
 
-def _facts(history: History) -> str:
+def _facts(case_series: CaseSeries, side: Side, history: History) -> str:
+    spreads = time_on(case_series, side), memory_on(case_series, side), of_finding(case_series, side, HOST_TIME)
+    time, memory, host_time = (spread.centre if spread else None for spread in spreads)
     result, (failed, runs) = history.result, map(len, (history.failures, history.runs))
     place = failure_place(result) if result.program else f", in {result.phase}"
     facts = [
         f"Failed in {failed} of {runs} runs{place}" if failed else "",
-        program_figures(result) if result.program else _CHECKED[result.checked],
+        program_figures(result, time, memory) if result.program else _CHECKED[result.checked],
         _error(result),
         f"Backend {result.backend}" if result.backend else "",
         "" if result.program else _first_call(history),
-        f"Host time {units.seconds(host_time)}" if (host_time := result.host_time) else "",
+        f"Host time {units.seconds(host_time)}" if (host_time := host_time or result.host_time) else "",
         f"Compared with: {', '.join(result.references)}" if result.references_to_show else "",
         ("TensorRT " if result.build.engine_bytes is not None else "") + build_figures(result.build)
         if result.build and result.build.passed

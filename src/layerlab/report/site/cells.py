@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from layerlab.cases.interface import Case, PlannedCase
 from layerlab.cases.known import KnownFailure
 from layerlab.report.model.figures import Spread, is_disturbed, time_of, time_on
+from layerlab.report.model.groups import events
 from layerlab.report.model.runs import Point, Run
-from layerlab.report.model.summary import NOT_COMPARED, words
+from layerlab.report.model.summary import NOT_COMPARED, severity, words
 from layerlab.report.model.timeline import figure
 from layerlab.report.model.views import View
 from layerlab.results.history import History
 from layerlab.util import units
 from layerlab.verdicts.findings import by_severity
 from layerlab.verdicts.known import known_failure
-from layerlab.verdicts.model import VERDICTS, Finding, Side
+from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
-from layerlab.worker.protocol import FAILING
 
 Changes = tuple[tuple[str, str], ...]  # (verdict, label) for each change in time or memory from the previous stack
 
-_SIGNS = {"pass": "·", "built": "·", "flaky": "~", "unsupported": "⊘"}
 _SEARCHED = ("dtype", "layout", "pass", "backend")
 _OTHER_TIMES = {"host_time": "host", "first_call_time": "first call", "build_time": "build"}
 
@@ -32,10 +31,6 @@ class Cell:
     known: KnownFailure | None = None
     time: Spread | None = None
     changes: Changes = ()
-
-    @property
-    def sign(self) -> str:
-        return _SIGNS.get(self.status, ("✕" if self.status in FAILING else ""))
 
 
 @dataclass(frozen=True)
@@ -58,17 +53,22 @@ class Line:
 
     @property
     def verdicts(self) -> list[str]:
-        """Every verdict that it has along the series, but `same` only if nothing changed."""
-        changes = [
-            finding.verdict for finding in self.case_series.findings if finding.compared and finding.verdict != "same"
-        ]
-        return list(dict.fromkeys([*filter(None, [self.verdict]), *changes]))
+        """The verdict that it is counted under, and its other changes along the series."""
+        found = (finding.verdict for finding in self.case_series.findings if finding.compared)
+        changes = (verdict for verdict in found if verdict not in ("same", "still_failing"))
+        standing = (event.finding.verdict for event in events(self.case_series))
+        return list(dict.fromkeys([*filter(None, [self.verdict]), *standing, *changes]))
 
     @property
     def unwritten(self) -> str:
-        """Hidden text for the search box: the case's modules, and the settings that it leaves at their defaults."""
+        """Hidden text for the search box: the case's modules and culprits, and the settings left at their defaults."""
         defaults = (f"{key}={self.case.setting(key)}" for key in _SEARCHED if f"{key}=" not in self.case.text)
-        return " ".join([*self.case.uses, *(defaults if isinstance(self.case, PlannedCase) else ())])
+        calls = [call for side in self.case_series.sides if side.history for call in side.history.result.culprits]
+        calls += [call for finding in self.case_series.findings for call in finding.slow_calls]
+        places = [f"{call.op} {call.where}" for call in calls]
+        places += [found.where for finding in self.case_series.findings for found in finding.differences]
+        listed = [*self.case.uses, *places, *(defaults if isinstance(self.case, PlannedCase) else ())]
+        return " ".join(dict.fromkeys(listed))
 
     @property
     def differs(self) -> bool:
@@ -84,7 +84,7 @@ def cell(
     note = "\n".join(filter(None, [result.message, *result.notes]))
     if history.only_built and not history.is_flaky:
         return Cell("built", f"in {units.seconds(result.build_time or 0)}", note, changes=changes)
-    figures = units.seconds(time.median) + (", disturbed" if is_disturbed(history) else "") if time else ""
+    figures = units.seconds(time.centre) + (", disturbed" if is_disturbed(history) else "") if time else ""
     return Cell(history.word, figures, note, known_failure(case, history), time, changes)
 
 
@@ -99,7 +99,7 @@ def line(case_series: CaseSeries) -> Line:
         cell(case_series.case, side.history, side.absence, changes(side), time_on(case_series, side))
         for side in case_series.sides
     ]
-    worst = min(case_series.standing, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
+    worst = min(case_series.standing, key=severity, default=None)
     return Line(case_series, cells, "" if worst is None else worst.verdict if worst.compared else NOT_COMPARED)
 
 

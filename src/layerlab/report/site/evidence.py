@@ -1,6 +1,6 @@
 """The evidence for one finding: its figures, its samples, its kernels, and where its values are wrong."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -9,6 +9,7 @@ from layerlab.cases.symptom import WrongValues
 from layerlab.cases.values import shape_text
 from layerlab.report.model.figures import deciding
 from layerlab.report.site.plots import WIDTH, Label, Plot, plot
+from layerlab.results.program import Culprit
 from layerlab.results.records import Result
 from layerlab.verdicts import statistics
 from layerlab.verdicts.model import Finding
@@ -25,7 +26,7 @@ class Figures:
     ratio: str
     interval: str
     threshold: str
-    rounds: int
+    change: statistics.Change
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,15 @@ def figures(finding: Finding) -> Figures | None:
     if change is None or finding.new.history is None:
         return None
     metric, device = finding.metrics[finding.metric], finding.new.history.screen.machine.device
-    limit = statistics.threshold(change.old, change.new, metric.factor[device], metric.least[device])
+    factor = metric.factor[device] if change.ratio > 1 else 1 / metric.factor[device]
     return Figures(
         metric.label,
         metric.show(change.old),
         metric.show(change.new),
         ratio(change),
         interval(change),
-        f"{math.exp(limit if change.ratio > 1 else -limit):.2f}x",
-        change.rounds,
+        f"{factor:.2f}x and {metric.show(metric.least[device])}",
+        change,
     )
 
 
@@ -94,6 +95,14 @@ def shares(finding: Finding) -> list[Extent]:
         Extent(f"{share:.0%}", round(WIDTH * min(start, 1 - share)), max(LEAST_SPAN, round(WIDTH * share)), name)
         for (name, share), start in zip(parts, starts, strict=False)
     ]
+
+
+def by_place(culprits: Sequence[Culprit]) -> list[list[Culprit]]:
+    """One line of a script may make the same faulty call at many shapes."""
+    found: dict[tuple[str, str], list[Culprit]] = {}
+    for culprit in culprits:
+        found.setdefault((culprit.op, culprit.where), []).append(culprit)
+    return list(found.values())
 
 
 def kernels(finding: Finding) -> Kernels | None:

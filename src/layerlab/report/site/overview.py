@@ -1,4 +1,4 @@
-"""The section of the index page for one series on one machine."""
+"""One series on one machine: its own page, and its summary on the overview."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +35,11 @@ class Section:
         ends = [runs[-1].ended for runs in view.runs.values() if runs]
         date = units.moment(max(ends)) if ends else ""
         return cls(view, machines, Addresses.of(view), lines(view), groups(view.by_case), date)
+
+    @property
+    def new_first(self) -> list[Group]:
+        """The groups with new regressions first, since the overview has room for only a few."""
+        return sorted(self.groups, key=lambda group: not group.first.finding.is_regression)
 
     @property
     def hardware(self) -> str:
@@ -81,11 +86,6 @@ class Section:
     @cached_property
     def failing_at_end(self) -> list[Line]:
         return [line for line in self.lines if (history := line.case_series.sides[-1].history) and history.failures]
-
-    @cached_property
-    def known_bugs(self) -> list[Line]:
-        """The cases that failed as their suite declares, along a series of more than two stacks."""
-        return [line for line in self.lines if self.view.columns[2:] and any(cell.known for cell in line.cells)]
 
     @cached_property
     def hunted(self) -> Hunted | None:

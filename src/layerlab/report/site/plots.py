@@ -29,7 +29,8 @@ class Strip:
     dots: str = ""  # SVG paths
     bar: str = ""
     mark: str = ""
-    length: int = 0  # from zero to the median, where the axis starts at zero
+    length: int = 0  # from zero to the centre, where the axis starts at zero
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class Plot:
 
 def plot(rows: Sequence[tuple[Label, Spread | None]], show: Callable[[float], str], zoom: bool = False) -> Plot | None:
     """The axis starts at zero unless it is zoomed. It spans the intervals, so a far outlier is not drawn."""
-    intervals = [spread.interval for _, spread in rows if spread]
+    intervals = [(*spread.interval, spread.centre) for _, spread in rows if spread]
     if not intervals:
         return None
-    low, high = min(low for low, _ in intervals), max(high for _, high in intervals) or 1
+    low, high = min(map(min, intervals)), max(map(max, intervals)) or 1
     margin = max(0.03 * high, (LEAST_ZOOM * high - (high - low)) / 2)
     ticks = _ticks(max(0, low - margin) if zoom else 0, high + margin, is_binary=show is units.size)
     start, scale = ticks[0], WIDTH / (ticks[-1] - ticks[0])
@@ -59,12 +60,12 @@ def plot(rows: Sequence[tuple[Label, Spread | None]], show: Callable[[float], st
             for sample in samples[::stride]
             if 0 <= (x := round((sample - start) * scale)) <= WIDTH
         )
-        values = (*spread.interval, spread.median)
+        values = (*spread.interval, spread.centre)
         left, right, middle = (round((value - start) * scale) for value in values)
         first, last, value = map(show, values)
         interval = f"{first} to {last}" if first != last else ""
         bar, mark = f"M{left} {HEIGHT // 2}H{right}", f"M{middle} 1V{HEIGHT - 1}"
-        return Strip(label, value, interval, "".join(dots), bar, mark, 0 if start else middle)
+        return Strip(label, value, interval, "".join(dots), bar, mark, 0 if start else middle, spread.source)
 
     grid = "".join(f"M{round((tick - start) * scale)} 0V{HEIGHT}" for tick in ticks)
     return Plot([strip(*row) for row in rows], [show(tick) if tick else "0" for tick in ticks], grid)

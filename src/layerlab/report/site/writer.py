@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -35,7 +35,8 @@ class _Templates(Environment):
 
 
 class Writer:
-    def __init__(self, folder: Folder, root: Path, notice: str, instead: Mapping[str, str] | None = None) -> None:
+    def __init__(self, folder: Folder, root: Path, **variables: object) -> None:
+        """Every template can read `variables`."""
         self.root = root
         self._outcomes: dict[str, list[Outcome]] = {}
         for outcome in stored(folder):
@@ -62,9 +63,7 @@ class Writer:
             published=cache(self._published),
         )
         modules = {"cells": cells, "evidence": evidence, "stacks": stack_page, "wording": wording}
-        self._templates.globals.update(
-            modules, curves=curves, notice=notice, instead=instead, MAX_LISTED=overview.MAX_LISTED
-        )
+        self._templates.globals.update(modules, curves=curves, MAX_LISTED=overview.MAX_LISTED, **variables)
 
         for name in ASSETS:
             self.text(name, folder.find(f"site/{name}").read_text("utf-8"))
@@ -80,7 +79,7 @@ class Writer:
     def text(self, address: str, text: str) -> Path:
         path = self.root / address
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+        path.write_text(text, _encoding(address))
         return path
 
     def _triage(self, findings: Iterable[Finding]) -> Outcome | None:
@@ -96,7 +95,7 @@ class Writer:
             source,
             target,
             ignore=lambda place, listed: set(listed) - set(names) if Path(place) == source else (),
-            copy_function=_copy_masked if _is_of_a_script(source) else shutil.copy2,
+            copy_function=_copy,
             dirs_exist_ok=True,
             ignore_dangling_symlinks=True,
         )
@@ -118,15 +117,20 @@ def _public(bundle: Path) -> list[str]:
     return [name for name in names if name in PUBLIC_OF_SCRIPTS] if _runs_the_script(bundle) else names
 
 
-def _copy_masked(source: str, target: str) -> None:
-    """Copies a bundle's file with secrets and script output removed, since earlier releases stored both."""
+def _encoding(name: str) -> str:
+    """A static host names no charset for Markdown, so browsers take it for Latin-1 unless it has a byte order mark."""
+    return "utf-8-sig" if name.endswith(".md") else "utf-8"
+
+
+def _copy(source: str, target: str) -> None:
+    """Copies a bundle's file. A script's loses its secrets and output, since earlier releases stored both."""
     if Path(source).name not in ("issue.md", "repro.py"):
         shutil.copy2(source, target)
         return
     text = Path(source).read_text("utf-8")
     if _runs_the_script(Path(source).parent):
         text = _OLD_PROOF.sub(r"\1.", _OLD_OUTPUT.sub(r"\1\n\2\n", text))
-    Path(target).write_text(masked(text), "utf-8")
+    Path(target).write_text(masked(text) if _is_of_a_script(Path(source).parent) else text, _encoding(target))
 
 
 def _files(bundle: str) -> list[str]:
