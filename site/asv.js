@@ -97,6 +97,7 @@ function tidyGraph() {
   const name = shownName();
   if (!index.benchmarks[name]) return;
   $("#title").html(index.benchmarks[name].pretty_name); // index.json holds it escaped
+  $("#graph-display").attr("data-name", $("#title").text()); // a phone's bar has no room for the title
   const offered = linesOf(name).flatMap(({ branch, machine }) => (asked().getAll("branch").includes(branch) ? [branch, machine] : [branch]));
   for (const button of $("#graphdisplay-state-params .btn")) button.style.display = offered.includes(button.textContent) ? "" : "none";
   thinLabels();

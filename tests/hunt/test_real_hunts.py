@@ -48,7 +48,7 @@ def test_the_workflow_hunts_each_seed_once_and_tracks_what_it_found(lab):
     env = {"PYTHONPATH": str(ROOT / "tests/planted/one_batch")}
     assert re.search(r"^broke +silu-wrong", lab.snakemake(env=env).stdout, re.MULTILINE)
     assert sorted(hunt.seed for hunt in stored(lab.folder)) == [0, 1]
-    page = (lab.root / "build/site/index.html").read_text()
+    page = next(lab.root.glob("build/site/*/index.html")).read_text()
     assert "Found by hunting" in page and re.search(r"[1-9] broke", page) and broken_links(lab.root / "build") == []
     assert "aten.silu self=" in (lab.root / "build/asv/index.json").read_text()
     assert "Nothing to be done" in lab.snakemake(env=env).stderr

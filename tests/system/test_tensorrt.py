@@ -100,7 +100,7 @@ def test_a_crash_while_building_and_then_a_good_build_is_fixed_on_the_site_and_i
     crash = lab.results()[0]
     assert (crash.status, crash.phase, crash.build.passed) == ("crash", "build", False)
     assert "Engine generation completed" in crash.log
-    page = (lab.root / "build/site/index.html").read_text()
+    page = next(lab.root.glob("build/site/*/index.html")).read_text()
     assert '<span class="word built">built</span>' in page and "1 only built, not run" in page
     assert 'class="word pass"' not in page
     index = json.loads((lab.root / "build/asv/index.json").read_text())
