@@ -24,6 +24,7 @@ SETTINGS = by_name(
     Param("training", kinds.BOOLEAN, True),
     Param("tf32", kinds.BOOLEAN, True),
     Param("matmul_tf32", kinds.BOOLEAN, False),
+    Param("fp16_accumulation", kinds.BOOLEAN, False),
     Param("cudnn", kinds.BOOLEAN, True),
     Param("onednn", kinds.BOOLEAN, True),
     Param("cudnn_benchmark", kinds.BOOLEAN, False),

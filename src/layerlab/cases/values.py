@@ -182,6 +182,8 @@ BYTES_PER_ELEMENT = {
     "float16": 2,
     "bfloat16": 2,
     "float64": 8,
+    "float8_e4m3fn": 1,
+    "float8_e5m2": 1,
     "complex64": 8,
     "complex128": 16,
     "int64": 8,

@@ -47,14 +47,18 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
             fields |= {"graph_number": call["number"], "graph_call": call["call"]}
             found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **fields))
             continue
+        name = call.get("name") or f"aten.{call['op']}"
+        if call.get("is_of_program"):
+            found.culprits.append(Culprit(case=program.text, op=name, reproduces=True, **fields))
+            continue
         chosen, result = _simplest(call, scratch, try_out)
         reproduces = result is not None and _shows(call, result)
         if result and result.status == "invalid" and call["status"] != "wrong":
-            found.invalid_calls.append(f"{fields['where']}: {INVALID_CALL} of aten.{call['op']}")
+            found.invalid_calls.append(f"{fields['where']}: {INVALID_CALL} of {name}")
         elif reproduces or not call.get("is_doubtful"):
             keep(*chosen.files.values() if chosen else ())
             case = (chosen and as_case(chosen, kept)) or program
-            op = call["layer"]["op"] if "layer" in call else f"aten.{call['op']}"
+            op = call["layer"]["op"] if "layer" in call else name
             if all((other.case, other.where) != (case.text, fields["where"]) for other in found.culprits):
                 found.culprits.append(Culprit(case=case.text, op=op, reproduces=reproduces, **fields))
     _trim(kept, found.files)

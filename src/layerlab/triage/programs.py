@@ -26,6 +26,7 @@ from layerlab.triage.value_change import ValueChange
 from layerlab.triage.versions.survey import Survey
 from layerlab.triage.versions.values import ProgramSurvey
 from layerlab.triage.workarounds.other_version import whole_stack
+from layerlab.triage.workarounds.search import Workarounds
 from layerlab.util.folder import INPUTS_FOLDER
 from layerlab.verdicts import shortfalls
 from layerlab.verdicts.signature import ends_well
@@ -135,6 +136,9 @@ class ProgramTriage(Triage):
             found.library = found.library or names[0]
 
     def _work_around(self, bug: Bug, minimal: Case, survey: Survey) -> None:
+        if self.outcome.followed:
+            with self._stage("workarounds", "trying workarounds on the script", share=0.5):
+                Workarounds(self._whole_bug, self.case, {}, self.outcome, self.errors).try_on_the_script()
         super()._work_around(bug, minimal, survey)
         found = self.outcome.workarounds
         versions = [workaround for workaround in found if workaround.kind == "version"]
@@ -176,7 +180,8 @@ class ProgramTriage(Triage):
         if self.outcome.followed:
             with self._stage("workarounds", "trying the workarounds on the script", share=0.7):
                 for workaround in (tried for tried in self.outcome.workarounds if tried.kind != "pin"):
-                    workaround.cures_script = locating.prove(workaround, self.case, self._whole_bug, self.survey)
+                    if workaround.cures_script is None:
+                        workaround.cures_script = locating.prove(workaround, self.case, self._whole_bug, self.survey)
                     workaround.notes += _ON_SCRIPT[workaround.cures_script]
         super()._bundle(bug, minimal)
 

@@ -29,6 +29,8 @@ def make(spec: TensorSpec, name: str, seed: int, device: str, dtype: torch.dtype
     shape, strides, offset = spec["shape"], spec["strides"], spec["offset"]
     if spec["fill"]:
         tensor = mask(spec["fill"], shape[0], shape[1], dtype, device)
+    elif "groups_end" in spec:
+        tensor = group_ends(f"{seed} {name}", shape[0], spec["groups_end"], device).to(dtype)
     elif file := spec.get("file"):
         tensor = loaded(file["path"], file["start"], getattr(torch, file["dtype"]), shape, file["by_columns"])
         tensor = tensor.to(device, dtype)
@@ -56,7 +58,13 @@ def spread(name: str, shape: Shape, dtype: torch.dtype, device: str, low: float,
         return bits.bitwise_and_(2**63 - 1).remainder_(count).add_(math.ceil(low)).to(dtype)
     exact = (bits >> 11).bitwise_and_(2**53 - 1).double().mul_((high - low) / 2**53).add_(low)
     values = (exact if dtype == torch.float64 else exact.float()).to(dtype)
-    return values.masked_fill_(values.double() >= high, low)
+    return values.double().masked_fill_(values.double() >= high, low).to(dtype)
+
+
+def group_ends(name: str, groups: int, total: int, device: str) -> torch.Tensor:
+    """Cuts `total` into uneven groups, at multiples of 16, which every kernel takes."""
+    cuts = spread(name, (groups - 1,), torch.int64, device, 0, total // 16 + 1).sort().values * 16
+    return torch.cat([cuts, cuts.new_full((1,), total)])
 
 
 def in_two_parts(

@@ -66,6 +66,8 @@ SAFETENSORS_DTYPES = {
     "F32": "float32",
     "F16": "float16",
     "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
     "C64": "complex64",
     "BOOL": "bool",
     "I64": "int64",
@@ -103,6 +105,7 @@ class _Source(TypedDict, total=False):
     """Where a tensor's values come from, if not from its mean and standard deviation."""
 
     range: tuple[float, float]
+    groups_end: int  # it holds where each group of a grouped product ends, and this is the last
     file: FileSpec
 
 

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 from .device import Device
+from .ops.base import is_before, needs_torch
 from .protocol import ATTENTION_SWITCHES
 
 # `sdpa_backend=auto` means this release's defaults, so they are read before any case changes them.
@@ -29,6 +30,9 @@ def apply(settings: dict[str, Any]) -> None:
     torch.backends.cudnn.deterministic = settings["deterministic"]
     torch.backends.cudnn.allow_tf32 = settings["tf32"]
     torch.backends.cuda.matmul.allow_tf32 = settings["matmul_tf32"]
+    if settings["fp16_accumulation"] or not is_before(7):
+        needs_torch(7, "allow_fp16_accumulation exists")
+        torch.backends.cuda.matmul.allow_fp16_accumulation = settings["fp16_accumulation"]
     torch.backends.mkldnn.enabled = settings["onednn"]
     torch.use_deterministic_algorithms(settings["deterministic"])
     torch.set_num_threads(settings["threads"])

@@ -36,6 +36,17 @@ def pool_gradient(spoil):
     kernel("avg_pool2d_backward", real, spoil)
 
 
+def result(name, spoil):
+    """Spoils what any operator returns. `spoil` gets that, and then the arguments."""
+    real, (namespace, _, operator) = torch.library.get_kernel(name, KEY), name.partition("::")
+    library = globals()[name] = torch.library.Library(namespace, "IMPL")  # it must stay alive
+
+    def planted(keys, *args, **kwargs):
+        return spoil(real.call_boxed(keys, *args, **kwargs), *args)
+
+    library.impl(operator, planted, KEY, with_keyset=True)
+
+
 def spin(seconds):
     end = time.perf_counter() + seconds
     while time.perf_counter() < end:

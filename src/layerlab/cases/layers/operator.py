@@ -25,6 +25,7 @@ FUNCTIONS = (
 )
 MAX_VALUE_CHARACTERS = 100_000  # room for the shapes of every parameter of a large model
 _ATEN = re.compile(r"(?:torch\.)?(?:ops\.)?aten(?:\.|::)(\w+)(?:\.(\w+))?", re.IGNORECASE | re.ASCII)
+_OF_A_PACKAGE = re.compile(r"(?:torch\.ops\.(?=\w+\.)|(?=\w+::))([a-zA-Z_]\w*)(?:\.|::)(\w+(?:\.\w+)?)", re.ASCII)
 _SHAPE = re.compile(r"\d{1,18}(x\d{1,18})*")
 _ARGUMENT_KEY = re.compile(r"(arg\.)?[a-z_]\w*", re.ASCII)
 _ATTRIBUTE_KEY = re.compile(r"[a-z_]\w*(?:\.\d{1,5})?\.(\w+)", re.ASCII)
@@ -34,6 +35,8 @@ def operator_name(typed: str) -> str | None:
     """The canonical name of an operator or of a function of torch.nn.functional, or None if `typed` is neither."""
     if found := _ATEN.fullmatch(typed):
         return ".".join(filter(None, ["aten", found[1], found[2]])).lower().removesuffix(".default")
+    if found := _OF_A_PACKAGE.fullmatch(typed):
+        return f"torch.ops.{found[1]}.{found[2]}".removesuffix(".default")
     word = typed.lower().rpartition(".")[2].replace("_", "")
     return next((name for name in FUNCTIONS if word in (plain := name.replace("_", ""), f"{plain}loss")), None)
 

@@ -170,6 +170,7 @@ def _in_torch(case: LayerCase, symptom: Symptom) -> Iterator[Change]:
         switches.append("cudnn_benchmark")
     if on_gpu and case.setting("dtype") == "float32" and case.setting("autocast") == "off":
         switches += [key for key in ("tf32", "matmul_tf32") if case.setting(key) or symptom.metric]
+    switches += ["fp16_accumulation"] if case.setting("fp16_accumulation") else []
     switches += {"cudnn" if on_gpu else "onednn"} & case.libraries
     for key in switches:
         value = not case.setting(key)

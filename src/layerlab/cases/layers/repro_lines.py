@@ -8,7 +8,7 @@ from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import indented, keywords, literal
 from layerlab.worker.protocol import OPERATOR, Device, LayerSpec, Shape, TensorSpec
 
-_SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32", "onednn")
+_SWITCHES = ("cudnn", "cudnn_benchmark", "deterministic", "tf32", "matmul_tf32", "fp16_accumulation", "onednn")
 
 
 class Script:

@@ -75,7 +75,8 @@ def of_operator(call: RecordedCall) -> dict[str, Any]:
         is_alike = len({form["dtype"] for form in of_parameter.values()}) == 1
         groups = {parameter: list(of_parameter.values())} if is_alike else {n: [f] for n, f in of_parameter.items()}
         for name, alike in groups.items():
-            keys |= {f"{name}.dtype": alike[0]["dtype"]} if alike[0]["dtype"] != dtype else {}
+            is_told = alike[0]["dtype"] != dtype or name == "mask"  # which is bool unless it is told otherwise
+            keys |= {f"{name}.dtype": alike[0]["dtype"]} if is_told else {}
             keys |= {f"{name}.{key}": value for key, value in _values(alike).items()}
     return keys
 

@@ -95,7 +95,7 @@ def _entry(table: str, family: str) -> tuple[str, ast.expr]:
 def switch_lines(setting: str, value: object) -> list[str]:
     """Returns the source lines with which the worker applies one setting."""
     lookup, body = f"settings[{setting!r}]", getattr(_definitions("switches")["apply"], "body", [])
-    lines = (ast.unparse(statement) for statement in body)
+    lines = (line.strip() for statement in body for line in ast.unparse(statement).splitlines())
     return [line.replace(lookup, repr(value)) for line in lines if lookup in line and line.startswith("torch.")]
 
 

@@ -28,13 +28,14 @@ SUBJECT_WORDS = 4
 # The settings that can be applied to a script from outside. One that is left out stays as the script has it.
 SWITCHES = (
     *("cudnn", "onednn", "cudnn_benchmark", "tf32", "matmul_tf32", "deterministic", "sdpa_backend", "threads"),
-    *("compile", "compile_backend", "dynamic", "compile_options"),
+    *("compile", "compile_backend", "dynamic", "compile_options", "fp16_accumulation", "fast_path"),
 )
 _TEXT = kinds.Kind(str)
 _KEYS = by_name(
     *(Param(name, _TEXT) for name in ("path", "command", "cwd", "args", "with", "measure", "deselect")),
     *(Param(name, kinds.INTEGER) for name in ("steps", "gpus")),
-    *(replace(SETTINGS[name], default=None) for name in SWITCHES),
+    *(replace(SETTINGS[name], default=None) for name in SWITCHES if name in SETTINGS),
+    Param("fast_path", kinds.BOOLEAN),  # of MultiheadAttention and TransformerEncoderLayer
 )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from packaging.version import Version
+
 from layerlab.cases.interface import Case
 from layerlab.cases.layers.remedies import INDUCTOR_SWITCHES, attention_line, library_off
 from layerlab.cases.repro.excerpt import switch_lines
@@ -25,6 +27,15 @@ def variants(case: ScriptCase, symptom: Symptom) -> Variants:
     )
 
 
+def _without_fast_path(case: ScriptCase, symptom: Symptom) -> list[Remedy]:
+    """MultiheadAttention and TransformerEncoderLayer then run in inference as they do in training."""
+    line = "torch.backends.mha.set_fastpath_enabled(False)"
+    if Version(symptom.versions.get("torch", "0")).release < (2, 3):
+        return []
+    variant = case.with_settings(fast_path=False)
+    return [Remedy("setting", "fast_path=false", line, variant)] if variant != case else []
+
+
 def remedies(case: ScriptCase, symptom: Symptom, minimal: Case) -> list[Remedy]:
     changes: list[tuple[str, Any, str]] = []
     if symptom.has_compiled:
@@ -40,7 +51,7 @@ def remedies(case: ScriptCase, symptom: Symptom, minimal: Case) -> list[Remedy]:
         library = "cudnn" if symptom.device == "cuda" else "onednn"
         changes.append((library, False, "\n".join(switch_lines(library, False))))
         changes.append(("sdpa_backend", "math", attention_line("math", symptom)))
-    return [
+    return _without_fast_path(case, symptom) + [
         Remedy("setting", f"{key}={SETTINGS[key].kind.write(value)}", line, variant)
         for key, value, line in changes
         if (variant := case.with_settings(**{key: value})) != case

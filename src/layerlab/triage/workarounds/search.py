@@ -16,7 +16,7 @@ from layerlab.triage.outcome import Cost, Outcome, Workaround
 from layerlab.triage.trials import TIMED
 from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.other_version import of_version
-from layerlab.triage.workarounds.relevance import could_help
+from layerlab.triage.workarounds.relevance import WITHOUT_FAST_PATH, could_help
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,14 @@ class Workarounds:
             with self.errors.guard(f"trying {self.waiting[0].change}", bug.case, bug.trials.bench):
                 self._record(self.waiting[0], *self._tried(self.waiting[0]))
             del self.waiting[0]
+
+    def try_on_the_script(self) -> None:
+        """Tries what only a whole program can be told, where the other remedies go to its culprit's case."""
+        for remedy in (remedy for remedy in self.waiting if remedy.change == WITHOUT_FAST_PATH):
+            known = len(self.outcome.workarounds)
+            self._record(remedy, *self._tried(remedy))
+            for workaround in self.outcome.workarounds[known:]:  # the others' costs are those of one call
+                workaround.cost, workaround.cures_script = Cost(stack=workaround.cost.stack), True
 
     def _baseline(self) -> Cost | None:
         """The cost of the unchanged case: on the bad stack if it runs to the end there, or else on the good one."""

@@ -18,11 +18,12 @@ from ..protocol import NOTHING_COMPARED
 from .allowances import Allowances
 from .comparison import MARGIN, Comparison
 from .reference import OWN, Observed, Part, as_real, is_inexact, parts, widened
-from .rounding import Exact, Precision
+from .rounding import HALF_UNITS, Exact, Precision
 from .verdict import IN_WORDS, SAME_KERNEL, Tally, Verdict
 from .witnesses import Witnesses
 
 MAX_SKETCHES = 8
+TERMS_IN_A_FLOAT16_STEP = 16
 SKETCH_NOISE = 1e-12
 FLOAT32_CONSTANT = 2.0**-23  # the relative error of a constant that is written in float32
 
@@ -32,7 +33,10 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
     whole = Verdict()
     for number, layer in enumerate(layers):
         dtypes = {x.dtype for x in (*layer.tensors.values(), *layer.outputs.values()) if is_inexact(x)}
-        tf32 = device.has_tf32 and any(settings[switch] for switch in layer.op.tf32_switches)
+        allowed = {switch for switch in layer.op.tf32_switches if settings.get(switch)}
+        tf32 = device.has_tf32 and bool(allowed - {"fp16_accumulation"})
+        if "fp16_accumulation" in allowed and device.is_gpu and torch.float16 in dtypes:
+            layer = replace(layer, least_unit=max(layer.least_unit, _float16_sum_unit(layer)))
         following = layers[number + 1].args if layers[number + 1 :] else {}
         is_centred = "momentum" in following and following["training"]  # a norm then subtracts this layer's bias
         layer = replace(layer, bias_cancels=is_centred, is_sketched=layer.is_sketched and not number)
@@ -43,6 +47,13 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
             tally.layer, tally.name = layer.places.get(name, (number, name))
             whole.tallies[f"layer {tally.layer + 1} {tally.name}" if layers[1:] or layer.places else name] = tally
     return whole
+
+
+def _float16_sum_unit(layer: Observed) -> float:
+    """The relative error of a product whose sums are rounded to float16 after each step of the tensor cores."""
+    left = next(layer.tensors[name] for name in ("mat1", "batch1", "mat", "input", "self") if name in layer.tensors)
+    terms = max([left.shape[-1], *(size for x in layer.incoming.values() for size in x.shape)])
+    return HALF_UNITS[torch.float16] * math.sqrt(max(1, terms / TERMS_IN_A_FLOAT16_STEP))
 
 
 def _by_references(layer: Observed, *conditions: Any) -> Verdict:

@@ -20,7 +20,7 @@ class Reference:
     """One way to compute an operator's exact results."""
 
     name: str
-    compute: Callable[[Exact, Tensors], Results]
+    compute: Callable[..., Results]  # (r, t, **args), with the arguments of a tile
     shared: set[str] = field(default_factory=set)  # the operators whose kernels it runs too. A run may add to them
 
 

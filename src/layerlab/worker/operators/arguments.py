@@ -106,6 +106,7 @@ def _argument(parameter: Parameter, text: str, bound: Bound, is_described: bool)
             shape = _shape(text if "x" in text else text.replace(",", "x"))
             # A whole number may be a length or a value. It is a length if that fits the first tensor.
             fits = not bound.shapes or is_described or shape[-1:] == next(iter(bound.shapes.values()))[-1:]
+            fits &= parameter.name not in ("start", "end")  # of linspace, whose tensors have no dimensions
             bound.doubts += 2 * ((text.isdigit() and not fits) or "," in text)
             bound.shapes[parameter.name] = shape
             return f"t[{parameter.name!r}]"

@@ -9,16 +9,16 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from ..checking.reference import are_finite, widened
-from ..checking.rounding import Exact
-from ..ops.base import Results, Tensors, is_before
-from . import narrow_steps, not_unique
+from ..checking.rounding import TF32_UNIT, Exact
+from ..ops.base import PRODUCT_SWITCHES, Results, Shapes, Tensors, Tile, is_before
+from . import detection, fused_layers, making, narrow_steps, not_unique, products
 from .calling import Values
 from .schemas import source
 
@@ -43,6 +43,11 @@ class Quirk:
     takes_maxima: bool = False  # see `Op`
     exact_call: Callable[[Values, Any], str | None] | None = None  # a call with the defaults of this `torch.finfo`
     formula: Callable[[Exact, Values], torch.Tensor] | None = None  # a further reference
+    spelled_out: Callable[..., Results] | None = None  # (r, v): the only reference, which shares no kernel
+    tiles: Callable[[Values, Shapes, int], Iterator[Tile]] | None = None  # of `spelled_out`; see `Op`
+    # From the outputs: what they stand for, and what that should be. It is the only reference.
+    reading: Callable[..., tuple[Results, Results]] | None = None
+    least_unit: Callable[[Values], float] = lambda v: 0.0  # see `Observed`
     in_python: Callable[..., float] | None = None  # computes one element, in place of a decomposition
     is_primitive: bool = False  # float64 counts as an independent reference
     decomposes: Callable[[Any], bool] = lambda x: True  # whether to use torch's decomposition, by the first argument
@@ -117,6 +122,10 @@ _DEFAULT = "a default depends on the dtype, and float64 must use that of the cas
 _SCRATCH = "the later outputs are scratch space for the backward pass"
 _PRIMITIVE = "every reference, and the comparison itself, is made of these, so nothing simpler can stand for them"
 _QUADRATIC = "the decomposition pairs each value with every other in its row, which takes 20 GB for a row of logits"
+_NO_FLOAT64 = "it has no float64 kernel"
+_FUSED = "in float64 it takes the same fast path. A query whose keys are all masked has no one right output"
+_SAME_CODE = "its kernels for the CPU and the GPU are the same code, and the CPU's takes seconds"
+_MADE = "its kernel counts in the same way in every dtype, which goes wrong at large sizes"
 _COLLIDING = "elements that several indices write are not compared"
 _TIED = "equal values may give any of their indices"
 _IN_MATH = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh atan2 exp expm1 log log2 log10 log1p sqrt"
@@ -170,6 +179,43 @@ QUIRKS = [
         lambda v, t: v.get("pivot") is False and _may_lack_a_pivot(v["self"]),
     ),
     _unchecked("_cudnn_rnn(_backward)?", "a rerun would advance its dropout state", lambda v, t: "dropout_state" in t),
+    _unchecked(
+        "_scaled(_grouped)?_mm(_v2)?", "the scales are swizzled, or the values have 4 bits", products.has_packed_scales
+    ),
+    # Calls whose reference is spelled out.
+    Quirk("_scaled_mm(_v2)?", _NO_FLOAT64, outputs=1, spelled_out=products.scaled, least_unit=products.float8_sum_unit),
+    *(
+        Quirk(
+            operators,
+            "the kernel does not write what lies after the last group",
+            spelled_out=products.grouped,
+            undecided=products.outside_every_group,
+            least_unit=unit,
+        )
+        for operators, unit in [("_grouped_mm", lambda v: 0.0), ("_scaled_grouped_mm(_v2)?", products.float8_sum_unit)]
+    ),
+    Quirk("_int_mm", _NO_FLOAT64, spelled_out=products.of_int8),
+    Quirk("_weight_int8pack_mm", _NO_FLOAT64, spelled_out=products.with_int8_weights),
+    Quirk("_weight_int4pack_mm(_for_cpu)?", _NO_FLOAT64, spelled_out=products.with_int4_weights),
+    Quirk("_convert_weight_to_int4pack(_for_cpu)?", "the order depends on the processor", reading=products.packed_int4),
+    *(
+        Quirk(name, _FUSED, spelled_out=plain, tiles=fused_layers.tiles, undecided=fused_layers.queries_without_keys)
+        for name, plain in [
+            ("_native_multi_head_attention", fused_layers.attention),
+            ("_transformer_encoder_layer_fwd", fused_layers.encoder_layer),
+        ]
+    ),
+    *(
+        Quirk(operators, _MADE, when, spelled_out=plain, tiles=making.tiles, has_default_dtype=True)
+        for operators, plain, when in [
+            ("arange", making.arange, making.is_plain_range),
+            ("linspace|logspace", making.linspace, making.has_real_ends),
+            ("eye", making.eye, lambda v, t: "out" not in v),
+        ]
+    ),
+    Quirk("torchvision::nms", "an overlap at the threshold may keep other boxes", reading=detection.nms),
+    Quirk("torchvision::roi_align", _SAME_CODE, spelled_out=detection.roi_align),
+    Quirk("torchvision::_roi_align_backward", _SAME_CODE, spelled_out=detection.roi_align_gradient),
     # Calls with several right answers.
     _defined("_?linalg_svd", not_unique.svd),
     _defined("svd", lambda v, u, s, right: not_unique.svd(v, u, s, right.mH)),
@@ -220,6 +266,8 @@ QUIRKS = [
     Quirk("_fused_rms_norm", _DEFAULT, exact_call=functools.partial(_rms_norm, "_fused_rms_norm")),
     Quirk("linalg_pinv", _DEFAULT, exact_call=functools.partial(_with_rtol, "pinv")),
     Quirk("linalg_matrix_rank", _DEFAULT, exact_call=functools.partial(_with_rtol, "matrix_rank"), rounds=True),
+    Quirk(r"torchvision::\w+", "a place may be rounded to another pixel", rounds=True),
+    Quirk(r"\w+::\w+", "Triton multiplies in TF32 unless told not to", rounds=True, least_unit=lambda v: TF32_UNIT),
     Quirk("isclose|allclose", "they compare a rounded difference", rounds=True),
     Quirk("linspace|logspace", "their ends may be tensors of any dtype", rounds=True, has_default_dtype=True),
     Quirk("gelu", "most kernels add 1 to a value near -1, and lose the tail that float64 keeps", formula=_gelu),
@@ -228,6 +276,7 @@ QUIRKS = [
     Quirk("prod", "a running product may leave the dtype's range", narrow_step=narrow_steps.product),
     Quirk("cumprod", f"as prod; {_QUADRATIC}", narrow_step=narrow_steps.product, decomposes=_has_few_pairs),
     Quirk("cumsum", _QUADRATIC, decomposes=_has_few_pairs),
+    Quirk(r"(add|badd|addb)mm|addmv", "cuBLAS may add in float16", tf32_switches=PRODUCT_SWITCHES),
     Quirk(r"\w*(conv|rnn|lstm|gru)\w*", "cuDNN has a switch of its own", tf32_switches=("matmul_tf32", "tf32")),
     # Calls that torch defines by nothing simpler.
     *(Quirk(name, "Python computes it without torch", in_python=function) for name, function in _IN_PYTHON.items()),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,10 @@ import torch
 from ..checking.reference import OWN, Observed, Reference, are_finite, is_inexact, widened
 from ..checking.rounding import Exact
 from ..ops import OPS
-from ..ops.base import Op, Results, Tensors, Uncompared, one_tile
+from ..ops.base import Op, Results, Shapes, Tensors, Tile, Uncompared, one_tile
 from ..process.failures import require_dtype
 from ..protocol import NOTHING_COMPARED
-from . import not_unique, own_references, random_draws, reruns
+from . import float8, not_unique, own_references, random_draws, reruns
 from .calling import Values, is_pointwise, operator, values_of
 from .quirks import Quirk, quirks_of
 
@@ -31,6 +32,8 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
     if quirk.is_unchecked:
         return _unchecked(layer, quirk.reason)
     outputs = {key: reruns.plain(output).to(v["self"].device) for key, output in layer.outputs.items()}
+    if any("float4" in str(x.dtype) for x in (*layer.tensors.values(), *outputs.values())):
+        return _unchecked(layer, "torch cannot convert 4-bit floats")
     _require_dtypes(layer, v | {"dtype": v["dtype"] or torch.get_default_dtype()} if quirk.has_default_dtype else v)
     count = quirk.outputs or len(outputs)
     places = {
@@ -43,15 +46,21 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
     if is_random:
         return _of_random(layer, name, v)
 
-    layer, seen = _promoted(layer), tuple(layer.outputs.values())
+    if quirk.reading:
+        return _by_reading(layer, *quirk.reading(v, *layer.outputs.values()))
+
+    stored = tuple(layer.outputs.values())
+    given, made = ({key: float8.readable(x) for key, x in group.items()} for group in (layer.tensors, layer.outputs))
+    layer = replace(layer, tensors=given, outputs=made, least_unit=max(layer.least_unit, quirk.least_unit(v)))
+    layer, seen = layer if quirk.spelled_out else _promoted(layer), tuple(made.values())
     is_small = sum(map(torch.numel, layer.tensors.values())) <= cross_checked_elements
     ways = references_of(args, layer.tensors, len(places), is_small)
     is_choice = quirk.ties and not_unique.has_indices(name, v, seen)
 
     def finished(way: Reference) -> Reference:
-        def compute(r: Exact, t: Tensors) -> Results:
-            every = way.compute(r, t)
-            expected = tuple(every[place] for place in places.values())
+        def compute(r: Exact, t: Tensors, **tile: Any) -> Results:
+            every = way.compute(r, t, **tile)
+            expected = tuple(float8.before_rounding(y, every[place]) for y, place in zip(stored, places.values()))
             if quirk.ties and is_choice and expected[-1].shape == seen[-1].shape:
                 return quirk.ties(name, values_of(args, t), seen, expected)
             if quirk.takes_maxima and way is not ways[0]:  # the rerun breaks ties as the kernel does
@@ -81,7 +90,19 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
         takes_maxima=quirk.takes_maxima,
         is_pointwise=_is_pointwise(args["name"]),
     )
+    if quirk.spelled_out:
+
+        def tiles(shapes: Shapes, elements: int) -> Iterator[Tile]:
+            return quirk.tiles(v, shapes, elements) if quirk.tiles else one_tile(shapes, elements)
+
+        return replace(layer, op=replace(op, scope="row", tiles=tiles, masks=("mask",)))
     return replace(layer, op=op, is_sketched=not (is_choice or quirk.definition or masks))
+
+
+def _by_reading(layer: Observed, seen: Results, expected: Results) -> Observed:
+    outputs = {f"defining quantity {number}": quantity for number, quantity in enumerate(seen, 1)}
+    op, known = replace(as_op(layer.args["name"]), rounds=False), Reference(PROPERTIES, lambda r, t: expected)
+    return replace(layer, op=op, args={}, outputs=outputs, incoming={}, gradients={}, references=[known])
 
 
 def quirk_of_call(args: dict[str, Any], tensors: Tensors) -> Quirk:
@@ -104,12 +125,15 @@ def references_of(args: dict[str, Any], tensors: Tensors, count: int, is_small: 
 
     if own_references.as_layer(name, v):
         return [Reference(OWN, spelled_out)]
+    if plain := quirk.spelled_out:
+        return [Reference(OWN, lambda r, t, **tile: plain(r, values_of(args, t), **tile))]
     call = (
         quirk.exact_call(v, torch.finfo(v["self"].dtype))
         if quirk.exact_call and v["self"].is_floating_point()
         else None
     )
     ways = [reruns.FLOAT64, reruns.IN_PYTHON if quirk.in_python else reruns.DECOMPOSED]
+    ways = ways[:1] if "::" in name else ways  # torch decomposes only its own operators
     if v["self"].is_cuda and sum(map(torch.numel, tensors.values())) <= MAX_ELEMENTS_ON_CPU:
         ways.insert(1 if is_small else 2, reruns.ON_CPU)
     found = [reruns.rerun({**args, "exact_call": call or args["exact_call"]}, way) for way in ways]

@@ -14,7 +14,6 @@ from .usual_values import usual
 
 MAX_TENSORS_REPORTED = 16
 WHOLE_NUMBERS = (1, 10)  # the default range of an integer tensor. It leaves out 0, which no division takes
-_WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
 
 
 def resolved(job: Job, device: str) -> Job:
@@ -70,6 +69,8 @@ def tensor_spec(name: str, shape: Shape, attributes: dict[str, Any], settings: d
     }
     if file:
         spec["file"] = file
+    elif "groups_end" in attributes:
+        spec["groups_end"] = attributes["groups_end"]
     elif "range" in attributes or not (is_inexact(dtype) or attributes.keys() & {"mean", "std"}):
         spec["range"] = attributes.get("range", (0, 2) if dtype == "bool" else WHOLE_NUMBERS)
     return spec
@@ -111,9 +112,8 @@ def _resolved(layer: LayerSpec, settings: dict[str, Any], device: str) -> LayerS
         call = call.replace(f"t[{name!r}]", f"t[{name!r}].clone()")
     call = f"[{', '.join([call, *(f't[{name!r}]' for name in unreturned)])}]" if unreturned else call
     call = call.replace(f"t[{first!r}]", "x")
-    exact_call = re.sub(
-        r"torch\.(b?float\d+|complex64)\b", lambda found: f"torch.{_WIDER.get(found[1], found[1])}", call
-    )
+    exact_call = re.sub(r"torch\.(b?float\d+|float8_\w+)\b", "torch.float64", call)
+    exact_call = exact_call.replace("torch.complex64", "torch.complex128")
     if "half_to_float" in bound.sources:
         exact_call = re.sub(r"True\)$", "False)", exact_call)
     every = {parameter.name: bound.sources.get(parameter.name, parameter.default) for parameter in signature.parameters}
@@ -164,7 +164,7 @@ def _call(bound: Bound) -> str:
         is_needed = parameter.default is None or (
             parameter.is_optional and not re.search(rf" {parameter.name}=", bound.signature.text)
         )
-        is_needed &= bound.signature.text.startswith("aten.")
+        is_needed &= bound.signature.function.count("torch.ops.") > 0
         text = bound.sources.get(parameter.name, parameter.default if is_needed else None)
         by_position &= text is not None and not parameter.is_keyword
         if text is not None:

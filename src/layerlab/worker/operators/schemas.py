@@ -1,9 +1,11 @@
-"""Finds the signatures of an aten operator, or of a function of torch.nn.functional."""
+"""Finds the signatures of an operator, torch's own or another package's, or of a function of torch.nn.functional."""
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import functools
+import importlib
 import inspect
 import keyword
 import re
@@ -33,7 +35,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
-    name: str  # without namespace or overload
+    name: str  # without its overload. Outside aten it has a namespace, as torchvision::nms
     function: str  # as source
     text: str
     parameters: list[Parameter]
@@ -44,6 +46,8 @@ def signatures(name: str) -> list[Signature]:
     """Raises NotImplementedError if this release of torch has no such operator."""
     if name.startswith("aten."):
         return _of_aten(*name.split(".")[1:])
+    if name.startswith("torch.ops."):
+        return _of_package(*name.split(".")[2:])
     function = getattr(F, name, None)
     in_python = [_of_function(name, function)] if inspect.isfunction(function) else []
     in_aten = _IN_ATEN.get(name, name)
@@ -89,10 +93,22 @@ def _of_aten(name: str, overload: str | None = None) -> list[Signature]:
     return [_of_overload(*found) for found in wanted]
 
 
+def _of_package(namespace: str, name: str, overload: str | None = None) -> list[Signature]:
+    """A package registers its operators as it is imported, mostly under its own name."""
+    if not hasattr(getattr(torch.ops, namespace), name):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(namespace)
+    packet = getattr(getattr(torch.ops, namespace), name, None)
+    overloads = packet.overloads() if isinstance(packet, torch._ops.OpOverloadPacket) else []
+    if not (wanted := [found for found in overloads if overload in (None, found)]):
+        raise NotImplementedError(f"this stack has no package '{namespace}' with the operator {namespace}::{name}")
+    return [_of_overload(name, found, namespace) for found in wanted]
+
+
 @functools.cache
-def _of_overload(name: str, overload: str) -> Signature:
-    schema = getattr(getattr(torch.ops.aten, name), overload)._schema
-    text = str(schema).replace("aten::", "aten.")
+def _of_overload(name: str, overload: str, namespace: str = "aten") -> Signature:
+    schema = getattr(getattr(getattr(torch.ops, namespace), name), overload)._schema
+    text = str(schema).replace("::", ".", 1)
     returned = {alias for result in schema.returns if result.alias_info for alias in result.alias_info.before_set}
     parameters = []
     for argument in schema.arguments:
@@ -118,9 +134,9 @@ def _of_overload(name: str, overload: str) -> Signature:
             )
         )
     returns_tensor = [str(result.type) for result in schema.returns] == ["Tensor"]
-    packet = f"torch.ops.aten.{name}"
+    packet = f"torch.ops.{namespace}.{name}"
     function = f"getattr({packet}, {overload!r})" if keyword.iskeyword(overload) else f"{packet}.{overload}"
-    return Signature(name, function, text, parameters, returns_tensor)
+    return Signature(name if namespace == "aten" else schema.name, function, text, parameters, returns_tensor)
 
 
 def _of_function(name: str, function: Any) -> Signature:

@@ -33,6 +33,7 @@ Uncompared = tuple[Optional[str], Optional[Tensors]]
 Scope = Literal["element", "row", "tensor"]
 
 ALL = slice(None)
+PRODUCT_SWITCHES = ("matmul_tf32", "fp16_accumulation")
 DROPOUT: Uncompared = ("with dropout, values have no reference, and need only be finite and consistent", None)
 
 
@@ -70,7 +71,7 @@ class Op:
     make: Callable[..., Function]
     reference: Callable[..., Results]
     tiles: Callable[..., Iterator[Tile]]  # (shapes, elements, **args); their outputs partition the whole
-    tf32_switches: tuple[str, ...] = ()  # the settings that let it use TF32
+    tf32_switches: tuple[str, ...] = ()  # the settings that let it use TF32, or add in float16
     uncompared: Callable[..., Uncompared] = all_compared
     # Some arguments are interpreted differently by different kernels. This returns argument overrides for each
     # interpretation. The output shows which one the kernel used, and its gradients are checked against the same one.

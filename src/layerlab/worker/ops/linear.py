@@ -10,6 +10,7 @@ import torch.nn.functional as F
 
 from ..checking.rounding import Exact
 from .base import (
+    PRODUCT_SWITCHES,
     Call,
     Function,
     Inexpressible,
@@ -92,8 +93,8 @@ def matmul_tensorrt(n: Network, x: Node, t: Tensors, output: Sequence[int]) -> N
 
 
 OPS = {
-    "linear": Op(linear, linear_reference, linear_tiles, ("matmul_tf32",)),
-    "matmul": Op(matmul, matmul_reference, matmul_tiles, ("matmul_tf32",)),
+    "linear": Op(linear, linear_reference, linear_tiles, PRODUCT_SWITCHES),
+    "matmul": Op(matmul, matmul_reference, matmul_tiles, PRODUCT_SWITCHES),
 }
 READERS = {
     "linear": _read_linear,

@@ -12,7 +12,10 @@ from ...operators.quirks import SCRATCH_ARGUMENTS
 from . import operator_calls, tensors
 
 Arguments = tuple[Any, dict[str, Any]]
-_NEVER_READ = re.compile(r"copy_|(bernoulli|exponential|geometric|cauchy|log_normal)_")  # of their first tensor
+# The operators that never read their first tensor.
+_NEVER_READ = re.compile(
+    r"(_foreach_)?(copy|fill|zero)_|(bernoulli|exponential|geometric|cauchy|(log_)?normal|uniform|random)_"
+)
 
 
 def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
@@ -35,9 +38,22 @@ def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
 
 
 def meaningful(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    """The tensors among the arguments, without scratch space."""
-    scratch = _scratch(func)
+    """The tensors among the arguments, without scratch space, or a term that `beta=0` leaves out."""
+    scratch = _scratch(func) + ([0] if kwargs.get("beta") == 0 else [])
     return operator_calls.tensors_in([x for place, x in enumerate(args) if place not in scratch], kwargs)
+
+
+def by_use(func: Any, args: Any, kwargs: dict[str, Any]) -> tuple[list[torch.Tensor], ...]:
+    """The tensors that a call reads, those that it writes, and those of the latter that it replaces unread."""
+    values, written, replaced = dict(enumerate(args)) | kwargs, [], []
+    for place, name, is_unread in _overwritten(func):
+        key = place if place < len(args) else name
+        written.append(values.get(key))
+        if is_unread:
+            replaced.append(values.get(key))
+            values[key] = None
+    read = meaningful(func, [values[place] for place in range(len(args))], {name: values[name] for name in kwargs})
+    return read, operator_calls.tensors_in(written, {}), operator_calls.tensors_in(replaced, {})
 
 
 @functools.cache

@@ -19,12 +19,23 @@ from ...operators.quirks import meaningful_outputs
 from ...process.failures import classify, message
 from .. import journal
 from ..inside.process import Process
-from . import arguments, blind_spots, comparing, describing, layer_calls, layer_gradients, operator_calls, tensors
+from . import (
+    arguments,
+    blind_spots,
+    comparing,
+    describing,
+    layer_calls,
+    layer_gradients,
+    operator_calls,
+    set_up_calls,
+    tensors,
+)
 from .arguments import Arguments
 from .graph_calls import GraphCalls
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .ledger import Entry
+from .unwritten import Unwritten, allocates
 from .watcher import Graph, is_fake, leading_tensor, running_node
 
 _DRAWS = re.compile("bernoulli|nomial|poisson|exponential|geometric|cauchy|normal|gamma|dirichlet")
@@ -35,14 +46,24 @@ class Checker(JudgingWatcher):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self._graph_calls, self._raised = GraphCalls(self), 0
+        self._unwritten = Unwritten(self)
         switches.leave_flags_to_other_threads()
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """A check reads and restores the random generator, so no other thread may draw from it meanwhile."""
-        if torch.Tag.nondeterministic_seeded not in getattr(func, "tags", ()):
+        if not operator_calls.may_draw(func):
             return super().see(func, args, kwargs)
         with self._judge.turn:
             return super().see(func, args, kwargs)
+
+    def ignores(self, func: Any, given: list[torch.Tensor]) -> bool:
+        """A model that was built on the meta device gets its memory from `empty_like`."""
+        return super().ignores(func, [] if allocates(func) else given)
+
+    def route(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        call = self.call if operator_calls.is_work(func, given, kwargs) else partial(set_up_calls.call, self)
+        run = partial(call, func, args, kwargs, given)
+        return self._unwritten.call(func, args, kwargs, run) if self.is_counting else run()
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         like = leading_tensor(given)
@@ -57,7 +78,7 @@ class Checker(JudgingWatcher):
         entry, owner = self.ledger.entry(key, floats), layer_gradients.owner(running_node(), func)
         if not entry.count and func._schema.is_mutable and describing.is_initializing():
             return func(*args, **kwargs)
-        before, is_seeded = arguments.kept(func, args, kwargs), torch.Tag.nondeterministic_seeded in func.tags
+        before, is_seeded = arguments.kept(func, args, kwargs), operator_calls.may_draw(func)
         state = is_seeded and random_draws.state(like.device)
         with self._running(func, before, entry, owner or entry, like):
             result = func(*args, **kwargs)
@@ -100,7 +121,11 @@ class Checker(JudgingWatcher):
             seen.with_infinity = "all" if is_pointwise(func) else "finite"
             entry.is_counted = not (is_random and _DRAWS.search(name))
             seen.asks_for_infinity = not all(map(math.isfinite, floats))
+            if self._unwritten.is_being_filled(func, args):
+                seen.inputs, seen.outputs = seen.inputs[1:], []
         self.judge(seen)
+        if entry.missed == comparing.NOT_FINITE and self._unwritten.may_be_in(seen.inputs):
+            entry.missed = "calls on memory that was never written"
         self.when_recorded(result, given, then)
 
     def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
@@ -113,7 +138,8 @@ class Checker(JudgingWatcher):
         return self.ledger.stopwatch.timing(entry.number, leading_tensor(given))
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
-        return self._graph_calls.call(graph, compiled, args)
+        run = partial(self._graph_calls.call, graph, compiled, args)
+        return self._unwritten.follow(graph.place.module, args, [], run)
 
     @contextlib.contextmanager
     def compiling(self, graph: Graph) -> Iterator[None]:

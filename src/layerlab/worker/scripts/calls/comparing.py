@@ -14,14 +14,13 @@ import torch
 from ... import switches
 from ...checking.check import check
 from ...checking.reference import Observed, Reference, is_inexact
-from ...checking.rounding import HALF_UNITS, TF32_UNIT
 from ...checking.verdict import Verdict
 from ...device import Device
 from ...operators import calling, references, resolving
 from ...ops import OPS
-from ...ops.base import Tensors, boxes
+from ...ops.base import Tensors
 from ...protocol import OPERATOR
-from . import operator_calls, recurrent, surroundings, tensors
+from . import operator_calls, recurrent, splitting, surroundings, tensors
 from .arguments import Arguments
 from .layer_calls import Layer, with_plain_mask
 
@@ -80,50 +79,49 @@ def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] 
     return _checked(observed, layer.first, layer.is_fused)
 
 
-def of_operator(func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool) -> Verdict:
-    name = func.overloadpacket.__name__
-    if not all(map(tensors.is_plain, operator_calls.tensors_in(*before))):
-        raise NotChecked("calls on sparse, nested or subclassed tensors")
-    call = operator_calls.read(func, *before)
-    layer = _resolved(call)
-    given: Tensors = {key: call.tensors[key.lower()].detach() for key in layer["tensors"]}  # type: ignore[union-attr]
-    unreturned = layer["args"]["unreturned"]
-    written = operator_calls.read(func, *after).tensors if unreturned else {}
-    made = calling.results([result, *(written[key.lower()] for key in unreturned)])
-    outputs = dict(zip(calling.output_names(len(made), unreturned), made))
-    observed = Observed(references.as_op(name), layer["args"], given, outputs)
-    like = next((x for x in given.values() if x.is_cuda), given[layer["input"]])
+def of_operator(
+    func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool, is_sampled: bool = False
+) -> Verdict:
+    whole = splitting.Call.of(func, before, after, result)
+    like = next((x for x in whole.given + whole.returned if x.is_cuda), (whole.given + whole.returned)[0])
     room = device_of(like.device.type).memory() // BYTES_PER_ELEMENT
-    parts = (references.for_check(part, is_random, CROSS_CHECKED_ELEMENTS) for part in _parts(observed, func, room))
-    verdicts = [_checked(_packed(replace(part, is_sketched=False)), like, False) for part in parts]
-    if verdicts[0].compared == "none":
-        raise NotChecked(f"aten.{name}, where {verdicts[0].remarks[0]}")
-    return max(verdicts, key=lambda verdict: verdict.shares[::2])  # by the wrong share, and then the undecided one
+    verdict = Verdict()
+    for part in splitting.samples(func, whole) if is_sampled else splitting.parts(func, whole, room):
+        observed = references.for_check(_observed(func, part, room), is_random, CROSS_CHECKED_ELEMENTS)
+        observed = observed if part.given else splitting.with_some_tiles(observed)
+        found = _checked(_packed(replace(observed, is_sketched=False)), like, False)
+        if found.compared == "none":
+            raise NotChecked(f"{func.overloadpacket}, where {found.remarks[0]}")
+        verdict.tallies |= {name + part.where: tally for name, tally in found.tallies.items()}
+        verdict.references, verdict.remarks = found.references, verdict.remarks + found.remarks
+        if found.wrong:
+            break
+    return verdict
+
+
+def _observed(func: Any, part: splitting.Call, room: int) -> Observed:
+    if not all(map(tensors.is_plain, part.given)):
+        raise NotChecked("calls on sparse, nested or subclassed tensors")
+    call = operator_calls.read(func, (), part.before)
+    layer = _resolved(call)
+    name, unreturned = layer["args"]["name"], layer["args"]["unreturned"]
+    given = {key: call.tensors[key.lower()].detach() for key in layer["tensors"] if call.tensors}  # type: ignore[union-attr]
+    given = given or {layer["input"]: part.returned[0].new_empty(0)}
+    written = operator_calls.read(func, (), part.after).tensors if unreturned else {}
+    made = calling.results([part.returned, *(written[key.lower()] for key in unreturned)])
+    needed = sum(map(torch.numel, made)) + sum(map(torch.numel, given.values())) // 2  # no errors are kept for inputs
+    if needed > room and not references.quirk_of_call(layer["args"], given).tiles:
+        raise NotChecked(TOO_LARGE)
+    outputs = dict(zip(calling.output_names(len(made), unreturned), made))
+    return Observed(references.as_op(name), layer["args"], given, outputs)
 
 
 def _resolved(call: Any) -> Any:
-    op = call.op.lower() + ".default" * (call.op.count(".") == 1)
+    op = call.op.lower() + ".default" * (call.op.count(".") == 1) if call.op.startswith("aten.") else call.op
     attributes: dict[str, Any] = {name.partition(".")[0]: {} for name in call.tensors}
     args = {"keys": call.params, "attributes": attributes, "flowing": None, "feeds": None}
     job: Any = {"settings": _SETTINGS, "layers": [{"op": op, "family": OPERATOR, "args": args}]}
     return resolving.resolved(job, "")["layers"][0]
-
-
-def _parts(whole: Observed, func: Any, room: int) -> Iterator[Observed]:
-    """Yields the call, or tiles of it if it works element by element and has over `room` elements."""
-    every = [*whole.tensors.values(), *whole.outputs.values()]
-    if sum(map(torch.numel, every)) <= room:
-        yield whole
-        return
-    if not calling.is_pointwise(func):
-        raise NotChecked(TOO_LARGE)
-    shape = next(iter(whole.outputs.values())).shape
-    for box in boxes(shape, room // len(every)):
-        given, made = (
-            {name: x.expand(shape)[box] if x.dim() else x for name, x in group.items()}
-            for group in (whole.tensors, whole.outputs)
-        )
-        yield replace(whole, tensors=given, outputs=made)
 
 
 def _packed(layer: Observed) -> Observed:
@@ -144,12 +142,5 @@ def _packed(layer: Observed) -> Observed:
 
 def _checked(layer: Observed, like: torch.Tensor, is_fused: bool) -> Verdict:
     if layer.op.tf32_switches and not like.is_cuda:
-        layer.least_unit = cpu_product_unit()
-    return check([layer], surroundings.tf32_switches(), is_fused, device_of(like.device.type))
-
-
-def cpu_product_unit() -> float:
-    """How coarsely the script lets oneDNN multiply float32 values."""
-    with contextlib.suppress(RuntimeError):
-        return {"medium": HALF_UNITS[torch.bfloat16], "high": TF32_UNIT}.get(torch.get_float32_matmul_precision(), 0.0)
-    return HALF_UNITS[torch.bfloat16]
+        layer.least_unit = max(layer.least_unit, surroundings.onednn_unit())
+    return check([layer], surroundings.tf32_switches(layer.op is OPS["rnn"]), is_fused, device_of(like.device.type))

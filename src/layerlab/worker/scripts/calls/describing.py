@@ -72,7 +72,8 @@ def describe(
     """With a folder, the call's tensors are saved there."""
     args, kwargs = arguments
     found: dict[str, Any] = {"op": func.overloadpacket.__name__, "where": str(where), "line": where.line}
-    found["on_gpu"] = any(x.is_cuda for x in operator_calls.tensors_in(args, kwargs))
+    devices = [kwargs.get("device"), *(x.device for x in operator_calls.tensors_in(args, kwargs))]
+    found |= {"name": operator_calls.name_of(func), "on_gpu": any("cuda" in str(device) for device in devices)}
     with contextlib.suppress(Inexpressible):
         call = operator_calls.read(func, args, kwargs)
         given: dict[str, Any] = call.tensors

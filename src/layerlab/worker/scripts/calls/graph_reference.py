@@ -21,7 +21,7 @@ from ...ops.base import Tensors
 from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
 from . import surroundings, tensors
-from .comparing import TOO_LARGE, NotChecked, cpu_product_unit, device_of
+from .comparing import TOO_LARGE, NotChecked, device_of
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
@@ -101,7 +101,7 @@ class Rerun:
     def _precision(self, dtypes: set[torch.dtype]) -> Precision:
         tf32 = device_of(self.device).has_tf32 and surroundings.tf32_switches()
         may_use_tf32 = tf32 and (tf32["matmul_tf32"] or (tf32["tf32"] and "conv" in self.module.code.lower()))
-        least = HALF_UNITS.get(self.autocast, cpu_product_unit() if self.device == "cpu" else 0.0)
+        least = HALF_UNITS.get(self.autocast, surroundings.onednn_unit() if self.device == "cpu" else 0.0)
         return Precision.of(dtypes - {torch.float64} or dtypes, bool(may_use_tf32), least)
 
     def _witnesses(self, eager: Tensors, precision: Precision, incoming: Tensors | None) -> Iterator[Witness]:

@@ -55,7 +55,8 @@ class Judge:
         with self.turn, comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
             entry.count += 1
             made = values.kind_of(call.outputs)
-            self.overflow.see(made)
+            if call.outputs:
+                self.overflow.see(made)
             is_settled = (made, "finite") in entry.tried
             if is_settled and not self.ledger.takes_repeat(entry, sum(map(torch.numel, call.inputs + call.outputs))):
                 return

@@ -1,4 +1,4 @@
-"""Reads a call of an aten operator as the keys of a case."""
+"""Reads a call of an operator as the keys of a case."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ...ops.base import Call, Inexpressible
 from ...protocol import shape_argument
 
 _DECIDED_BY_THE_LAB = ("device", "pin_memory", "generator", "layout", "non_blocking")
+_NEVER_DRAWING = ("aten", "prim", "profiler", "c10d", "_c10d_functional")  # without a tag that says so
 _SETTING_UP = re.compile(
     r"(new_)?(empty|zeros|ones|full)(_like|_strided)?|(uniform|normal|random|fill|zero|resize|set)_|rand\w*_like"
     r"|_local_scalar_dense|_unsafe_view|lift_fresh\w*|_?pin_memory|is_\w+|record_stream|_assert\w*|_has_\w+|sym_\w+"
@@ -45,10 +46,10 @@ def _is_set_up(func: Any) -> bool:
 
 
 def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
-    """Raises Inexpressible for an operator that is not torch's own, or an argument that cannot be written in a case."""
+    """Raises Inexpressible for an operator that cannot be called alone, or an argument that no case can hold."""
     schema = func._schema
-    if not schema.name.startswith("aten::"):
-        raise Inexpressible("from outside aten")
+    if func.namespace != "aten":
+        _refuse_side_effects(func)
     params, tensors = {}, dict[str, Any]()
     for place, argument in enumerate(schema.arguments):
         value = args[place] if place < len(args) else kwargs.get(argument.name)
@@ -62,7 +63,28 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
         else:
             params[key] = _text(key, value, takes_tensor)
             tensors |= {key: value} if isinstance(value, torch.Tensor) else {}
-    return Call(".".join(filter(None, [schema.name.replace("::", "."), schema.overload_name])), params, tensors)
+    return Call(".".join(filter(None, [name_of(func), schema.overload_name])), params, tensors)
+
+
+def may_draw(func: Any) -> bool:
+    """Other packages seldom tag their operators that draw random numbers."""
+    return torch.Tag.nondeterministic_seeded in getattr(func, "tags", ()) or func.namespace not in _NEVER_DRAWING
+
+
+def name_of(func: Any) -> str:
+    """The operator as a case names it, without its overload."""
+    return f"{'' if func.namespace == 'aten' else 'torch.ops.'}{func.overloadpacket}"
+
+
+def _refuse_side_effects(func: Any) -> None:
+    """torch.library asks an operator to declare what it changes, but communication has no such declaration."""
+    if "quantized" in func.namespace:
+        raise Inexpressible("of quantized tensors")
+    if not func._schema.returns and not func._schema.is_mutable:
+        raise Inexpressible("which has no result")
+    is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if "c10d" in func.namespace or (is_distributed and func.namespace not in ("torchvision", "fsdp", "prims")):
+        raise Inexpressible("which may communicate with other processes")
 
 
 def refuse_related_integers(call: Call) -> None:

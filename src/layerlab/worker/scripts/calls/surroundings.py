@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 import weakref
 from types import FrameType
@@ -12,6 +13,8 @@ from typing import Any
 import torch
 
 from ... import protocol
+from ...checking.rounding import HALF_UNITS, TF32_UNIT
+from ...ops.base import is_before
 
 _NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(protocol.__file__) + os.sep)
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
@@ -29,9 +32,9 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
     if is_convolution:
         found["cudnn_benchmark"] = backends.cudnn.benchmark
     if is_convolution or op in ("rnn", "lstm", "gru"):
-        found["tf32"] = _allows_tf32(backends.cudnn, getattr(backends.cudnn, "conv" if is_convolution else "rnn", None))
+        found["tf32"] = tf32_switches(not is_convolution)["tf32"]
     if op in ("linear", "matmul", "sdpa", "rnn", "lstm", "gru"):
-        found["matmul_tf32"] = _allows_tf32(backends.cuda.matmul, backends.cuda.matmul)
+        found |= _product_switches()
     if op == "sdpa":
         switches = {
             name: getattr(backends.cuda, f"{switch}_sdp_enabled", bool)()
@@ -45,13 +48,27 @@ def settings(op: str, on_gpu: bool) -> dict[str, Any]:
 
 def operator_settings(op: str) -> dict[str, Any]:
     found = {"deterministic": torch.are_deterministic_algorithms_enabled()}
+    return found | _product_switches() if re.search("mm|_attention|_transformer", op) else found
+
+
+def tf32_switches(is_rnn: bool = False) -> dict[str, bool]:
+    cudnn = torch.backends.cudnn
+    return {"tf32": _allows_tf32(cudnn, getattr(cudnn, "rnn" if is_rnn else "conv", None)), **_product_switches()}
+
+
+def _product_switches() -> dict[str, bool]:
     matmul = torch.backends.cuda.matmul
-    return {**found, "matmul_tf32": _allows_tf32(matmul, matmul)} if "mm" in op else found
+    in_float16 = not is_before(7) and matmul.allow_fp16_accumulation
+    return {"matmul_tf32": _allows_tf32(matmul, matmul), "fp16_accumulation": in_float16}
 
 
-def tf32_switches() -> dict[str, bool]:
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    return {"tf32": _allows_tf32(cudnn, getattr(cudnn, "conv", None)), "matmul_tf32": _allows_tf32(matmul, matmul)}
+def onednn_unit() -> float:
+    """How coarsely the script lets oneDNN multiply float32 values, in any kind of layer."""
+    kinds = (getattr(torch.backends.mkldnn, kind, None) for kind in ("matmul", "conv", "rnn"))
+    precisions = {kind.fp32_precision for kind in kinds if kind} or {torch.get_float32_matmul_precision()}
+    if precisions & {"bf16", "medium"}:
+        return HALF_UNITS[torch.bfloat16]
+    return TF32_UNIT if precisions & {"tf32", "high"} else 0.0
 
 
 def site() -> tuple[str, str, str]:
@@ -63,7 +80,8 @@ def site() -> tuple[str, str, str]:
         if not line and not code.co_filename.startswith((*_NOT_THE_CALLER, contextlib.__file__, "<eval_with_key")):
             line = f"{os.path.basename(code.co_filename)}:{frame.f_lineno}"
         if code.co_varnames[:1] == ("self",) and isinstance(owner := frame.f_locals.get("self"), torch.nn.Module):
-            modules.append(owner)
+            is_built = code.co_name != "__init__" and "_modules" in vars(owner)  # else it has no path yet
+            modules += [owner] if is_built else []
         frame = frame.f_back
     for root in reversed(modules):
         if id(modules[0]) not in _paths.get(root, ()):

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from ...inputs import mask as make_mask
+from ...operators.float8 import is_float8
+from ...operators.fused_layers import HIDDEN_BELOW
 
 MAX_SAMPLE = 2**16
 MAX_READ_OF_A_LIST = 8
 ALIGNMENT = 16  # in elements; kernels depend on a storage offset only modulo this
-HIDDEN_BELOW = -1e4  # an additive mask's values at or below this count as masked out
 
 
 def form(tensor: torch.Tensor) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 def spread(tensor: torch.Tensor) -> dict[str, float]:
     """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
-    if not _has_values(tensor) or not tensor.is_floating_point():
+    if not has_values(tensor) or not tensor.is_floating_point():
         return {}
     return _spread_of(_sample(tensor), tensor.dtype)
 
@@ -56,7 +57,7 @@ def add_layer_values(forms: dict[str, dict[str, Any]], given: dict[str, torch.Te
 def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
     """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
     for name, tensor in given.items():
-        if _has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
+        if has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
             sample = _sample(tensor)
             moments = _spread_of(sample, tensor.dtype) if tensor.is_floating_point() else {}
             finite = sample.nan_to_num(0)
@@ -66,12 +67,14 @@ def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor])
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
     count = tensor.numel()
     places = torch.arange(0, count, count // MAX_SAMPLE | 1, device=tensor.device)
+    if is_float8(tensor.dtype):  # `take` has no kernel for it
+        return tensor.detach().view(torch.uint8).take(places).view(tensor.dtype).cpu().double()
     return tensor.detach().take(places).cpu().double()
 
 
 def mask_kind(mask: torch.Tensor, rows: int, columns: int) -> tuple[str, str | None]:
     """Returns the closest mask kind (full, causal, padding, window), and how the mask differs from it, or None."""
-    if not _has_values(mask):
+    if not has_values(mask):
         return "full", "whose values could not be read"
     mask = mask.detach()
     keep = mask if mask.dtype == torch.bool else mask > HIDDEN_BELOW
@@ -90,6 +93,6 @@ def mask_kind(mask: torch.Tensor, rows: int, columns: int) -> tuple[str, str | N
     return "causal" if is_causal else "full", "of another pattern"
 
 
-def _has_values(tensor: torch.Tensor) -> bool:
+def has_values(tensor: torch.Tensor) -> bool:
     is_capturing = tensor.is_cuda and torch.cuda.is_current_stream_capturing()
-    return tensor.numel() > 0 and not tensor.is_meta and not is_capturing
+    return tensor.numel() > 0 and not tensor.is_meta and "float4" not in str(tensor.dtype) and not is_capturing

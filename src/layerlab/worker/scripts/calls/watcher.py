@@ -104,10 +104,13 @@ class Watcher(Observer, ABC):
             if self._unattached:
                 self._attach()
             given = operator_calls.tensors_in(args, kwargs)
-            is_ignored = self.process.has_finished or self.ignores(func, given)
-            if is_ignored or not operator_calls.is_work(func, given, kwargs):
+            if self.process.has_finished or self.ignores(func, given):
                 return func(*args, **kwargs)
-            return self.call(func, args, kwargs, given)
+            return self.route(func, args, kwargs, given)
+
+    def route(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        is_work = operator_calls.is_work(func, given, kwargs)
+        return self.call(func, args, kwargs, given) if is_work else func(*args, **kwargs)
 
     def place(self) -> Place:
         """Where the running call comes from. For a call of the backward pass, that is where its forward call was."""

@@ -16,6 +16,7 @@ _FLAGS = {
     "cudnn_benchmark": (torch.backends.cudnn, "benchmark"),
     "tf32": (torch.backends.cudnn, "allow_tf32"),
     "matmul_tf32": (torch.backends.cuda.matmul, "allow_tf32"),
+    "fp16_accumulation": (torch.backends.cuda.matmul, "allow_fp16_accumulation"),
 }
 
 
@@ -25,6 +26,10 @@ def apply(switches: Mapping[str, Any]) -> None:
     if switches.get("deterministic"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)
+    if "fast_path" in switches:
+        if not hasattr(torch.backends, "mha"):
+            raise NotImplementedError(f"fast_path: torch {torch.__version__} has no switch for it")
+        torch.backends.mha.set_fastpath_enabled(switches["fast_path"])
     if "threads" in switches:
         torch.set_num_threads(switches["threads"])
     if "sdpa_backend" in switches or "cudnn" in switches:
