@@ -6,6 +6,7 @@ import ast
 import contextlib
 import importlib
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,8 +47,12 @@ def read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> 
     for argument, node, value in zip(function.args.args[1:], placeholders, args):
         if (size := sizes.get(str(_example(node)))) and isinstance(value, int):
             names[argument.arg] = size
+        elif _is_a_python_float(value, node):
+            inputs[argument.arg] = Input(value.item())
         else:
             inputs[argument.arg] = _input(value, node, options)
+
+    floats = {name for name, given in inputs.items() if isinstance(given.value, float)}
 
     def held(path: str) -> str:
         """Older releases keep parameters and whole layers inside the graph's module."""
@@ -58,6 +63,8 @@ def read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> 
         code = substituted(ast.unparse(ast.fix_missing_locations(statement)), names)
         if isinstance(statement, ast.Return):
             outputs = re.findall(r"[A-Za-z_]\w*", code.removeprefix("return"))
+        elif (read := re.fullmatch(r"(\w+) = (\w+)\.item\(\)", code)) and read[2] in floats:
+            names[read[1]] = read[2]
         elif same := re.fullmatch(r"(\w+) = ([A-Za-z_]\w*)", code):
             names |= {} if same[2] == "None" else {same[1]: same[2]}
         elif not isinstance(statement, ast.Assign) or ast.unparse(statement.value) != "None" or "[" in code:
@@ -84,7 +91,8 @@ def flags() -> dict[str, tuple[Any, Any]]:
         config = importlib.import_module(path)
         entries = getattr(config, "_default", None) or getattr(config, "_config", {})
         for key, entry in entries.items():
-            with contextlib.suppress(AttributeError):
+            with contextlib.suppress(AttributeError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # some are deprecated
                 value, default = eval(f"config.{key}"), getattr(entry, "default", entry)
                 if _is_plain(value) and _is_plain(default) and not key.startswith("compile_threads"):
                     found[f"{path}.{key}"] = value, default
@@ -119,6 +127,12 @@ def _sizes(function: ast.FunctionDef, placeholders: list[Any]) -> dict[str, str]
         for dim, size in enumerate(getattr(_example(node), "shape", ()))
         if not isinstance(size, int)
     }
+
+
+def _is_a_python_float(value: Any, node: Any) -> bool:
+    """Dynamo passes a float that may change as a tensor."""
+    is_alike = is_tensor(value) and (value.dim(), value.dtype, value.is_cuda) == (0, torch.float64, False)
+    return is_alike and all(user.target == "item" for user in node.users)
 
 
 def _input(value: Any, node: Any, options: dict[str, Any]) -> Input:
