@@ -26,7 +26,7 @@ class Recording:
         self.made_by = {step.name: number for number, step in enumerate(self.steps) if step.name}
         self.seen: list[dict[str, Any]] = []  # for each step, by name
         self.writes: list[set[int]] = []  # for each step, the storages
-        self.values, copies = inputs_of(snippet), dict[str, tuple[Any, Any]]()
+        self.values, copies = snippet.made_inputs(), dict[str, tuple[Any, Any]]()
         devices = ["cpu", "cuda"][: 1 + torch.cuda.is_initialized()]
         states = list(map(random_draws.state, devices))
         for step in self.steps:
@@ -175,21 +175,13 @@ class Recording:
         return {_storage(x) for x in _tensors(self.values[name]) if x.numel()}
 
 
-def inputs_of(snippet: Snippet) -> dict[str, Any]:
-    """Makes the inputs as the repro does, in a scope in which the steps can run."""
-    values = {**snippet.scope, "saved": snippet.saved}
-    torch.manual_seed(0)
-    exec("\n".join(line for name, given in snippet.inputs.items() for line in given.lines(name)), values)
-    return values
-
-
 def elements_of(snippet: Snippet) -> int | None:
     """Counts the elements of all tensors, or returns None if the snippet is invalid or leaves a tensor empty.
 
     A bad index would end a GPU's context, so a snippet that takes whole numbers is first run on the CPU.
     """
     with contextlib.suppress(Exception):
-        values = inputs_of(snippet)
+        values = snippet.made_inputs()
         given = {name: values[name] for name in snippet.inputs if is_tensor(values[name])}
         if any(x.is_cuda for x in given.values()) and _has_bad_index(snippet, values, given):
             return None

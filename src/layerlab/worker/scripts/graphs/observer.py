@@ -116,12 +116,13 @@ class GraphShrinker(Checker):
         self._is_shrinking, finding = True, self._finding
         trials = Trials(self.task, inspect.unwrap(torch.compile), self._check_call)
         try:
-            whole = reading.read(module, args, compiling.options_in_force(), self.task["is_backward"])
-            finding["of"] = len(whole.steps)
+            options, modules = compiling.options_in_force(), filter(None, [reading.without_checkpoints(module), module])
+            forms = [reading.read(form, args, options, self.task["is_backward"]) for form in modules]
+            finding["of"] = len(forms[0].steps)
             with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as stack:
                 for device in ["cpu", "cuda"][: 1 + torch.cuda.is_initialized()]:
                     stack.enter_context(torch.autocast(device, enabled=False))
-                self._explain(whole, trials)
+                self._explain(forms, trials)
         except OutOfTime:
             finding["is_cut_short"] = True
         except Exception as error:
@@ -129,8 +130,8 @@ class GraphShrinker(Checker):
         finding["is_done"] = True
         self._save(trials)
 
-    def _explain(self, whole: Snippet, trials: Trials) -> None:
-        finding, search = self._finding, Search(whole, trials, lambda snippet: self._hand_over(snippet, trials))
+    def _explain(self, forms: list[Snippet], trials: Trials) -> None:
+        finding, search = self._finding, Search(forms, trials, lambda snippet: self._hand_over(snippet, trials))
         trials.deadline -= (trials.deadline - self.task["began"]) * (1 - SEARCH_SHARE)
         try:
             search.run()
@@ -160,9 +161,9 @@ class GraphShrinker(Checker):
                     break
 
     def _hand_over(self, snippet: Snippet, trials: Trials) -> None:
-        """Keeps the smallest snippet's repro, and the last one from before its sizes were lowered."""
+        """Adds its repro. The larger ones stay, in case this one cannot be proven."""
         answer, names, finding = trials.answer(snippet), snippet.tidy_names(), self._finding
-        finding["operations"] = [step.operation for step in snippet.steps]
+        finding["operations"] = [f"{step.operation} at {step.place}".removesuffix(" at ") for step in snippet.steps]
         self.process.show(f"{len(snippet.steps)} of {finding['of']} operations are left")
         if len(snippet.steps) <= MAX_HANDED_OVER and (answer.wrong or self.task["status"] != "wrong"):
             tidy, wrong = snippet.renamed(names), substituted(answer.wrong[0], names) if answer.wrong else None
@@ -188,7 +189,5 @@ def _saved(values: dict[str, Any], folder: str, name: str) -> str:
 
 
 def _between(tally: Tally) -> float:
-    """A tolerance that is far from both the errors of rounding and the largest that was seen."""
-    allowed = max(tally.widest_tolerance, tally.example["tolerance"])
-    seen = tally.largest * 0.1 if tally.not_finite else tally.largest_error
-    return min(max((allowed * seen) ** 0.5, seen / 100), seen / 2)
+    """A tolerance near the error that was seen, and so far from those of rounding. Garbage differs from run to run."""
+    return min(tally.largest_error, tally.largest or 1e-6) / 3

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 import importlib
+import os
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,9 +18,10 @@ import torch
 from ...protocol import ATTENTION_SWITCHES
 from ..calls import surroundings
 from .snippet import Snippet, Step, substituted
-from .values import Input, is_tensor, snapshot
+from .values import Function, Input, is_tensor, snapshot
 
 _CONFIGS = ("torch._inductor.config", "torch._functorch.config", "torch._dynamo.config")
+_CHECKPOINT = "tag_activation_checkpoint"
 _SWITCH = re.compile(r"(\w+ = )?torch\.(_C|_functorch|nn\.attention|autograd|ops\.profiler)\.")
 _FLAGS = {  # how each is set: how it is read, and its default
     "torch.set_float32_matmul_precision()": ("torch.get_float32_matmul_precision()", "highest"),
@@ -39,42 +43,99 @@ _FLAGS = {  # how each is set: how it is read, and its default
 
 
 def read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> Snippet:
-    python = module.graph.python_code("self")
-    function = next(node for node in ast.parse(python.src).body if isinstance(node, ast.FunctionDef))
-    placeholders = [node for node in module.graph.nodes if node.op == "placeholder"]
-    inputs, names, steps, outputs = dict[str, Input](), dict[str, str](), list[Step](), list[str]()
-    sizes = _sizes(function, placeholders)
-    for argument, node, value in zip(function.args.args[1:], placeholders, args):
+    code, placeholders = _Code(module, {"torch": torch}), [x for x in module.graph.nodes if x.op == "placeholder"]
+    inputs, names, sizes = dict[str, Input](), dict[str, str](), _sizes(code.parameters, placeholders)
+    for name, node, value in zip(code.parameters, placeholders, args):
         if (size := sizes.get(str(_example(node)))) and isinstance(value, int):
-            names[argument.arg] = size
+            names[name] = size
         elif _is_a_python_float(value, node):
-            inputs[argument.arg] = Input(value.item())
+            inputs[name] = Input(value.item())
+            names |= {user.name: name for user in node.users}
         else:
-            inputs[argument.arg] = _input(value, node, options)
-
-    floats = {name for name, given in inputs.items() if isinstance(given.value, float)}
-
-    def held(path: str) -> str:
-        """Older releases keep parameters and whole layers inside the graph's module."""
-        inputs[name := f"held_{len(inputs)}"] = _input(eval(path, {"self": module}), None, options)
-        return name
-
-    for statement in _Plainer(held).visit(function).body:
-        code = substituted(ast.unparse(ast.fix_missing_locations(statement)), names)
-        if isinstance(statement, ast.Return):
-            outputs = re.findall(r"[A-Za-z_]\w*", code.removeprefix("return"))
-        elif (read := re.fullmatch(r"(\w+) = (\w+)\.item\(\)", code)) and read[2] in floats:
-            names[read[1]] = read[2]
-        elif same := re.fullmatch(r"(\w+) = ([A-Za-z_]\w*)", code):
-            names |= {} if same[2] == "None" else {same[1]: same[2]}
-        elif not isinstance(statement, ast.Assign) or ast.unparse(statement.value) != "None" or "[" in code:
-            steps.append(Step(code))
-    scope = {**python.globals, "torch": torch}
-    snippet = Snippet(inputs, tuple(steps), (), is_backward, _context(), options, settings(), scope)
+            inputs[name] = _input(value, node, options)
+    inputs |= {name: _input(value, None, options) for name, value in code.held.items()}
+    steps = tuple(step.substituted(names) for step in code.steps if step.name not in names)
+    snippet = Snippet(inputs, steps, (), is_backward, _context(), options, settings(), code.scope)
     steps, values = _with_contexts(snippet)
     made = {step.name for step in steps}
-    outputs = [name for name in dict.fromkeys(outputs) if name in made and is_tensor(values[name])]
-    return Snippet(inputs, tuple(steps), tuple(outputs), is_backward, snippet.context, options, snippet.settings, scope)
+    outputs = dict.fromkeys(name for name in re.findall(r"\w+", code.result) if name in made)
+    return replace(snippet, steps=steps, outputs=tuple(name for name in outputs if is_tensor(values[name])))
+
+
+def without_checkpoints(module: Any) -> Any:
+    """Returns the graph with the body of each checkpoint in its place, where it can be cut; or None if it has none."""
+    graph, has_any = copy.deepcopy(module.graph), False
+    while node := next((node for node in graph.nodes if str(node.target).endswith(_CHECKPOINT)), None):
+        body, has_any = module.get_submodule(node.args[0].target).graph, True
+        copies = dict(zip((inner for inner in body.nodes if inner.op == "placeholder"), node.args[1:]))
+        with graph.inserting_before(node):
+            results = graph.graph_copy(body, copies)
+        for inner in (inner for inner in body.nodes if inner.op in ("get_attr", "call_module")):
+            copies[inner].target = f"{node.args[0].target}.{inner.target}"
+        for item in list(node.users):
+            item.replace_all_uses_with(results[item.args[1]])
+            graph.erase_node(item)
+        graph.erase_node(node)
+    return torch.fx.GraphModule(module, graph) if has_any else None
+
+
+class _Code(ast.NodeTransformer):
+    """A graph's code as a user would write it. It adds the functions and constants that it names to `scope`."""
+
+    def __init__(self, module: Any, scope: dict[str, Any]) -> None:
+        python = module.graph.python_code("self")
+        function = next(node for node in ast.parse(python.src).body if isinstance(node, ast.FunctionDef))
+        scope.update(python.globals)
+        self.module, self.scope, self.parameters = module, scope, [argument.arg for argument in function.args.args[1:]]
+        self.held: dict[str, Any] = {}  # subgraphs, and in older releases parameters and whole layers
+        self.steps, self.result, names = list[Step](), "", dict[str, str]()
+        places = {node.name: _place(node) for node in module.graph.nodes}
+        for statement in self.visit(function).body:
+            code = substituted(ast.unparse(ast.fix_missing_locations(statement)), names)
+            if isinstance(statement, ast.Return):
+                self.result = code.removeprefix("return ")
+            elif re.fullmatch(r"(\w+ = )+None", code):
+                continue
+            elif same := re.fullmatch(r"(\w+) = ([A-Za-z_]\w*)", code):
+                names[same[1]] = same[2]
+                if self.steps and not self.steps[-1].name and not self.steps[-1].place:  # that was a write in place
+                    self.steps[-1] = self.steps[-1]._replace(place=places.get(same[1], ""))
+            else:
+                self.steps.append(Step(code, place=places.get(Step(code).name or "", "")))
+
+    def as_function(self) -> Function:
+        names = {name: f"a{number}" for number, name in enumerate([*self.parameters, *self.held], 1)}
+        names |= {step.name: f"y{number}" for number, step in enumerate(self.steps, 1) if step.name}
+        body = [line for name, value in self.held.items() for line in Input(value).lines(names[name])]
+        body += [*(step.substituted(names).code for step in self.steps), f"return {substituted(self.result, names)}"]
+        return Function(tuple(names[name] for name in self.parameters), tuple(body))
+
+    def visit_AnnAssign(self, node: Any) -> ast.AST:
+        return self.generic_visit(ast.Assign([node.target], node.value))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        path = ast.unparse(node)
+        if re.fullmatch(r"self\.[\w.]+", path):
+            value, name = eval(path, {"self": self.module}), f"held_{len(self.held)}"
+            self.held[name] = _Code(value, self.scope).as_function() if hasattr(value, "graph") else value
+            return ast.Name(name, ast.Load())
+        public = getattr(torch.nn.functional, node.attr, None)
+        if path == f"torch._C._nn.{node.attr}" and public is getattr(torch._C._nn, node.attr):
+            return ast.parse(f"torch.nn.functional.{node.attr}", mode="eval").body
+        if path.endswith(_CHECKPOINT):
+            return ast.parse("torch.utils.checkpoint.checkpoint", mode="eval").body
+        return self.generic_visit(node)
+
+    def visit_Subscript(self, node: Any) -> ast.AST:
+        def plain(index: Any) -> Any:
+            if isinstance(index, ast.Call) and ast.unparse(index.func) == "slice" and len(index.args) == 3:
+                return ast.Slice(*(None if ast.unparse(end) == "None" else end for end in index.args))
+            return ast.Constant(...) if ast.unparse(index) == "Ellipsis" else index
+
+        self.generic_visit(node)
+        is_tuple = isinstance(node.slice, ast.Tuple)
+        node.slice = ast.Tuple(list(map(plain, node.slice.elts)), ast.Load()) if is_tuple else plain(node.slice)
+        return node
 
 
 def settings() -> dict[str, Any]:
@@ -119,11 +180,11 @@ def _example(node: Any) -> Any:
     return node and node.meta.get("example_value")
 
 
-def _sizes(function: ast.FunctionDef, placeholders: list[Any]) -> dict[str, str]:
+def _sizes(names: list[str], placeholders: list[Any]) -> dict[str, str]:
     """For each symbolic size, an expression that reads it from an input."""
     return {
-        str(size): f"{argument.arg}.size({dim})"
-        for argument, node in reversed(list(zip(function.args.args[1:], placeholders)))
+        str(size): f"{name}.size({dim})"
+        for name, node in reversed(list(zip(names, placeholders)))
         for dim, size in enumerate(getattr(_example(node), "shape", ()))
         if not isinstance(size, int)
     }
@@ -158,45 +219,21 @@ def _context() -> tuple[str, ...]:
     return tuple(manager.replace("no_grad", "inference_mode") if is_inferring else manager for manager in managers)
 
 
-def _with_contexts(snippet: Snippet) -> tuple[list[Step], dict[str, Any]]:
+def _with_contexts(snippet: Snippet) -> tuple[tuple[Step, ...], dict[str, Any]]:
     """Runs the steps. Those that switch the grad mode or autocast become the context of the steps that follow."""
-    values = {**snippet.scope, **{name: snapshot(given.value) for name, given in snippet.inputs.items()}}
-    outer, steps = _state(), []
+    values, outer, steps = snippet.made_inputs(), _state(), []
     for step in snippet.steps:
         context = tuple(manager for key, manager in _state().items() if manager != outer[key])
         exec(step.code, values)
         if not re.search(r"\b(_set_grad_enabled|_enter_autocast|_exit_autocast)\(", step.code):
             touched = [values.get(name) for name in (step.name, *step.reads) if name]
             has_tensor = any(isinstance(x, (torch.Tensor, tuple, list)) for x in touched)
-            steps.append(Step(step.code, context, bool(_SWITCH.match(step.code)) and not has_tensor))
-    return steps, values
+            steps.append(step._replace(context=context, is_switch=bool(_SWITCH.match(step.code)) and not has_tensor))
+    return tuple(steps), values
 
 
-class _Plainer(ast.NodeTransformer):
-    """Writes the graph's code as a user would."""
-
-    def __init__(self, held: Any) -> None:
-        self.held = held
-
-    def visit_AnnAssign(self, node: Any) -> ast.AST:
-        return self.generic_visit(ast.Assign([node.target], node.value))
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        path = ast.unparse(node)
-        if re.fullmatch(r"self\.[\w.]+", path):
-            return ast.Name(self.held(path), ast.Load())
-        public = getattr(torch.nn.functional, node.attr, None)
-        if path == f"torch._C._nn.{node.attr}" and public is getattr(torch._C._nn, node.attr):
-            return ast.parse(f"torch.nn.functional.{node.attr}", mode="eval").body
-        return self.generic_visit(node)
-
-    def visit_Subscript(self, node: Any) -> ast.AST:
-        def plain(index: Any) -> Any:
-            if isinstance(index, ast.Call) and ast.unparse(index.func) == "slice" and len(index.args) == 3:
-                return ast.Slice(*(None if ast.unparse(end) == "None" else end for end in index.args))
-            return ast.Constant(...) if ast.unparse(index) == "Ellipsis" else index
-
-        self.generic_visit(node)
-        is_tuple = isinstance(node.slice, ast.Tuple)
-        node.slice = ast.Tuple(list(map(plain, node.slice.elts)), ast.Load()) if is_tuple else plain(node.slice)
-        return node
+def _place(node: Any) -> str:
+    """The innermost line outside torch from which the node comes."""
+    frames = re.findall(r'File "([^"\n]+)", line (\d+)', node.meta.get("stack_trace") or "")
+    own = [(file, line) for file, line in frames if not file.startswith(os.path.dirname(torch.__file__) + os.sep)]
+    return f"{os.path.basename(own[-1][0])}:{own[-1][1]}" if own else ""

@@ -20,9 +20,10 @@ FEW_STEPS = 12  # from here on, single steps are dropped
 class Search:
     """It can be stopped at any time: `best` always shows the bug."""
 
-    def __init__(self, whole: Snippet, trials: Trials, on_smaller: Callable[[Snippet], None]) -> None:
-        self.trials, self.on_smaller = trials, on_smaller
-        self.best, self._recording = whole, Recording(whole)
+    def __init__(self, forms: list[Snippet], trials: Trials, on_smaller: Callable[[Snippet], None]) -> None:
+        """`forms` are ways to write the whole graph, of which it takes the first that shows the bug."""
+        self.forms, self.trials, self.on_smaller = forms, trials, on_smaller
+        self.best, self._recording = forms[0], Recording(forms[0])
         self.has_shown = False
 
     @property
@@ -32,7 +33,7 @@ class Search:
         return self._recording
 
     def run(self) -> None:
-        if not self._start():
+        if not any(map(self._start, self.forms)):
             return
         self._fewer_steps()
         self._plainer()
@@ -50,9 +51,9 @@ class Search:
                 return True
         return False
 
-    def _start(self) -> bool:
+    def _start(self, whole: Snippet) -> bool:
         """Cuts around the first wrong value. A bug of fusion hides when all values are kept, so then none is."""
-        whole, is_large = self.best, len(self.best.steps) > FEW_STEPS
+        self.best, is_large = whole, len(whole.steps) > FEW_STEPS
         if self.trials.options["status"] != "wrong":  # an exception or a crash may come in either pass
             return self._take([whole, replace(whole, is_backward=True)])
         if is_large and not whole.is_backward and self._take(self._near_the_fault(self.recording.exposed())):

@@ -21,6 +21,7 @@ class Step(NamedTuple):
     code: str
     context: tuple[str, ...] = ()  # what it runs `with`, such as torch.no_grad()
     is_switch: bool = False  # it takes and gives no tensor, and may change torch's state for the steps after it
+    place: str = ""  # the file and the line in the program
 
     @property
     def name(self) -> str | None:
@@ -54,11 +55,20 @@ class Snippet:
         """The program's own values, of the inputs that are not generated."""
         return {name: given.stored for name, given in self.inputs.items() if given.is_real}
 
+    def made_inputs(self) -> dict[str, Any]:
+        """Makes the inputs as the repro does, in a scope in which the steps can run."""
+        values = {**self.scope, "saved": self.saved}
+        exec("\n".join(self._input_lines()), values)
+        return values
+
+    def _input_lines(self) -> list[str]:
+        return ["torch.manual_seed(0)", *(line for name, given in self.inputs.items() for line in given.lines(name))]
+
     def definitions(self, results: str = "locals()") -> str:
         """Defines `f`, which is to be compiled, and `run`, which calls a function on new inputs."""
         outputs, arguments = ", ".join(self.outputs), ", ".join(self.inputs)
         body = [line for context, steps in _by_context(self.steps) for line in _within(context, steps)]
-        run = ["torch.manual_seed(0)", *(line for name, x in self.inputs.items() for line in x.lines(name))]
+        run = self._input_lines()
         run += _within(self.context, [f"{outputs} = function({arguments})".removeprefix(" = ")])
         if self.is_backward and self.outputs[1:]:
             run += [f"ends = [y for y in ({outputs}) if y.requires_grad]"]
@@ -71,9 +81,9 @@ class Snippet:
 
     def script(self, wrong: str | None, tolerance: float) -> str:
         """The repro. It compares the expression `wrong` with eager's; without one, it only runs the compiled code."""
-        named = {name for step in self.steps for name in step.reads}
+        named = set(re.findall(r"(?<![\w.'])\w+\b(?!=)", code := self.definitions(wrong or "")))
         imports = [_import_of(name, self.scope[name]) for name in sorted(named & self.scope.keys() - {"torch"})]
-        libraries = {name for step in self.steps for name in re.findall(r"torch\.ops\.(torch[a-z]+)\.", step.code)}
+        libraries = re.findall(r"(?<=torch\.ops\.)torch[a-z]+(?=\.)|torch\.utils\.checkpoint", code)
         modules = {"torch", *libraries, *re.findall(r"torch\._\w+\.config", " ".join(self.settings))}
         head = [*(f"import {module}" for module in sorted(modules)), *imports, ""]
         head += [setting_line(name, value) for name, value in self.settings.items()]
@@ -83,7 +93,7 @@ class Snippet:
         tail += ["run(compiled), run(compiled)  # a CUDA graph is replayed from its third call"] * self.warms_up
         limits = f"rtol=0, atol={tolerance:.2g}, equal_nan=True"
         tail += [f"torch.testing.assert_close(run(compiled), run(f), {limits})" if wrong else "run(compiled)"]
-        parts = ["\n".join(head).rstrip(), self.definitions(wrong or "").rstrip().removesuffix("\n    return")]
+        parts = ["\n".join(head).rstrip(), code.rstrip().removesuffix("\n    return")]
         return "\n\n\n".join([*parts, "\n".join(tail)]) + "\n"
 
     @property
@@ -97,7 +107,7 @@ class Snippet:
         names, counts = {name: f"x{number}" for number, name in enumerate(self.inputs, 1)}, Counter[str]()
         for step in self.steps:
             if step.name:
-                counts[word := step.operation.strip("_").lower()[:24]] += 1
+                counts[word := step.operation.strip("_").lower()] += 1
                 names[step.name] = f"{word}_{counts[word]}"
         return names
 

@@ -16,6 +16,14 @@ Fill = Literal["normal", "alike", "real"]  # the plainest first. "alike" keeps t
 
 
 @dataclass(frozen=True)
+class Function:
+    """A subgraph, as flex_attention or a checkpoint takes one."""
+
+    parameters: tuple[str, ...]
+    body: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Input:
     value: Any  # a tensor, a number, or any other object that the graph takes
     fill: Fill = "real"
@@ -29,7 +37,7 @@ class Input:
 
     @property
     def is_real(self) -> bool:
-        return self.fill == "real" and not is_literal(self.value)
+        return self.fill == "real" and not is_literal(self.value) and not isinstance(self.value, Function)
 
     @property
     def stored(self) -> Any:
@@ -37,6 +45,11 @@ class Input:
 
     def lines(self, name: str) -> list[str]:
         x = self.value
+        if isinstance(x, Function):
+            return [f"def {name}({', '.join(x.parameters)}):", *(f"    {line}" for line in x.body)]
+        if isinstance(x, torch.nn.Module) and not self.is_real:
+            moves = [f".to({y.device.type!r}, {y.dtype})" for y in x.parameters()][:1]
+            return [f"{name} = torch.nn.{x!r}{''.join(moves)}{'' if x.training else '.eval()'}"]
         if not self.is_tensor:
             return [f"{name} = {literal(x) if is_literal(x) else f'saved[{name!r}]'}"]
         made = f"saved[{name!r}].clone()" if self.is_real else self._generated(tuple(self.stored.shape))
@@ -50,9 +63,8 @@ class Input:
         return [f"{name} = {made}", *(f"torch._dynamo.maybe_mark_dynamic({name}, {dim})" for dim in self.dynamic)]
 
     def generated(self, fill: Fill) -> Input:
-        if isinstance(self.value, torch.nn.Module):
-            return self
-        return replace(self, fill=fill) if self.is_tensor and self.value.numel() else self
+        is_layer = isinstance(self.value, torch.nn.Module) and "\n" not in repr(self.value)
+        return replace(self, fill=fill) if is_layer or (self.is_tensor and self.value.numel()) else self
 
     def contiguous(self) -> Input:
         if not self.is_tensor:
@@ -110,7 +122,7 @@ def literal(value: Any) -> str:
 
 def snapshot(value: Any) -> Any:
     """A copy with the same strides and alignment, which no later write reaches."""
-    if isinstance(value, torch.nn.Module) and not isinstance(value, torch.fx.GraphModule):
+    if isinstance(value, torch.nn.Module):
         return copy.deepcopy(value)
     if not is_tensor(value):
         return value
