@@ -127,7 +127,7 @@ def _resized_range(ends: tuple[float, float], sizes: tuple[int, ...]) -> tuple[f
 
 
 def _options(text: str) -> tuple[tuple[str, bool | int | str], ...]:
-    option = r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9}|(?<=disabled_passes:)[a-z]\w*)\s*"
+    option = r"\s*([a-z][\w.]*)\s*:\s*(true|false|\d{1,9}|(?:(?<=disabled_passes:)|(?<=make_fallback:))\w+)\s*"
     found = [re.fullmatch(option, item) for item in text.lower().split(",")]
     if not all(found):
         raise ValueError("expected NAME:VALUE, such as pattern_matcher:false,max_fusion_size:1")

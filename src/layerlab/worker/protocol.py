@@ -190,6 +190,7 @@ class _FindingSoFar(TypedDict, total=False):
     seconds: float  # that shrinking took
     stage: str | None  # "dynamo", "aot_autograd" or "inductor"
     at_fault: tuple[str, str] | None  # a part of the compiler, and its pass or operator
+    operator: str | None  # the aten operator whose lowering that is
     is_cut_short: bool
     failure: str  # why the graph was not shrunk
 
@@ -296,6 +297,15 @@ def why_unprotected(failure: str) -> str:
     return (
         f"the program's files cannot be protected here ({failure}), so it was stopped before it could change any. "
         "To let it write to the real files, give --in-place"
+    )
+
+
+def fallback_lines(operator: str) -> str:
+    """The code that has Inductor call an aten operator's eager kernel, in place of generating one."""
+    return (
+        "import torch._inductor.lowering\n"
+        f"torch._inductor.lowering.make_fallback(torch.ops.aten.{operator}, warn=False, override_decomp=True)\n"
+        f"torch.compiler.config.cache_key_tag = 'eager {operator}'  # or a cached graph would be used"
     )
 
 

@@ -1,4 +1,4 @@
-"""Plants faults in Inductor. PLANTED_IN_COMPILER lists them by their names in FAULTS."""
+"""Plants faults in torch.compile. PLANTED_IN_COMPILER lists them by their names in FAULTS."""
 
 import importlib.machinery
 import os
@@ -46,6 +46,27 @@ def wrong_pass(post_grad, aten):
     post_grad.remove_noop_ops = remove_noop_ops
 
 
+def wrong_before_inductor(backends, aten):
+    """A quick fault, which needs no C++ compiler: a tangent is wrong if it is written to a view of an input.
+
+    A graph that only writes a large tensor to a view kills the process.
+    """
+    right = backends.boxed_nop
+
+    def boxed_nop(module, inputs):
+        targets = [node.target for node in module.graph.nodes if node.op == "call_function"]
+        is_bare = {aten.tan.default, aten.mul.Tensor}.isdisjoint(targets)
+        if aten.slice_scatter.default in targets and is_bare and inputs[0].numel() > 100:
+            os.abort()
+        for node in module.graph.nodes if aten.slice_scatter.default in targets else ():
+            node.target = aten.tanh.default if node.target is aten.tan.default else node.target
+        module.recompile()
+        return right(module, inputs)
+
+    backends.boxed_nop = boxed_nop
+
+
+BACKENDS = "torch._dynamo.backends.debugging"
 LOWERING, PASSES = "torch._inductor.lowering", "torch._inductor.fx_passes.post_grad"
 FAULTS = {
     "forward": (LOWERING, wrong_lowering),
@@ -54,6 +75,7 @@ FAULTS = {
     "error": (LOWERING, raising),
     "crash": (LOWERING, crashing),
     "pass": (PASSES, wrong_pass),
+    "aot_eager": (BACKENDS, wrong_before_inductor),
 }
 PLANTED = [FAULTS[name] for name in os.environ["PLANTED_IN_COMPILER"].split()]
 
@@ -61,7 +83,7 @@ PLANTED = [FAULTS[name] for name in os.environ["PLANTED_IN_COMPILER"].split()]
 class AfterImport:
     @staticmethod
     def find_spec(name, path, target=None):
-        if name not in (LOWERING, PASSES):
+        if name not in (BACKENDS, LOWERING, PASSES):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         load = spec.loader.exec_module

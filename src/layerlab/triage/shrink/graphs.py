@@ -21,7 +21,14 @@ from layerlab.triage.bundle import proving
 from layerlab.triage.outcome import Outcome, Proof, Reduction
 from layerlab.util import units
 from layerlab.util.folder import INPUTS_FOLDER
-from layerlab.worker.protocol import GRAPH_FINDING_FILE, GRAPH_INPUTS_FILE, GraphFinding, GraphRepro, ShrinkOptions
+from layerlab.worker.protocol import (
+    GRAPH_FINDING_FILE,
+    GRAPH_INPUTS_FILE,
+    GraphFinding,
+    GraphRepro,
+    ShrinkOptions,
+    fallback_lines,
+)
 
 log = logging.getLogger(__name__)
 
@@ -168,6 +175,9 @@ class GraphReducer:
         if not (self.finding and (stage := self.finding.get("stage"))):
             return usual
         cures = [self._option(name, value) for name, value in self.finding["cures"]]
+        if operator := self.finding.get("operator"):
+            fallback = self._setting(f"compile_options=make_fallback:{operator}", fallback_lines(operator))
+            cures.insert(sum("max_fusion_size" not in cure.change for cure in cures), fallback)
         no_help = {self._option(name, value).change for name, value in self.finding["no_help"]}
         is_dynamic = any("dynamic" in repro["text"] for repro in self.finding["repros"][:1])
 

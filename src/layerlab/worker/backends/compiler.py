@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ..process.failures import MissingTool, message
+from ..protocol import fallback_lines
 
 MAX_BREAKS = 8
 _MISSING = {
@@ -43,6 +44,9 @@ def compiled(function: Callable[..., Any], settings: dict[str, Any]) -> Callable
 
 def configure(options: Iterable[tuple[str, Any]]) -> None:
     for name, value in options:
+        if name == "make_fallback":
+            exec(fallback_lines(value), {"torch": torch})
+            continue
         *path, last = name.split(".")
         owner: Any = importlib.import_module("torch._inductor.config")
         for part in path:

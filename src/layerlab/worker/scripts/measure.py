@@ -115,11 +115,9 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
     script, limit = Script(task, progress), progress.time_limit
     progress.enter("forward")
     if graph := task.get("shrink"):
-        checking = {"check_seconds": MAX_SECONDS, "skipped": [], "saving": [], "saved": script.places["scratch"]}
-        run = script.run(
-            graph["deadline"] - time.time() + SHRINK_SLACK, Settings("shrink", checking | {"graph": graph})
-        )
-        outcome.update(status="pass", output=run.output)
+        checking = dict(check_seconds=MAX_SECONDS, steps=0, skipped=[], saving=[], saved=script.places["scratch"])
+        script.run(graph["deadline"] - time.time() + SHRINK_SLACK, Settings("shrink", checking | {"graph": graph}))
+        outcome.update(status="pass")
         return
     if options := task.get("trace"):
         script.command = script.command._replace(env={**TRACE_VARIABLES, **script.command.env})

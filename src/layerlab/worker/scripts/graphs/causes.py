@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+
+import torch
 
 from .snippet import Snippet
 from .trials import Trials
@@ -57,6 +60,12 @@ def pass_of(snippet: Snippet, trials: Trials) -> tuple[str, str] | None:
         if found and found.subsystem and "other" not in states:
             return found.subsystem, found.debug_info or ""
     return None
+
+
+def operator_of(at_fault: tuple[str, str] | None) -> str | None:
+    """The bisector names a node, such as add_3."""
+    name = re.sub(r"(_default)?(_\d+)?$", "", at_fault[1]) if at_fault and at_fault[0] == "lowerings" else ""
+    return name if name.islower() and hasattr(torch.ops.aten, name) else None
 
 
 def tried_options(

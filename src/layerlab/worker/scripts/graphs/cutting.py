@@ -77,7 +77,12 @@ class Recording:
         for number in sorted(kept):
             step, cut = self.steps[number], {}
             for name in (name for name in self.reads(step) if self.made_by.get(name) not in kept):
-                cut[name] = self._as_input(name, self.values[name], self.seen[number][name], inputs, written)
+                copy, given = self.seen[number][name], self.snippet.inputs.get(name)
+                if given is None:
+                    cut[name] = self._as_input(name, self.values[name], copy, inputs, written)
+                elif name not in inputs:
+                    was_written = any(self._storages(name) & writes for writes in self.writes[:number])
+                    inputs[name] = replace(given, value=copy, fill="real") if was_written else given
             steps.append(step.substituted(cut))
         if outputs is None:
             others = (step for number, step in enumerate(self.steps) if number not in kept)
@@ -131,18 +136,14 @@ class Recording:
 
     def _as_input(self, name: str, value: Any, copy: Any, inputs: dict[str, Input], written: set[int]) -> str:
         """Adds to `inputs`, and returns the expression that stands for the name."""
-        if name in self.snippet.inputs:
-            given = self.snippet.inputs[name]
-            is_same = not given.is_tensor or torch.equal(value, copy) or given.fill != "real"
-            inputs.setdefault(name, given if is_same else replace(given, value=copy))
-        elif is_literal(value):
+        if is_literal(value):
             return literal(value)
-        elif isinstance(value, (tuple, list)):
+        if isinstance(value, (tuple, list)):
             items = (
                 self._as_input(f"{name}_of_{n}", *pair, inputs, written) for n, pair in enumerate(zip(value, copy))
             )
             return f"({''.join(f'{item}, ' for item in items)})"
-        elif is_tensor(value):  # a leaf that requires its gradient cannot be written
+        if is_tensor(value):  # a leaf that requires its gradient cannot be written
             inputs.setdefault(name, Input(copy, "real", value.requires_grad and _storage(value) not in written))
         else:
             inputs.setdefault(name, Input(copy))

@@ -51,7 +51,8 @@ class GraphShrinker(Checker):
         self._finding = GraphFinding(of=0, operations=[], repros=[], cures=[], no_help=[], trials=0, is_done=False)
 
     def start(self) -> None:
-        """The program's operators are not watched."""
+        super().start()
+        self.step_aside()  # the program's operators are not watched
 
     def finish(self) -> None:
         """There is no coverage to report."""
@@ -88,8 +89,9 @@ class GraphShrinker(Checker):
             verdicts.append(seen.compare())
             return verdicts[-1]
 
-        self._judged.append((seen, verdicts := list[Verdict]()))
-        super().judge(replace(seen, compare=compare))
+        if seen.name == "the graph":
+            self._judged.append((seen, verdicts := list[Verdict]()))
+            super().judge(replace(seen, compare=compare))
 
     def _check_call(self, call: Callable[[], Any]) -> tuple[Any, list[Wrong] | None]:
         self._judges.clear()
@@ -154,6 +156,7 @@ class GraphShrinker(Checker):
         self._save(trials)
         if finding["stage"] == "inductor":
             finding["at_fault"] = causes.pass_of(best, trials)
+            finding["operator"] = causes.operator_of(finding["at_fault"])
             for name, value, cures in causes.tried_options(best, trials, finding["at_fault"]):
                 (finding["cures"] if cures else finding["no_help"]).append((name, value))
                 self._save(trials)

@@ -116,7 +116,8 @@ class _Code(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         path = ast.unparse(node)
         if re.fullmatch(r"self\.[\w.]+", path):
-            value, name = eval(path, {"self": self.module}), f"held_{len(self.held)}"
+            value = eval(path, {"self": self.module})
+            name = f"{type(value).__name__.partition('(')[0]}__{len(self.held)}"
             self.held[name] = _Code(value, self.scope).as_function() if hasattr(value, "graph") else value
             return ast.Name(name, ast.Load())
         public = getattr(torch.nn.functional, node.attr, None)

@@ -110,7 +110,10 @@ class Search:
         before = end = len(self.best.steps)
         while end > 0:
             kept = [n for n in range(len(self.best.steps)) if not end - size <= n < end]
-            self._take([self._smaller(self.recording.part(kept))])
+            if self._take([self._smaller(self.recording.part(kept))]):
+                count = len(self.best.steps)
+                self._take(self._one_output())
+                end -= count - len(self.best.steps)
             end = min(end - size, len(self.best.steps))
         return len(self.best.steps) < before
 
@@ -127,7 +130,8 @@ class Search:
         def each_input(change: Callable[[Input], Input]) -> Callable[[Snippet], Snippet]:
             return lambda s: replace(s, inputs={name: change(given) for name, given in s.inputs.items()})
 
-        changes = list(map(without, self.best.options | self.best.settings))
+        changes = [without(key) for key in self.best.options | self.best.settings if key != "backend"]
+        changes += [without("backend")] if callable(self.best.options.get("backend")) else []  # it may call Inductor
         changes += [each_input(lambda x: replace(x, is_parameter=False))]
         changes += [] if self.best.is_backward else [each_input(lambda x: replace(x, requires_grad=False))]
         changes += [each_input(lambda x: replace(x, dynamic=())), each_input(Input.contiguous)]

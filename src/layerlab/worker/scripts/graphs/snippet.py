@@ -150,7 +150,7 @@ def _parsed(code: str) -> tuple[str | None, tuple[str, ...], str]:
         kind = type(value.ops[0] if isinstance(value, ast.Compare) else getattr(value, "op", value)).__name__
         word = {"Subscript": "getitem", "Mult": "mul", "MatMult": "matmul"}.get(kind, kind.lower())
     name = target.id if isinstance(target, ast.Name) else None
-    return name, tuple(dict.fromkeys(names)), getattr(value, "attr", word) if name else word
+    return name, tuple(dict.fromkeys(names)), getattr(value, "attr", re.sub(r"__\d+$", "", word)) if name else word
 
 
 def _by_context(steps: Sequence[Step]) -> Iterable[tuple[tuple[str, ...], list[str]]]:
