@@ -81,7 +81,8 @@ def check_random_graph(seed, found):
     for _ in range(12):
         start, end = sorted(rng.sample(range(len(whole.steps) + 1), 2))
         part = recording.part(range(start, end))
-        if part:
+        # A part that had to take in earlier views starts from the values that their memory had then.
+        if part and all(recording.made_by.get(step.name, start) >= start for step in part.steps):
             found["parts"] += 1
             found["parts_that_write"] += any(recording.writes[start:end])
             ends = tuple(name for name in part.outputs if name in recording.made_by)

@@ -94,7 +94,9 @@ def reduction_lines(outcome: Outcome) -> list[str]:
 
 def graph_code(outcome: Outcome) -> str:
     """A shrunk graph's script, with single empty lines."""
-    return re.sub(r"\n{3,}", "\n\n", (outcome.reduction and outcome.reduction.code) or "").strip()
+    code = re.sub(r"\n{3,}", "\n\n", (outcome.reduction and outcome.reduction.code) or "").strip()
+    is_proven = not code or any(proof.is_plain_torch for proof in outcome.proofs)
+    return code if is_proven else f"# These lines have shown the bug only inside the program.\n{code}"
 
 
 def packages(outcome: Outcome) -> str:

@@ -173,6 +173,7 @@ class ShrinkOptions(TypedDict):
     call: int  # which of the graph's calls, from 1
     file: str  # the name under which its code was saved
     status: str
+    exception: str | None  # the name of its type
     is_backward: bool
     is_imprecise: bool
     folder: str  # for the finding, the trials' answers and saved inputs

@@ -63,22 +63,23 @@ class GraphReducer:
         self.proofs: list[Proof] = []
 
     def run(self) -> None:
+        is_cut_short = False
         with recording_folder(self.bug.trials.bench.folder) as folder:
             try:
                 with self.bug.trials.budget.share(SHRINKING_SHARE):
                     self._shrink(Path(folder))
             except OutOfTime:
-                pass
+                is_cut_short = True
             finally:
                 self._read(Path(folder))
             if self.finding:
                 self._prove(self.finding, Path(folder))
-        if not self.finding or self.finding.get("is_cut_short") or not self.finding["is_done"]:
-            if self.finding and self.finding.get("is_cut_short"):
-                raise OutOfTime
-            self.bug.trials.budget.check()
-            why = "shrinking it ended early" if self.finding else "the program did not reach it again"
-            self.outcome.notes.append(f"The graph may not be the smallest: {why}.")
+        if is_cut_short or (self.finding and self.finding.get("is_cut_short")):
+            raise OutOfTime
+        if not self.finding:
+            self.outcome.notes.append("The graph was not shrunk: a new run of the program did not get as far.")
+        elif not self.finding["is_done"]:
+            self.outcome.notes.append("The graph may not be the smallest: the program died while it was being shrunk.")
 
     def _shrink(self, folder: Path) -> None:
         """A trial that crashes ends the program. The next run goes on from the answers that were written down."""
@@ -88,6 +89,7 @@ class GraphReducer:
             call=culprit.graph_call,
             file=Path(culprit.graph or "").name,
             status=str(culprit.status),
+            exception=self.bug.seen.program.exception if self.bug.seen.program else None,
             is_backward="the gradient of" in culprit.message,
             is_imprecise=culprit.severity == "imprecise",
             folder=str(folder),
@@ -107,7 +109,7 @@ class GraphReducer:
         self.finding = finding = json.loads(path.read_text())
         # Corrupt memory may crash a later trial than its own, so a crash counts only once its repro is proven.
         if finding["operations"] and self.culprit.status != "crash":
-            self._report(finding, finding["operations"], None)
+            self._report(finding, finding["operations"], next((repro["text"] for repro in finding["repros"]), None))
 
     def _report(self, finding: GraphFinding, operations: list[str], code: str | None) -> None:
         self.outcome.reduction = Reduction(
@@ -123,7 +125,9 @@ class GraphReducer:
     def _prove(self, finding: GraphFinding, folder: Path) -> None:
         """Tries the smallest repro, and then larger ones: a race needs its size, and a good stack may fail a part."""
         if why := finding.get("failure"):
-            self.outcome.notes.append(f"The graph was not shrunk: {why}.")
+            self.outcome.notes.append(
+                f"The graph {'may not be the smallest' if finding['operations'] else 'was not shrunk'}: {why}."
+            )
         repros = finding["repros"]
         for index in sorted({0, len(repros) // 2, len(repros) - 1}) if repros else ():
             log.info("Trying a repro of %s", units.count(len(repros[index]["operations"]), "operation"))
@@ -131,9 +135,8 @@ class GraphReducer:
                 self._report(finding, repros[index]["operations"], repros[index]["text"])
                 return
         if repros and self.outcome.reduction:
-            self._report(finding, repros[0]["operations"], repros[0]["text"])
             self.outcome.notes.append(
-                "The shrunk graph shows the bug inside the program, but was not proven on its own. It may need "
+                "The shrunk graph did not show the bug on its own, or showed it on the good stack too. It may need "
                 "something that the program sets up, such as a backend, a pass or an operator of its own."
             )
         elif repros:
@@ -158,7 +161,7 @@ class GraphReducer:
         if self.culprit.status == "wrong":
             return bool(_MISMATCH.search(output))
         program = self.bug.seen.program
-        return code < 0 or code > 128 or bool(program and program.exception and f"{program.exception}:" in output)
+        return f"{program.exception}:" in output if program and program.exception else code < 0 or code > 128
 
     def verdict(self) -> Verdict | None:
         if not (self.finding and (stage := self.finding.get("stage"))):

@@ -18,7 +18,6 @@ from typing import Any
 import torch
 
 from ...checking.verdict import Tally, Verdict
-from ...process.failures import message
 from ...protocol import GRAPH_FINDING_FILE, MAX_SAVED_BYTES, GraphFinding, GraphRepro, ShrinkOptions
 from ..calls import graph_reference
 from ..calls.checker import Checker
@@ -128,7 +127,7 @@ class GraphShrinker(Checker):
         except OutOfTime:
             finding["is_cut_short"] = True
         except Exception as error:
-            finding["failure"] = f"layerlab failed to shrink it, with {message(error).splitlines()[0][:200]}"
+            finding["failure"] = f"layerlab itself failed with {type(error).__name__}"  # its text may hold data
         finding["is_done"] = True
         self._save(trials)
 

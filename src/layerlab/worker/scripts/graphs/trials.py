@@ -128,6 +128,8 @@ class Trials:
 
     def _is_the_error(self, error: BaseException) -> bool:
         """Whether it is the exception that the whole graph raised, but for sizes and the names of nodes."""
+        if type(error).__name__ != (self.options["exception"] or "").rpartition(".")[2]:
+            return False
         while inner := getattr(error, "inner_exception", None):
             error = inner
         words = re.findall(r"\b[A-Za-z]{3,}\b", str(error).strip().partition("\n")[0])[:6]
