@@ -115,7 +115,7 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
     script, limit = Script(task, progress), progress.time_limit
     progress.enter("forward")
     if graph := task.get("shrink"):
-        checking = dict(check_seconds=MAX_SECONDS, steps=0, skipped=[], saving=[], saved=script.places["scratch"])
+        checking = {"check_seconds": MAX_SECONDS, "steps": 0, "skipped": [], "saving": [], "saved": graph["folder"]}
         script.run(graph["deadline"] - time.time() + SHRINK_SLACK, Settings("shrink", checking | {"graph": graph}))
         outcome.update(status="pass")
         return

@@ -140,7 +140,9 @@ class GraphShrinker(Checker):
             finding["is_cut_short"] = True
         finding["seconds"], trials.deadline = round(time.time() - self.task["began"], 1), self.task["deadline"]
         if not search.has_shown:
-            if not finding.get("is_cut_short"):
+            if self.task["status"] == "crash" and trials.has_tried(forms[-1]):
+                self._hand_over(forms[-1], trials)  # corrupt memory may crash the repro as it exits
+            elif not finding.get("is_cut_short"):
                 finding["failure"] = "it does not show the bug when it is compiled alone"
             return
         best = search.best

@@ -75,7 +75,7 @@ class Trials:
                 self._note(key, self._tried(snippet, key))
         return self._answers[key]
 
-    def has_tried(self, snippet: Snippet, label: str) -> bool:
+    def has_tried(self, snippet: Snippet, label: str = "") -> bool:
         return _key(snippet, label) in self._answers
 
     def _note(self, key: str, answer: Answer) -> None:
