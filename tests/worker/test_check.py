@@ -194,8 +194,9 @@ HEALTHY_BUT_HARD = {
     " input.mean=4 grid.std=5": "partial",
     "interpolate input=1x1x100 scale_factor=2.005": "full",
     "sdpa query=1x1x16x8 key=1x1x4x8 mask=window:2 pass=backward": "partial",
-    "sdpa query=1x1x8x8 key=1x1x8x8 dropout_p=0.5 pass=backward": "partial",
-    "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5": "partial",
+    "sdpa query=1x1x8x8 key=1x1x8x8 dropout_p=0.5 pass=backward": "full",
+    "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5": "full",
+    "gru input=9x4x8 hidden_size=32 num_layers=3 dropout=0.3 bidirectional=true lengths=9,3,4,1 pass=backward": "full",
     "lstm input=4x2x8 hidden_size=8 num_layers=2 dropout=0.5 training=false": "full",
 }
 
@@ -212,9 +213,11 @@ def test_rounding_is_not_called_wrong_and_partial_checks_say_so(lab):
 def test_a_gradient_is_held_to_the_kernel_s_own_forward_pass_where_kernels_differ(lab):
     attention = "sdpa query=2x2x16x8 key=2x2x4x8 pass=backward"
     stack = lab.planted("skewed", rules=["scaled_dot_product_attention wrong_gradient True"])
-    results = lab.run(f"{attention} dropout_p=0.5", f"{attention} mask=window:2", "-s", stack, code=1)
-    assert [result["status"] for result in results] == ["wrong", "wrong"]
+    dropping = f"{attention} dropout_p=0.5"  # in a chain its mask is not recovered
+    results = lab.run(f"{dropping} | relu", f"{attention} mask=window:2", dropping, "-s", stack, code=1)
+    assert [result["status"] for result in results] == ["wrong"] * 3
     assert "grad_value does not agree with the kernel's own forward pass" in results[0]["message"]
+    assert results[2]["message"].startswith("grad_query: ")
 
 
 def test_an_output_of_another_dtype_is_wrong_and_its_script_shows_it(lab):

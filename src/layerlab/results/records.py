@@ -29,7 +29,7 @@ from layerlab.worker.protocol import (
 )
 
 FORMAT = 1
-CHECK = 5  # increase when the value check or a status is corrected; older results are then run again
+CHECK = 6  # increase when the value check or a status is corrected; older results are then run again
 FIRST_CHECK_WITHOUT_SECRETS = 5
 METHOD = 1  # increase when inputs, the check or the timer change enough to make all old results stale
 

@@ -64,6 +64,7 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
 
     if task["check"]:
         progress.enter("check")
+        backend.add_dropout_masks(observed)
         switches.free_for_reference(device)
         verdict = backend.check(observed, backend.fuses_attention and "math" not in name)
         outcome.update(verdict.as_outcome())

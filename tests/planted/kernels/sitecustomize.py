@@ -36,15 +36,20 @@ def pool_gradient(spoil):
     kernel("avg_pool2d_backward", real, spoil)
 
 
-def result(name, spoil):
-    """Spoils what any operator returns. `spoil` gets that, and then the arguments."""
+def around(name, change):
+    """Replaces any operator. `change` gets the real kernel, and then the arguments."""
     real, (namespace, _, operator) = torch.library.get_kernel(name, KEY), name.partition("::")
     library = globals()[name] = torch.library.Library(namespace, "IMPL")  # it must stay alive
 
     def planted(keys, *args, **kwargs):
-        return spoil(real.call_boxed(keys, *args, **kwargs), *args)
+        return change(lambda *a, **k: real.call_boxed(keys, *a, **k), *args, **kwargs)
 
     library.impl(operator, planted, KEY, with_keyset=True)
+
+
+def result(name, spoil):
+    """Spoils what any operator returns. `spoil` gets that, and then the arguments."""
+    around(name, lambda real, *args, **kwargs: spoil(real(*args, **kwargs), *args))
 
 
 def spin(seconds):

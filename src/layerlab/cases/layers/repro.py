@@ -39,7 +39,9 @@ def _in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | 
         return None
     varies = symptom.phase == "check" and not symptom.wrong  # results differ between calls, despite `deterministic`
     by_identity = symptom.wrong is not None and symptom.wrong.by_identity
-    if symptom.status == "wrong" and (varies or by_identity or case.setting("cuda_graph")):
+    has_dropout = any(layer["args"].get(key) for layer in case.job["layers"] for key in ("dropout", "dropout_p"))
+    needs_masks = has_dropout and symptom.status == "wrong" and not _is_plainly_not_finite(case, symptom)
+    if symptom.status == "wrong" and (varies or by_identity or needs_masks or case.setting("cuda_graph")):
         return None
     if any(layer.is_operator for layer in case.layers) and not symptom.resolved:
         return None

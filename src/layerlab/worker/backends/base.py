@@ -54,6 +54,9 @@ class Backend(ABC):
         """Returns the results of another call, or [] if the backend does not promise identical bits."""
         return []
 
+    def add_dropout_masks(self, observed: list[Observed]) -> None:  # noqa: B027
+        """Adds to the tensors that `first_call` observed what its dropout kept, where that can be found out."""
+
     def check(self, observed: list[Observed], is_fused: bool) -> Verdict:
         """Checks what `first_call` observed. `is_fused` says that attention kept its scores in float32."""
         return check(self.for_check(observed), self.settings, is_fused, self.device)

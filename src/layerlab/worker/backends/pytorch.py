@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from ..checking import dropout_masks
 from ..checking.reference import Observed
 from ..checking.rounding import autocast_unit
 from ..device import Device
@@ -40,6 +41,7 @@ class TorchBackend(Backend):
         self.leaves = [tensor for tensors in self.tensors for tensor in tensors.values() if tensor.requires_grad]
         self.incoming: dict[tuple[int, int], torch.Tensor] = {}  # grad_outputs, by layer and output index
         self.graph: torch.cuda.CUDAGraph | None = None
+        self.rewrites: dict[int, str] = {}
 
     def first_call(self, progress: Progress) -> list[Observed]:
         observed = self._first_eager_call(progress)
@@ -73,7 +75,28 @@ class TorchBackend(Backend):
                 tensors = {**tensors, layer["input"]: torch.empty(shape, dtype=self.input.dtype, device="meta")}
             validity.require_acceptable(layer["args"], tensors)
 
+    def add_dropout_masks(self, observed: list[Observed]) -> None:
+        if not self._shows_its_dropout():
+            return
+        (layer,), (tensors,), (seen,) = self.layers, self.tensors, observed
+
+        def redraw(t: Tensors, **changed: Any) -> torch.Tensor:
+            function = _op(layer).make(t := dict(t), **layer["args"] | changed)
+            function = rewritten(function, layer, t, self.rewrites[0]) if self.rewrites else function
+            torch.manual_seed(self.settings["seed"])
+            with self._autocast():
+                result = function(t[layer["input"]])
+            return result[0] if isinstance(result, tuple) else result
+
+        output, room = seen.outputs["output"], self.device.memory()
+        seen.tensors |= dropout_masks.recovered(layer["family"], tensors, output, redraw, room, **layer["args"])
+
+    def _shows_its_dropout(self) -> bool:
+        is_plain = len(self.layers) == 1 and not self.settings.get("compile") and not self.settings["cuda_graph"]
+        return is_plain and not self.operators and dropout_masks.has_dropout(self.layers[0]["args"])
+
     def rewrite(self, index: int, lines: str) -> None:
+        self.rewrites[index] = lines
         self.functions[index] = rewritten(self.functions[index], self.layers[index], self.tensors[index], lines)
 
     def _forget_history(self) -> None:
@@ -87,6 +110,8 @@ class TorchBackend(Backend):
         progress.resolved(resolving.report(self.layers))
         if self.operators and self.device.is_gpu and self.operators[0] == 0:
             validity.require_valid_indices(self.layers[0]["args"], self.tensors[0])
+        if self._shows_its_dropout():
+            torch.manual_seed(self.settings["seed"])  # which also resets the generator of cuDNN's RNNs
         with progress.first_call("forward"), self.poisoning_scratch():
             outputs = self._watched_forward() if self.operators else self._forward()
         self._learn_outputs(outputs, progress)

@@ -45,7 +45,7 @@ def sdpa(t: Tensors, is_causal: bool, dropout_p: float, scale: float | None, ena
 
 
 def sdpa_reference(
-    r: Exact, t: Tensors, is_causal: bool, scale: float | None, enable_gqa: bool, first_row: int = 0, **_: Any
+    r: Exact, t: Tensors, is_causal: bool, scale: float | None, enable_gqa: bool, first_row: int = 0, **rest: Any
 ) -> Results:
     query, key, value = t["query"], t["key"], t["value"]
     if enable_gqa:
@@ -66,9 +66,10 @@ def sdpa_reference(
             scores = r.stored_unless_fused(scores + t["mask"].masked_fill(~visible(t["mask"]), 0))
         scores = scores.masked_fill(~(visible(t["mask"]) | blind), -math.inf)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
-    mixed = r.stored(weights) @ value
+    mixing = weights * t["kept"] / (1 - rest["dropout_p"]) if "kept" in t else weights
+    mixed = r.stored(mixing) @ value
     if drift is not None:  # the backward pass has weights of its own, which are off by that share
-        mixed = mixed + (weights.detach() * drift) @ torch.where(value.isfinite(), value - value.detach(), 0)
+        mixed = mixed + (mixing.detach() * drift) @ torch.where(value.isfinite(), value - value.detach(), 0)
         if scores.requires_grad:
             scores.register_hook(lambda gradient: gradient * (1 + drift))
     if "mask" in t:
@@ -89,14 +90,14 @@ def sdpa_tiles(shapes: Shapes, elements: int, enable_gqa: bool, **_: Any) -> Ite
             pieces = [[*box[:-1], slice(head, head + 1)] for head in range(box[-1].start, box[-1].stop)]
         for piece in pieces:
             index = {name: serving(piece, batch, shapes[name][:-2]) for name in ("query", "key", "value")}
-            index.update(query=(*index["query"], rows), output=(*piece, rows))
+            index.update(query=(*index["query"], rows), output=(*piece, rows), kept=(*piece, rows))
             if "mask" in shapes:
                 index["mask"] = serving([*piece, rows], [*batch, length], shapes["mask"][:-1])
             yield Tile(index, {"first_row": rows.start})
 
 
 def sdpa_uncompared(t: Tensors, dropout_p: float, output: torch.Tensor | None = None, **_: Any) -> Uncompared:
-    if dropout_p:
+    if dropout_p and "kept" not in t:
         return DROPOUT
     blind = ~visible(t["mask"]).any(-1, keepdim=True) if "mask" in t else None
     if blind is None or not blind.any():
@@ -110,7 +111,7 @@ def sdpa_uncompared(t: Tensors, dropout_p: float, output: torch.Tensor | None = 
 
 def sdpa_identities(t: Tensors, results: Tensors, incoming: Tensors, dropout_p: float, **_: Any) -> list[Identity]:
     """The output is linear in `value`, so sum(output * grad_output) = sum(value * grad_value) for any dropout mask."""
-    if not dropout_p or "grad_value" not in results:
+    if not dropout_p or "kept" in t or "grad_value" not in results:
         return []
     forward = results["output"].double() * incoming["output"]
     return [Identity("grad_value", forward, results["grad_value"].double() * t["value"])]

@@ -61,6 +61,7 @@ def rnn_reference(
     batch_first: bool,
     lengths: list[int] | None,
     padding_fill: float = 0.0,
+    dropout: float = 0.0,
     **_: Any,
 ) -> Results:
     x = t["input"].transpose(0, 1) if batch_first else t["input"]
@@ -74,7 +75,10 @@ def rnn_reference(
             w = {name[: -len(suffix)]: tensor for name, tensor in t.items() if name.endswith(suffix)}
             h = t["h_0"][len(finals)] if "h_0" in t else x.new_zeros(*x.shape[1:-1], w["weight_hh"].shape[1])
             c = t["c_0"][len(finals)] if "c_0" in t else x.new_zeros(*x.shape[1:-1], hidden_size)
-            y, h, c = sweep(r, cell, x, h, c, w, live, reverse=suffix.endswith("reverse"))
+            given = x
+            if "kept" in w:
+                given = r.stored(x * (w["kept"].transpose(0, 1) if batch_first else w["kept"]) / (1 - dropout))
+            y, h, c = sweep(r, cell, given, h, c, w, live, reverse=suffix.endswith("reverse"))
             directions.append(y)
             finals.append((h, c) if cell == "lstm" else (h,))
         x = torch.cat(directions, -1)
@@ -130,14 +134,15 @@ def rnn_tiles(shapes: Shapes, elements: int, batch_first: bool, **args: Any) -> 
         return
     steps, batch = shapes["input"][batch_first], shapes["input"][not batch_first]
     width = args["hidden_size"] * args["num_layers"] * (1 + args["bidirectional"])
+    sequences = [name for name in shapes if name in ("input", "output") or name.startswith("kept")]
     for (own,) in boxes([batch], elements // (steps * (VALUES_PER_UNIT * width + shapes["input"][-1]))):
-        index = dict.fromkeys(("input", "output"), (own,) if batch_first else (ALL, own))
+        index = dict.fromkeys(sequences, (own,) if batch_first else (ALL, own))
         index.update(dict.fromkeys(("h_0", "c_0", "h_n", "c_n"), (ALL, own)))
         yield Tile(dict(index), {"lengths": args["lengths"] and args["lengths"][own]})
 
 
 def rnn_uncompared(t: Tensors, dropout: float, training: bool, lengths: list[int] | None, **_: Any) -> Uncompared:
-    if dropout and training:
+    if dropout and training and "kept_l1" not in t:
         return DROPOUT
     if "h_0" not in t or 0 not in (lengths or ()):
         return None, {}

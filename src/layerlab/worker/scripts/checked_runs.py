@@ -30,7 +30,8 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
     skipped: list[str] = []
 
     def run_checked(saving: Sequence[list[Any]] = ()) -> Run:
-        options = CheckOptions(check_seconds=limit, skipped=skipped, saving=list(saving), saved=scratch)
+        steps = outcome["program"].get("steps", 0)
+        options = CheckOptions(check_seconds=limit, steps=steps, skipped=skipped, saving=list(saving), saved=scratch)
         return run(CHECK_SLACK * limit, Settings("check", options))
 
     checked = run_checked()

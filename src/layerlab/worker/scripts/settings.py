@@ -14,6 +14,7 @@ class RecordOptions(TypedDict):
 
 class CheckOptions(TypedDict):
     check_seconds: float  # calls that first come later than this are not checked
+    steps: int  # that the plain run took
     skipped: list[str]  # the ids of the calls whose check crashed in an earlier run
     saving: list[list[Any]]  # the id and the number of earlier runs of each call whose tensors are to be saved
     saved: str  # the folder for saved tensors

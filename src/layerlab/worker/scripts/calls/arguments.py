@@ -69,13 +69,13 @@ def unreturned(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tenso
 
 @functools.cache
 def _overwritten(func: Any) -> list[tuple[int, str, bool]]:
-    """Each one's place and name, and whether it is never read. Batch norm's schema does not say what it writes."""
+    """Each one's place and name, and whether it is never read. Norms and RNNs do not declare what they write."""
     is_unread, is_forward = bool(_NEVER_READ.fullmatch(func.overloadpacket.__name__)), "backward" not in str(func)
     return [
         (place, argument.name, argument.kwarg_only or is_unread)
         for place, argument in enumerate(func._schema.arguments)
         if (argument.alias_info and argument.alias_info.is_write)
-        or (argument.name.startswith("running_") and is_forward)
+        or (argument.name.startswith(("running_", "dropout_state")) and is_forward)
     ]
 
 

@@ -13,6 +13,7 @@ import torch
 from torch.utils._pytree import tree_flatten
 
 from ... import switches
+from ...checking import dropout_masks
 from ...operators import random_draws
 from ...operators.calling import is_pointwise, results
 from ...operators.quirks import meaningful_outputs
@@ -24,13 +25,17 @@ from . import (
     blind_spots,
     comparing,
     describing,
+    higher_order,
     layer_calls,
     layer_gradients,
     operator_calls,
+    redrawing,
     set_up_calls,
     tensors,
 )
 from .arguments import Arguments
+from .collectives import Collectives
+from .cuda_graphs import CudaGraphs
 from .graph_calls import GraphCalls
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
@@ -39,6 +44,7 @@ from .unwritten import Unwritten, allocates
 from .watcher import Graph, is_fake, leading_tensor, running_node
 
 _DRAWS = re.compile("bernoulli|nomial|poisson|exponential|geometric|cauchy|normal|gamma|dirichlet")
+_MADE_OF_OTHERS = ("_c10d_functional", "_dtensor", "fsdp")  # namespaces whose operators only call other ones
 MAX_RAISED = 8  # calls whose tensors are saved because they raised an exception
 
 
@@ -47,10 +53,17 @@ class Checker(JudgingWatcher):
         super().__init__(process)
         self._graph_calls, self._raised = GraphCalls(self), 0
         self._unwritten = Unwritten(self)
+        self._collectives, self._cuda_graphs = Collectives(self), CudaGraphs(self)
+        self._cuda_graphs.watch()
         switches.leave_flags_to_other_threads()
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """A check reads and restores the random generator, so no other thread may draw from it meanwhile."""
+        if any(map(_wraps_tensors, operator_calls.tensors_in(args, kwargs))) and not self.process.has_finished:
+            return NotImplemented  # which hands the call to the subclass, whose own calls come back here
+        if self._cuda_graphs.is_capturing:
+            with torch._C.DisableTorchFunction():
+                return self._cuda_graphs.record(func, args, kwargs)
         if not operator_calls.may_draw(func):
             return super().see(func, args, kwargs)
         with self._judge.turn:
@@ -68,18 +81,20 @@ class Checker(JudgingWatcher):
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         like = leading_tensor(given)
         if like.is_cuda and torch.cuda.is_current_stream_capturing():
-            self.unseen.add("the calls in a CUDA graph")
+            self.unseen.add("the calls in a CUDA graph that torch.cuda.CUDAGraph did not capture")
             return func(*args, **kwargs)
+        if func.namespace.startswith(_MADE_OF_OTHERS) and (kernel := _kernel_of(func, like.device.type)):
+            with self.watching():
+                return func._op_dk(kernel, *args, **kwargs)
         if "c10d" in func.namespace:
-            self.unseen.add("communication between processes")
-            return func(*args, **kwargs)
+            return self._collectives.call(func, args, kwargs, like)
         floats: list[float] = []
         key = str(func), *(describing.key_of(value, floats) for value in (*args, *kwargs.values()))
         entry, owner = self.ledger.entry(key, floats), layer_gradients.owner(running_node(), func)
         if not entry.count and func._schema.is_mutable and describing.is_initializing():
             return func(*args, **kwargs)
         before, is_seeded = arguments.kept(func, args, kwargs), operator_calls.may_draw(func)
-        state = is_seeded and random_draws.state(like.device)
+        state = random_draws.state(like.device) if is_seeded else b""
         with self._running(func, before, entry, owner or entry, like):
             result = func(*args, **kwargs)
         if owner:
@@ -89,7 +104,7 @@ class Checker(JudgingWatcher):
 
         is_random = is_seeded and (kwargs.get("generator") is not None or state != random_draws.state(like.device))
         with self.sparing_the_script(entry):
-            self._check(func, (args, kwargs), before, result, entry, key, is_random, floats)
+            self._check(func, (args, kwargs), before, result, entry, key, state if is_random else None, floats)
         return result
 
     def _check(
@@ -100,13 +115,18 @@ class Checker(JudgingWatcher):
         result: Any,
         entry: Entry,
         key: Any,
-        is_random: bool,
+        state: bytes | None,
         floats: list[float],
     ) -> None:
+        """`state` is what the generator had before the call, if the call drew from it."""
+        is_random = state is not None
         (args, kwargs), given = after, operator_calls.tensors_in(*after)
         name, then = str(func.overloadpacket), None
         describe = lambda: describing.describe(func, before, self.place(), folder=self.options["saved"])  # noqa: E731
         if all(map(tensors.is_plain, given)) and (layer := layer_calls.read(func, *before)):
+            if dropout_masks.has_dropout(layer.args):
+                device = layer.first.device
+                layer.redraw = redrawing.of_layer(func, before, state or random_draws.state(device), device)
             outputs = {role: y.detach() for role, y in zip(layer.outputs, results(result))}
             written = layer.updated and layer_calls.read(func, args, kwargs)
             updated = {f"new_{role}": written.tensors[role] for role in layer.updated} if written else {}
@@ -114,6 +134,8 @@ class Checker(JudgingWatcher):
             seen = Seen(entry, name, layer.values, list(outputs.values()), compare, describe, self.place)
             seen.with_infinity = "finite" if layer.family == "softmax" else "none"
             then = partial(layer_gradients.watch, self, name, key, layer, outputs) if layer.has_backward else None
+        elif passes := layer_gradients.of_attention(func, *before, result):
+            seen = layer_gradients.seen(self, entry, name.removesuffix("_backward"), self.place(), *passes)
         else:
             made = [*results(result)[: meaningful_outputs(func)], *arguments.unreturned(func, args, kwargs)]
             compare = partial(comparing.of_operator, func, before, after, result, is_random)
@@ -128,14 +150,18 @@ class Checker(JudgingWatcher):
             entry.missed = "calls on memory that was never written"
         self.when_recorded(result, given, then)
 
-    def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
-        """Such a call is checked only as a part of a compiled graph."""
+    def call_higher_order(self, operator: Any, args: Any, as_it_is: Callable[[], Any]) -> Any:
+        """Such a call is checked as a part of a compiled graph. Outside one, only control flow can be looked into."""
         given = [x for x in tree_flatten(args)[0] if isinstance(x, torch.Tensor)]
         if not given or not self.is_counting or any(map(is_fake, given)):
-            return contextlib.nullcontext()
+            return as_it_is()
+        if operator.name() in higher_order.CONTROL_FLOW and not torch.is_grad_enabled():
+            with self.watching():
+                return higher_order.CONTROL_FLOW[operator.name()](*args)
         entry = self.ledger.entry((operator.name(), describing.key_of(given, [])))
         entry.missed = f"the higher-order operator {operator.name()}"
-        return self.ledger.stopwatch.timing(entry.number, leading_tensor(given))
+        with self.ledger.stopwatch.timing(entry.number, leading_tensor(given)):
+            return as_it_is()
 
     def call_graph(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
         run = partial(self._graph_calls.call, graph, compiled, args)
@@ -186,3 +212,14 @@ class Checker(JudgingWatcher):
             folder = self.options["saved"] if is_saved else None
             described = describing.describe(func, before, self.place(), is_saved or bool(more), folder)
             self.journal.add(record(described | {"id": entry.id, **more}))
+
+
+def _kernel_of(func: Any, device: str) -> Any:
+    keys = (device.upper(), "CompositeExplicitAutograd")
+    found = next((key for key in keys if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), key)), None)
+    return found and getattr(torch._C.DispatchKey, found)
+
+
+def _wraps_tensors(tensor: torch.Tensor) -> bool:
+    """As a DTensor does its local shard."""
+    return type(tensor) is not torch.Tensor and hasattr(tensor, "__tensor_flatten__") and not is_fake(tensor)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ... import switches
+from ...checking import dropout_masks
 from ...checking.check import check
 from ...checking.reference import Observed, Reference, is_inexact
 from ...checking.verdict import Verdict
@@ -72,10 +73,13 @@ def of_layer(layer: Layer, outputs: Tensors, gradients: tuple[Tensors, Tensors] 
     given = {name: tensor.detach() for name, tensor in with_plain_mask(layer.tensors).items()}
     every = (recurrent.as_the_layer_has_them(group, layer.args) for group in (given, outputs, *(gradients or ({}, {}))))
     given, outputs, incoming, computed = every
+    if layer.redraw:
+        room = device_of(layer.first.device.type).memory()
+        given |= dropout_masks.recovered(
+            layer.family, layer.tensors, outputs["output"], layer.redraw, room, **layer.args
+        )
     observed = Observed(OPS[layer.family], layer.args, given, outputs, incoming, computed)
     observed.compares_outputs = gradients is None
-    if observed.op.uncompared(given, output=outputs["output"], **layer.args)[1] is None:
-        raise NotChecked(f"{layer.family} with dropout")
     return _checked(observed, layer.first, layer.is_fused)
 
 

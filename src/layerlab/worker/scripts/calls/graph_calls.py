@@ -15,6 +15,7 @@ from ...ops.base import Tensors
 from .. import journal
 from . import describing, graph_reference
 from .comparing import NotChecked
+from .graph_draws import Draws
 from .graph_reference import Rerun
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
@@ -29,10 +30,14 @@ class GraphCalls:
         self.checker = checker
         self._shapes = Counter[Graph]()
         self._changed: dict[Entry, set[str]] = {}  # the inputs that a graph overwrites
+        self._random: set[Entry] = set()
+        self._replays = Counter[Graph]()  # its calls that ran as a CUDA graph
 
     def call(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
         checker, given = self.checker, graph_reference.inputs_of(graph.module, args)
         like = next((x for x in given.values() if x.is_cuda), next(iter(given.values()), torch.empty(0)))
+        if like.is_cuda and torch.cuda.is_current_stream_capturing():
+            return compiled(*args)
         key = graph.number, describing.key_of(list(given.values()), [])
         entry, graph.calls = checker.ledger.entry(("graph", key)), graph.calls + 1
         if not entry.count:
@@ -43,8 +48,15 @@ class GraphCalls:
             before |= {name: given[name].clone() for name in self._changed.get(entry, given) if has_room}
         rerun = Rerun(graph.module, args, given, before, self._check_eagerly, has_room)
         checker.journal.add(journal.Running(entry.number, entry.count))
-        with checker.ledger.stopwatch.timing(entry.number, like):
+        draws, replays = Draws(like.device) if not entry.count or entry in self._random else None, checker.replays
+        with checker.ledger.stopwatch.timing(entry.number, like), draws or contextlib.nullcontext():
             outputs = compiled(*args)
+        if draws and draws.made:
+            rerun.draws = draws
+            self._random.add(entry)
+        if checker.replays > replays and entry in self._random:
+            checker.unseen.add("the replays of CUDA graphs that torch.compile made of code with dropout")
+        self._replays[graph] += checker.replays > replays
         made = {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}
         if entry not in self._changed:
             self._changed[entry] = {name for name, x in given.items() if not graph_reference.is_same(x, before[name])}
@@ -64,8 +76,10 @@ class GraphCalls:
 
         flowing = [*inputs.values(), *(incoming or {}).values()]
         describe, place = lambda: self.described(graph), lambda: graph.place
+        call = Seen(entry, "the graph", flowing, shown, compare, describe, place, "finite")
+        call.is_due, call.operators = self._replays[graph] in (1, 2), len(graph.module.graph.nodes)
         with self.checker.sparing_the_script(entry):
-            self.checker.judge(Seen(entry, "the graph", flowing, shown, compare, describe, place, "finite"))
+            self.checker.judge(call)
 
     def _watch_backward(
         self, node: Any, entry: Entry, graph: Graph, rerun: Rerun, made: Tensors, like: torch.Tensor

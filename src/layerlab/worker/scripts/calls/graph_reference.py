@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
@@ -20,8 +23,9 @@ from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
 from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
-from . import surroundings, tensors
+from . import higher_order, surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, device_of
+from .graph_draws import UNKNOWN, Draws
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
@@ -45,6 +49,29 @@ def is_same(a: torch.Tensor, b: torch.Tensor) -> bool:
     return a is b or not tensors.is_plain(a) or (a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all()))
 
 
+def precision_of(dtypes: set[torch.dtype], device: str, has_convolution: bool, autocast: Any = None) -> Precision:
+    tf32 = device_of(device).has_tf32 and surroundings.tf32_switches()
+    may_use_tf32 = tf32 and (tf32["matmul_tf32"] or (tf32["tf32"] and has_convolution))
+    least = HALF_UNITS.get(autocast, surroundings.onednn_unit() if device == "cpu" else 0.0)
+    return Precision.of(dtypes - {torch.float64} or dtypes, bool(may_use_tf32), least)
+
+
+def moving(precision: Precision, device: str) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Returns a function that copies a tensor, with each value moved by about one rounding."""
+    rounded = Rounded(precision, False, device)
+
+    def moved(x: torch.Tensor) -> torch.Tensor:
+        unit, is_movable = max(precision.wide, HALF_UNITS.get(x.dtype, 0.0)), x.device.type == device
+        return rounded.nudged(x.double(), unit, 0.0).to(x.dtype) if x.is_floating_point() and is_movable else x.clone()
+
+    return moved
+
+
+@functools.lru_cache(64)
+def _spelled_out(module: Any) -> Any:
+    return higher_order.spelled_out(module)
+
+
 class Rerun:
     """One call of a graph, which can be made again on copies. `before` has the values that `given` had."""
 
@@ -56,18 +83,22 @@ class Rerun:
         self.has_copies = has_copies  # False if there was no room for `before`
         self.device = "cuda" if any(x.is_cuda for x in given.values()) else "cpu"
         self.autocast = getattr(torch, surroundings.autocast(self.device == "cuda"), None)
+        self.draws: Draws | None = None  # if the call drew random numbers
 
     def compare(self, seen: Tensors, incoming: Tensors | None) -> Verdict:
         """`seen` holds the outputs and the inputs after the call or, with `incoming`, the gradients."""
         self._require_checkable(seen)
-        with torch.random.fork_rng([torch.cuda.current_device()] if self.device == "cuda" else []):
+        gpus = [torch.cuda.current_device()] if self.device == "cuda" else []
+        with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.no_grad():
+            if self.draws:
+                self.draws.recover(self._trace)
             states, dtypes = {device: random_draws.state(device) for device in ("cpu", self.device)}, _Dtypes()
             with dtypes:
                 eager = self._run(torch.clone, incoming)
             if any(random_draws.state(device) != state for device, state in states.items()):
-                raise NotChecked("compiled graphs that draw random numbers, as dropout does")
+                raise NotChecked(UNKNOWN)
             exact = self._in_float64(incoming)
-            precision = self._precision(dtypes.seen)
+            precision = precision_of(dtypes.seen, self.device, "conv" in self.module.code.lower(), self.autocast)
             seen = {
                 name: x
                 for name, x in seen.items()
@@ -98,20 +129,9 @@ class Rerun:
             if x is not self.before[name] and places.count(x.untyped_storage().data_ptr()) > 1:
                 raise NotChecked("compiled graphs that overwrite inputs which share memory")
 
-    def _precision(self, dtypes: set[torch.dtype]) -> Precision:
-        tf32 = device_of(self.device).has_tf32 and surroundings.tf32_switches()
-        may_use_tf32 = tf32 and (tf32["matmul_tf32"] or (tf32["tf32"] and "conv" in self.module.code.lower()))
-        least = HALF_UNITS.get(self.autocast, surroundings.onednn_unit() if self.device == "cpu" else 0.0)
-        return Precision.of(dtypes - {torch.float64} or dtypes, bool(may_use_tf32), least)
-
     def _witnesses(self, eager: Tensors, precision: Precision, incoming: Tensors | None) -> Iterator[Witness]:
         yield Witness(eager)
-        rounded = Rounded(precision, False, self.device)
-
-        def moved(x: torch.Tensor) -> torch.Tensor:
-            unit = max(precision.wide, HALF_UNITS.get(x.dtype, 0.0))
-            return rounded.nudged(x.double(), unit, 0.0).to(x.dtype) if x.is_floating_point() else x.clone()
-
+        rounded, moved = Rounded(precision, False, self.device), moving(precision, self.device)
         for _ in range(MAX_DRAWS - 1):
             with contextlib.suppress(RuntimeError, IndexError):  # a moved value may leave an operator's domain
                 yield Witness(self._run(moved, incoming))
@@ -127,9 +147,15 @@ class Rerun:
         with without_libraries(), _InFloat64(change):
             return self._run(lambda x: widened(x).clone(), incoming)
 
-    def _run(self, copy: Callable[[torch.Tensor], torch.Tensor], incoming: Tensors | None) -> Tensors:
-        is_differentiated = incoming is not None
-        leaves = {name: copy(x.detach()) for name, x in self.before.items()}
+    def _trace(self, mode: TorchDispatchMode) -> None:
+        """Runs the graph within `mode` as the compiler saw it: on fake tensors, and with its decompositions."""
+        fake = FakeTensorMode(allow_non_fake_inputs=True)
+        leaves = {name: fake.from_tensor(x.detach()) for name, x in self.before.items()}
+        with fake, enable_python_dispatcher(), mode:
+            self._forward(leaves, is_differentiated=True)
+
+    def _forward(self, leaves: Tensors, is_differentiated: bool) -> tuple[Tensors, Tensors]:
+        """Returns the outputs, and the inputs after the call."""
         casting = torch.autocast(self.device, self.autocast, self.autocast is not None, cache_enabled=False)
         with torch.set_grad_enabled(self.has_grad), casting:
             for name, leaf in leaves.items():
@@ -137,8 +163,15 @@ class Rerun:
             inputs = {name: x if self.given[name].is_leaf else x.clone() for name, x in leaves.items()}
             names = [node.target for node in self.module.graph.nodes if node.op == "placeholder"]
             args = tuple(inputs.get(name, arg) for name, arg in zip(names, self.args))
-            outputs = torch.func.functional_call(self.module, {n: x for n, x in inputs.items() if n not in names}, args)
-        made = {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}
+            inside = {name: x for name, x in inputs.items() if name not in names}
+            outputs = torch.func.functional_call(_spelled_out(self.module), inside, args)
+        return {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}, inputs
+
+    def _run(self, copy: Callable[[torch.Tensor], torch.Tensor], incoming: Tensors | None) -> Tensors:
+        leaves = {name: copy(x.detach()) for name, x in self.before.items()}
+        with self.draws.replaying() if self.draws else contextlib.nullcontext():
+            # The kernel of attention, and so its dropout, may depend on whether a gradient is needed.
+            made, inputs = self._forward(leaves, incoming is not None or self.draws is not None)
         if incoming is None:
             return {name: x.detach() for name, x in (made | inputs).items()}
         wanted = {name: leaf for name, leaf in leaves.items() if leaf.requires_grad}

@@ -20,7 +20,7 @@ from ..settings import CheckOptions
 from . import comparing, values
 from .comparing import NOT_FINITE, TOO_LARGE, NotChecked
 from .describing import Place
-from .ledger import Entry, Ledger
+from .ledger import ELEMENTS_IN_A_UNIT, Entry, Ledger
 from .overflow import Overflow
 
 MAX_CULPRITS = 8  # that one process describes and saves. It takes as many again that are more than imprecise
@@ -41,29 +41,42 @@ class Seen:
     # With an infinite input: no result is defined, only the finite ones are, or all are.
     with_infinity: Literal["none", "finite", "all"] = "none"
     asks_for_infinity: bool = False  # as masked_fill(-inf) does
+    is_due: bool = False  # for a check, however often it has had one
+    operators: int = 1
+
+    @property
+    def work(self) -> float:
+        every = self.inputs + self.outputs
+        unit = ELEMENTS_IN_A_UNIT["cuda" if every and every[-1].is_cuda else "cpu"]
+        return self.operators + sum(map(torch.numel, every)) / unit
 
 
 class Judge:
-    def __init__(self, options: CheckOptions, journal: journal.Journal) -> None:
+    def __init__(self, options: CheckOptions, journal: journal.Journal, steps_taken: Callable[[], int]) -> None:
         self.journal, self.skipped = journal, options["skipped"]
-        self.ledger, self.overflow, self._culprits = Ledger(options["check_seconds"]), Overflow(journal), 0
+        self.ledger = Ledger(options["check_seconds"], options["steps"], steps_taken)
+        self.overflow, self._culprits = Overflow(journal), 0
         self.turn = threading.RLock()  # one thread checks at a time
 
     def judge(self, call: Seen) -> None:
-        """Checks a call if it is new, or if its outputs are not finite in a new way, and reports what that shows."""
+        """Checks a call if it is new, due again, or not finite in a new way, and reports what that shows."""
         entry = call.entry
         with self.turn, comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
             entry.count += 1
-            made = values.kind_of(call.outputs)
+            sizes = values.largest(call.inputs[:1]), values.largest(call.outputs)
+            made = values.kind_by(sizes[1])
             if call.outputs:
                 self.overflow.see(made)
             is_settled = (made, "finite") in entry.tried
-            if is_settled and not self.ledger.takes_repeat(entry, sum(map(torch.numel, call.inputs + call.outputs))):
+            if entry.is_wrong or (
+                is_settled and not (call.is_due or self.ledger.takes_repeat(entry, call.work, sizes))
+            ):
                 return
             got = values.kind_of(call.inputs)
-            if entry.is_wrong or ((made, got) in entry.tried and not is_settled):
+            if (made, got) in entry.tried and not is_settled:
                 return
             entry.tried.add((made, got))
+            self.ledger.note_check(entry, sizes)
             try:
                 self._check(call, got, made)
                 entry.missed = None

@@ -21,6 +21,7 @@ class JudgingWatcher(Watcher, ABC):
         super().__init__(process)
         self.options: CheckOptions = process.settings.options
         self.is_counting = True  # False while a compiled graph is rerun eagerly
+        self.replays = 0  # of CUDA graphs
         self._judges: list[Judge] = []
         self._start_judging()
         os.register_at_fork(after_in_child=self._start_judging)
@@ -40,6 +41,6 @@ class JudgingWatcher(Watcher, ABC):
 
     def _start_judging(self) -> None:
         """A forked child starts afresh. It keeps its parent's judge, since freeing a CUDA event would abort it."""
-        self._judge, self.unseen = Judge(self.options, self.journal), set[str]()
+        self._judge, self.unseen = Judge(self.options, self.journal, lambda: self.process.steps.taken), set[str]()
         self._judges.append(self._judge)
         self.ledger = self._judge.ledger

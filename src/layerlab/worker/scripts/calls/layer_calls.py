@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ...checking.dropout_masks import Redraw
 from ...operators import own_references
 from ...ops import READERS
 from ...ops.base import Call, Tensors
@@ -28,6 +29,7 @@ class Layer:
     args: dict[str, Any]
     edges: list[str | None]  # the tensors' names, in the order of the autograd node's gradients
     is_fused: bool = False  # attention keeps its scores in float32
+    redraw: Redraw | None = None  # if it has dropout
 
     @property
     def has_backward(self) -> bool:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
-from ...checking.verdict import Verdict
+from ...operators import own_references
+from ...ops.attention import MASKS
 from ...ops.base import Tensors
 from . import comparing, describing
-from .comparing import NotChecked
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .layer_calls import Layer
 from .ledger import Entry
+from .redrawing import by_name
 
 _ENTRY = "layerlab entry"  # a key in an autograd node's metadata
 
@@ -46,26 +49,47 @@ def watch(checker: JudgingWatcher, name: str, key: Any, layer: Layer, outputs: T
         gradients = {
             role: gradient.detach() for role, gradient in zip(layer.edges, computed) if role and gradient is not None
         }
-
-        def compare() -> Verdict:
-            if versions != [x._version for x in layer.tensors.values()]:
-                raise NotChecked("gradients of calls whose inputs were then changed in place")
-            return comparing.of_layer(layer, outputs, (incoming, gradients))
-
-        def describe() -> dict[str, Any]:
-            gradient = incoming.get("output", torch.zeros_like(outputs["output"]))
-            described = describing.of_layer(layer, True, checker.options["saved"], gradient)
-            return {"op": name, "where": str(place), "layer": described, "on_gpu": gradient.is_cuda}
-
-        inputs = [*layer.values, *incoming.values()]
-        seen = Seen(
-            entry, f"the gradient of {name}", inputs, list(gradients.values()), compare, describe, lambda: place
-        )
-        if gradients and incoming:
+        if versions != [x._version for x in layer.tensors.values()]:
+            entry.missed = entry.missed and "gradients of calls whose inputs were then changed in place"
+        elif gradients and incoming:
             with checker.set_aside():
-                checker.judge(seen)
+                checker.judge(seen(checker, entry, name, place, layer, outputs, incoming, gradients))
 
     node.register_hook(after)
+
+
+def of_attention(func: Any, args: Any, kwargs: Any, result: Any) -> tuple[Layer, Tensors, Tensors, Tensors] | None:
+    """Reads the backward call of fused attention, for when no autograd node leads to its forward call."""
+    name = func.overloadpacket.__name__
+    if not re.fullmatch(r"_scaled_dot_product\w+_backward", name):
+        return None
+    v = {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
+    tensors = {key: x for key, x in v.items() if key in ("query", "key", "value", *MASKS) or not torch.is_tensor(x)}
+    if not (found := own_references.as_layer(name.removesuffix("_backward"), tensors | {"self": v["query"]})):
+        return None
+    layer = Layer(*found, ["query", "key", "value", "mask"], is_fused=True)
+    gradients = {role: x for role, x in zip(layer.edges, result) if role and x is not None and role in layer.tensors}
+    return layer, {"output": v["out"]}, {"output": args[0]}, gradients
+
+
+def seen(
+    checker: JudgingWatcher,
+    entry: Entry,
+    name: str,
+    place: describing.Place,
+    layer: Layer,
+    outputs: Tensors,
+    incoming: Tensors,
+    gradients: Tensors,
+) -> Seen:
+    def describe() -> dict[str, Any]:
+        gradient = incoming.get("output", torch.zeros_like(outputs["output"]))
+        described = describing.of_layer(layer, True, checker.options["saved"], gradient)
+        return {"op": name, "where": str(place), "layer": described, "on_gpu": gradient.is_cuda}
+
+    inputs, made = [*layer.values, *incoming.values()], list(gradients.values())
+    compare = partial(comparing.of_layer, layer, outputs, (incoming, gradients))
+    return Seen(entry, f"the gradient of {name}", inputs, made, compare, describe, lambda: place)
 
 
 def _is_short_of_memory(like: torch.Tensor) -> bool:

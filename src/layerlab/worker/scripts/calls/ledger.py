@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +13,13 @@ from .describing import id_of
 from .stopwatch import Stopwatch
 
 MAX_FLOAT_VARIANTS = 3  # of one call. An optimizer's factors change with every step
-# A bug may depend on the values, so small calls are checked more than once, within these limits.
-MAX_REPEATS, MAX_REPEATS_OF_ONE, MAX_REPEATED_ELEMENTS = 100, 8, 2**20
+# A bug may depend on the values or the step, so calls are checked again. That is bounded by counting work, and not by
+# a clock, so that every run checks the same calls. A unit of work is one small call, or this many elements.
+ELEMENTS_IN_A_UNIT = {"cpu": 2**15, "cuda": 2**22}
+FREE_UNITS, REPEATED_SHARE = 200, 1 / 200  # a check costs some tens of times what its call does
+LEAST_STEPS = 8  # a program with as many has every distinct call checked again in its last step
+LARGER, SMALLER = 4, 2**-10  # values that are so many times those checked so far are new
+Sizes = tuple[float, ...]  # the largest absolute value of a call's first input, and of its outputs
 
 
 @dataclass(eq=False)
@@ -27,15 +33,24 @@ class Entry:
     decided_share: float = 0.0  # of its elements, if it was checked only in part
     is_counted: bool = True  # False for a draw of random numbers, which has no one right result
     is_wrong: bool = False
+    checked_count: int = 0  # this and the next are of its latest check
+    checked_step: int = 0
+    checked_sizes: list[Sizes] = field(default_factory=list)
+
+    def has_not_seen(self, sizes: Sizes) -> bool:
+        ranges = zip(sizes, zip(*self.checked_sizes))
+        return any(size > LARGER * max(seen) or 0 < size < SMALLER * min(seen) for size, seen in ranges)
 
 
 class Ledger:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, steps: int, steps_taken: Callable[[], int]) -> None:
+        """`steps` is how many the program will take."""
+        self._steps, self._steps_taken = steps, steps_taken
         self.stopwatch, self.checks, self.check_seconds = Stopwatch(), 0, 0.0
         self._entries: dict[Any, Entry] = {}
         self._adding = threading.Lock()
         self._variants: dict[Any, list[Any]] = {}
-        self._repeats, self._deadline = 0, time.monotonic() + seconds
+        self._work, self._repeated, self._deadline = 0.0, 0.0, time.monotonic() + seconds
 
     @property
     def is_out_of_time(self) -> bool:
@@ -52,11 +67,23 @@ class Ledger:
                 self._entries.setdefault(key, Entry(len(self._entries), id_of(key)))
         return self._entries[key]
 
-    def takes_repeat(self, entry: Entry, elements: int) -> bool:
-        is_due = entry.was_compared and entry.count <= MAX_REPEATS_OF_ONE and elements <= MAX_REPEATED_ELEMENTS
-        is_due = is_due and self._repeats < MAX_REPEATS
-        self._repeats += is_due
+    def takes_repeat(self, entry: Entry, work: float, sizes: Sizes) -> bool:
+        """Whether to check a call again. The less is left of the allowance, the better the reason has to be."""
+        self._work += work
+        if not entry.was_compared or self.is_last_chance(entry):
+            return entry.was_compared
+        spent, growth = self._repeated / (FREE_UNITS + REPEATED_SHARE * self._work), entry.count / entry.checked_count
+        is_due = (spent < 0.5 and growth > 9 / 8) or (spent < 1 and growth >= 2)
+        is_due = is_due or (spent < 2 and entry.has_not_seen(sizes))
+        self._repeated += work * is_due
         return is_due
+
+    def is_last_chance(self, entry: Entry) -> bool:
+        return self._steps >= LEAST_STEPS and entry.checked_step < self._steps - 1 <= self._steps_taken()
+
+    def note_check(self, entry: Entry, sizes: Sizes) -> None:
+        entry.checked_count, entry.checked_step = entry.count, self._steps_taken()
+        entry.checked_sizes.append(sizes)
 
     def coverage(self) -> dict[str, Any]:
         entries, seconds = list(self._entries.values()), defaultdict[Any, float](float)
@@ -67,3 +94,7 @@ class Ledger:
                 seconds[None] += total * entry.decided_share
         covered = seconds.pop(None, 0.0)
         return {"covered": covered, "missed": seconds, "checks": self.checks, "check_seconds": self.check_seconds}
+
+
+def is_power_of_two(count: int) -> bool:
+    return count & (count - 1) == 0

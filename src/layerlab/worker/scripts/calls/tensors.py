@@ -35,7 +35,7 @@ def spread(tensor: torch.Tensor) -> dict[str, float]:
     """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
     if not has_values(tensor) or not tensor.is_floating_point():
         return {}
-    return _spread_of(_sample(tensor), tensor.dtype)
+    return _spread_of(sample_of(tensor), tensor.dtype)
 
 
 def _spread_of(sample: torch.Tensor, dtype: torch.dtype) -> dict[str, float]:
@@ -58,13 +58,13 @@ def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor])
     """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
     for name, tensor in given.items():
         if has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
-            sample = _sample(tensor)
+            sample = sample_of(tensor)
             moments = _spread_of(sample, tensor.dtype) if tensor.is_floating_point() else {}
             finite = sample.nan_to_num(0)
             forms[name].update(moments, low=float(finite.min()), high=float(finite.max()))
 
 
-def _sample(tensor: torch.Tensor) -> torch.Tensor:
+def sample_of(tensor: torch.Tensor) -> torch.Tensor:
     count = tensor.numel()
     places = torch.arange(0, count, count // MAX_SAMPLE | 1, device=tensor.device)
     if is_float8(tensor.dtype):  # `take` has no kernel for it

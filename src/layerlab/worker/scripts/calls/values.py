@@ -16,11 +16,20 @@ HUGE = 1e15  # the product of two larger values is near the end of float32, in w
 
 
 def kind_of(tensors: Iterable[torch.Tensor]) -> Kind:
-    """The worst kind of value in them. It waits for the GPU."""
+    """The worst kind of value in them."""
+    return kind_by(largest(tensors))
+
+
+def kind_by(size: float) -> Kind:
+    return "NaN" if math.isnan(size) else "inf" if math.isinf(size) else "finite"
+
+
+def largest(tensors: Iterable[torch.Tensor]) -> float:
+    """The largest absolute value in them, or NaN if there is one. It waits for the GPU."""
     real = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in _readable(tensors)]
     ends = [end for x in real for end in (x.aminmax() if x.is_cuda else (x.min(), x.max()))]
     found = [end for device in {x.device for x in ends} for end in _on_host([x for x in ends if x.device == device])]
-    return "NaN" if any(map(math.isnan, found)) else "inf" if any(map(math.isinf, found)) else "finite"
+    return math.nan if any(map(math.isnan, found)) else max(map(abs, found), default=0.0)
 
 
 def has_huge(tensors: Iterable[torch.Tensor]) -> bool:

@@ -65,11 +65,11 @@ class Watcher(Observer, ABC):
         dispatch._push_mode(self._mode)
         self._patch = in_new_threads(self.watching)
         self._patch.__enter__()
-        higher_order.hide_modes(self.calling_higher_order, self._mode)
+        higher_order.hide_modes(self.call_higher_order, self._mode)
         ctc.keep_usual_path()
 
-    def calling_higher_order(self, operator: Any, args: Any) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext()
+    def call_higher_order(self, operator: Any, args: Any, as_it_is: Callable[[], Any]) -> Any:
+        return as_it_is()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -92,9 +92,12 @@ class Watcher(Observer, ABC):
         with self.set_aside():  # Dynamo runs eagerly under a mode
             return run(*args, **kwargs)
 
+    @property
+    def is_watching(self) -> bool:
+        return dispatch._get_current_dispatch_mode() is self._mode
+
     def step_aside(self) -> bool:
-        is_on = dispatch._get_current_dispatch_mode() is self._mode
-        return is_on and dispatch._pop_mode() is not None
+        return self.is_watching and dispatch._pop_mode() is not None
 
     def step_back(self) -> None:
         dispatch._push_mode(self._mode)

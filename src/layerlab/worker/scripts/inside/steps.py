@@ -62,6 +62,10 @@ class Steps:
         self._inherited.append((self._sources, self._by_id))
         self._sources, self._by_id, self._inside, self._taken = [], {}, threading.local(), Counter()
 
+    @property
+    def taken(self) -> int:
+        return self._taken["optimizer" if self._has_optimizer else "module"]
+
     def chosen(self) -> Source | None:
         """The first optimizer that took two steps, or else the module that ran twice or more and took most time."""
         repeated = [source for source in self._sources if source.ends[1:]]
