@@ -45,7 +45,18 @@ cases:
   - name: attention-of-one-head-in-channels-last # The report is of a similar case
     case: sdpa query=1x1x1x4 key=1x1x1x4 layout=channels_last device=cuda
     known_failure: {versions: torch 2.11, status: error, link: "https://github.com/pytorch/pytorch/issues/127523"}
-  # No report of these ten was found.
+  - name: scale-of-a-float8-result # it is ignored
+    case: >
+      aten._scaled_mm self=64x128 mat2=128x96 scale_a=() scale_b=() scale_result=() scale_result.range=0.1:0.3
+      out_dtype=float8_e4m3fn device=cuda
+    known_failure:
+      {versions: torch 2.11, status: wrong, always: false, link: "https://github.com/pytorch/pytorch/issues/190449"}
+  # No report of these eleven was found.
+  - name: conv3d-with-long-padding-in-tf32 # right with tf32=false
+    case: >
+      conv3d input=1x1024x1024x1x1 out_channels=1 kernel_size=1 stride=1024x1x1 padding=1x0x1024
+      padding_mode=replicate device=cuda
+    known_failure: {versions: "cudnn >=9.14, <9.20", status: wrong, always: false}
   - name: attention-of-keys-with-an-odd-stride
     case: sdpa query=17x16x27x24 key=17x16x27x24 dtype=bfloat16 key.strides=0,0,25,1 device=cuda
     known_failure: {versions: cudnn 9.19, status: wrong, always: false}

@@ -49,6 +49,16 @@ def scaled():
     F.scaled_grouped_mm(a, experts, scales(256), kinds.RowWise, scales(3, 128), kinds.RowWise, offs=offs)
 
 
+def coarse():
+    """Needs a GPU."""
+    torch.backends.cuda.matmul.allow_fp16_accumulation = True
+    a, b = torch.rand(256, 8192), torch.rand(256, 8192)
+    torch.baddbmm(F.linear(a.half(), b.half())[None], a.half()[None], b.half().T[None])
+    torch._scaled_mm(a.to(FLOAT8), b.to(FLOAT8).T, scales(), scales(), out_dtype=BFLOAT16, use_fast_accum=True)
+    torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.rnn.fp32_precision = "ieee", "tf32"
+    nn.LSTM(256, 256)(torch.randn(10, 64, 256))[0].square().sum().backward()
+
+
 def grouped():
     x, experts = (torch.randn(shape, dtype=BFLOAT16, requires_grad=True) for shape in [(100, 64), (4, 96, 64)])
     y = torch._grouped_mm(x, experts.mT, offs=ends(13, 13, 70, 100))

@@ -1,6 +1,7 @@
 """Operators that need a reference of their own, and memory that was never written: healthy, and with faults."""
 
-from support import CUDA_PYTHON, ROOT
+import pytest
+from support import CUDA_PYTHON, NEWEST, ROOT, SEEDED, in_stack, needs_gpu, python_of
 
 PROGRAM = ROOT / "tests/programs/special_operators.py"
 UNWRITTEN = ROOT / "tests/programs/unwritten.py"
@@ -33,6 +34,54 @@ def test_a_fault_in_each_kind_of_call_is_found_and_becomes_a_case(lab, planting,
     (result,) = lab.run(PROGRAM, "-s", stack, "--", "scaled", "grouped", "integers", "made", code=1)
     assert ops_of(result) == {name.partition(".")[0] for name in spoils}
     assert all(culprit["reproduces"] for culprit in result["culprits"]), result["culprits"]
+
+
+def test_another_packages_operator_is_blamed_only_if_it_has_a_float64_form_that_disagrees(lab, python):
+    (result,) = lab.run(PROGRAM, "-s", python, "--", "custom", "custom_with_a_bug", code=1)
+    assert [(one["op"], one["case"].split()[0]) for one in result["culprits"]] == [
+        ("torch.ops.lab.ignores_strides", "script")
+    ]
+
+
+@pytest.mark.slow
+def test_torchvisions_operators_pass_and_faults_in_them_become_cases(lab, planting, python):
+    python = python if python == CUDA_PYTHON else python_of("model-zoo")
+    spoils = {
+        "nms": "lambda y, *_: y[:-1]",
+        "roi_align": "lambda y, *given: y * 1.01 if given[-1] else y",
+        "_roi_align_backward": "lambda y, *given: y if given[-1] else y.flip(0)",
+        "deform_conv2d": "lambda y, *_: y if y.dtype == torch.float64 else y + 0.1",
+    }
+    line = "import torchvision; " + faults(**spoils).replace("aten::", "torchvision::")
+    good, bad = lab.run(PROGRAM, "-s", python, "-s", planting("bad", line, python), "--", "detection", code=1)
+    assert (good["culprits"], ops_of(bad)) == ([], set(spoils))
+    assert all(culprit["case"].startswith("torch.ops.torchvision.") for culprit in bad["culprits"])
+    assert all(culprit["reproduces"] for culprit in bad["culprits"])
+
+
+FLOAT_MASK = f"""{SEEDED}
+layer = torch.nn.TransformerEncoderLayer(8, 2, 8, batch_first=True).eval()
+with torch.no_grad():
+    layer(torch.randn(2, 5, 8), src_mask=1 - torch.eye(5))
+"""
+
+
+def test_a_fast_path_that_takes_a_bias_for_a_mask_is_wrong_and_turning_it_off_cures_that(lab):
+    lab.write("infer.py", FLOAT_MASK)
+    fast, plain = lab.run("infer.py", "script path=infer.py fast_path=false", "-s", python_of(NEWEST), code=1)
+    assert (ops_of(fast), plain["status"]) == ({"_transformer_encoder_layer_fwd"}, "pass")
+    assert fast["culprits"][0]["reproduces"] and plain["coverage"] > 0.95
+
+
+def test_a_call_that_does_not_fit_is_checked_in_parts_up_to_its_last_element():
+    for call, (healthy, spoiled) in in_stack("in_parts.py", {}).items():
+        assert healthy == "" and "in the part from" in spoiled, call
+
+
+@needs_gpu
+def test_precision_that_a_program_asks_for_on_cuda_is_no_fault(lab):
+    (result,) = lab.run(PROGRAM, "-s", CUDA_PYTHON, "--", "coarse")
+    assert result["culprits"] == []
 
 
 def test_memory_that_was_never_written_is_named_where_it_was_allocated_only_if_it_reaches_a_result(lab, python):

@@ -46,6 +46,7 @@ class Confirmed:
     count: int = 1
     known: str | None = None
     has_mild_form: bool = False  # some of its cases are only imprecise
+    other_forms: tuple[Suspect, ...] = ()  # shrunk cases with the same error, which need other keys
 
 
 class OnlyLong(Exception):

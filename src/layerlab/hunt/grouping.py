@@ -12,6 +12,7 @@ from layerlab.verdicts.signature import Signature, may_be_the_rerun, rank
 MAX_WAITING = 20  # suspects of one group. Later ones are dropped; they come again if they are another bug's
 
 SAME_RATIO = 3
+_COMMON_TRAITS = ("dtype=", "autocast=", "pass=")
 GROUPING = "grouping a case"
 
 Group = tuple[tuple[str, ...], str, bool]  # the ops, the status, and whether values are only imprecise
@@ -36,11 +37,11 @@ def explains(bug: Confirmed, suspect: Suspect) -> bool:
             (shown.case.stems[0], shown.seen.backend, "dtype=half" in shown.case.traits) for shown in (shrunk, suspect)
         ]
         return shrunk.status == suspect.status and ran[0] == ran[1] and suspect.ratio < SAME_RATIO * shrunk.ratio
-    pairs = [(state, suspect.states.get(stack)) for stack, state in shrunk.states.items()]
-    is_same_range = ("good", "bad") not in pairs and ("bad", "good") not in pairs
+    if any(explains(Confirmed(form, form.case, "", [form.signature]), suspect) for form in bug.other_forms):
+        return True
     is_same_failure = any(is_alike(shown, suspect.signature) for shown in bug.signatures)
     is_same_failure |= bug.has_mild_form and suspect.signature.is_imprecise
-    return is_same_failure and is_same_range and needed <= suspect.case.traits
+    return is_same_failure and _is_same_range(shrunk, suspect) and needed <= suspect.case.traits
 
 
 class Groups:
@@ -117,6 +118,9 @@ def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
         elif worse := next((other for other in kept if _is_mild_form(bug.smallest, other.smallest)), None):
             worse.count += bug.count
             worse.has_mild_form = True
+        elif twin := next((other for other in kept if _is_same_error(bug.smallest, other.smallest)), None):
+            twin.count += bug.count
+            twin.other_forms += (bug.smallest, *bug.other_forms)
         else:
             kept.append(replace(bug))  # a copy, so that an error leaves no case counted twice
     return kept
@@ -125,6 +129,27 @@ def merged(bugs: Sequence[Confirmed]) -> list[Confirmed]:
 def _simplest_first(bug: Confirmed) -> tuple[object, ...]:
     shrunk = bug.smallest
     return -shrunk.ratio, len(shrunk.case.traits), shrunk.seen.severity == "imprecise", not bug.is_shrunk
+
+
+def _is_same_error(first: Suspect, second: Suspect) -> bool:
+    """One cause may need a mask in one dtype and a backward pass in another, so that neither case explains the other.
+
+    Some errors say little, as cuDNN's do, so both cases must also need the same unusual thing, such as a layout.
+    """
+    if (
+        first.status not in ("error", "unsupported")
+        or _group(first) != _group(second)
+        or not _is_same_range(first, second)
+    ):
+        return False
+    shared = (first.case.traits & second.case.traits) - set(first.case.stems)
+    is_same_text = replace(first.signature, phase=second.signature.phase).is_rewording_of(second.signature)
+    return is_same_text and any(not trait.startswith(_COMMON_TRAITS) for trait in shared)
+
+
+def _is_same_range(first: Suspect, second: Suspect) -> bool:
+    pairs = [(state, second.states.get(stack)) for stack, state in first.states.items()]
+    return ("good", "bad") not in pairs and ("bad", "good") not in pairs
 
 
 def _is_mild_form(mild: Suspect, gross: Suspect) -> bool:

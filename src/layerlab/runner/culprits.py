@@ -13,6 +13,7 @@ from layerlab.results.records import Result
 from layerlab.util.files import keep_out_of_git
 from layerlab.util.folder import Folder
 from layerlab.util.printable import printable
+from layerlab.worker.protocol import NO_SUCH_PACKAGE
 
 MAX_KEPT_BYTES = 2**31  # of all saved tensors; the oldest go first
 Call = dict[str, Any]
@@ -57,7 +58,8 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
             found.invalid_calls.append(f"{fields['where']}: {INVALID_CALL} of {name}")
         elif reproduces or not call.get("is_doubtful"):
             keep(*chosen.files.values() if chosen else ())
-            case = (chosen and as_case(chosen, kept)) or program
+            is_unknown = result is not None and NO_SUCH_PACKAGE in result.message  # the program defines it
+            case = (chosen and not is_unknown and as_case(chosen, kept)) or program
             op = call["layer"]["op"] if "layer" in call else name
             if all((other.case, other.where) != (case.text, fields["where"]) for other in found.culprits):
                 found.culprits.append(Culprit(case=case.text, op=op, reproduces=reproduces, **fields))

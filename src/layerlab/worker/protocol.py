@@ -59,6 +59,7 @@ PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were 
 RUN_BY_PYTHON_BESIDE = """#!/bin/sh\n'''exec' "${0%/*}/python" "$0" "$@"\n' '''\n"""
 GRAPH_FINDING_FILE = "finding.json"  # in the folder of `ShrinkOptions`
 GRAPH_INPUTS_FILE = "inputs/graph.pt"  # in a bundle: the program's own values, if a shrunk graph needs them
+NO_SUCH_PACKAGE = "no package of this stack has the operator"
 MAX_HASHED_BYTES = 2**24
 MAX_SAVED_BYTES = 2**28  # of the tensors of one call of a script
 SAFETENSORS_DTYPES = {

@@ -48,6 +48,7 @@ class Quirk:
     # From the outputs: what they stand for, and what that should be. It is the only reference.
     reading: Callable[..., tuple[Results, Results]] | None = None
     least_unit: Callable[[Values], float] = lambda v: 0.0  # see `Observed`
+    may_lack_float64: bool = False  # and return garbage for it, without an error
     in_python: Callable[..., float] | None = None  # computes one element, in place of a decomposition
     is_primitive: bool = False  # float64 counts as an independent reference
     decomposes: Callable[[Any], bool] = lambda x: True  # whether to use torch's decomposition, by the first argument
@@ -267,7 +268,13 @@ QUIRKS = [
     Quirk("linalg_pinv", _DEFAULT, exact_call=functools.partial(_with_rtol, "pinv")),
     Quirk("linalg_matrix_rank", _DEFAULT, exact_call=functools.partial(_with_rtol, "matrix_rank"), rounds=True),
     Quirk(r"torchvision::\w+", "a place may be rounded to another pixel", rounds=True),
-    Quirk(r"\w+::\w+", "Triton multiplies in TF32 unless told not to", rounds=True, least_unit=lambda v: TF32_UNIT),
+    Quirk(
+        r"\w+::\w+",
+        "nothing is known of its kernel, and one in Triton multiplies in TF32 unless told not to",
+        rounds=True,
+        least_unit=lambda v: TF32_UNIT,
+        may_lack_float64=True,
+    ),
     Quirk("isclose|allclose", "they compare a rounded difference", rounds=True),
     Quirk("linspace|logspace", "their ends may be tensors of any dtype", rounds=True, has_default_dtype=True),
     Quirk("gelu", "most kernels add 1 to a value near -1, and lose the tail that float64 keeps", formula=_gelu),

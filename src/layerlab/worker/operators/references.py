@@ -46,6 +46,8 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
     if is_random:
         return _of_random(layer, name, v)
 
+    if quirk.may_lack_float64 and reruns.misreads_float64(args, layer.tensors):
+        return _unchecked(layer, "most values are wholly different in float64, which the operator may not support")
     if quirk.reading:
         return _by_reading(layer, *quirk.reading(v, *layer.outputs.values()))
 

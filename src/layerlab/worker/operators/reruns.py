@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import switches
 from ..checking.comparison import MARGIN
-from ..checking.reference import Reference, is_inexact
+from ..checking.reference import Reference, is_inexact, widened
 from ..checking.rounding import HALF_UNITS, Exact
 from ..ops.base import Results, Tensors
 from .calling import as_function, results
@@ -44,7 +44,14 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
 
         def run(tensors: list[torch.Tensor]) -> Results:
             copies = dict(zip(t, tensors))
-            return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
+            try:
+                return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
+            except (RuntimeError, AssertionError, TypeError, ValueError):
+                if way != ON_CPU or "::" not in args["name"]:
+                    raise
+            # Another package's kernel for the CPU may take only float32. It is still not the one that ran.
+            copies = {name: x.float() if x.is_floating_point() else x for name, x in copies.items()}
+            return tuple(map(widened, results(function(copies[args["input"]], copies, device))))
 
         given = [r.around.argument(x) if is_inexact(x) else x for x in t.values()]
         outputs = _Sealed.apply(run, conditions, r.around.gradient, *(x.to(device) for x in given))
@@ -53,6 +60,18 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
         return tuple(output.to(home) for output in outputs)
 
     return Reference(way, compute, shared)
+
+
+def misreads_float64(args: dict[str, Any], t: Tensors) -> bool:
+    """Whether most results change wholly in float64, as they do if a kernel takes any pointer for one to floats."""
+    copies = {name: x.detach().clone(memory_format=torch.contiguous_format) for name, x in t.items()}
+    try:
+        wide = rerun(args, FLOAT64).compute(Exact(), {name: widened(x) for name, x in copies.items()})[0].double()
+        narrow = results(as_function(args["call"])(copies[args["input"]], copies, wide.device.type))[0].double()
+    except Exception:  # it is for the references to say that they cannot be computed
+        return False
+    is_near = wide.shape == narrow.shape and (wide - narrow).abs() <= narrow.abs() / 2
+    return is_near is False or 4 * int((is_near & (narrow != 0)).sum()) < int((narrow.abs() > 0).sum())
 
 
 @functools.cache

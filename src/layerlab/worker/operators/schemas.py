@@ -15,6 +15,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from ..protocol import NO_SUCH_PACKAGE
+
 _KINDS = {"SymInt": "int", "DeviceIndex": "int", "SymBool": "bool", "SymFloat": "float", "complex": "Scalar"}
 _IN_ATEN = {"logsigmoid": "log_sigmoid", "cross_entropy": "cross_entropy_loss"}
 _UPDATED_UNDECLARED = ("running_mean", "running_var")  # the schemas of batch norm do not say that it writes them
@@ -101,7 +103,7 @@ def _of_package(namespace: str, name: str, overload: str | None = None) -> list[
     packet = getattr(getattr(torch.ops, namespace), name, None)
     overloads = packet.overloads() if isinstance(packet, torch._ops.OpOverloadPacket) else []
     if not (wanted := [found for found in overloads if overload in (None, found)]):
-        raise NotImplementedError(f"this stack has no package '{namespace}' with the operator {namespace}::{name}")
+        raise NotImplementedError(f"{NO_SUCH_PACKAGE} {namespace}::{name}")
     return [_of_overload(name, found, namespace) for found in wanted]
 
 

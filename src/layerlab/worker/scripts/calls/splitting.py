@@ -56,7 +56,8 @@ class Call(NamedTuple):
 
     @property
     def elements(self) -> int:
-        return sum(map(torch.numel, self.given + self.returned))
+        """A call that returns nothing has its results in its arguments."""
+        return sum(map(torch.numel, self.given + (self.returned or self.given)))
 
     @property
     def where(self) -> str:
