@@ -79,7 +79,7 @@ class StandInLab(Lab):
         self.processes_started = []  # for each worker that ran cases: the requests that it got
         monkeypatch.chdir(root)
         monkeypatch.setenv("LAYERLAB_LOCKS", str(root / "locks"))
-        monkeypatch.setattr(pool, "Parent", lambda stack, folder: _Parent(self, stack, folder))
+        monkeypatch.setattr(pool, "Parent", lambda stack, folder, is_lean: _Parent(self, stack, folder))
         monkeypatch.setattr(proving, "prove", lambda *arguments: [])  # that takes a real torch
         monkeypatch.setattr(survey, "CHEAP_SECONDS", 0)
 

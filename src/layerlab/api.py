@@ -83,7 +83,7 @@ def run(
     if anyway:
         wanted = [case.anyway() if isinstance(case, PlannedCase) else case for case in wanted]
     options = _options(device, timeout, values_only=values_only, workers=workers, in_place=in_place)
-    with Bench(place, replace(options, compares_values=False)) as bench:
+    with Bench(place, replace(options, compares_values=False)).for_cases(wanted) as bench:
         targets = bench.prepare(chosen) if any(not case.problem for case in wanted) else []
         send = own_errors.user_callback()(lambda *fields: on_result and on_result(CaseResult(*fields)))
         told, watch = InOrder(bench, wanted if on_result else [], chosen, send), own_errors.user_callback()(watch)
@@ -145,7 +145,7 @@ def compare(
     catalog.resolve_all(_names([old, new]))  # refuses two different stacks of one name
     entries = accepted.read_accepted(place.path(accept)) if accept else []
     words = [f"{name}={size}" for name, size in thresholds.items()] if isinstance(thresholds, Mapping) else thresholds
-    with Bench(place, _options(device, timeout, words, values_only, workers, in_place)) as bench:
+    with Bench(place, _options(device, timeout, words, values_only, workers, in_place)).for_cases(wanted) as bench:
         targets, watch = bench.prepare(stacks), own_errors.user_callback()(watch)
         screening.screen(bench, wanted, targets, again, watch)
         screening.screen(bench, confirming.undecided(bench, wanted, stacks), targets, again=True, watch=watch)
@@ -212,12 +212,13 @@ def triage(
         raise LabError(f"unknown metric '{metric}'. {suggest(str(metric), get_args(MetricName))}")
     if metric == "values" and not isinstance(wanted, ProgramCase):
         raise LabError("the metric 'values' is for scripts. Wrong values of any other case are a failure: use 'status'")
-    with Bench(place, _options(device, timeout, in_place=in_place)) as bench:
+    with Bench(place, _options(device, timeout, in_place=in_place)).for_cases([wanted]) as bench:
         users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
         if users_stack and (targets := bench.prepare(chosen)):
             chosen = swaps.with_cudnn_releases(chosen[0], targets[0].probe, place)
-        wanted = always_failing.without_them(bench, wanted, chosen)
-        return programs.triage(bench, wanted, chosen, stages.TriageOptions(budget, metric, every_version, users_stack))
+        options = stages.TriageOptions(budget, metric, every_version, users_stack)
+        wanted = always_failing.without_them(bench, wanted, chosen, options.plain_runs)
+        return programs.triage(bench, wanted, chosen, options)
 
 
 def hunt(

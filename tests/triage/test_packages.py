@@ -33,7 +33,7 @@ class Upgrades:
         monkeypatch.setattr(yardstick, "_seconds", lambda: 0.1)
         monkeypatch.setenv("LAYERLAB_ENVS", str(lab.root / "build/envs"))
         monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-        monkeypatch.setattr(pool, "Parent", lambda stack, folder: _Parent(self, stack, folder))
+        monkeypatch.setattr(pool, "Parent", lambda stack, folder, is_lean: _Parent(self, stack, folder))
 
     def install(self, program, old, new, bystanders=()):
         self.lab.write("train.py", program)

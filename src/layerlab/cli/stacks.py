@@ -48,7 +48,7 @@ def show(names: Names, offline: OfflineOption = False) -> None:
     folder, is_sound = Folder(), True
     for stack in _resolve(names):
         build(stack, folder)
-        with Bench(folder) as bench:
+        with Bench(folder).for_cases([]) as bench:
             is_sound &= _print_probe(stack, bench.probe(stack, afresh=True))
     raise typer.Exit(0 if is_sound else FOUND)
 

@@ -76,7 +76,7 @@ def triage(series: str) -> None:
 
     steps = _steps()
     named = steps.named(series)
-    with Bench(steps.folder, named.options, steps.store) as bench:
+    with Bench(steps.folder, named.options, steps.store).for_cases(named.cases) as bench:
         backlog.work_off(bench, named)
 
 

@@ -67,6 +67,11 @@ class Bench:
             log.info("Interrupted. Every finished result is stored; run again to resume")
         self.pool.close()
 
+    def for_cases(self, cases: Sequence[Case]) -> Self:
+        """Says which cases are to come, so that a stack imports no more in advance than they need."""
+        self.pool.is_lean = all(isinstance(case, ProgramCase) for case in cases)
+        return self
+
     def in_slot(self, slot: int) -> "Bench":
         """A view of this bench for a job that runs in one of the pool's threads. It uses only that slot's workers."""
         view = copy.copy(self)

@@ -144,7 +144,9 @@ def take_turns(
 
     def measure(target: Target) -> Iterator[Result]:
         worker = fresh_worker(target)
-        results = worker.measure(cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs)
+        results = worker.measure(
+            cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs, checks=need.checks
+        )
         has_baseline = any(isinstance(other.stack, BaselineStack) for other in targets if other is not target)
         yield from yardstick.around(results) if has_baseline and round else results
 

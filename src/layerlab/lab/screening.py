@@ -107,8 +107,10 @@ class _Screening:
         self.watch(self.stack, len(self.new) - len(self.left), len(self.new))
 
     def _repeat(self, case: Case, worker: Supervisor) -> None:
-        while _needs_repeat(self.bench, case, self.target) and (case.id, self.stack) not in self.bench.lost:
-            for result in worker.measure([case], "repeat"):
+        while (history := self.bench.history(case, self.target)) and history.needs_repeat:
+            if (case.id, self.stack) in self.bench.lost:
+                return
+            for result in worker.measure([case], "repeat", checks=history.needs_check):
                 self.bench.store.append(result)
 
 

@@ -96,8 +96,19 @@ class History:
 
     @property
     def result(self) -> Result:
-        """The result to report: the last failure, since that one ran alone, or else the screening."""
-        return self.failures[-1] if self.failures else self.screen
+        """The result to report: the last failure, since that one ran alone, or else the screening.
+
+        A program always runs alone, and a repeat whose calls were not checked has no culprits.
+        """
+        last = self.failures[-1] if self.failures else self.screen
+        return self.screen if last.status == self.screen.status and not self.needs_check else last
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether a repeat must check values. A program that fails by itself shows that in a plain run."""
+        if self.screen.program is None or (self.failures and not self.screen.failed):
+            return True
+        return any(run.phase == "check" or any(c.status == "wrong" for c in run.culprits) for run in self.failures)
 
     @property
     def word(self) -> str:

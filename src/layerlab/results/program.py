@@ -72,6 +72,7 @@ class Program(BaseModel):
     exception: str | None = None  # its type
     failed_at: str | None = None  # the innermost line of the user's own files in its traceback
     raised_in: str | None = None  # the package and its version, unless the user's own code raised the exception
+    missing_module: str | None = None  # the package whose absence caused the exception
     failed_rank: int | None = None
     failed_test: str | None = None  # the first that failed, or the one in which the program crashed or hung
     ranks: list[int] = []

@@ -14,7 +14,7 @@ from layerlab.util.errors import StackError
 from layerlab.util.folder import Folder
 from layerlab.util.printable import printable
 from layerlab.util.worker_source import worker_files
-from layerlab.worker.protocol import Ended, Request, Schema
+from layerlab.worker.protocol import LEAN_PARENT, Ended, Request, Schema
 
 START_SECONDS = 600  # a launcher may have an image to pull
 EXIT_SECONDS = 10
@@ -40,8 +40,8 @@ class Reply(TypedDict, total=False):
 class Parent:
     """Starts at once and imports torch in the background, so that several can warm up together."""
 
-    def __init__(self, stack: Stack, folder: Folder) -> None:
-        self.stack, self.folder = stack, folder
+    def __init__(self, stack: Stack, folder: Folder, is_lean: bool = False) -> None:
+        self.stack, self.folder, self._options = stack, folder, [LEAN_PARENT] if is_lean else []
         self._start()
 
     def _start(self) -> None:
@@ -50,7 +50,7 @@ class Parent:
         try:
             # In a session of its own, so that Ctrl-C reaches only the lab. It exits when its stdin closes.
             self.process = subprocess.Popen(
-                [*command, "-c", worker_files()["layerlab_worker/process/bootstrap.py"]],
+                [*command, "-c", worker_files()["layerlab_worker/process/bootstrap.py"], *self._options],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

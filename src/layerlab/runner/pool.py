@@ -51,6 +51,7 @@ class WorkerPool:
         self._jobs: list[Future[Any]] = []
         self.runs_alone = False  # whether the job that was submitted last asked for the device alone
         self.is_interrupted = False
+        self.is_lean = False  # see LEAN_PARENT
 
     @contextlib.contextmanager
     def reserve(
@@ -131,7 +132,7 @@ class WorkerPool:
         """The process that forks a stack's workers in a slot. The first call starts it, and it imports torch."""
         key = stack.name, slot or 0
         if key not in self._parents:
-            self._parents[key] = Parent(stack, self._folder)
+            self._parents[key] = Parent(stack, self._folder, self.is_lean)
         return self._parents[key]
 
     def start_parents(self, targets: Sequence[Target], slots: int) -> None:

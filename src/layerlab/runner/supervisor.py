@@ -86,6 +86,7 @@ class Supervisor:
         cold: bool = False,
         untimed: bool = False,
         weighs: bool = False,
+        checks: bool = True,
     ) -> Iterator[Result]:
         """Yields a result for each case that is not lost. A worker is replaced whenever a case may have corrupted it.
 
@@ -94,7 +95,7 @@ class Supervisor:
         waiting = deque(sorted(cases, key=process_state))
         while waiting:
             batch = _sharing_a_process(islice(waiting, MAX_CASES_PER_WORKER))
-            tasks = [_task(case, "repeat" if untimed else purpose, by_profiler, weighs) for case in batch]
+            tasks = [_task(case, "repeat" if untimed else purpose, by_profiler, weighs, checks) for case in batch]
             try:
                 for result in self.run_tasks(
                     batch, tasks, Request(cold=cold), purpose=purpose, round=round, untimed=untimed
@@ -275,7 +276,7 @@ def _with_variables(request: Request, defaults: dict[str, str]) -> Request:
     return request | Request(variables=defaults | request.get("variables", {}))
 
 
-def _task(case: Case, purpose: Purpose, by_profiler: bool, weighs: bool) -> Task:
+def _task(case: Case, purpose: Purpose, by_profiler: bool, weighs: bool, checks: bool) -> Task:
     if purpose == "repeat":
-        return {"job": case.job, "check": True, "timer": None}
+        return {"job": case.job, "check": checks, "timer": None}
     return Task(job=case.job, check=purpose == "screen", timer="profiler" if by_profiler else "any", weighs=weighs)

@@ -6,7 +6,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
@@ -15,6 +15,7 @@ from layerlab.cases.typed import Mistake
 from layerlab.cases.variants import Remedy
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
+from layerlab.results.records import Result
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
 from layerlab.triage import outcome
@@ -45,6 +46,7 @@ class TriageOptions:
     metric: MetricName | None = None  # None: a failure, or else the largest regression
     every_version: bool = False
     preferred: str | None = None  # the stack to work on, if the bug is there
+    plain_runs: dict[str, Result] = field(default_factory=dict)  # that a program has had already, by stack
 
 
 class Triage:
@@ -54,7 +56,7 @@ class Triage:
         self.bench, self.case, self.stacks, self.options = bench, case, stacks, options
         self.budget, self.errors = Budget(options.budget), OwnErrors()
         self.survey = self.survey_kind(Trials(bench, self.budget), case, stacks, options.metric)
-        self.survey.preferred = options.preferred
+        self.survey.preferred, self.survey.plain_runs = options.preferred, options.plain_runs
         self.outcome = Outcome(
             case=case.text, case_id=case.id, metric=options.metric or "status", budget=options.budget
         )

@@ -51,8 +51,16 @@ class Trials:
             self.bench.release(self._warm.pop(0))
 
     def run(self, case: Case, target: Target, how: Experiment = CHECKED) -> Result:
-        result = self.run_together([case], target, how)[0]
-        return _as_failure(result) if self.needs_every_module else result
+        return self.judged(self.run_together([case], target, how)[0])
+
+    def judged(self, result: Result) -> Result:
+        """With `needs_every_module`, a run that was skipped for a missing module is the error that it was."""
+        if not (self.needs_every_module and result.status == "skipped" and result.program):
+            return result
+        if not (module := result.program.missing_module):
+            return result
+        message = f"{result.program.exception}: this stack has no module {module}"
+        return result.model_copy(update={"status": "error", "phase": "forward", "message": message})
 
     def run_together(self, cases: Sequence[Case], target: Target, how: Experiment) -> list[Result]:
         """Runs as many of the cases, in order, as one worker can. It stops at a failure that may have corrupted it."""
@@ -132,12 +140,3 @@ class Trials:
         if any(result.status == "timeout" and (result.time_limit or 0) < self.timeout for result in results):
             raise OutOfTime
         return results
-
-
-def _as_failure(result: Result) -> Result:
-    """Turns a program's run that was skipped for a missing module into the error that it was."""
-    raised = result.program.exception if result.program else None
-    if result.status != "skipped" or raised not in ("ModuleNotFoundError", "ImportError"):
-        return result
-    message = f"{raised}: {result.message.partition('. ')[0]}"
-    return result.model_copy(update={"status": "error", "phase": "forward", "message": message})

@@ -97,7 +97,7 @@ def _status_finding(unclear: Finding, a: History, b: History) -> Finding:
     wanted = CONCLUSIVE_RUNS - 1 if has_become_steady and not broke else CONFIRMING_REPEATS if differ else 0
     if a.needs_repeat or b.needs_repeat or min(len(a.repeats), len(b.repeats)) < wanted:
         reason = f"{a.word} on the old stack, {b.word} on the new one; not confirmed yet"
-        return replace(unclear, reason=reason, need=Need("repeat"))
+        return replace(unclear, reason=reason, need=Need("repeat", checks=a.needs_check or b.needs_check))
     if b.is_flaky or (a.is_flaky and not broke):
         side, history = (new, b) if b.is_flaky else (old, a)
         return replace(unclear, verdict="flaky", reason=f"{_rate(side, history)}. {failure_text(history.result)}")

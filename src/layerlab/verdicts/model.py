@@ -39,6 +39,7 @@ class Need:
     cold: bool = False  # with nothing loaded or compiled by an earlier case or run
     by_profiler: bool = False
     weighs: bool = False  # with the memory of each call of a script
+    checks: bool = True  # in a repeat, the values too
 
     @property
     def is_alone(self) -> bool:
@@ -46,9 +47,8 @@ class Need:
 
     def joined(self, other: "Need") -> "Need":
         """One run for both, with this one's purpose."""
-        return Need(
-            self.purpose, self.cold | other.cold, self.by_profiler | other.by_profiler, self.weighs | other.weighs
-        )
+        cold, by_profiler = self.cold | other.cold, self.by_profiler | other.by_profiler
+        return Need(self.purpose, cold, by_profiler, self.weighs | other.weighs, self.checks)
 
 
 @dataclass(frozen=True)

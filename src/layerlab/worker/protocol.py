@@ -52,6 +52,7 @@ ACTIVITY_FILE = "activity"  # there too: the step or the test that the program h
 CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the test's child processes see it too
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
+LEAN_PARENT = "--lean"  # the parent imports Dynamo only once a case is to run in a worker, which no program does
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program
 UNDER_PYTHON_VARIABLE = "LAYERLAB_UNDER_PYTHON"  # each Python process of a program sets it for its children
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script

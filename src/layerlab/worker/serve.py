@@ -41,8 +41,7 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
     if first.get("settings", {}).get("deterministic"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # deterministic mode needs it; read only once
     try:
-        is_idle = first.get("kind") in IN_OWN_PROCESS
-        device = Device(request["device"], len(request["cores"]), is_idle)
+        device = Device(request["device"], len(request["cores"]), first.get("kind") in IN_OWN_PROCESS)
     except Exception as error:
         send({"no_device": failures.message(error)})
         return
@@ -70,6 +69,10 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
         if outcome["status"] not in HARMLESS:
             return
         device.tidy()
+
+
+def runs_in_the_worker(request: Request) -> bool:
+    return any(task["job"].get("kind") not in IN_OWN_PROCESS for task in request.get("tasks", ()))
 
 
 def _tasks(requests: Iterable[Request], send: Send) -> Iterator[tuple[Task, float]]:

@@ -64,7 +64,7 @@ class Steps:
     def prepare_stack(self, slug: str) -> None:
         uses = [(series, stack) for series in self.series.values() for stack in series.stacks if stack.slug == slug]
         for series, stack in uses:
-            with Bench(self.folder, series.options, self.store) as bench, bench.guard(stack):
+            with Bench(self.folder, series.options, self.store).for_cases([]) as bench, bench.guard(stack):
                 if on_cluster():  # only build here: the nodes probe the stack on their own hardware
                     build(stack, self.folder)
                 else:
@@ -72,7 +72,7 @@ class Steps:
 
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
         series = self.named(name)
-        with Bench(self.folder, series.options, self.store) as bench:
+        with Bench(self.folder, series.options, self.store).for_cases(series.cases) as bench:
             cases = self._shards(series)[shard]
             screening.screen(bench, cases, bench.prepare(series.stacks), watch=watch)
             if on_cluster():  # the next job may get another kind of node
@@ -80,7 +80,7 @@ class Steps:
 
     def confirm(self, name: str, watch: screening.Watcher) -> None:
         series = self.named(name)
-        with Bench(self.folder, series.options, self.store) as bench:
+        with Bench(self.folder, series.options, self.store).for_cases(series.cases) as bench:
             screening.screen(bench, series.hunted, bench.prepare(series.stacks), watch=watch)
             confirming.confirm(bench, series.cases, series.stacks, watch=watch)
 

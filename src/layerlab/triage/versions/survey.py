@@ -40,6 +40,7 @@ class Survey:
         self.runs: dict[int, list[Result]] = {}  # by stack index; empty if the case could not be run there
         self.notes: list[str] = []
         self.preferred: str | None = None  # the stack to work on, if it is bad
+        self.plain_runs: dict[str, Result] = {}  # that a program has had already, by stack
         self._is_program = isinstance(case, ProgramCase)
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None

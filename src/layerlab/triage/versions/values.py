@@ -8,6 +8,7 @@ from functools import partial
 from layerlab.cases.interface import Case
 from layerlab.lab import screening
 from layerlab.lab.baselines.stack import BaselineStack
+from layerlab.lab.bench import Bench
 from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.lab.values.storing import compare_with
 from layerlab.results.values import Difference, ValueComparison
@@ -52,18 +53,14 @@ class ProgramSurvey(Survey):
         return None
 
     def _shows_without_a_check(self) -> bool:
-        """If two stacks have one torch, a kernel is seldom at fault. So the calls are checked only as a last resort."""
-        if len(self.stacks) != 2 or self._asked_for not in (None, "status", "values"):
-            return False
         self.trials.budget.check()
-        targets = self.bench.prepare(self.stacks)
-        if len(targets) < 2 or not screening.missing(self.bench, [self.case], targets[1]):
-            return False
-        if not _differ_only_above_torch(*targets):
+        is_about_cost = self._asked_for not in (None, "status", "values")
+        if is_about_cost or not starts_unchecked(self.bench, self.case, self.stacks):
             return False
         self._is_stored = False
-        for index, target in enumerate(targets):
-            self.runs[index] = [self.trials.run(self.case, target, PLAIN)]
+        for index, target in enumerate(self.bench.prepare(self.stacks)):
+            run = self.plain_runs.get(target.stack.name) or self.trials.run(self.case, target, PLAIN)
+            self.runs[index] = [self.trials.judged(run)]
             self.trials.needs_every_module = self._passes(0)  # so the upgrade has taken it away
             log.info("%s: %s", target.stack.name, self._detail(index))
         if self._passes(0) and self._worst and self._asked_for != "values":
@@ -227,7 +224,12 @@ class ProgramSurvey(Survey):
         return super()._detail(index) if index in self.runs else ""
 
 
-def _differ_only_above_torch(old: Target, new: Target) -> bool:
+def starts_unchecked(bench: Bench, case: Case, stacks: Sequence[Stack]) -> bool:
+    """If two stacks have one torch, a kernel is seldom at fault. So the calls are checked only as a last resort."""
+    targets = bench.prepare(stacks) if len(stacks) == 2 else []
+    if len(targets) < 2 or not screening.missing(bench, [case], targets[1]):
+        return False
+    old, new = targets
     before, after = old.probe, new.probe
     has_one_torch = all(before.versions.get(name) == after.versions.get(name) for name in ("torch", "cudnn"))
     is_set_alike = (before.variables, before.source) == (after.variables, after.source)

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
 from .. import libraries
-from ..protocol import Ended, Phase, Request
+from ..protocol import LEAN_PARENT, Ended, Phase, Request
 from . import descendants
 
 LOG_TAIL_BYTES = 4000
@@ -35,7 +35,8 @@ def main(replies: IO[str]) -> None:
     libraries.preload_cudnn()
     from .. import serve
 
-    import_ahead()
+    if not (is_lean := LEAN_PARENT in sys.argv):
+        import_ahead()
     descendants.adopt_orphans()
     gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
     gc.enable()
@@ -50,7 +51,11 @@ def main(replies: IO[str]) -> None:
         if worker and worker.is_waiting:
             worker.pass_on(line)
         else:
-            worker = _Worker(json.loads(line), serve.serve, replies)
+            request = json.loads(line)
+            if is_lean and serve.runs_in_the_worker(request):
+                import_ahead()
+                is_lean = False
+            worker = _Worker(request, serve.serve, replies)
         if ended := worker.supervise(send):
             send({"ended": ended})
     descendants.end_all()

@@ -93,6 +93,7 @@ def failure_fields(failure: Failure | None) -> dict[str, Any]:
     if failure is None:
         return {}
     fields = {"exception": failure.type, "failed_at": failure.line or None, "traceback_packages": failure.packages}
+    fields |= {"missing_module": failure.missing}
     return fields | {"failed_rank": failure.rank, "failed_test": failure.test, "raised_in": failure.raised_in}
 
 

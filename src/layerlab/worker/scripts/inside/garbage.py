@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import os
 from collections.abc import Iterator
 
 MANY_OBJECTS = 20_000
-_IS_CHILD = "LAYERLAB_IS_CHILD"
 
 
 @contextlib.contextmanager
@@ -24,9 +22,3 @@ def not_collected() -> Iterator[None]:
             gc.unfreeze()  # the new objects now count as old, without having been looked at
         if gc.get_threshold()[0] == 0:
             gc.set_threshold(*thresholds)
-
-
-def first_process() -> int | None:
-    """Returns this process's id if no other Python process of the program has started it."""
-    is_child, os.environ[_IS_CHILD] = _IS_CHILD in os.environ, "1"
-    return None if is_child else os.getpid()

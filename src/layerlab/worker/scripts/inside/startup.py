@@ -21,7 +21,7 @@ from ...tracing.seeds import seed_all
 from .. import hangs
 from ..journal import PROCESS, Started, identity
 from ..settings import Settings
-from . import caught, exceptions, garbage, naming, observer, pytest_plugin
+from . import caught, exceptions, naming, observer, pytest_plugin
 from .process import Process
 from .side_failures import SideFailures
 from .user_modules import UserModules
@@ -37,7 +37,7 @@ def install(folder: str) -> None:
         return
     with open(path) as file:
         process = Process(Settings(*json.load(file)))
-    _note_start(process)
+    _start_outermost(process)
     hangs.allow_dumps(process.settings.folder)
     process.imports.watch()
     side_failures = SideFailures(process.add_side_failure, process.imports)
@@ -48,12 +48,14 @@ def install(folder: str) -> None:
         _start(process, side_failures)
 
 
-def _note_start(process: Process) -> None:
-    """A Python program judges the exit statuses of its own children. A shell script may drop them."""
+def _start_outermost(process: Process) -> None:
+    """For a process under no other Python process, which would judge its exit status. A shell script may drop that."""
     if UNDER_PYTHON_VARIABLE not in os.environ:
-        os.environ[UNDER_PYTHON_VARIABLE] = "1"
+        os.environ[UNDER_PYTHON_VARIABLE], pid = "1", os.getpid()
+        if process.settings.exits_quickly:
+            atexit.register(lambda: gc.freeze() if os.getpid() == pid else None)
         with contextlib.suppress(OSError, ValueError):
-            own, parent = _argv_of(os.getpid()), os.getppid()
+            own, parent = _argv_of(pid), os.getppid()
             program = own[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0]) or "python"
             process.journal.add(Started(program, _argv_of(parent), os.readlink(f"/proc/{parent}/cwd")))
 
@@ -70,8 +72,6 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
 
 
 def _start(process: Process, side_failures: SideFailures) -> None:
-    if process.settings.exits_quickly and (first := garbage.first_process()):
-        atexit.register(lambda: gc.freeze() if os.getpid() == first else None)
     atexit.register(_at_exit, process, side_failures)
     os._exit = process.exit
     _note_cause_of_exit(process)
