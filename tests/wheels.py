@@ -14,22 +14,29 @@ from uv import find_uv_bin
 PASSWORD = "s3cret-of-the-index"
 
 
-def wheel(folder, name, version, needs=(), files=None):
-    """Its module holds VERSION, and its command of the same name prints that and the interpreter."""
-    path, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+def wheel(folder, name, version, needs=(), files=None, commands=None):
+    """By default its module holds VERSION, and its command of the same name prints that and the interpreter."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    path, info = folder / f"{stem}-py3-none-any.whl", f"{stem}.dist-info"
     module = f"import sys\nVERSION = '{version}'\ndef main():\n    print(VERSION, sys.executable)\n"
     described = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    commands = [f"{name} = {name}:main"] if commands is None else commands
     contents = (files or {f"{name}.py": module}) | {
         f"{info}/METADATA": described + "".join(f"Requires-Dist: {need}\n" for need in needs),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
-        f"{info}/RECORD": "",
+        f"{info}/entry_points.txt": "\n".join(["[console_scripts]", *commands]),
     }
+    record = [f"{inside},sha256={_hash(text)},{len(text)}" for inside, text in contents.items()]
+    contents[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,"])
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path, "w") as archive:
         for inside, content in contents.items():
             archive.writestr(inside, content)
     return path
+
+
+def _hash(text):
+    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
 
 
 def sha256(path):

@@ -1,18 +1,14 @@
 """A script's secrets and output reach nothing that is committed or published."""
 
-import base64
-import functools
-import http.server
 import json
 import shutil
-import threading
-import zipfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from standin import on, passing
 from support import NEWEST, ROOT
+from wheels import PASSWORD, private_index, wheel
 
 from layerlab.util.masking import HIDDEN, masked, masked_arguments
 
@@ -122,24 +118,9 @@ def test_what_an_earlier_release_stored_is_masked_when_it_is_shown(lab):
 
 
 def test_a_requirement_s_password_is_used_and_not_kept(lab):
-    with zipfile.ZipFile(lab.write("index/private-1.0-py3-none-any.whl", ""), "w") as wheel:
-        wheel.writestr("private.py", "")
-        metadata = "Metadata-Version: 2.1\nName: private\nVersion: 1.0\n"
-        tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        for name, content in {"METADATA": metadata, "WHEEL": tags, "RECORD": ""}.items():
-            wheel.writestr(f"private-1.0.dist-info/{name}", content)
-
-    class Index(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            is_known = self.headers["Authorization"] == "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
-            return super().send_head() if is_known else self.send_error(401)
-
+    name = wheel(lab.root / "index", "private", "1.0").name
     lab.write("train.py", "import private, torch\ntorch.ones(3).exp()")
-    handler = functools.partial(Index, directory=lab.root / "index")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://me:{SECRET}@127.0.0.1:{server.server_port}/private-1.0-py3-none-any.whl"
-        done = lab("run", "train.py", "--with", f"private @ {url}", "-s", NEWEST)
-        server.shutdown()
-    assert list(lab.root.glob("results/locks/*")) and leaks(lab.root, SECRET) == []
-    assert SECRET not in done.stdout + done.stderr
+    with private_index(lab.root / "index") as url:
+        done = lab("run", "train.py", "--with", f"private @ {url}{name}", "-s", NEWEST)
+    assert list(lab.root.glob("results/locks/*")) and leaks(lab.root, PASSWORD) == []
+    assert PASSWORD not in done.stdout + done.stderr

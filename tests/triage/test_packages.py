@@ -91,6 +91,7 @@ class _Parent:
         program = {"exit_status": 1, "exception": error.partition(":")[0], "failed_at": "train.py:1"}
         if missing := re.fullmatch(r"ModuleNotFoundError: No module named '(\w+)'", error):
             error = f"this stack has no module {missing[1]}. Add its package with --with"
+            program["missing_module"] = missing[1]
         return failing("skipped" if missing else "error", error) | {"program": program, "started": 0}
 
 

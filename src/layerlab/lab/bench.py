@@ -134,7 +134,7 @@ class Bench:
 
         With `shared`, it also takes the free cores that several workers could use.
         """
-        if not (targets := [target for target in targets if not isinstance(target.stack, BaselineStack)]):
+        if not (targets := [target for target in targets if not target.is_baseline]):
             yield
             return
         machine = targets[0].machine
@@ -165,7 +165,7 @@ class Bench:
 
     def fresh_worker(self, target: Target) -> Supervisor:
         """Call this within `reserve`. A case whose worker is killed from outside is noted in `lost`."""
-        if isinstance(target.stack, BaselineStack):
+        if target.is_baseline:
             return SavedRuns.of(target, self.store.run)
         return self.pool.fresh_worker(target, self._slot)
 

@@ -12,7 +12,6 @@ from functools import reduce
 
 from layerlab.cases.interface import Case
 from layerlab.lab.baselines import yardstick
-from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.screening import Watcher, unwatched
@@ -77,7 +76,7 @@ def _confirm(
 ) -> None:
     while time.monotonic() < deadline and (work := wanted(bench, cases, stacks, timing)):
         targets = [bench.targets[name] for name in dict.fromkeys(name for item in work for name in item.stacks)]
-        saved = [target for target in targets if isinstance(target.stack, BaselineStack)]
+        saved = [target for target in targets if target.is_baseline]
         machine, suspects = next(target for target in targets if target not in saved).machine, _cases(work)
         here = [target for target in targets if target.machine.id == machine.id or target in saved]
         shared = bool(machine.gpu) and timing and not saved and len(suspects) >= MIN_CASES_PER_WORKER
@@ -147,7 +146,7 @@ def take_turns(
         results = worker.measure(
             cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs, checks=need.checks
         )
-        has_baseline = any(isinstance(other.stack, BaselineStack) for other in targets if other is not target)
+        has_baseline = any(other.is_baseline for other in targets if other is not target)
         yield from yardstick.around(results) if has_baseline and round else results
 
     return ((target, measure(target)) for target in targets[:: -1 if turn % 2 else 1])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from layerlab.cases.interface import Case, PlannedCase, ProgramCase
-from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.shared_screening import screen_shared
@@ -23,7 +22,7 @@ def unwatched(what: str, done: int, total: int) -> None:
 
 
 def missing(bench: Bench, cases: Sequence[Case], target: Target, again: bool = False) -> list[Case]:
-    if isinstance(target.stack, BaselineStack):
+    if target.is_baseline:
         return []
     return [case for case in cases if _is_stale(bench, case, target, again) or _needs_repeat(bench, case, target)]
 

@@ -241,6 +241,10 @@ class Result(Record):
         return self.status in FAILING
 
     @property
+    def only_tests_failed(self) -> bool:
+        return self.program is not None and self.program.only_tests_failed
+
+    @property
     def severity(self) -> Severity | None:
         """How wrong a `wrong` result is. A wrong shape or dtype is gross."""
         if self.status != "wrong":

@@ -17,6 +17,7 @@ class Target:
     probe: Probe
     machine: Machine
     only_builds: bool = False  # a CUDA stack without its GPU
+    is_baseline: bool = False  # it stands for saved runs, and can make no others
 
     @property
     def cards(self) -> list[gpus.Gpu]:

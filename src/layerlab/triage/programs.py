@@ -151,11 +151,10 @@ class ProgramTriage(Triage):
         self._offer_pin()
 
     def _prove(self, bug: Bug, subject: Subject, bundle: Bundle) -> None:
-        has_failed_tests = bool(subject.seen.program and subject.seen.program.only_tests_failed)
         if self._graph and self._graph.repro:
             bundle.write_script(self._graph.repro)
             self.outcome.proofs = self._graph.proofs
-        elif not ends_well(subject.seen) or (has_failed_tests and isinstance(bug, Failure)):
+        elif not ends_well(subject.seen) or (subject.seen.only_tests_failed and isinstance(bug, Failure)):
             super()._prove(bug, subject, bundle)
         elif not (isinstance(bug, ValueChange) and self._prove_one_call(bug, bundle)):
             self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")

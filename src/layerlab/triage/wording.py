@@ -100,8 +100,7 @@ def graph_code(outcome: Outcome) -> str:
 
 
 def packages(outcome: Outcome) -> str:
-    more = len(outcome.changed_packages) - MAX_PACKAGES
-    listed = ", ".join(outcome.changed_packages[:MAX_PACKAGES]) + (f" and {more} more" if more > 0 else "")
+    listed = units.listed(outcome.changed_packages, MAX_PACKAGES)
     return listed and f"from good to bad: {listed}"
 
 

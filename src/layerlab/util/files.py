@@ -1,5 +1,6 @@
 """File helpers that are safe with a full disk and with concurrent readers."""
 
+import codecs
 import errno
 import logging
 import os
@@ -11,6 +12,12 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 LEAST_FREE_BYTES = 2**20
+
+
+def decoded(content: bytes) -> str:
+    """The text of a file that may have a byte order mark, or be UTF-16 as PowerShell's `>` writes it."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 HIDDEN = "%hidden%"
@@ -47,11 +47,20 @@ def masked(text: str, secrets: Iterable[str] = ()) -> str:
 
 def masked_in(value: Any, secrets: Collection[str] = ()) -> Any:
     """Masks every string in nested lists and dicts."""
-    if isinstance(value, dict):
-        return {key: masked_in(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked_in(item, secrets) for item in value]
-    return masked(value, secrets) if isinstance(value, str) and len(value) >= LEAST_CHARACTERS else value
+    return map_strings(value, lambda text: masked(text, secrets) if len(text) >= LEAST_CHARACTERS else text)
+
+
+def map_strings(value: Any, change: Callable[[str], str], keys_too: bool = False, spare: Container[str] = ()) -> Any:
+    """Changes every string in nested lists and dicts, except in the values under the keys in `spare`."""
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {walk(key) if keys_too else key: item[key] if key in spare else walk(item[key]) for key in item}
+        if isinstance(item, list | tuple):
+            return tuple(map(walk, item)) if isinstance(item, tuple) else list(map(walk, item))
+        return change(item) if isinstance(item, str) else item
+
+    return walk(value)
 
 
 def secrets_in(text: str) -> set[str]:

@@ -3,18 +3,19 @@
 Only uv reads the requirements in them.
 """
 
-import codecs
 import hashlib
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import unquote
 
 from layerlab.util.digest import digest
 from layerlab.util.errors import LabError
+from layerlab.util.files import decoded
 
 Kind = Literal["requirements", "uv.lock", "pylock", "script"]
 
@@ -59,7 +60,7 @@ class PackageFile:
     def suffix(self) -> str:
         return f"[{','.join(self.extras)}]" if self.extras else ""
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         """Told by the content, since a copy of a lock may have any name."""
         if self.block:
@@ -105,15 +106,12 @@ class PackageFile:
 
 
 def read(path: Path) -> str:
-    """The text of a file that may have a byte order mark, or be UTF-16 as PowerShell's `>` writes it."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LabError("it is over the limit of 64 MiB for a list of packages", str(path))
-        data = path.read_bytes()
+        text = decoded(path.read_bytes())
     except OSError as error:
         raise LabError(f"cannot read it: {error.strerror}", str(path)) from None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
     if "\0" in text:
         raise LabError("it is not text; save it as UTF-8", str(path))
     return re.sub(r"\r\n?", "\n", text)

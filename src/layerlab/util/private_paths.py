@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from layerlab.util.digest import digest
-from layerlab.util.masking import masked
+from layerlab.util.masking import map_strings, masked
 
 _NAMES = r"(?:[^\s/'\"|,;]+/)+"
 # The folders of an absolute path, or of a relative one that climbs so far that it may spell them out.
@@ -26,8 +26,4 @@ def without_folders(text: str, own: Iterable[Path] = ()) -> str:
 
 def scrubbed(value: Any, own: Collection[Path] = (), secrets: Collection[str] = ()) -> Any:
     """Every string in nested lists and dicts, and their keys."""
-    if isinstance(value, dict):
-        return {scrubbed(key, own, secrets): scrubbed(item, own, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [scrubbed(item, own, secrets) for item in value]
-    return without_folders(masked(value, secrets), own) if isinstance(value, str) else value
+    return map_strings(value, lambda text: without_folders(masked(text, secrets), own), keys_too=True)

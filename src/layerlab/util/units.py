@@ -1,6 +1,7 @@
 """Formats numbers for people to read."""
 
 import time
+from collections.abc import Sequence
 
 
 def seconds(value: float) -> str:
@@ -19,6 +20,13 @@ def size(value: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(names: Sequence[str], most: int, noun: str = "") -> str:
+    """As in "a, b and 3 more", or "a, b and 3 more tests"."""
+    left = len(names) - most
+    more = count(left, f"more {noun}") if noun else f"{left:,} more"
+    return ", ".join(names[:most]) + (f" and {more}" if left > 0 else "")
 
 
 def moment(timestamp: float) -> str:

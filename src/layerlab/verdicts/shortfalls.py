@@ -61,7 +61,7 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
     if finding.is_same_stack:
         return finding.reason
     if is_program and new and new.failures and not all(map(_ran_despite_failure, new.failures)):
-        if new.result.program and new.result.program.only_tests_failed:
+        if new.result.only_tests_failed:
             return f"{name}: {finding.reason}. A test that fails shows nothing: mark it xfail, or deselect it"
         return f"{name} fails on both stacks: {finding.reason}"
     if finding.verdict == "unclear" and (is_program or finding.compared) and _may_hide_a_regression(finding):

@@ -119,7 +119,7 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
     if all(map(ends_well, old)) and not any(map(ends_well, new)):
         return True
-    if any(run.program and run.program.only_tests_failed for run in new):
+    if any(run.only_tests_failed for run in new):
         return bool(tests.changes(old, new).broke) or _has_new_culprit(old, new)
     if all(map(ends_well, old)) and any(run.status != "wrong" for run in new):  # as when another thread dies now
         return not all(shows(case, run, of_runs(case, old)) for run in new)

@@ -60,8 +60,7 @@ def failed_test_lines(program: Program) -> list[str]:
 
 
 def listed(tests: Sequence[str]) -> str:
-    more = f" and {units.count(len(tests) - MAX_NAMED, 'more test')}" if tests[MAX_NAMED:] else ""
-    return ", ".join(tests[:MAX_NAMED]) + more
+    return units.listed(tests, MAX_NAMED, "test")
 
 
 def _line(failed: FailedTest) -> str:

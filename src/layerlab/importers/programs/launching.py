@@ -13,7 +13,7 @@ from layerlab.stacks.model import Stack
 from layerlab.util.errors import LabError
 from layerlab.util.folder import Folder
 from layerlab.worker.protocol import Places, why_unprotected
-from layerlab.worker.scripts import launching
+from layerlab.worker.scripts import launching, stack_commands
 from layerlab.worker.scripts.journal import RecordingEnded
 from layerlab.worker.scripts.settings import RecordOptions, Settings
 
@@ -58,13 +58,12 @@ def is_script(argv: Sequence[str]) -> bool:
 
 
 def _in_stack(argv: Sequence[str], stack: Stack, folder: Folder, places: Places) -> launching.Command:
-    """A script or Python's flags are passed to the stack's Python. Any other command finds it on its PATH."""
+    """The program is started as `run` starts it, and may also begin with Python's flags."""
     build.build(stack, folder)
     threads = {name: value for name, value in os.environ.items() if name.endswith("_NUM_THREADS")}
     env = threads | launch.environment(stack)
     *wrapper, python = launch.command(
         swaps.with_variables(stack, launching.hook_variables(places, env), folder), folder
     )
-    if is_script(argv) or argv[0].startswith("-"):
-        argv = [python, *argv]
-    return launching.Command(argv, env, python, wrapper)
+    argv, variables = stack_commands.as_started([python, *argv] if argv[0].startswith("-") else argv, "", python)
+    return launching.Command(argv, env | variables, python, wrapper)

@@ -1,7 +1,6 @@
 """A baseline's file: JSON with a format and a checksum, whose traces are compressed tables."""
 
 import base64
-import codecs
 import contextlib
 import json
 import zlib
@@ -17,7 +16,7 @@ from layerlab.runner.tracing import Trace
 from layerlab.stacks.loaded import Probe
 from layerlab.util.digest import digest
 from layerlab.util.errors import LabError, from_os_error
-from layerlab.util.files import write_whole
+from layerlab.util.files import decoded, write_whole
 from layerlab.worker.tracing.records import Point, Traced, TraceOptions
 
 KIND, FORMAT = "layerlab baseline", 1  # a change to the addresses, hashes or sums of traces needs a new format
@@ -52,7 +51,7 @@ def is_baseline(path: Path) -> bool:
     with contextlib.suppress(OSError, ValueError):
         if path.is_file() and path.stat().st_size <= MAX_BYTES:
             with path.open("rb") as file:
-                return _text(file.read(64)).lstrip().startswith("{") and f'"{KIND}"' in _text(path.read_bytes())
+                return decoded(file.read(64)).lstrip().startswith("{") and f'"{KIND}"' in decoded(path.read_bytes())
     return False
 
 
@@ -70,7 +69,7 @@ def read(path: Path, name: str) -> Baseline:
         return LabError(f"this baseline is damaged: {how}. Restore the file, or save it again on the old stack", name)
 
     try:
-        content = json.loads(_text(path.read_bytes()))
+        content = json.loads(decoded(path.read_bytes()))
     except OSError as error:
         raise from_os_error(error, name, "cannot read the baseline") from None
     except (ValueError, RecursionError):
@@ -115,8 +114,3 @@ def _unpacked(text: str) -> Trace:
 def _checksum(content: dict[str, Any]) -> str:
     """It holds if a tool lays the file out anew, sorts its keys or writes 1.0 as 1."""
     return digest(json.loads(json.dumps(content), parse_int=float))
-
-
-def _text(content: bytes) -> str:
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")

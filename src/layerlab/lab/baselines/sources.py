@@ -67,9 +67,8 @@ def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str
     listed = [f"{name} {'has changed' if found[name] else 'is missing'}" for name in changed]
     if not (listed := listed + [f"{name} is new" for name in _tests_beside(case, run) if name not in saved]):
         return None
-    more = f", and {units.count(len(listed) - MAX_NAMED, 'more file')}" if listed[MAX_NAMED:] else ""
     remedy = "Restore the source, or save the baseline again on the old stack"
-    return f"the program's source is not the one that was saved: {', '.join(listed[:MAX_NAMED])}{more}. {remedy}"
+    return f"the program's source is not the one that was saved: {units.listed(listed, MAX_NAMED, 'file')}. {remedy}"
 
 
 def _tests_beside(case: ProgramCase, names: Iterable[str]) -> list[str]:

@@ -33,7 +33,7 @@ class BaselineStack(Stack):
 
     @cached_property
     def target(self) -> Target:
-        return Target(self, self.baseline.probe, self.baseline.results[0].machine)
+        return Target(self, self.baseline.probe, self.baseline.results[0].machine, is_baseline=True)
 
     def history_of(self, case: Case) -> History | None:
         """None for any case but the baseline's program, with whatever packages added or tests left out."""

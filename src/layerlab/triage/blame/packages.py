@@ -6,6 +6,7 @@ from layerlab.lab import packages
 from layerlab.results.program import Program
 from layerlab.runner.target import Target
 from layerlab.triage.bugs import Bug
+from layerlab.util import units
 
 MAX_NAMED = 5
 
@@ -30,6 +31,5 @@ def changed(bug: Bug, edges: list[tuple[Target, Target]]) -> list[Changed]:
 
 def in_words(bug: Bug, suspects: list[Changed]) -> str:
     in_traceback = bug.seen.program.traceback_packages if bug.seen.program else []
-    named = [f"{p} (in the traceback)" if p.name in in_traceback else str(p) for p in suspects[:MAX_NAMED]]
-    more = f" and {len(suspects) - MAX_NAMED} more" if suspects[MAX_NAMED:] else ""
-    return f"No package was tried on its own. The suspects are those that changed: {', '.join(named)}{more}."
+    named = [f"{p} (in the traceback)" if p.name in in_traceback else str(p) for p in suspects]
+    return f"No package was tried on its own. The suspects are those that changed: {units.listed(named, MAX_NAMED)}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from layerlab.runner.target import Target
 from layerlab.stacks import swaps
 from layerlab.triage.bugs import Bug, Failure, is_good
+from layerlab.util import units
 from layerlab.util.errors import StackError
 
 NAMES = {
@@ -124,5 +125,4 @@ def _other_differences(bad: Target, good: Target) -> str:
     ]
     if bad.probe.source != good.probe.source:
         names += [f"the source of {name}" for name in dict.fromkeys(bad.probe.changed_files + good.probe.changed_files)]
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return f"differs in {', '.join(names[:5])}{more}" if names else "differs only in its files"
+    return f"differs in {units.listed(names, 5)}" if names else "differs only in its files"

@@ -9,7 +9,7 @@ from typing import Any
 
 from layerlab.stacks import launch
 from layerlab.stacks.loaded import Probe
-from layerlab.util.masking import masked
+from layerlab.util.masking import map_strings, masked
 
 _PUBLIC = re.compile(
     r"(conda:)?(python$|(py|lib)?torch(vision|audio)?$|nvidia-|(lib)?cu(da|dnn|blas)|tensorrt|onnx|numpy$|triton$"
@@ -41,11 +41,7 @@ class Scrubber:
 
     def __call__(self, value: Any, spare: Container[str] = ()) -> Any:
         """Scrubs a string, or all strings in nested lists and dicts. Values under the keys in `spare` are kept."""
-        if isinstance(value, dict):
-            return {key: item if key in spare else self(item, spare) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self(item, spare) for item in value]
-        return self._text(value) if isinstance(value, str) else value
+        return map_strings(value, self._text, spare=spare)
 
     def _text(self, text: str) -> str:
         text = masked(text)

@@ -13,7 +13,6 @@ from pathlib import Path
 from layerlab.cases.interface import ProgramCase
 from layerlab.cases.repro.excerpt import Excerpt
 from layerlab.cases.repro.script import MEASURED, SIGN, Repro
-from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.runner import leases, protection
 from layerlab.runner.target import Target
 from layerlab.stacks import added, launch
@@ -86,7 +85,7 @@ def _proofs(bug: Bug, subject: Subject, script: Repro, bundle: Path) -> list[Pro
 
 
 def _runnable(bug: Bug) -> list[Target]:
-    return [target for target in (bug.bad, bug.good) if target and not isinstance(target.stack, BaselineStack)]
+    return [target for target in (bug.bad, bug.good) if target and not target.is_baseline]
 
 
 def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:

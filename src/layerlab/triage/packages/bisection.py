@@ -19,7 +19,7 @@ from layerlab.triage.bugs import Bug
 from layerlab.triage.outcome import BlamedPackage, Cost, MixState, Outcome, PackageTrial, Workaround
 from layerlab.triage.packages import evidence, search, wording
 from layerlab.triage.packages.mix_trials import MixTrials, in_brief
-from layerlab.triage.packages.search import Blamed, Names, PackageSearch
+from layerlab.triage.packages.search import Blamed, Names, PackageSearch, closed
 from layerlab.triage.packages.upgrade import Upgrade
 from layerlab.triage.value_change import compared
 from layerlab.util.masking import masked
@@ -59,7 +59,7 @@ class PackageBisection:
             return None
         packages = PackageSearch(weights, upgrade.needs, self._put_back)
         # If the likeliest package cannot be tried, one trial of the others that were imported is enough to clear them.
-        if used and not upgrade.needs(used[0]) and self._put_back(self._closed(used)) == "bad":
+        if used and not upgrade.needs(used[0]) and self._put_back(closed(self.upgrade.needs, used)) == "bad":
             return self._explain_none(used, "that the program imports")
         if (blamed := packages.cure()) is None:
             return self._explain_none(upgrade.changed, "that changed")
@@ -116,15 +116,12 @@ class PackageBisection:
         on_top = added.add(case.packages, target.stack, target.probe, folder).folder
         return installed.read(target.probe.import_path, on_top)
 
-    def _closed(self, names: Sequence[str]) -> Names:
-        return frozenset().union(*map(self.upgrade.needs, names))
-
     def _put_back(self, names: Names) -> MixState:
         return self.trials.state(self.upgrade.put_back(names))
 
     def _explain_none(self, tried: Sequence[str], which: str) -> None:
         stuck = {name: why for name, why in self.upgrade.stuck.items() if name in tried}
-        moved = self._closed(tried)
+        moved = closed(self.upgrade.needs, tried)
         last = self.trials.trial(self.upgrade.put_back(moved)) if moved else None
         every = f"every {'other ' if stuck else ''}package {which}"
         sentences = [f"{in_brief([*stuck])} could not be put back: {next(iter(stuck.values()))}."] if stuck else []
@@ -166,7 +163,7 @@ class PackageBisection:
         old, new = Version(package.old), Version(package.new)
         is_cause = name in blamed.causes
         cause = name if is_cause else next(other for other in package.only_with if other in blamed.causes)
-        own = upgrade.needs(cause) - self._closed([other for other in blamed.causes if other != cause]) | {name}
+        own = upgrade.needs(cause) - closed(upgrade.needs, set(blamed.causes) - {cause}) | {name}
         base = {other: kept for other, kept in self.pin.items() if other not in own}
         # A second cause has a symptom of its own.
         is_second = len(blamed.causes) > 1 and self.trials.state(base) == "other"

@@ -14,6 +14,7 @@ from layerlab.stacks.mixes import Changes
 from layerlab.triage.bugs import Bug
 from layerlab.triage.outcome import MixState, PackageTrial
 from layerlab.triage.packages.upgrade import Upgrade
+from layerlab.util import units
 from layerlab.util.digest import digest
 from layerlab.util.errors import StackError
 
@@ -81,5 +82,4 @@ def described(changes: Changes) -> list[str]:
 
 
 def in_brief(names: Sequence[str]) -> str:
-    more = len(names) - MAX_NAMED
-    return ", ".join(names[:MAX_NAMED]) + f" and {more} more" if more > 1 else ", ".join(names) or "no change"
+    return units.listed(names, MAX_NAMED) or "no change"

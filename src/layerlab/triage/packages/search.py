@@ -44,18 +44,20 @@ class PackageSearch:
             if group < set(chosen) and self._put_back(set(chosen) - group) == "good":
                 chosen = [name for name in chosen if name not in group]
         if causes := [name for name in chosen if name not in tied]:
-            return Blamed(self._closed(chosen), causes)
-        return Blamed(self._closed(chosen), chosen[:1], inseparable=chosen[1:])
+            return Blamed(closed(self.needs, chosen), causes)
+        return Blamed(closed(self.needs, chosen), chosen[:1], inseparable=chosen[1:])
 
     def with_partners(self, blamed: Blamed, among: Collection[str]) -> Blamed:
         """Tries each cause as the only new package of those `among`. If it is harmless so, another one has a part."""
         for cause in list(blamed.causes):
             others = [name for name in blamed.causes if name != cause]
-            moving = blamed.cure - self._closed([cause, *others]) | {cause}  # it cannot be imported without these
+            moving = blamed.cure - closed(self.needs, [cause, *others]) | {cause}  # it cannot be imported without these
 
             def as_only_new(names: Iterable[str], moving: Names = moving, others: list[str] = others) -> MixState:
                 new = {*names, *moving}
-                return self.trial(self._closed([*others, *(name for name in among if not self.needs(name) & new)]))
+                return self.trial(
+                    closed(self.needs, [*others, *(name for name in among if not self.needs(name) & new)])
+                )
 
             if as_only_new(()) != "good":
                 continue
@@ -65,7 +67,7 @@ class PackageSearch:
             # If the cause takes its partner back with it, the cure was only ever the partner's.
             if true_cause := next((name for name in partners if self.needs(name) < self.needs(cause)), None):
                 blamed.causes[blamed.causes.index(cause)] = true_cause
-                blamed.cure = self._closed([true_cause, *others])
+                blamed.cure = closed(self.needs, [true_cause, *others])
             elif partners:
                 blamed.partners[cause] = partners
         return blamed
@@ -88,11 +90,13 @@ class PackageSearch:
             needed, window = chosen, window[: high - 1]
         return None
 
-    def _closed(self, names: Iterable[str]) -> Names:
-        return frozenset().union(*map(self.needs, names))
-
     def _put_back(self, names: Iterable[str]) -> MixState:
-        return self.trial(self._closed(names))
+        return self.trial(closed(self.needs, names))
+
+
+def closed(needs: Callable[[str], Names], names: Iterable[str]) -> Names:
+    """The packages, with those that must be put back with them."""
+    return frozenset().union(*map(needs, names))
 
 
 def next_release(releases: Sequence[Version], states: Mapping[Version, MixState]) -> Version | None:

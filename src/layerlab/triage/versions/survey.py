@@ -285,7 +285,7 @@ class Survey:
     def _is_comparable(self, index: int) -> bool:
         runs = self.runs[index]
         elsewhere = self._regression and runs and runs[0].machine.id != self._regression.bad.machine.id
-        is_untimed = any(run.program and run.program.only_tests_failed for run in runs)
+        is_untimed = any(run.only_tests_failed for run in runs)
         has_ended = bool(runs) and all(is_good(run, None) or ends_well(run) for run in runs)
         return has_ended and not (elsewhere or is_untimed)
 

@@ -7,7 +7,6 @@ from functools import partial
 
 from layerlab.cases.interface import Case
 from layerlab.lab import screening
-from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.lab.values.storing import compare_with
@@ -233,5 +232,5 @@ def starts_unchecked(bench: Bench, case: Case, stacks: Sequence[Stack]) -> bool:
     before, after = old.probe, new.probe
     has_one_torch = all(before.versions.get(name) == after.versions.get(name) for name in ("torch", "cudnn"))
     is_set_alike = (before.variables, before.source) == (after.variables, after.source)
-    is_known_alike = is_set_alike or isinstance(old.stack, BaselineStack)  # which keeps neither
+    is_known_alike = is_set_alike or old.is_baseline  # which keeps neither
     return has_one_torch and is_known_alike and before.packages != after.packages and bool(after.import_path)

@@ -5,7 +5,6 @@ import shlex
 from packaging.version import Version
 
 from layerlab.cases.variants import Remedy
-from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.runner.target import Target
 from layerlab.triage.blame.suspects import components, differing
 from layerlab.triage.bugs import Bug
@@ -14,7 +13,7 @@ from layerlab.triage.bugs import Bug
 def whole_stack(other: Target) -> str:
     """Advises switching to the whole stack. A script was only ever run with all of that stack's packages."""
     name, torch = other.stack.name, other.probe.versions["torch"]
-    if isinstance(other.stack, BaselineStack):
+    if other.is_baseline:
         return f"install the packages that the baseline {name} lists, with torch {torch}"
     return f"use the stack {name}, which has torch {torch}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import signal
 
@@ -47,6 +48,7 @@ def side_failure_of(run: Run) -> Failure | None:
     return _on_lowest_rank(min(found, key=lambda failure: (_follows(failure), failure.at)), found)
 
 
+@functools.lru_cache(maxsize=1)
 def test_outcomes(run: Run) -> dict[str, str]:
     """A test that fails in its teardown has failed, though its call passed."""
     outcomes: dict[str, str] = {}
@@ -56,6 +58,7 @@ def test_outcomes(run: Run) -> dict[str, str]:
     return dict(sorted(outcomes.items()))
 
 
+@functools.lru_cache(maxsize=1)
 def failed_tests(run: Run) -> dict[str, Failure]:
     raised = {failure.test: failure for failure, _ in reversed(_failures(run)) if failure.who == TEST}
     unknown = Failure(TEST, "", type="Failed", public_text="pytest reports a failure, with no exception")

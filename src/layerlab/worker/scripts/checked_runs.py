@@ -45,12 +45,13 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
     if outcome["status"] != "pass" and all(call["severity"] == "imprecise" for call in suspects):
         error = causes.cause_of(checked) if checked.code else causes.side_failure_of(checked)
         errors = list(causes.failed_tests(checked).values())[:MAX_SUSPECTS] or list(filter(None, [error]))
+        raised = [_call_that_raised(checked, error.text) for error in errors]
         calls = [
             call | ({"message": in_words(error).partition("\n")[0]} if error.test else {})
-            for error in errors
-            for call in _call_that_raised(checked, error.text)
+            for error, of_error in zip(errors, raised)
+            for call in of_error
         ]
-        if error and error.type == program.get("exception") and _call_that_raised(checked, error.text):
+        if errors and errors[0].type == program.get("exception") and raised[0]:
             program["raised_in"] = program.get("raised_in") or "torch"  # whose C++ code leaves no frame in a traceback
         if not calls and program["exit_status"]:
             calls = _failing_graph(checked, lambda numbers: run(limit, Settings(uncompiled=numbers)))

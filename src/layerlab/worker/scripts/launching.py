@@ -62,7 +62,7 @@ class Unattended(NamedTuple):
     pattern: str | None = None  # matches the times that the program prints
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     folder: str  # holds the journals, and whatever the observer wrote
     code: int = 0  # the exit status, or minus the signal

@@ -62,7 +62,7 @@ class Script:
         env = {**threads, **os.environ, "PYTHONFAULTHANDLER": "1"}
         env["PYTHONUNBUFFERED"] = "1"  # or a crash would lose the last lines
         cwd = self.keys["cwd"] or self.places["home"]
-        argv, variables = stack_commands.as_started(self.keys["argv"], cwd)
+        argv, variables = stack_commands.as_started(self.keys["argv"], cwd, sys.executable)
         if self.keys["is_file"] and argv[0] == self.keys["argv"][0]:  # a Python script of any other name
             argv = [sys.executable, *argv]
         commands = stack_commands.lay_out(self.places, env)

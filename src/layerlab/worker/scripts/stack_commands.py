@@ -54,12 +54,12 @@ def lay_out(places: Places, env: Mapping[str, str]) -> list[str]:
     return [folder, *(os.path.join(packages, "bin") for packages in added)]
 
 
-def as_started(argv: Sequence[str], cwd: str) -> tuple[list[str], dict[str, str]]:
+def as_started(argv: Sequence[str], cwd: str, python: str) -> tuple[list[str], dict[str, str]]:
     """Returns the words that start a program, and the variables that its line sets, as in `SEED=1 train.py`."""
-    count = next(number for number, word in enumerate(argv) if not re.match(r"[A-Za-z_]\w*=", word))
+    count = next((number for number, word in enumerate(argv) if not re.match(r"[A-Za-z_]\w*=", word)), 0)
     variables = {name: value for name, _, value in (word.partition("=") for word in argv[:count])}
     program, *args = argv[count:]
-    interpreters = {".py": [sys.executable], ".ipynb": [sys.executable, "-m", NOTEBOOK_RUNNER]}
+    interpreters = {".py": [python], ".ipynb": [python, "-m", NOTEBOOK_RUNNER]}
     suffix, path = os.path.splitext(program)[1].lower(), os.path.join(cwd, program)
     if suffix in (".py", ".ipynb", ".sh") and os.path.isfile(path):
         return [*(interpreters.get(suffix) or _shell_of(path)), path, *args], variables

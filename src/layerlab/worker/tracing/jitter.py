@@ -11,12 +11,11 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from .probe import tensors_in
+from .probe import PLAIN_TENSORS, tensors_in
 
 POOL = 2**22  # of random directions
 MAX_KERNEL_ERROR = 256  # roundings. A kernel that is further from float64 is not merely rounding
 MAX_NARROW_ERROR = 8  # roundings of TF32 or of a 16-bit dtype, whose kernels add in float32
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
 _EXACT = re.compile(
     r"cat$|stack|^index$|index_select|gather|embedding$|copy|clone|fill|zero|pad|max_pool|repeat|tri[lu]|flip|roll"
     r"|scatter_?$|index_put|slice|select|view|new_|_like|detach|lift|where|^set_|resize|stream|pin|item|scalar|unique"
@@ -94,7 +93,7 @@ def _rounded_once(func: Any, args: Any, kwargs: dict[str, Any], given: list[torc
         return x.to(torch.float64, copy=True) if x.is_floating_point() else x.clone() if func._schema.is_mutable else x
 
     floats, exact = [x for x in given if x.is_floating_point()], []
-    is_narrow = all(type(x) in _PLAIN for x in given) and any(x.element_size() < 8 for x in floats)
+    is_narrow = all(type(x) in PLAIN_TENSORS for x in given) and any(x.element_size() < 8 for x in floats)
     has_float64 = "batch_norm" in func.name() or not _WITHOUT_FLOAT64.search(func.name())
     if is_narrow and has_float64 and func.namespace == "aten":
         with contextlib.suppress(RuntimeError):
@@ -139,7 +138,7 @@ def _traits(func: Any) -> tuple[str, bool, bool]:
 
 
 def _is_plain_float(x: Any) -> bool:
-    if type(x) not in _PLAIN or x.layout != torch.strided or x.is_nested or x.is_meta:
+    if type(x) not in PLAIN_TENSORS or x.layout != torch.strided or x.is_nested or x.is_meta:
         return False
     is_dense = x.numel() > 0 and all(stride or size == 1 for size, stride in zip(x.shape, x.stride()))
     return is_dense and x.is_floating_point() and x.element_size() > 1

@@ -18,7 +18,7 @@ from .records import Kind, Point
 
 MAX_SITES = 50_000
 MAX_BATCH = 2**25  # elements that are copied into one tensor
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 MAX_DEPTH = 4  # of nested lists and dicts
 MAX_ITEMS = 2_000  # of one list or dict
 
@@ -135,7 +135,7 @@ class Probe:
         """For a summary: takes many tensors with a few kernels. A replay names the one that differs."""
         with unobserved():
             groups: dict[tuple[Any, ...], list[torch.Tensor]] = {}
-            for dense in (x if type(x) in _PLAIN and x.layout is torch.strided else _dense(x) for x in tensors):
+            for dense in (x if type(x) in PLAIN_TENSORS and x.layout is torch.strided else _dense(x) for x in tensors):
                 if dense is not None:
                     groups.setdefault((dense.device, dense.dtype), []).append(dense)
             site = self.site(kind, what, is_inner=True)
