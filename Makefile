@@ -3,10 +3,10 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 AXE := build/axe/node_modules/axe-core/axe.min.js
-IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 MODELS ?= resnet50 convnext mobilenet unet r3d18 whisper wav2vec2 bilstm vit bert gpt2
 
-.PHONY: report example quick test test-system lint lock suites llama
+.PHONY: report example quick test test-system test-all lint lock suites llama
 
 report: $(READY)
 	$(BIN)/layerlab report $(if $(filter-out all,$(CORES)),--cores $(CORES))
@@ -14,9 +14,8 @@ report: $(READY)
 example: $(READY)
 	$(BIN)/layerlab example
 
-# A test that needs a stack and is not marked `real` fails here, since none is built or can be.
 quick: $(READY)
-	LAYERLAB_TEST_QUICK=1 $(BIN)/pytest $(IN_PARALLEL) -m 'not real and not slow and not system'
+	$(BIN)/pytest $(IN_PARALLEL) -m 'not real and not slow and not system'
 
 # The GPU tests need the card to themselves.
 test: $(READY)
@@ -24,6 +23,9 @@ test: $(READY)
 
 test-system: $(READY) $(AXE)
 	$(BIN)/pytest $(IN_PARALLEL) -m 'slow or system'
+
+test-all: $(READY) $(AXE)
+	$(BIN)/pytest $(IN_PARALLEL) -m '' --durations 40
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 from standin import StandInLab
-from support import ROOT, Lab
+from support import ROOT, Lab, python_of
 
 from layerlab.runner.leases import physical_cores
 
@@ -19,8 +19,6 @@ os.environ.setdefault("LAYERLAB_ENVS", str(ROOT / "build/envs"))
 os.environ.pop("LAYERLAB_CONFIG", None)
 os.environ.pop("LAYERLAB_SERIES", None)
 os.environ.pop("LAYERLAB_OFFLINE", None)
-if "LAYERLAB_TEST_QUICK" in os.environ:
-    os.environ.update(LAYERLAB_ENVS=str(ROOT / "build/no-envs"), LAYERLAB_OFFLINE="1")
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # cores of its own, so that it disturbs no other's timings
     cores, count = sorted(physical_cores().values()), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
     os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % len(cores) :: count])
@@ -37,6 +35,25 @@ def pytest_collection_modifyitems(items):
         fixtures = [found[-1] for found in item._fixtureinfo.name2fixturedefs.values()]
         if item.get_closest_marker("system") or any(fixture.scope == "module" for fixture in fixtures):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    if worker:  # the long tests go first, so that the cores finish together
+        items.sort(key=tier)
+
+
+def tier(item):
+    """0 for the tests of `make test-system`, 1 for those that need a stack, and 2 for those of `make quick`."""
+    marks = {mark.name for mark in item.iter_markers()}
+    return 0 if marks & {"slow", "system"} else 1 if "real" in marks else 2
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that needs a stack and is not marked `real` fails, since none is built or can be."""
+    with pytest.MonkeyPatch.context() as patch:
+        if tier(item) == 2:
+            patch.setenv("LAYERLAB_ENVS", str(ROOT / "build/no-envs"))
+            patch.setenv("LAYERLAB_OFFLINE", "1")
+            python_of.cache_clear()
+        return (yield)
 
 
 def pytest_collection_finish():

@@ -57,7 +57,7 @@ def results(lab, shell, lines, in_place=False):
         lab.write(name, text)
     scripts = [lab.write(f"{n}.sh", f"#!/bin/{shell}\n{line}\necho finished") for n, line in enumerate(lines)]
     cases = load_cases(list(map(str, scripts)), lab.folder)
-    with Bench(lab.folder, Options(in_place=in_place)) as bench:
+    with Bench(lab.folder, Options(in_place=in_place)).for_cases(cases) as bench:
         targets = bench.prepare(Catalog(lab.folder).resolve(NEWEST))
         with bench.reserve(targets, cases):
             return [next(iter(bench.fresh_worker(targets[0]).measure([case], "round"))) for case in cases]

@@ -54,7 +54,7 @@ def once(lab, monkeypatch):
         for name, value in (LOOPBACK | variables).items():
             monkeypatch.setenv(name, value)
         (case,) = load_cases([f"{command_text([line])} {keys}"], lab.folder)
-        with Bench(lab.folder, Options(timeout=timeout)) as bench:
+        with Bench(lab.folder, Options(timeout=timeout)).for_cases([case]) as bench:
             targets = bench.prepare(Catalog(lab.folder).resolve(str(stack)))
             with bench.reserve(targets, [case]):
                 (result,) = bench.fresh_worker(targets[0]).measure([case], "screen" if check else "round")
