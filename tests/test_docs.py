@@ -104,6 +104,14 @@ def test_the_build_step_for_github_pages_gives_a_whole_site_from_committed_resul
     assert broken_links(lab.root / "public") == []
 
 
+def test_the_nightly_matrix_of_the_manual_plans_a_job_for_each_series(lab):
+    config = yaml.safe_load(re.search(r"```yaml\n(.*?)```", PAGES[ROOT / "docs/matrix.md"], re.S)[1])
+    config["series"]["nightly"]["stacks"] = [sys.executable]
+    lab.write("my-suite.yaml", "- relu input=4")
+    planned = lab.with_workflow(yaml.safe_dump(config)).snakemake("--dry-run").stdout
+    assert re.search(rf"confirm +{len(config['series'])}\n", planned)
+
+
 def test_the_python_example_runs(lab):
     program = re.search(r"```python\n(.*?)```", PAGES[ROOT / "docs/python.md"], re.S)[1]
     assert subprocess.run([sys.executable, "-c", program], cwd=lab.root).returncode == 0

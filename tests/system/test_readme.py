@@ -1,6 +1,5 @@
 """Every command in the README, as it stands there, in a fresh copy of the tree."""
 
-import json
 import os
 import re
 import subprocess
@@ -16,27 +15,18 @@ COMMANDS = [
     for block in re.findall(r"```sh\n(.*?)```", README, re.S)
     for line in block.splitlines()
 ]
-ELSEWHERE = ["make test", ". .venv/bin/activate"]  # .ci/run calls the one, and each `layerlab` below follows the other
-# By how a command starts: its exit status (None: see `hunt_status`), and some of what it prints.
+ELSEWHERE = ["make test", ". .venv/bin/activate"]  # .ci/run calls the one, and each later command follows the other
+# By how a command starts: its exit status, and some of what it prints.
+RANGE = "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1; fixed between"
 EXPECTED = {
-    "make report": (0, "works on torch-cpu-2.1.2, fails on torch-cpu-2.3.1; fixed between"),
     "make example": (0, "4 regressed"),
-    "layerlab run train.py": (1, "sdpa query="),
+    "make report": (0, RANGE),
+    "snakemake": (0, ""),
+    "asv publish": (0, "Writing index"),
+    "layerlab run": (1, "sdpa query="),
     "layerlab compare": (1, "broke"),
-    "layerlab run 'nn.": (0, "conv2d input=8x3x32x32 out_channels=16 kernel_size=3"),
-    "layerlab run known-bugs": (0, "torch >=2.3, <2.4.1"),
-    "layerlab hunt": (None, " kernels in "),
 }
 TRAIN = re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)[0]
-
-
-def hunt_status(clone):
-    """What a hunt finds in its time varies, so the one right exit status follows from the record that it stored."""
-    (hunt,) = (json.loads(path.read_text()) for path in (clone / "results/hunts").glob("*.json"))
-    assert hunt["tried"] and not hunt["own_errors"] and not hunt["refused"]
-    if any(not bug["known"] for bug in hunt["bugs"]):
-        return 1
-    return 3 if hunt["unconfirmed_failures"] else 0
 
 
 def test_the_output_shown_is_that_of_the_tutorial_which_is_run():
@@ -57,5 +47,9 @@ def test_each_command_does_what_the_readme_says(tmp_path):
         line = command if command.startswith("make") else f"{ELSEWHERE[1]} && {command}"
         done = subprocess.run(["bash", "-c", line], cwd=clone, env=env, capture_output=True, text=True)
         assert words in done.stdout, done.stdout + done.stderr
-        assert done.returncode == (hunt_status(clone) if code is None else code), done.stdout + done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        if command == "make report":  # so that Snakemake does not spend another budget on the findings that are left
+            config = clone / "lab.yaml"
+            config.write_text(re.sub(r"triage_budget: \d+", "triage_budget: 0", config.read_text()))
+    assert RANGE in (clone / "build/asv/regressions.xml").read_text()
     assert broken_links(clone / "build") == broken_links(clone / "build/example/build") == []
