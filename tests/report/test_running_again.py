@@ -1,10 +1,11 @@
 """What `layerlab run --again` on one stack does to the report. The stacks are stand-ins."""
 
 import json
+import shutil
 
 import pytest
 from standin import NAN, SECONDS, failing, passing
-from support import linear
+from support import ROOT, linear
 
 from layerlab.report.model.views import views
 from layerlab.report.site.building import build_site
@@ -62,3 +63,24 @@ def test_a_run_that_ends_in_another_way_inherits_nothing(standin, before, after,
     standin("run", linear(1), "-s", new, "--again", code=None)
     found, now = reported(standin)
     assert found == [verdict] and pages <= now
+
+
+@pytest.mark.parametrize(
+    "before", [lambda call: passing(2 * SECONDS if call.number == 0 else SECONDS), passing(SECONDS / 3)]
+)
+def test_earlier_rounds_do_not_explain_a_new_slowdown_away(standin, before):
+    _, new = confirmed(standin, None, before)
+    standin.rules[new] = lambda call: SLOW
+    standin("run", linear(1), "-s", new, "--again")
+    assert reported(standin)[0] == ["unclear"]
+
+
+def test_a_program_that_is_run_again_keeps_its_changed_values(standin):
+    shutil.copytree(ROOT / "example", standin.root, dirs_exist_ok=True)
+    for other in (*standin.root.glob("results/2026*"), *standin.root.glob("results/*.gz")):
+        other.unlink()
+    store = Store(standin.folder.results)
+    last = [one for one in store.results() if one.purpose == "screen" and "normalize" in one.case][-1]
+    store.append(last.model_copy(update={"run": store.run, "recorded": last.recorded + 1e6}))
+    (view,) = (one for one in views(read_config(standin.folder), store) if one.series.name == "cpu-programs")
+    assert view.summary.counts == {"changed": 1, "slower": 1}

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import pytest
 from invented import GPU, Filler
 from playwright.sync_api import expect, sync_playwright
+from standin import failing, on
 from support import ROOT, Lab, broken_links, linear
 
 from layerlab.results.records import Machine
@@ -408,6 +409,23 @@ def test_asv_draws_a_failure_above_a_pass_and_gives_no_outdated_value(new_page, 
     rows = page.locator("#summarylist-body tr")
     expect(rows.filter(has_text=f"device time: {DIES}").first).to_contain_text("fails (crash) on e")
     expect(rows.filter(has_text=f"pass/fail: {WORSE}").first).to_contain_text("broke in c (unsupported before)")
+
+
+def test_a_case_that_is_run_again_keeps_its_verdict_its_link_and_its_place_in_asv(new_page, standin):
+    stacks, page, links = standin.series(None, failing("error"), failing("error")), new_page(), []
+    standin.write("suite.yaml", f"- {linear(1)}")
+    standin.write("lab.yaml", json.dumps({"series": {"mine": {"stacks": stacks, "suites": "suite.yaml"}}}))
+    for named in (stacks, stacks[1:2], stacks[:1]):
+        standin("run", linear(1), *on(named), "--again", code=None)
+        standin("report", "--stored")
+        page.goto((standin.root / "build/site/index.html").as_uri())
+        page.get_by_role("link", name="planted").click()
+        links.append(page.get_by_role("link", name="Permanent link").evaluate("link => link.href"))
+        for link in links:
+            page.goto(link)
+            expect(page.locator(".finding h2")).to_have_text("broke v0 → v1")
+        page.goto((standin.root / "build/asv/index.html").as_uri() + "#/regressions")
+        expect(page.locator("#regressions-body tbody tr")).to_contain_text("broke in v1")
 
 
 def case_page(page, example, name):

@@ -20,6 +20,7 @@ class CaseSeries:
     case: Case
     sides: Sequence[Side]
     metrics: Mapping[MetricName, Metric] = field(default_factory=METRICS.copy)
+    unconfirmed: Sequence[Finding] = ()  # suspicions from runs that are newer than the sides' screenings
 
     @cached_property
     def ran(self) -> list[Side]:
@@ -44,7 +45,7 @@ class CaseSeries:
                 last_good = old
             elif last_good and _passes(new):
                 found += [f for f in compare(self.case, last_good, new, self.metrics) if f.verdict != "same"]
-        return found
+        return [*found, *self.unconfirmed]
 
     @cached_property
     def standing(self) -> list[Finding]:

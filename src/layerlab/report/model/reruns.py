@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from layerlab.cases.interface import Case, ProgramCase
+from layerlab.cases.interface import Case
+from layerlab.report.model.programs import reports
 from layerlab.report.model.runs import Point, Run
 from layerlab.results.history import History
-from layerlab.verdicts import signature
+from layerlab.verdicts import signature, statistics
 from layerlab.verdicts.findings import CONFIRMING_REPEATS
 from layerlab.verdicts.model import Finding, Side
 from layerlab.verdicts.series import CaseSeries
@@ -18,7 +19,8 @@ Past = Callable[[Side], Sequence[History]]  # a side's histories on its stack as
 def with_earlier_confirmation(series: CaseSeries, past: Past) -> CaseSeries:
     """Counts a run that ended as a confirmed one did as one more repeat of it, where that settles a finding.
 
-    A new screening on one stack has no repeats, and shares no rounds with the other stack.
+    A new screening on one stack has no repeats, and shares no rounds with the other stack. What it newly suggests, such as a
+    slowdown where there was none, stays unconfirmed.
     """
     waiting = {side.stack for finding in _unsettled(series) for side in (finding.old, finding.new) if side.history}
     if not waiting:
@@ -27,7 +29,9 @@ def with_earlier_confirmation(series: CaseSeries, past: Past) -> CaseSeries:
         replace(side, history=_continued(series.case, past(side)) or side.history) if side.stack in waiting else side
         for side in series.sides
     ]
-    continued = replace(series, sides=sides)
+    earlier = replace(series, sides=sides).findings
+    new = [finding for finding in series.findings if finding.need and not _was_found(finding, earlier)]
+    continued = replace(series, sides=sides, unconfirmed=new)
     return continued if len(_unsettled(continued)) < len(_unsettled(series)) else series
 
 
@@ -49,14 +53,26 @@ def earlier_states(series: CaseSeries, runs: Mapping[str, Sequence[Run]]) -> Ite
         latest = {stack: of_stack[-1] for stack, of_stack in so_far.items() if of_stack}
         if len(latest) > 1 and not all(point.is_plain for point in latest.values()):
             sides = [replace(side, history=latest[side.stack].history) for side in series.sides if side.stack in latest]
-            yield with_earlier_confirmation(replace(series, sides=sides), past)
+            yield with_earlier_confirmation(replace(series, sides=sides, unconfirmed=()), past)
 
 
 def _unsettled(series: CaseSeries) -> list[Finding]:
-    is_program = isinstance(series.case, ProgramCase)
-    waiting = [finding for finding in series.findings if finding.need]
-    without_values = {(f.old.stack, f.new.stack): f for f in series.findings if is_program and not f.values}
-    return [*waiting, *without_values.values()]
+    """The findings that need another run, and one for each pair of stacks whose values are not compared."""
+    programs = (report for report in reports(series.findings) if not any(f.values for f in report.findings))
+    return [*(finding for finding in series.findings if finding.need), *(report.findings[0] for report in programs)]
+
+
+def _was_found(suspicion: Finding, earlier: Sequence[Finding]) -> bool:
+    """Whether an earlier finding is about the same stacks and metric, and points the same way."""
+    key = suspicion.old.stack, suspicion.new.stack, suspicion.metric
+    alike = [f for f in earlier if (f.old.stack, f.new.stack, f.metric) == key and f.verdict != "same"]
+    metric, old, new = suspicion.metrics.get(suspicion.metric), suspicion.old.history, suspicion.new.history
+    if not (metric and old and new):
+        return bool(alike)
+    before, after, device = metric.read(old.screen) or 0, metric.read(new.screen) or 0, new.screen.machine.device
+    if not statistics.is_suspect(before, after, 0, metric.factor[device], metric.least[device]):
+        return True  # a program is always timed again, whatever its screening shows
+    return any(finding.change is None or (finding.change.ratio > 1) == (after > before) for finding in alike)
 
 
 def _continued(case: Case, histories: Sequence[History]) -> History | None:
