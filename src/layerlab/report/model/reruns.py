@@ -19,8 +19,8 @@ Past = Callable[[Side], Sequence[History]]  # a side's histories on its stack as
 def with_earlier_confirmation(series: CaseSeries, past: Past) -> CaseSeries:
     """Counts a run that ended as a confirmed one did as one more repeat of it, where that settles a finding.
 
-    A new screening on one stack has no repeats, and shares no rounds with the other stack. What it newly suggests, such as a
-    slowdown where there was none, stays unconfirmed.
+    A new screening on one stack has no repeats, and shares no rounds with the other stack.
+    What it newly suggests, such as a slowdown where there was none, stays unconfirmed.
     """
     waiting = {side.stack for finding in _unsettled(series) for side in (finding.old, finding.new) if side.history}
     if not waiting:
