@@ -146,6 +146,7 @@ function correctList() {
     const latest = ofRow(changes).sort((a, b) => a.at - b.at).at(-1);
     if (latest) {
       $(row).find("td.change a").text(latest.change);
+      $(row).find("td.change").toggleClass("positive-change", latest.is_worse).toggleClass("negative-change", !latest.is_worse);
       $(row).find("td.change-date").text(latest.versions);
     }
     for (const { state } of ofRow(failing)) $(row).find("td.value").text(state);

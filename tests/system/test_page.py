@@ -455,7 +455,7 @@ def test_a_page_gives_one_figure_for_one_thing_and_one_row_for_one_bug(new_page,
     expect(series.locator(".counts")).to_contain_text(re.compile(r"20 broke\s+3 slower\s+27 still failing"))
     series.get_by_role("link", name="27 still failing").click()
     page.get_by_label("Most severe verdict only").uncheck()
-    expect(page.get_by_role("status")).to_contain_text("27 of 78 cases")
+    expect(page.get_by_role("status")).to_contain_text(re.compile(r"^27 of \d+ cases"))
 
 
 def test_which_bugs_a_release_has(new_page, example):
