@@ -9,16 +9,24 @@ from typing import Any
 import torch
 
 from ...operators.quirks import SCRATCH_ARGUMENTS
-from . import operator_calls, tensors
+from . import operator_calls, surroundings, tensors
 
 Arguments = tuple[Any, dict[str, Any]]
+ALWAYS_COPIED_BYTES = 2**26
 # The operators that never read their first tensor.
 _NEVER_READ = re.compile(
     r"(_foreach_)?(copy|fill|zero)_|(bernoulli|exponential|geometric|cauchy|(log_)?normal|uniform|random)_"
 )
 
 
-def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
+def overfills_the_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether copies of what a call overwrites would leave the program too little memory, as an optimizer's may."""
+    written = [x for x in by_use(func, args, kwargs)[1] if x.is_cuda] if _overwritten(func) else []
+    size = sum(x.numel() * x.element_size() for x in written)
+    return size > ALWAYS_COPIED_BYTES and 2 * size > surroundings.usable_gpu_memory(written[0].device.index)
+
+
+def kept(func: Any, args: Any, kwargs: dict[str, Any], on_host: bool = False) -> Arguments:
     """The arguments, with copies of those that the call will overwrite, and of any that share memory with them."""
     if not (overwritten := _overwritten(func)):
         return args, kwargs
@@ -31,7 +39,8 @@ def kept(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
             return [copy(item, is_unread) for item in value]
         if not isinstance(value, torch.Tensor) or not tensors.is_plain(value) or _memory(value) not in memory:
             return value
-        return torch.zeros_like(value) if is_unread else value.detach().clone()
+        device = "cpu" if on_host else value.device
+        return torch.zeros_like(value, device=device) if is_unread else value.detach().to(device, copy=True)
 
     copies = {key: copy(value, written.get(key, False)) for key, value in values.items()}
     return [copies[place] for place in range(len(args))], {name: copies[name] for name in kwargs}

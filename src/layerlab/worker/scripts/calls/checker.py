@@ -39,7 +39,7 @@ from .cuda_graphs import CudaGraphs
 from .graph_calls import GraphCalls
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
-from .ledger import Entry
+from .ledger import Entry, is_power_of_two
 from .unwritten import Unwritten, allocates
 from .watcher import Graph, is_fake, leading_tensor, running_node
 
@@ -93,11 +93,13 @@ class Checker(JudgingWatcher):
         entry, owner = self.ledger.entry(key, floats), layer_gradients.owner(running_node(), func)
         if not entry.count and func._schema.is_mutable and describing.is_initializing():
             return func(*args, **kwargs)
-        before, is_seeded = arguments.kept(func, args, kwargs), operator_calls.may_draw(func)
+        is_large = arguments.overfills_the_gpu(func, args, kwargs)  # copies then go to the host, which is slow
+        is_passed_over, is_seeded = is_large and not is_power_of_two(entry.count + 1), operator_calls.may_draw(func)
+        before = (args, kwargs) if is_passed_over else arguments.kept(func, args, kwargs, on_host=is_large)
         state = random_draws.state(like.device) if is_seeded else b""
         with self._running(func, before, entry, owner or entry, like):
             result = func(*args, **kwargs)
-        if owner:
+        if owner or is_passed_over:
             entry.count += 1
             self.journal.add(journal.Idle())
             return result

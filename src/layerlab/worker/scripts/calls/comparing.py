@@ -24,6 +24,7 @@ from ...protocol import OPERATOR
 from . import operator_calls, recurrent, splitting, surroundings, tensors
 from .arguments import Arguments
 from .layer_calls import Layer, with_plain_mask
+from .watcher import leading_tensor
 
 CROSS_CHECKED_ELEMENTS = 2**16  # a program makes hundreds of calls, so a larger one gets only the references it needs
 BYTES_PER_ELEMENT = 64  # what the check of an operator may need for each element that goes in or comes out
@@ -41,7 +42,7 @@ class SharedDevice(Device):
 
     def memory(self) -> int:
         if self.is_gpu:
-            return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+            return surroundings.usable_gpu_memory()
         return surroundings.free_memory(torch.empty(0))["host"]
 
     def tile_elements(self) -> int:
@@ -87,7 +88,7 @@ def of_operator(
     func: Any, before: Arguments, after: Arguments, result: Any, is_random: bool, is_sampled: bool = False
 ) -> Verdict:
     whole = splitting.Call.of(func, before, after, result)
-    like = next((x for x in whole.given + whole.returned if x.is_cuda), (whole.given + whole.returned)[0])
+    like = leading_tensor(operator_calls.tensors_in(*after) + whole.returned)
     room = device_of(like.device.type).memory() // BYTES_PER_ELEMENT
     verdict = Verdict()
     for part in splitting.samples(func, whole) if is_sampled else splitting.parts(func, whole, room):
@@ -106,13 +107,14 @@ def of_operator(
 def _observed(func: Any, part: splitting.Call, room: int) -> Observed:
     if not all(map(tensors.is_plain, part.given)):
         raise NotChecked("calls on sparse, nested or subclassed tensors")
-    call = operator_calls.read(func, (), part.before)
+    call, later = (operator_calls.read(func, (), values) for values in (part.before, part.after))
+    for key, x in call.tensors.items():  # its copy was kept on the host if the GPU had no room
+        call.tensors[key] = x.detach().to(later.tensors[key].device)  # type: ignore[union-attr]
     layer = _resolved(call)
     name, unreturned = layer["args"]["name"], layer["args"]["unreturned"]
-    given = {key: call.tensors[key.lower()].detach() for key in layer["tensors"] if call.tensors}  # type: ignore[union-attr]
+    given: Tensors = {key: call.tensors[key.lower()] for key in layer["tensors"] if call.tensors}
     given = given or {layer["input"]: part.returned[0].new_empty(0)}
-    written = operator_calls.read(func, (), part.after).tensors if unreturned else {}
-    made = calling.results([part.returned, *(written[key.lower()] for key in unreturned)])
+    made = calling.results([part.returned, *(later.tensors[key.lower()] for key in unreturned)])
     needed = sum(map(torch.numel, made)) + sum(map(torch.numel, given.values())) // 2  # no errors are kept for inputs
     if needed > room and not references.quirk_of_call(layer["args"], given).tiles:
         raise NotChecked(TOO_LARGE)

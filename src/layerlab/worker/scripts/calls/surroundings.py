@@ -107,6 +107,11 @@ def free_memory(tensor: torch.Tensor) -> dict[str, int]:
         return {"host": next(int(line.split()[1]) * 1024 for line in lines if line.startswith("MemAvailable"))}
 
 
+def usable_gpu_memory(index: int | None = None) -> int:
+    """What is free, and what torch holds for later."""
+    return torch.cuda.mem_get_info(index)[0] + torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
+
+
 def autocast(on_gpu: bool) -> str:
     if hasattr(torch, "get_autocast_dtype"):
         device = "cuda" if on_gpu else "cpu"

@@ -74,7 +74,7 @@ class Unwritten:
     def follow(self, name: str, read: Any, written: Any, run: Callable[[], Any], role: Role = "opaque") -> Any:
         """Runs a call or a compiled graph, and notes which of its results depend on unwritten memory."""
         found = [(x, source) for x in read if isinstance(x, torch.Tensor) and (source := self._found_in(x))]
-        if not found or _is_printing():
+        if not found or _is_called_from("torch._tensor_str"):  # to print a new, empty tensor is no fault
             return run()
         place = self._watcher.place()
         used = " ".join(filter(None, [name, place.module and f"in {place.module}", place.line and f"at {place.line}"]))
@@ -120,6 +120,8 @@ class Unwritten:
 
     def _mark(self, x: torch.Tensor, op: str) -> None:
         if not tensors.is_plain(x) or is_fake(x) or x.is_quantized or not tensors.has_values(x):
+            return
+        if _is_called_from("torch.cuda.graphs"):  # its warm-up runs on empty gradients, and drops the results
             return
         storage = x.untyped_storage()
         raw = torch.empty(0, dtype=torch.uint8, device=x.device).set_(storage)
@@ -202,9 +204,8 @@ def _is_whole(x: torch.Tensor) -> bool:
     return tensors.is_plain(x) and 0 not in x.stride() and x.numel() * x.element_size() >= x.untyped_storage().nbytes()
 
 
-def _is_printing() -> bool:
-    """To print a new, empty tensor is no fault."""
+def _is_called_from(module: str) -> bool:
     frame: Any = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__") != "torch._tensor_str":
+    while frame and frame.f_globals.get("__name__") != module:
         frame = frame.f_back
     return frame is not None
