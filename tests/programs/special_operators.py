@@ -140,6 +140,19 @@ def detection():
     ops.deform_conv2d(x, torch.randn(2, 18, 30, 28, requires_grad=True), weight).square().sum().backward()
 
 
+def resized():
+    x = torch.randn(2, 3, 13, 15, requires_grad=True)
+    for options in [
+        {"size": (25, 30)},
+        {"scale_factor": 2},
+        {"scale_factor": 0.7, "mode": "bicubic", "antialias": True},
+    ]:
+        F.interpolate(x, **options).square().sum().backward()
+    F.interpolate(x.to(BFLOAT16), (20, 9), mode="bilinear", align_corners=True).square().sum().backward()
+    with torch.inference_mode():
+        F.interpolate(x, scale_factor=1.5, mode="bilinear")
+
+
 def made():
     for dtype in (torch.float32, BFLOAT16, torch.float16):
         torch.arange(-3, 900, 0.7, dtype=dtype), torch.linspace(-9, 5, 1001, dtype=dtype)

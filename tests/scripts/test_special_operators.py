@@ -16,7 +16,7 @@ def faults(**spoils):
 
 
 def test_healthy_calls_are_checked_and_pass(lab, python):
-    (result,) = lab.run(PROGRAM, "-s", python, "--", "scaled", "grouped", "integers", "fused", "made")
+    (result,) = lab.run(PROGRAM, "-s", python, "--", "scaled", "grouped", "integers", "fused", "resized", "made")
     assert result["culprits"] == [] and result["coverage"] > 0.97, result["notes"]
 
 
@@ -71,6 +71,13 @@ def test_a_fast_path_that_takes_a_bias_for_a_mask_is_wrong_and_turning_it_off_cu
     fast, plain = lab.run("infer.py", "script path=infer.py fast_path=false", "-s", python_of(NEWEST), code=1)
     assert (ops_of(fast), plain["status"]) == ({"_transformer_encoder_layer_fwd"}, "pass")
     assert fast["culprits"][0]["reproduces"] and plain["coverage"] > 0.95
+
+
+def test_a_gradient_that_goes_to_other_inputs_than_interpolate_read_is_wrong_in_a_program_too(lab):
+    resized = "torch.nn.functional.interpolate(torch.randn(1, 1, 100, requires_grad=True), scale_factor=2.005)"
+    lab.write("train.py", f"{SEEDED}{resized}.square().sum().backward()")
+    (result,) = lab.run("train.py", "-s", NEWEST, code=1)
+    assert [(one["op"], one["reproduces"]) for one in result["culprits"]] == [("interpolate", True)]
 
 
 def test_a_call_that_does_not_fit_is_checked_in_parts_up_to_its_last_element():

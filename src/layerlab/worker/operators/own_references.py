@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -24,8 +25,13 @@ def has_reader(name: str) -> bool:
     return any(re.fullmatch(pattern, name) for pattern in _READERS)
 
 
-def as_layer(name: str, v: Values) -> Layer | None:
-    """Returns the layer whose output is the operator's first, or None."""
+def as_layer(name: str, v: Values, has_readings: bool = False) -> Layer | None:
+    """Returns the layer whose output is the operator's first, or None.
+
+    Some layers need their `Op.readings`, which only the check of a layer tries, and not that of an operator.
+    """
+    if "upsample" in name and not has_readings:
+        return None
     tensors = [x for x in v.values() if isinstance(x, torch.Tensor)]
     # With a head size of 0 attention still has an answer: every score is 0, so it is the mean of the values.
     last = -1 if "attention" in name and v.get("scale") is not None else None
@@ -130,6 +136,15 @@ def _grid_sample(v: Values) -> Read:
     return "grid_sample", {"input": v["input"], "grid": v["grid"]}, {**args, "align_corners": v["align_corners"]}
 
 
+def _interpolate(mode: str, antialias: bool, v: Values) -> Read | None:
+    scales = v.get("scale_factors") or [scale for key, scale in v.items() if key.startswith("scales") and scale]
+    scaled = [int(old * scale) for old, scale in zip(v["self"].shape[2:], scales)]
+    size = v["output_size"] or scaled
+    args = {"mode": mode, "align_corners": v.get("align_corners"), "antialias": antialias}
+    args |= {"size": size, "scale_factor": scales or None}
+    return None if scales and scaled != size else ("interpolate", {"input": v["self"]}, args)
+
+
 _READERS: dict[str, Any] = {
     r"conv[123]d|_?convolution": _convolution,
     r"conv_transpose[123]d": lambda v: _convolution(v, is_transposed=True),
@@ -147,6 +162,12 @@ _READERS: dict[str, Any] = {
     r"(?:native_)?group_norm": _group_norm,
     r"(?:native_)?batch_norm|_native_batch_norm_legit(?:_no_training)?": _batch_norm,
     r"_?softmax": _softmax,
+    r"_upsample_nearest_exact[123]d": partial(_interpolate, "nearest-exact", False),
+    **{
+        rf"upsample_{mode}[123]d": partial(_interpolate, mode, False)
+        for mode in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
+    },
+    **{f"_upsample_{mode}2d_aa": partial(_interpolate, mode, True) for mode in ("bilinear", "bicubic")},
     r"grid_sampler(?:_[23]d)?": _grid_sample,
     r"cudnn_grid_sampler": lambda v: _grid_sample(
         {**v, "interpolation_mode": 0, "padding_mode": 0, "align_corners": True}

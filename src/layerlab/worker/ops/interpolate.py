@@ -110,6 +110,7 @@ def interpolate_readings(
 def _read_interpolate(
     input: Any, size: Any = None, scale_factor: Any = None, mode: str = "nearest", **options: Any
 ) -> Call:
+    size = None if scale_factor else size
     return Call("interpolate", {"size": size, "scale_factor": scale_factor, "mode": mode, **options}, {"input": input})
 
 

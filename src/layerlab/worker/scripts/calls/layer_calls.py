@@ -18,7 +18,7 @@ from ...ops.base import Call, Tensors
 from . import recurrent
 
 # Their gradients come from a kernel of their own. Those of the other families are ordinary calls.
-_WITH_BACKWARD = re.compile(r"conv\w*|\w+_pool|sdpa|\w+_norm|grid_sample|rnn")
+_WITH_BACKWARD = re.compile(r"conv\w*|\w+_pool|sdpa|\w+_norm|grid_sample|interpolate|rnn")
 _RUNNING = ("running_mean", "running_var")
 
 
@@ -78,7 +78,9 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Layer | None:
         used = {key: x for key, x in every.items() if x is not None}
         return Layer("rnn", used, options, [key if key in used else None for key in every]) if used else None
     tensors = [values[argument.name] for argument in schema.arguments if "Tensor" in str(argument.type)]
-    if not (found := own_references.as_layer(name, values | {"self": tensors[0], "input": tensors[0]})):
+    if not (
+        found := own_references.as_layer(name, values | {"self": tensors[0], "input": tensors[0]}, has_readings=True)
+    ):
         return None
     family, given, layer_args = found
     if family == "batch_norm":
