@@ -80,13 +80,16 @@ def test_an_error_that_is_gross_in_large_cases_and_imprecise_in_small_ones_is_on
     assert [bug["severity"] for bug in hunt(standin, [stack])["bugs"]] == ["gross"]
 
 
-@pytest.mark.parametrize(("layouts", "count"), [(["channels_last"], 1), (["channels_last", "contiguous"], 2)])
-def test_one_error_that_needs_one_layout_is_one_bug_whatever_else_it_needs(standin, without_rush, layouts, count):
+@pytest.mark.parametrize(
+    ("message", "layout", "count"),
+    [("CUDNN_STATUS_BAD_PARAM", "channels_last", 1), ("CUDNN_STATUS_BAD_PARAM", None, 2), ("no kernel found", None, 1)],
+)
+def test_one_error_is_one_bug_whatever_else_it_needs_unless_it_says_too_little(
+    standin, without_rush, message, layout, count
+):
     def rule(call):
         has_cause = call.setting("pass") == "backward" or call.setting("dtype") in ("float16", "bfloat16")
-        return (
-            failing("error", "RuntimeError: not aligned") if has_cause and call.setting("layout") in layouts else None
-        )
+        return failing("error", message) if has_cause and layout in (None, call.setting("layout")) else None
 
     without_rush.batches = 6
     assert len(hunt(standin, [standin.stack("a", rule)], ops="softmax")["bugs"]) == count

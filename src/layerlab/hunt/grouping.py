@@ -1,9 +1,11 @@
 """Sorts suspects into bugs, so that each bug is confirmed, shrunk and reported once."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from layerlab.cases.layers.traits import NOT_FINITE
 from layerlab.hunt.confirming import Confirmed
 from layerlab.hunt.suspects import Suspect
 from layerlab.lab.own_errors import OwnErrors
@@ -12,7 +14,7 @@ from layerlab.verdicts.signature import Signature, may_be_the_rerun, rank
 MAX_WAITING = 20  # suspects of one group. Later ones are dropped; they come again if they are another bug's
 
 SAME_RATIO = 3
-_COMMON_TRAITS = ("dtype=", "autocast=", "pass=")
+_OF_TENSORS = re.compile(f"layout=|a view|an empty tensor|{NOT_FINITE}")  # traits
 GROUPING = "grouping a case"
 
 Group = tuple[tuple[str, ...], str, bool]  # the ops, the status, and whether values are only imprecise
@@ -134,17 +136,14 @@ def _simplest_first(bug: Confirmed) -> tuple[object, ...]:
 def _is_same_error(first: Suspect, second: Suspect) -> bool:
     """One cause may need a mask in one dtype and a backward pass in another, so that neither case explains the other.
 
-    Some errors say little, as cuDNN's do, so both cases must also need the same unusual thing, such as a layout.
+    Both must need the same kind of tensors. A library's status code says too little, unless that kind is unusual.
     """
-    if (
-        first.status not in ("error", "unsupported")
-        or _group(first) != _group(second)
-        or not _is_same_range(first, second)
-    ):
+    if first.status not in ("error", "unsupported") or _group(first) != _group(second):
         return False
-    shared = (first.case.traits & second.case.traits) - set(first.case.stems)
+    ours, theirs = ({trait for trait in shown.case.traits if _OF_TENSORS.match(trait)} for shown in (first, second))
     is_same_text = replace(first.signature, phase=second.signature.phase).is_rewording_of(second.signature)
-    return is_same_text and any(not trait.startswith(_COMMON_TRAITS) for trait in shared)
+    is_telling = bool(ours) or not re.search("_STATUS_|CUDA error", first.seen.message)
+    return is_same_text and is_telling and ours == theirs and _is_same_range(first, second)
 
 
 def _is_same_range(first: Suspect, second: Suspect) -> bool:

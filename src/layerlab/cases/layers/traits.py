@@ -24,6 +24,8 @@ def traits(layers: Sequence[Layer], settings: dict[str, Any]) -> Iterator[str]:
     for key, value in settings.items():
         if key not in _IGNORED_SETTINGS:
             yield f"{key}={_coarse(SETTINGS[key].kind.write(value))}"
+    if settings.get("autocast", "off") != "off":  # the kernels are those of the narrow dtype
+        yield "dtype=half"
     for layer in layers:
         yield stem(layer)
         for key, text in layer.written().items():
