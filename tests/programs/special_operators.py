@@ -81,11 +81,18 @@ def integers():
         torch._weight_int4pack_mm_for_cpu(x, packed, 64, scales_and_zeros)
 
 
+class Adapted(nn.Linear):
+    strength = 0
+
+    def forward(self, x):
+        return super().forward(x) + self.strength * x.sum(-1, keepdim=True)
+
+
 @torch.no_grad()
 def fused():
     padding = torch.arange(12) >= torch.tensor([[12], [7], [3]])
     causal = nn.Transformer.generate_square_subsequent_mask(12)
-    for dtype, options in [(torch.float32, {}), (BFLOAT16, {"norm_first": True, "activation": "gelu"})]:
+    for dtype, options in [(torch.float32, {"activation": "gelu"}), (BFLOAT16, {"norm_first": True})]:
         layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True, dtype=dtype, **options).eval()
         x = torch.randn(3, 12, 32, dtype=dtype)
         for masks in [{}, {"src_mask": causal.to(dtype)}, {"src_key_padding_mask": padding}]:
@@ -94,6 +101,8 @@ def fused():
         layer.self_attn(x, x, x, average_attn_weights=False)
         layer.self_attn(x, x, x, need_weights=False)
         nn.TransformerEncoder(layer, 1)(x, src_key_padding_mask=padding)
+        layer.linear1 = Adapted(32, 64, dtype=dtype)
+        layer(x[:2], src_key_padding_mask=padding[:2])
 
 
 @torch.library.custom_op("lab::swish", mutates_args=())

@@ -63,14 +63,22 @@ FLOAT_MASK = f"""{SEEDED}
 layer = torch.nn.TransformerEncoderLayer(8, 2, 8, batch_first=True).eval()
 with torch.no_grad():
     layer(torch.randn(2, 5, 8), src_mask=1 - torch.eye(5))
+class Doubled(torch.nn.TransformerEncoderLayer):
+    def _ff_block(self, x):
+        return 2 * super()._ff_block(x)
+encoder = torch.nn.TransformerEncoder(Doubled(8, 2, 8, batch_first=True), 1).eval()
+with torch.inference_mode():
+    encoder(torch.randn(2, 6, 8), src_key_padding_mask=torch.arange(6) >= torch.tensor([[6], [4]]))
 """
 
 
-def test_a_fast_path_that_takes_a_bias_for_a_mask_is_wrong_and_turning_it_off_cures_that(lab):
+def test_a_fast_path_that_takes_a_bias_for_a_mask_or_skips_a_block_is_wrong_and_turning_it_off_cures_that(lab):
     lab.write("infer.py", FLOAT_MASK)
     fast, plain = lab.run("infer.py", "script path=infer.py fast_path=false", "-s", python_of(NEWEST), code=1)
     assert (ops_of(fast), plain["status"]) == ({"_transformer_encoder_layer_fwd"}, "pass")
-    assert fast["culprits"][0]["reproduces"] and plain["coverage"] > 0.95
+    masked, changed = fast["culprits"]
+    assert masked["reproduces"] and "leaves out the program's changes" in changed["message"]
+    assert plain["coverage"] > 0.9
 
 
 def test_a_gradient_that_goes_to_other_inputs_than_interpolate_read_is_wrong_in_a_program_too(lab):

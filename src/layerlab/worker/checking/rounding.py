@@ -99,8 +99,8 @@ class Exact:
         """Returns how far the backward pass's own `left @ right` may be from `product`; None if it reuses that."""
         return None
 
-    def truncated(self, x: torch.Tensor, share: Callable[[], torch.Tensor]) -> torch.Tensor:
-        """Marks a sum whose low bits are dropped at every step, so that it falls short by about this share."""
+    def approximated(self, x: torch.Tensor, instead: Callable[[], torch.Tensor]) -> torch.Tensor:
+        """Marks a value for which a kernel computes something near it by design."""
         return x
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
@@ -166,8 +166,8 @@ class Rounded(Exact):
         size = terms.maximum(product.detach().abs()).nan_to_num_(0, 0, 0)
         return self._uniform(size) * size * (self.precision.wide / ROUNDINGS_IN_A_VALUE)
 
-    def truncated(self, x: torch.Tensor, share: Callable[[], torch.Tensor]) -> torch.Tensor:
-        return x * (1 - share())
+    def approximated(self, x: torch.Tensor, instead: Callable[[], torch.Tensor]) -> torch.Tensor:
+        return instead()
 
     def result(self, x: torch.Tensor) -> torch.Tensor:
         return _Nudge.apply(x, self, self.precision.result, self.precision.result, self.precision.underflow)

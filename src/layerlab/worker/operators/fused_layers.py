@@ -33,9 +33,7 @@ def encoder_layer(r: Exact, v: Values) -> Results:
 
     def feed_forward(x: torch.Tensor) -> torch.Tensor:
         x = _linear(r, x, v["ffn_weight_1"], v["ffn_bias_1"])
-        if v["use_gelu"]:
-            x = r.stored(x * (1 + (x / 2**0.5).erf()) / 2)
-        return _linear(r, x if v["use_gelu"] else r.relu(x), v["ffn_weight_2"], v["ffn_bias_2"])
+        return _linear(r, _gelu(r, x) if v["use_gelu"] else r.relu(x), v["ffn_weight_2"], v["ffn_bias_2"])
 
     x = v["src"]
     for number, block in enumerate([attend, feed_forward], 1):
@@ -52,6 +50,14 @@ def _attend(r: Exact, v: Values, query: torch.Tensor, key: torch.Tensor, value: 
     weights = (scores - scores.amax(-1, keepdim=True)).exp()
     weights = r.stored(weights / weights.sum(-1, keepdim=True))
     return _linear(r, r.stored(weights @ value).transpose(1, 2).flatten(2), v["proj_weight"], v["proj_bias"]), weights
+
+
+def _gelu(r: Exact, x: torch.Tensor) -> torch.Tensor:
+    """cuBLAS has only the approximation by tanh."""
+    erf = (x / 2**0.5).erf()
+    if x.is_cuda:
+        erf = r.approximated(erf, lambda: (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
+    return r.stored(x * (1 + erf) / 2)
 
 
 def _linear(r: Exact, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:

@@ -32,7 +32,7 @@ def _product(r: Exact, v: Values, a: torch.Tensor, b: torch.Tensor) -> torch.Ten
     y, loss = a @ b, FLOAT8_SUM_UNIT * a.shape[-1] / TERMS_IN_A_STEP
     if not (y.is_cuda and v.get("use_fast_accum")):
         return y
-    return r.truncated(y, lambda: (y.abs() / (a.abs() @ b.abs())).nan_to_num(0) * loss)
+    return r.approximated(y, lambda: y * (1 - loss * (y.abs() / (a.abs() @ b.abs())).nan_to_num(0)))
 
 
 def _scales(v: Values, side: str, matrix: torch.Tensor) -> torch.Tensor:

@@ -25,6 +25,7 @@ from . import (
     blind_spots,
     comparing,
     describing,
+    fast_paths,
     higher_order,
     layer_calls,
     layer_gradients,
@@ -141,6 +142,8 @@ class Checker(JudgingWatcher):
         else:
             made = [*results(result)[: meaningful_outputs(func)], *arguments.unreturned(func, args, kwargs)]
             compare = partial(comparing.of_operator, func, before, after, result, is_random)
+            if name == fast_paths.OPERATOR:
+                compare = partial(fast_paths.with_the_layers_own_path, compare, result)
             seen = Seen(entry, name, arguments.meaningful(func, *before), made, compare, describe, self.place)
             seen.with_infinity = "all" if is_pointwise(func) else "finite"
             entry.is_counted = not (is_random and _DRAWS.search(name))

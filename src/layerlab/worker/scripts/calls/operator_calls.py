@@ -93,7 +93,7 @@ def refuse_related_integers(call: Call) -> None:
 
 
 def _text(name: str, value: Any, takes_tensor: bool) -> str:
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, torch.Tensor) and not value.is_nested:
         return shape_argument(value.shape)
     if type(value) is int and takes_tensor:
         return f"{value:+}"  # with a sign, it cannot be taken for a shape
