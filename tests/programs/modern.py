@@ -107,29 +107,59 @@ def higher_order():
         y.square().sum().backward()
 
 
-def cuda_graphs():
-    model, x = nn.Sequential(Block(), Block()).to(DEVICE), random(2, 32, 64).detach()
-    optimizer = torch.optim.AdamW(model.parameters(), capturable=True)
+def replay(step, x, before_capture=lambda: None):
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        step()
+    torch.cuda.current_stream().wait_stream(side)
+    before_capture()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = step()
+    for _ in range(5):
+        x.copy_(torch.randn_like(x))
+        graph.replay()
+    print(result.sum())
+
+
+def train_in_cuda_graph(model, x):
+    optimizer = torch.optim.AdamW(model.to(DEVICE).parameters(), capturable=True)
 
     def step():
         with torch.autocast(DEVICE, torch.bfloat16, cache_enabled=False):
             loss = (model(x) - x).square().mean()
         loss.backward()
         optimizer.step()
-        return loss
+        return loss.detach()
 
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        step()
-    torch.cuda.current_stream().wait_stream(side)
-    optimizer.zero_grad()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        loss = step()
-    for _ in range(5):
-        x.copy_(torch.randn_like(x))
-        graph.replay()
-    print(loss)
+    replay(step, x, optimizer.zero_grad)
+
+
+def cuda_graphs():
+    model = nn.Sequential(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(True), nn.Dropout())
+    train_in_cuda_graph(model, random(4, 8, 16, 16).detach())
+    cache, x = torch.zeros(2, 4, 16, 32, device=DEVICE), random(2, 4, 1, 32).detach()
+    place, on_host, side = (
+        torch.zeros(1, dtype=torch.long, device=DEVICE),
+        torch.ones(32).pin_memory(),
+        torch.cuda.Stream(),
+    )
+
+    def decode():
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            cache.index_copy_(2, place.add_(1), x)
+        query = x * on_host.to(DEVICE, non_blocking=True)
+        torch.cuda.current_stream().wait_stream(side)
+        return F.scaled_dot_product_attention(query, cache, cache).argmax(-1)
+
+    replay(decode, x)
+
+
+def hidden_in_cuda_graphs():
+    x, compiled = random(2, 32, 64).detach(), torch.compile(lambda x: x.sin() * 2)
+    replay(lambda: compiled(x) + 1, x)
+    train_in_cuda_graph(Block(), x)
     train(torch.cuda.make_graphed_callables(Block().to(DEVICE), (x,)), x, steps=3)
 
 

@@ -30,6 +30,13 @@ def test_fused_dropout_and_cuda_graphs_are_checked(lab, name):
     assert_healthy(*lab.run(PROGRAM, "-s", CUDA_PYTHON, "--", name))
 
 
+@needs_gpu
+def test_what_a_cuda_graph_hides_is_told_and_raises_no_alarm(lab):
+    (result,) = lab.run(PROGRAM, "-s", CUDA_PYTHON, "--min-coverage", 0, "--", "hidden_in_cuda_graphs")
+    gaps = " ".join(result["notes"])
+    assert result["status"] == "pass" and "kernels other than torch's" in gaps and "with dropout" in gaps
+
+
 def test_wrong_graphs_are_found_in_spite_of_dropout_and_higher_order_operators(lab, python):
     lab.write(
         "train.py",
@@ -137,7 +144,10 @@ for step in range(300):
 """,
     )
     (result,) = lab.run("train.py", "-s", planting("bad", plant), code=1)
-    assert lines_of_culprits(result) == [7, 8] and result["program"]["calls_checked"] < 300
+    assert (
+        lines_of_culprits(result) == [7, 8]
+        and result["program"]["calls_checked"] < result["program"]["calls_made"] / 10
+    )
 
 
 def test_rows_of_attention_that_the_lowest_value_hides_wholly_are_not_called_checked(lab):

@@ -13,7 +13,11 @@ from pathlib import Path
 from scratch import Scratch, say
 
 ROOT = Path(__file__).parents[2]
-MODELS = ["llama", "whisper", "t5", "resnet50", "convnext_tiny", "swin_tiny_patch4_window7_224", "llama --compile"]
+MODELS = [
+    *("llama", "whisper", "t5", "experts", "resnet50", "convnext_tiny", "swin_tiny_patch4_window7_224"),
+    *("maskrcnn_resnet50_fpn", "inception_v3 --channels-last", "llama --fsdp"),
+    *("llama --compile", "bert --compile", "flex_attention --compile"),
+]
 TRIES, PLANTED_TRIES, SLOWDOWN = 20, 2, 0.15
 TRAINING = """
 import torch
@@ -39,10 +43,10 @@ print(json.dumps(times))
 
 
 def models(lab: Scratch) -> None:
-    for name in ["inception_v3 --channels-last", *MODELS]:
-        seconds, printed = lab.layerlab(
-            "run", "--json", str(ROOT / "tools/models.py"), "-s", lab.python, "--", *name.split()
-        )
+    for name in MODELS:
+        start = "torchrun --standalone --nproc-per-node 1" if "--fsdp" in name else "python"
+        command = *start.split(), str(ROOT / "tools/models.py"), *name.split()
+        seconds, printed = lab.layerlab("run", "--json", "-s", lab.python, "--", *command)
         result = json.loads(printed)
         program, spent = result["program"], result["seconds"]
         say(

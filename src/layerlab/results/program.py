@@ -93,6 +93,7 @@ class Program(BaseModel):
     seconds: float | None = None  # the time of a step or of the whole run, even if a printed time is compared
     graphs: int = 0  # how many graphs torch.compile compiled
     has_compiled: bool = False  # it called compiled code, even if it died before any graph was counted
+    calls_made: int = 0  # a call that is checked stands for those like it
     calls_checked: int = 0
     check_seconds: float = 0.0
     sources: dict[str, str] = {}  # a stamp of each of the user's modules that it imported, by its path from the script

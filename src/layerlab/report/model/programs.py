@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.report.model.figures import memory_of, time_of
 from layerlab.results.history import History
+from layerlab.results.program import Program
 from layerlab.results.values import AGREEMENTS, Agreement, ValueComparison
 from layerlab.util import units
 from layerlab.verdicts import baselines
@@ -144,10 +145,16 @@ def _compared(values: ValueComparison) -> str:
     return f"{', '.join(counts)}, over {units.count(values.steps, 'step')}{renamed}"
 
 
+def checked_calls(program: Program, coverage: float) -> str:
+    if program.calls_made > program.calls_checked:
+        share = f"those and the calls like them take {units.share(coverage)} of operator time"
+        return f"{program.calls_checked:,} of {program.calls_made:,} calls checked; {share}"
+    return f"{units.count(program.calls_checked, 'call')} checked, {units.share(coverage)} of operator time"
+
+
 def _operators(history: History) -> str:
     result = history.screen
     if result.program is None or result.coverage is None:
         return ""
     wrong = sum(culprit.status == "wrong" for culprit in result.culprits)
-    checked = f"{units.count(result.program.calls_checked, 'call')} checked against a reference on the new stack"
-    return f"{checked}, {units.share(result.coverage)} of operator time; {wrong or 'none'} wrong"
+    return f"on the new stack, {checked_calls(result.program, result.coverage)}; {wrong or 'none'} wrong"

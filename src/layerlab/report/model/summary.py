@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from layerlab.cases.interface import Case
 from layerlab.report.model.coverage import below_minimum, coverage, coverage_text, is_checked, with_scripts
-from layerlab.report.model.programs import HEADLINES, reports, worst_agreement
+from layerlab.report.model.programs import HEADLINES, checked_calls, reports, worst_agreement
 from layerlab.results.program import Program
 from layerlab.results.records import Build, Result
 from layerlab.results.values import Agreement
@@ -230,9 +230,7 @@ def program_figures(result: Result, time: float | None = None, memory: float | N
         parts += [units.size(memory or result.peak_memory)] if result.peak_memory is not None else []
         parts += [f"growing by {units.size(growth)} a step"] if (growth := MEMORY_GROWTH.read(result)) else []
     if result.coverage is not None:
-        parts.append(
-            f"{units.count(program.calls_checked, 'call')} checked, {units.share(result.coverage)} of operator time"
-        )
+        parts.append(checked_calls(program, result.coverage))
     return ", ".join(parts)
 
 

@@ -75,6 +75,7 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
         "why_unchecked": gaps[0] if gaps else None,
         "caught": [{**error._asdict(), "count": error.times} for error in caught],
         "sources": program["sources"] | dict(checked.all(journal.Source)),
+        "calls_made": sum(process.calls for process in processes),
         "calls_checked": sum(process.checks for process in processes),
         "check_seconds": round(sum(process.check_seconds for process in processes), 3),
     }

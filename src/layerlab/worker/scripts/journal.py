@@ -198,6 +198,7 @@ class Overflow(NamedTuple):
 class Coverage(NamedTuple):
     covered: float  # the seconds of the calls that were checked
     missed: dict[str, float]  # the seconds of the others, by reason
+    calls: int
     checks: int
     check_seconds: float
     graphs: int

@@ -25,6 +25,7 @@ from .redrawing import by_name
 
 MAX_ELEMENTS = 2**16  # that are compared of each rank's part. They are spread evenly over it
 PATIENCE = timedelta(seconds=20)  # for the other ranks to reach the same collective
+MAX_WAITS_IN_VAIN = 3  # after those, a group's other ranks are taken not to be watched
 _SUM, _AVERAGE = 0, 1
 _REDUCTIONS: dict[int, Any] = {_SUM: torch.add, _AVERAGE: torch.add, 2: torch.mul, 3: torch.minimum, 4: torch.maximum}
 Parts = list[list[torch.Tensor]]  # of each tensor: a part for each rank, or the whole
@@ -51,7 +52,7 @@ class Collectives:
     def __init__(self, checker: JudgingWatcher) -> None:
         self.checker = checker
         self._counts = Counter[Any]()  # alike on all ranks, so that they choose the same calls
-        self._out_of_step: set[str] = set()  # groups
+        self._waits_in_vain = Counter[str]()  # by group
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], like: torch.Tensor) -> Any:
         checker, name = self.checker, func.overloadpacket.__name__
@@ -66,11 +67,11 @@ class Collectives:
             exchange = self._post(Collective(name, by_name(func, args, kwargs)))
         with checker.ledger.stopwatch.timing(entry.number, like):
             result = func(*args, **kwargs)
-        if exchange:
+        if exchange and self._waits_in_vain[exchange[0].group.group_name] < MAX_WAITS_IN_VAIN:
             with checker.sparing_the_script(entry):
                 collective, key = exchange
                 inputs = self._fetch(collective, key, result[-1] if isinstance(result, tuple) else result)
-                described = {"op": f"c10d.{name}", "where": str(checker.place()), "on_gpu": like.is_cuda}
+                described = {"op": name, "name": f"c10d.{name}", "where": str(checker.place()), "is_of_program": True}
                 compare = functools.partial(collective.compare, inputs)
                 checker.judge(Seen(entry, name, [], [], compare, lambda: described, checker.place, is_due=True))
         return result
@@ -81,7 +82,7 @@ class Collectives:
         self._counts[kind := (call.group.group_name, call.name, call.dtype, *sizes)] += 1
         is_postponed = call.group in dist.distributed_c10d._world.pg_coalesce_state
         is_due = self._counts[kind] <= 8 or is_power_of_two(self._counts[kind])
-        if not is_due or is_postponed or call.group.group_name in self._out_of_step or not call.has_reference:
+        if not is_due or is_postponed or not call.has_reference:
             return None
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT")
         key, me = f"layerlab/{describing.id_of((attempt, kind, self._counts[kind]))}", call.group.rank()
@@ -97,8 +98,8 @@ class Collectives:
         try:
             call.store.wait([f"{key}/{rank}" for rank in range(call.group.size())], PATIENCE)
         except RuntimeError:
-            self._out_of_step.add(call.group.group_name)
-            self.checker.unseen.add("the collectives of a group whose ranks did not reach them together")
+            self._waits_in_vain[call.group.group_name] += 1
+            self.checker.unseen.add("collectives that the ranks did not reach together")
             raise
         if work is not None and (work := dist.Work.unbox(work)) is not None:
             work.wait()

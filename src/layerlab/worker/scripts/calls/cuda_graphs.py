@@ -17,6 +17,7 @@ from ...ops.base import Tensors
 from .. import journal
 from . import graph_reference, redrawing
 from .comparing import TOO_LARGE, NotChecked, device_of
+from .describing import Place
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .ledger import Entry, is_power_of_two
@@ -24,13 +25,13 @@ from .tape import Memory, Tape
 from .watcher import running_node
 
 MEMORY_FACTOR = 8  # the free memory that a check needs, over that which the graph reads and leaves behind
-_GRADIENT = "the .grad of input {}, which no replay may touch while gradients are accumulated"
+_GRADIENT = "the accumulated .grad of input {}"
 
 
 class CudaGraphs:
     def __init__(self, checker: JudgingWatcher) -> None:
         self.checker = checker
-        self._tapes: weakref.WeakKeyDictionary[Any, tuple[Tape, Entry]] = weakref.WeakKeyDictionary()
+        self._tapes: weakref.WeakKeyDictionary[Any, tuple[Tape, Entry, Place]] = weakref.WeakKeyDictionary()
         self._tape: Tape | None = None  # of the capture that is under way
         self._nodes, self._captures = 0, 0
 
@@ -61,7 +62,8 @@ class CudaGraphs:
         real(graph, *args, **kwargs)
         if self.checker.is_watching:  # torch.compile's own graphs are checked as compiled graphs
             self._tape, self._nodes, self._captures = Tape(), _captured_nodes(), self._captures + 1
-            self._tapes[graph] = self._tape, self.checker.ledger.entry(("CUDA graph", self._captures))
+            place = self.checker.place()._replace(module=f"the replay of CUDA graph {self._captures}, captured")
+            self._tapes[graph] = self._tape, self.checker.ledger.entry(("CUDA graph", self._captures)), place
 
     def _end(self, real: Callable[..., None], graph: Any) -> None:
         self._require_no_other_kernels()
@@ -73,7 +75,7 @@ class CudaGraphs:
         checker.replays += 1
         if graph not in self._tapes or checker.process.has_finished:
             return real(graph)
-        (tape, entry), like, compare = self._tapes[graph], torch.empty(0, device="cuda"), None
+        (tape, entry, place), like, compare = self._tapes[graph], torch.empty(0, device="cuda"), None
         with checker.set_aside():
             with checker.sparing_the_script(entry), torch.no_grad():
                 compare = self._prepared(tape, entry, like.device)
@@ -82,10 +84,10 @@ class CudaGraphs:
             if compare is None:
                 entry.count += 1
                 return None
-            described = {"op": "CUDAGraph.replay", "where": str(checker.place()), "on_gpu": True}
+            described = {"op": "replay", "name": "CUDAGraph.replay", "where": str(place), "is_of_program": True}
             checker.journal.add(journal.Call(entry.number, described | {"id": entry.id}))
             with checker.sparing_the_script(entry):
-                checker.judge(Seen(entry, "the replay", [], [], compare, lambda: described, checker.place, is_due=True))
+                checker.judge(Seen(entry, "the replay", [], [], compare, lambda: described, lambda: place, is_due=True))
         return None
 
     def _prepared(self, tape: Tape, entry: Entry, device: torch.device) -> Callable[[], Verdict] | None:
@@ -128,7 +130,7 @@ class CudaGraphs:
 
 
 def _accumulated_gradients() -> Tensors:
-    """In a backward pass, the gradients that those of the running node will be added to."""
+    """In a backward pass, the gradients that those of the running node will be added to. Eager leaves them alone."""
     edges = getattr(running_node(), "next_functions", ())
     found = (getattr(getattr(node, "variable", None), "grad", None) for node, _ in edges)
     return {_GRADIENT.format(number): x for number, x in enumerate(found, 1) if x is not None}

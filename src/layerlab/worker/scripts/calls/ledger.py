@@ -93,7 +93,13 @@ class Ledger:
                 seconds[entry.missed] += total * (1 - entry.decided_share)
                 seconds[None] += total * entry.decided_share
         covered = seconds.pop(None, 0.0)
-        return {"covered": covered, "missed": seconds, "checks": self.checks, "check_seconds": self.check_seconds}
+        return {
+            "covered": covered,
+            "missed": seconds,
+            "calls": sum(entry.count for entry in entries),
+            "checks": self.checks,
+            "check_seconds": self.check_seconds,
+        }
 
 
 def is_power_of_two(count: int) -> bool:
