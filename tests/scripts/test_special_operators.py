@@ -93,6 +93,11 @@ def test_a_call_that_does_not_fit_is_checked_in_parts_up_to_its_last_element():
         assert healthy == "" and "in the part from" in spoiled, call
 
 
+def test_random_ranges_are_right_in_every_dtype(python):
+    checked, wrong = in_stack("ranges.py", {}, python=python)
+    assert checked > 250 and wrong == []
+
+
 @needs_gpu
 def test_precision_that_a_program_asks_for_on_cuda_is_no_fault(lab):
     (result,) = lab.run(PROGRAM, "-s", CUDA_PYTHON, "--", "coarse")

@@ -29,7 +29,8 @@ def candidates(call: dict[str, Any]) -> Iterator[Candidate]:
         if files:
             yield Candidate(layer["op"], keys, files)
     if operator := call.get("operator"):
-        yield Candidate(operator["op"], of_operator(operator), {})
+        if operator["op"].startswith("aten."):  # another package's kernel may take a random value for an address
+            yield Candidate(operator["op"], of_operator(operator), {})
         if operator["files"]:
             yield Candidate(operator["op"], of_operator(operator), operator["files"])
 

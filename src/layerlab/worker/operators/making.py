@@ -21,15 +21,15 @@ def arange(r: Exact, v: Values, box: Index = (slice(None),)) -> Results:
     return (r.stored(start + r.stored(step * places.double())),)
 
 
-def is_plain_range(v: Values, t: Tensors) -> bool:
-    """Fractions in a range of integers are cut off at steps that torch does not define."""
-    kinds = (int,) if "out" not in v and _is_whole(v) else (int, float)
-    return "out" not in v and all(type(x) in kinds for x in _range(v))
+def cuts_off_fractions(v: Values, t: Tensors) -> bool:
+    dtype = v["out"].dtype if "out" in v else v["dtype"]
+    is_whole = dtype is not None and not (dtype.is_floating_point or dtype.is_complex)
+    return is_whole and ("steps" in v or not all(isinstance(x, int) for x in _range(v)))
 
 
 def has_real_ends(v: Values, t: Tensors) -> bool:
-    is_real = "out" not in v and (v["dtype"] or torch.float32).is_floating_point
-    return is_real and all(type(v[key]) in (int, float) for key in ("start", "end"))
+    is_real = "out" not in v and not (v["dtype"] and v["dtype"].is_complex)
+    return is_real and all(type(x) in (int, float) for x in _range(v))
 
 
 def _range(v: Values) -> tuple[float, float, float]:

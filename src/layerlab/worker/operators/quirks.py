@@ -183,6 +183,9 @@ QUIRKS = [
     _unchecked(
         "_scaled(_grouped)?_mm(_v2)?", "the scales are swizzled, or the values have 4 bits", products.has_packed_scales
     ),
+    _unchecked(
+        "a?range|linspace|logspace", "kernels differ in where they cut off fractions", making.cuts_off_fractions
+    ),
     # Calls whose reference is spelled out.
     Quirk("_scaled_mm(_v2)?", _NO_FLOAT64, outputs=1, spelled_out=products.scaled, least_unit=products.float8_sum_unit),
     *(
@@ -209,7 +212,7 @@ QUIRKS = [
     *(
         Quirk(operators, _MADE, when, spelled_out=plain, tiles=making.tiles, has_default_dtype=True)
         for operators, plain, when in [
-            ("arange", making.arange, making.is_plain_range),
+            ("arange", making.arange, making.has_real_ends),
             ("linspace|logspace", making.linspace, making.has_real_ends),
             ("eye", making.eye, lambda v, t: "out" not in v),
         ]

@@ -18,7 +18,7 @@ def usual(operator: str, name: str, shapes: dict[str, Shape], dim: int) -> dict[
     """Returns default attributes for the tensor `name`. `dim` is the operator's argument of that name, or 0."""
     parameter, _, place = name.partition(".")
     first, is_first = next(iter(shapes.values())), name == next(iter(shapes))
-    if _NARROW_PRODUCTS.fullmatch(operator):
+    if _NARROW_PRODUCTS.fullmatch(operator) and all(len(shapes.get(key, ())) > 1 for key in ("self", "mat2")):
         return _of_narrow_product(operator, parameter, shapes)
     if parameter in ("mask", "condition"):
         return {"dtype": "bool"}
@@ -50,12 +50,12 @@ def usual(operator: str, name: str, shapes: dict[str, Shape], dim: int) -> dict[
 
 def _of_narrow_product(operator: str, parameter: str, shapes: dict[str, Shape]) -> dict[str, Any]:
     left, right, is_scaled = shapes["self"], shapes["mat2"], "scaled" in operator
-    if parameter == "offs":
+    if parameter == "offs" and len(shapes["offs"]) == 1 and shapes["offs"][0]:
         return {"dtype": "int32", "groups_end": right[-1] if left[2:] else left[0] if right[2:] else left[-1]}
     if parameter.startswith("scale") and is_scaled:
         return {**_POSITIVE, "dtype": "float32"}
     if parameter in ("self", "mat2") and is_scaled:  # the second matrix must be stored by columns
-        by_columns = (math.prod(right[1:]), 1, right[-2])[-len(right) :] if parameter == "mat2" and right[1:] else None
+        by_columns = (math.prod(right[1:]), 1, right[-2])[-len(right) :] if parameter == "mat2" else None
         return {"dtype": "float8_e4m3fn", "strides": by_columns}
     is_int8 = operator == "_int_mm" or (operator, parameter) == ("_weight_int8pack_mm", "mat2")
     return {"dtype": "int8", "range": (-128, 128)} if is_int8 else {}

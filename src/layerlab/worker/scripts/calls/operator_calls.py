@@ -21,7 +21,7 @@ _SETTING_UP = re.compile(
 )
 # Integers that must be in order, or add up to a size. Random ones of the same range would be an invalid call.
 _RELATED_INTEGERS = re.compile(
-    r"\w*lengths|batch_sizes|offsets|offset2bag|bag_size|repeats|cum_seq_\w+|cu_seqlens_\w+|offs|(crow|ccol)_indices"
+    r"\w*lengths|batch_sizes|offsets|offset2bag|bag_size|repeats|cum_seq_\w+|cu_seqlens_\w+|(crow|ccol)_indices"
     r"|sorter|(lu_)?pivots|tensor_indices_or_sections"
 )
 
@@ -88,6 +88,8 @@ def _refuse_side_effects(func: Any) -> None:
 
 
 def refuse_related_integers(call: Call) -> None:
+    if not call.op.startswith("aten."):
+        raise Inexpressible("from outside aten, for which random values may be invalid")
     for name in filter(_RELATED_INTEGERS.fullmatch, call.tensors):
         raise Inexpressible(f"with {name}, for which random values would be invalid")
 
