@@ -34,6 +34,7 @@ def as_function(source: str) -> Callable[..., Any]:
     return eval(f"lambda x, t, device: {source}", {"torch": torch, "__name__": __name__})
 
 
+@functools.cache
 def is_pointwise(func: Any) -> bool:
     return getattr(torch.Tag, "pointwise", None) in func.tags
 

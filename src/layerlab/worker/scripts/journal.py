@@ -214,6 +214,7 @@ class CallMemory(NamedTuple):
 
 
 _TYPES = {name.lower(): kind for name, kind in dict(globals()).items() if hasattr(kind, "_fields")}
+_ENCODER = json.JSONEncoder(default=lambda value: value.tolist())  # sizes may be numpy scalars or tensors
 
 
 class Journal:
@@ -227,8 +228,7 @@ class Journal:
         if self._file < 0:
             self._file = tempfile.mkstemp(".journal", dir=self.folder)[0]
             self.add(identity())
-        # A program may pass numpy scalars or tensors as sizes.
-        line = json.dumps([type(record).__name__.lower(), *record], default=lambda value: value.tolist())
+        line = _ENCODER.encode([type(record).__name__.lower(), *record])
         os.write(self._file, line.encode() + b"\n")
 
     def close(self) -> None:

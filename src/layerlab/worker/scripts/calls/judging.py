@@ -61,16 +61,15 @@ class Judge:
     def judge(self, call: Seen) -> None:
         """Checks a call if it is new, due again, or not finite in a new way, and reports what that shows."""
         entry = call.entry
-        with self.turn, comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
+        with self.turn, torch._C.DisableTorchFunction():
             entry.count += 1
             sizes = values.largest(call.inputs[:1]), values.largest(call.outputs)
             made = values.kind_by(sizes[1])
             if call.outputs:
                 self.overflow.see(made)
             is_settled = (made, "finite") in entry.tried
-            if entry.is_wrong or (
-                is_settled and not (call.is_due or self.ledger.takes_repeat(entry, call.work, sizes))
-            ):
+            is_due = not is_settled or call.is_due or self.ledger.takes_repeat(entry, call.work, sizes)
+            if entry.is_wrong or not is_due:
                 return
             got = values.kind_of(call.inputs)
             if (made, got) in entry.tried and not is_settled:
@@ -78,7 +77,8 @@ class Judge:
             entry.tried.add((made, got))
             self.ledger.note_check(entry, sizes)
             try:
-                self._check(call, got, made)
+                with comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
+                    self._check(call, got, made)
                 entry.missed = None
             except WrongShape as error:
                 entry.missed = None

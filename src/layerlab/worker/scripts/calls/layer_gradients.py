@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -61,7 +60,7 @@ def watch(checker: JudgingWatcher, name: str, key: Any, layer: Layer, outputs: T
 def of_attention(func: Any, args: Any, kwargs: Any, result: Any) -> tuple[Layer, Tensors, Tensors, Tensors] | None:
     """Reads the backward call of fused attention, for when no autograd node leads to its forward call."""
     name = func.overloadpacket.__name__
-    if not re.fullmatch(r"_scaled_dot_product\w+_backward", name):
+    if not (name.startswith("_scaled_dot_product") and name.endswith("_backward")):
         return None
     v = {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
     tensors = {key: x for key, x in v.items() if key in ("query", "key", "value", *MASKS) or not torch.is_tensor(x)}

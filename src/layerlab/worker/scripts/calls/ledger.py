@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -35,11 +36,12 @@ class Entry:
     is_wrong: bool = False
     checked_count: int = 0  # this and the next are of its latest check
     checked_step: int = 0
-    checked_sizes: list[Sizes] = field(default_factory=list)
+    smallest: Sizes = (math.inf, math.inf)  # of those that were checked
+    largest: Sizes = (0.0, 0.0)
 
     def has_not_seen(self, sizes: Sizes) -> bool:
-        ranges = zip(sizes, zip(*self.checked_sizes))
-        return any(size > LARGER * max(seen) or 0 < size < SMALLER * min(seen) for size, seen in ranges)
+        ranges = zip(self.smallest, sizes, self.largest)
+        return any(size > LARGER * high or 0 < size < SMALLER * low for low, size, high in ranges)
 
 
 class Ledger:
@@ -70,11 +72,13 @@ class Ledger:
     def takes_repeat(self, entry: Entry, work: float, sizes: Sizes) -> bool:
         """Whether to check a call again. The less is left of the allowance, the better the reason has to be."""
         self._work += work
-        if not entry.was_compared or self.is_last_chance(entry):
-            return entry.was_compared
+        if entry.is_wrong or not entry.was_compared:
+            return False
+        if self.is_last_chance(entry):
+            return True
         spent, growth = self._repeated / (FREE_UNITS + REPEATED_SHARE * self._work), entry.count / entry.checked_count
         is_due = (spent < 0.5 and growth > 9 / 8) or (spent < 1 and growth >= 2)
-        is_due = is_due or (spent < 2 and entry.has_not_seen(sizes))
+        is_due = is_due or (spent < 2 and all(map(math.isfinite, sizes)) and entry.has_not_seen(sizes))
         self._repeated += work * is_due
         return is_due
 
@@ -83,7 +87,9 @@ class Ledger:
 
     def note_check(self, entry: Entry, sizes: Sizes) -> None:
         entry.checked_count, entry.checked_step = entry.count, self._steps_taken()
-        entry.checked_sizes.append(sizes)
+        if all(map(math.isfinite, sizes)):
+            entry.smallest = tuple(map(min, entry.smallest, sizes))
+            entry.largest = tuple(map(max, entry.largest, sizes))
 
     def coverage(self) -> dict[str, Any]:
         entries, seconds = list(self._entries.values()), defaultdict[Any, float](float)

@@ -27,16 +27,22 @@ _RELATED_INTEGERS = re.compile(
 
 
 def tensors_in(args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    items = (item for value in (*args, *kwargs.values()) for item in (value if isinstance(value, list) else [value]))
-    return [item for item in items if isinstance(item, torch.Tensor)]
+    found = []
+    for value in (*args, *kwargs.values()):
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, list):
+            found += [item for item in value if isinstance(item, torch.Tensor)]
+    return found
 
 
 def is_work(func: Any, given: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
     """Whether a call computes something. Views, and making, filling or moving a tensor, are set-up instead."""
     if not given or _is_set_up(func):
         return False
-    devices = {x.device.type for x in given} | {torch.device(kwargs.get("device") or given[0].device).type}
-    return len(devices) == 1 or func.overloadpacket.__name__ not in ("_to_copy", "copy_")
+    if func.overloadpacket.__name__ not in ("_to_copy", "copy_"):
+        return True
+    return len({x.device.type for x in given} | {torch.device(kwargs.get("device") or given[0].device).type}) == 1
 
 
 @functools.cache
@@ -66,6 +72,7 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
     return Call(".".join(filter(None, [name_of(func), schema.overload_name])), params, tensors)
 
 
+@functools.cache
 def may_draw(func: Any) -> bool:
     """Other packages seldom tag their operators that draw random numbers."""
     return torch.Tag.nondeterministic_seeded in getattr(func, "tags", ()) or func.namespace not in _NEVER_DRAWING

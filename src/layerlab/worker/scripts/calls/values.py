@@ -26,9 +26,15 @@ def kind_by(size: float) -> Kind:
 
 def largest(tensors: Iterable[torch.Tensor]) -> float:
     """The largest absolute value in them, or NaN if there is one. It waits for the GPU."""
-    real = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in _readable(tensors)]
-    ends = [end for x in real for end in (x.aminmax() if x.is_cuda else (x.min(), x.max()))]
-    found = [end for device in {x.device for x in ends} for end in _on_host([x for x in ends if x.device == device])]
+    found, on_gpu = list[float](), dict[torch.device, list[torch.Tensor]]()
+    for x in _readable(tensors):
+        x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+        if x.is_cuda:
+            on_gpu.setdefault(x.device, []).extend(x.aminmax())
+        else:
+            found += x.min().item(), x.max().item()
+    for ends in on_gpu.values():
+        found += torch.stack(ends).tolist()
     return math.nan if any(map(math.isnan, found)) else max(map(abs, found), default=0.0)
 
 
@@ -38,9 +44,6 @@ def has_huge(tensors: Iterable[torch.Tensor]) -> bool:
     return any(bool(((size > HUGE) & (size < limit)).any()) for size, limit in sizes if limit > HUGE)
 
 
-def _on_host(ends: list[torch.Tensor]) -> list[float]:
-    return torch.stack(ends).tolist()
-
-
 def _readable(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
-    return [x.detach() for x in tensors if is_plain(x) and is_inexact(x) and x.numel() and x.element_size() > 1]
+    plain = [x for x in tensors if is_plain(x) and is_inexact(x) and x.numel() and x.element_size() > 1]
+    return [x.detach() if x.requires_grad else x for x in plain]
