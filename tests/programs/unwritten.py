@@ -52,6 +52,7 @@ def faults():
     rows.half().exp().cpu().numpy()
     torch.save({"sums": torch.empty(8) + x}, io.BytesIO())  # fault: saved
     print(x * torch.empty(8, dtype=torch.long))  # fault: integers
+    print(x.masked_fill(torch.empty(8, dtype=torch.bool), 0))  # fault: mask
     print((torch.empty(8) + x).argmax(1))  # fault: choice
     print(torch.cat([x, torch.empty(1, 8)]).sum(1))  # fault: printed
 

@@ -28,6 +28,7 @@ def test_a_fault_in_each_kind_of_call_is_found_and_becomes_a_case(lab, planting,
         "_int_mm": "lambda y, *_: y | 1",
         "_weight_int8pack_mm": "lambda y, *_: y * 1.1",
         int4: "lambda y, x, weights, group, *_: y * 1.1 if group == 64 else y",
+        "uniform_": "lambda y, *_: [y[2**23 :].zero_(), y][1] if y.numel() > 10**7 else y",
         "arange.start_out": "lambda y, *_: y.add_(y > 900_000) if len(y) == 10**6 else y",
     }
     stack = planting("bad", faults(**spoils), python)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .checker import Checker
 
 _COUNTS = re.compile(r"a?range|linspace|logspace|eye|tri[lu]_indices")
+_DRAWS = re.compile(r"randn?(_like)?|uniform_|normal_")
+LEAST_CHECKED_DRAW = 2**24  # elements. Only the range, mean and deviation are known, which show a part left unfilled
 _FILLS_OR_MOVES = re.compile(r"(new_)?(zeros|ones|full)(_like)?|fill_|zero_|_to_copy|copy_")
 
 
@@ -25,7 +27,8 @@ def call(checker: Checker, func: Any, args: Any, kwargs: dict[str, Any], given: 
     if _COUNTS.fullmatch(name) and not is_fake(like := torch.empty(0, device=kwargs.get("device") or "cpu")):
         return checker.call(func, args, kwargs, [like])
     result = func(*args, **kwargs)
-    if not _FILLS_OR_MOVES.fullmatch(name) or not all(map(_has_plain_values, [result, *given])):
+    is_random = bool(_DRAWS.fullmatch(name)) and result.numel() >= LEAST_CHECKED_DRAW
+    if not (is_random or _FILLS_OR_MOVES.fullmatch(name)) or not all(map(_has_plain_values, [result, *given])):
         return result
     key = str(func), result.device, *(describing.key_of(value, []) for value in (*args, *kwargs.values()))
     if (entry := checker.ledger.entry(key)).count or _may_cast_out_of_range(name, result, given):
@@ -34,7 +37,7 @@ def call(checker: Checker, func: Any, args: Any, kwargs: dict[str, Any], given: 
         if any(x.is_cuda for x in given) and not result.is_cuda:  # the copy may still be under way
             torch.cuda.current_stream(given[-1].device).synchronize()
         read = (args[0].new_empty(0), *args[1:]) if name.startswith("new_") else args, kwargs
-        compare = partial(comparing.of_operator, func, read, read, result, False, is_sampled=True)
+        compare = partial(comparing.of_operator, func, read, read, result, is_random, is_sampled=True)
         describe = lambda: describing.describe(func, (args, kwargs), checker.place())  # noqa: E731
         checker.judge(Seen(entry, str(func.overloadpacket), [], [], compare, describe, checker.place))
     return result

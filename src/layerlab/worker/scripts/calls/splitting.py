@@ -21,6 +21,7 @@ SAMPLES, SAMPLE_ELEMENTS = 4, 2**16  # of a call that makes, fills or moves a te
 _OF_LISTS = re.compile(r"_foreach_\w+|_fused_(adamw?|sgd|adagrad)_")
 _BY_ELEMENT = re.compile(
     r"_foreach_(?!norm|max$|powsum|mm)\w+|_fused_(adamw?|sgd|adagrad)_|_to_copy|clone|(copy|fill|zero|masked_fill)_?"
+    r"|randn?(_like)?|uniform_|normal_"
     r"|(new_)?(zeros|ones|full)(_like)?|native_dropout(_backward)?|(gelu|silu|mish|elu|threshold)(_backward)?"
 )
 _ALONG_DIM = re.compile(

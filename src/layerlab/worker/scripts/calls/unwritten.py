@@ -37,6 +37,7 @@ _MOVES = re.compile(
     r"_to_copy|(_foreach_)?copy_?|clone|cat|stack|_unsafe_view|_?pin_memory|\w+_copy_?|constant_pad_nd|repeat"
     r"|(_?index_put(_impl)?|scatter|put|masked_(fill|scatter)|index_fill|(slice|select)_scatter|tri[lu])_?|where"
 )
+_COMPARING_TENSORS = ("aten.equal", "aten.allclose", "aten.eq", "aten.ne")  # as loaders do, to find tied weights
 _EXPORTS = {"tolist": "tolist()", "numpy": "numpy()", "__reduce_ex__": "a saved file", "__repr__": "printed text"}
 _SAME_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # An opaque call, such as another package's operator or a compiled graph, may fill an argument without saying so.
@@ -76,38 +77,39 @@ class Unwritten:
         found = [(x, source) for x in read if isinstance(x, torch.Tensor) and (source := self._found_in(x))]
         if not found or _is_called_from("torch._tensor_str"):  # to print a new, empty tensor is no fault
             return run()
-        place = self._watcher.place()
+        place, source = self._watcher.place(), found[0][1]
         used = " ".join(filter(None, [name, place.module and f"in {place.module}", place.line and f"at {place.line}"]))
-        for x, source in found if role == "computes" else ():
-            if not is_inexact(x):  # no arithmetic carries an integer's mark, and as an index it would crash the call
-                self._report(source, used)
-                x.untyped_storage().fill_(0)
+        integers = [(x, origin) for x, origin in found if not is_inexact(x)]  # no arithmetic carries their mark
+        for x, origin in integers if role == "computes" else ():
+            self._report(origin, used)
+            x.untyped_storage().fill_(0)  # as an index, the mark would crash the call
         others = [x for x in read if isinstance(x, torch.Tensor) and not any(x is y for y, _ in found)]
         if values.kind_of(others) == "NaN":  # the program has one of its own, which would be taken for the mark
             return run()
-        source, is_all = found[0][1], all(bool(float8.readable(x).isnan().all()) for x, _ in found)
+        is_all = all(bool(float8.readable(x).isnan().all()) for x, _ in found)
         try:
             result = run()
-        except RuntimeError:
-            if source.first_use:
+        except (RuntimeError, IndexError):
+            if source.first_use or integers:
                 self._report(source, f"{used}, which raises an error")
             raise
         made = [y for y in (*results(result), *written) if tensors.is_plain(y)]
-        is_decision = role == "computes" and source.first_use and is_all and not any(map(is_inexact, made))
-        if is_decision or name == "aten._local_scalar_dense":
+        for x, origin in integers if role == "moves" else ():
+            if all(y.dtype != x.dtype for y in made):  # it was a mask or an index, or was cast
+                self._report(origin, used)
+        is_decision = role == "computes" and is_all and not any(map(is_inexact, made))
+        if name == "aten._local_scalar_dense" or (is_decision and source.first_use):
             self._report(source, f"a number that the program reads at {place.line}")
+        elif is_decision and others and name not in _COMPARING_TENSORS:
+            self._report(source, used)
         if role != "moves":
             source = source._replace(first_use=source.first_use or used)
         for y in made:
-            was_clean = any(y is x for x in others)
-            if not is_inexact(y):
-                if role == "moves" and y.dtype == found[0][0].dtype:
-                    self._add(y, source)
-            elif values.kind_of([float8.readable(y)]) == "NaN":
-                if was_clean and role == "computes" and y.requires_grad and y.is_leaf:
+            is_moved = role == "moves" and y.dtype == found[0][0].dtype
+            if values.kind_of([float8.readable(y)]) == "NaN" or (is_moved and integers):
+                if role == "computes" and y.requires_grad and y.is_leaf and any(y is x for x in others):
                     self._report(source, f"a parameter, through {used}")
-                is_same = role == "moves" and source.is_marked and y.dtype == found[0][0].dtype
-                self._add(y, source._replace(is_marked=is_same))
+                self._add(y, source._replace(is_marked=is_moved and source.is_marked))
         return result
 
     def is_being_filled(self, func: Any, args: Any) -> bool:
