@@ -14,6 +14,14 @@ def test_a_compiled_chain_passes_and_is_proven_to_have_compiled(lab, stack):
     assert result["build"]["graphs"] == 1 and result["build_time"] > 0
 
 
+@pytest.mark.parametrize("python", [None, pytest.param(CUDA_PYTHON, marks=needs_gpu)], ids=["cpu", "cuda"])
+def test_a_compiled_chain_with_dropout_is_checked_in_full_as_it_was_compiled(lab, python):
+    stack = lab.planted("new", python=python, variables={"PLANTED_INDUCTOR": "1"})
+    chains = (f"dropout input=64x65 p=0.3 | {last} pass=backward compile=true" for last in ("silu", "relu"))
+    healthy, spoiled = lab.run(*chains, "-s", stack, "--timeout", 300, code=1)
+    assert (healthy["status"], healthy["checked"], spoiled["status"]) == ("pass", "full", "wrong")
+
+
 def test_a_fallback_to_eager_never_passes_and_a_missing_compiler_is_skipped(lab):
     lab.planted("disabled", variables={"TORCHDYNAMO_DISABLE": "1"})
     lab.planted("bare", variables={"CXX": "/no/such/compiler"})

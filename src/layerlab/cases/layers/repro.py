@@ -40,6 +40,7 @@ def _in_one_file(case: LayerCase, symptom: Symptom, same_bits: bool) -> Repro | 
     varies = symptom.phase == "check" and not symptom.wrong  # results differ between calls, despite `deterministic`
     by_identity = symptom.wrong is not None and symptom.wrong.by_identity
     has_dropout = any(layer["args"].get(key) for layer in case.job["layers"] for key in ("dropout", "dropout_p"))
+    has_dropout |= bool(case.setting("compile")) and any("dropout" in layer["op"] for layer in case.job["layers"])
     needs_masks = has_dropout and symptom.status == "wrong" and not _is_plainly_not_finite(case, symptom)
     if symptom.status == "wrong" and (varies or by_identity or needs_masks or case.setting("cuda_graph")):
         return None

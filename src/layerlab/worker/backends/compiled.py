@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from ..checking import chains
+from ..checking.dropout_masks import has_dropout
 from ..checking.reference import Observed
 from ..checking.rounding import autocast_unit
 from ..device import Device
@@ -18,6 +21,9 @@ from ..ops.base import Tensors
 from ..process.failures import InvalidCall, require_dtype, require_shape
 from ..process.progress import Progress
 from ..protocol import Job
+from ..scripts.calls.comparing import NotChecked
+from ..scripts.calls.graph_draws import Draws, as_the_compiler_sees
+from ..scripts.inside.compiling import around_the_compiler
 from . import compiler
 from .pytorch import Outputs, TorchBackend
 
@@ -42,6 +48,10 @@ class CompiledBackend(TorchBackend):
 
         self.compiled = compiler.compiled(chain, self.settings)
         self.nothing = torch.empty(0, device=device.kind)  # stands for an output that stays inside the graph
+        self.chain, self.draws, self.has_masks = chain, Draws(self.nothing.device), False
+        self.around_graph: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+        if self._dropping():  # around the whole call, a dispatch mode would make Dynamo run it eagerly
+            around_the_compiler(lambda *given: partial(self._call_graph, given[-1]()))
 
     def first_call(self, progress: Progress) -> list[Observed]:
         progress.resolved(resolving.report(self.layers))
@@ -56,12 +66,38 @@ class CompiledBackend(TorchBackend):
         self.restore()
         before, state = self._snapshot(), random_draws.state(self.device.kind)
         self.checked_state = before
+        self.around_graph = self.draws
         with progress.first_call("forward"):
             outputs = self._forward()
+        self.around_graph = contextlib.nullcontext()
         self.random = set(range(len(self.layers))) if state != random_draws.state(self.device.kind) else set()
         with progress.first_call("backward") if self.incoming else contextlib.nullcontext():
             gradients = self._all_gradients(outputs) if self.incoming else {}
         return self._observed(before, outputs, gradients)
+
+    def add_dropout_masks(self, observed: list[Observed]) -> None:
+        def trace(mode: Any) -> None:
+            with as_the_compiler_sees(mode) as fake, self._autocast():
+                self.chain(fake.from_tensor(self.input))
+
+        with contextlib.suppress(NotChecked):
+            drawn = self.draws.recover(trace) if self.draws.made else []
+            if drawn and len(drawn) == len(self._dropping()):
+                self.has_masks = True
+                for index, draw in zip(self._dropping(), drawn):
+                    observed[index].tensors["kept"] = draw.values.to(self.device.kind).reshape(draw.shape)
+
+    def _call_graph(self, compiled: Callable[..., Any], *args: Any) -> Any:
+        with self.around_graph:
+            return compiled(*args)
+
+    def _dropping(self) -> list[int]:
+        """The layers whose dropout has a reference once its mask is known."""
+        return [
+            index
+            for index, layer in enumerate(self.layers)
+            if layer["args"].get("name") == "dropout" or (layer["family"] == "sdpa" and has_dropout(layer["args"]))
+        ]
 
     def for_check(self, observed: list[Observed]) -> list[Observed]:
         whole = self._as_one(observed)
@@ -115,9 +151,11 @@ class CompiledBackend(TorchBackend):
         return [replace(layer, outputs={name: y.clone() for name, y in layer.outputs.items()}) for layer in observed]
 
     def _as_one(self, observed: list[Observed]) -> Observed:
-        if len(observed) == 1:
+        if len(observed) == 1 and not (self.has_masks and self.operators):
             return super().for_check(observed)[0]
-        whole = chains.joined(self.layers, observed, self.device.tile_elements(), bool(self.random))
+        whole = chains.joined(
+            self.layers, observed, self.device.tile_elements(), bool(self.random) and not self.has_masks
+        )
         return replace(whole, least_unit=autocast_unit(self.settings["autocast"]))
 
     def _eager_results(self) -> Tensors:

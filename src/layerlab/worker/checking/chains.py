@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..operators import references
-from ..operators.calling import operator
+from ..operators.calling import operator, values_of
 from ..ops.base import Op, Results, Tensors, Uncompared, one_tile
 from ..protocol import OPERATOR, LayerSpec
 from .reference import Observed, Reference, is_inexact
@@ -15,7 +15,10 @@ from .rounding import Exact
 
 
 def joined(layers: list[LayerSpec], observed: list[Observed], tile_elements: int, is_random: bool = False) -> Observed:
-    """Returns the chain as one layer, whose reference is its layers' in a row. Tensor NAME of layer N is "N NAME"."""
+    """Returns the chain as one layer, whose reference is its layers' in a row. Tensor NAME of layer N is "N NAME".
+
+    A layer with dropout has its mask as the tensor "kept". `is_random` is for any other random numbers.
+    """
     tensors, outputs, incoming, gradients = dict[str, Any](), dict[str, Any](), dict[str, Any](), dict[str, Any]()
     for index, (spec, layer) in enumerate(zip(layers, observed)):
         entering, leaving = spec["input"] if index else "", "output" if layers[index + 1 :] else ""
@@ -28,6 +31,7 @@ def joined(layers: list[LayerSpec], observed: list[Observed], tile_elements: int
         made, x = dict[str, Any](), t[f"0 {layers[0]['input']}"]
         for index, (spec, layer) in enumerate(zip(layers, observed)):
             given = {**{name: t[f"{index} {name}"] for name in spec["tensors"]}, spec["input"]: x}
+            given |= {"kept": layer.tensors["kept"]} if "kept" in layer.tensors else {}
             results = _reference(r, spec, layer, given, tile_elements)
             made |= {f"{index} {name}": result for name, result in zip(layer.outputs, results)}
             x = r.result(results[0]) if is_inexact(results[0]) else results[0]
@@ -53,6 +57,8 @@ def _numbered(index: int, tensors: Tensors, hidden: str) -> Tensors:
 
 
 def _reference(r: Exact, spec: LayerSpec, layer: Observed, t: Tensors, tile_elements: int) -> Results:
+    if spec["family"] == OPERATOR and "kept" in t:
+        return (t[spec["input"]] * t["kept"] / (1 - values_of(spec["args"], t)["p"]),)
     if spec["family"] == OPERATOR:
         return references.references_of(spec["args"], t, len(layer.outputs))[0].compute(r, t)
     if spec["family"] == "relu":  # its input is rounded now, so a value near zero may get either slope

@@ -7,15 +7,18 @@ those draws, compiled and run from the same state of the generator, returns thei
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...checking import dropout_masks
@@ -49,7 +52,7 @@ class Draw:
     shape: tuple[int, ...]  # of what it draws
     state: bytes = b""  # of the generator before it
     is_elsewhere: bool = False  # on another device than the graph's
-    values: torch.Tensor | None = None
+    values: Any = None
     query: torch.Tensor | None = None  # a sample, which tells one call of attention from another
 
     @classmethod
@@ -113,10 +116,10 @@ class Draws(TorchDispatchMode):
         self.made.append(draw)
         return result
 
-    def recover(self, trace: Callable[[TorchDispatchMode], None]) -> None:
-        """`trace` runs the graph as the compiler saw it, which tells the order of its draws."""
+    def recover(self, trace: Callable[[TorchDispatchMode], None]) -> list[Draw]:
+        """Returns the draws in eager's order, with their values. `trace` runs the graph `as_the_compiler_sees` it."""
         if self._in_order is not None:
-            return
+            return self._in_order
         trace(listing := _Listing())
         seeds, made = [x for x in self.made if x.is_of_seeds], [x for x in self.made if not x.is_of_seeds]
         in_order = [made.pop(0) if made and made[0].serves(wanted, bool(seeds)) else wanted for wanted in listing.draws]
@@ -128,6 +131,7 @@ class Draws(TorchDispatchMode):
         for draw in in_order:
             draw.values = self._mask_of_attention(draw) if draw.is_attention else draw.values
         self._in_order = in_order
+        return in_order
 
     def replaying(self) -> TorchDispatchMode:
         assert self._in_order is not None
@@ -156,6 +160,13 @@ class Draws(TorchDispatchMode):
         if not (masks := dropout_masks.recovered("sdpa", layer.tensors, output, redraw, room, **layer.args)):
             raise NotChecked(UNKNOWN)
         return masks["kept"]
+
+
+@contextlib.contextmanager
+def as_the_compiler_sees(mode: TorchDispatchMode) -> Iterator[Any]:
+    """Shows calls to `mode` with the compiler's strides and decompositions. Yields what makes their fake tensors."""
+    with FakeTensorMode(allow_non_fake_inputs=True) as fake, enable_python_dispatcher(), mode:
+        yield fake
 
 
 class _Listing(TorchDispatchMode):

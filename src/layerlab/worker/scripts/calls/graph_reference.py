@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
@@ -25,7 +23,7 @@ from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
 from . import higher_order, surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, device_of
-from .graph_draws import UNKNOWN, Draws
+from .graph_draws import UNKNOWN, Draws, as_the_compiler_sees
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
@@ -148,11 +146,9 @@ class Rerun:
             return self._run(lambda x: widened(x).clone(), incoming)
 
     def _trace(self, mode: TorchDispatchMode) -> None:
-        """Runs the graph within `mode` as the compiler saw it: on fake tensors, and with its decompositions."""
-        fake = FakeTensorMode(allow_non_fake_inputs=True)
-        leaves = {name: fake.from_tensor(x.detach()) for name, x in self.before.items()}
-        with fake, enable_python_dispatcher(), mode:
-            self._forward(leaves, is_differentiated=True)
+        leaves = {name: x.detach() for name, x in self.before.items()}
+        with as_the_compiler_sees(mode) as fake:
+            self._forward({name: fake.from_tensor(x) for name, x in leaves.items()}, is_differentiated=True)
 
     def _forward(self, leaves: Tensors, is_differentiated: bool) -> tuple[Tensors, Tensors]:
         """Returns the outputs, and the inputs after the call."""

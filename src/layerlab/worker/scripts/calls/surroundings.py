@@ -16,7 +16,8 @@ from ... import protocol
 from ...checking.rounding import HALF_UNITS, TF32_UNIT
 from ...ops.base import is_before
 
-_NOT_THE_CALLER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(protocol.__file__) + os.sep)
+# The worker of a case is loaded from memory, and has no files.
+_NOT_THE_CALLER = tuple(os.path.dirname(getattr(one, "__file__", "")) + os.sep for one in (torch, protocol))
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
