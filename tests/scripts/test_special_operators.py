@@ -105,6 +105,12 @@ def test_precision_that_a_program_asks_for_on_cuda_is_no_fault(lab):
     assert result["culprits"] == []
 
 
+def test_triage_blames_no_library_for_memory_that_the_script_left_unwritten(lab):
+    lab.write("train.py", "import torch\nprint((torch.empty(8) + 1).sum().item())")
+    outcome = lab.triage("train.py", NEWEST)
+    assert (outcome["blame"], outcome["suspects"]) == ("unknown", []) and "nothing has filled" in outcome["evidence"]
+
+
 def test_memory_that_was_never_written_is_named_where_it_was_allocated_only_if_it_reaches_a_result(lab, python):
     (result,) = lab.run(UNWRITTEN, "-s", python, "--", "faults", code=1)
     lines = [number for number, line in enumerate(UNWRITTEN.read_text().splitlines(), 1) if "# fault" in line]

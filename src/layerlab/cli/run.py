@@ -159,6 +159,8 @@ def _evidence(side: "Side") -> str:
     if result.status != "pass":
         rate = f"{len(history.failures)} of {len(history.runs)} runs: {result.status} " if history.is_flaky else ""
         phase = f"{place}: " if (place := failure_place(result).strip()) else ""
+        if result.status == "wrong" and result.culprits and all(culprit.is_unwritten for culprit in result.culprits):
+            return f"{rate}it ran to its end, but used memory that was never written"
         if result.status == "wrong" and result.culprits:
             return f"{rate}it ran to its end, but {units.count(len(result.culprits), 'call')} gave wrong values"
         return "; ".join([rate + phase + result.message.partition("\n")[0], *built])

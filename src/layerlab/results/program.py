@@ -24,6 +24,7 @@ class Culprit(BaseModel):
     graph_number: int | None = None  # in the order in which the program compiles its graphs
     graph_call: int = 0  # how often that graph had been called
     ranks: list[int] = []  # on which its values were wrong
+    is_unwritten: bool = False  # it allocated memory that reached a result unwritten, so no kernel is at fault
 
 
 class CallTime(BaseModel):

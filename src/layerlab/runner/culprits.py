@@ -49,8 +49,8 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
             found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **fields))
             continue
         name = call.get("name") or f"aten.{call['op']}"
-        if call.get("is_of_program"):
-            found.culprits.append(Culprit(case=program.text, op=name, reproduces=True, **fields))
+        if call.get("is_unwritten"):
+            found.culprits.append(Culprit(case=program.text, op=name, is_unwritten=True, **fields))
             continue
         chosen, result = _simplest(call, scratch, try_out)
         reproduces = result is not None and _shows(call, result)

@@ -112,9 +112,10 @@ def _blame_outside_libraries(bug: Bug, edges: list[tuple[Target, Target]]) -> Ve
     """Blames no library unless a call gave wrong values: a script's bug may be in any package, or in the script."""
     if bug.seen.program and bug.seen.program.invalid_call and not bug.good:
         return Verdict("config", f"{bug.seen.program.invalid_call}.")
-    if isinstance(bug, Failure) and bug.seen.status == "wrong":
+    is_unwritten = bool(bug.seen.culprits) and all(culprit.is_unwritten for culprit in bug.seen.culprits)
+    if isinstance(bug, Failure) and bug.seen.status == "wrong" and not is_unwritten:
         return None
-    no_call = "No call was shown to be at fault"
+    no_call = "Some code reads memory that nothing has filled" if is_unwritten else "No call was shown to be at fault"
     if not edges:
         return Verdict(
             "unknown", f"{no_call}, and the script passed on no stack. The mistake may be in the script itself."

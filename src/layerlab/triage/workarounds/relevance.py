@@ -30,6 +30,8 @@ def could_help(remedy: Remedy, bug: Bug, culprits: Sequence[Culprit]) -> bool:
         return True
     if isinstance(bug, ValueChange) and not bug.may_be_a_kernel:
         return False
+    if culprits and all(culprit.is_unwritten for culprit in culprits):
+        return False
     if remedy.change == WITHOUT_FAST_PATH:
         return is_in_fast_path(bug, culprits)
     if (steered := _STEERED.get(remedy.change.partition("=")[0])) is None:

@@ -171,7 +171,7 @@ class Unwritten:
         if source.place not in self._reported:
             self._reported.add(source.place)
             first = f". It is first used by {source.first_use}" if source.first_use not in (None, reached) else ""
-            call = {"op": source.op, "where": str(source.place), "line": source.place.line, "is_of_program": True}
+            call = {"op": source.op, "where": str(source.place), "line": source.place.line, "is_unwritten": True}
             text = f"memory that is allocated here is never written, and reaches {reached}{first}"
             self._watcher.journal.add(journal.Culprit(call | {"status": "wrong", "message": text, "severity": "gross"}))
 
