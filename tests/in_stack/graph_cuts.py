@@ -89,7 +89,7 @@ def check_random_graph(seed, found):
             until_then, alone = results(replace(whole, steps=whole.steps[:end], outputs=ends)), results(part)
             if not all(torch.equal(alone[name], until_then[name]) for name in ends):
                 found["differing"].append([seed, start, end])
-    search = Search([whole], Planted(), lambda snippet: None)
+    search = Search([whole], Planted(), lambda *_: None)
     search.run()
     found["left"].append([step.operation for step in search.best.steps])
     found["elements"].append(max(given.value.numel() for given in search.best.inputs.values()))

@@ -70,6 +70,9 @@ class GraphReducer:
                     self._shrink(Path(folder))
             except OutOfTime:
                 is_cut_short = True
+            except KeyboardInterrupt:  # the program must have ended before its folder is deleted
+                self.bug.trials.bench.release(self.bug.bad.stack.name)
+                raise
             finally:
                 self._read(Path(folder))
             if self.finding:
@@ -129,10 +132,10 @@ class GraphReducer:
                 f"The graph {'may not be the smallest' if finding['operations'] else 'was not shrunk'}: {why}."
             )
         repros = finding["repros"]
-        for index in sorted({0, len(repros) // 2, len(repros) - 1}) if repros else ():
-            log.info("Trying a repro of %s", units.count(len(repros[index]["operations"]), "operation"))
-            if self._is_proven(repros[index], folder):
-                self._report(finding, repros[index]["operations"], repros[index]["text"])
+        for repro in repros:
+            log.info("Trying a repro of %s", units.count(len(repro["operations"]), "operation"))
+            if self._is_proven(repro, folder):
+                self._report(finding, repro["operations"], repro["text"])
                 return
         if repros and self.outcome.reduction:
             self.outcome.notes.append(

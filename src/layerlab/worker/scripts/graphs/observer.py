@@ -8,11 +8,13 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
+import itertools
 import json
 import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -44,9 +46,10 @@ class GraphShrinker(Checker):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.task: ShrinkOptions = process.settings.options["graph"]
-        self._is_shrinking, self._calls = False, 0
+        self._is_shrinking = False
         self._labelled: dict[str, torch.Tensor] = {}
         self._judged: list[tuple[Seen, list[Verdict]]] = []
+        self._repros: dict[str, GraphRepro] = {}
         self._finding = GraphFinding(of=0, operations=[], repros=[], cures=[], no_help=[], trials=0, is_done=False)
 
     def start(self) -> None:
@@ -60,20 +63,19 @@ class GraphShrinker(Checker):
         return func(*args, **kwargs)
 
     def _compiled(self, number: int, code: Any, module: Any, compile: Callable[[], Any]) -> Any:
-        """The program's own graphs run eagerly, which saves compiling them."""
+        """The graphs before the one at fault are compiled as they were, since that decides which graphs follow."""
         if self._is_shrinking:
             return super()._compiled(number, code, module, compile)
-        is_at_fault = (
-            number == self.task["number"]
-            and file_name(torch.fx.GraphModule(module, copy.deepcopy(module.graph))) == self.task["file"]
-        )
+        untouched, calls = torch.fx.GraphModule(module, copy.deepcopy(module.graph)), itertools.count(1)
+        if number != self.task["number"] or file_name(untouched) != self.task["file"]:
+            return compile()
+        compiled = compile() if self.task["call"] > 1 else untouched
 
         def call(*args: Any) -> Any:
-            self._calls += is_at_fault
-            if is_at_fault and self._calls >= self.task["call"] and self._is_the_first_process():
-                self._shrink(module, args)
+            if next(calls) >= self.task["call"] and self._is_the_first_process():
+                self._shrink(untouched, args)
                 self.process.stop()
-            return module(*args)
+            return compiled(*args)
 
         return call
 
@@ -132,7 +134,7 @@ class GraphShrinker(Checker):
         self._save(trials)
 
     def _explain(self, forms: list[Snippet], trials: Trials) -> None:
-        finding, search = self._finding, Search(forms, trials, lambda snippet: self._hand_over(snippet, trials))
+        finding, search = self._finding, Search(forms, trials, partial(self._hand_over, trials))
         trials.deadline -= (trials.deadline - self.task["began"]) * (1 - SEARCH_SHARE)
         try:
             search.run()
@@ -141,17 +143,17 @@ class GraphShrinker(Checker):
         finding["seconds"], trials.deadline = round(time.time() - self.task["began"], 1), self.task["deadline"]
         if not search.has_shown:
             if self.task["status"] == "crash" and trials.has_tried(forms[-1]):
-                self._hand_over(forms[-1], trials)  # corrupt memory may crash the repro as it exits
+                self._hand_over(trials, forms[-1], search.phase)  # corrupt memory may crash the repro as it exits
             elif not finding.get("is_cut_short"):
                 finding["failure"] = "it does not show the bug when it is compiled alone"
             return
         best = search.best
-        if finding["repros"] and search.recording.is_random and self.task["status"] == "wrong":
+        if self._repros and search.recording.is_random and self.task["status"] == "wrong":
             # A repro compares with eager, so it proves nothing unless both draw the same numbers.
             as_eager = replace(best, settings=best.settings | _RANDOM_AS_EAGER)
-            finding["repros"] = []
+            self._repros.clear()
             if trials.shows(as_eager):
-                self._hand_over(as_eager, trials)
+                self._hand_over(trials, as_eager, search.phase)
         self.process.show("looking for the compiler's stage and pass")
         finding["stage"] = causes.stage_of(best, trials)
         self._save(trials)
@@ -164,8 +166,8 @@ class GraphShrinker(Checker):
                 if len(finding["cures"]) == MAX_CURES:
                     break
 
-    def _hand_over(self, snippet: Snippet, trials: Trials) -> None:
-        """Adds its repro. The larger ones stay, in case this one cannot be proven."""
+    def _hand_over(self, trials: Trials, snippet: Snippet, phase: str) -> None:
+        """The last repro of each phase stays, in case that of the next cannot be proven."""
         answer, names, finding = trials.answer(snippet), snippet.tidy_names(), self._finding
         finding["operations"] = [f"{step.operation} at {step.place}".removesuffix(" at ") for step in snippet.steps]
         self.process.show(f"{len(snippet.steps)} of {finding['of']} operations are left")
@@ -174,14 +176,14 @@ class GraphShrinker(Checker):
             repro = GraphRepro(text=tidy.script(wrong, answer.tolerance), operations=finding["operations"], inputs=None)
             with contextlib.suppress(Exception):  # not every object can be pickled
                 if tidy.saved:
-                    repro["inputs"] = _saved(tidy.saved, self.task["folder"], f"inputs-{trials.count}.pt")
-                finding["repros"] = [repro, *finding["repros"]]
+                    repro["inputs"] = _saved(tidy.saved, self.task["folder"], f"{phase}.pt")
+                self._repros[phase] = repro
         self._save(trials)
 
     def _save(self, trials: Trials) -> None:
         path = os.path.join(self.task["folder"], GRAPH_FINDING_FILE)
         with open(f"{path}.new", "w") as file:
-            json.dump(self._finding | {"trials": trials.count}, file)
+            json.dump(self._finding | {"trials": trials.count, "repros": list(self._repros.values())[::-1]}, file)
         os.replace(f"{path}.new", path)
 
 

@@ -20,11 +20,11 @@ FEW_STEPS = 12  # from here on, single steps are dropped
 class Search:
     """It can be stopped at any time: `best` always shows the bug."""
 
-    def __init__(self, forms: list[Snippet], trials: Trials, on_smaller: Callable[[Snippet], None]) -> None:
+    def __init__(self, forms: list[Snippet], trials: Trials, on_smaller: Callable[[Snippet, str], None]) -> None:
         """`forms` are ways to write the whole graph, of which it takes the first that shows the bug."""
         self.forms, self.trials, self.on_smaller = forms, trials, on_smaller
         self.best, self._recording = forms[0], Recording(forms[0])
-        self.has_shown = False
+        self.has_shown, self.phase = False, "steps"
 
     @property
     def recording(self) -> Recording:
@@ -36,8 +36,10 @@ class Search:
         if not any(map(self._start, self.forms)):
             return
         self._fewer_steps()
+        self.phase = "inputs"
         self._plainer()
         self._generated_inputs()
+        self.phase = "sizes"
         self._smaller_sizes()
         if self._fewer_steps():
             self._generated_inputs()
@@ -47,7 +49,7 @@ class Search:
         for candidate in candidates:
             if candidate and self.trials.shows(candidate):
                 self.best, self.has_shown = candidate, True
-                self.on_smaller(candidate)
+                self.on_smaller(candidate, self.phase)
                 return True
         return False
 
