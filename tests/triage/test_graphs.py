@@ -34,7 +34,7 @@ def test_a_wrong_write_to_a_view_is_handed_over_proven_though_a_trial_kills_the_
     lab.write("train.py", PROGRAM)
     outcome = lab.triage("train.py", "new")
     left, bundle = outcome["reduction"], Path(outcome["bundle"])
-    assert (left["nodes"], left["of"]) == (["tan at train.py:5", "setitem at train.py:5"], 8)
+    assert (left["nodes"], left["of"]) == (["tan", "setitem at train.py:5"], 8)
     assert (outcome["library"], outcome["left"], outcome["notes"]) == ("aot_autograd", [], [])
     assert [one["change"] for one in outcome["workarounds"]] == ["compile_backend=eager", "compile=false"]
     assert [(proof["as_expected"], proof["is_plain_torch"]) for proof in outcome["proofs"]] == [(True, True)]

@@ -120,6 +120,7 @@ class GraphShrinker(Checker):
         trials = Trials(self.task, inspect.unwrap(torch.compile), self._check_call)
         try:
             options, modules = compiling.options_in_force(), filter(None, [reading.without_checkpoints(module), module])
+            options.pop("fullgraph", None)  # Dynamo cannot trace every step of its own graphs
             forms = [reading.read(form, args, options, self.task["is_backward"]) for form in modules]
             finding["of"] = len(forms[0].steps)
             with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as stack:
@@ -154,6 +155,7 @@ class GraphShrinker(Checker):
             self._repros.clear()
             if trials.shows(as_eager):
                 self._hand_over(trials, as_eager, search.phase)
+        best = search.at_full_size or best
         self.process.show("looking for the compiler's stage and pass")
         finding["stage"] = causes.stage_of(best, trials)
         self._save(trials)
@@ -169,10 +171,10 @@ class GraphShrinker(Checker):
     def _hand_over(self, trials: Trials, snippet: Snippet, phase: str) -> None:
         """The last repro of each phase stays, in case that of the next cannot be proven."""
         answer, names, finding = trials.answer(snippet), snippet.tidy_names(), self._finding
-        finding["operations"] = [f"{step.operation} at {step.place}".removesuffix(" at ") for step in snippet.steps]
+        finding["operations"] = snippet.operations
         self.process.show(f"{len(snippet.steps)} of {finding['of']} operations are left")
-        if len(snippet.steps) <= MAX_HANDED_OVER and (answer.wrong or self.task["status"] != "wrong"):
-            tidy, wrong = snippet.renamed(names), substituted(answer.wrong[0], names) if answer.wrong else None
+        if len(snippet.steps) <= MAX_HANDED_OVER and (answer.compared or self.task["status"] != "wrong"):
+            tidy, wrong = snippet.renamed(names), substituted(answer.compared, names)
             repro = GraphRepro(text=tidy.script(wrong, answer.tolerance), operations=finding["operations"], inputs=None)
             with contextlib.suppress(Exception):  # not every object can be pickled
                 if tidy.saved:

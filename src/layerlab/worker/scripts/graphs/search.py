@@ -25,6 +25,7 @@ class Search:
         self.forms, self.trials, self.on_smaller = forms, trials, on_smaller
         self.best, self._recording = forms[0], Recording(forms[0])
         self.has_shown, self.phase = False, "steps"
+        self.at_full_size: Snippet | None = None  # if the bug needs some size. At the least one, a race is marginal
 
     @property
     def recording(self) -> Recording:
@@ -160,7 +161,7 @@ class Search:
         tiny = {size: small for size, small in zip(sizes, SMALL_SIZES * len(sizes)) if small < size}
         if tiny and self._take([self.recording.resized(tiny)]):
             return
-        done = set[int]()
+        self.at_full_size, done = self.best, set[int]()
         while size := next((size for size in self.recording.sizes() if size not in done), 0):
             recording, low, high = self.recording, 0, (size - 1).bit_length()
             done.add(size)

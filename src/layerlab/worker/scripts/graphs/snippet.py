@@ -55,6 +55,13 @@ class Snippet:
         """The program's own values, of the inputs that are not generated."""
         return {name: given.stored for name, given in self.inputs.items() if given.is_real}
 
+    @property
+    def operations(self) -> list[str]:
+        """The last of those that come from one line of the program names that line."""
+        places = [step.place for step in self.steps[1:]]
+        pairs = itertools.zip_longest(self.steps, places)
+        return [f"{s.operation} at {s.place}" if s.place not in ("", after) else s.operation for s, after in pairs]
+
     def made_inputs(self) -> dict[str, Any]:
         """Makes the inputs as the repro does, in a scope in which the steps can run."""
         values = {**self.scope, "saved": self.saved}

@@ -15,13 +15,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...process.failures import classify, message
 from ...protocol import ShrinkOptions
 from . import reading
 from .snippet import Snippet, setting_line
 
-REPEATS = 3  # calls that must all be wrong, so that a race stays wide enough to show in the repro
+REPEATS = 3  # calls that must agree, so that a race neither passes nor shows by luck
 
 
 class Wrong(NamedTuple):
@@ -36,7 +37,8 @@ class Wrong(NamedTuple):
 class Answer(NamedTuple):
     state: str  # "shows", "passes", or "other": it is invalid, was not checked, or fails in another way
     wrong: Sequence[str] = ()  # expressions, such as x.grad
-    tolerance: float = 0.0  # for the first of them
+    tolerance: float = 0.0
+    compared: str = ""  # what a repro is to compare with eager's, within that tolerance
 
 
 class OutOfTime(BaseException):
@@ -92,6 +94,8 @@ class Trials:
             exec(compile(text, file, "exec"), scope)
             scope["run"](scope["f"])
             _wait_for_the_gpu()
+            if "empty" in str(snippet.steps) and _reads_unwritten_memory(lambda: scope["run"](scope["f"])):
+                return Answer("other")
         except Exception as error:
             _exit_if_fatal(error)
             return Answer("other")
@@ -101,15 +105,13 @@ class Trials:
             call = functools.partial(scope["run"], self.compile(scope["f"], **snippet.options))
             for _ in range(2 * snippet.warms_up):
                 call()
-            answers = (self._checked(call) for _ in range(REPEATS))
-            if (first := next(answers)).state != "shows":
-                return first
-            return first if all(later.state == "shows" for later in answers) else Answer("other")
+            first, later = self._checked(call, snippet), (self._checked(call, snippet) for _ in range(REPEATS - 1))
+            return first if first.state == "other" or all(a.state == first.state for a in later) else Answer("other")
         except Exception as error:
             _exit_if_fatal(error)
             return Answer("shows" if self.options["status"] != "wrong" and self._is_the_error(error) else "other")
 
-    def _checked(self, call: Callable[[], dict[str, Any]]) -> Answer:
+    def _checked(self, call: Callable[[], dict[str, Any]], snippet: Snippet) -> Answer:
         values, found = self.check(call)
         _wait_for_the_gpu()
         if not found:
@@ -124,7 +126,11 @@ class Trials:
         if not found or self.options["status"] != "wrong":
             return Answer("other")
         named = {names[id(w.tensor)] + ".grad" * w.is_gradient: w for w in found if id(w.tensor) in names}
-        return Answer("shows", list(named), next(iter(named.values()), found[0]).tolerance)
+        if not named:  # it lies before a graph break, so the repro compares every result
+            leaves = [f"{name}.grad" for name, given in snippet.inputs.items() if given.requires_grad]
+            every = leaves if snippet.is_backward else snippet.outputs
+            return Answer("shows", (), found[0].tolerance, ", ".join(every))
+        return Answer("shows", list(named), next(iter(named.values())).tolerance, next(iter(named)))
 
     def _is_the_error(self, error: BaseException) -> bool:
         """Whether it is the exception that the whole graph raised, but for sizes and the names of nodes."""
@@ -150,6 +156,21 @@ class Trials:
     def has_flag(self, name: str, value: Any) -> bool:
         """Whether this release has the flag, and setting it to this value would change it."""
         return name in self._flags and self._flags[name][0] != value
+
+
+def _reads_unwritten_memory(run: Callable[[], dict[str, Any]]) -> bool:
+    """Dropping a write may leave a part of torch.empty in a result, which then looks wrong under any compiler."""
+
+    class Filling(TorchDispatchMode):
+        def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            result = func(*args, **kwargs or {})
+            return result.fill_(value) if "empty" in func.__name__ else result
+
+    results = []
+    for value in (0, 1):  # noqa: B007
+        with Filling():
+            results.append([x for x in run().values() if isinstance(x, torch.Tensor)])
+    return not all(torch.allclose(a, b, 1e-2, 1e-4, equal_nan=True) for a, b in zip(*results))
 
 
 def _key(snippet: Snippet, label: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ import torch
 from ..calls import tensors
 
 Fill = Literal["normal", "alike", "real"]  # the plainest first. "alike" keeps the values' range or their spread
+MAX_SHUFFLED = 2**24
+_ALL = -1  # stands for all dimensions together
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Input:
             return [f"{name} = torch.nn.{x!r}{''.join(moves)}{'' if x.training else '.eval()'}"]
         if not self.is_tensor:
             return [f"{name} = {literal(x) if is_literal(x) else f'saved[{name!r}]'}"]
-        made = f"saved[{name!r}].clone()" if self.is_real else self._generated(tuple(self.stored.shape))
+        made = f"saved[{name!r}].clone()" if self.is_real else self._generated
         if _is_strided(x):
             offset = f", {x.storage_offset()}" if x.storage_offset() else ""
             made += f".as_strided({tuple(x.shape)}, {x.stride()}{offset})"
@@ -72,34 +75,67 @@ class Input:
         return replace(self, value=self.value.clone(memory_format=torch.contiguous_format))
 
     def resized(self, shape: Sequence[int], index_limit: int | None) -> Input:
-        """Keeps the order of the dimensions in memory. Whole numbers are brought below `index_limit`."""
+        """Keeps the order of the dimensions in memory. Whole numbers are lowered, if there is an `index_limit`."""
         x = self.value[tuple(slice(size) for size in shape)]
-        if index_limit and not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool):
-            x = torch.fmod(x, index_limit)
+        if index_limit and _is_whole(x):
+            dim = _distinct_along(self.value)
+            ranks = (x.flatten() if dim == _ALL else x).argsort(dim or 0).argsort(dim or 0).view(x.shape).to(x.dtype)
+            x = torch.fmod(x, index_limit) if dim is None else ranks
         return replace(self, value=x.clone()) if index_limit or x.shape != self.value.shape else self
 
-    def _generated(self, shape: tuple[int, ...]) -> str:
+    @functools.cached_property
+    def _generated(self) -> str:
         """Values are drawn on the CPU, so that they are the same on every GPU."""
-        x, size = self.value, ", ".join(map(str, shape)) or "()"
-        real = x.real if x.is_complex() else x
-        finite = real.double().nan_to_num(0, 0, 0)
-        low, high, dtype = finite.min().item(), finite.max().item(), torch.float32
+        x, shape = self.value, tuple(self.stored.shape)
+        size, dtype = ", ".join(map(str, shape)) or "()", torch.get_default_dtype()
         if x.is_complex():
             made, dtype = f"torch.randn({size}, dtype={x.dtype})", x.dtype
-        elif x.is_floating_point() and self.fill == "normal":
-            made = f"torch.randn({size})"
         elif x.dtype == torch.bool:
-            made, dtype = f"(torch.rand({size}) < {finite.mean().item():.2g})", x.dtype
-        elif not x.is_floating_point():
-            made, dtype = f"torch.randint({int(low)}, {int(high) + 1}, {shape})", torch.int64
-        elif low >= 0 or low == high:
-            made = f"torch.empty({size}).uniform_({low:.3g}, {high:.3g})"
+            made, dtype = f"(torch.rand({size}) < {x.float().mean().item():.2g})", x.dtype
+        elif _is_whole(x):
+            made, dtype = _whole_numbers_like(self.stored), torch.int64
         else:
-            made = f"torch.normal({finite.mean().item():.2g}, {finite.std().item():.2g}, {shape})"
-        moves = [repr(x.device.type)] * (x.device.type != "cpu") + [str(x.dtype)] * (x.dtype != dtype)
-        is_default = torch.get_default_dtype() == torch.float32 or x.dtype != dtype
-        moves += [] if is_default else [str(x.dtype)]
+            made = f"torch.randn({size})" if self.fill == "normal" else _floats_like(x, shape)
+        is_as_made = x.dtype == dtype and torch.get_default_dtype() == torch.float32
+        moves = [repr(x.device.type)] * (x.device.type != "cpu") + ([] if is_as_made else [str(x.dtype)])
         return f"{made}.to({', '.join(moves)})" if moves else made
+
+
+def _floats_like(x: torch.Tensor, shape: tuple[int, ...]) -> str:
+    """Keeps the range or the spread, and the share of zeros and of the values with which masks hide."""
+    rest, fills = x.flatten().double(), ""
+    for special in (0.0, torch.finfo(x.dtype).min, -math.inf, math.inf):
+        if count := int((rest == special).sum()):
+            rest = rest[rest != special]  # the last fill wins, so the first of these comes last
+            fills = f".masked_fill(torch.rand({shape}) < {count / (count + len(rest)):.2g}, {literal(special)}){fills}"
+    rest = rest.nan_to_num(0) if len(rest) else torch.zeros(1)
+    low, high = rest.min().item(), rest.max().item()
+    if low >= 0 or low == high:
+        return f"torch.empty({shape}).uniform_({low:.3g}, {high:.3g}){fills}"
+    return f"torch.normal({rest.mean().item():.2g}, {rest.std().item():.2g}, {shape}){fills}"
+
+
+def _whole_numbers_like(x: torch.Tensor) -> str:
+    """Distinct numbers stay distinct: a write by a repeated index has no one right result, and would look wrong."""
+    low, shape, dim = int(x.min()), tuple(x.shape), _distinct_along(x)
+    count = int(x.max()) - low + 1
+    if dim is None or count * x.numel() > MAX_SHUFFLED * (x.numel() if dim == _ALL else shape[dim]):
+        return f"torch.randint({low}, {low + count}, {shape})"
+    made = f"torch.randperm({count})[:{x.numel()}].view({shape})"
+    if dim != _ALL:
+        made = f"torch.rand({(*shape[:dim], count, *shape[dim + 1 :])}).argsort({dim}).narrow({dim}, 0, {shape[dim]})"
+    return f"({made} + {low})" if low or dim != _ALL else made
+
+
+def _distinct_along(x: torch.Tensor) -> int | None:
+    if x.numel() > 1 and x.unique().numel() == x.numel():
+        return _ALL
+    dims = (dim for dim in reversed(range(x.dim())) if x.shape[dim] > 1)
+    return next((dim for dim in dims if x.sort(dim).values.diff(dim=dim).all()), None)
+
+
+def _is_whole(x: torch.Tensor) -> bool:
+    return not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool)
 
 
 def is_tensor(value: Any) -> bool:
