@@ -49,5 +49,5 @@ def test_a_wrong_pass_is_named_and_turned_off_on_cuda(lab):
     lab.planted("new", python=CUDA_PYTHON, variables={"PYTHONPATH": PLANTED, "PLANTED_IN_COMPILER": "pass"})
     lab.write("train.py", "import torch\ntorch.compile(lambda x: x.exp().neg().sum(0))(torch.ones(8, 8).cuda())")
     outcome = lab.triage("train.py", "new")
-    assert outcome["reduction"]["count"] == 1 and "remove_noop_ops" in outcome["evidence"]
-    assert outcome["workarounds"][0]["change"] == "compile_options=disabled_passes:remove_noop_ops"
+    assert outcome["reduction"]["count"] == 1 and "decompose_auto_functionalized" in outcome["evidence"]
+    assert outcome["workarounds"][0]["change"] == "compile_options=disabled_passes:decompose_auto_functionalized"

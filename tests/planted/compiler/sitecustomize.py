@@ -36,14 +36,14 @@ def crashing(lowering, aten):
 
 def wrong_pass(post_grad, aten):
     """Takes a negation for an operation that does nothing."""
-    right = post_grad.remove_noop_ops
+    right = post_grad.decompose_auto_functionalized
 
-    def remove_noop_ops(graph):
+    def decompose_auto_functionalized(graph):
         for node in graph.find_nodes(op="call_function", target=aten.neg.default):
             node.target = aten.clone.default
         right(graph)
 
-    post_grad.remove_noop_ops = remove_noop_ops
+    post_grad.decompose_auto_functionalized = decompose_auto_functionalized
 
 
 def wrong_before_inductor(backends, aten):

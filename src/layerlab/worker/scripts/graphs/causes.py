@@ -15,6 +15,7 @@ from .snippet import Snippet
 from .trials import Trials
 
 _STAGES = {"dynamo": "eager", "aot_autograd": "aot_eager"}
+MAX_BISECTING = 28  # trials
 _INDUCTOR = "torch._inductor.config"
 # Options of Inductor that each turn off one optimization, by what they keep of its speed: the most first.
 _OPTIONS: dict[str, Any] = {
@@ -50,7 +51,10 @@ def pass_of(snippet: Snippet, trials: Trials) -> tuple[str, str] | None:
         bisector = importlib.import_module("torch._inductor.compiler_bisector").CompilerBisector
 
         def passes() -> bool:
-            states.append(trials.answer(snippet, f"bisecting {len(states)}").state)
+            if len(states) == MAX_BISECTING:  # it goes round and round if no part of the compiler is at fault alone
+                raise RuntimeError
+            state = trials.answer(snippet, f"bisecting {len(states)}").state
+            states.append("passes" if state == "other" and bisector.get_backend().endswith("crossref") else state)
             return states[-1] == "passes"
 
         try:

@@ -94,7 +94,8 @@ class Recording:
             steps += [Step(f"{item} = {name}[{item.rpartition('_')[2]}]") for item in picked]
             ends += picked
         ends = [name for name in ends if name not in self.values or is_tensor(self.values[name])]
-        if not ends and not written:
+        taken = (x.value for x in inputs.values() if isinstance(x.value, torch.Tensor))
+        if not (ends or written) or any(map(torch._C._functorch.is_functorch_wrapped_tensor, taken)):
             return None
         return replace(self.snippet, inputs=inputs, steps=tuple(steps), outputs=tuple(ends))
 

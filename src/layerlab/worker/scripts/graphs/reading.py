@@ -101,7 +101,25 @@ class _Code(ast.NodeTransformer):
                 if self.steps and not self.steps[-1].name and not self.steps[-1].place:  # that was a write in place
                     self.steps[-1] = self.steps[-1]._replace(place=places.get(same[1], ""))
             else:
-                self.steps.append(Step(code, place=places.get(Step(code).name or "", "")))
+                self.steps.append(Step(self._with_class(code), place=places.get(Step(code).name or "", "")))
+
+    def _with_class(self, code: str) -> str:
+        """Writes a call of a user's autograd.Function as one again, since Dynamo cannot trace its own form of it."""
+        if not re.match(r"\w+ = torch.ops.higher_order.autograd_function_apply\(", code):
+            return code
+        call = ast.parse(code.partition(" = ")[2], mode="eval").body
+        first, second, *args = map(ast.unparse, call.args)  # type: ignore[attr-defined]
+        methods = []
+        for name, function in (("forward", self.held[first]), ("backward", self.held.pop(second))):
+            *steps, result = (line for line in function.body if "_set_grad_enabled(" not in line)
+            given = function.parameters["args_tensor_mask" in code :]  # older releases begin with a context
+            if name == "forward":
+                steps += [f"results, ctx.kept = {result.removeprefix('return ')}", "return results"]
+            else:
+                steps, given = [f"{', '.join(given)}, = (*gradients, *ctx.kept)", *steps, result], ("*gradients",)
+            methods += ["@staticmethod", *Function(("ctx", *given), tuple(steps)).lines(name)]
+        self.held[first] = Function(("torch.autograd.Function",), tuple(methods), "class")
+        return f"{code.partition(' = ')[0]} = {first}.apply({', '.join(args)})"
 
     def as_function(self) -> Function:
         names = {name: f"a{number}" for number, name in enumerate([*self.parameters, *self.held], 1)}
@@ -226,7 +244,9 @@ def _with_contexts(snippet: Snippet) -> tuple[tuple[Step, ...], dict[str, Any]]:
     for step in snippet.steps:
         context = tuple(manager for key, manager in _state().items() if manager != outer[key])
         exec(step.code, values)
-        if not re.search(r"\b(_set_grad_enabled|_enter_autocast|_exit_autocast)\(", step.code):
+        if not re.search(
+            r"\b(_set_grad_enabled|_enter_autocast|_exit_autocast|FunctionCtx|_log_api_usage_once)\(", step.code
+        ):
             touched = [values.get(name) for name in (step.name, *step.reads) if name]
             has_tensor = any(isinstance(x, (torch.Tensor, tuple, list)) for x in touched)
             steps.append(step._replace(context=context, is_switch=bool(_SWITCH.match(step.code)) and not has_tensor))

@@ -20,10 +20,14 @@ _ALL = -1  # stands for all dimensions together
 
 @dataclass(frozen=True)
 class Function:
-    """A subgraph, as flex_attention or a checkpoint takes one."""
+    """A subgraph, as flex_attention or a checkpoint takes one; or the two of an autograd.Function."""
 
     parameters: tuple[str, ...]
     body: tuple[str, ...]
+    keyword: str = "def"
+
+    def lines(self, name: str) -> list[str]:
+        return [f"{self.keyword} {name}({', '.join(self.parameters)}):", *(f"    {line}" for line in self.body)]
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Input:
     def lines(self, name: str) -> list[str]:
         x = self.value
         if isinstance(x, Function):
-            return [f"def {name}({', '.join(x.parameters)}):", *(f"    {line}" for line in x.body)]
+            return x.lines(name)
         if isinstance(x, torch.nn.Module) and not self.is_real:
             moves = [f".to({y.device.type!r}, {y.dtype})" for y in x.parameters()][:1]
             return [f"{name} = torch.nn.{x!r}{''.join(moves)}{'' if x.training else '.eval()'}"]
