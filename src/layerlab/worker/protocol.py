@@ -194,6 +194,7 @@ class _FindingSoFar(TypedDict, total=False):
     stage: str | None  # "dynamo", "aot_autograd" or "inductor"
     at_fault: tuple[str, str] | None  # a part of the compiler, and its pass or operator
     operator: str | None  # the aten operator whose lowering that is
+    needs: list[str]  # the program's settings without which the bug does not show
     is_cut_short: bool
     failure: str  # why the graph was not shrunk
 

@@ -169,11 +169,13 @@ class GraphReducer:
     def verdict(self) -> Verdict | None:
         if not (self.finding and (stage := self.finding.get("stage"))):
             return None
-        evidence = f"The shrunk graph is right {_EARLIER_STAGES[stage]}. The bug starts when {NAMES[stage]} takes part."
+        evidence = f"The bug is not there {_EARLIER_STAGES[stage]}. It starts when {NAMES[stage]} takes part."
         if at_fault := self.finding.get("at_fault"):
             part, step = at_fault
             what = _PARTS[part].format(step) if step and part in _PARTS else part.removeprefix("inductor_")
             evidence += f" torch's compiler bisector narrows it to {what}."
+        if needs := self.finding["needs"]:
+            evidence += f" It needs {' and '.join(needs)}."
         return Verdict("library", evidence, [stage])
 
     def remedies(self, usual: list[Remedy]) -> list[Remedy]:
@@ -184,6 +186,8 @@ class GraphReducer:
         if operator := self.finding.get("operator"):
             fallback = self._setting(f"compile_options=make_fallback:{operator}", fallback_lines(operator))
             cures.insert(sum("max_fusion_size" not in cure.change for cure in cures), fallback)
+        if any(setting.startswith("mode=") for setting in self.finding["needs"]):
+            cures.append(self._setting("compile=true", "torch.compile(model)  # with no mode"))
         no_help = {self._option(name, value).change for name, value in self.finding["no_help"]}
         is_dynamic = any("dynamic" in repro["text"] for repro in self.finding["repros"][:1])
 

@@ -14,7 +14,6 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -37,7 +36,6 @@ SEARCH_SHARE = 0.7  # of the time. The rest is for the cause and the options
 MAX_HANDED_OVER = 40  # steps. A larger snippet would give away much of the user's model
 MAX_CURES = 2
 _GRADIENT = "the gradient of "
-_RANDOM_AS_EAGER = {"torch._inductor.config.fallback_random": True}
 
 
 class GraphShrinker(Checker):
@@ -135,7 +133,7 @@ class GraphShrinker(Checker):
         self._save(trials)
 
     def _explain(self, forms: list[Snippet], trials: Trials) -> None:
-        finding, search = self._finding, Search(forms, trials, partial(self._hand_over, trials))
+        finding, search = self._finding, Search(forms, trials, self._hand_over)
         trials.deadline -= (trials.deadline - self.task["began"]) * (1 - SEARCH_SHARE)
         try:
             search.run()
@@ -144,18 +142,11 @@ class GraphShrinker(Checker):
         finding["seconds"], trials.deadline = round(time.time() - self.task["began"], 1), self.task["deadline"]
         if not search.has_shown:
             if self.task["status"] == "crash" and trials.has_tried(forms[-1]):
-                self._hand_over(trials, forms[-1], search.phase)  # corrupt memory may crash the repro as it exits
+                self._hand_over(search)  # corrupt memory may crash the repro as it exits
             elif not finding.get("is_cut_short"):
                 finding["failure"] = "it does not show the bug when it is compiled alone"
             return
-        best = search.best
-        if self._repros and search.recording.is_random and self.task["status"] == "wrong":
-            # A repro compares with eager, so it proves nothing unless both draw the same numbers.
-            as_eager = replace(best, settings=best.settings | _RANDOM_AS_EAGER)
-            self._repros.clear()
-            if trials.shows(as_eager):
-                self._hand_over(trials, as_eager, search.phase)
-        best = search.at_full_size or best
+        best, finding["needs"] = search.at_full_size or search.best, search.needs
         self.process.show("looking for the compiler's stage and pass")
         finding["stage"] = causes.stage_of(best, trials)
         self._save(trials)
@@ -168,12 +159,15 @@ class GraphShrinker(Checker):
                 if len(finding["cures"]) == MAX_CURES:
                     break
 
-    def _hand_over(self, trials: Trials, snippet: Snippet, phase: str) -> None:
+    def _hand_over(self, search: Search) -> None:
         """The last repro of each phase stays, in case that of the next cannot be proven."""
+        snippet, trials, phase = search.best, search.trials, search.phase
         answer, names, finding = trials.answer(snippet), snippet.tidy_names(), self._finding
         finding["operations"] = snippet.operations
         self.process.show(f"{len(snippet.steps)} of {finding['of']} operations are left")
-        if len(snippet.steps) <= MAX_HANDED_OVER and (answer.compared or self.task["status"] != "wrong"):
+        if len(snippet.steps) <= MAX_HANDED_OVER and (
+            self.task["status"] != "wrong" or (answer.compared and search.is_as_eager)
+        ):
             tidy, wrong = snippet.renamed(names), substituted(answer.compared, names)
             repro = GraphRepro(text=tidy.script(wrong, answer.tolerance), operations=finding["operations"], inputs=None)
             with contextlib.suppress(Exception):  # not every object can be pickled

@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from .cutting import Recording
-from .snippet import Snippet
+from .snippet import Snippet, setting_line
 from .trials import Trials
 from .values import Fill, Input
 
 GROWTH = 3  # of the part around a suspect, from one trial to the next
 SMALL_SIZES = (2, 3, 5, 7, 6, 4)  # they differ, so that no two dimensions become one by chance
+_RANDOM_AS_EAGER = {"torch._inductor.config.fallback_random": True}
 FEW_STEPS = 12  # from here on, single steps are dropped
 
 
 class Search:
     """It can be stopped at any time: `best` always shows the bug."""
 
-    def __init__(self, forms: list[Snippet], trials: Trials, on_smaller: Callable[[Snippet, str], None]) -> None:
+    def __init__(self, forms: list[Snippet], trials: Trials, on_smaller: Callable[[Search], None]) -> None:
         """`forms` are ways to write the whole graph, of which it takes the first that shows the bug."""
         self.forms, self.trials, self.on_smaller = forms, trials, on_smaller
         self.best, self._recording = forms[0], Recording(forms[0])
         self.has_shown, self.phase = False, "steps"
+        self.needs: list[str] = []  # the program's settings without which the bug does not show
         self.at_full_size: Snippet | None = None  # if the bug needs some size. At the least one, a race is marginal
 
     @property
@@ -33,6 +36,11 @@ class Search:
             self._recording = Recording(self.best)
         return self._recording
 
+    @property
+    def is_as_eager(self) -> bool:
+        """Whether a right compiler gives eager's results, with which a repro compares."""
+        return _RANDOM_AS_EAGER.items() <= self.best.settings.items() or not self.recording.is_random
+
     def run(self) -> None:
         if not any(map(self._start, self.forms)):
             return
@@ -40,6 +48,8 @@ class Search:
         self.phase = "inputs"
         self._plainer()
         self._generated_inputs()
+        if not self.is_as_eager:
+            self._take([replace(self.best, settings=self.best.settings | _RANDOM_AS_EAGER)])
         self.phase = "sizes"
         self._smaller_sizes()
         if self._fewer_steps():
@@ -50,7 +60,7 @@ class Search:
         for candidate in candidates:
             if candidate and self.trials.shows(candidate):
                 self.best, self.has_shown = candidate, True
-                self.on_smaller(candidate, self.phase)
+                self.on_smaller(self)
                 return True
         return False
 
@@ -140,6 +150,9 @@ class Search:
         changes += [each_input(lambda x: replace(x, dynamic=())), each_input(Input.contiguous)]
         changes += [lambda s: replace(s, context=(), steps=tuple(step._replace(context=()) for step in s.steps))]
         self._take_most(changes)
+        options = {key: value for key, value in self.best.options.items() if key in ("mode", "dynamic")}
+        self.needs = [f"{key}={value!r}" for key, value in options.items()]
+        self.needs += itertools.starmap(setting_line, self.best.settings.items())
 
     def _take_most(self, changes: list[Callable[[Snippet], Snippet]]) -> None:
         """Makes all the changes at once, or else the most of each half."""
