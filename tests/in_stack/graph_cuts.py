@@ -5,14 +5,17 @@ import random
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from layerlab.worker.scripts.graphs import reading
+from layerlab.worker.scripts.graphs import reading, trials
 from layerlab.worker.scripts.graphs.cutting import Recording
 from layerlab.worker.scripts.graphs.search import Search
+from layerlab.worker.scripts.graphs.snippet import Snippet
 from layerlab.worker.scripts.graphs.trials import Answer
+from layerlab.worker.scripts.graphs.values import Input
 
 LINES = [
     *("{0}.cos()", "{0} * {1}", "{0}.t().t()", "{0}.flip(0)", "{0}.mul_(0.5)", "{0}[:, :]", "{0}.view(24, 16)"),
@@ -100,6 +103,17 @@ def text_of(snippet):
     return snippet.renamed(snippet.tidy_names()).script(None, 0)
 
 
+def made(given):
+    return Snippet({"x": given}, (), (), scope={"torch": torch}).made_inputs()["x"]
+
+
+def fill_in_halves(x):
+    y = torch.empty_like(x)
+    y[:2] = 2
+    y[2:] = 3
+    return y
+
+
 def with_contexts(x):
     with torch.autocast("cpu", torch.bfloat16):
         y = x @ x
@@ -119,4 +133,15 @@ x = torch.randn(4, requires_grad=True)
 forms, y = forms_of(lambda x: checkpoint(lambda x: x.sin() * 2, x.exp(), use_reentrant=False).sum(), x)
 found["checkpoint"] = [[step.operation for step in form.steps] for form in forms]
 found["differing"] += ["checkpoint" for form in forms if results(form)[form.outputs[0]] != y]
+found["repeated_indices"] = [
+    given.lines("x")
+    for index in (torch.randperm(50)[:12], torch.rand(9, 6).topk(4).indices, torch.rand(6, 9).topk(4, 0).indices.T)
+    for given in (Input(index).generated("alike"), Input(index).resized([3] * index.dim(), 2).generated("alike"))
+    if not made(given).sort().values.diff().all()
+]
+mask = made(Input(torch.zeros(40, 40).masked_fill(torch.ones(40, 40).triu(1) > 0, -torch.inf), "alike"))
+found["mask"] = [str(value) for value in mask.unique().tolist()]
+(filled,), _ = forms_of(fill_in_halves, torch.randn(4))
+parts = [filled, Recording(filled).part(range(len(filled.steps) - 1))]
+found["unwritten"] = [trials.reads_unwritten_memory(partial(results, part)) for part in parts]
 print(json.dumps(found))

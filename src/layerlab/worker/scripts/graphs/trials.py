@@ -94,7 +94,7 @@ class Trials:
             exec(compile(text, file, "exec"), scope)
             scope["run"](scope["f"])
             _wait_for_the_gpu()
-            if "empty" in str(snippet.steps) and _reads_unwritten_memory(lambda: scope["run"](scope["f"])):
+            if "empty" in str(snippet.steps) and reads_unwritten_memory(lambda: scope["run"](scope["f"])):
                 return Answer("other")
         except Exception as error:
             _exit_if_fatal(error)
@@ -158,7 +158,7 @@ class Trials:
         return name in self._flags and self._flags[name][0] != value
 
 
-def _reads_unwritten_memory(run: Callable[[], dict[str, Any]]) -> bool:
+def reads_unwritten_memory(run: Callable[[], dict[str, Any]]) -> bool:
     """Dropping a write may leave a part of torch.empty in a result, which then looks wrong under any compiler."""
 
     class Filling(TorchDispatchMode):

@@ -70,6 +70,9 @@ class Input:
         return [f"{name} = {made}", *(f"torch._dynamo.maybe_mark_dynamic({name}, {dim})" for dim in self.dynamic)]
 
     def generated(self, fill: Fill) -> Input:
+        x = self.value
+        if self.is_tensor and _is_whole(x) and _is_strided(x) and _distinct_along(x) is not None:
+            return self  # only the memory under a strided tensor is generated
         is_layer = isinstance(self.value, torch.nn.Module) and "\n" not in repr(self.value)
         return replace(self, fill=fill) if is_layer or (self.is_tensor and self.value.numel()) else self
 
