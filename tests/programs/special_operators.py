@@ -129,10 +129,7 @@ def ignores_strides(x: torch.Tensor) -> torch.Tensor:
 def custom():
     x = torch.randn(64, 48)
     swish(x, 1.5), noisy(x), reads_float32(x), ignores_strides(x)
-
-
-def custom_with_a_bug():
-    ignores_strides(torch.randn(64, 48).T)
+    ignores_strides(x.T)  # the only one that is wrong
 
 
 def detection():

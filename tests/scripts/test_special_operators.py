@@ -3,6 +3,8 @@
 import pytest
 from support import CUDA_PYTHON, NEWEST, ROOT, SEEDED, in_stack, needs_gpu, python_of
 
+pytestmark = pytest.mark.real
+
 PROGRAM = ROOT / "tests/programs/special_operators.py"
 UNWRITTEN = ROOT / "tests/programs/unwritten.py"
 
@@ -23,7 +25,7 @@ def test_healthy_calls_are_checked_and_pass(lab, python):
 def test_a_fault_in_each_kind_of_call_is_found_and_becomes_a_case(lab, planting, python):
     int4 = "_weight_int4pack_mm" if python == CUDA_PYTHON else "_weight_int4pack_mm_for_cpu"
     spoils = {
-        "_scaled_mm": "lambda y, *_: (y.float() * 1.25).to(y.dtype) if y.element_size() == 1 else y",
+        "_scaled_mm": "lambda y, *a: (y.float() * 1.25).to(y.dtype) if y.element_size() == 1 and a[5] is None else y",
         "_grouped_mm": "lambda y, a, b, *_: y.roll(1, 0) if a.dim() == b.dim() == 2 else y",  # only in a gradient
         "_int_mm": "lambda y, *_: y | 1",
         "_weight_int8pack_mm": "lambda y, *_: y * 1.1",
@@ -32,16 +34,10 @@ def test_a_fault_in_each_kind_of_call_is_found_and_becomes_a_case(lab, planting,
         "arange.start_out": "lambda y, *_: y.add_(y > 900_000) if len(y) == 10**6 else y",
     }
     stack = planting("bad", faults(**spoils), python)
-    (result,) = lab.run(PROGRAM, "-s", stack, "--", "scaled", "grouped", "integers", "made", code=1)
-    assert ops_of(result) == {name.partition(".")[0] for name in spoils}
-    assert all(culprit["reproduces"] for culprit in result["culprits"]), result["culprits"]
-
-
-def test_another_packages_operator_is_blamed_only_if_it_has_a_float64_form_that_disagrees(lab, python):
-    (result,) = lab.run(PROGRAM, "-s", python, "--", "custom", "custom_with_a_bug", code=1)
-    assert [(one["op"], one["case"].split()[0]) for one in result["culprits"]] == [
-        ("torch.ops.lab.ignores_strides", "script")
-    ]
+    (result,) = lab.run(PROGRAM, "-s", stack, "--", "scaled", "grouped", "integers", "made", "custom", code=1)
+    assert ops_of(result) == {name.partition(".")[0] for name in spoils} | {"ignores_strides"}
+    *planted, custom = result["culprits"]
+    assert all(culprit["reproduces"] for culprit in planted) and custom["case"].startswith("script ")
 
 
 @pytest.mark.slow
@@ -82,6 +78,7 @@ def test_a_fast_path_that_takes_a_bias_for_a_mask_or_skips_a_block_is_wrong_and_
     assert plain["coverage"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_gradient_that_goes_to_other_inputs_than_interpolate_read_is_wrong_in_a_program_too(lab):
     resized = "torch.nn.functional.interpolate(torch.randn(1, 1, 100, requires_grad=True), scale_factor=2.005)"
     lab.write("train.py", f"{SEEDED}{resized}.square().sum().backward()")
@@ -105,6 +102,14 @@ def test_precision_that_a_program_asks_for_on_cuda_is_no_fault(lab):
     assert result["culprits"] == []
 
 
+@pytest.mark.slow
+def test_triage_offers_to_turn_the_fast_path_off(lab):
+    lab.write("infer.py", FLOAT_MASK.partition("class")[0])
+    (workaround,) = lab.triage("infer.py", NEWEST, more=["--budget", 120])["workarounds"]
+    assert (workaround["change"], workaround["cures_script"]) == ("fast_path=false", True)
+
+
+@pytest.mark.slow
 def test_triage_blames_no_library_for_memory_that_the_script_left_unwritten(lab):
     lab.write("train.py", "import torch\nprint((torch.empty(8) + 1).sum().item())")
     outcome = lab.triage("train.py", NEWEST)
