@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..checking.rounding import Exact
-from ..ops.base import Results
+from ..ops.base import Results, Tensors
 from .calling import Values
 
 MAX_PAIRS = 2**22  # of boxes, compared at a time
@@ -36,6 +36,12 @@ def nms(v: Values, kept: torch.Tensor) -> tuple[Results, Results]:
     return (is_kept, scores[kept]), (~must_go & (is_kept | ~may_go), in_order)
 
 
+def keep_sample_numbers(t: Tensors) -> None:
+    """A region's first value is the number of its sample, which a witness must not move as it does the corners."""
+    if "rois" in t:
+        t["rois"].detach()[:, 0].round_()
+
+
 def roi_align(r: Exact, v: Values) -> Results:
     x = v["input"]
     y = x.new_zeros(len(v["rois"]), x.shape[1], v["pooled_height"], v["pooled_width"])
@@ -56,7 +62,7 @@ def _regions(r: Exact, v: Values, height: int, width: int) -> Iterator[tuple[Any
     corners = r.stored(rois[:, 1:] * v["spatial_scale"]) - 0.5 * v["aligned"]
     down, rows = _weights(r, v, corners[:, 1], corners[:, 3], v["pooled_height"], height)
     across, columns = _weights(r, v, corners[:, 0], corners[:, 2], v["pooled_width"], width)
-    for number, (sample, row, column) in enumerate(zip(rois[:, 0].long().tolist(), rows, columns)):
+    for number, (sample, row, column) in enumerate(zip(rois[:, 0].round().long().tolist(), rows, columns)):
         yield (sample, slice(None), row, column), down[number, :, row], across[number, :, column]
 
 

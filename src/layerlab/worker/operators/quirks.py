@@ -49,6 +49,7 @@ class Quirk:
     reading: Callable[..., tuple[Results, Results]] | None = None
     least_unit: Callable[[Values], float] = lambda v: 0.0  # see `Observed`
     may_lack_float64: bool = False  # and return garbage for it, without an error
+    mend: Callable[[Tensors], None] = lambda t: None  # makes a rerun's own copies valid again, in place
     in_python: Callable[..., float] | None = None  # computes one element, in place of a decomposition
     is_primitive: bool = False  # float64 counts as an independent reference
     decomposes: Callable[[Any], bool] = lambda x: True  # whether to use torch's decomposition, by the first argument
@@ -270,7 +271,7 @@ QUIRKS = [
     Quirk("_fused_rms_norm", _DEFAULT, exact_call=functools.partial(_rms_norm, "_fused_rms_norm")),
     Quirk("linalg_pinv", _DEFAULT, exact_call=functools.partial(_with_rtol, "pinv")),
     Quirk("linalg_matrix_rank", _DEFAULT, exact_call=functools.partial(_with_rtol, "matrix_rank"), rounds=True),
-    Quirk(r"torchvision::\w+", "a place may be rounded to another pixel", rounds=True),
+    Quirk(r"torchvision::\w+", "a place may round to another pixel", rounds=True, mend=detection.keep_sample_numbers),
     Quirk(
         r"\w+::\w+",
         "nothing is known of its kernel, and one in Triton multiplies in TF32 unless told not to",

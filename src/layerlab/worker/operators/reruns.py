@@ -44,6 +44,7 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
 
         def run(tensors: list[torch.Tensor]) -> Results:
             copies = dict(zip(t, tensors))
+            quirks_of(args["name"])[0].mend(copies)
             try:
                 return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
             except (RuntimeError, AssertionError, TypeError, ValueError):
