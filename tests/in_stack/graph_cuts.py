@@ -28,8 +28,7 @@ def forms_of(function, *inputs):
 
     def backend(module, _):
         def call(*args):
-            modules = filter(None, [reading.without_checkpoints(module), module])
-            found.extend(reading.read(form, args, {}, False) for form in modules)
+            found.extend(reading.forms(module, args, {}, False, {6: 9} if args[0].__class__ is int else {}))
             return module(*args)
 
         return call
@@ -125,8 +124,10 @@ found = {"differing": [], "parts": 0, "parts_that_write": 0, "left": [], "elemen
 for seed in range(json.load(sys.stdin)["seeds"]):
     check_random_graph(seed, found)
 torch._dynamo.mark_dynamic(x := torch.randn(6, 4), 0)
-(dynamic,), _ = forms_of(lambda x: x.view(x.size(0) * 2, 2), x)
-found["dynamic"] = list(dict.fromkeys(re.findall(r"x1\.size\(0\)|maybe_mark.*", text_of(dynamic))))
+(_, dynamic), _ = forms_of(lambda x: x.view(x.size(0) * 2, 2), x)
+found["dynamic"] = list(
+    dict.fromkeys(re.findall(r"x1\.size\(0\)|maybe_mark.*|\(9, 4\)|run_with.*d\)", text_of(dynamic)))
+)
 (contexts,), _ = forms_of(with_contexts, torch.randn(4, 4))
 found["contexts"] = re.findall("with .*", text_of(contexts))
 x = torch.randn(4, requires_grad=True)

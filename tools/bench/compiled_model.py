@@ -32,6 +32,7 @@ ACTIVATIONS = {
     "forward": lambda x: (0.5 * x).tan(),
     "backward": torch.sin,
     "fusion": lambda x: x.sinh().atan(),
+    "guard": lambda x: (0.5 * x.tanh()).asin(),
     "pass": torch.neg,
     "error": torch.asinh,
     "crash": torch.erfc,
@@ -39,8 +40,9 @@ ACTIVATIONS = {
 torch.manual_seed(0)
 blocks = [Block(ACTIVATIONS[FAULT] if number == 2 * BLOCKS // 3 else F.gelu) for number in range(BLOCKS)]
 model = torch.nn.Sequential(torch.nn.Embedding(1000, WIDTH), *blocks, torch.nn.Linear(WIDTH, 1000)).to(DEVICE)
-tokens = torch.randint(1000, (4, 48), device=DEVICE)
-with torch.set_grad_enabled(FAULT == "backward"):
-    loss = torch.compile(model)(tokens).square().mean()
-if FAULT == "backward":
-    loss.backward()
+compiled = torch.compile(model, dynamic=True if FAULT == "guard" else None)
+for batch in (6, 10) if FAULT == "guard" else (4,):
+    with torch.set_grad_enabled(FAULT == "backward"):
+        loss = compiled(torch.randint(1000, (batch, 48), device=DEVICE)).square().mean()
+    if FAULT == "backward":
+        loss.backward()

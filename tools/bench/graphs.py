@@ -1,7 +1,7 @@
 """Measures how far and how fast triage shrinks a compiled model of over 200 operations with one planted fault.
 
 usage: graphs.py PYTHON FOLDER BUDGET FAULT...
-The faults are those of tests/planted/compiler: forward, backward, fusion, pass, error and crash.
+The faults are those of tests/planted/compiler: forward, backward, fusion, guard, pass, error and crash.
 """
 
 import json

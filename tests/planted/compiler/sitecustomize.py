@@ -26,6 +26,19 @@ def wrong_fusion(lowering, aten):
     lowering.lowerings[aten.atan.default] = atan
 
 
+def missing_guard(lowering, aten):
+    """An arcsine is right only for the sizes with which it was compiled."""
+    right, lowerings = lowering.lowerings[aten.asin.default], lowering.lowerings
+
+    def asin(x):
+        size = x.get_size()[0]
+        return lowerings[aten.add.Tensor](
+            right(x), size - size.xreplace(lowering.V.graph.sizevars.shape_env.var_to_val)
+        )
+
+    lowerings[aten.asin.default] = asin
+
+
 def raising(lowering, aten):
     lowering.lowerings[aten.asinh.default] = lambda x: {}["no such buffer"]
 
@@ -72,6 +85,7 @@ FAULTS = {
     "forward": (LOWERING, wrong_lowering),
     "backward": (LOWERING, wrong_derivative),
     "fusion": (LOWERING, wrong_fusion),
+    "guard": (LOWERING, missing_guard),
     "error": (LOWERING, raising),
     "crash": (LOWERING, crashing),
     "pass": (PASSES, wrong_pass),

@@ -58,7 +58,7 @@ def prove_with_sign(
     """Runs a script that must report a bug on the bad stack, and pass on the good one."""
 
     def on(target: Target) -> Proof:
-        code, output = _run(bug, target, script, bundle)
+        code, output = _run(bug, target, script, bundle, TORCHINDUCTOR_FX_GRAPH_CACHE="0")  # as on another machine
         as_expected = code != 0 and shows(code, output) if target is bug.bad else code == 0
         return Proof(
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected
@@ -88,7 +88,7 @@ def _runnable(bug: Bug) -> list[Target]:
     return [target for target in (bug.bad, bug.good) if target and not target.is_baseline]
 
 
-def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, str]:
+def _run(bug: Bug, target: Target, script: Repro, bundle: Path, **variables: str) -> tuple[int, str]:
     """Returns the script's exit status and output. It is piped to stdin, since a container may not see the bundle."""
     bench, budget, stack = bug.trials.bench, bug.trials.budget, target.stack
     budget.check()
@@ -99,7 +99,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path) -> tuple[int, st
     )
     *launcher, python = launch.command(stack, bench.folder)
     limit = 3 * bench.options.timeout + START_SECONDS
-    env = launch.environment(stack)
+    env = launch.environment(stack) | variables
     program = bug.case if isinstance(bug.case, ProgramCase) else None
     if packages := added.add(program.packages if program else (), stack, target.probe, bench.folder).folder:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages), env.get("PYTHONPATH")]))

@@ -44,7 +44,7 @@ def stage_of(snippet: Snippet, trials: Trials) -> str | None:
 
 def pass_of(snippet: Snippet, trials: Trials) -> tuple[str, str] | None:
     """Returns the part of the compiler and the step within it, as torch's own bisector names them from 2.6 on."""
-    if trials.options["status"] == "crash" or trials.has_tried(snippet, "bisecting 0"):
+    if trials.has_tried(snippet, "bisecting 0"):
         return None  # the bisector counts within one process, so it cannot go on after a crash
     states = list[str]()
     with contextlib.suppress(Exception):

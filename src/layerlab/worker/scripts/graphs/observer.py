@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
-import itertools
 import json
 import os
 import time
@@ -64,14 +63,15 @@ class GraphShrinker(Checker):
         """The graphs before the one at fault are compiled as they were, since that decides which graphs follow."""
         if self._is_shrinking:
             return super()._compiled(number, code, module, compile)
-        untouched, calls = torch.fx.GraphModule(module, copy.deepcopy(module.graph)), itertools.count(1)
+        untouched, sizes = torch.fx.GraphModule(module, copy.deepcopy(module.graph)), list[list[int]]()
         if number != self.task["number"] or file_name(untouched) != self.task["file"]:
             return compile()
         compiled = compile() if self.task["call"] > 1 else untouched
 
         def call(*args: Any) -> Any:
-            if next(calls) >= self.task["call"] and self._is_the_first_process():
-                self._shrink(untouched, args)
+            sizes.append([size for x in args for size in getattr(x, "shape", [x] * isinstance(x, int))])
+            if len(sizes) >= self.task["call"] and self._is_the_first_process():
+                self._shrink(untouched, args, {now: first for now, first in zip(sizes[-1], sizes[0]) if now != first})
                 self.process.stop()
             return compiled(*args)
 
@@ -113,13 +113,11 @@ class GraphShrinker(Checker):
             return True
         return False
 
-    def _shrink(self, module: Any, args: Any) -> None:
+    def _shrink(self, module: Any, args: Any, first_sizes: dict[int, int]) -> None:
         self._is_shrinking, finding = True, self._finding
         trials = Trials(self.task, inspect.unwrap(torch.compile), self._check_call)
         try:
-            options, modules = compiling.options_in_force(), filter(None, [reading.without_checkpoints(module), module])
-            options.pop("fullgraph", None)  # Dynamo cannot trace every step of its own graphs
-            forms = [reading.read(form, args, options, self.task["is_backward"]) for form in modules]
+            forms = reading.forms(module, args, compiling.options_in_force(), self.task["is_backward"], first_sizes)
             finding["of"] = len(forms[0].steps)
             with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as stack:
                 for device in ["cpu", "cuda"][: 1 + torch.cuda.is_initialized()]:
@@ -145,6 +143,8 @@ class GraphShrinker(Checker):
                 self._hand_over(search)  # corrupt memory may crash the repro as it exits
             elif not finding.get("is_cut_short"):
                 finding["failure"] = "it does not show the bug when it is compiled alone"
+            return
+        if self.task["status"] == "crash":  # an earlier trial's corrupt memory could put the blame on any stage
             return
         best, finding["needs"] = search.at_full_size or search.best, search.needs
         self.process.show("looking for the compiler's stage and pass")

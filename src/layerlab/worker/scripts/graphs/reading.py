@@ -42,7 +42,21 @@ _FLAGS = {  # how each is set: how it is read, and its default
 }
 
 
-def read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> Snippet:
+def forms(
+    module: Any, args: Any, options: dict[str, Any], is_backward: bool, first_sizes: dict[int, int]
+) -> list[Snippet]:
+    """Ways to write one call of the graph: the one that is easiest to cut first, and the most faithful last."""
+    options = {key: value for key, value in options.items() if key != "fullgraph"}  # Dynamo cannot retrace every step
+    modules = filter(None, [_without_checkpoints(module), module])
+    found = [replace(_read(form, args, options, is_backward), first_sizes=first_sizes) for form in modules]
+    is_symbolic = any(isinstance(_example(node), torch.SymInt) for node in module.graph.nodes)
+    if is_symbolic and not options.get("dynamic"):  # a value at a cut has no marks on its dimensions
+        inputs = {name: replace(given, dynamic=()) for name, given in found[0].inputs.items()}
+        found.insert(0, replace(found[0], inputs=inputs, options=options | {"dynamic": True}))
+    return found
+
+
+def _read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> Snippet:
     code, placeholders = _Code(module, {"torch": torch}), [x for x in module.graph.nodes if x.op == "placeholder"]
     inputs, names, sizes = dict[str, Input](), dict[str, str](), _sizes(code.parameters, placeholders)
     for name, node, value in zip(code.parameters, placeholders, args):
@@ -62,7 +76,7 @@ def read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) -> 
     return replace(snippet, steps=steps, outputs=tuple(name for name in outputs if is_tensor(values[name])))
 
 
-def without_checkpoints(module: Any) -> Any:
+def _without_checkpoints(module: Any) -> Any:
     """Returns the graph with the body of each checkpoint in its place, where it can be cut; or None if it has none."""
     graph, has_any = copy.deepcopy(module.graph), False
     while node := next((node for node in graph.nodes if str(node.target).endswith(_CHECKPOINT)), None):

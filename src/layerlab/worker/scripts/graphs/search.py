@@ -145,13 +145,14 @@ class Search:
 
         changes = [without(key) for key in self.best.options | self.best.settings if key != "backend"]
         changes += [without("backend")] if callable(self.best.options.get("backend")) else []  # it may call Inductor
-        changes += [each_input(lambda x: replace(x, is_parameter=False))]
+        changes += [lambda s: replace(s, first_sizes={}), each_input(lambda x: replace(x, is_parameter=False))]
         changes += [] if self.best.is_backward else [each_input(lambda x: replace(x, requires_grad=False))]
         changes += [each_input(lambda x: replace(x, dynamic=())), each_input(Input.contiguous)]
         changes += [lambda s: replace(s, context=(), steps=tuple(step._replace(context=()) for step in s.steps))]
         self._take_most(changes)
-        options = {key: value for key, value in self.best.options.items() if key in ("mode", "dynamic")}
+        options = {key: value for key, value in self.best.options.items() if key in ("mode", "dynamic", "options")}
         self.needs = [f"{key}={value!r}" for key, value in options.items()]
+        self.needs += ["a first call with other sizes"] if self.best.first_sizes else []
         self.needs += itertools.starmap(setting_line, self.best.settings.items())
 
     def _take_most(self, changes: list[Callable[[Snippet], Snippet]]) -> None:

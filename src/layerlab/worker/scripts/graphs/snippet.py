@@ -49,6 +49,7 @@ class Snippet:
     options: dict[str, Any] = field(default_factory=dict)  # for torch.compile
     settings: dict[str, Any] = field(default_factory=dict)  # torch's flags that differ from their defaults
     scope: dict[str, Any] = field(default_factory=dict)  # the functions and constants that the steps name
+    first_sizes: dict[int, int] = field(default_factory=dict)  # for each size, what it was when the graph was compiled
 
     @property
     def saved(self) -> dict[str, Any]:
@@ -72,19 +73,33 @@ class Snippet:
         return ["torch.manual_seed(0)", *(line for name, given in self.inputs.items() for line in given.lines(name))]
 
     def definitions(self, results: str = "locals()") -> str:
-        """Defines `f`, which is to be compiled, and `run`, which calls a function on new inputs."""
-        outputs, arguments = ", ".join(self.outputs), ", ".join(self.inputs)
+        """Defines `f`, which is to be compiled, and the functions that call a function on new inputs."""
         body = [line for context, steps in _by_context(self.steps) for line in _within(context, steps)]
-        run = self._input_lines()
+        body += [f"return {', '.join(self.outputs)}"] if self.outputs else []
+        functions = {f"f({', '.join(self.inputs)})": body}
+        if self.first_sizes:
+            inputs = {name: given.with_sizes(self.first_sizes) for name, given in self.inputs.items()}
+            functions["run_with_other_sizes(function)"] = replace(self, inputs=inputs)._call_lines()
+        functions["run(function)"] = self._call_lines() + [f"return {results}"] * bool(results)
+        return "\n\n\n".join("\n".join([f"def {head}:", *_indented(lines)]) for head, lines in functions.items())
+
+    @property
+    def first_calls(self) -> list[str]:
+        """The lines that call `compiled` before the call that is at fault."""
+        text = str([self.options, self.settings]).replace("max-autotune-no-cudagraphs", "")
+        replayed = "run(compiled), run(compiled)  # a CUDA graph is replayed from its third call"
+        lines = ["run_with_other_sizes(compiled)"] if self.first_sizes else []
+        return lines + [replayed] * bool(re.search("reduce-overhead|max-autotune|cudagraphs", text))
+
+    def _call_lines(self) -> list[str]:
+        run, outputs, arguments = self._input_lines(), ", ".join(self.outputs), ", ".join(self.inputs)
         run += _within(self.context, [f"{outputs} = function({arguments})".removeprefix(" = ")])
         if self.is_backward and self.outputs[1:]:
             run += [f"ends = [y for y in ({outputs}) if y.requires_grad]"]
             run += ["torch.autograd.backward(ends, [torch.randn(y.shape).to(y) for y in ends])"]
         elif self.is_backward:
             run += [f"{outputs}.backward(torch.randn({outputs}.shape).to({outputs}))"]
-        f = [*body, f"return {outputs}"] if self.outputs else body
-        lines = [f"def f({arguments}):", *_indented(f), "", "", "def run(function):"]
-        return "\n".join([*lines, *_indented([*run, f"return {results}"])])
+        return run
 
     def script(self, wrong: str | None, tolerance: float) -> str:
         """The repro. It compares the expression `wrong` with eager's; without one, it only runs the compiled code."""
@@ -96,18 +111,10 @@ class Snippet:
         head += [setting_line(name, value) for name, value in self.settings.items()]
         head += [f"saved = torch.load({GRAPH_INPUTS_FILE!r}, weights_only=False)"] if self.saved else []
         compiled = ", ".join(["f", *(f"{key}={_written(value)}" for key, value in self.options.items())])
-        tail = [f"compiled = torch.compile({compiled})"]
-        tail += ["run(compiled), run(compiled)  # a CUDA graph is replayed from its third call"] * self.warms_up
+        tail = [f"compiled = torch.compile({compiled})", *self.first_calls]
         limits = f"rtol=0, atol={tolerance:.2g}, equal_nan=True"
         tail += [f"torch.testing.assert_close(run(compiled), run(f), {limits})" if wrong else "run(compiled)"]
-        parts = ["\n".join(head).rstrip(), code.rstrip().removesuffix("\n    return")]
-        return "\n\n\n".join([*parts, "\n".join(tail)]) + "\n"
-
-    @property
-    def warms_up(self) -> bool:
-        return self.options.get("mode") in ("reduce-overhead", "max-autotune") or "cudagraphs" in str(
-            [self.options, self.settings]
-        ).replace("no-cudagraphs", "")
+        return "\n\n\n".join(["\n".join(head).rstrip(), code, "\n".join(tail)]) + "\n"
 
     def tidy_names(self) -> dict[str, str]:
         """New names, which say nothing of the user's model."""

@@ -22,6 +22,7 @@ from ...protocol import ShrinkOptions
 from . import reading
 from .snippet import Snippet, setting_line
 
+_CACHE = "torch._inductor.config.fx_graph_cache"  # it would serve a graph that another trial compiled for other sizes
 REPEATS = 3  # calls that must agree, so that a race neither passes nor shows by luck
 
 
@@ -92,7 +93,7 @@ class Trials:
         scope = {**snippet.scope, "saved": snippet.saved, "__name__": "__main__"}
         try:
             exec(compile(text, file, "exec"), scope)
-            scope["run"](scope["f"])
+            exec("\n".join([*snippet.first_calls, "run(f)"]), scope | {"compiled": scope["f"]})
             _wait_for_the_gpu()
             if "empty" in str(snippet.steps) and reads_unwritten_memory(lambda: scope["run"](scope["f"])):
                 return Answer("other")
@@ -102,9 +103,9 @@ class Trials:
         crashed = Answer("shows" if self.options["status"] == "crash" else "other")
         self._note(key, crashed)  # this stands if the process dies
         try:
-            call = functools.partial(scope["run"], self.compile(scope["f"], **snippet.options))
-            for _ in range(2 * snippet.warms_up):
-                call()
+            scope["compiled"] = self.compile(scope["f"], **snippet.options)
+            exec("\n".join(snippet.first_calls), scope)
+            call = functools.partial(scope["run"], scope["compiled"])
             first, later = self._checked(call, snippet), (self._checked(call, snippet) for _ in range(REPEATS - 1))
             return first if first.state == "other" or all(a.state == first.state for a in later) else Answer("other")
         except Exception as error:
@@ -146,7 +147,7 @@ class Trials:
     def _applied(self, snippet: Snippet) -> Iterator[None]:
         """Gives each flag the snippet's value, or else its default, as in a new process."""
         defaults = {name: default for name, (value, default) in self._flags.items() if value != default}
-        wanted = defaults | snippet.settings
+        wanted = defaults | snippet.settings | ({_CACHE: False} if _CACHE in self._flags else {})
         try:
             _set(wanted)
             yield

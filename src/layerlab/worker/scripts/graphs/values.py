@@ -90,6 +90,16 @@ class Input:
             x = torch.fmod(x, index_limit) if dim is None else ranks
         return replace(self, value=x.clone()) if index_limit or x.shape != self.value.shape else self
 
+    def with_sizes(self, new: dict[int, int]) -> Input:
+        """An input like this one, for a call that only has the graph compiled."""
+        x = self.value
+        if not self.is_tensor or new.keys().isdisjoint(x.shape):
+            return replace(self, value=new.get(x, x)) if type(x) is int else self
+        for dim, size in enumerate(x.shape):
+            x = x.index_select(dim, torch.arange(new[size], device=x.device) % size) if size in new else x
+        x = x % min(new.values()) if _is_whole(x) else x
+        return replace(self, value=x, fill="alike" if self.is_real else self.fill)
+
     @functools.cached_property
     def _generated(self) -> str:
         """Values are drawn on the CPU, so that they are the same on every GPU."""
