@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 from support import python_of
 
+import layerlab
+from layerlab.triage.shrink.shrinker import Shrinker
+
 pytestmark = pytest.mark.slow
+UNBOUNDED = 10**5  # seconds, so that the triage ends by itself, however slow the machine is
 
 
 def ranges(outcome):
@@ -38,17 +42,20 @@ def test_with_no_call_at_fault_torch_is_blamed_by_putting_it_back(lab):
     assert "copy of the script" in (bundle / "issue.md").read_text()
 
 
-def test_a_rise_in_memory_leads_to_unique(lab):
+def test_a_rise_in_memory_leads_to_unique(lab, monkeypatch):
+    monkeypatch.chdir(lab.root)
+    monkeypatch.setattr(Shrinker, "run", lambda self: None)  # the next test shrinks this call
     lab.write("count.py", "import torch\nlabels = torch.arange(4 * 10**6) % 21\nlabels.unique()")
-    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--metric", "memory", "--budget", 160])
-    assert [one["where"] for one in outcome["culprits"]] == ["count.py:3"] and "unique" in outcome["followed"]
+    outcome = layerlab.triage("count.py", cpu("2.1.2", "2.3.0"), metric="memory", budget=UNBOUNDED)
+    assert [one.where for one in outcome.culprits] == ["count.py:3"] and "unique" in outcome.followed
+    assert outcome.left == []
 
 
 def test_a_slowdown_leads_to_unique(lab):
     lab.write("count.py", "import torch\nlabels = torch.arange(10**6) % 21\nfor _ in range(5): labels.unique()")
-    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--budget", 240])
+    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--budget", UNBOUNDED])
     assert (outcome["metric"], ranges(outcome)) == ("device_time", [cpu("2.1.2", "2.3.0", None)])
-    assert "unique" in outcome["minimal"]
+    assert "unique" in outcome["minimal"] and outcome["left"] == []
 
 
 def test_a_name_that_numpy_removed_is_not_blamed_on_torch(lab):

@@ -17,6 +17,7 @@ from layerlab.runner.supervisor import Experiment
 from layerlab.runner.target import Target
 from layerlab.triage.outcome import Cost, MixState, Rate
 from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
+from layerlab.verdicts import statistics
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import Metric
 from layerlab.verdicts.ranges import is_free_of
@@ -38,6 +39,7 @@ MAX_ATTEMPTS = 20
 RATE_RUNS = 20
 REMEASUREMENTS = 2
 CLEAR_RATIO = 1.5  # from this size on, single runs can tell a stack with a regression from one without
+FINEST_STEP = 0.8  # once a regression is seen to fade, a case must shrink to this share of its bytes
 _FAILED_IMPORT = re.compile(r"\b(ImportError|ModuleNotFoundError)\b|has no module|binary incompatibility")
 
 
@@ -65,7 +67,7 @@ class Bug(ABC):
     good: Target | None
     seen: Result  # the case's result on the bad stack
     evidence: dict[Case, Result] = field(default_factory=dict, kw_only=True)  # results of smaller cases with the bug
-    rejected: set[Case] = field(default_factory=set, kw_only=True)  # smaller cases that torch called invalid
+    rejected: set[Case] = field(default_factory=set, kw_only=True)  # smaller cases that show nothing, as invalid ones
 
     @property
     @abstractmethod
@@ -210,6 +212,8 @@ class MetricRegression(Bug):
     metric: Metric
     change: Change  # from the good stack to the bad
     changes: dict[Case, Change] = field(default_factory=dict)  # for each smaller case that has the regression
+    _unconfirmed: set[Case] = field(default_factory=set, init=False)
+    _fades_at: int = field(default=0, init=False)  # the bytes of the largest case that lay near the limit
 
     @property
     def symptom(self) -> str:
@@ -254,7 +258,40 @@ class MetricRegression(Bug):
         return finding.change if is_there else None
 
     def spares_good(self, candidate: Case) -> bool:
-        return True  # `holds` has already measured the candidate against the good stack
+        """Confirms in rounds what single runs have let through. `holds` has measured any other against that stack."""
+        return candidate not in self._unconfirmed or self.holds(candidate)
+
+    def cleared_together(self, candidates: Sequence[Case]) -> tuple[int, bool]:
+        """Single runs steer the search for a large regression, so that only a case that it keeps needs rounds."""
+        if self.change.ratio < CLEAR_RATIO:
+            return super().cleared_together(candidates)
+        for index, case in enumerate(candidates):
+            if seems_to_hold := None if self._is_too_fine_a_step(case) else self._seems_to_hold(case):
+                self._unconfirmed.add(case)
+                return index, True
+            if seems_to_hold is None:
+                self.rejected.add(case)
+        return len(candidates), False
+
+    def _seems_to_hold(self, case: Case) -> bool | None:
+        """None if the case cannot be measured, or lies so near the limit that single runs cannot tell."""
+        device, margin = self.bad.machine.device, math.log(min(self.change.ratio ** (1 / 6), CLEAR_RATIO))
+        factor, least = self.metric.factor[device], self.metric.least[device]
+        for _ in range(REMEASUREMENTS):
+            runs = [self.trials.run(case, side, replace(self.how, check=False)) for side in (self.good, self.bad)]
+            old, new = map(self.metric.read, runs)
+            if old is None or new is None or any(run.status != "pass" for run in runs):
+                return None
+            limit = max(math.log(self.change.ratio) / 2, statistics.threshold(old, new, factor, least))
+            if abs(excess := statistics.log_ratio(old, new, least) - limit) > margin:
+                return excess > 0
+        self._fades_at = max(self._fades_at, case.bytes_needed)
+        return None
+
+    def _is_too_fine_a_step(self, case: Case) -> bool:
+        """A regression that fades as its case shrinks has no exact size at which it starts."""
+        size, smallest = case.bytes_needed, min(held.bytes_needed for held in (self.case, *self._unconfirmed))
+        return 0 < self._fades_at < smallest and size < smallest and not self._fades_at < size < FINEST_STEP * smallest
 
     def is_cured(self, first: Result, variant: Case, target: Target, how: Experiment) -> bool:
         def is_low(result: Result) -> bool:

@@ -52,8 +52,11 @@ def is_suspect(old: float, new: float, error: float, factor: float, least: float
     """Whether one old and one new value differ enough to measure again. `error` is their ratio's relative error."""
     if not error and abs(new - old) < SMALLEST_SUSPECT * least:
         return False
-    size = abs(math.log(_positive(new, least) / _positive(old, least)))
-    return _may_reach(size, error, threshold(old, new, factor, least))
+    return _may_reach(abs(log_ratio(old, new, least)), error, threshold(old, new, factor, least))
+
+
+def log_ratio(old: float, new: float, least: float) -> float:
+    return math.log(_positive(new, least) / _positive(old, least))
 
 
 def is_cleared(change: Change, factor: float, least: float) -> bool:
