@@ -21,6 +21,8 @@ for _ in range(400):
         ]
     )
     kwargs = {"dtype": draw.choice(DTYPES), "device": device}
+    if kwargs["dtype"] in (torch.int64, torch.int32) and abs(step) < 1:  # CUDA's arange then divides by zero
+        continue
     try:
         result = func(*args, **kwargs)
     except (RuntimeError, ValueError):  # this release has no such kernel, or refuses these numbers

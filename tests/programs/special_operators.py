@@ -163,7 +163,12 @@ def made():
     for dtype in (torch.float32, BFLOAT16, torch.float16):
         torch.arange(-3, 900, 0.7, dtype=dtype), torch.linspace(-9, 5, 1001, dtype=dtype)
         torch.logspace(-2, 3, 99, dtype=dtype), torch.eye(5, 9, dtype=dtype), torch.full((3, 4), 0.1, dtype=dtype)
-    torch.arange(10**6), torch.arange(2**62, 2**62 - 70, -3), torch.arange(0), torch.linspace(0, 9, 4, dtype=torch.long)
+    (
+        torch.arange(9 * 10**6),
+        torch.arange(2**62, 2**62 - 70, -3),
+        torch.arange(0),
+        torch.linspace(0, 9, 4, dtype=torch.long),
+    )
     torch.tril_indices(9, 7, 1), torch.ones(900, 1000).zero_().new_full((7, 10**5), 3), torch.hann_window(400)
     torch.empty(2**24, dtype=torch.float16).uniform_(-0.1, 0.3)
     x = torch.randn(700, 1000, device="cpu")

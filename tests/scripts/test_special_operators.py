@@ -31,13 +31,15 @@ def test_a_fault_in_each_kind_of_call_is_found_and_becomes_a_case(lab, planting,
         "_weight_int8pack_mm": "lambda y, *_: y * 1.1",
         int4: "lambda y, x, weights, group, *_: y * 1.1 if group == 64 else y",
         "uniform_": "lambda y, *_: [y[2**23 :].zero_(), y][1] if y.numel() > 10**7 else y",
-        "arange.start_out": "lambda y, *_: y.add_(y > 900_000) if len(y) == 10**6 else y",
+        "arange.start_out": "lambda y, *_: y.add_(y > 8_900_000) if len(y) == 9 * 10**6 else y",
     }
     stack = planting("bad", faults(**spoils), python)
     (result,) = lab.run(PROGRAM, "-s", stack, "--", "scaled", "grouped", "integers", "made", "custom", code=1)
     assert ops_of(result) == {name.partition(".")[0] for name in spoils} | {"ignores_strides"}
     *planted, custom = result["culprits"]
     assert all(culprit["reproduces"] for culprit in planted) and custom["case"].startswith("script ")
+    (alone,) = lab.run("aten.arange end=9000000", "-s", stack, code=1)  # on a CPU, it takes two tiles
+    assert "at [8900001] it is" in alone["message"]
 
 
 @pytest.mark.slow

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from ..checking.rounding import Exact
-from ..ops.base import Index, Results, Shapes, Tensors, Tile, boxes
+from ..ops.base import Results, Shapes, Tensors, Tile, boxes
 from ..process.failures import require_shape
 from .calling import Values
 
+Box = Sequence[tuple[int, int]]  # the start and the end in each dimension
+_WHOLE = [(0, 2**63 - 1)] * 2
 
-def arange(r: Exact, v: Values, box: Index = (slice(None),)) -> Results:
+
+def arange(r: Exact, v: Values, box: Box = _WHOLE) -> Results:
     start, _, step = _range(v)
     places = _places(v, box[0], _length(v))
     if _is_whole(v):
@@ -45,7 +48,7 @@ def _length(v: Values) -> int:
     return int(-((start - end) // step)) if _is_whole(v) else math.ceil((float(end) - float(start)) / step)
 
 
-def linspace(r: Exact, v: Values, box: Index = (slice(None),)) -> Results:
+def linspace(r: Exact, v: Values, box: Box = _WHOLE) -> Results:
     """Kernels count from the nearer end. With a `base`, it is logspace."""
     places, last = _places(v, box[0], v["steps"]).double(), max(1, v["steps"] - 1)
     is_late, step = 2 * places > last, (v["end"] - v["start"]) / last
@@ -54,18 +57,19 @@ def linspace(r: Exact, v: Values, box: Index = (slice(None),)) -> Results:
     return (v["base"] ** y if "base" in v else y,)
 
 
-def eye(r: Exact, v: Values, box: Index = (slice(None),) * 2) -> Results:
+def eye(r: Exact, v: Values, box: Box = _WHOLE) -> Results:
     y = _places(v, box[0], v["n"])[:, None] == _places(v, box[1], v["m" if "m" in v else "n"])
     return (y.to(v["dtype"] or torch.float64),)
 
 
-def _places(v: Values, cut: slice, size: int) -> torch.Tensor:
+def _places(v: Values, ends: tuple[int, int], size: int) -> torch.Tensor:
     """Counts without the operator that is being checked."""
-    first, end, _ = cut.indices(size)
+    first, end, _ = slice(*ends).indices(size)
     return torch.ones(end - first, dtype=torch.int64, device=v["self"].device).cumsum(0) + (first - 1)
 
 
 def tiles(v: Values, shapes: Shapes, elements: int) -> Iterator[Tile]:
     shape = [v["n"], v["m" if "m" in v else "n"]] if "n" in v else [v["steps"] if "steps" in v else _length(v)]
     require_shape("output", shapes["output"], shape)
-    return (Tile({"output": box}, {"box": box}) for box in boxes(shape, elements)) if all(shape) else iter([Tile({})])
+    for box in boxes(shape, elements) if all(shape) else [()]:
+        yield Tile({"output": box}, {"box": [(cut.start, cut.stop) for cut in box]} if box else {})
