@@ -1,9 +1,11 @@
 """Reads, cuts and shrinks random graphs with views and writes in place. Only Dynamo runs; nothing is compiled."""
 
 import json
+import math
 import random
 import re
 import sys
+import tempfile
 from dataclasses import replace
 from functools import partial
 
@@ -113,6 +115,16 @@ def fill_in_halves(x):
     return y
 
 
+def answer_when_results_share_a_tensor(snippet):
+    def check(call):
+        values = call()
+        return values, [trials.Wrong(values["cos"], False, "gross", 0.1)]
+
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"folder": folder, "deadline": math.inf, "status": "wrong", "is_backward": False}
+        return trials.Trials(options, lambda f: lambda x: (f(x)[1],) * 2, check).answer(snippet)
+
+
 def with_contexts(x):
     with torch.autocast("cpu", torch.bfloat16):
         y = x @ x
@@ -145,4 +157,6 @@ found["mask"] = [str(value) for value in mask.unique().tolist()]
 (filled,), _ = forms_of(fill_in_halves, torch.randn(4))
 parts = [filled, Recording(filled).part(range(len(filled.steps) - 1))]
 found["unwritten"] = [trials.reads_unwritten_memory(partial(results, part)) for part in parts]
+(copying,), _ = forms_of(lambda x: (x.cos(), x.zero_()), torch.randn(4))
+found["compared"] = answer_when_results_share_a_tensor(copying).compared.split(", ")
 print(json.dumps(found))

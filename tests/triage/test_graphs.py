@@ -24,6 +24,7 @@ def test_snippets_compute_what_their_graph_does_and_shrink_to_the_steps_at_fault
     assert found["left"] == [["sinh", "add_"]] * 12
     assert max(found["elements"]) <= 12 and not any(found["saved"])
     assert (found["repeated_indices"], found["mask"], found["unwritten"]) == ([], ["-inf", "0.0"], [False, True])
+    assert "cos" in found["compared"]
     assert found["dynamic"] == ["x1.size(0)", "(9, 4)", "maybe_mark_dynamic(x1, 0)", "run_with_other_sizes(compiled)"]
     assert found["contexts"] == ["with torch.autocast('cpu', torch.bfloat16):", "with torch.no_grad():"]
     assert found["checkpoint"] == [["exp", "sin", "mul", "sum"], ["exp", "checkpoint", "getitem", "sum"]]

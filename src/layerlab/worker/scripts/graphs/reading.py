@@ -159,6 +159,15 @@ class _Code(ast.NodeTransformer):
             return ast.parse("torch.utils.checkpoint.checkpoint", mode="eval").body
         return self.generic_visit(node)
 
+    def visit_Call(self, node: Any) -> ast.AST:
+        """Dynamo takes flex_attention's captured tensors only in closures, though it writes them as arguments."""
+        self.generic_visit(node)
+        if ast.unparse(node.func) == "torch.ops.higher_order.flex_attention" and len(node.args) == 9:
+            mask, (of_score, of_mask) = node.args[4].elts, (ast.unparse(node.args.pop(7)) for _ in range(2))
+            node.args[3] = ast.parse(f"lambda *_: {ast.unparse(node.args[3])}(*_, *{of_score})", mode="eval").body
+            mask[-1] = ast.parse(f"lambda *_: {ast.unparse(mask[-1])}(*_, *{of_mask})", mode="eval").body
+        return node
+
     def visit_Subscript(self, node: Any) -> ast.AST:
         def plain(index: Any) -> Any:
             if isinstance(index, ast.Call) and ast.unparse(index.func) == "slice" and len(index.args) == 3:

@@ -117,7 +117,6 @@ class Trials:
         _wait_for_the_gpu()
         if not found:
             return Answer("other" if found is None else "passes")
-        names = {id(x): name for name, x in values.items() if name != "y"}
         found = [
             wrong
             for wrong in found
@@ -126,12 +125,15 @@ class Trials:
         ]
         if not found or self.options["status"] != "wrong":
             return Answer("other")
-        named = {names[id(w.tensor)] + ".grad" * w.is_gradient: w for w in found if id(w.tensor) in names}
+        named = {name + ".grad" * w.is_gradient: w for w in found for name, x in values.items() if x is w.tensor}
         if not named:  # it lies before a graph break, so the repro compares every result
             leaves = [f"{name}.grad" for name, given in snippet.inputs.items() if given.requires_grad]
             every = leaves if snippet.is_backward else snippet.outputs
             return Answer("shows", (), found[0].tolerance, ", ".join(every))
-        return Answer("shows", list(named), next(iter(named.values())).tolerance, next(iter(named)))
+        first = next(iter(named.values()))  # the bug may be that several results have become this one tensor
+        return Answer(
+            "shows", list(named), first.tolerance, ", ".join(n for n, w in named.items() if w.tensor is first.tensor)
+        )
 
     def _is_the_error(self, error: BaseException) -> bool:
         """Whether it is the exception that the whole graph raised, but for sizes and the names of nodes."""
