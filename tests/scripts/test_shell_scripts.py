@@ -23,15 +23,15 @@ FAILURES = {
     "sh inner.sh": ("skipped", f"inner.sh:1: {MISSING}"),
     "./train --fast": ("skipped", "train is missing, or is not executable"),
     "python typo.py > logs/train.log": ("skipped", "train.log is missing"),
-    "python gives_up.py": ("error", ".sh:2) exited with status 4, and the shell went on"),
+    "python gives_up.py": ("error", "gives_up.py exited with status 4, and the shell went on"),
     "python gives_up.py 2>&1 | cat": ("error", "status 4"),
     "python gives_up.py & wait": ("error", "status 4"),
     "python gives_up.py && echo done": ("error", "status 4"),
     "if true; then python gives_up.py; fi; false || true": ("error", "status 4"),
     "python typo.py": ("error", "died of SyntaxError"),
-    "python absent.py": ("error", "absent.py ("),
-    "python -m absent --fast": ("error", "absent ("),
-    "python -m json.tool typo.py": ("error", "json.tool ("),
+    "python absent.py": ("error", "absent.py exited with status 2"),
+    "python -m absent --fast": ("error", "absent died of"),
+    "python -m json.tool typo.py": ("error", "json.tool "),
     "python -c 'import json; json.loads(0)'": ("error", "died of TypeError"),
     "python killed.py": ("crash", "crashed: Killed (signal 9)"),
 }
@@ -71,6 +71,7 @@ def test_a_command_that_failed_counts_unless_the_script_tests_its_status(lab, mo
         expected["no-such-tool > train.log 2>&1"] = "skipped", f".sh:2: {MISSING}"
     for (line, (status, said)), result in zip(expected.items(), results(lab, shell, expected), strict=True):
         assert (result.status, said in result.message) == (status, True), (line, result.message, result.log)
+        assert status in ("skipped", "pass") or result.program.failed_at.endswith(".sh:2"), line
 
 
 def test_an_exception_and_a_missing_command_count_without_the_tracer(lab, monkeypatch):

@@ -85,7 +85,7 @@ def _failed_command(run: Run) -> Failure | None:
     """The first Python process that failed in a shell script which went on."""
     raised = {pid: failure for failure, pid in _failures(run) if failure.who == PROCESS}
     for command in (command for command in run.failed_commands if command.pid):
-        who = f"{command.name} ({command.line})" if command.line else command.name
+        who = command.name
         if command.status < 0:
             return Failure(who, command.line, signal=-command.status)
         failure = raised.get(command.pid or 0, Failure(who, "", public_text=f"exited with status {command.status}"))
