@@ -107,7 +107,7 @@ def higher_order():
         y.square().sum().backward()
 
 
-def replay(step, x, before_capture=lambda: None):
+def replay(step, x, before_capture=lambda: None, times=5):
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
@@ -116,7 +116,7 @@ def replay(step, x, before_capture=lambda: None):
     before_capture()
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         result = step()
-    for _ in range(5):
+    for _ in range(times):
         x.copy_(torch.randn_like(x))
         graph.replay()
     print(result.sum())
@@ -158,14 +158,14 @@ def cuda_graphs():
 
 def hidden_in_cuda_graphs():
     x, compiled = random(2, 32, 64).detach(), torch.compile(lambda x: x.sin() * 2)
-    replay(lambda: compiled(x) + 1, x)
+    replay(lambda: compiled(x) + 1, x, times=2000)
     train_in_cuda_graph(Block(), x)
     train(torch.cuda.make_graphed_callables(Block().to(DEVICE), (x,)), x, steps=3)
 
 
 def compiled_cuda_graphs():
-    model = nn.Sequential(nn.Linear(64, 64), nn.GELU(), nn.Linear(64, 8)).to(DEVICE)
-    train(torch.compile(model, mode="reduce-overhead"), random(8, 64).detach(), steps=5)
+    model = nn.Sequential(Block(), Block()).to(DEVICE)
+    train(torch.compile(model, mode="reduce-overhead"), random(2, 32, 64).detach(), steps=5)
 
 
 def ranks():

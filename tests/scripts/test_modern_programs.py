@@ -31,10 +31,23 @@ def test_fused_dropout_and_cuda_graphs_are_checked(lab, name):
 
 
 @needs_gpu
+def test_a_compiled_graph_with_dropout_that_is_wrong_only_as_a_cuda_graph_is_found(lab, planting):
+    plant = 'result("aten::mm.out", lambda y, *_: y.mul_(1.01) if torch.cuda.is_current_stream_capturing() else y)'
+    lab.write(
+        "train.py",
+        f"""{HEAD}drop = torch.compile(lambda x: F.dropout(x @ x, 0.1), mode="reduce-overhead")
+for _ in range(4):
+    drop(torch.randn(64, 64, device=DEVICE))
+""",
+    )
+    (result,) = lab.run("train.py", "-s", planting("bad", plant, CUDA_PYTHON), code=1)
+    assert [one["op"] for one in result["culprits"]] == ["graph"] and "by up to 0.01" in result["message"]
+
+
+@needs_gpu
 def test_what_a_cuda_graph_hides_is_told_and_raises_no_alarm(lab):
     (result,) = lab.run(PROGRAM, "-s", CUDA_PYTHON, "--min-coverage", 0, "--", "hidden_in_cuda_graphs")
-    gaps = " ".join(result["notes"])
-    assert result["status"] == "pass" and "kernels other than torch's" in gaps and "with dropout" in gaps
+    assert result["status"] == "pass" and "kernels other than torch's" in " ".join(result["notes"])
 
 
 def test_wrong_graphs_are_found_in_spite_of_dropout_and_higher_order_operators(lab, python):

@@ -81,11 +81,11 @@ class CompiledBackend(TorchBackend):
                 self.chain(fake.from_tensor(self.input))
 
         with contextlib.suppress(NotChecked):
-            drawn = self.draws.recover(trace) if self.draws.made else []
-            if drawn and len(drawn) == len(self._dropping()):
-                self.has_masks = True
-                for index, draw in zip(self._dropping(), drawn):
-                    observed[index].tensors["kept"] = draw.values.to(self.device.kind).reshape(draw.shape)
+            if self.draws.made:
+                self.draws.recover(trace)
+            self.has_masks = 0 < len(self.draws.in_order) == len(self._dropping())
+            for index, draw in zip(self._dropping(), self.draws.in_order) if self.has_masks else ():
+                observed[index].tensors["kept"] = self.draws.values[draw].to(self.device.kind)
 
     def _call_graph(self, compiled: Callable[..., Any], *args: Any) -> Any:
         with self.around_graph:

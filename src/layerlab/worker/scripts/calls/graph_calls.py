@@ -15,7 +15,7 @@ from ...ops.base import Tensors
 from .. import journal
 from . import describing, graph_reference
 from .comparing import NotChecked
-from .graph_draws import Draws
+from .graph_draws import Draw, Draws
 from .graph_reference import Rerun
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
@@ -30,7 +30,7 @@ class GraphCalls:
         self.checker = checker
         self._shapes = Counter[Graph]()
         self._changed: dict[Entry, set[str]] = {}  # the inputs that a graph overwrites
-        self._random: set[Entry] = set()
+        self._random: dict[Entry, tuple[bytes, list[Draw]]] = {}  # what a graph drew at its first call, and from where
         self._replays = Counter[Graph]()  # its calls that ran as a CUDA graph
 
     def call(self, graph: Graph, compiled: Callable[..., Any], args: Any) -> Any:
@@ -51,11 +51,12 @@ class GraphCalls:
         draws, replays = Draws(like.device) if not entry.count or entry in self._random else None, checker.replays
         with checker.ledger.stopwatch.timing(entry.number, like), draws or contextlib.nullcontext():
             outputs = compiled(*args)
+        if draws and checker.replays > replays and entry in self._random:
+            draws.repeat(*self._random[entry])
+            checker.unseen.update(["the replays of compiled graphs with random operators"] * (not draws.made))
         if draws and draws.made:
             rerun.draws = draws
-            self._random.add(entry)
-        if checker.replays > replays and entry in self._random:
-            checker.unseen.add("the replays of CUDA graphs that torch.compile made of code with dropout")
+            self._random.setdefault(entry, (draws.start, draws.made))
         self._replays[graph] += checker.replays > replays
         made = {f"output {n}": y for n, y in enumerate(outputs, 1) if isinstance(y, torch.Tensor)}
         if entry not in self._changed:

@@ -13,7 +13,7 @@ import importlib
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -52,7 +52,6 @@ class Draw:
     shape: tuple[int, ...]  # of what it draws
     state: bytes = b""  # of the generator before it
     is_elsewhere: bool = False  # on another device than the graph's
-    values: Any = None
     query: torch.Tensor | None = None  # a sample, which tells one call of attention from another
 
     @classmethod
@@ -97,7 +96,9 @@ class Draws(TorchDispatchMode):
     def __init__(self, device: torch.device) -> None:
         super().__init__()
         self.device, self.made = device, list[Draw]()
-        self._in_order: list[Draw] | None = None
+        self.start = random_draws.state(device)
+        self.in_order: list[Draw] = []  # as eager would make them, once they are recovered
+        self.values: dict[Draw, torch.Tensor] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -112,30 +113,48 @@ class Draws(TorchDispatchMode):
         if draw.is_attention:
             draw.query = tensors.sample_of(args[0])
         elif not draw.is_of_seeds:
-            draw.values = _drawn(result).to("cpu", copy=True)
+            self.values[draw] = _drawn(result).to("cpu", copy=True)
         self.made.append(draw)
         return result
 
-    def recover(self, trace: Callable[[TorchDispatchMode], None]) -> list[Draw]:
-        """Returns the draws in eager's order, with their values. `trace` runs the graph `as_the_compiler_sees` it."""
-        if self._in_order is not None:
-            return self._in_order
+    def repeat(self, start: bytes, made: list[Draw]) -> None:
+        """The replay of a CUDA graph shows no call. It draws as an earlier call did, from another offset."""
+
+        def offset(state: bytes) -> int:
+            return int.from_bytes(state[-8:], "little")
+
+        def moved(draw: Draw) -> Draw:
+            now = offset(self.start) + offset(draw.state) - offset(start)
+            return replace(draw, state=self.start[:-8] + now.to_bytes(8, "little"), query=None)
+
+        self.made = list(map(moved, made)) if all(draw.is_of_seeds or draw.is_attention for draw in made) else []
+
+    def recover(self, trace: Callable[[TorchDispatchMode], None]) -> None:
+        """Finds the order and the values of the draws. `trace` runs the graph `as_the_compiler_sees` it."""
+        if self.in_order:
+            return
         trace(listing := _Listing())
         seeds, made = [x for x in self.made if x.is_of_seeds], [x for x in self.made if not x.is_of_seeds]
         in_order = [made.pop(0) if made and made[0].serves(wanted, bool(seeds)) else wanted for wanted in listing.draws]
         in_kernels = [draw for draw in in_order if not draw.state]
         if made or len(seeds) != bool(in_kernels) or any(draw.is_elsewhere for draw in seeds):
             raise NotChecked(UNKNOWN)
-        for draw, values in zip(in_kernels, self._from_seeds(in_kernels, seeds[0]) if seeds else ()):
-            draw.values = values
-        for draw in in_order:
-            draw.values = self._mask_of_attention(draw) if draw.is_attention else draw.values
-        self._in_order = in_order
-        return in_order
+        self.values |= zip(in_kernels, self._from_seeds(in_kernels, seeds[0]) if seeds else ())
+        self.values |= {draw: self._mask_of_attention(draw) for draw in in_order if draw.is_attention}
+        self.in_order = in_order
 
-    def replaying(self) -> TorchDispatchMode:
-        assert self._in_order is not None
-        return _Replaying(self._in_order, self.device)
+    def match(self, place: int, func: Any, query: torch.Tensor) -> Draw:
+        """Moves the call of attention with this query to that place: the compiler may reorder independent calls."""
+        first, sample = self.in_order[place], tensors.sample_of(query)
+        if first.func is not func:
+            raise NotChecked(UNKNOWN)
+        if first.query is None:
+            return first
+        alike = [draw for draw in self.in_order[place:] if (draw.func, draw.shape) == (func, first.shape)]
+        nearest = min(alike, key=lambda draw: float((sample - draw.query).abs().nansum()))
+        for listed in (self.in_order, self.made):
+            listed[:] = [{first: nearest, nearest: first}.get(draw, draw) for draw in listed]
+        return nearest
 
     def _from_seeds(self, draws: list[Draw], seeds: Draw) -> list[torch.Tensor]:
         for draw in draws:
@@ -181,34 +200,28 @@ class _Listing(TorchDispatchMode):
         return result
 
 
-class _Replaying(TorchDispatchMode):
-    """Gives each draw the values of the next one in the list. It leaves the generator as it is."""
+class Replaying(TorchDispatchMode):
+    """Gives each draw the values of the next one that was recovered. It leaves the generator as it is."""
 
-    def __init__(self, draws: list[Draw], device: torch.device) -> None:
+    def __init__(self, draws: Draws) -> None:
         super().__init__()
-        self.draws, self.device, self.count = draws, device, 0
+        self.draws, self.device, self.count = draws, draws.device, 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, draws, place = kwargs or {}, self.draws, self.count
         if not _draws(func, args, kwargs):
             return func(*args, **kwargs)
         self.count += 1
-        if "attention" in func.name():  # the compiler may reorder calls that do not depend on each other
-            query = tensors.sample_of(args[0])
-            alike = [
-                n for n in range(place, len(draws)) if (draws[n].func, draws[n].shape) == (func, draws[place].shape)
-            ]
-            if not alike:
-                raise NotChecked(UNKNOWN)
-            nearest = min(alike, key=lambda n: float((query - draws[n].query).abs().nansum()))
-            draws[place], draws[nearest] = draws[nearest], draws[place]
-            with redrawing.drawing_from(draws[place].state, self.device):
+        if place >= len(draws.in_order):
+            raise NotChecked(UNKNOWN)
+        if "attention" in func.name():
+            with redrawing.drawing_from(draws.match(place, func, args[0]).state, self.device):
                 return func(*args, **kwargs)
         with redrawing.drawing_from(random_draws.state(self.device), self.device):
             drawn = _drawn(result := func(*args, **kwargs))
-        if place >= len(draws) or (values := draws[place].values) is None or not draws[place].has_size_of(drawn.shape):
+        if not draws.in_order[place].has_size_of(drawn.shape):
             raise NotChecked(UNKNOWN)
-        drawn.copy_(values.reshape(drawn.shape))
+        drawn.copy_(draws.values[draws.in_order[place]].reshape(drawn.shape))
         return (args[0] * drawn * (1 / (1 - args[1])), drawn) if isinstance(result, tuple) else result
 
 

@@ -23,7 +23,7 @@ from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
 from . import higher_order, surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, device_of
-from .graph_draws import UNKNOWN, Draws, as_the_compiler_sees
+from .graph_draws import UNKNOWN, Draws, Replaying, as_the_compiler_sees
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
@@ -165,7 +165,7 @@ class Rerun:
 
     def _run(self, copy: Callable[[torch.Tensor], torch.Tensor], incoming: Tensors | None) -> Tensors:
         leaves = {name: copy(x.detach()) for name, x in self.before.items()}
-        with self.draws.replaying() if self.draws else contextlib.nullcontext():
+        with Replaying(self.draws) if self.draws else contextlib.nullcontext():
             # The kernel of attention, and so its dropout, may depend on whether a gradient is needed.
             made, inputs = self._forward(leaves, incoming is not None or self.draws is not None)
         if incoming is None:

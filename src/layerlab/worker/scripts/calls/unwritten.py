@@ -124,6 +124,7 @@ class Unwritten:
         if not tensors.is_plain(x) or is_fake(x) or x.is_quantized or not tensors.has_values(x):
             return
         if _is_called_from("torch.cuda.graphs"):  # its warm-up runs on empty gradients, and drops the results
+            x.fill_(1)  # whatever was there could overflow, on one stack and not on another
             return
         storage = x.untyped_storage()
         raw = torch.empty(0, dtype=torch.uint8, device=x.device).set_(storage)
