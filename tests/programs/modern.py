@@ -168,6 +168,24 @@ def compiled_cuda_graphs():
     train(torch.compile(model, mode="reduce-overhead"), random(2, 32, 64).detach(), steps=5)
 
 
+def graph_in_parts():
+    """DDP splits a compiled graph where its buckets end. A weight and an output are used on both sides here."""
+
+    class Tied(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second, self.third = (nn.Linear(512, 512) for _ in range(3))
+
+        def forward(self, x):
+            hidden = F.dropout(self.second(self.first(x).tanh()), 0.1)
+            return hidden, self.first(F.dropout(self.third(hidden) + x, 0.2))
+
+    model = nn.parallel.DistributedDataParallel(Tied().to(DEVICE), bucket_cap_mb=1)
+    compiled = torch.compile(model, backend="inductor" if DEVICE == "cuda" else "aot_eager")
+    for used in (slice(1, 2), slice(0, 2)):
+        sum(y.square().mean() for y in compiled(random(256, 512))[used]).backward()
+
+
 def ranks():
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
@@ -181,6 +199,7 @@ def ranks():
     train(parallelize_module(net(), mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()}), same)
     train(fully_shard(net(), mesh=mesh), same + me)
     train(nn.parallel.DistributedDataParallel(net()), same + me)
+    graph_in_parts()
 
     x = (same[: 2 * size] * (me + 1)).bfloat16()
     each = lambda: [torch.empty_like(x) for _ in range(size)]  # noqa: E731

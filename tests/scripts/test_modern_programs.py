@@ -50,11 +50,13 @@ def test_what_a_cuda_graph_hides_is_told_and_raises_no_alarm(lab):
     assert result["status"] == "pass" and "kernels other than torch's" in " ".join(result["notes"])
 
 
-def test_wrong_graphs_are_found_in_spite_of_dropout_and_higher_order_operators(lab, python):
+def test_wrong_graphs_are_found_in_spite_of_dropout_and_higher_order_operators(lab, python, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     lab.write(
         "train.py",
         f"""{HEAD}from torch._dynamo.backends.common import aot_autograd
 from torch.nn.attention.flex_attention import flex_attention
+def as_it_is(module, _): return module.forward
 def off(module, _): return lambda *args: [y if y is None else y * 1.01 for y in module(*args)]
 def other_mask(module, _): return lambda *args: module(*(x.roll(1) if x.dtype == torch.bool else x for x in args))
 def forward(x): return F.dropout(x.sin(), 0.3)
@@ -62,15 +64,27 @@ def backward(x): return F.dropout(x.cos(), 0.3)
 def branch(x): return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
 def attend(x): return flex_attention(x, x, x, lambda score, b, h, q, k: score + (q - k) / 8)
 x = torch.randn(1, 2, 16, 16, device=DEVICE, requires_grad=True)
-redrawing = aot_autograd(fw_compiler=lambda module, _: module.forward, bw_compiler=other_mask)
+redrawing = aot_autograd(fw_compiler=as_it_is, bw_compiler=other_mask)
 torch.compile(backward, backend=redrawing)(x).sum().backward()
 for function in (forward, branch, attend):
     torch.compile(function, backend=off)(x.detach())
+parts = []
+def first_is_off(module, _):
+    parts.append(module)
+    return aot_autograd(fw_compiler=as_it_is, bw_compiler=off if len(parts) == 1 else as_it_is)(module, _)
+torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+class Deep(torch.nn.Sequential):
+    def forward(self, x): return super().forward(x)
+net = torch.nn.parallel.DistributedDataParallel(Deep(*(torch.nn.Linear(512, 512) for _ in range(3))), bucket_cap_mb=1)
+torch.compile(net, backend=first_is_off)(torch.randn(4, 512)).sum().backward()
+assert len(parts) > 1
 """,
     )
     (result,) = lab.run("train.py", "-s", python, code=1)
-    assert [one["where"].split()[4] for one in result["culprits"]] == ["backward", "forward", "branch", "attend"]
-    assert result["culprits"][0]["message"].startswith("the gradient of")
+    names = ["backward", "forward", "branch", "attend"]
+    assert [one["where"].split()[4] for one in result["culprits"]] == [*names, "forward"]
+    # The last is in the first of the parts that DDP has compiled.
+    assert ["the gradient of" in one["message"] for one in result["culprits"]] == [True, False, False, False, True]
 
 
 @needs_gpu

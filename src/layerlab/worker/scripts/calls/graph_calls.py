@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ from .graph_reference import Rerun
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .ledger import Entry
-from .watcher import Graph, compiled_node
+from .watcher import Graph, compiled_nodes
 
 MAX_SHAPES = 8  # of one dynamic graph that are checked
 
@@ -63,8 +64,8 @@ class GraphCalls:
             self._changed[entry] = {name for name, x in given.items() if not graph_reference.is_same(x, before[name])}
             before |= {name: x for name, x in given.items() if name not in self._changed[entry]}
         self._judge(entry, graph, before, made | given, list(made.values()), rerun, None)
-        if (node := compiled_node(outputs)) is not None:
-            self._watch_backward(node, checker.ledger.entry(("graph backward", key)), graph, rerun, made, like)
+        if nodes := compiled_nodes(outputs):
+            self._watch_backward(nodes, checker.ledger.entry(("graph backward", key)), graph, rerun, made, like)
         return outputs
 
     def _judge(
@@ -83,7 +84,7 @@ class GraphCalls:
             self.checker.judge(call)
 
     def _watch_backward(
-        self, node: Any, entry: Entry, graph: Graph, rerun: Rerun, made: Tensors, like: torch.Tensor
+        self, nodes: list[Any], entry: Entry, graph: Graph, rerun: Rerun, made: Tensors, like: torch.Tensor
     ) -> None:
         checker, incoming, held, timer = self.checker, dict[str, Any](), [rerun], contextlib.ExitStack()
         for name, output in made.items():
@@ -91,34 +92,38 @@ class GraphCalls:
             # The hook of a view's base gets that view's gradient too.
             if output.grad_fn is not None and not is_twin and not any(output._base is y for y in made.values()):
                 output.register_hook(lambda gradient, name=name: incoming.update({name: gradient}))
-        names = [_input_at(edge, rerun.given) for edge in node.next_functions]
-        empty = like.new_empty(0)
+        empty, count, ran = like.new_empty(0), len(nodes), list[int]()
+        gradients, from_inside = Tensors(), Tensors()  # an output of one part of the graph may be read by the next
         if not entry.count:
             checker.journal.add(journal.Call(entry.number, self.described(graph) | {"id": entry.id}))
 
-        def before(_: Any) -> None:
+        def before(part: int, _: Any) -> None:
             if checker.step_aside():
                 timer.callback(checker.step_back)
             checker.journal.add(journal.Running(entry.number, entry.count))
-            timer.enter_context(checker.ledger.stopwatch.timing(entry.number, empty))
+            timer.enter_context(checker.ledger.stopwatch.timing(entry.number, empty, part))
 
-        def after(computed: Any, _: Any) -> None:
+        def after(part: int, ends: list[Any], computed: Any, _: Any) -> None:
             timer.close()
-            gradients: Tensors = {}
-            for name, gradient in zip(names, computed):
-                if name and gradient is not None:
-                    key = f"the gradient of {name}"
-                    gradients[key] = gradients[key] + gradient if key in gradients else gradient
-            flowing = {name: gradient for name, gradient in incoming.items() if gradient is not None}
-            incoming.clear()
-            if held and gradients and flowing:
-                with checker.set_aside():
+            ran.append(part)
+            with checker.set_aside():
+                for (name, output), gradient in zip(ends, computed) if held else ():
+                    _add(gradients, name and f"the gradient of {name}", gradient, is_shared=count > 1)
+                    _add(from_inside, output, gradient, is_shared=True)
+                if len(ran) == count:
+                    flowing = {name: x for name, x in incoming.items() if x is not None}
+                    flowing |= {name: flowing[name] - x for name, x in from_inside.items() if name in flowing}
                     forward = held.pop()
-                    self._judge(entry, graph, forward.before, gradients, list(gradients.values()), forward, flowing)
+                    if gradients and flowing:
+                        self._judge(entry, graph, forward.before, gradients, [*gradients.values()], forward, flowing)
+            for kept in (incoming, gradients, from_inside) if len(ran) >= count else ():
+                kept.clear()
             checker.journal.add(journal.Idle())
 
-        node.register_prehook(before)
-        node.register_hook(after)
+        for part, node in enumerate(nodes):
+            ends = [(_name_at(edge, rerun.given), _name_at(edge, made)) for edge in node.next_functions]
+            node.register_prehook(partial(before, part))
+            node.register_hook(partial(after, part, ends))
 
     def _check_eagerly(self, run: Callable[[], Any]) -> None:
         """Checks the graph's operators one by one, for a fault that eager and compiled code share."""
@@ -141,9 +146,15 @@ def file_name(module: Any) -> str:
     return f"graph-{hashlib.sha256(module.code.strip().encode()).hexdigest()[:12]}.py"
 
 
-def _input_at(edge: tuple[Any, int], given: Tensors) -> str | None:
+def _name_at(edge: tuple[Any, int], given: Tensors) -> str | None:
     node, number = edge
     for name, x in given.items() if node is not None else ():
         if getattr(node, "variable", None) is x or (x.grad_fn is node and x.output_nr == number):
             return name
     return None
+
+
+def _add(totals: Tensors, name: str | None, gradient: torch.Tensor | None, is_shared: bool) -> None:
+    """A gradient that is shared with the rest of the backward pass is copied, since that may change it in place."""
+    if name and gradient is not None:
+        totals[name] = totals[name] + gradient if name in totals else gradient.clone() if is_shared else gradient

@@ -137,9 +137,12 @@ class Draws(TorchDispatchMode):
         seeds, made = [x for x in self.made if x.is_of_seeds], [x for x in self.made if not x.is_of_seeds]
         in_order = [made.pop(0) if made and made[0].serves(wanted, bool(seeds)) else wanted for wanted in listing.draws]
         in_kernels = [draw for draw in in_order if not draw.state]
-        if made or len(seeds) != bool(in_kernels) or any(draw.is_elsewhere for draw in seeds):
+        counts = [math.prod(draw.shape) for draw in seeds]  # one for each part in which the graph was compiled
+        if made or sum(counts) != len(in_kernels) or any(draw.is_elsewhere for draw in seeds):
             raise NotChecked(UNKNOWN)
-        self.values |= zip(in_kernels, self._from_seeds(in_kernels, seeds[0]) if seeds else ())
+        for of_seeds, count in zip(seeds, counts):
+            part, in_kernels = in_kernels[:count], in_kernels[count:]
+            self.values |= zip(part, self._from_seeds(part, of_seeds))
         self.values |= {draw: self._mask_of_attention(draw) for draw in in_order if draw.is_attention}
         self.in_order = in_order
 

@@ -13,7 +13,7 @@ import torch
 from ..inside.process import Process
 from . import describing
 from .attention_calls import AttentionCalls
-from .watcher import Graph, Watcher, compiled_node
+from .watcher import Graph, Watcher, compiled_nodes
 
 
 class Meter(Watcher):
@@ -57,7 +57,7 @@ class Meter(Watcher):
                 in_backward.callback(self.step_back)
             in_backward.enter_context(self.measuring(backward, [like]))
 
-        if (node := compiled_node(results[0])) is not None:
+        for node in compiled_nodes(results[0]):
             node.register_prehook(before)
             node.register_hook(lambda *_: in_backward.close())
         return results[0]

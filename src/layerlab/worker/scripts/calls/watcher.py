@@ -163,16 +163,18 @@ def running_node() -> Any:
     return torch._C._current_autograd_node()
 
 
-def compiled_node(outputs: Any) -> Any:
-    """The autograd node that runs a graph's compiled backward pass, or None. Views of its outputs lie above it."""
-    for output in outputs:
-        node = output.grad_fn if isinstance(output, torch.Tensor) else None
+def compiled_nodes(outputs: Any) -> list[Any]:
+    """The autograd nodes that run a graph's compiled backward pass. DDP has a graph compiled in several parts."""
+    found, left = [], [output.grad_fn for output in outputs if isinstance(output, torch.Tensor)]
+    while left:
+        node = left.pop()
         while node is not None and "CompiledFunction" not in node.name() and len(node.next_functions) == 1:
-            node = node.next_functions[0][0]
+            node = node.next_functions[0][0]  # a view of its output
         if node is not None and "CompiledFunction" in node.name() and _PLACE not in node.metadata:
             node.metadata[_PLACE] = None
-            return node
-    return None
+            found.append(node)
+            left += [earlier for earlier, _ in node.next_functions]
+    return found
 
 
 def is_fake(tensor: torch.Tensor) -> bool:
