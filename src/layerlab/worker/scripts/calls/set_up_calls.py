@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from . import comparing, describing, tensors
 from .judging import Seen
+from .judging_watcher import JudgingWatcher
 from .watcher import is_fake
-
-if TYPE_CHECKING:
-    from .checker import Checker
 
 _COUNTS = re.compile(r"a?range|linspace|logspace|eye|tri[lu]_indices")
 _DRAWS = re.compile(r"randn?(_like)?|uniform_|normal_")
@@ -21,7 +19,7 @@ LEAST_CHECKED_DRAW = 2**24  # elements. Only the range, mean and deviation are k
 _FILLS_OR_MOVES = re.compile(r"(new_)?(zeros|ones|full)(_like)?|fill_|zero_|_to_copy|copy_")
 
 
-def call(checker: Checker, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+def call(checker: JudgingWatcher, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
     """A range counts towards the coverage. Fills and transfers do not, since loading a model would swamp it."""
     name = func.overloadpacket.__name__ if func.namespace == "aten" else ""
     if _COUNTS.fullmatch(name) and not is_fake(like := torch.empty(0, device=kwargs.get("device") or "cpu")):

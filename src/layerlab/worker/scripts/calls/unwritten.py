@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import cache, partialmethod
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
@@ -23,10 +23,7 @@ from ...operators.schemas import is_view
 from .. import journal
 from . import arguments, operator_calls, tensors, values
 from .describing import Place
-from .watcher import is_fake
-
-if TYPE_CHECKING:
-    from .watcher import Watcher
+from .watcher import Watcher, is_fake
 
 FLOAT_MARK, INTEGER_MARK = 0xFF, 0x5B  # in each byte. The first is a NaN that arithmetic on numbers does not make
 LEAST_INTEGER_BYTES = 4  # fewer may hold the mark by chance
