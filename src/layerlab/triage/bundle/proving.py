@@ -58,7 +58,10 @@ def prove_with_sign(
     """Runs a script that must report a bug on the bad stack, and pass on the good one."""
 
     def on(target: Target) -> Proof:
-        code, output = _run(bug, target, script, bundle, TORCHINDUCTOR_FX_GRAPH_CACHE="0")  # as on another machine
+        variables = {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}  # as on another machine
+        if Path(target.probe.prefix, "conda-meta").is_dir():  # as if it were activated; Inductor finds OpenMP by that
+            variables["CONDA_PREFIX"] = target.probe.prefix
+        code, output = _run(bug, target, script, bundle, **variables)
         as_expected = code != 0 and shows(code, output) if target is bug.bad else code == 0
         return Proof(
             stack=target.stack.name, exit_status=code, output=_summary_line(code, output), as_expected=as_expected

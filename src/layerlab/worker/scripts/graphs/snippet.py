@@ -5,14 +5,20 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import torch
+
 from ...protocol import GRAPH_INPUTS_FILE
 from .values import Input
+
+_FIND_CONDA = "os.environ.setdefault('CONDA_PREFIX', sys.prefix)  # Inductor looks for OpenMP there"
 
 
 class Step(NamedTuple):
@@ -108,6 +114,7 @@ class Snippet:
         libraries = re.findall(r"(?<=torch\.ops\.)torch[a-z]+(?=\.)|torch\.utils\.checkpoint", code)
         modules = {"torch", *libraries, *re.findall(r"torch\._\w+\.config", " ".join(self.settings))}
         head = [*(f"import {module}" for module in sorted(modules)), *imports, ""]
+        head = ["import os", "import sys", "", *head, _FIND_CONDA] if _needs_conda() else head
         head += [setting_line(name, value) for name, value in self.settings.items()]
         head += [f"saved = torch.load({GRAPH_INPUTS_FILE!r}, weights_only=False)"] if self.saved else []
         compiled = ", ".join(["f", *(f"{key}={_written(value)}" for key, value in self.options.items())])
@@ -186,6 +193,10 @@ def _import_of(name: str, value: Any) -> str:
     own = getattr(value, "__name__", name)
     start = "" if isinstance(value, type(ast)) else f"from {getattr(value, '__module__', None) or 'torch'} "
     return f"{start}import {own}" + (f" as {name}" if own != name else "")
+
+
+def _needs_conda() -> bool:
+    return "2.5" <= torch.__version__ < "2.8" and os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
 
 
 def _written(option: Any) -> str:
