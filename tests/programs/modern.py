@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 DEVICE = "cuda" if torch.version.cuda else "cpu"
+BACKEND = "inductor" if DEVICE == "cuda" else "aot_eager"  # the CPU's compiler is slow
 torch.manual_seed(0)
 
 
@@ -107,6 +108,21 @@ def higher_order():
         y.square().sum().backward()
 
 
+def compiled_experts():
+    def mix(x, weights, ends):
+        return torch._grouped_mm(x.sin(), weights.transpose(1, 2), ends).tanh()
+
+    def in_float8(x, weight):
+        scale = x.abs().amax().float() / 448
+        narrow = (x / scale).to(torch.float8_e4m3fn), weight.to(torch.float8_e4m3fn).t()
+        return torch._scaled_mm(*narrow, scale, torch.ones_like(scale), out_dtype=torch.bfloat16)
+
+    x, weights = random(64, 32, dtype=torch.bfloat16), random(3, 48, 32, dtype=torch.bfloat16)
+    ends = torch.tensor([16, 48, 64], dtype=torch.int32, device=DEVICE)
+    torch.compile(mix, backend=BACKEND)(x, weights, ends).square().sum().backward()
+    torch.compile(in_float8, backend=BACKEND)(x.detach(), weights[0].detach())
+
+
 def replay(step, x, before_capture=lambda: None, times=5):
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
@@ -181,7 +197,7 @@ def graph_in_parts():
             return hidden, self.first(F.dropout(self.third(hidden) + x, 0.2))
 
     model = nn.parallel.DistributedDataParallel(Tied().to(DEVICE), bucket_cap_mb=1)
-    compiled = torch.compile(model, backend="inductor" if DEVICE == "cuda" else "aot_eager")
+    compiled = torch.compile(model, backend=BACKEND)
     for used in (slice(1, 2), slice(0, 2)):
         sum(y.square().mean() for y in compiled(random(256, 512))[used]).backward()
 

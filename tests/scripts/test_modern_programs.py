@@ -21,7 +21,9 @@ def assert_healthy(result):
 
 
 def test_graphs_with_dropout_or_higher_order_operators_are_checked(lab, python):
-    assert_healthy(*lab.run(PROGRAM, "-s", python, "--", "compiled_dropout", "other_backends", "higher_order"))
+    assert_healthy(
+        *lab.run(PROGRAM, "-s", python, "--", "compiled_dropout", "other_backends", "higher_order", "compiled_experts")
+    )
 
 
 @needs_gpu

@@ -14,9 +14,10 @@ from torch.utils._pytree import tree_map
 
 from ...checking.comparison import MARGIN, Comparison, Witness
 from ...checking.reference import are_finite, as_real, is_inexact, widened
-from ...checking.rounding import HALF_UNITS, Precision, Rounded
+from ...checking.rounding import HALF_UNITS, Exact, Precision, Rounded
 from ...checking.verdict import Verdict
 from ...operators import random_draws
+from ...operators.quirks import quirks_of
 from ...operators.reruns import without_libraries
 from ...ops.base import Tensors
 from ...process.failures import require_shape
@@ -24,6 +25,7 @@ from ...protocol import GROSS_ERROR
 from . import higher_order, surroundings, tensors
 from .comparing import TOO_LARGE, NotChecked, device_of
 from .graph_draws import UNKNOWN, Draws, Replaying, as_the_compiler_sees
+from .redrawing import with_defaults
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs
@@ -193,10 +195,21 @@ class _InFloat64(TorchDispatchMode):
                 return value.to(_WIDER[value.dtype])
             return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
-        result, change = func(*tree_map(widen, args), **tree_map(widen, kwargs or {})), self.change
+        (args, kwargs), change = tree_map(widen, (args, kwargs or {})), self.change
+        result = _product(func, args, kwargs) if "_mm" in func.name() else func(*args, **kwargs)
         if change is None or any(returned.alias_info for returned in func._schema.returns):
             return result
         return tree_map(lambda y: change(y) if getattr(y, "dtype", None) == torch.float64 else y, result)
+
+
+def _product(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Scaled, grouped and quantized products have no float64 kernel."""
+    v = with_defaults(func, args, kwargs)
+    given = {name: x for name, x in v.items() if isinstance(x, torch.Tensor)}
+    quirk = next(quirk for quirk in quirks_of(func.overloadpacket.__name__) if quirk.when(v, given))
+    if not quirk.spelled_out:
+        return func(*args, **kwargs)
+    return quirk.spelled_out(Exact(), tree_map(lambda x: widened(x) if isinstance(x, torch.Tensor) else x, v))[0]
 
 
 class _Dtypes(TorchDispatchMode):

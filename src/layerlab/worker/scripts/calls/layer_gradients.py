@@ -16,7 +16,7 @@ from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .layer_calls import Layer
 from .ledger import Entry
-from .redrawing import by_name
+from .redrawing import with_defaults
 
 _ENTRY = "layerlab entry"  # a key in an autograd node's metadata
 
@@ -62,7 +62,7 @@ def of_attention(func: Any, args: Any, kwargs: Any, result: Any) -> tuple[Layer,
     name = func.overloadpacket.__name__
     if not (name.startswith("_scaled_dot_product") and name.endswith("_backward")):
         return None
-    v = {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
+    v = with_defaults(func, args, kwargs)
     tensors = {key: x for key, x in v.items() if key in ("query", "key", "value", *MASKS) or not torch.is_tensor(x)}
     if not (found := own_references.as_layer(name.removesuffix("_backward"), tensors | {"self": v["query"]})):
         return None

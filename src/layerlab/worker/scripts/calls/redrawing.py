@@ -29,6 +29,10 @@ def by_name(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
     return dict(zip((argument.name for argument in func._schema.arguments), args), **kwargs)
 
 
+def with_defaults(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
+
+
 def call_by_name(func: Any, given: dict[str, Any]) -> Any:
     """Undoes `by_name`. An operator's `self` can be passed only by its place."""
     by_place = [argument.name for argument in func._schema.arguments if not argument.kwarg_only]
