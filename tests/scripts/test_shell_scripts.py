@@ -13,6 +13,7 @@ FILES = {
     "killed.py": "import os\nos.kill(os.getpid(), 9)",
     "serves.py": "import time\nprint(flush=True)\ntime.sleep(99)",
     "asks.py": "import os\nos.system('no-such-tool; python gives_up.py')",
+    "probes.py": "import subprocess\nsubprocess.run(['python', '-c', 'open(0.5)'])\nraise SystemExit(5)",
     "inner.sh": "no-such-tool\ntrue",
 }
 MISSING = "this stack has no command no-such-tool"
@@ -72,6 +73,12 @@ def test_a_command_that_failed_counts_unless_the_script_tests_its_status(lab, mo
     for (line, (status, said)), result in zip(expected.items(), results(lab, shell, expected), strict=True):
         assert (result.status, said in result.message) == (status, True), (line, result.message, result.log)
         assert status in ("skipped", "pass") or result.program.failed_at.endswith(".sh:2"), line
+
+
+def test_a_child_s_probe_that_failed_is_not_taken_for_the_cause_of_an_exit(lab, monkeypatch):
+    monkeypatch.chdir(lab.root)
+    (result,) = results(lab, "sh", ["exec python probes.py"])
+    assert result.message == "the script exited with status 5" and "TypeError" in result.log
 
 
 def test_an_exception_and_a_missing_command_count_without_the_tracer(lab, monkeypatch):

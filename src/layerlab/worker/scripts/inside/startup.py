@@ -26,6 +26,9 @@ from .process import Process
 from .side_failures import SideFailures
 from .user_modules import UserModules
 
+# Libraries try things out with `python -c`, as Inductor does the CPU's instructions, and expect some of them to fail.
+_IS_PROBE = UNDER_PYTHON_VARIABLE in os.environ and sys.argv[:1] == ["-c"] and "--multiprocessing-fork" not in sys.argv
+
 
 def install(folder: str) -> None:
     """`folder` holds our sitecustomize. It shadows the stack's or the user's, so that one is run from here."""
@@ -123,7 +126,8 @@ def _at_exit(process: Process, side_failures: SideFailures) -> None:
     side_failures.reap()
     if (error := exceptions.uncaught()) is not None:
         side_failures.died(CHILD, error)
-        process.journal.add(exceptions.failure(PROCESS, error))
+        if (failure := exceptions.failure(PROCESS, error)).line or not _IS_PROBE:
+            process.journal.add(failure)
     process.finish()  # this comes last, since it waits for the GPU, and so for any rank that is stuck
 
 
