@@ -69,7 +69,7 @@ def _read(module: Any, args: Any, options: dict[str, Any], is_backward: bool) ->
             inputs[name] = _input(value, node, options)
     inputs |= {name: _input(value, None, options) for name, value in code.held.items()}
     steps = tuple(step.substituted(names) for step in code.steps if step.name not in names)
-    snippet = Snippet(inputs, steps, (), is_backward, _context(), options, settings(), code.scope)
+    snippet = Snippet(inputs, steps, (), is_backward, _context(), options, _settings(options), code.scope)
     steps, values = _with_contexts(snippet)
     made = {step.name for step in steps}
     outputs = dict.fromkeys(name for name in re.findall(r"\w+", code.result) if name in made)
@@ -180,8 +180,12 @@ class _Code(ast.NodeTransformer):
         return node
 
 
-def settings() -> dict[str, Any]:
-    return {name: value for name, (value, default) in flags().items() if value != default}
+def _settings(options: dict[str, Any]) -> dict[str, Any]:
+    """torch.compile sets two flags itself, when it is given `dynamic`."""
+    its_own = ("assume_static_by_default", "automatic_dynamic_shapes") if "dynamic" in options else ()
+    return {
+        name: value for name, (value, default) in flags().items() if value != default and not name.endswith(its_own)
+    }
 
 
 def flags() -> dict[str, tuple[Any, Any]]:
