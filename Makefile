@@ -25,7 +25,7 @@ test-system: $(READY) $(AXE)
 	$(BIN)/pytest $(IN_PARALLEL) -m 'slow or system'
 
 test-all: $(READY) $(AXE)
-	$(BIN)/pytest $(IN_PARALLEL) -m '' --durations 40
+	PYTEST_ADDOPTS="-m '' --durations 40" $(MAKE) test
 
 lint: $(READY)
 	$(BIN)/ruff check .
