@@ -20,4 +20,4 @@ def test_a_failed_publishing_leaves_everything_as_it_was(lab):
     lab.write("site/case.html", "{{ nothing.here }}")
     lab("report", "--stored", code=2)
     assert list(map(snapshot, kept)) == before
-    assert not [*lab.root.glob(".asv-*"), *lab.root.glob("build/.*-*")]
+    assert not [*lab.root.glob(".asv-*"), *lab.root.glob("build/*/.staging-*")]

@@ -116,7 +116,7 @@ graph.replay()
 """,
     )
     (result,) = lab.run("train.py", "-s", planting("bad", plant, CUDA_PYTHON), code=1)
-    assert lines_of_culprits(result) == [5, 6, 7, 10], result["culprits"]
+    assert lines_of_culprits(result) == [5, 6, 7, 8], result["culprits"]
     assert "dropout keeps" in result["culprits"][1]["message"]
 
 

@@ -1,5 +1,7 @@
 """Builds the report and asv's site from stored results, without running any case."""
 
+import errno
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,7 +12,7 @@ from layerlab.report.model.views import View, views
 from layerlab.report.site.building import build_site
 from layerlab.results.store import Store
 from layerlab.util.child_processes import die_with_parent
-from layerlab.util.errors import LabError
+from layerlab.util.errors import LabError, from_os_error
 from layerlab.util.files import write_whole
 from layerlab.util.folder import Folder
 from layerlab.workflow.config import read_config
@@ -41,6 +43,8 @@ def publish_history(folder: Folder) -> None:
             preexec_fn=die_with_parent,
         )
     write_whole(folder.root / ASV_LOG, done.stdout)
+    if done.returncode and (full := os.strerror(errno.ENOSPC)) in done.stdout:
+        raise from_os_error(OSError(errno.ENOSPC, full), folder.build / "asv")
     if done.returncode:
         cause = "".join(done.stdout.strip().splitlines()[-1:])[-MAX_CAUSE:]
         raise LabError(f"asv could not publish: {cause}", str(folder.root / ASV_LOG))

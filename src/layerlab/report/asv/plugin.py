@@ -34,7 +34,7 @@ from layerlab.report.asv.offline import REPORT, make_offline
 from layerlab.report.asv.regressions import Changes, failing_at_end
 from layerlab.report.asv.repo import SeriesRepo as SeriesRepo
 from layerlab.report.model.views import View, views
-from layerlab.report.staging import staged
+from layerlab.report.staging import published_entries, staged
 from layerlab.results.store import Store
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.folder import Folder
@@ -68,7 +68,7 @@ def _publish(entry: Entry, conf: Any, arguments: Namespace) -> None:
     found = _exported(conf)
     changes = Changes(found, list(SeriesRepo.commits.values()))
     published = Path(arguments.html_dir or conf.html_dir)
-    if published.exists() and not (published / "asv.js").exists() and (published.is_file() or any(published.iterdir())):
+    if published.is_file() or (published_entries(published) and not (published / "asv.js").exists()):
         raise UserError(f"{published} is not a site that asv wrote, and publishing would erase it. Name another folder")
     if arguments.range and not SeriesRepo("", "").get_hashes_from_range(arguments.range):
         raise UserError(f"the range '{arguments.range}' holds no stack. Write it as OLD..NEW")
