@@ -114,14 +114,14 @@ def test_a_checked_run_that_departs_or_sees_little_shows_nothing(lab):
         assert found[name]["coverage"] < 0.5 and reason in found[name]["program"]["why_unchecked"]
 
 
-def test_communication_does_not_lower_the_coverage(lab):
+def test_collectives_count_as_checked(lab):
     script = """
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 torch.distributed.init_process_group("gloo", init_method=f"file://{os.getcwd()}/store", rank=0, world_size=1)
 step(), [torch.distributed.all_reduce(torch.ones(2**20)) for _ in range(50)]
 """
     (result,) = run_all(lab, NEWEST, {"ranks": script}, code=0).values()
-    assert result["coverage"] == 1 and "communication" in result["notes"][0]
+    assert (result["coverage"], result["notes"]) == (1, [])
 
 
 @pytest.mark.slow
