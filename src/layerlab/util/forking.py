@@ -18,12 +18,17 @@ def on_all_cores(jobs: Sequence[Job]) -> None:
     helpers = [forking.Process(target=_help, args=(share, os.getpid()), daemon=True) for share in shares]
     for helper in helpers:
         helper.start()
-    for job in first_share:
-        job()
-    for helper, share in zip(helpers, shares, strict=True):
-        helper.join()
-        for job in share if helper.exitcode else ():
+    try:
+        for job in first_share:
             job()
+        for helper, share in zip(helpers, shares, strict=True):
+            helper.join()
+            for job in share if helper.exitcode else ():
+                job()
+    finally:  # after an error, none may go on writing while the caller cleans up
+        for helper in helpers:
+            helper.kill()
+            helper.join()
 
 
 def _help(jobs: Sequence[Job], parent: int) -> None:
