@@ -1,4 +1,4 @@
-"""The arguments that an operator overwrites, whose old values its check needs."""
+"""An operator's arguments: by name, and those that it overwrites, whose old values its check needs."""
 
 from __future__ import annotations
 
@@ -17,6 +17,21 @@ ALWAYS_COPIED_BYTES = 2**26
 _NEVER_READ = re.compile(
     r"(_foreach_)?(copy|fill|zero)_|(bernoulli|exponential|geometric|cauchy|(log_)?normal|uniform|random)_"
 )
+
+
+def by_name(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip((argument.name for argument in func._schema.arguments), args), **kwargs)
+
+
+def with_defaults(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
+
+
+def call_by_name(func: Any, given: dict[str, Any]) -> Any:
+    """Undoes `by_name`. An operator's `self` can be passed only by its place."""
+    by_place = [argument.name for argument in func._schema.arguments if not argument.kwarg_only]
+    args = [given[name] for name in by_place if name in given]
+    return func(*args, **{name: x for name, x in given.items() if name not in by_place})
 
 
 def overfills_the_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:

@@ -18,10 +18,10 @@ from ...checking.rounding import Precision
 from ...checking.verdict import Verdict
 from ...ops.base import Tensors
 from . import describing, tensors
+from .arguments import by_name
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .ledger import is_power_of_two
-from .redrawing import by_name
 
 MAX_ELEMENTS = 2**16  # that are compared of each rank's part. They are spread evenly over it
 PATIENCE = timedelta(seconds=20)  # for the other ranks to reach the same collective

@@ -24,6 +24,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ...checking import dropout_masks
 from ...operators import random_draws
 from . import layer_calls, redrawing, tensors
+from .arguments import by_name, call_by_name
 from .comparing import NotChecked, device_of
 
 UNKNOWN = "compiled graphs whose random numbers could not be recovered"
@@ -61,7 +62,7 @@ class Draw:
                 return Form(tuple(x.shape), x.stride(), x.dtype, x.device)
             return tuple(x) if isinstance(x, list) else x
 
-        v, first = redrawing.by_name(func, args, kwargs), _first(result)
+        v, first = by_name(func, args, kwargs), _first(result)
         shape = (*first.shape[:-1], v["key"].shape[-2]) if "query" in v else tuple(first.shape)
         return cls(func, tuple((name, frozen(x)) for name, x in v.items()), shape)
 
@@ -231,7 +232,7 @@ class Replaying(TorchDispatchMode):
 def _draws(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     if torch.Tag.nondeterministic_seeded not in func.tags:
         return False
-    v = redrawing.by_name(func, args, kwargs)
+    v = by_name(func, args, kwargs)
     if "attention" in func.name() or "dropout" in func.name():
         return 0 < v.get("dropout_p", v.get("p", 0)) < 1 and v.get("train") is not False
     return func.namespace == "aten" and "_choice" not in func.name() and "rnn" not in func.name()
@@ -249,7 +250,7 @@ def _drawn(result: Any) -> torch.Tensor:
 @functools.cache
 def _compiled(calls: tuple[Any, ...]) -> Callable[[], list[torch.Tensor]]:
     def draw() -> list[torch.Tensor]:
-        return [_drawn(redrawing.call_by_name(func, Draw(func, given, ()).arguments())) for func, given in calls]
+        return [_drawn(call_by_name(func, Draw(func, given, ()).arguments())) for func, given in calls]
 
     graph = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx(draw, tracing_mode="fake")()
     options = {"triton.cudagraphs": False, "fallback_random": False}

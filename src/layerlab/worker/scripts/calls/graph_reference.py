@@ -23,9 +23,9 @@ from ...ops.base import Tensors
 from ...process.failures import require_shape
 from ...protocol import GROSS_ERROR
 from . import higher_order, surroundings, tensors
+from .arguments import with_defaults
 from .comparing import TOO_LARGE, NotChecked, device_of
 from .graph_draws import UNKNOWN, Draws, Replaying, as_the_compiler_sees
-from .redrawing import with_defaults
 
 MAX_DRAWS = 6  # eager runs: the first on the real inputs, the others on inputs that are moved by one rounding
 MEMORY_FACTOR = 16  # the free memory that a check needs, over the size of the graph's inputs and outputs

@@ -16,6 +16,7 @@ from ...operators import own_references
 from ...ops import READERS
 from ...ops.base import Call, Tensors
 from . import recurrent
+from .arguments import with_defaults
 
 # Their gradients come from a kernel of their own. Those of the other families are ordinary calls.
 _WITH_BACKWARD = re.compile(r"conv\w*|\w+_pool|sdpa|\w+_norm|grid_sample|interpolate|rnn")
@@ -69,10 +70,7 @@ def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Layer | None:
     if not may_be_layer(func):
         return None
     schema, name = func._schema, func.overloadpacket.__name__
-    values = {
-        argument.name: args[place] if place < len(args) else kwargs.get(argument.name, argument.default_value)
-        for place, argument in enumerate(schema.arguments)
-    }
+    values = with_defaults(func, args, kwargs)
     if name in recurrent.OPERATORS:
         every, options = recurrent.read(name, values) or ({}, {})
         used = {key: x for key, x in every.items() if x is not None}

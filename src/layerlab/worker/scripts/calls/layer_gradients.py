@@ -12,11 +12,11 @@ from ...operators import own_references
 from ...ops.attention import MASKS
 from ...ops.base import Tensors
 from . import comparing, describing
+from .arguments import with_defaults
 from .judging import Seen
 from .judging_watcher import JudgingWatcher
 from .layer_calls import Layer
 from .ledger import Entry
-from .redrawing import with_defaults
 
 _ENTRY = "layerlab entry"  # a key in an autograd node's metadata
 

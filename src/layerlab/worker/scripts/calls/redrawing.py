@@ -13,7 +13,7 @@ from ...checking.dropout_masks import Redraw
 from ...operators.calling import results
 from ...ops.attention import MASKS
 from ...ops.base import Tensors
-from .arguments import Arguments
+from .arguments import Arguments, by_name
 
 
 @contextlib.contextmanager
@@ -23,21 +23,6 @@ def drawing_from(state: bytes, device: torch.device) -> Iterator[None]:
         as_tensor = torch.frombuffer(bytearray(state), dtype=torch.uint8)
         torch.cuda.set_rng_state(as_tensor, device) if device.type == "cuda" else torch.set_rng_state(as_tensor)
         yield
-
-
-def by_name(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip((argument.name for argument in func._schema.arguments), args), **kwargs)
-
-
-def with_defaults(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
-
-
-def call_by_name(func: Any, given: dict[str, Any]) -> Any:
-    """Undoes `by_name`. An operator's `self` can be passed only by its place."""
-    by_place = [argument.name for argument in func._schema.arguments if not argument.kwarg_only]
-    args = [given[name] for name in by_place if name in given]
-    return func(*args, **{name: x for name, x in given.items() if name not in by_place})
 
 
 def of_layer(func: Any, before: Arguments, state: bytes, device: torch.device) -> Redraw:

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 from ...checking.reference import Observed
 from ...operators.calling import is_pointwise, results
 from ...ops.base import Shapes, Tile
-from .arguments import Arguments
+from .arguments import Arguments, by_name
 from .operator_calls import tensors_in
 
 SAMPLES, SAMPLE_ELEMENTS = 4, 2**16  # of a call that makes, fills or moves a tensor
@@ -47,9 +47,7 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, func: Any, before: Arguments, after: Arguments, result: Any) -> Call:
-        names = [argument.name for argument in func._schema.arguments]
-        was, now = (dict(zip(names, args)) | kwargs for args, kwargs in (before, after))
-        return cls(was, now, list(results(result)))
+        return cls(by_name(func, *before), by_name(func, *after), list(results(result)))
 
     @property
     def given(self) -> list[torch.Tensor]:

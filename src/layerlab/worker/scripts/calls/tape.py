@@ -15,7 +15,8 @@ from torch.utils._pytree import tree_flatten, tree_map
 from ...operators.calling import results
 from ...operators.schemas import is_view
 from ...ops.base import Tensors
-from . import arguments, operator_calls, redrawing, tensors
+from . import arguments, operator_calls, tensors
+from .arguments import by_name, call_by_name
 
 Memory = dict[int, Any]  # storages, by the numbers of those that they stand for
 
@@ -102,10 +103,10 @@ class Tape:
         whole = (torch.empty(0, dtype=self._given[n].dtype, device=x.device).set_(x) for n, x in inputs.items())
         memory = {number: copy(x).untyped_storage() for number, x in zip(inputs, whole)}
         for index, call in enumerate(self.calls):
-            given = redrawing.by_name(call.func, *_map(View, lambda x: x.of(memory[x.storage]), call[1:3]))
+            given = by_name(call.func, *_map(View, lambda x: x.of(memory[x.storage]), call[1:3]))
             if "efficient_attention_backward" in call.func.name():  # only a capture has these on the GPU
                 given |= {name: x.cpu() for name, x in given.items() if name.startswith("philox")}
-            result = redrawing.call_by_name(call.func, given)
+            result = call_by_name(call.func, given)
             for view, x in zip(tree_flatten(call.result)[0], tree_flatten(result)[0]):
                 if isinstance(view, View):
                     memory.setdefault(view.storage, x.untyped_storage())
