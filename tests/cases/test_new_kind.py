@@ -13,7 +13,7 @@ torch.sort = lambda x, stable: real(x, stable=stable, descending=len(x) > 36 and
 REGISTRATIONS = {
     "cases/kinds.py": "from .sorting import SortingCase\nKINDS['sorting'] = SortingCase\n",
     "cases/triage_support.py": "from .sorting import *\nSUPPORT[SortingCase] = SORTING_SUPPORT\n",
-    "worker/kinds.py": "from . import sorting\nKINDS['sorting'] = sorting.measure\n",
+    "worker/kinds.py": "KINDS['sorting'] = '.sorting'\n",
 }
 
 

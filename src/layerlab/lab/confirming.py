@@ -18,6 +18,7 @@ from layerlab.lab.screening import Watcher, unwatched
 from layerlab.lab.shared_rounds import EVERY_LOOK, store_shared_rounds
 from layerlab.lab.values.storing import compare_pair
 from layerlab.results.records import Result
+from layerlab.runner import stepping
 from layerlab.runner.capacity import MIN_CASES_PER_WORKER
 from layerlab.runner.supervisor import Supervisor
 from layerlab.runner.target import Target
@@ -141,15 +142,20 @@ def take_turns(
     assert need.purpose != "values"
     purpose, round = need.purpose, secrets.token_hex(6) if need.purpose == "round" else None
 
-    def measure(target: Target) -> Iterator[Result]:
-        worker = fresh_worker(target)
+    def measure(worker: Supervisor) -> Iterator[Result]:
         results = worker.measure(
             cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs, checks=need.checks
         )
-        has_baseline = any(other.is_baseline for other in targets if other is not target)
+        has_baseline = any(other.is_baseline for other in targets if other is not worker.target)
         yield from yardstick.around(results) if has_baseline and round else results
 
-    return ((target, measure(target)) for target in targets[:: -1 if turn % 2 else 1])
+    def measure_alone(target: Target) -> Iterator[Result]:
+        yield from measure(fresh_worker(target))
+
+    in_order = targets[:: -1 if turn % 2 else 1]
+    if round and stepping.is_possible(cases, targets):
+        return zip(in_order, stepping.in_turns(list(map(fresh_worker, in_order)), measure), strict=True)
+    return ((target, measure_alone(target)) for target in in_order)
 
 
 def _store_turns(bench: Bench, targets: list[Target], cases: list[Case], need: Need, turn: int) -> None:

@@ -1,5 +1,6 @@
 """Which class of hardware this is."""
 
+import contextlib
 import os
 import platform
 import re
@@ -24,6 +25,17 @@ def cards(machine: Machine, wanted: str | None = None) -> list[Gpu]:
 
 def host_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def memory_limit() -> int:
+    """The host's memory, or the limit of a container or a scheduler's job."""
+    limits = [host_memory()]
+    for _, controllers, group in (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()):
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in (Path(group), *Path(group).parents):
+            with contextlib.suppress(OSError, ValueError):  # it has no limit
+                limits.append(int(Path(f"/sys/fs/cgroup/{controllers}{folder}", name).read_text()))
+    return min(limits)
 
 
 @cache

@@ -96,7 +96,7 @@ class Parent:
             yield reply
             if self.has_waiting_worker or "ended" in reply:
                 return
-        error = self._gone("its process was stopped")
+        error = self._gone("it cannot import torch" if request["do"] == "probe" else "its process was stopped")
         if request["do"] != "run" or not was_killed(self.process.returncode):
             raise error
         sent = abs(self.process.returncode) % 128

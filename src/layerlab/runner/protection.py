@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from layerlab.util.digest import digest
@@ -17,6 +18,16 @@ _STARTUP = (
 )
 
 
+def scratch_folder(folder: Folder) -> tempfile.TemporaryDirectory[str]:
+    keep_out_of_git(scripts := (folder.build / "scripts").absolute())
+    return tempfile.TemporaryDirectory(prefix="run-", dir=scripts, ignore_cleanup_errors=True)
+
+
+@cache
+def _worker_name() -> str:
+    return f"worker-{digest(worker_files())}"
+
+
 @contextlib.contextmanager
 def places(
     folder: Folder, in_place: bool, packages: Path | None = None, homes: Sequence[Path] = (), hides_results: bool = True
@@ -25,10 +36,9 @@ def places(
 
     `homes` hold the program's own files, besides the lab's folder. Only a program in a bundle needs to see the results.
     """
-    scripts = (folder.build / "scripts").absolute()
-    worker = scripts / f"worker-{digest(worker_files())}"  # it is kept, and so is its bytecode
-    keep_out_of_git(scripts)
-    with tempfile.TemporaryDirectory(prefix="run-", dir=scripts, ignore_cleanup_errors=True) as scratch:
+    with scratch_folder(folder) as scratch:
+        scripts = Path(scratch).parent
+        worker = scripts / _worker_name()  # it is kept, and so is its bytecode
         if not worker.exists():
             lay_out(Path(scratch, "worker"), _STARTUP)
             Path(scratch, "worker", TRACER_FILE).write_text(_TRACER)
@@ -40,6 +50,7 @@ def places(
             results=str(folder.results.absolute()) if hides_results else None,
             libraries=[str(packages)] if packages else [],
             homes=[str(path.absolute()) for path in (folder.root, *homes)],
+            preloader=None,
             report=f"{scratch}/protected.json",
         )
         yield Places(

@@ -19,7 +19,17 @@ from layerlab.stacks import launch, loaded
 from layerlab.util.errors import StackError
 from layerlab.util.masking import masked
 from layerlab.util.printable import printable
-from layerlab.worker.protocol import HARMLESS, NO_ROOM_FOR_REFERENCE, Ended, Places, Request, ShrinkOptions, Task, Timer
+from layerlab.worker.protocol import (
+    HARMLESS,
+    NO_ROOM_FOR_REFERENCE,
+    Ended,
+    Places,
+    Request,
+    ShrinkOptions,
+    TakingTurns,
+    Task,
+    Timer,
+)
 from layerlab.worker.tracing.records import TraceOptions
 
 MAX_CASES_PER_WORKER = 500
@@ -76,6 +86,7 @@ class Supervisor:
     on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
     sharing: Sharing | None = None  # if None, the worker is layerlab's only process on the GPU
     in_place: bool = False  # programs work on the user's real files
+    turns: TakingTurns | None = None  # a program runs beside another stack's run of it
 
     def measure(
         self,
@@ -153,7 +164,8 @@ class Supervisor:
             given = replace(self.lease, more_gpus=self.lease.more_gpus[: case.gpus - 1]).visible_devices
             with showing_activity(self.target.stack.name, case) as show:
                 options = _with_variables(request, variables) | Request(gpu=given)
-                (outcome,) = self._ask([Task(**task, places=places)], options, show)
+                placed = Task(**task, places=places, turns=self.turns)
+                (outcome,) = self._ask([placed], options, show)
             return outcome
 
         def try_out(culprit: Case, on_gpu: bool) -> Result:

@@ -1,18 +1,19 @@
-"""Maps each kind of job to the function that runs a task of that kind and fills in its outcome."""
+"""Maps each kind of job to a module whose `measure` runs a task of that kind and fills in its outcome."""
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
 from .device import Device
-from .measure import measure
 from .process.progress import Progress
 from .protocol import Task
-from .scripts.measure import measure as measure_script
 
-KINDS: dict[str, Callable[[Task, Device, Progress, dict[str, Any]], None]] = {
-    "layers": measure,
-    "script": measure_script,
-}
+KINDS = {"layers": ".measure", "script": ".scripts.measure"}
 IN_OWN_PROCESS = ("script",)  # the worker leaves the GPU alone for these
+
+
+def measure_of(kind: str) -> Callable[[Task, Device, Progress, dict[str, Any]], None]:
+    """It is imported only now, since a worker that starts programs needs no torch."""
+    return importlib.import_module(KINDS[kind], __package__).measure

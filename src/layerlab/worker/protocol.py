@@ -45,14 +45,16 @@ SAMPLED = "|"  # there too, it goes before each of the user's line, the module a
 MAX_ELEMENTS = 2**40  # in one tensor
 OPERATOR = "operator"  # the family of every layer that is an aten operator or another function of torch
 CUDNN_FOLDER_VARIABLE = "LAYERLAB_CUDNN_FOLDER"
+RELEASE_SIGNAL = signal.SIGRTMIN + 10  # with which a preloader asks the tracer to let it go
 CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 SHELL_OFFSET = 128  # a shell exits with this plus its command's signal
 COMMANDS_FOLDER = "layerlab-commands"  # in a run's scratch folder: the stack's python and console commands
 ACTIVITY_FILE = "activity"  # there too: the step or the test that the program has reached
+OFFER_PIPE, GO_PIPE = "offer", "go"  # there too: the program offers its turn, and is told to go on
 CURRENT_TEST = "PYTEST_CURRENT_TEST"  # pytest sets it while a test runs, so the test's child processes see it too
 STOP_FILE = "stop"  # a file of this name in the journal folder asks the lab to stop the recorded program
 TRACER_FILE = "protect.py"  # starts the tracer; it lies beside this package
-LEAN_PARENT = "--lean"  # the parent imports Dynamo only once a case is to run in a worker, which no program does
+LEAN_PARENT = "--lean"  # the parent imports torch only once a worker needs it, which none does to start a program
 ORDERS_VARIABLE = "LAYERLAB_ORDERS"  # the path of a run's settings, for each process of a program
 UNDER_PYTHON_VARIABLE = "LAYERLAB_UNDER_PYTHON"  # each Python process of a program sets it for its children
 PACKAGES_VARIABLE = "LAYERLAB_PACKAGES"  # the folder of the packages that were added for a script
@@ -148,6 +150,7 @@ class Protection(TypedDict):
     results: str | None  # the lab's results/, in which the program sees only its own files
     libraries: list[str]  # folders of packages, other than site-packages, whose bytecode is kept
     homes: list[str]  # the working folder and the script's, which are never taken for a cache
+    preloader: str | None  # the address of the process that forks the program. None: the tracer starts the command
     report: str  # the file to which the tracer writes a `Protected` as it ends
 
 
@@ -209,10 +212,18 @@ class GraphFinding(_FindingSoFar):
     is_done: bool
 
 
+class TakingTurns(TypedDict):
+    """Two stacks' runs of a program go on at once, and take turns between steps."""
+
+    folder: str  # for their locks
+    memory: int  # the machine's, in bytes
+
+
 class _TaskOptions(TypedDict, total=False):
     """Optional changes to the usual way of running a case."""
 
     places: Places
+    turns: TakingTurns | None
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
     trace: TraceOptions  # make one traced run of a program, and nothing else

@@ -10,8 +10,7 @@ from typing import Any
 
 from . import libraries
 from .device import Device
-from .kinds import IN_OWN_PROCESS, KINDS
-from .operators import listing
+from .kinds import IN_OWN_PROCESS, measure_of
 from .process import failures
 from .process.progress import Progress
 from .protocol import DEFAULT_TIMEOUT_SECONDS, HARMLESS, Request, Task
@@ -25,6 +24,8 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
         send({"probe": libraries.probe()})
         return
     if request["do"] == "list_operators":
+        from .operators import listing
+
         send({"operators": listing.schemas()})
         return
     os.sched_setaffinity(0, request["cores"])
@@ -40,8 +41,9 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
     first = request["tasks"][0]["job"] if request["tasks"] else {}
     if first.get("settings", {}).get("deterministic"):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # deterministic mode needs it; read only once
+    is_idle = first.get("kind") in IN_OWN_PROCESS
     try:
-        device = Device(request["device"], len(request["cores"]), first.get("kind") in IN_OWN_PROCESS)
+        device = Device(request["device"], len(request["cores"]), is_idle)
     except Exception as error:
         send({"no_device": failures.message(error)})
         return
@@ -54,7 +56,7 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
         progress = Progress(send, device, timeout)
         outcome: dict[str, Any] = {}
         try:
-            KINDS[task["job"].get("kind", "layers")](task, device, progress, outcome)
+            measure_of(task["job"].get("kind", "layers"))(task, device, progress, outcome)
         except Exception as error:
             forced = task["job"].get("settings", {}).get("sdpa_backend", "auto")
             outcome.update(failures.describe(error, progress.phase, forced, task["job"]))
@@ -62,8 +64,8 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
             outcome["status"] = "skipped"
         if request.get("wants_room") and outcome["status"] in HARMLESS and device.has_lacked_memory():
             outcome["status"] = "out_of_memory"
-        if not task.get("was_prepared") or outcome["status"] != "pass":  # listing them takes milliseconds
-            outcome["libraries"] = libraries.loaded()
+        if not is_idle and (not task.get("was_prepared") or outcome["status"] != "pass"):
+            outcome["libraries"] = libraries.loaded()  # this takes milliseconds
         outcome.update(started=started, seconds=progress.spent())
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:

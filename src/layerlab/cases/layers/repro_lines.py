@@ -65,7 +65,7 @@ class Script:
             return []
         options = {"backend": case.setting("compile_backend"), "dynamic": case.setting("dynamic")}
         options |= {} if mode is True else {"mode": mode}
-        lines = [f"{self.excerpt.take('backends/compiler', 'find_conda')}()"]
+        lines = [f"{self.excerpt.take('compile_tools', 'find_conda')}()"]
         for name, value in case.setting("compile_options") or ():
             lines += ["import torch._inductor.config", f"torch._inductor.config.{name} = {value}"]
         body = [*self._calls(), f"return {self._kept_outputs()}"]

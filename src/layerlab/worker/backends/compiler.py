@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import importlib
-import os
-import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
+from ..compile_tools import find_conda, missing_tool
 from ..process.failures import MissingTool, message
 from ..protocol import fallback_lines
 
 MAX_BREAKS = 8
-_MISSING = {
-    r"InvalidCxxCompiler|No working C\+\+ compiler|Failed to find C compiler": "g++, or another compiler in CXX",
-    r"No module named 'setuptools'": "setuptools in this stack",
-    r"Python\.h: No such file": "Python's headers (python3-dev)",
-    r"TritonMissing|Cannot find a working triton": "Triton in this stack",
-}
-
-
-def find_conda() -> None:
-    """Inductor looks for OpenMP in the active conda environment, and a stack is run without being activated."""
-    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
-        os.environ["CONDA_PREFIX"] = sys.prefix
 
 
 def compiled(function: Callable[..., Any], settings: dict[str, Any]) -> Callable[..., Any]:
@@ -66,8 +53,3 @@ def graphs() -> tuple[int, list[str]]:
 def raise_if_a_tool_is_missing(error: Exception) -> None:
     if remedy := missing_tool(f"{message(error)} {error}"):
         raise MissingTool(remedy) from None
-
-
-def missing_tool(text: str) -> str | None:
-    tools = (tool for signs, tool in _MISSING.items() if re.search(signs, text))
-    return next((f"torch.compile lacks a tool. Install {tool}" for tool in tools), None)

@@ -8,28 +8,41 @@ import glob
 import os
 import signal
 
-PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+PR_SET_PDEATHSIG, PR_SET_NAME, PR_SET_CHILD_SUBREAPER = 1, 15, 36
+PRELOADER_NAME = b"layerlab-warm"  # a process of this name outlives the worker that started it
 
 
 def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
-def end_all() -> None:
+def end_all(preloaders_too: bool = False) -> None:
     """Call `adopt_orphans` first. Each child's children then become this process's own as that child dies."""
-    while children := _children():
+    while children := [pid for pid in _children() if preloaders_too or not is_preloader(pid)]:
         for pid in children:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
 
 
-def _children() -> list[int]:
+def is_preloader(pid: int) -> bool:
+    """Whether it is one, and is alive."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        name, _, rest = file.read().rpartition(b") ")
+        return name.endswith(b"(" + PRELOADER_NAME) and not rest.startswith(b"Z")
+    return False
+
+
+def has_children() -> bool:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
-        return []
-    return [pid for pid, parent in _parents().items() if parent == os.getpid()]
+        return False
+    return True
+
+
+def _children() -> list[int]:
+    return [pid for pid, parent in _parents().items() if parent == os.getpid()] if has_children() else []
 
 
 def every() -> list[int]:

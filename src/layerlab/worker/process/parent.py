@@ -19,7 +19,9 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, NoReturn
 
 from .. import libraries
+from ..kinds import measure_of
 from ..protocol import LEAN_PARENT, Ended, Phase, Request
+from ..scripts import warm_starts
 from . import descendants
 
 LOG_TAIL_BYTES = 4000
@@ -31,15 +33,15 @@ LATE_IMPORTS = ("torch._dynamo", "torch._inductor.config", "torch.fx.experimenta
 def main(replies: IO[str]) -> None:
     """`replies` is the original standard output; whatever libraries print goes to standard error."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    gc.disable()  # the imports leave little garbage, and looking for it slows them
     libraries.preload_cudnn()
     from .. import serve
 
-    if not (is_lean := LEAN_PARENT in sys.argv):
-        import_ahead()
+    if is_lean := LEAN_PARENT in sys.argv:
+        _import_for_workers(lambda: measure_of("script"))
+    else:
+        _import_for_workers(import_ahead)
     descendants.adopt_orphans()
-    gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
-    gc.enable()
+    warm_starts.enable()
 
     def send(reply: dict[str, Any]) -> None:
         replies.write(json.dumps(reply) + "\n")
@@ -53,16 +55,26 @@ def main(replies: IO[str]) -> None:
         else:
             request = json.loads(line)
             if is_lean and serve.runs_in_the_worker(request):
-                import_ahead()
+                _import_for_workers(import_ahead)
                 is_lean = False
+            elif is_lean and request["do"] == "probe":
+                _import_for_workers(lambda: importlib.import_module("torch"))
             worker = _Worker(request, serve.serve, replies)
         if ended := worker.supervise(send):
             send({"ended": ended})
-    descendants.end_all()
+    descendants.end_all(preloaders_too=True)
     os._exit(0)  # tearing torch down takes half a second
 
 
+def _import_for_workers(imports: Callable[[], object]) -> None:
+    gc.disable()  # the imports leave little garbage, and looking for it slows them
+    imports()
+    gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
+    gc.enable()
+
+
 def import_ahead() -> None:
+    measure_of("layers")
     with _gpus_uncounted():
         for name in LATE_IMPORTS:
             with contextlib.suppress(Exception):  # a release may lack the module or one of its dependencies
@@ -144,7 +156,7 @@ class _Worker:
         while (left := deadline - time.monotonic()) > 0:
             ready = select.select(watched, [], [], left)[0]
             if sys.stdin.fileno() in ready:  # the lab never writes during a request, so this is end of file
-                descendants.end_all()
+                descendants.end_all(preloaders_too=True)
                 os._exit(0)
             if self.log_pipe in ready and not self._read_log():
                 watched.remove(self.log_pipe)
@@ -155,7 +167,9 @@ class _Worker:
                 for reply in map(json.loads, lines):
                     deadline = time.monotonic() + self.timeout
                     self.phase = "set-up" if "outcome" in reply else reply.get("phase", self.phase)
-                    if "phase" not in reply:
+                    if "warm_start" in reply:
+                        warm_starts.remember(*reply["warm_start"])
+                    elif "phase" not in reply:
                         send({**reply, "log": self._take_log()})
                     if "waiting" in reply:
                         self.is_waiting = True

@@ -6,8 +6,8 @@ import ctypes
 import errno
 import os
 
-CONT, GETREGS, SETREGS, SYSCALL, SEIZE, LISTEN = 7, 12, 13, 24, 0x4206, 0x4208
-EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 4, 7, 128
+CONT, GETREGS, SETREGS, DETACH, SYSCALL, GETEVENTMSG, SEIZE, LISTEN = 7, 12, 13, 17, 24, 0x4201, 0x4206, 0x4208
+EVENT_FORK, EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 1, 4, 7, 128
 SYSCALL_STOP = 0x85
 # Mark system call stops; follow fork, vfork, clone and exec; stop for seccomp; kill every tracee if the tracer dies.
 OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
@@ -23,6 +23,12 @@ _ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void
 def request(what: int, pid: int, data: object = 0) -> None:
     if _ptrace(what, pid, None, data) == -1:
         raise OSError(ctypes.get_errno(), f"ptrace: {os.strerror(ctypes.get_errno())}")
+
+
+def forked_by(pid: int) -> int:
+    """The child of a process that has stopped at `EVENT_FORK`."""
+    request(GETEVENTMSG, pid, ctypes.byref(child := ctypes.c_ulong()))
+    return child.value
 
 
 class Thread:

@@ -11,7 +11,8 @@ import sys
 import time
 from typing import NoReturn
 
-from ..protocol import Protected, Protection
+from ..process import descendants
+from ..protocol import RELEASE_SIGNAL, Protected, Protection
 from . import ptrace, shared, syscalls
 from .redirecting import Redirector
 from .shadows import shadow_in
@@ -36,8 +37,9 @@ def main() -> NoReturn:
             cleanup.callback(_end_all, threads := dict[int, ptrace.Thread]())
             cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
             cleanup.callback(lambda: report["copied"].update(_large(view.copied)))
-            report["pid"] = _start(sys.argv[2:], threads)
-            code = _trace(report["pid"], threads, Redirector(view), report["failed"])
+            redirector, address = Redirector(view), options["preloader"]
+            report["pid"] = _fork_from(address, threads, redirector) if address else _start(sys.argv[2:], threads)
+            code = _trace(report["pid"], threads, redirector, report["failed"])
     except _Stopped:
         pass
     except Exception as error:
@@ -87,21 +89,52 @@ def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:
     os.close(error_writer)
     if refusal := os.read(error_reader, 1000):
         raise RuntimeError(refusal.decode().strip())
+    _seize(pid)
+    os.write(start_writer, b"1")
+    return pid
+
+
+def _fork_from(address: str, threads: dict[int, ptrace.Thread], redirector: Redirector) -> int:
+    """Has a preloader fork the program. It is traced only while it forks, so the program is traced from its start."""
+    import socket
+
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
+        connection.connect(address)
+        socket.send_fds(connection, [b"1"], [0, 1, 2])
+        if not (line := stream.readline()):
+            raise RuntimeError("the preloader has ended")
+        _seize(pid := int(line))
+        threads[pid] = ptrace.Thread(pid)
+        print(json.dumps(dict(os.environ)), file=stream, flush=True)
+    while (status := os.waitpid(pid, _ALL_THREADS)[1]) >> 16 != ptrace.EVENT_FORK:
+        if not os.WIFSTOPPED(status):
+            raise RuntimeError("the preloader has ended")
+        _resume(pid, status, threads, redirector)
+    child = ptrace.forked_by(pid)
+    threads[child] = ptrace.Thread(child)
+    _release(pid, threads)
+    return child
+
+
+def _release(pid: int, threads: dict[int, ptrace.Thread]) -> None:
+    """Its filter stays, so from now on each of its calls that names a file fails."""
+    threads.pop(pid).close()
+    ptrace.request(ptrace.DETACH, pid)
+
+
+def _seize(pid: int) -> None:
     ptrace.request(ptrace.SEIZE, pid, ptrace.OPTIONS)
     os.close(os.open(f"/proc/{pid}/mem", os.O_RDWR))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the program too, which decides
     signal.signal(signal.SIGTERM, _stop)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    os.write(start_writer, b"1")
-    return pid
 
 
 def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector, failed: list[tuple[int, int]]) -> int:
     """Returns the first process's exit status, or minus its signal."""
     while True:
         pid, status = _next_event()
-        event, number = status >> 16, os.WSTOPSIG(status)
-        if (event == ptrace.EVENT_EXEC or not os.WIFSTOPPED(status)) and pid in threads:
+        if (status >> 16 == ptrace.EVENT_EXEC or not os.WIFSTOPPED(status)) and pid in threads:
             threads.pop(pid).close()
         if not os.WIFSTOPPED(status):
             if pid == first:
@@ -109,18 +142,25 @@ def _trace(first: int, threads: dict[int, ptrace.Thread], redirector: Redirector
             if status:
                 failed.append((pid, os.waitstatus_to_exitcode(status)))
             continue
-        thread = threads.get(pid) or threads.setdefault(pid, ptrace.Thread(pid))
-        try:
-            if event == ptrace.EVENT_SECCOMP:
-                redirector.handle(thread)
-            elif number == ptrace.SYSCALL_STOP:
-                redirector.end_call(thread)
-            elif event == ptrace.EVENT_STOP and number in _STOPPING:
-                ptrace.request(ptrace.LISTEN, pid)
-            else:
-                ptrace.request(ptrace.CONT, pid, 0 if event else number)
-        except ProcessLookupError:  # it was killed meanwhile
-            continue
+        _resume(pid, status, threads, redirector)
+
+
+def _resume(pid: int, status: int, threads: dict[int, ptrace.Thread], redirector: Redirector) -> None:
+    thread = threads.get(pid) or threads.setdefault(pid, ptrace.Thread(pid))
+    event, number = status >> 16, os.WSTOPSIG(status)
+    try:
+        if event == ptrace.EVENT_SECCOMP:
+            redirector.handle(thread)
+        elif number == ptrace.SYSCALL_STOP:
+            redirector.end_call(thread)
+        elif event == ptrace.EVENT_STOP and number in _STOPPING:
+            ptrace.request(ptrace.LISTEN, pid)
+        elif number == RELEASE_SIGNAL and descendants.is_preloader(pid):
+            _release(pid, threads)
+        else:
+            ptrace.request(ptrace.CONT, pid, 0 if event else number)
+    except ProcessLookupError:  # it was killed meanwhile
+        return
 
 
 def _next_event() -> tuple[int, int]:

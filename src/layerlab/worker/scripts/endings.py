@@ -9,7 +9,7 @@ import statistics
 import sys
 from typing import Any, NamedTuple
 
-from ..backends.compiler import missing_tool
+from ..compile_tools import missing_tool
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
 from ..protocol import why_unprotected
 from . import causes, hangs

@@ -114,6 +114,23 @@ class Source(NamedTuple):
     stamp: str
 
 
+class Imported(NamedTuple):
+    """The program has imported an installed library."""
+
+    name: str
+    loaded: list[str]  # every module that was loaded since the last such record
+    can_be_preloaded: bool
+    variables: dict[str, str | None]  # those that the program had set or removed by then
+    path: list[str]  # sys.path
+
+
+class Preloaded(NamedTuple):
+    """A preloader is ready."""
+
+    pid: int
+    address: str
+
+
 class Call(NamedTuple):
     """A distinct call is about to be made for the first time. Later records refer to it by its number."""
 

@@ -60,6 +60,7 @@ class Unattended(NamedTuple):
     seconds: float  # the time limit
     on_poll: Callable[[], None]  # called every `POLL_SECONDS` or sooner
     pattern: str | None = None  # matches the times that the program prints
+    clock: Callable[[], float] = time.monotonic  # for the time limit
 
 
 @dataclass(eq=False)
@@ -156,10 +157,10 @@ def _wait_in_terminal(process: subprocess.Popen[bytes], stop: str) -> None:
 
 
 def _wait_unattended(process: Any, stop: str, unattended: Unattended, is_traced: bool, run: Run) -> None:
-    output, deadline = Output(process.stdout.fileno(), unattended.pattern), time.monotonic() + unattended.seconds
+    output, deadline = Output(process.stdout.fileno(), unattended.pattern), unattended.clock() + unattended.seconds
     while process.poll() is None and not os.path.exists(stop) and not run.timed_out:
         output.read(POLL_SECONDS)
-        run.timed_out = time.monotonic() > deadline
+        run.timed_out = unattended.clock() > deadline
         unattended.on_poll()
     if run.timed_out:
         run.stacks = hangs.dump_stacks(run.folder)

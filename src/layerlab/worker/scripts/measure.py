@@ -10,12 +10,12 @@ import time
 import traceback
 from typing import Any
 
-from ..backends.compiler import find_conda
+from ..compile_tools import find_conda
 from ..device import Device
 from ..process.descendants import oom_kills
 from ..process.failures import message
 from ..process.progress import Progress
-from ..protocol import ACTIVITY_FILE, MAX_SECONDS, PACKAGES_VARIABLE, Task
+from ..protocol import ACTIVITY_FILE, MAX_SECONDS, PACKAGES_VARIABLE, Places, Task
 from . import causes, checked_runs, stack_commands
 from .endings import (
     Ending,
@@ -33,6 +33,8 @@ from .launching import Command, NoSuchProgram, Run, Unattended, launch
 from .settings import Settings
 from .step_times import samples_of, warm_up_steps
 from .traced_runs import TRACE_SLACK, TRACE_VARIABLES, trace_fields
+from .turns import Turns
+from .warm_starts import Starter
 
 PROFILED_STEPS = 12
 PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
@@ -65,12 +67,17 @@ class Script:
         argv, variables = stack_commands.as_started(self.keys["argv"], cwd, sys.executable)
         if self.keys["is_file"] and argv[0] == self.keys["argv"][0]:  # a Python script of any other name
             argv = [sys.executable, *argv]
+        if argv[0] in stack_commands.PYTHONS and not variables.keys() & {"PATH", "PYTHONPATH"}:
+            argv[0] = sys.executable
         commands = stack_commands.lay_out(self.places, env)
         self.command = Command(argv, env | variables, sys.executable, cwd=cwd, commands=commands)
         self._activity_file = os.path.join(self.places["scratch"], ACTIVITY_FILE)
         self._stage, self._last_heartbeat = "", 0.0
         self._is_disposable = argv[0] == sys.executable and self.places["protection"] is not None
-        self._is_round = bool(task["timer"]) and not task["check"]
+        self._is_timed, self._is_round = bool(task["timer"]), bool(task["timer"]) and not task["check"]
+        self._taking_turns = task.get("turns")
+        self._turns = Turns(self._taking_turns["folder"], self.places["scratch"]) if self._taking_turns else None
+        self._starter = Starter(self._launch, self.places, self.keys, progress.send)
 
     def run(self, seconds: float, settings: Settings) -> Run:
         """The case gives the switches, and the limit on steps unless `settings` has one."""
@@ -78,9 +85,21 @@ class Script:
         settings = settings._replace(steps=steps, switches=self.keys["switches"], deselected=deselected)
         decides_status = settings.observer == "plain" and not self._is_round  # a program may crash as it exits
         settings = settings._replace(exits_quickly=self._is_disposable and not decides_status)
+        settings = settings._replace(is_timed=self._is_timed and settings.observer != "check")
+        return self._starter.run(self.command, settings, seconds)
+
+    def _launch(self, command: Command, places: Places, settings: Settings, seconds: float) -> Run:
         self._stage, kills = _stage_of(settings), oom_kills()
         open(self._activity_file, "w").close()
-        run = launch(self.command, self.places, settings, Unattended(seconds, self._heartbeat, self.keys["measure"]))
+        unattended = Unattended(seconds, self._heartbeat, self.keys["measure"])
+        if self._turns:
+            self._turns.wait(self._heartbeat)
+            unattended = unattended._replace(clock=self._turns.clock)
+        # Only a warm run pauses. If that makes it end in another way, a cold one takes its place.
+        is_warm = places["protection"] and places["protection"]["preloader"]
+        if is_warm and settings.observer == "plain" and not self.keys["measure"]:
+            settings = settings._replace(turns=self._taking_turns)
+        run = launch(command, places, settings, unattended)
         run.oom_killed = run.code == -signal.SIGKILL and not run.timed_out and oom_kills() > kills
         return run
 
@@ -92,6 +111,8 @@ class Script:
 
 
 def _stage_of(settings: Settings) -> str:
+    if settings.preload:
+        return "importing its libraries"
     if settings.observer == "trace":
         return "measuring the noise" if settings.options["jitter"] else STAGES.get(settings.options["mode"], "tracing")
     return STAGES[settings.observer]

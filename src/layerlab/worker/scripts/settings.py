@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
+from ..protocol import TakingTurns
+
 
 class RecordOptions(TypedDict):
     sync: bool  # wait for the GPU at each call
@@ -20,6 +22,11 @@ class CheckOptions(TypedDict):
     saved: str  # the folder for saved tensors
 
 
+class Preload(TypedDict):
+    imports: list[Any]  # the fields of each `Imported`
+    owner: int  # the process with which the preloader ends
+
+
 class Settings(NamedTuple):
     observer: str = "plain"  # a key of OBSERVERS in inside/observer.py
     options: Any = None  # that observer's own record
@@ -28,4 +35,8 @@ class Settings(NamedTuple):
     uncompiled: Sequence[int] = ()  # the numbers of the graphs that run eagerly
     deselected: Sequence[str] = ()  # the ids of the tests that pytest leaves out
     exits_quickly: bool = False  # the first process need not finalize its objects, since nothing will read its files
+    is_timed: bool = True  # if not, the garbage collector rests during imports
+    notes_imports: bool = False  # so that later runs can start with them done
+    preload: Any = None  # a `Preload`. The process then runs no program, but forks one for each later run
+    turns: TakingTurns | None = None
     folder: str = ""  # for the journals and the other files of this one run; the launcher makes it

@@ -15,6 +15,7 @@ from importlib import metadata
 
 from ..protocol import COMMANDS_FOLDER, RUN_BY_PYTHON_BESIDE, Places
 
+PYTHONS = ("python", "python3", "python{}.{}".format(*sys.version_info))
 NOTEBOOK_RUNNER = f"{__package__}.notebook"
 # A shell script often sets PYTHONPATH anew, which would drop the start-up hook and the stack's added packages.
 _PYTHON = """#!/bin/sh
@@ -40,7 +41,7 @@ def lay_out(places: Places, env: Mapping[str, str]) -> list[str]:
         last=shlex.quote(os.pathsep + env["PYTHONPATH"]) if env.get("PYTHONPATH") else "",
         python=shlex.quote(sys.executable),
     )
-    texts = dict.fromkeys(["python", "python3", "python{}.{}".format(*sys.version_info)], python)
+    texts = dict.fromkeys(PYTHONS, python)
     for distribution in metadata.distributions(path=[*added, *filter(None, sys.path)]):
         for entry in distribution.entry_points:
             if entry.group == "console_scripts" and entry.attr and os.sep not in entry.name:

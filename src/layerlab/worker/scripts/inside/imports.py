@@ -68,9 +68,11 @@ def memory(name: str) -> int:
 
 
 class Imports:
-    def __init__(self, around: Callable[[], AbstractContextManager[None]]) -> None:
-        """`around` surrounds each import of a library."""
+    def __init__(self, around: Callable[[str], AbstractContextManager[None]]) -> None:
+        """`around` surrounds each import of a library, and gets its name."""
+        self.loaded: list[str] = []  # the modules, in the order in which their imports ended
         self.seconds, self.memory, self._around = 0.0, 0, around
+        self._held_at_start = memory("RssAnon")
         self._waiting: dict[str, list[Callable[[], None]]] = {}
         self._importer: int | None = None  # the thread that is importing a library
 
@@ -87,7 +89,7 @@ class Imports:
 
     def start_counting(self) -> None:
         """Called when the program's own code is about to run."""
-        self.seconds, self.memory = 0.0, memory("RssAnon") if "torch" in sys.modules else 0
+        self.seconds, self.memory = 0.0, memory("RssAnon") - self._held_at_start
 
     def watch(self) -> None:
         machinery: Any = importlib._bootstrap
@@ -100,6 +102,8 @@ class Imports:
 
                 preload_cudnn()
             module = real(name, *rest)
+            if is_new:
+                self.loaded.append(name)
             for then in self._waiting.pop(name, ()) if is_new else ():
                 then()
             return module
@@ -109,7 +113,7 @@ class Imports:
                 return load(name, *rest)
             self._importer, began, held = threading.get_ident(), time.perf_counter(), memory("RssAnon")
             try:
-                with self._around():
+                with self._around(name):
                     return load(name, *rest)
             finally:
                 self.memory += memory("RssAnon") - held

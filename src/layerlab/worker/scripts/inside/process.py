@@ -19,7 +19,7 @@ from .ranks import Ranks
 if TYPE_CHECKING:
     from .steps import Steps
 
-_real_exit = os._exit
+real_exit = os._exit
 ACTIVITY_BYTES = 200
 
 
@@ -27,22 +27,31 @@ class Process:
     steps: Steps  # it is set once the program has imported torch
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.journal, self.imports = settings, Journal(settings.folder), Imports(self._importing)
+        self.journal, self.imports = Journal(settings.folder), Imports(self._importing)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
-        self.has_finished, self.started = False, time.perf_counter()
+        self.around_import: Callable[[str], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.ranks = Ranks(self.journal)
         self.test, self.at_test = "", list[Callable[[str], None]]()  # the test that pytest is running
-        self._began = time.monotonic()
+        self.begin(settings)
+
+    def begin(self, settings: Settings) -> None:
+        """It is called again in each process that a preloader forks."""
+        self.settings, self.journal.folder = settings, settings.folder
+        self.has_finished, self.started, self._began = False, time.perf_counter(), time.monotonic()
         self._stop_file = os.path.join(settings.folder, STOP_FILE)
         self._activity = os.open(
             os.path.join(settings.folder, os.pardir, ACTIVITY_FILE), os.O_WRONLY | os.O_CREAT, 0o600
         )
 
     @contextlib.contextmanager
-    def _importing(self) -> Iterator[None]:
-        is_untimed = self.settings.observer in ("check", "trace")
-        with caught.paused(), garbage.not_collected() if is_untimed else contextlib.nullcontext():
+    def _importing(self, name: str) -> Iterator[None]:
+        collections = contextlib.nullcontext() if self.settings.is_timed else garbage.not_collected()
+        with caught.paused(), collections, self.around_import(name):
             yield
+
+    def leave_out(self, seconds: float) -> None:
+        """They were not spent on the program."""
+        self.started += seconds
 
     def start_test(self, test: str) -> None:
         self.test = test
@@ -73,7 +82,7 @@ class Process:
         try:
             self.finish()
         finally:
-            _real_exit(status)
+            real_exit(status)
 
     def stop(self) -> NoReturn:
         """Ends the whole program. It raises no exception, since a training loop may catch any."""
@@ -83,7 +92,7 @@ class Process:
                 stream.flush()
         self.ranks.wait_for_others()
         open(self._stop_file, "w").close()
-        _real_exit(0)
+        real_exit(0)
 
     def add_side_failure(self, failure: Failure) -> None:
         """A stop makes the other processes fail, and a test decides for itself what a failure within it means."""

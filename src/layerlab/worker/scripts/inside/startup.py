@@ -35,26 +35,51 @@ def install(folder: str) -> None:
     if added := os.environ.get(PACKAGES_VARIABLE):
         site.addsitedir(added)  # Python reads no .pth file on PYTHONPATH, and an editable install is one
     is_inductor_helper = "compile_worker" in " ".join(getattr(sys, "orig_argv", ()))
-    if is_inductor_helper or not os.path.exists(path := os.environ.get(ORDERS_VARIABLE, "")):
+    has_orders = os.path.exists(os.environ.get(ORDERS_VARIABLE, ""))
+    is_outermost = UNDER_PYTHON_VARIABLE not in os.environ
+    if is_inductor_helper or not has_orders or ((settings := _settings()).preload and not is_outermost):
         _run_shadowed_sitecustomize(folder)
         return
-    with open(path) as file:
-        process = Process(Settings(*json.load(file)))
-    _start_outermost(process)
-    hangs.allow_dumps(process.settings.folder)
+    os.environ[UNDER_PYTHON_VARIABLE], process = "1", Process(settings)
+    if not settings.preload:
+        _enter_run(process, is_outermost)
     process.imports.watch()
     side_failures = SideFailures(process.add_side_failure, process.imports)
     side_failures.watch()
     try:
         _run_shadowed_sitecustomize(folder)
     finally:
-        _start(process, side_failures)
+        _watch_exits(process, side_failures)
+        if settings.preload:
+            _start_warm(process)
+        else:
+            _start(process, is_outermost)
 
 
-def _start_outermost(process: Process) -> None:
-    """For a process under no other Python process, which would judge its exit status. A shell script may drop that."""
-    if UNDER_PYTHON_VARIABLE not in os.environ:
-        os.environ[UNDER_PYTHON_VARIABLE], pid = "1", os.getpid()
+def _settings() -> Settings:
+    with open(os.environ[ORDERS_VARIABLE]) as file:
+        return Settings(*json.load(file))
+
+
+def _start_warm(process: Process) -> None:
+    """Python goes on to run the program when this returns, which it does only in the preloader's forks."""
+    from . import preloader
+
+    aliases = preloader.serve(process)
+    process.begin(_settings())
+    if not process.settings.is_timed:
+        gc.freeze()  # or a collection would touch, and so copy, all that the libraries have made
+    _enter_run(process, is_outermost=True)
+    _start(process, is_outermost=True)
+    aliases.follow_replacements()
+    _start_counting(process)
+
+
+def _enter_run(process: Process, is_outermost: bool) -> None:
+    """The outermost process is under no other Python process that would judge its exit status, as a shell may not."""
+    hangs.allow_dumps(process.settings.folder)
+    if is_outermost:
+        pid = os.getpid()
         if process.settings.exits_quickly:
             atexit.register(lambda: gc.freeze() if os.getpid() == pid else None)
         with contextlib.suppress(OSError, ValueError):
@@ -74,10 +99,13 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-def _start(process: Process, side_failures: SideFailures) -> None:
+def _watch_exits(process: Process, side_failures: SideFailures) -> None:
     atexit.register(_at_exit, process, side_failures)
     os._exit = process.exit
     _note_cause_of_exit(process)
+
+
+def _start(process: Process, is_outermost: bool) -> None:
     process.imports.after("_pytest.config", lambda: pytest_plugin.watch(process))
     if process.settings.observer == "trace":
         naming.register(process.settings.folder)
@@ -91,6 +119,14 @@ def _start(process: Process, side_failures: SideFailures) -> None:
         os.register_at_fork(after_in_child=lambda: _finish_when_terminated(process))
         if "--multiprocessing-fork" in sys.argv:
             _finish_when_terminated(process)
+    if process.settings.notes_imports and is_outermost:
+        from .preloadable import ImportNotes
+
+        process.around_import = ImportNotes(process.imports, process.journal).around
+    _start_counting(process)
+
+
+def _start_counting(process: Process) -> None:
     process.imports.start_counting()
     process.started = time.perf_counter()
 
@@ -104,6 +140,11 @@ def _start_observer(process: Process) -> None:
     switches.apply(process.settings.switches)
     chosen = observer.create(process)
     process.steps = Steps(process.settings.steps, process.stop, process.show_step)
+    if turns := process.settings.turns:
+        from .pausing import Pauses
+
+        pauses = Pauses(os.path.dirname(process.settings.folder), turns["memory"])
+        process.steps.between_steps = lambda: process.leave_out(pauses.between_steps())
     process.at_finish.append(chosen.finish)
     chosen.start()
     compiling.watch(process.settings, process.steps, chosen)

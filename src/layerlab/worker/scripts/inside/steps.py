@@ -43,13 +43,14 @@ class Source:
 class Steps:
     def __init__(self, limit: int | None, stop: Callable[[], None], on_step: Callable[[int], None]) -> None:
         self.limit, self.stop, self.on_step = limit, stop, on_step
+        self.between_steps: Callable[[], None] = lambda: None  # its time is no part of a step
         self._taken = Counter[str]()  # the steps so far as --steps counts them, by the kind of source
         self.count = 0  # of the ends of all sources so far
         self._sources: list[Source] = []
         self._by_id: dict[int, Source] = {}
         self._inherited: list[object] = []
         self._has_optimizer, self._gpu_peak = False, 0
-        self._overhead_seconds = 0.0  # spent on reading the memory, which is no part of a step
+        self._overhead_seconds = 0.0  # spent between steps
         self._stepped_while_compiled: Any = None  # an optimizer
         self._inside, self._hooks = threading.local(), list[Any]()
         warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
@@ -142,6 +143,7 @@ class Steps:
         now = time.perf_counter()
         source.ends.append((now - self._overhead_seconds, event, self.count))
         source.growth.after_step(len(source.ends))
+        self.between_steps()
         self._overhead_seconds += time.perf_counter() - now
 
     def _end_optimizer_step(self, optimizer: Any) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from types import ModuleType
 from typing import Any
 
 from ...protocol import file_stamp
 from ..journal import Journal, Source
 from .imports import is_library
+from .namespaces import file_of
 
 
 class UserModules:
@@ -18,10 +18,8 @@ class UserModules:
         self._journal, self._seen = journal, set[str]()
 
     def note_loaded(self) -> None:
-        """A lazy module loads at any attribute, and a cffi library only claims to be a module."""
-        for module in list(sys.modules.values()):
-            if issubclass(type(module), ModuleType):
-                self._note(object.__getattribute__(module, "__dict__").get("__file__"))
+        for path in filter(None, map(file_of, list(sys.modules))):
+            self._note(path)
 
     def watch(self) -> None:
         """Notes each file as it is run, which survives a crash. It slows Python down, so a timed run does without."""

@@ -1,0 +1,143 @@
+"""Notes the libraries that a program imports, and which of them could be imported ahead of it to the same effect."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..journal import Imported, Journal
+from .imports import Imports, is_library
+from .namespaces import Snapshot, file_of, namespace_of
+
+# torch imports these at any point of any program, so they cannot depend on what the program has done.
+_TORCHS_LATE_IMPORTS = ("torch._", "torch.fx")
+_TORCHS_FLAGS = (
+    *("_get_cublas_allow_tf32", "_get_cudnn_allow_tf32", "_get_cudnn_enabled", "_get_cudnn_benchmark"),
+    *("_get_cudnn_deterministic", "_get_mkldnn_enabled", "_get_deterministic_algorithms", "get_default_dtype"),
+    *("_get_float32_matmul_precision", "is_grad_enabled", "_len_torch_function_stack", "_get_default_device"),
+)
+
+
+class ImportNotes:
+    """Once one import cannot be moved ahead, neither can those after it, since they may depend on it."""
+
+    def __init__(self, imports: Imports, journal: Journal) -> None:
+        self._imports, self._journal, self._pid = imports, journal, os.getpid()
+        self._variables = dict(os.environ)  # as they would be if the program itself set none
+        self._cwd, self._noted, self._is_in_order = os.getcwd(), 0, True
+        self._snapshot, self._entropy_draws = Snapshot(), 0
+        self._snapshot.add(imports.loaded)
+        self._first_flags: list[object] = []
+        self._generators: dict[str, Callable[[], object]] = {"random": random.getstate}
+        self._first_states: dict[str, object] = {}
+        imports.after("numpy.random", self._watch_numpy)
+        imports.after("torch", self._watch_torch)
+
+    @contextlib.contextmanager
+    def around(self, name: str) -> Iterator[None]:
+        if os.getpid() != self._pid or name.partition(".")[0] in getattr(sys, "stdlib_module_names", ()):
+            yield
+            return
+        is_late, first = name.startswith(_TORCHS_LATE_IMPORTS), len(self._imports.loaded)
+        is_in_order = self._is_in_order and not self._has_program_changed_the_libraries()
+        before, path, held, states = dict(os.environ), list(map(str, sys.path)), _held(), self._states()
+        flags, own = _flags(), changes(self._variables, before)
+        yield
+        if not namespace_of(name):
+            return
+        new, theirs = self._imports.loaded[first:], changes(before, dict(os.environ))
+        is_harmless = (
+            _held() <= held
+            and _flags() == (flags or self._first_flags)
+            and self._states() == self._first_states | states
+            and own.keys().isdisjoint(theirs)
+            and not any(_is_the_users(module, path) for module in new)
+        )
+        self._is_in_order = is_in_order and is_harmless
+        if self._is_in_order:
+            self._snapshot.refresh()
+            self._snapshot.add(new)
+        apply(theirs, self._variables)
+        loaded, self._noted = self._imports.loaded[self._noted :], len(self._imports.loaded)
+        self._journal.add(Imported(name, loaded, is_harmless and (is_in_order or is_late), own, path))
+
+    def _has_program_changed_the_libraries(self) -> bool:
+        is_elsewhere = threading.current_thread() is not threading.main_thread() or os.getcwd() != self._cwd
+        return is_elsewhere or _flags() != self._first_flags or self._snapshot.refresh()
+
+    def _states(self) -> dict[str, object]:
+        return {name: read() for name, read in self._generators.items()}
+
+    def _watch(self, name: str, read: Callable[[], object]) -> None:
+        self._generators[name], self._first_states[name] = read, read()
+
+    def _watch_numpy(self) -> None:
+        numpy_random: Any = sys.modules["numpy.random"]
+        real = numpy_random.bit_generator.randbits  # a generator without a seed draws from it
+
+        def randbits(count: int) -> int:
+            self._entropy_draws += 1
+            return real(count)
+
+        def state() -> object:
+            keys = numpy_random.get_state()
+            return keys[1].tobytes(), keys[2:], self._entropy_draws
+
+        numpy_random.bit_generator.randbits = randbits
+        self._watch("numpy", state)
+
+    def _watch_torch(self) -> None:
+        torch: Any = sys.modules["torch"]
+        self._first_flags = _flags()
+        self._watch("torch", lambda: torch.default_generator.get_state().tolist())
+
+
+def _is_the_users(module: str, path: list[str]) -> bool:
+    """Some libraries write a module into a temporary folder, and add that to the path. It is not the user's."""
+    file = file_of(module)
+    return (
+        bool(file)
+        and not is_library(file)
+        and file.startswith(tuple(os.path.abspath(entry) + os.sep for entry in path))
+    )
+
+
+def changes(before: dict[str, str], after: dict[str, str]) -> dict[str, str | None]:
+    return {name: after.get(name) for name in {*before, *after} if before.get(name) != after.get(name)}
+
+
+def apply(changed: dict[str, str | None], variables: Any) -> None:
+    for name, value in changed.items():
+        if value is None:
+            variables.pop(name, None)
+        else:
+            variables[name] = value
+
+
+def open_files() -> set[str]:
+    """With what each descriptor stands for. A GPU that has been used is among them."""
+    found = set()
+    for number in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):  # the listing's own
+            if not (target := os.readlink(f"/proc/self/fd/{number}")).endswith(".journal"):
+                found.add(f"{number} {target}")
+    return found
+
+
+def _held() -> set[object]:
+    """What a forked process would lose, or share with the others."""
+    return {*open_files(), *threading.enumerate()}
+
+
+def _flags() -> list[object]:
+    """torch's global settings, or none before it is imported."""
+    flags: list[object] = []
+    for name in _TORCHS_FLAGS if "torch" in sys.modules else ():
+        with contextlib.suppress(AttributeError, RuntimeError):  # it raises if the program set TF32 in the newer way
+            flags.append(getattr(sys.modules["torch"]._C, name)())
+    return flags

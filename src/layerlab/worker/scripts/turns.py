@@ -1,0 +1,76 @@
+"""Lets two stacks' runs of a program take turns between steps, so that a busy machine slows both alike.
+
+Each stack's worker holds a lock while its program may run. The program offers the turn through a pipe; see
+inside/pausing.py. It is stopped while it waits, since OpenMP's idle threads would otherwise keep the cores busy.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from ..protocol import GO_PIPE, OFFER_PIPE
+
+POLL_SECONDS = 0.1
+
+
+class Turns:
+    """It has the turn until its worker ends, apart from the times when its program offers it."""
+
+    def __init__(self, shared: str, scratch: str) -> None:
+        """`shared` is a folder of the two workers, and `scratch` is this one's."""
+        self._turn, self._queue = (os.open(os.path.join(shared, name), os.O_CREAT, 0o600) for name in ("turn", "queue"))
+        self._offers, self._go = (_pipe(os.path.join(scratch, name)) for name in (OFFER_PIPE, GO_PIPE))
+        self._has_turn, self._waited, self._stopped_at = threading.Event(), 0.0, 0.0
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def wait(self, on_poll: Callable[[], None]) -> None:
+        while not self._has_turn.wait(POLL_SECONDS):
+            on_poll()
+
+    def clock(self) -> float:
+        """It stands still during the other's turns."""
+        return self._stopped_at or time.monotonic() - self._waited
+
+    def _serve(self) -> None:
+        self._take()
+        for pid in map(int, os.fdopen(self._offers)):
+            if self._is_other_waiting():
+                _send(pid, signal.SIGSTOP)
+                self._has_turn.clear()
+                fcntl.flock(self._turn, fcntl.LOCK_UN)
+                self._take()
+                _send(pid, signal.SIGCONT)
+            os.write(self._go, b"1")
+
+    def _take(self) -> None:
+        """Whoever waits holds the queue, so that the other cannot take the turn straight back."""
+        self._stopped_at = self.clock()
+        fcntl.flock(self._queue, fcntl.LOCK_EX)
+        fcntl.flock(self._turn, fcntl.LOCK_EX)
+        fcntl.flock(self._queue, fcntl.LOCK_UN)
+        self._waited, self._stopped_at = time.monotonic() - self._stopped_at, 0.0
+        self._has_turn.set()
+
+    def _is_other_waiting(self) -> bool:
+        try:
+            fcntl.flock(self._queue, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        fcntl.flock(self._queue, fcntl.LOCK_UN)
+        return False
+
+
+def _pipe(path: str) -> int:
+    os.mkfifo(path, 0o600)
+    return os.open(path, os.O_RDWR)
+
+
+def _send(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
