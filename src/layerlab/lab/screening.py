@@ -1,12 +1,14 @@
 """Runs the cases that have no current result, and repeats each failure alone."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from layerlab.cases.interface import Case, PlannedCase, ProgramCase
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
 from layerlab.lab.shared_screening import screen_shared
 from layerlab.results.records import CHECK, Result
+from layerlab.runner import stepping
 from layerlab.runner.capacity import MIN_CASES_PER_WORKER, Capacity
 from layerlab.runner.obstacles import why_not
 from layerlab.runner.supervisor import Supervisor, new_result
@@ -53,9 +55,11 @@ def _screen(bench: Bench, cases: Sequence[Case], targets: Sequence[Target], agai
         every = [case for target in here for case in work[target]]
         with bench.reserve(here, every, shared=len(every) >= 2 * MIN_CASES_PER_WORKER):
             usable, count = bench.usable(here), _stacks_at_once(bench.pool.capacity, bool(machine.gpu))
-            for start in range(0, len(usable), count):
-                group = usable[start : start + count]
-                _screen_together(bench, [_Screening(bench, target, work[target], again, watch) for target in group])
+            screenings = [_Screening(bench, target, work[target], again, watch) for target in usable]
+            for pair in zip(screenings[::2], screenings[1::2], strict=False):
+                _screen_programs(bench, pair)
+            for start in range(0, len(screenings), count):
+                _screen_together(bench, screenings[start : start + count])
 
 
 def _stacks_at_once(capacity: Capacity, on_gpu: bool) -> int:
@@ -77,17 +81,18 @@ class _Screening:
 
     def finish_shared(self, result: Result) -> None:
         if is_conclusive(result):
-            self._store(result)
+            self.store(result)
         elif message := failure_to_mention(result):
             self.shared_failures[result.case_id] = message
 
     def finish_alone(self) -> None:
         """Runs the cases that are left, and repeats the failures, in workers that have the device alone."""
         worker, disturbed = self.bench.fresh_worker(self.target), []
-        for result in worker.measure(list(self.left.values()), "screen", untimed=self.bench.options.values_only):
+        left = [case for case in self.left.values() if (case.id, self.stack) not in self.bench.lost]
+        for result in worker.measure(left, "screen", untimed=self.bench.options.values_only):
             if result.status == "pass" and (message := self.shared_failures.get(result.case_id)):
                 result.warnings.append(f"{result.case} passed alone, but failed beside other workers: {message}")
-            self._store(result, repeat_in=worker)
+            self.store(result, repeat_in=worker)
             if result.timing and result.timing.disturbed:
                 disturbed.append(self.new[result.case_id])
         # Retake disturbed timings once. If most were disturbed, the cause is lasting, so they just stay marked.
@@ -97,7 +102,7 @@ class _Screening:
         for case in self.cases:
             self._repeat(case, worker)
 
-    def _store(self, result: Result, repeat_in: Supervisor | None = None) -> None:
+    def store(self, result: Result, repeat_in: Supervisor | None = None) -> None:
         self.bench.store.append(result)
         self.bench.awaited.discard((result.case_id, self.stack))
         del self.left[result.case_id]
@@ -113,14 +118,29 @@ class _Screening:
                 self.bench.store.append(result)
 
 
+def _screen_programs(bench: Bench, pair: Sequence[_Screening]) -> None:
+    """One stack's libraries are imported while the other stack is at work."""
+    targets, untimed = [screening.target for screening in pair], bench.options.values_only
+    for case in [case for case in pair[0].left.values() if case.id in pair[1].left]:
+        if stepping.is_possible([case], targets) and bench.usable(targets) == targets and not bench.options.in_place:
+            measure = partial(Supervisor.measure, cases=[case], purpose="screen", untimed=untimed)
+            for screening, results in zip(
+                pair, stepping.in_turns(list(map(bench.fresh_worker, targets)), measure), strict=True
+            ):
+                with bench.guard(screening.target.stack):
+                    for result in results:
+                        screening.store(result)
+
+
 def _screen_together(bench: Bench, screenings: list[_Screening]) -> None:
     by_stack = {screening.stack: screening for screening in screenings}
     cases = {screening.target: list(screening.new.values()) for screening in screenings}
     values_only = bench.options.values_only
     screen_shared(bench.pool, cases, values_only, lambda result: by_stack[result.stack].finish_shared(result))
     for screening in screenings:
-        with bench.guard(screening.target.stack):
-            screening.finish_alone()
+        if screening.stack not in bench.refused:
+            with bench.guard(screening.target.stack):
+                screening.finish_alone()
 
 
 def _status_without_running(case: Case, target: Target) -> tuple[Status, str] | None:

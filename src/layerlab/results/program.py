@@ -85,6 +85,7 @@ class Program(BaseModel):
     log_file: str | None = None  # its output, from the lab folder
     steps: int = 0
     was_cut_short: bool = False  # by --steps
+    started_warm: bool = False  # it was forked from a process that had imported its libraries
     memory_growth: int | None = None  # bytes that each step adds; None with too few steps
     caught: list[Caught] = []
     not_finite: str | None = None  # the call at which its values stopped being finite, though that call was right

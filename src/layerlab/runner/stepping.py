@@ -1,4 +1,4 @@
-"""Runs a round of a program on two stacks at once. The two take turns between steps, so only one computes at a time."""
+"""Runs a program on two stacks at once. The two take turns, so only one of them computes at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait

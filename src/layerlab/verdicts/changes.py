@@ -13,7 +13,6 @@ from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
 _OF_MEMORY = (MEMORY.name, MEMORY_GROWTH.name)
 SPARE_ROUNDS = 2  # to replace those that were disturbed
-MAX_ROUNDS = LOOKS[-1] + SPARE_ROUNDS
 
 
 def changes(same: Finding, a: History, b: History) -> list[Finding]:
@@ -42,8 +41,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     values = [_read(metric, *pair) for pair, flaw in zip(rounds, flaws, strict=True) if not flaw]
 
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
-    is_cheap = device == "cuda" and metric.name == DEVICE_TIME.name and not b.screen.program
-    change, looks = None, _looks(values, limits) if is_cheap else LOOKS
+    change, looks = None, _looks(metric, a, b, values, limits)
     for count in range(LOOKS[0], min(len(values), looks[-1]) + 1):
         change, unclear = statistics.estimate(values[:count], limits[1]), replace(unclear, rounds=sound[:count])
         decision = statistics.decide(change, *limits) if count in looks else "unclear"
@@ -62,26 +60,52 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
         verdict: Verdict = "more_memory" if metric.name in _OF_MEMORY else "slower"
         return replace(unclear, verdict=verdict, change=change, reason=why, rounds=ids)
-    is_likely = change and change.ratio > limits[0] ** statistics.SLACK
-    is_likely = is_likely and b.screen.program is not None and metric.name == DEVICE_TIME.name
-    if is_likely and (found := _despite_noise(replace(unclear, change=change), a, b, limits)):
+    is_step_time = b.screen.program is not None and metric.name == DEVICE_TIME.name
+    is_too_noisy = len(values) >= looks[-1] or (
+        is_step_time and change and len(values) >= LOOKS[1] and statistics.is_hopeless(change, looks[-1], *limits)
+    )
+    is_likely = is_step_time and change and change.ratio > limits[0] ** statistics.SLACK
+    has_waited = looks == LOOKS or len(values) >= LOOKS[-1] or is_too_noisy  # quick rounds cost less than timing calls
+    if is_likely and has_waited and (found := _despite_noise(replace(unclear, change=change), a, b, limits)):
         return found
-    is_hopeless = len(flaws) >= LOOKS[0] and not values and not is_plain
-    if len(values) < looks[-1] and len(rounds) < looks[-1] + SPARE_ROUNDS and not is_hopeless:
+    has_no_sound_round = len(flaws) >= LOOKS[0] and not values and not is_plain
+    if not is_too_noisy and len(rounds) < looks[-1] + SPARE_ROUNDS and not has_no_sound_round:
         timers = {r.timing.timer for pair in [(a.screen, b.screen), *rounds] for r in pair if r.timing}
         need = Need("round", cold=metric.cold, by_profiler=len(timers) > 1)
         return replace(
             unclear, reason=f"a possible change in {metric.label} is not confirmed yet", change=change, need=need
         )
     too_noisy = f"{metric.label} varies too much to tell whether it changed"
-    return replace(unclear, reason=too_noisy if len(values) >= LOOKS[-1] else next(filter(None, flaws)), change=change)
+    return replace(
+        unclear, reason=next(filter(None, flaws), too_noisy) if len(values) < LOOKS[-1] else too_noisy, change=change
+    )
 
 
-def _looks(values: Sequence[tuple[float, float]], limits: tuple[float, float]) -> tuple[int, ...]:
-    """The numbers of rounds after which to decide. LATE_LOOK is added if the case still seems slower before it."""
+def _looks(
+    metric: Metric, a: History, b: History, values: Sequence[tuple[float, float]], limits: tuple[float, float]
+) -> tuple[int, ...]:
+    """The numbers of rounds after which to decide. A layer on a GPU gets LATE_LOOK if it still seems slower by then."""
+    if metric.name != DEVICE_TIME.name:
+        return LOOKS
+    if b.screen.program:
+        return _looks_of_program(a, b)
     usual = values[: LOOKS[-1]]
-    is_likely = len(usual) == LOOKS[-1] and statistics.seems_larger(statistics.estimate(usual, limits[1]), *limits)
+    is_late = b.screen.machine.device == "cuda" and len(usual) == LOOKS[-1]
+    is_likely = is_late and statistics.seems_larger(statistics.estimate(usual, limits[1]), *limits)
     return (*LOOKS, LATE_LOOK) if is_likely else LOOKS
+
+
+def _looks_of_program(a: History, b: History) -> tuple[int, ...]:
+    first = a.rounds_with(b)[: LOOKS[0]]
+    if not first or not all(result.program and result.program.started_warm for pair in first for result in pair):
+        return LOOKS
+    seconds = min(sum(result.seconds.get("forward", 0) for result in pair) for pair in first)
+    return (*LOOKS, *(look for look in statistics.QUICK_LOOKS if look * seconds <= statistics.QUICK_SECONDS))
+
+
+def _rounds_left(a: History, b: History) -> int:
+    """Of those that a program may have for its step time. It is negative once more have been run."""
+    return _looks_of_program(a, b)[-1] + SPARE_ROUNDS - len(a.rounds_with(b))
 
 
 def _timed(history: History) -> Result:
@@ -179,7 +203,7 @@ def _with_slow_calls(finding: Finding, a: History, b: History) -> Finding:
     if (finding.verdict, finding.metric) != ("slower", DEVICE_TIME.name) or not b.screen.program:
         return finding
     timed = slow_calls.timed_rounds(a, b)
-    if len(timed) < slow_calls.ROUNDS and len(a.rounds_with(b)) < MAX_ROUNDS + slow_calls.ROUNDS:
+    if len(timed) < slow_calls.ROUNDS and _rounds_left(a, b) > -slow_calls.ROUNDS:
         return replace(finding, need=Need("round", by_profiler=True))
     if not timed or not finding.change:
         return finding
@@ -198,7 +222,7 @@ def _with_large_calls(finding: Finding, a: History, b: History) -> Finding:
         return replace(finding, reason=placed.sentence, slow_calls=placed.culprits)
     if why := large_calls.why_not_weighed(a, b):
         return replace(finding, reason=f"no call is named, since the run that weighs them failed: {why}")
-    may_run_more = len(a.rounds_with(b)) <= MAX_ROUNDS + slow_calls.ROUNDS
+    may_run_more = _rounds_left(a, b) >= -slow_calls.ROUNDS
     return replace(finding, need=Need("round", weighs=True)) if may_run_more else finding
 
 
@@ -210,7 +234,7 @@ def _despite_noise(unclear: Finding, a: History, b: History, limits: tuple[float
             why = "whole steps varied too much, so this ratio is worked out from that call's own time"
             return replace(unclear, verdict="slower", change=change, reason=why, rounds=())
     is_spread = len(values) >= LOOKS[0] and statistics.estimate(values, limits[1]).ratio < limits[0]
-    may_run_more = len(timed) < LOOKS[-1] and len(a.rounds_with(b)) < MAX_ROUNDS + LOOKS[0]
+    may_run_more = len(timed) < LOOKS[-1] and _rounds_left(a, b) > -LOOKS[0]
     if may_run_more and not is_spread and len(values) == len(timed):
         reason = "a possible change in step time is not confirmed yet"
         return replace(unclear, reason=reason, need=Need("round", by_profiler=True))

@@ -9,6 +9,8 @@ from typing import Literal
 CONFIDENCE = 0.995
 LOOKS = (3, 6, 10)  # the numbers of rounds after which a decision is tried
 LATE_LOOK = 18  # one more try, if rounds are cheap and a change still seems likely
+QUICK_LOOKS = (18, 30, 50)  # further tries for a program, as far as its rounds fit into QUICK_SECONDS
+QUICK_SECONDS = 60
 SCREEN_SHARE = 0.7  # a change under this share of the threshold at screening is not followed up
 SMALLEST_SUSPECT = 0.4  # share of `least` under which no change reaches SCREEN_SHARE, whatever its ratio
 PLAIN_FACTOR = 3  # a busy machine does not make one side this much slower in six rounds out of six
@@ -68,6 +70,12 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
 def seems_larger(change: Change, factor: float, least: float) -> bool:
     """Whether the estimate itself is an increase that screening would follow up."""
     return math.log(change.ratio) >= SCREEN_SHARE * change.threshold(factor, least)
+
+
+def is_hopeless(change: Change, rounds: int, factor: float, least: float) -> bool:
+    """Whether the noise is so large that even that many rounds would neither clear the change nor show it."""
+    error = change.error * math.sqrt(change.rounds / rounds)
+    return error > change.threshold(factor, least) and abs(math.log(change.ratio)) < 2 * error
 
 
 def is_plain_increase(pairs: Sequence[tuple[float, float]], factor: float, least: float) -> bool:

@@ -19,7 +19,8 @@ class Progress:
         self.phase: Phase = "set-up"
         self.first_call_seconds = 0.0
         self._spent: dict[Phase, float] = {}
-        self._since = time.perf_counter()
+        self.clock: Callable[[], float] = time.monotonic  # for the phases
+        self._since = self.clock()
 
     def enter(self, phase: Phase) -> None:
         """Starts a phase and restarts the time limit. It synchronizes first, because CUDA reports faults late."""
@@ -51,6 +52,6 @@ class Progress:
 
     def spent(self) -> dict[Phase, float]:
         """Returns the wall time spent in each phase so far, in seconds."""
-        since, self._since = self._since, time.perf_counter()
+        since, self._since = self._since, self.clock()
         self._spent[self.phase] = round(self._spent.get(self.phase, 0) + self._since - since, 6)
         return self._spent

@@ -7,6 +7,7 @@ import errno
 import os
 import stat
 import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .ptrace import Thread
@@ -30,8 +31,9 @@ class File(NamedTuple):
 
 
 class Redirector:
-    def __init__(self, view: View) -> None:
-        self.view, self.resolver = view, Resolver(view)
+    def __init__(self, view: View, on_change: Callable[[str], None]) -> None:
+        """`on_change` gets each path that is about to be changed in the shadow tree."""
+        self.view, self.resolver, self._on_change = view, Resolver(view), on_change
         self._socket_folders: dict[str, int] = {}
         self._opened: dict[tuple[int, str], str] = {}  # by thread and folder: the location that it opened last
 
@@ -182,6 +184,8 @@ class Redirector:
         return File(argument, *self.resolver.resolve(path, thread.pid, follows or bool(ending)), ending)
 
     def _point(self, thread: Thread, file: File, location: str, is_change: bool = True) -> None:
+        if is_change and location != file.path:
+            self._on_change(file.path)
         if file.argument is not None and (is_change or not file.is_real or location != file.path):
             thread.replace(file.argument, os.fsencode(location + file.ending))
 

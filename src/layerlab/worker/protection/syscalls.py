@@ -8,6 +8,8 @@ import os
 import struct
 from typing import Literal, NamedTuple
 
+from ..protocol import DIRECT_FOLDER
+
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x400, 0x1000
 
 Action = Literal["open", "read", "write", "create", "remove", "rename", "link", "bind", "connect", "getcwd"]
@@ -67,7 +69,7 @@ SYSCALLS = {
 # These could reach a file unseen: open_by_handle_at, io_uring_setup, openat2, and whatever is newer than this table.
 # They fail as on an older kernel, so libraries fall back on the calls above.
 _MISSING, _LAST_KNOWN = (304, 425, 437), 462
-_NEWFSTATAT, _SECCOMP, _X86_64 = 262, 317, 0xC000003E
+_OPENAT, _NEWFSTATAT, _SECCOMP, _X86_64 = 257, 262, 317, 0xC000003E
 _LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
 _ALLOW, _TRACE, _ENOSYS = 0x7FFF0000, 0x7FF00000, 0x50000 | errno.ENOSYS
 _PR_SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
@@ -89,9 +91,12 @@ def _filter() -> list[tuple[int, int, int, int]]:
     """Classic BPF. A line is an operation, the lines to skip if its test holds and if it does not, and a value."""
     lines = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _X86_64), (_RETURN, 0, 0, _ENOSYS)]
     lines += [(_LOAD, 0, 0, 0), (_IF_ABOVE, 0, 1, _LAST_KNOWN), (_RETURN, 0, 0, _ENOSYS)]
-    # glibc's fstat is a newfstatat that names no file. The flags are its fourth argument, at offset 40.
-    lines += [(_IF_EQUAL, 0, 4, _NEWFSTATAT), (_LOAD, 0, 0, 40), (_IF_ANY_BIT, 0, 1, AT_EMPTY_PATH)]
-    lines += [(_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _TRACE)]
+    # The arguments start at offset 16, and take 8 bytes each. glibc's fstat is a newfstatat that names no file.
+    allow, trace = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _TRACE)
+    lines += [(_IF_EQUAL, 0, 6, _NEWFSTATAT), (_LOAD, 0, 0, 16), (_IF_EQUAL, 2, 0, DIRECT_FOLDER)]
+    lines += [(_LOAD, 0, 0, 40), (_IF_ANY_BIT, 0, 1, AT_EMPTY_PATH), allow, trace]
+    lines += [(_IF_EQUAL, 0, 6, _OPENAT), (_LOAD, 0, 0, 16), (_IF_EQUAL, 0, 3, DIRECT_FOLDER)]
+    lines += [(_LOAD, 0, 0, 32), (_IF_EQUAL, 0, 1, os.O_RDONLY | os.O_CLOEXEC), allow, trace]
     for number, answer in (dict.fromkeys(SYSCALLS, _TRACE) | dict.fromkeys(_MISSING, _ENOSYS)).items():
         lines += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, answer)]
-    return [*lines, (_RETURN, 0, 0, _ALLOW)]
+    return [*lines, allow]

@@ -9,10 +9,11 @@ import resource
 import signal
 import sys
 import time
+from functools import partial
 from typing import NoReturn
 
 from ..process import descendants
-from ..protocol import RELEASE_SIGNAL, Protected, Protection
+from ..protocol import CHANGED_LIBRARY_FILE, RELEASE_SIGNAL, Protected, Protection
 from . import ptrace, shared, syscalls
 from .redirecting import Redirector
 from .shadows import shadow_in
@@ -21,6 +22,7 @@ from .view import View
 MIN_REPORTED_BYTES = 2**28  # of a file that had to be copied
 POLL_SECONDS = 200e-6
 _ALL_THREADS = 0x40000000  # __WALL
+_PYTHONS_OWN = os.path.realpath(os.path.dirname(os.__file__))
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
@@ -37,7 +39,7 @@ def main() -> NoReturn:
             cleanup.callback(_end_all, threads := dict[int, ptrace.Thread]())
             cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
             cleanup.callback(lambda: report["copied"].update(_large(view.copied)))
-            redirector, address = Redirector(view), options["preloader"]
+            redirector, address = Redirector(view, partial(_note_change, options)), options["preloader"]
             report["pid"] = _fork_from(address, threads, redirector) if address else _start(sys.argv[2:], threads)
             code = _trace(report["pid"], threads, redirector, report["failed"])
     except _Stopped:
@@ -66,6 +68,11 @@ def _view(options: Protection, cleanup: contextlib.ExitStack) -> View:
     for path in (*view.lab_folders, *(shared.lab_results(options["results"]) if options["results"] else ())):
         view.hide(path)
     return view
+
+
+def _note_change(options: Protection, path: str) -> None:
+    if "-packages/" in path or path.startswith(_PYTHONS_OWN):
+        open(os.path.join(os.path.dirname(options["report"]), CHANGED_LIBRARY_FILE), "w").close()
 
 
 def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:

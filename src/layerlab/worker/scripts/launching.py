@@ -71,6 +71,8 @@ class Run:
     was_stopped: bool = False  # by a limit on steps or calls, or by Ctrl-C
     timed_out: bool = False
     oom_killed: bool = False
+    is_warm: bool = False  # a preloader forked it
+    seconds: float = 0.0  # that an unattended program took
     stacks: dict[int, str] = field(default_factory=dict)  # of each Python process, after a time-out
     output: str = ""  # the end of what an unattended program printed
     printed_times: list[float] = field(default_factory=list)  # what the pattern matched, in seconds
@@ -157,10 +159,11 @@ def _wait_in_terminal(process: subprocess.Popen[bytes], stop: str) -> None:
 
 
 def _wait_unattended(process: Any, stop: str, unattended: Unattended, is_traced: bool, run: Run) -> None:
-    output, deadline = Output(process.stdout.fileno(), unattended.pattern), unattended.clock() + unattended.seconds
+    output, began = Output(process.stdout.fileno(), unattended.pattern), unattended.clock()
     while process.poll() is None and not os.path.exists(stop) and not run.timed_out:
         output.read(POLL_SECONDS)
-        run.timed_out = unattended.clock() > deadline
+        run.seconds = unattended.clock() - began
+        run.timed_out = run.seconds > unattended.seconds
         unattended.on_poll()
     if run.timed_out:
         run.stacks = hangs.dump_stacks(run.folder)

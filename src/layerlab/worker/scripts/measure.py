@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import statistics
@@ -77,6 +78,8 @@ class Script:
         self._is_timed, self._is_round = bool(task["timer"]), bool(task["timer"]) and not task["check"]
         self._taking_turns = task.get("turns")
         self._turns = Turns(self._taking_turns["folder"], self.places["scratch"]) if self._taking_turns else None
+        if self._turns:
+            progress.clock = self._turns.clock
         self._starter = Starter(self._launch, self.places, self.keys, progress.send)
 
     def run(self, seconds: float, settings: Settings) -> Run:
@@ -91,15 +94,18 @@ class Script:
     def _launch(self, command: Command, places: Places, settings: Settings, seconds: float) -> Run:
         self._stage, kills = _stage_of(settings), oom_kills()
         open(self._activity_file, "w").close()
-        unattended = Unattended(seconds, self._heartbeat, self.keys["measure"])
-        if self._turns:
-            self._turns.wait(self._heartbeat)
-            unattended = unattended._replace(clock=self._turns.clock)
+        unattended = Unattended(seconds, self._heartbeat, self.keys["measure"], self.progress.clock)
         # Only a warm run pauses. If that makes it end in another way, a cold one takes its place.
-        is_warm = places["protection"] and places["protection"]["preloader"]
+        is_warm = bool(places["protection"] and places["protection"]["preloader"])
         if is_warm and settings.observer == "plain" and not self.keys["measure"]:
             settings = settings._replace(turns=self._taking_turns)
-        run = launch(command, places, settings, unattended)
+        with contextlib.ExitStack() as held:
+            if self._turns:
+                self._turns.wait(self._heartbeat)
+                if settings.preload:
+                    held.enter_context(self._turns.aside(self._is_timed, self._heartbeat))
+            run = launch(command, places, settings, unattended)
+        run.is_warm = is_warm
         run.oom_killed = run.code == -signal.SIGKILL and not run.timed_out and oom_kills() > kills
         return run
 
@@ -174,6 +180,7 @@ def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str
         "imported": figures.imported,
         "steps": figures.steps,
         "was_cut_short": run.was_stopped,
+        "started_warm": run.is_warm,
         "memory_growth": figures.memory_growth,
         "timed_by": figures.steps_from,
         "graphs": figures.graphs,

@@ -12,11 +12,13 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..protocol import GO_PIPE, OFFER_PIPE
 
 POLL_SECONDS = 0.1
+_ALONE, _BESIDE_IMPORTS, _BESIDE_ANYTHING = b"alone\n", b"beside imports\n", b"beside anything\n"
+_LOCKS = {_ALONE: fcntl.LOCK_EX, _BESIDE_IMPORTS: fcntl.LOCK_SH, _BESIDE_ANYTHING: fcntl.LOCK_UN}
 
 
 class Turns:
@@ -33,27 +35,47 @@ class Turns:
         while not self._has_turn.wait(POLL_SECONDS):
             on_poll()
 
+    @contextlib.contextmanager
+    def aside(self, is_timed: bool, on_poll: Callable[[], None]) -> Iterator[None]:
+        """For a preloader's imports. They may go on beside the other's, and beside a run that is not timed."""
+        self._ask(_BESIDE_IMPORTS if is_timed else _BESIDE_ANYTHING, on_poll)
+        try:
+            yield
+        finally:
+            self._ask(_ALONE, on_poll)
+
+    def _ask(self, how: bytes, on_poll: Callable[[], None]) -> None:
+        self.wait(on_poll)
+        self._has_turn.clear()
+        os.write(self._offers, how)
+        self.wait(on_poll)
+
     def clock(self) -> float:
         """It stands still during the other's turns."""
         return self._stopped_at or time.monotonic() - self._waited
 
     def _serve(self) -> None:
-        self._take()
-        for pid in map(int, os.fdopen(self._offers)):
+        """Each line of the pipe is a request of `_ask`, or the id of a process that offers its turn."""
+        self._take(fcntl.LOCK_EX)
+        for line in os.fdopen(self._offers, "rb"):
+            if line in _LOCKS:
+                self._take(_LOCKS[line])
+                continue
             if self._is_other_waiting():
-                _send(pid, signal.SIGSTOP)
-                self._has_turn.clear()
-                fcntl.flock(self._turn, fcntl.LOCK_UN)
-                self._take()
-                _send(pid, signal.SIGCONT)
+                _send(int(line), signal.SIGSTOP)
+                self._take(fcntl.LOCK_EX)
+                _send(int(line), signal.SIGCONT)
             os.write(self._go, b"1")
 
-    def _take(self) -> None:
+    def _take(self, lock: int) -> None:
         """Whoever waits holds the queue, so that the other cannot take the turn straight back."""
+        self._has_turn.clear()
         self._stopped_at = self.clock()
-        fcntl.flock(self._queue, fcntl.LOCK_EX)
-        fcntl.flock(self._turn, fcntl.LOCK_EX)
-        fcntl.flock(self._queue, fcntl.LOCK_UN)
+        fcntl.flock(self._turn, fcntl.LOCK_UN)
+        if lock != fcntl.LOCK_UN:
+            fcntl.flock(self._queue, fcntl.LOCK_EX)
+            fcntl.flock(self._turn, lock)
+            fcntl.flock(self._queue, fcntl.LOCK_UN)
         self._waited, self._stopped_at = time.monotonic() - self._stopped_at, 0.0
         self._has_turn.set()
 

@@ -11,7 +11,6 @@ import hashlib
 import json
 import os
 import signal
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -87,7 +86,6 @@ class Starter:
         return cold
 
     def _first_run(self, command: Command, settings: Settings, seconds: float) -> Run:
-        began = time.monotonic()
         run = self._launch(command, self._places, settings._replace(notes_imports=True), seconds)
         figures, first = figures_of(run), [log for log in run.logs if log.identity.pid == run.pid]
         # A library may call torch.compile as it is imported, and pytest rewrites and watches imports itself.
@@ -95,7 +93,7 @@ class Starter:
         is_sound = run.code >= 0 and not run.timed_out and any(log.identity.has_torch for log in first)
         imports = [record for log in first for record in log.all(Imported)] or [Imported("torch", [], False, {}, [])]
         usable = imports if is_sound and not is_special else []
-        self._remember(Known(usable, _ending(run), time.monotonic() - began, figures.steps > 1))
+        self._remember(Known(usable, _ending(run), run.seconds, figures.steps > 1))
         return run
 
     def _warm_run(self, command: Command, settings: Settings, seconds: float) -> Run | None:

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 from collections.abc import Iterator
 
 MANY_OBJECTS = 20_000
+
+
+def exit_quickly() -> None:
+    """Called as Python exits. It still flushes and closes files, but torch's C++ objects are not destroyed."""
+    gc.freeze()
+    libc = ctypes.CDLL(None)
+    libc.on_exit(libc._exit, None)  # a handler gets the exit status, and the one registered last runs first
 
 
 @contextlib.contextmanager

@@ -120,20 +120,6 @@ class Imports:
                 self._importer, self.seconds = None, self.seconds + time.perf_counter() - began
 
         machinery._find_and_load = find_and_load
-        self._resolve_each_folder_once()
-
-    def _resolve_each_folder_once(self) -> None:
-        """While torch is imported, `inspect` resolves every module's path. The tracer stops at each part of each."""
-        real = os.path.realpath
-        of_folder = functools.cache(real)
-
-        def realpath(path: Any, **options: Any) -> Any:
-            is_module = self.is_running and isinstance(path, str) and path.startswith(os.sep) and path.endswith(".py")
-            if options or not is_module or os.path.islink(path):
-                return real(path, **options)
-            return os.path.join(of_folder(os.path.dirname(path)), os.path.basename(path))
-
-        os.path.realpath = realpath  # type: ignore[assignment]
 
 
 def _names_a_library(name: str) -> bool:

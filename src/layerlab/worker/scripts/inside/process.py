@@ -13,6 +13,7 @@ from ...protocol import ACTIVITY_FILE, CURRENT_TEST, STOP_FILE
 from ..journal import Failure, Figures, Journal, identity
 from ..settings import Settings
 from . import caught, garbage
+from .direct_reads import DirectReads
 from .imports import Imports, memory
 from .ranks import Ranks
 
@@ -30,23 +31,22 @@ class Process:
         self.journal, self.imports = Journal(settings.folder), Imports(self._importing)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.around_import: Callable[[str], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
-        self.ranks = Ranks(self.journal)
+        self.ranks, self._direct_reads = Ranks(self.journal), DirectReads()
         self.test, self.at_test = "", list[Callable[[str], None]]()  # the test that pytest is running
         self.begin(settings)
 
     def begin(self, settings: Settings) -> None:
         """It is called again in each process that a preloader forks."""
         self.settings, self.journal.folder = settings, settings.folder
+        self.scratch = os.path.dirname(settings.folder)  # of all of the task's runs
         self.has_finished, self.started, self._began = False, time.perf_counter(), time.monotonic()
         self._stop_file = os.path.join(settings.folder, STOP_FILE)
-        self._activity = os.open(
-            os.path.join(settings.folder, os.pardir, ACTIVITY_FILE), os.O_WRONLY | os.O_CREAT, 0o600
-        )
+        self._activity = os.open(os.path.join(self.scratch, ACTIVITY_FILE), os.O_WRONLY | os.O_CREAT, 0o600)
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
         collections = contextlib.nullcontext() if self.settings.is_timed else garbage.not_collected()
-        with caught.paused(), collections, self.around_import(name):
+        with caught.paused(), collections, self._direct_reads.on(self.scratch), self.around_import(name):
             yield
 
     def leave_out(self, seconds: float) -> None:

@@ -21,7 +21,7 @@ from ...tracing.seeds import seed_all
 from .. import hangs
 from ..journal import PROCESS, Started, identity
 from ..settings import Settings
-from . import caught, exceptions, naming, observer, pytest_plugin
+from . import caught, exceptions, garbage, naming, observer, pytest_plugin
 from .process import Process
 from .side_failures import SideFailures
 from .user_modules import UserModules
@@ -81,7 +81,7 @@ def _enter_run(process: Process, is_outermost: bool) -> None:
     if is_outermost:
         pid = os.getpid()
         if process.settings.exits_quickly:
-            atexit.register(lambda: gc.freeze() if os.getpid() == pid else None)
+            atexit.register(lambda: garbage.exit_quickly() if os.getpid() == pid else None)
         with contextlib.suppress(OSError, ValueError):
             own, parent = _argv_of(pid), os.getppid()
             program = own[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0]) or "python"
@@ -143,7 +143,7 @@ def _start_observer(process: Process) -> None:
     if turns := process.settings.turns:
         from .pausing import Pauses
 
-        pauses = Pauses(os.path.dirname(process.settings.folder), turns["memory"])
+        pauses = Pauses(process.scratch, turns["memory"])
         process.steps.between_steps = lambda: process.leave_out(pauses.between_steps())
     process.at_finish.append(chosen.finish)
     chosen.start()
