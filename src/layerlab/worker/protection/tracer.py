@@ -9,11 +9,11 @@ import resource
 import signal
 import sys
 import time
-from functools import partial
+from collections.abc import Callable
 from typing import NoReturn
 
 from ..process import descendants
-from ..protocol import CHANGED_LIBRARY_FILE, RELEASE_SIGNAL, Protected, Protection
+from ..protocol import CHANGED_LIBRARY_FILE, CHANGES_FILE, RELEASE_SIGNAL, Protected, Protection
 from . import ptrace, shared, syscalls
 from .redirecting import Redirector
 from .shadows import shadow_in
@@ -39,7 +39,8 @@ def main() -> NoReturn:
             cleanup.callback(_end_all, threads := dict[int, ptrace.Thread]())
             cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_IGN)
             cleanup.callback(lambda: report["copied"].update(_large(view.copied)))
-            redirector, address = Redirector(view, partial(_note_change, options)), options["preloader"]
+            redirector = Redirector(view, _note_changes_in(os.path.dirname(options["report"])))
+            address = options["preloader"]
             report["pid"] = _fork_from(address, threads, redirector) if address else _start(sys.argv[2:], threads)
             code = _trace(report["pid"], threads, redirector, report["failed"])
     except _Stopped:
@@ -70,9 +71,17 @@ def _view(options: Protection, cleanup: contextlib.ExitStack) -> View:
     return view
 
 
-def _note_change(options: Protection, path: str) -> None:
-    if "-packages/" in path or path.startswith(_PYTHONS_OWN):
-        open(os.path.join(os.path.dirname(options["report"]), CHANGED_LIBRARY_FILE), "w").close()
+def _note_changes_in(scratch: str) -> Callable[[str], None]:
+    """The program's processes read these notes, to know how its imports may be sped up."""
+    changes = os.open(os.path.join(scratch, CHANGES_FILE), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+
+    def note(path: str) -> None:
+        if "/__pycache__" not in path:
+            os.write(changes, b".")
+        if "-packages/" in path or path.startswith(_PYTHONS_OWN):
+            open(os.path.join(scratch, CHANGED_LIBRARY_FILE), "w").close()
+
+    return note
 
 
 def _start(command: list[str], threads: dict[int, ptrace.Thread]) -> int:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...protocol import CHANGES_FILE
 from ..journal import Imported, Journal
 from .imports import Imports, is_library
 from .namespaces import Snapshot, file_of, namespace_of
@@ -26,17 +27,19 @@ _TORCHS_FLAGS = (
 class ImportNotes:
     """Once one import cannot be moved ahead, neither can those after it, since they may depend on it."""
 
-    def __init__(self, imports: Imports, journal: Journal) -> None:
+    def __init__(self, imports: Imports, journal: Journal, scratch: str) -> None:
+        self._changes_file = os.path.join(scratch, CHANGES_FILE)
+        self._file_changes = os.path.getsize(self._changes_file)
         self._imports, self._journal, self._pid = imports, journal, os.getpid()
         self._variables = dict(os.environ)  # as they would be if the program itself set none
         self._cwd, self._noted, self._is_in_order = os.getcwd(), 0, True
         self._snapshot, self._entropy_draws = Snapshot(), 0
-        self._snapshot.add(imports.loaded)
         self._first_flags: list[object] = []
         self._generators: dict[str, Callable[[], object]] = {"random": random.getstate}
         self._first_states: dict[str, object] = {}
         imports.after("numpy.random", self._watch_numpy)
         imports.after("torch", self._watch_torch)
+        self._snapshot.add(imports.loaded)
 
     @contextlib.contextmanager
     def around(self, name: str) -> Iterator[None]:
@@ -44,15 +47,15 @@ class ImportNotes:
             yield
             return
         is_late, first = name.startswith(_TORCHS_LATE_IMPORTS), len(self._imports.loaded)
-        is_in_order = self._is_in_order and not self._has_program_changed_the_libraries()
-        before, path, held, states = dict(os.environ), list(map(str, sys.path)), _held(), self._states()
+        is_in_order = self._is_in_order and not self._has_program_changed_anything()
+        before, path, held, states = dict(os.environ), list(map(str, sys.path)), resources(), self._states()
         flags, own = _flags(), changes(self._variables, before)
         yield
         if not namespace_of(name):
             return
         new, theirs = self._imports.loaded[first:], changes(before, dict(os.environ))
         is_harmless = (
-            _held() <= held
+            resources() <= held
             and _flags() == (flags or self._first_flags)
             and self._states() == self._first_states | states
             and own.keys().isdisjoint(theirs)
@@ -63,12 +66,15 @@ class ImportNotes:
             self._snapshot.refresh()
             self._snapshot.add(new)
         apply(theirs, self._variables)
+        self._file_changes = os.path.getsize(self._changes_file)
         loaded, self._noted = self._imports.loaded[self._noted :], len(self._imports.loaded)
         self._journal.add(Imported(name, loaded, is_harmless and (is_in_order or is_late), own, path))
 
-    def _has_program_changed_the_libraries(self) -> bool:
+    def _has_program_changed_anything(self) -> bool:
+        """Since the last import, and apart from its variables and its path, which a preloader sets too."""
         is_elsewhere = threading.current_thread() is not threading.main_thread() or os.getcwd() != self._cwd
-        return is_elsewhere or _flags() != self._first_flags or self._snapshot.refresh()
+        has_written = os.path.getsize(self._changes_file) != self._file_changes
+        return is_elsewhere or has_written or _flags() != self._first_flags or self._snapshot.refresh()
 
     def _states(self) -> dict[str, object]:
         return {name: read() for name, read in self._generators.items()}
@@ -129,9 +135,10 @@ def open_files() -> set[str]:
     return found
 
 
-def _held() -> set[object]:
-    """What a forked process would lose, or share with the others."""
-    return {*open_files(), *threading.enumerate()}
+def resources() -> set[object]:
+    """A fork would lose a thread, and share a file. After a root logger's handler, `basicConfig` does nothing."""
+    handlers = sys.modules["logging"].root.handlers if "logging" in sys.modules else ()
+    return {*open_files(), *threading.enumerate(), *handlers}
 
 
 def _flags() -> list[object]:

@@ -25,7 +25,7 @@ from ...protocol import RELEASE_SIGNAL
 from ..journal import Imported, Preloaded
 from ..settings import Preload
 from .namespaces import Aliases, namespace_of
-from .preloadable import apply, changes, open_files
+from .preloadable import apply, changes, resources
 from .process import Process, real_exit
 
 POLL_SECONDS = 0.5  # between looks at whether its owner is alive
@@ -38,10 +38,10 @@ def serve(process: Process) -> Aliases:
     try:
         orders: Preload = process.settings.preload
         first = (os.fsdecode(entry).partition("=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
-        given, files = {name: value for name, _, value in first if name}, open_files()
+        given, held = {name: value for name, _, value in first if name}, resources()
         _import_all([Imported(*fields) for fields in orders["imports"]], process.imports.loaded)
-        if "torch" not in sys.modules or not open_files() <= files:
-            raise RuntimeError("torch was not imported, or a library keeps a file open")
+        if "torch" not in sys.modules or not resources() <= held:
+            raise RuntimeError("torch was not imported, or a library holds what a fork must not inherit")
         aliases, name = Aliases(), Path("/proc/self/comm").read_bytes().strip()
         gc.collect()  # as the imports would have by now
         variables = _serve(_listen_in_new_process(process), orders["owner"])

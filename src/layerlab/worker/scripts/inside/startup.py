@@ -122,7 +122,7 @@ def _start(process: Process, is_outermost: bool) -> None:
     if process.settings.notes_imports and is_outermost:
         from .preloadable import ImportNotes
 
-        process.around_import = ImportNotes(process.imports, process.journal).around
+        process.around_import = ImportNotes(process.imports, process.journal, process.scratch).around
     _start_counting(process)
 
 
