@@ -38,7 +38,8 @@ def notes_of(program, library):
                 leaving.callback(os._exit, 0)
                 run(Path(folder), program, library)
         os.wait()
-        return {note.name: note.can_be_preloaded for log in read_all(folder) for note in log.all(Imported)}
+        notes = (note for log in read_all(folder) for note in log.all(Imported))
+        return {note.name: note.can_be_preloaded for note in notes if "." not in note.name}
 
 
 print(json.dumps([notes_of(*pair) for pair in json.load(sys.stdin)]))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 
 import pytest
 from support import NEWEST, in_stack, python_of
@@ -11,6 +12,7 @@ HARMLESS = {
     "a variable that the library reads": ("os.environ['MODE'] = '1'", "os.environ['MODE']"),
     "a seed, and some work": ("torch.manual_seed(0); torch.randn(3).sum()", ""),
     "a library that patches another": ("", "import first; first.function = print"),
+    "a library that draws from random before the program does": ("", "random.random()"),
     "a library with a variable of its own": ("", "os.environ['OWN'] = '1'"),
 }
 HARMFUL = {
@@ -24,7 +26,7 @@ HARMFUL = {
     "the library sets a flag": ("", "torch.backends.cuda.matmul.allow_tf32 = True"),
     "the library draws from torch": ("", "torch.rand(1)"),
     "the library draws from numpy": ("", "numpy.random.rand()"),
-    "the library draws from random": ("", "random.random()"),
+    "the library draws from the program's random": ("import random; random.seed(0)", "random.random()"),
     "the library makes a generator": ("", "generator = numpy.random.default_rng()"),
     "the library starts a thread": ("", "threading.Thread(target=threading.Event().wait).start()"),
     "the library keeps a file open": ("", "file = open(os.devnull)"),
@@ -72,13 +74,14 @@ def logged(lab, word):
 def test_later_runs_import_nothing_again_do_the_same_and_take_turns(lab):
     lab.write("checkpoint", "the user's")
     library = "mode = os.environ['MODE']\nopen('checkpoint', 'w').close()\nlog('import')\nfrom torch import save\n"
+    library += "import random\nrandom.random()"
     lab.write("site-packages/library.py", LOGGING + library)
     start = """
 before = os.environ.get("MODE"), os.path.exists("made")
 os.environ["MODE"] = "fast"
 import time, torch, library
 log("start", before, library.mode, library.save is torch.save, sys.argv, __name__, __file__, sys.path[0], os.getcwd())
-log("draw", torch.rand(1).item())
+log("draw", torch.rand(1).item(), library.random.random())
 open("made", "w").close()
 """
     steps = "    log('step', os.getpid())\n    time.sleep(0.03)\n    log('step', os.getpid())\n"
@@ -92,8 +95,10 @@ open("made", "w").close()
     starts = logged(lab, "start")
     assert sorted(stack for stack, is_warm, *_ in starts if not is_warm) == ["new", "old"] and len(starts) >= 12
     assert all(start[2:] == starts[0][2:] for start in starts) and starts[0][2:5] == ([None, False], "fast", True)
-    draws = [draw for *_, draw in logged(lab, "draw")]
-    assert len(set(draws)) == len(draws) - 1  # only the two traces are seeded
+    _, _, of_torch, of_python = zip(*logged(lab, "draw"), strict=True)
+    assert len(set(of_torch)) == len(set(of_python)) == len(starts) - 1  # only the two traces are seeded
+    seeded = random.Random(0)
+    assert [of_python.count(seeded.random()) for _ in range(2)] == [0, 2]  # the library drew the first
     turns = [len(list(lines)) for _, lines in itertools.groupby(pid for *_, pid in logged(lab, "step"))]
     assert all(lines % 2 == 0 for lines in turns) and turns.count(2) >= 12
     rounds = [result for result in lab.results() if result.round]

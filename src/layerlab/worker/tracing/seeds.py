@@ -9,11 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 
+def first_seed() -> int:
+    rank = os.environ.get("RANK", "")
+    return int(rank) if rank.isdecimal() else 0
+
+
 def seed_all(after_import: Callable[[str, Callable[[], None]], None]) -> None:
     """Called before the program's first line, since it may draw numbers before it imports torch."""
-    rank = os.environ.get("RANK", "")
-    seed = int(rank) if rank.isdecimal() else 0
-    entropy = random.Random(seed)
+    entropy = random.Random(seed := first_seed())
     random.seed(seed)
 
     def seed_numpy() -> None:

@@ -35,7 +35,8 @@ class ImportNotes:
         self._cwd, self._noted, self._is_in_order = os.getcwd(), 0, True
         self._snapshot, self._entropy_draws = Snapshot(), 0
         self._first_flags: list[object] = []
-        self._generators: dict[str, Callable[[], object]] = {"random": random.getstate}
+        self._generators: dict[str, Callable[[], object]] = {}
+        self._random: object = random.getstate()  # as the imports have left it. None once the program has used it
         self._first_states: dict[str, object] = {}
         imports.after("numpy.random", self._watch_numpy)
         imports.after("torch", self._watch_torch)
@@ -49,8 +50,9 @@ class ImportNotes:
         is_late, first = name.startswith(_TORCHS_LATE_IMPORTS), len(self._imports.loaded)
         is_in_order = self._is_in_order and not self._has_program_changed_anything()
         before, path, held, states = dict(os.environ), list(map(str, sys.path)), resources(), self._states()
-        flags, own = _flags(), changes(self._variables, before)
+        flags, own, drawn = _flags(), changes(self._variables, before), random.getstate()
         yield
+        self._random = random.getstate() if drawn == self._random else None
         if not namespace_of(name):
             return
         new, theirs = self._imports.loaded[first:], changes(before, dict(os.environ))
@@ -58,6 +60,7 @@ class ImportNotes:
             resources() <= held
             and _flags() == (flags or self._first_flags)
             and self._states() == self._first_states | states
+            and random.getstate() in (drawn, self._random)  # rich draws from it, and transformers imports rich
             and own.keys().isdisjoint(theirs)
             and not any(_is_the_users(module, path) for module in new)
         )

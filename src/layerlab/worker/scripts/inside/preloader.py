@@ -12,16 +12,19 @@ import glob
 import importlib
 import json
 import os
+import random
 import signal
 import socket
 import struct
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ...process.descendants import PR_SET_NAME, PRELOADER_NAME
 from ...protocol import RELEASE_SIGNAL
+from ...tracing.seeds import first_seed
 from ..journal import Imported, Preloaded
 from ..settings import Preload
 from .namespaces import Aliases, namespace_of
@@ -33,26 +36,36 @@ _PR_SET_PTRACER = 0x59616D61  # where only a process's ancestors may trace it, t
 _THREADS_THAT_SURVIVE = ("jemalloc_bg_thd",)  # pyarrow's allocator does without its thread after a fork
 
 
-def serve(process: Process) -> Aliases:
-    """Returns only in a forked process, which then has the variables and the streams of its run."""
+def serve(process: Process) -> Callable[[], None]:
+    """Returns only in a forked process, which then has the variables and the streams of its run.
+
+    Call the result once the observer has started. It leaves things as if the libraries had been imported after that.
+    """
     try:
         orders: Preload = process.settings.preload
         first = (os.fsdecode(entry).partition("=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
         given, held = {name: value for name, _, value in first if name}, resources()
+        random.seed(first_seed())  # as in a traced run
         _import_all([Imported(*fields) for fields in orders["imports"]], process.imports.loaded)
         if "torch" not in sys.modules or not resources() <= held:
             raise RuntimeError("torch was not imported, or a library holds what a fork must not inherit")
-        aliases, name = Aliases(), Path("/proc/self/comm").read_bytes().strip()
+        aliases, drawn, name = Aliases(), random.getstate(), Path("/proc/self/comm").read_bytes().strip()
         gc.collect()  # as the imports would have by now
         variables = _serve(_listen_in_new_process(process), orders["owner"])
         ctypes.CDLL(None).prctl(PR_SET_NAME, name)
         apply(changes(given, variables), os.environ)
         importlib.invalidate_caches()
         _draw_new_seeds()
-        return aliases
     except BaseException:
         traceback.print_exc()
         real_exit(1)
+
+    def catch_up() -> None:
+        aliases.follow_replacements()
+        if process.settings.observer == "trace":
+            random.setstate(drawn)
+
+    return catch_up
 
 
 def _import_all(imports: list[Imported], loaded: list[str]) -> None:

@@ -65,13 +65,13 @@ def _start_warm(process: Process) -> None:
     """Python goes on to run the program when this returns, which it does only in the preloader's forks."""
     from . import preloader
 
-    aliases = preloader.serve(process)
+    catch_up = preloader.serve(process)
     process.begin(_settings())
     if not process.settings.is_timed:
         gc.freeze()  # or a collection would touch, and so copy, all that the libraries have made
     _enter_run(process, is_outermost=True)
     _start(process, is_outermost=True)
-    aliases.follow_replacements()
+    catch_up()
     _start_counting(process)
 
 
