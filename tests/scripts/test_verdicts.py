@@ -1,5 +1,6 @@
 """What is concluded from a script's results. A stand-in answers for the worker."""
 
+import math
 import random
 import tempfile
 import time
@@ -256,3 +257,27 @@ def test_triage_goes_on_after_an_error_of_its_own(standin, monkeypatch, tmp_path
     monkeypatch.setattr(*broken, lambda *arguments: 1 / 0)
     outcome = standin.triage("train.py", *standin.series(ran(), raised(5)))
     assert outcome["ranges"] and outcome["workarounds"] and "ZeroDivisionError" in outcome["left"][-1]
+
+
+@pytest.mark.parametrize(
+    "noise, slowdown, round_seconds, verdict, fewest, most",
+    [
+        (0.1, 1, 0.5, "same", 11, 50),
+        (0.1, 1.15, 0.5, "slower", 18, 60),
+        (0.1, 1, 30, "unclear", 10, 15),
+        (1.0, 1, 0.5, "unclear", 6, 15),
+    ],
+    ids=["quick rounds clear it", "quick rounds show it", "long rounds end at ten", "no number of rounds would tell"],
+)
+def test_a_program_gets_more_rounds_only_while_they_are_quick_and_can_tell(
+    standin, noise, slowdown, round_seconds, verdict, fewest, most
+):
+    def run(seconds):
+        return ran(seconds, started_warm=True) | {"seconds": {"forward": round_seconds}}
+
+    stacks = standin.series(
+        run(0.1), lambda call: run(0.1 * slowdown * math.exp(noise * 1.5 * math.sin(2 * call.number)))
+    )
+    (finding,) = standin.compare(*stacks, "train.py", code=None)["findings"]
+    assert finding["verdict"] == verdict
+    assert fewest <= len({result.round for result in standin.results() if result.round}) <= most

@@ -1,5 +1,7 @@
 """Runs a program on two stacks at once. The two take turns, so only one of them computes at a time."""
 
+import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -23,8 +25,8 @@ def in_turns(
 ) -> list[Iterator[Result]]:
     """Returns each worker's results. A worker's error is raised as they are read."""
     with protection.scratch_folder(workers[0].parent.folder) as folder, ThreadPoolExecutor(len(workers)) as threads:
-        turns = TakingTurns(folder=folder, memory=machine.memory_limit())
-        futures = [threads.submit(list, measure(replace(worker, turns=turns))) for worker in workers]
+        pair = _Pair(TakingTurns(folder=folder, memory=machine.memory_limit()))
+        futures = [threads.submit(pair.run, measure(replace(worker, taking_turns=pair.at_work))) for worker in workers]
         try:
             wait(futures)
         except BaseException:  # Ctrl-C
@@ -32,6 +34,34 @@ def in_turns(
                 worker.parent.interrupt()
             raise
     return list(map(_results, futures))
+
+
+class _Pair:
+    """Keeps the lab's own work, such as adding packages or trying a culprit, from disturbing either stack's run."""
+
+    def __init__(self, turns: TakingTurns) -> None:
+        self._turns, self._lab, self._meeting = turns, threading.Lock(), threading.Barrier(2)
+
+    def run(self, results: Iterator[Result]) -> list[Result]:
+        try:
+            with self._lab:
+                return list(results)
+        finally:
+            self._meeting.abort()  # the other need not wait for this one again
+
+    @contextlib.contextmanager
+    def at_work(self) -> Iterator[TakingTurns]:
+        self._lab.release()
+        try:
+            self._meet()
+            yield self._turns
+        finally:
+            self._meet()
+            self._lab.acquire()
+
+    def _meet(self) -> None:
+        with contextlib.suppress(threading.BrokenBarrierError):
+            self._meeting.wait()
 
 
 def _results(future: Future[list[Result]]) -> Iterator[Result]:

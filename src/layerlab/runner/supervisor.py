@@ -3,6 +3,7 @@
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -86,7 +87,7 @@ class Supervisor:
     on_lost: Callable[[Case, WorkerKilled], None] | None = None  # if None, WorkerKilled is raised
     sharing: Sharing | None = None  # if None, the worker is layerlab's only process on the GPU
     in_place: bool = False  # programs work on the user's real files
-    turns: TakingTurns | None = None  # a program runs beside another stack's run of it
+    taking_turns: Callable[[], AbstractContextManager[TakingTurns | None]] = nullcontext  # see stepping.py
 
     def measure(
         self,
@@ -162,10 +163,9 @@ class Supervisor:
     def _program(self, case: ProgramCase, task: Task, request: Request) -> Outcome:
         def ask(places: Places, variables: dict[str, str]) -> Outcome:
             given = replace(self.lease, more_gpus=self.lease.more_gpus[: case.gpus - 1]).visible_devices
-            with showing_activity(self.target.stack.name, case) as show:
+            with self.taking_turns() as turns, showing_activity(self.target.stack.name, case) as show:
                 options = _with_variables(request, variables) | Request(gpu=given)
-                placed = Task(**task, places=places, turns=self.turns)
-                (outcome,) = self._ask([placed], options, show)
+                (outcome,) = self._ask([Task(**task, places=places, turns=turns)], options, show)
             return outcome
 
         def try_out(culprit: Case, on_gpu: bool) -> Result:

@@ -87,12 +87,11 @@ class Script:
         steps, deselected = settings.steps or self.keys["steps"], self.keys["deselected"]
         settings = settings._replace(steps=steps, switches=self.keys["switches"], deselected=deselected)
         decides_status = settings.observer == "plain" and not self._is_round  # a program may crash as it exits
-        settings = settings._replace(exits_quickly=self._is_disposable and not decides_status)
-        settings = settings._replace(is_timed=self._is_timed and settings.observer != "check")
+        is_timed = self._is_timed and settings.observer != "check"
+        settings = settings._replace(exits_quickly=self._is_disposable and not decides_status, is_timed=is_timed)
         return self._starter.run(self.command, settings, seconds)
 
     def _launch(self, command: Command, places: Places, settings: Settings, seconds: float) -> Run:
-        self._stage, kills = _stage_of(settings), oom_kills()
         open(self._activity_file, "w").close()
         unattended = Unattended(seconds, self._heartbeat, self.keys["measure"], self.progress.clock)
         # Only a warm run pauses. If that makes it end in another way, a cold one takes its place.
@@ -101,9 +100,11 @@ class Script:
             settings = settings._replace(turns=self._taking_turns)
         with contextlib.ExitStack() as held:
             if self._turns:
+                self._stage = "waiting for the other stack"
                 self._turns.wait(self._heartbeat)
                 if settings.preload:
                     held.enter_context(self._turns.aside(self._is_timed, self._heartbeat))
+            self._stage, kills = _stage_of(settings), oom_kills()
             run = launch(command, places, settings, unattended)
         run.is_warm = is_warm
         run.oom_killed = run.code == -signal.SIGKILL and not run.timed_out and oom_kills() > kills

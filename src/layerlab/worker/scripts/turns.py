@@ -26,13 +26,18 @@ class Turns:
 
     def __init__(self, shared: str, scratch: str) -> None:
         """`shared` is a folder of the two workers, and `scratch` is this one's."""
-        self._turn, self._queue = (os.open(os.path.join(shared, name), os.O_CREAT, 0o600) for name in ("turn", "queue"))
+        self._turn, self._queue = (
+            os.open(os.path.join(shared, name), os.O_RDWR | os.O_CREAT, 0o600) for name in ("turn", "queue")
+        )
         self._offers, self._go = (_pipe(os.path.join(scratch, name)) for name in (OFFER_PIPE, GO_PIPE))
         self._has_turn, self._waited, self._stopped_at = threading.Event(), 0.0, 0.0
-        threading.Thread(target=self._serve, daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     def wait(self, on_poll: Callable[[], None]) -> None:
         while not self._has_turn.wait(POLL_SECONDS):
+            if not self._thread.is_alive():
+                raise RuntimeError("the lock of the two stacks' turns could not be taken")
             on_poll()
 
     @contextlib.contextmanager

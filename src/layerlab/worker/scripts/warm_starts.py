@@ -32,7 +32,7 @@ Launch = Callable[[Command, Places, Settings, float], Run]
 class Known(NamedTuple):
     """What the first run of a program showed."""
 
-    imports: list[Any]  # empty if it must always start cold
+    imports: list[Any] | None  # None if it must always start cold
     ending: list[Any]
     seconds: float
     has_steps: bool
@@ -91,13 +91,13 @@ class Starter:
         # A library may call torch.compile as it is imported, and pytest rewrites and watches imports itself.
         is_special = any([figures.graphs, run.all(CalledCompiled), run.all(TestStarted)])
         is_sound = run.code >= 0 and not run.timed_out and any(log.identity.has_torch for log in first)
-        imports = [record for log in first for record in log.all(Imported)] or [Imported("torch", [], False, {}, [])]
-        usable = imports if is_sound and not is_special else []
+        imports = [record for log in first for record in log.all(Imported)]
+        usable = imports if is_sound and not is_special else None
         self._remember(Known(usable, _ending(run), run.seconds, figures.steps > 1))
         return run
 
     def _warm_run(self, command: Command, settings: Settings, seconds: float) -> Run | None:
-        if (known := _known[self._key]).imports and not _is_alive(known):
+        if (known := _known[self._key]).imports is not None and not _is_alive(known):
             known = self._start_preloader(command, known, seconds)
         if not known.preloader:
             return None
@@ -108,7 +108,7 @@ class Starter:
     def _start_preloader(self, command: Command, known: Known, seconds: float) -> Known:
         for other in list(filter(_is_alive, _known.values()))[: 1 - MAX_PRELOADERS or None]:
             _end(other)
-        settings = Settings(is_timed=False, preload=Preload(imports=known.imports, owner=_owner[0]))
+        settings = Settings(is_timed=False, preload=Preload(imports=known.imports or [], owner=_owner[0]))
         # Traces need the same order of sets on every stack, and that is fixed when Python starts.
         command = command._replace(env={"PYTHONHASHSEED": "0", **command.env})
         if ready := self._launch(command, self._places, settings, seconds).all(Preloaded):
@@ -117,7 +117,7 @@ class Starter:
 
     def _give_up(self) -> Known:
         _end(known := _known[self._key])
-        return self._remember(known._replace(imports=[], preloader=None))
+        return self._remember(known._replace(imports=None, preloader=None))
 
     def _remember(self, known: Known) -> Known:
         remember(self._key, known)
