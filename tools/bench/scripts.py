@@ -1,7 +1,7 @@
 """Measures the lab on scripts: false culprits and the cost of checking, false findings, and planted slowdowns.
 
 usage: scripts.py PYTHON FOLDER PART...
-The parts are models, cost, llama, itself, tenth, slowdowns, triage and files. `models` and `llama` need transformers and timm.
+The parts are models, cost, llama, itself, tenth, slowdowns, triage and files. The first needs timm and transformers.
 `triage` uses the series torch-cpu. With BUSY=N, that many other processes load the cores on and off.
 """
 
