@@ -1,6 +1,5 @@
-"""For each pair of a program and a library, says whether the library could be imported ahead of that program."""
+"""For each pair of a program and a library, lists the modules that could be imported ahead of that program."""
 
-import contextlib
 import json
 import os
 import sys
@@ -34,12 +33,13 @@ def run(folder, program, library):
 def notes_of(program, library):
     with tempfile.TemporaryDirectory() as folder:
         if os.fork() == 0:
-            with contextlib.ExitStack() as leaving:
-                leaving.callback(os._exit, 0)
+            try:
                 run(Path(folder), program, library)
-        os.wait()
+            finally:
+                os._exit("third" not in sys.modules)
+        assert os.wait()[1] == 0, program
         notes = (note for log in read_all(folder) for note in log.all(Imported))
-        return {note.name: note.can_be_preloaded for note in notes if "." not in note.name}
+        return [note.name for note in notes if note.can_be_preloaded and "." not in note.name]
 
 
 print(json.dumps([notes_of(*pair) for pair in json.load(sys.stdin)]))

@@ -17,6 +17,8 @@ HARMLESS = {
 }
 HARMFUL = {
     "the program replaces a function": ("first.function = print", ""),
+    "it does so before an import that fails": ("first.function = print\ntry: import absent\nexcept: pass", ""),
+    "the program breaks what the notes use": ("os.getcwd = None", ""),
     "the program replaces a class of torch": ("torch.nn.LayerNorm = torch.nn.Identity", ""),
     "the program sets the dtype": ("torch.set_default_dtype(torch.float64)", ""),
     "the program sets the device": ("torch.set_default_device('meta')", ""),
@@ -55,7 +57,7 @@ for step in range(6):
 def test_an_import_is_moved_ahead_only_if_the_order_cannot_matter():
     every = HARMLESS | HARMFUL
     found = dict(zip(every, in_stack("import_notes.py", list(every.values())), strict=True))
-    assert found == {name: {"first": True} | dict.fromkeys(["second", "third"], name in HARMLESS) for name in every}
+    assert found == {name: ["first", "second", "third"] if name in HARMLESS else ["first"] for name in every}
 
 
 def stacks(lab, *names):

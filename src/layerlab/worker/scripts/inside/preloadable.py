@@ -8,7 +8,7 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...protocol import CHANGES_FILE
 from ..journal import Imported, Journal
@@ -22,6 +22,18 @@ _TORCHS_FLAGS = (
     *("_get_cudnn_deterministic", "_get_mkldnn_enabled", "_get_deterministic_algorithms", "get_default_dtype"),
     *("_get_float32_matmul_precision", "is_grad_enabled", "_len_torch_function_stack", "_get_default_device"),
 )
+
+
+class _State(NamedTuple):
+    """Of the process, before or after an import."""
+
+    variables: dict[str, str]
+    path: list[str]
+    resources: set[object]
+    flags: list[object]
+    generators: dict[str, object]  # of numpy and torch
+    random: object  # Python's own generator
+    modules: int  # how many have been loaded
 
 
 class ImportNotes:
@@ -47,40 +59,56 @@ class ImportNotes:
         if os.getpid() != self._pid or name.partition(".")[0] in getattr(sys, "stdlib_module_names", ()):
             yield
             return
-        is_late, first = name.startswith(_TORCHS_LATE_IMPORTS), len(self._imports.loaded)
-        is_in_order = self._is_in_order and not self._has_program_changed_anything()
-        before, path, held, states = dict(os.environ), list(map(str, sys.path)), resources(), self._states()
-        flags, own, drawn = _flags(), changes(self._variables, before), random.getstate()
+        before, is_late = None, name.startswith(_TORCHS_LATE_IMPORTS)
+        with self._giving_up_on_error():
+            self._is_in_order = self._is_in_order and not self._has_program_changed_anything()
+            before = self._state(is_late)
         yield
-        self._random = random.getstate() if drawn == self._random else None
-        if not namespace_of(name):
-            return
-        new, theirs = self._imports.loaded[first:], changes(before, dict(os.environ))
+        with self._giving_up_on_error():
+            if before and namespace_of(name):
+                self._note(name, is_late, before, self._state(is_late))
+
+    @contextlib.contextmanager
+    def _giving_up_on_error(self) -> Iterator[None]:
+        """The program may have replaced or removed anything that is looked at here, and its import must not fail."""
+        try:
+            yield
+        except Exception:
+            self._is_in_order = False
+
+    def _state(self, is_late: bool) -> _State:
+        """torch's late imports draw nothing, and may come under a dispatch mode that would see the state being read."""
+        generators = {name: read() for name, read in self._generators.items() if self._is_in_order and not is_late}
+        path, count = list(map(str, sys.path)), len(self._imports.loaded)
+        return _State(dict(os.environ), path, resources(), _flags(), generators, random.getstate(), count)
+
+    def _note(self, name: str, is_late: bool, before: _State, after: _State) -> None:
+        new = self._imports.loaded[before.modules :]
+        own, theirs = changes(self._variables, before.variables), changes(before.variables, after.variables)
+        self._random = after.random if before.random == self._random else None
         is_harmless = (
-            resources() <= held
-            and _flags() == (flags or self._first_flags)
-            and self._states() == self._first_states | states
-            and random.getstate() in (drawn, self._random)  # rich draws from it, and transformers imports rich
+            after.resources <= before.resources
+            and after.flags == (before.flags or self._first_flags)
+            and all(state == (self._first_states | before.generators)[key] for key, state in after.generators.items())
+            and after.random in (before.random, self._random)  # rich draws from it, and transformers imports rich
             and own.keys().isdisjoint(theirs)
-            and not any(_is_the_users(module, path) for module in new)
+            and not any(_is_the_users(module, before.path) for module in new)
         )
-        self._is_in_order = is_in_order and is_harmless
+        can_be_preloaded = is_harmless and (self._is_in_order or is_late)
+        self._is_in_order = self._is_in_order and is_harmless
         if self._is_in_order:
             self._snapshot.refresh()
             self._snapshot.add(new)
         apply(theirs, self._variables)
         self._file_changes = os.path.getsize(self._changes_file)
-        loaded, self._noted = self._imports.loaded[self._noted :], len(self._imports.loaded)
-        self._journal.add(Imported(name, loaded, is_harmless and (is_in_order or is_late), own, path))
+        loaded, self._noted = self._imports.loaded[self._noted :], after.modules
+        self._journal.add(Imported(name, loaded, can_be_preloaded, own, before.path))
 
     def _has_program_changed_anything(self) -> bool:
         """Since the last import, and apart from its variables and its path, which a preloader sets too."""
         is_elsewhere = threading.current_thread() is not threading.main_thread() or os.getcwd() != self._cwd
         has_written = os.path.getsize(self._changes_file) != self._file_changes
         return is_elsewhere or has_written or _flags() != self._first_flags or self._snapshot.refresh()
-
-    def _states(self) -> dict[str, object]:
-        return {name: read() for name, read in self._generators.items()}
 
     def _watch(self, name: str, read: Callable[[], object]) -> None:
         self._generators[name], self._first_states[name] = read, read()

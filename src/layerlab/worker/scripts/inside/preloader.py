@@ -6,6 +6,8 @@ just as `python` would. It imports under the tracer, and can reach no file once 
 
 from __future__ import annotations
 
+import array  # noqa: F401 (recv_fds imports it, and by then no file can be read)
+import contextlib
 import ctypes
 import gc
 import glob
@@ -17,7 +19,6 @@ import signal
 import socket
 import struct
 import sys
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,9 @@ def serve(process: Process) -> Callable[[], None]:
         apply(changes(given, variables), os.environ)
         importlib.invalidate_caches()
         _draw_new_seeds()
-    except BaseException:
-        traceback.print_exc()
+    except BaseException as error:  # Python must not go on to run the program here
+        with contextlib.suppress(OSError):
+            os.write(2, repr(error).encode())
         real_exit(1)
 
     def catch_up() -> None:
