@@ -46,6 +46,7 @@ class ImportNotes:
         self._variables = dict(os.environ)  # as they would be if the program itself set none
         self._cwd, self._noted, self._is_in_order = os.getcwd(), 0, True
         self._snapshot, self._entropy_draws = Snapshot(), 0
+        self._has_torch = "torch" in sys.modules  # whether a preloader will have it
         self._first_flags: list[object] = []
         self._generators: dict[str, Callable[[], object]] = {}
         self._random: object = random.getstate()  # as the imports have left it. None once the program has used it
@@ -94,7 +95,8 @@ class ImportNotes:
             and own.keys().isdisjoint(theirs)
             and not any(_is_the_users(module, before.path) for module in new)
         )
-        can_be_preloaded = is_harmless and (self._is_in_order or is_late)
+        can_be_preloaded = is_harmless and (self._is_in_order or (is_late and self._has_torch))
+        self._has_torch |= can_be_preloaded and "torch" in new
         self._is_in_order = self._is_in_order and is_harmless
         if self._is_in_order:
             self._snapshot.refresh()
