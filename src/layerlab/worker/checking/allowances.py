@@ -43,7 +43,7 @@ class Allowances:
     def _not_finite(self, seen: torch.Tensor, exact: torch.Tensor, is_gradient: bool) -> Found:
         op = self.layer.op
         is_choice = op.only_selects and is_gradient  # among equal infinities, any may get the gradient
-        if not is_choice and bool(seen.isfinite().all() & exact.isfinite().all()):
+        if not is_choice and are_finite([seen, exact]):
             return
         if self._has_input_that_spreads and (is_gradient or not op.only_selects):
             if is_gradient or not self._has_nan_that_must_show or not seen.isfinite().all():
@@ -85,7 +85,7 @@ class Allowances:
         """The elements of a pointwise result whose steps may overflow: its square would, or that of an input."""
         least, most = self._safe_sizes(dtype)
         found = ~((least <= exact.abs()) & (exact.abs() <= math.sqrt(most)))
-        for given in self.layer.tensors.values():
+        for given in self.part.of(self.layer.tensors).values():
             is_large = ~(widened(given.detach()).abs() <= math.sqrt(most))
             fits = given.dim() <= found.dim() and all(a in (1, b) for a, b in zip(given.shape[::-1], found.shape[::-1]))
             found |= is_large if fits else is_large.any()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -12,11 +12,11 @@ import torch
 
 from ..device import Device
 from ..inputs import filled
-from ..ops.base import Identity, boxes
+from ..ops.base import Identity, Index, boxes
 from ..process.failures import WrongShape, classify, message, require_dtype, require_shape
 from ..protocol import NOTHING_COMPARED
 from .allowances import Allowances
-from .comparison import MARGIN, Comparison
+from .comparison import BLOCKS_IN_A_TILE, MARGIN, Comparison
 from .reference import OWN, Observed, Part, as_real, is_inexact, parts, widened
 from .rounding import HALF_UNITS, Exact, Precision
 from .verdict import IN_WORDS, SAME_KERNEL, Tally, Verdict
@@ -40,7 +40,7 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
         following = layers[number + 1].args if layers[number + 1 :] else {}
         is_centred = "momentum" in following and following["training"]  # a norm then subtracts this layer's bias
         layer = replace(layer, bias_cancels=is_centred, is_sketched=layer.is_sketched and not number)
-        verdict = _by_references(layer, Precision.of(dtypes, tf32, layer.least_unit), fused, device)
+        verdict = _by_references(layer, (Precision.of(dtypes, tf32, layer.least_unit), fused, device))
         whole.references = list(dict.fromkeys(whole.references + verdict.references))
         whole.remarks += layer.remarks + verdict.remarks
         for name, tally in verdict.tallies.items():
@@ -56,7 +56,7 @@ def _float16_sum_unit(layer: Observed) -> float:
     return HALF_UNITS[torch.float16] * math.sqrt(max(1, terms / TERMS_IN_A_FLOAT16_STEP))
 
 
-def _by_references(layer: Observed, *conditions: Any) -> Verdict:
+def _by_references(layer: Observed, conditions: tuple[Precision, bool, Device]) -> Verdict:
     """Asks an operator's references in turn, until one agrees that shares no kernel with it."""
     if not layer.references:
         return _compare(layer, OWN, *conditions) if layer.results() else Verdict()
@@ -64,7 +64,8 @@ def _by_references(layer: Observed, *conditions: Any) -> Verdict:
     for reference in layer.references:
         try:
             asked = replace(layer, op=replace(layer.op, reference=reference.compute))
-            verdicts[reference.name] = _compare(asked, reference.name, *conditions)
+            only_confirms = reference is layer.references[-1] and {bool(v.wrong) for v in verdicts.values()} == {True}
+            verdicts[reference.name] = _compare(asked, reference.name, *conditions, until_wrong=only_confirms)
         except Exception as error:
             status = classify(message(error))
             is_final = status == "out_of_memory" or isinstance(error, WrongShape) or not layer.references[1:]
@@ -111,16 +112,19 @@ def _is_conclusive(tally: Tally, rerun: Tally) -> bool:
     return bool(differs) and math.isfinite(float(tally.example["expected"]))
 
 
-def _compare(layer: Observed, reference: str, precision: Precision, fused: bool, device: Device) -> Verdict:
+def _compare(
+    layer: Observed, reference: str, precision: Precision, fused: bool, device: Device, until_wrong: bool = False
+) -> Verdict:
     """Compares a layer's results with its `op.reference`, which has the name `reference`."""
     tile_elements, results = device.tile_elements(), layer.results()
     reading = _reading_taken(layer, tile_elements)
     layer = replace(layer, args={**layer.args, **reading})
-    comparison = Comparison(results, precision, layer.op.scope, tile_elements // 4)
-    tallies, witnesses = comparison.tallies, Witnesses(layer, precision, fused, device.kind)
+    comparison = Comparison(results, precision, layer.op.scope, tile_elements // BLOCKS_IN_A_TILE)
+    tallies, witnesses = comparison.tallies, Witnesses(layer, precision, fused, device.kind, tile_elements)
     if layer.bias_cancels and "grad_bias" in tallies:
         tallies["grad_bias"].cancels = True
     reason, masks = layer.op.uncompared(layer.tensors, output=layer.outputs.get("output"), **layer.args)
+    sketches = defaultdict[str, list[float]](lambda: [0.0, 0.0])
     for part in _parts_of(layer, tile_elements):
         exact = part.compute(Exact())
         for name, values in exact.items():
@@ -132,8 +136,12 @@ def _compare(layer: Observed, reference: str, precision: Precision, fused: bool,
                 cuts = {key: [(cut.start, cut.stop) for cut in box] for key, box in part.tile.index.items()}
                 tally.example.setdefault("tile", {"index": cuts, "args": part.tile.args})
             if layer.is_sketched and len(tallies) <= MAX_SKETCHES and not tally.needed_witnesses and name in exact:
-                _sketch(tally, as_real(exact[name]), precision, comparison.block_elements)
+                _add_to_sketch(sketches[name], as_real(exact[name]), part.index.get(name), comparison.block_elements)
         del exact, allowances  # the next part needs their memory
+        if until_wrong and any(tally.wrong for tally in tallies.values()):
+            break
+    for name, sums in sketches.items():
+        tallies[name].sketch = _sketch(sums, tallies[name], precision)
     for identity in layer.op.identities(layer.tensors, results, layer.incoming, **layer.args):
         _check_identity(identity, precision, tallies[identity.gradient])
     for tally in tallies.values():
@@ -175,18 +183,21 @@ def _reading_taken(layer: Observed, tile_elements: int) -> dict[str, Any]:
     return min(readings, key=distance) if readings[1:] else readings[0]
 
 
-def _sketch(tally: Tally, exact: torch.Tensor, precision: Precision, block_elements: int) -> None:
+def _add_to_sketch(sums: list[float], exact: torch.Tensor, tile: Index | None, block_elements: int) -> None:
     """Adds up the finite exact values, and the others, with fixed weights. Another stack should get the same sums."""
-    sums = [0.0, 0.0]
     for box in boxes(exact.shape, block_elements) if exact.numel() else ():
         values = exact[box].double()
-        weights = filled(f"sketch {(), box}", values.shape, torch.float64, values.device.type)
+        weights = filled(f"sketch {(), tile or box}", values.shape, torch.float64, values.device.type)
         finite = values.nan_to_num(0, 0, 0)
         sums[0] += float((finite * weights).sum())
         sums[1] += float(((values - finite).nan_to_num_(1, 2, 3) * weights).sum())
+
+
+def _sketch(sums: list[float], tally: Tally, precision: Precision) -> list[float]:
+    """The sums, and how far another stack's may be from them."""
     allowed = SKETCH_NOISE + (0.0 if tally.is_whole else MARGIN * precision.result)
-    sums.append(allowed * math.sqrt(tally.squared_exact))
-    tally.sketch = sums if all(map(math.isfinite, sums)) else []
+    sketch = [*sums, allowed * math.sqrt(tally.squared_exact)]
+    return sketch if not tally.needed_witnesses and all(map(math.isfinite, sketch)) else []
 
 
 def _check_identity(identity: Identity, precision: Precision, tally: Tally) -> None:

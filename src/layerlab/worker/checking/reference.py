@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import cmath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
 
 from ..ops.base import Index, Op, Results, Tensors, Tile
+from .large_tensors import copied
 from .rounding import Exact
 
 OWN = "layerlab"  # the name of a reference that is spelled out in primitives
+_SUMMED = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 
 @dataclass
@@ -56,6 +59,14 @@ class Part:
     index: dict[str, Index]
     tile: Tile | None = None  # set only if the layer is split into several tiles
 
+    def of(self, tensors: Tensors) -> Tensors:
+        """Returns the slices that this part reads or computes."""
+        return {name: _sliced(x, self.index.get(name)) for name, x in tensors.items()}
+
+
+def _sliced(x: torch.Tensor, index: Index | None) -> torch.Tensor:
+    return x[index] if index else x
+
 
 def is_inexact(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
@@ -66,12 +77,17 @@ def as_real(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def are_finite(tensors: Iterable[torch.Tensor]) -> bool:
-    return all(bool(x.isfinite().all()) for x in tensors)
+    """A finite sum shows it in a tenth of the time that a look at each element takes."""
+    floats = filter(is_inexact, tensors)
+    return all((x.dtype in _SUMMED and cmath.isfinite(x.sum().item())) or bool(x.isfinite().all()) for x in floats)
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """Returns the tensor in float64 or complex128, unless it holds whole numbers."""
-    return tensor.to(_widest(tensor), memory_format=torch.contiguous_format) if is_inexact(tensor) else tensor
+    if not is_inexact(tensor):
+        return tensor
+    dtype = _widest(tensor)
+    return tensor.to(memory_format=torch.contiguous_format) if tensor.dtype == dtype else copied(tensor, dtype)
 
 
 def _widest(tensor: torch.Tensor) -> torch.dtype:
@@ -86,22 +102,27 @@ def parts(layer: Observed, tile_elements: int) -> Iterator[Part]:
         yield Part(partial(_everything, layer, tiles[0]), {})
         return
     for tile in tiles if layer.compares_outputs else ():
-        yield Part(partial(_outputs, layer, tile), tile.index, tile if len(tiles) > 1 else None)
+        compute = partial(_outputs, layer, tile, cache(partial(_inputs, layer, tile)))
+        yield Part(compute, tile.index, tile if len(tiles) > 1 else None)
     if layer.gradients:
         yield Part(partial(_gradients, layer, tiles), {})
 
 
-def _outputs(layer: Observed, tile: Tile, r: Exact) -> Tensors:
-    return _evaluate(layer, tile, r, backward=False)[0]
+def _inputs(layer: Observed, tile: Tile) -> Tensors:
+    return {name: widened(_sliced(x.detach(), tile.index.get(name))) for name, x in layer.tensors.items()}
+
+
+def _outputs(layer: Observed, tile: Tile, inputs: Callable[[], Tensors], r: Exact) -> Tensors:
+    return _evaluate(layer, tile, inputs(), r, backward=False)[0]
 
 
 def _everything(layer: Observed, tile: Tile, r: Exact) -> Tensors:
-    outputs, gradients = _evaluate(layer, tile, r, backward=True)
+    outputs, gradients = _evaluate(layer, tile, _inputs(layer, tile), r, backward=True)
     return {**(outputs if layer.compares_outputs else {}), **_add_up(layer, [(tile, gradients)])}
 
 
 def _gradients(layer: Observed, tiles: list[Tile], r: Exact) -> Tensors:
-    return _add_up(layer, ((tile, _evaluate(layer, tile, r, backward=True)[1]) for tile in tiles))
+    return _add_up(layer, ((tile, _evaluate(layer, tile, _inputs(layer, tile), r, backward=True)[1]) for tile in tiles))
 
 
 def _add_up(layer: Observed, pieces: Iterable[tuple[Tile, Tensors]]) -> Tensors:
@@ -112,14 +133,10 @@ def _add_up(layer: Observed, pieces: Iterable[tuple[Tile, Tensors]]) -> Tensors:
     return {f"grad_{name}": total for name, total in totals.items()}
 
 
-def _evaluate(layer: Observed, tile: Tile, r: Exact, backward: bool) -> tuple[Tensors, Tensors]:
-    leaves, given = {}, {}
+def _evaluate(layer: Observed, tile: Tile, inputs: Tensors, r: Exact, backward: bool) -> tuple[Tensors, Tensors]:
+    leaves = {name: x.detach().requires_grad_() if name in layer.gradients else x for name, x in inputs.items()}
     with torch.set_grad_enabled(backward):
-        for name, tensor in layer.tensors.items():
-            given[name] = piece = tensor.detach()[tile.index.get(name, ())]
-            if is_inexact(piece):
-                leaves[name] = widened(piece)
-                given[name] = r.given(leaves[name].requires_grad_(name in layer.gradients), piece.dtype)
+        given = {name: r.given(x, layer.tensors[name].dtype) if is_inexact(x) else x for name, x in leaves.items()}
         computed = layer.op.reference(r, given, **{**layer.args, **tile.args})
         outputs = {name: r.result(y) if is_inexact(y) else y for name, y in zip(layer.outputs, computed)}
     gradients: Tensors = {}

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from . import large_tensors
+
 # Relative errors of one rounding. TF32 may truncate, which doubles its error.
 HALF_UNITS = {torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
 TF32_UNIT = 2.0**-10
@@ -20,6 +22,7 @@ FLOAT64_UNIT = 2.0**-53
 LONGEST_FLOAT64_SUM = 2**22  # terms. With more, one rounding to float32 could pass for the error of the sum
 FLOAT16_UNDERFLOW = 2.0**-25
 PARTIAL_SUM = 0.25  # the typical error of one addition, relative to the largest rounding error of the total
+PERIOD = 1_048_573  # of the errors in a large tensor. It is a prime, so that no two rows get the same ones
 KINK_WIDTH = 8  # a ReLU input within this many rounding errors of zero may get either sign
 
 
@@ -194,11 +197,16 @@ class Rounded(Exact):
         return x + moved * (gap.abs() < width)
 
     def nudged(self, x: torch.Tensor, unit: float, underflow: float) -> torch.Tensor:
-        x = x * self._uniform(x).mul_(unit).add_(1)
+        x = self._uniform(x).mul_(unit).add_(1).mul_(x)
         return x.add_(self._uniform(x), alpha=underflow) if underflow else x
 
     def _uniform(self, like: torch.Tensor) -> torch.Tensor:
         """`like` may be on another device than the generator: a GPU case has a reference on the CPU."""
+        if large_tensors.is_large(like):
+            whole, period = large_tensors.empty(like, like.dtype), self._uniform(like.new_empty(PERIOD))
+            for piece in whole.view(-1).split(PERIOD):
+                piece.copy_(period[: len(piece)])
+            return whole
         drawn = like.new_empty(like.shape, device=self.generator.device).uniform_(-1, 1, generator=self.generator)
         return drawn.to(like.device)
 

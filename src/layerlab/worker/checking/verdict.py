@@ -60,11 +60,13 @@ class Tally:
 
     def add_wrong(self, origin: list[int], wrong: torch.Tensor, *values: torch.Tensor) -> None:
         """Adds a block that starts at `origin`. `values` are its seen and exact values, errors and tolerances."""
-        shape, errors, first = wrong.shape, values[2], int(wrong.flatten().byte().argmax())
+        flags = wrong.byte()  # these have quicker kernels than booleans
+        shape, errors, first = wrong.shape, values[2], int(flags.flatten().argmax())
         index = tuple(first // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape))
-        self.wrong += int(wrong.sum())
-        self.not_finite += int((wrong & errors.isinf()).sum())
-        self.largest_error = max(self.largest_error, float(errors.masked_fill(~wrong, 0).max()))
+        self.wrong += count_of(wrong)
+        largest = float(torch.where(wrong, errors, 0.0).max())
+        self.not_finite += count_of(wrong & errors.isinf()) if largest == math.inf else 0
+        self.largest_error = max(self.largest_error, largest)
         seen, exact, _, tolerance = (float(tensor[index]) for tensor in values)
         digits = next((n for n in range(4, 17) if f"{seen:.{n - 1}g}" != f"{exact:.{n - 1}g}"), 17)
         self.example = self.example or {
@@ -76,14 +78,17 @@ class Tally:
         }
         bounds = []
         for dim, start in enumerate(origin):
-            hit = wrong.view(math.prod(shape[:dim]), shape[dim], -1).any(2).any(0).nonzero()
+            hit = flags.view(math.prod(shape[:dim]), shape[dim], -1).amax((0, 2)).nonzero()
             bounds.append((start + int(hit[0]), start + int(hit[-1])))
         self.bounds = [(min(a, c), max(b, d)) for (a, b), (c, d) in zip(bounds, self.bounds or bounds)]
         if axes := self._map_axes():
-            (down, rows), (across, columns) = axes
-            y, x = wrong.movedim((down, across), (0, 1)).reshape(shape[down], shape[across], -1).any(2).nonzero().T
-            y, x = (y + origin[down]) * rows // self.shape[down], (x + origin[across]) * columns // self.shape[across]
-            self.cells.update(divmod(cell, columns) for cell in (y * columns + x).unique().tolist())
+            hits = flags.movedim([dim for dim, _ in axes], (0, 1))
+            hits = hits.reshape(*hits.shape[:2], -1).amax(2)
+            for place, (dim, cells) in enumerate(axes):  # leaves a row, and then a column, for each cell
+                starts = [max(0, -(-cell * self.shape[dim] // cells) - origin[dim]) for cell in range(1, cells)]
+                pieces = hits.tensor_split(starts, place)
+                hits = torch.stack([x.amax(place) if x.numel() else x.sum(place).byte() for x in pieces], place)
+            self.cells.update(map(tuple, hits.nonzero().tolist()))
 
     def as_record(self) -> dict[str, Any]:
         """Returns the fields of the lab's `WrongValues`."""
@@ -191,6 +196,11 @@ class Verdict:
 
     def _elements(self) -> int:
         return sum(math.prod(tally.shape) for tally in self.tallies.values())
+
+
+def count_of(mask: torch.Tensor) -> int:
+    """`sum` would first make a copy in int64."""
+    return int(mask.count_nonzero())
 
 
 def _listed(names: list[str], most: int = 12) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import random
 from collections.abc import Iterator
 from functools import partial
@@ -13,32 +15,57 @@ from .. import switches
 from ..operators.reruns import NarrowSteps
 from ..ops.base import Tensors
 from ..process.failures import classify, message
-from .comparison import MARGIN, Witness
-from .reference import Observed, Part, is_inexact
+from .comparison import MARGIN, Checkpoint, Witness
+from .large_tensors import copied
+from .reference import Observed, Part, as_real, is_inexact
 from .rounding import FLOAT64_UNIT, HALF_UNITS, ROUNDINGS_IN_A_VALUE, Around, Exact, Precision, Rounded
 
 DRAWS_FOR_ROWS = 10  # a single random witness can have a small error by luck
+ROW_DRAWS_IN_A_ROUND = 2
 DRAWS_FOR_ELEMENTS = 16  # of each kind; more, since an element has no neighbours to average its luck with
 INPUT_MARGIN = 2  # inputs are exact, so moving them only stands in for an early rounding inside the kernel
 SAME_VALUE = 1.01  # the margin of a witness that should give just the kernel's own value
 STRETCH = 2.0**-34  # enough to change how float64 rounds, while its square is too small to show
+# The work of witnesses is counted in the elements that they read and compute, and these limits are in tiles.
+FREE_WORK = 2  # past it, draws end once some value is far off
+MOST_WORK = 32  # past it, they also end once they explain little
 
 
 class Witnesses:
-    def __init__(self, layer: Observed, precision: Precision, fused: bool, device: str) -> None:
+    def __init__(self, layer: Observed, precision: Precision, fused: bool, device: str, tile_elements: int) -> None:
         terms = max((x.numel() for x in (*layer.tensors.values(), *layer.outputs.values())), default=0)
         self.layer, self.precision = layer, precision
         self.rounded, self.stretches = Rounded(precision.with_sums_of(terms), fused, device), random.Random(0)
+        self._tile_elements, self._work = tile_elements, 0.0
 
-    def of(self, part: Part, exact: Tensors) -> Iterator[Witness]:
-        if self.layer.op.rounds and self.layer.op.scope == "row":
-            yield from (Witness(part.compute(self.rounded)) for _ in range(DRAWS_FOR_ROWS))
-        elif self.layer.op.rounds:
+    def of(self, part: Part, exact: Tensors) -> Iterator[Witness | Checkpoint]:
+        """Random witnesses come in rounds. All that are not random come before the first checkpoint."""
+        work = sum(map(torch.numel, [*part.of(self.layer.tensors).values(), *exact.values()])) / self._tile_elements
+        for witness in self._in_order(part, exact):
+            self._work += 0 if isinstance(witness, Checkpoint) else work
+            yield witness
+
+    def _in_order(self, part: Part, exact: Tensors) -> Iterator[Witness | Checkpoint]:
+        op, eager = self.layer.op, self._eager(part)
+        rounds, scaled = DRAWS_FOR_ROWS // ROW_DRAWS_IN_A_ROUND, iter(list[Witness]())
+        if op.rounds and op.scope != "row":
+            rounds, scaled = DRAWS_FOR_ELEMENTS, self._scaled(part)
             yield from self._with_narrow_steps(part)
-            for number in range(DRAWS_FOR_ELEMENTS):
-                yield from self._perturbed(part, exact, number)
+        for done in range(1, rounds + 1) if op.rounds else ():
+            if op.scope == "row":
+                yield from (Witness(part.compute(self.rounded)) for _ in range(ROW_DRAWS_IN_A_ROUND))
+            else:
+                yield from self._perturbed(part, exact, scaled)
+            if self._work > FREE_WORK and done < rounds:
+                yield from itertools.chain(scaled, eager)
+                if done == 1 and op.scope != "row":  # equal inputs share its luck, so one draw is too few
+                    yield self._stretched(part, exact)
+                yield Checkpoint(math.sqrt(DRAWS_FOR_ELEMENTS / done), self._work > MOST_WORK)
+        yield from eager
+
+    def _eager(self, part: Part) -> Iterator[Witness]:
         if self.layer.eager:
-            yield Witness({name: values[part.index.get(name, ())] for name, values in self.layer.eager().items()})
+            yield Witness(part.of(self.layer.eager()))
 
     def _with_narrow_steps(self, part: Part) -> Iterator[Witness]:
         """Nothing can be marked inside an operator, but the operators that it calls can be held to its dtype."""
@@ -51,18 +78,29 @@ class Witnesses:
             # A step that is given only integers computes in float32, even where a later one meets a float64 tensor.
             yield Witness(_try(part, context=partial(switches.default_dtype, torch.float32)), INPUT_MARGIN)
 
-    def _perturbed(self, part: Part, exact: Tensors, number: int) -> Iterator[Witness]:
-        unit, count = self.precision.stored, len(self.layer.tensors)
-        yield Witness(_try(part, self.rounded))
-        yield Witness(_try(part, argument=self.rounded.stored), INPUT_MARGIN)
-        if number < 2**count:  # scaling each input up or down crosses every near step, where chance may not
+    def _scaled(self, part: Part) -> Iterator[Witness]:
+        """Scaling each input up or down crosses every near step, where chance may not."""
+        step, count = self.precision.stored * INPUT_MARGIN, sum(map(is_inexact, self.layer.tensors.values()))
+
+        def scaled(signs: Iterator[int], x: torch.Tensor) -> torch.Tensor:
+            return copied(x).mul_(1 + next(signs, -1) * step)
+
+        for number in range(min(2**count, DRAWS_FOR_ELEMENTS)):
             signs = (1 if number >> place & 1 else -1 for place in range(count))
-            yield Witness(_try(part, argument=lambda x: x * (1 + next(signs, -1) * unit * INPUT_MARGIN)), SAME_VALUE)
+            yield Witness(_try(part, argument=partial(scaled, signs)), SAME_VALUE)
+
+    def _perturbed(self, part: Part, exact: Tensors, scaled: Iterator[Witness]) -> Iterator[Witness]:
+        yield Witness(_try(part, self.rounded), rounds_result=True)
+        yield Witness(_try(part, argument=self.rounded.stored), INPUT_MARGIN)
+        yield from itertools.islice(scaled, 1)
         if self.layer.gradients:  # a gradient may be made from the rounded output, as that of tanh is
             saving = partial(torch.autograd.graph.saved_tensors_hooks, self._round_if_computed, lambda x: x)
             yield Witness(_try(part, context=saving))
+        yield self._stretched(part, exact)
+
+    def _stretched(self, part: Part, exact: Tensors) -> Witness:
         in_float64 = _with_other_roundings(part, exact, self.stretches.uniform(0.5, 1) * STRETCH)
-        yield Witness(in_float64, MARGIN * unit / FLOAT64_UNIT)
+        return Witness(in_float64, MARGIN * self.precision.stored / FLOAT64_UNIT)
 
     def _round_if_computed(self, x: torch.Tensor) -> torch.Tensor:
         """A value that float32 holds was given or selected, not computed, so it stays as it is."""
@@ -94,7 +132,9 @@ def _with_other_roundings(part: Part, exact: Tensors, stretch: float) -> Tensors
 
     def stretched(sign: int, x: torch.Tensor) -> torch.Tensor:
         value = x.detach()  # the step is exact, so that both signs move it alike
-        return x + torch.where(value.isfinite(), value * (1 + stretch) - value, 0) * sign
+        step = copied(value).mul_(1 + stretch).sub_(value)
+        as_real(step).nan_to_num_(0, 0, 0).mul_(sign)
+        return step.add_(x)
 
     up, down = (_try(part, argument=partial(stretched, sign), gradient=partial(stretched, sign)) for sign in (1, -1))
     return {

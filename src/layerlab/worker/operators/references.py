@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -14,11 +15,12 @@ from ..ops import OPS
 from ..ops.base import Op, Results, Shapes, Tensors, Tile, Uncompared, one_tile
 from ..process.failures import require_dtype
 from ..protocol import NOTHING_COMPARED
-from . import float8, not_unique, own_references, random_draws, reruns
+from . import float8, independence, not_unique, own_references, random_draws, reruns
 from .calling import Values, is_pointwise, operator, values_of
 from .quirks import Quirk, quirks_of
 
 MAX_ELEMENTS_ON_CPU = 2**24  # a larger GPU case would spend seconds on the CPU's opinion
+LEAST_TILED = 2**16  # elements of a result
 PROPERTIES = "properties"
 
 
@@ -98,6 +100,9 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
             return quirk.tiles(v, shapes, elements) if quirk.tiles else one_tile(shapes, elements)
 
         return replace(layer, op=replace(op, scope="row", tiles=tiles, masks=("mask",)))
+    if seen and seen[0].numel() >= LEAST_TILED and not (is_choice or quirk.definition or layer.gradients):
+        whole = independence.whole_dimensions(name, v, op.is_pointwise, layer.tensors, outputs)
+        op = op if whole is None else replace(op, tiles=partial(independence.tiles, whole, tuple(seen[0].shape)))
     return replace(layer, op=op, is_sketched=not (is_choice or quirk.definition or masks))
 
 
@@ -174,6 +179,7 @@ def _promoted(layer: Observed) -> Observed:
     return replace(layer, tensors={**layer.tensors, name: layer.tensors[name].to(output.dtype)})
 
 
+@cache
 def _is_pointwise(name: str) -> bool:
     packet = getattr(torch.ops.aten, name if name.endswith("__") else name.rstrip("_"), None)
     return packet is not None and any(is_pointwise(getattr(packet, overload)) for overload in packet.overloads())

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import switches
 from ..checking.comparison import MARGIN
+from ..checking.large_tensors import copied, is_large
 from ..checking.reference import Reference, is_inexact, widened
 from ..checking.rounding import HALF_UNITS, Exact
 from ..ops.base import Results, Tensors
@@ -30,6 +31,7 @@ _PREPARING = {"convert_element_type", "to_copy", "broadcast_in_dim", "expand", "
 def rerun(args: dict[str, Any], way: str) -> Reference:
     function = as_function(args["exact_call"])
     shared = {args["name"]} if way == FLOAT64 and not _is_primitive(args["name"]) else set()
+    only_reads = _is_primitive(args["name"]) and not args["written"]
 
     def compute(r: Exact, t: Tensors) -> Results:
         home = t[args["input"]].device
@@ -43,7 +45,11 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
                 yield
 
         def run(tensors: list[torch.Tensor]) -> Results:
-            copies = dict(zip(t, tensors))
+            copies = {name: x if only_reads and _is_costly_to_copy(x) else copied(x) for name, x in zip(t, tensors)}
+            with conditions():
+                return call(copies)
+
+        def call(copies: Tensors) -> Results:
             quirks_of(args["name"])[0].mend(copies)
             try:
                 return tuple(map(plain, results(function(copies[args["input"]], copies, device))))
@@ -61,6 +67,10 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
         return tuple(output.to(home) for output in outputs)
 
     return Reference(way, compute, shared)
+
+
+def _is_costly_to_copy(x: torch.Tensor) -> bool:
+    return is_large(x) and x.is_contiguous() and not x.storage_offset() and not x.requires_grad
 
 
 def misreads_float64(args: dict[str, Any], t: Tensors) -> bool:
@@ -106,16 +116,14 @@ def without_libraries() -> Iterator[None]:
 
 
 class _Sealed(torch.autograd.Function):
-    """Runs a function on contiguous copies under some conditions, and its backward pass under the same ones."""
+    """Runs a function that sets some conditions, and its backward pass under the same ones."""
 
     @staticmethod
     def forward(context: Any, run: Any, conditions: Any, change: Any, *tensors: torch.Tensor) -> Results:
         context.conditions, context.change = conditions, change
         context.leaves = [x.detach().requires_grad_(wanted) for x, wanted in zip(tensors, context.needs_input_grad[3:])]
         with torch.enable_grad():
-            copies = [x.clone(memory_format=torch.contiguous_format) for x in context.leaves]
-            with conditions():
-                context.outputs = run(copies)
+            context.outputs = run(context.leaves)
         outputs = tuple(output.detach() for output in context.outputs)
         context.mark_non_differentiable(*(a for a, b in zip(outputs, context.outputs) if not b.requires_grad))
         context.set_materialize_grads(False)

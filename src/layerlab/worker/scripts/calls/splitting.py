@@ -13,21 +13,13 @@ from torch.utils._pytree import tree_map
 
 from ...checking.reference import Observed
 from ...operators.calling import is_pointwise, results
+from ...operators.independence import ALONG_DIM, BY_ELEMENT, SIZES
 from ...ops.base import Shapes, Tile
 from .arguments import Arguments, by_name
 from .operator_calls import tensors_in
 
 SAMPLES, SAMPLE_ELEMENTS = 4, 2**16  # of a call that makes, fills or moves a tensor
 _OF_LISTS = re.compile(r"_foreach_\w+|_fused_(adamw?|sgd|adagrad)_")
-_BY_ELEMENT = re.compile(
-    r"_foreach_(?!norm|max$|powsum|mm)\w+|_fused_(adamw?|sgd|adagrad)_|_to_copy|clone|(copy|fill|zero|masked_fill)_?"
-    r"|randn?(_like)?|uniform_|normal_"
-    r"|(new_)?(zeros|ones|full)(_like)?|native_dropout(_backward)?|(gelu|silu|mish|elu|threshold)(_backward)?"
-)
-_ALONG_DIM = re.compile(
-    r"_(log_|safe_)?softmax(_backward_data)?|cumsum|sort|topk|cat|gather|sum|mean|(a|arg)?(max|min)|var(_mean)?|std"
-    r"|logsumexp|linalg_vector_norm|glu(_backward)?|(scatter(_add)?|index_(add|select))_?|slice_backward"
-)
 # Other operators whose output can be cut along one dimension: that dimension, and the arguments that are cut with it.
 _BY_NAME = {
     "nll_loss_backward": (0, ["self", "target", "grad_output"]),
@@ -36,7 +28,6 @@ _BY_NAME = {
     "_grouped_mm": (-2, ["self"]),
     "_int_mm": (-1, ["mat2"]),
 }
-_SIZES = ("size", "input_sizes")  # arguments that give the output's shape
 
 
 class Call(NamedTuple):
@@ -129,7 +120,7 @@ def _halves(func: Any, call: Call) -> list[Call]:
 
     def half(start: int, length: int) -> Call:
         def cut(name: str | None, x: Any) -> Any:
-            if name in _SIZES:
+            if name in SIZES:
                 return [length if place == dim % len(x) else n for place, n in enumerate(x)]
             if isinstance(x, list):
                 return [cut(name, item) for item in x]
@@ -146,7 +137,7 @@ def _free_dimension(func: Any, call: Call) -> Callable[[str | None, torch.Tensor
     name, output = func.overloadpacket.__name__, (call.returned or call.given)[0]
     if func.namespace != "aten" or not output.dim():
         return None
-    if is_pointwise(func) or _BY_ELEMENT.fullmatch(name):
+    if is_pointwise(func) or BY_ELEMENT.fullmatch(name):
         axis = next((dim for dim in range(-output.dim(), 0) if output.shape[dim] > 1), 0)
         return (lambda _, x: axis if x.dim() >= -axis else None) if axis else None
     if name in _BY_NAME:
@@ -156,7 +147,7 @@ def _free_dimension(func: Any, call: Call) -> Callable[[str | None, torch.Tensor
         is_one_sample = name == "nll_loss_backward" and output.dim() < 2
         return None if is_one_sample else lambda key, _: axis if key is None or key in names else None
     default = next((argument.default_value for argument in func._schema.arguments if argument.name == "dim"), None)
-    if not _ALONG_DIM.fullmatch(name) or (dims := call.before.get("dim", default)) in (None, []):
+    if not ALONG_DIM.fullmatch(name) or (dims := call.before.get("dim", default)) in (None, []):
         return None
     shape = call.given[0].shape
     used = {dim % len(shape) for dim in ([dims] if isinstance(dims, int) else dims)}

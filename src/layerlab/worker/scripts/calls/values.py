@@ -40,7 +40,7 @@ def largest(tensors: Iterable[torch.Tensor]) -> float:
 
 def has_huge(tensors: Iterable[torch.Tensor]) -> bool:
     """Whether they are so large that a right kernel may overflow. The lowest values, as in a mask, do not count."""
-    sizes = ((x.abs(), torch.finfo(x.dtype).max / 2) for x in _readable(tensors))
+    sizes = ((x.abs(), torch.finfo(x.dtype).max / 2) for x in _readable(tensors) if not largest([x]) <= HUGE / 2)
     return any(bool(((size > HUGE) & (size < limit)).any()) for size, limit in sizes if limit > HUGE)
 
 
