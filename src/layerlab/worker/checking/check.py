@@ -39,7 +39,8 @@ def check(layers: list[Observed], settings: dict[str, Any], fused: bool, device:
             layer = replace(layer, least_unit=max(layer.least_unit, _float16_sum_unit(layer)))
         following = layers[number + 1].args if layers[number + 1 :] else {}
         is_centred = "momentum" in following and following["training"]  # a norm then subtracts this layer's bias
-        layer = replace(layer, bias_cancels=is_centred, is_sketched=layer.is_sketched and not number)
+        if layers[1:]:
+            layer = replace(layer, bias_cancels=is_centred, is_sketched=layer.is_sketched and not number)
         verdict = _by_references(layer, (Precision.of(dtypes, tf32, layer.least_unit), fused, device))
         whole.references = list(dict.fromkeys(whole.references + verdict.references))
         whole.remarks += layer.remarks + verdict.remarks
@@ -88,6 +89,8 @@ def _by_references(layer: Observed, conditions: tuple[Precision, bool, Device]) 
 def _weigh(verdicts: dict[str, Verdict]) -> Verdict:
     """Results are wrong if every reference says so, or if only the rerun agrees and another is conclusive."""
     first, *others = verdicts
+    if not others:
+        return verdicts[first]
     agreeing = [name for name, verdict in verdicts.items() if not verdict.wrong]
     if not agreeing:
         return replace(verdicts[first], references=list(verdicts))
@@ -118,7 +121,7 @@ def _compare(
     """Compares a layer's results with its `op.reference`, which has the name `reference`."""
     tile_elements, results = device.tile_elements(), layer.results()
     reading = _reading_taken(layer, tile_elements)
-    layer = replace(layer, args={**layer.args, **reading})
+    layer = replace(layer, args={**layer.args, **reading}) if reading else layer
     comparison = Comparison(results, precision, layer.op.scope, tile_elements // BLOCKS_IN_A_TILE)
     tallies, witnesses = comparison.tallies, Witnesses(layer, precision, fused, device.kind, tile_elements)
     if layer.bias_cancels and "grad_bias" in tallies:

@@ -202,7 +202,7 @@ class Rounded(Exact):
 
     def _uniform(self, like: torch.Tensor) -> torch.Tensor:
         """`like` may be on another device than the generator: a GPU case has a reference on the CPU."""
-        if large_tensors.is_large(like):
+        if large_tensors.is_large(like) and like.numel() > PERIOD:
             whole, period = large_tensors.empty(like, like.dtype), self._uniform(like.new_empty(PERIOD))
             for piece in whole.view(-1).split(PERIOD):
                 piece.copy_(period[: len(piece)])

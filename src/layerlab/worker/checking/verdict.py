@@ -129,7 +129,7 @@ class Verdict:
     @property
     def undecided(self) -> dict[str, float]:
         """The share of the values that each reason leaves undecided. The check is partial if there is any."""
-        counts = sum((tally.undecided for tally in self.tallies.values()), Counter[str]())
+        counts = sum((tally.undecided for tally in self.tallies.values() if tally.undecided), Counter[str]())
         return dict.fromkeys(self.remarks, 0.0) | {reason: n / self._elements() for reason, n in counts.most_common()}
 
     @property

@@ -6,7 +6,7 @@ import itertools
 import math
 import random
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -33,10 +33,17 @@ MOST_WORK = 32  # past it, they also end once they explain little
 
 class Witnesses:
     def __init__(self, layer: Observed, precision: Precision, fused: bool, device: str, tile_elements: int) -> None:
-        terms = max((x.numel() for x in (*layer.tensors.values(), *layer.outputs.values())), default=0)
-        self.layer, self.precision = layer, precision
-        self.rounded, self.stretches = Rounded(precision.with_sums_of(terms), fused, device), random.Random(0)
+        self.layer, self.precision, self._fused, self._device = layer, precision, fused, device
         self._tile_elements, self._work = tile_elements, 0.0
+
+    @cached_property
+    def rounded(self) -> Rounded:
+        terms = max((x.numel() for x in (*self.layer.tensors.values(), *self.layer.outputs.values())), default=0)
+        return Rounded(self.precision.with_sums_of(terms), self._fused, self._device)
+
+    @cached_property
+    def stretches(self) -> random.Random:
+        return random.Random(0)
 
     def of(self, part: Part, exact: Tensors) -> Iterator[Witness | Checkpoint]:
         """Random witnesses come in rounds. All that are not random come before the first checkpoint."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -22,7 +22,14 @@ Read = tuple[str, dict[str, Any], dict[str, Any]]  # the same, with None for a t
 
 
 def has_reader(name: str) -> bool:
-    return any(re.fullmatch(pattern, name) for pattern in _READERS)
+    return bool(_readers_of(name))
+
+
+@cache
+def _readers_of(name: str) -> list[tuple[Any, list[int]]]:
+    """Each reader of this operator, with the numbers in its name."""
+    matches = ((reader, re.fullmatch(pattern, name)) for pattern, reader in _READERS.items())
+    return [(reader, list(map(int, found.groups()))) for reader, found in matches if found]
 
 
 def as_layer(name: str, v: Values, has_readings: bool = False) -> Layer | None:
@@ -30,7 +37,7 @@ def as_layer(name: str, v: Values, has_readings: bool = False) -> Layer | None:
 
     Some layers need their `Op.readings`, which only the check of a layer tries, and not that of an operator.
     """
-    if "upsample" in name and not has_readings:
+    if not has_reader(name) or ("upsample" in name and not has_readings):
         return None
     tensors = [x for x in v.values() if isinstance(x, torch.Tensor)]
     # With a head size of 0 attention still has an answer: every score is 0, so it is the mean of the values.
@@ -38,8 +45,8 @@ def as_layer(name: str, v: Values, has_readings: bool = False) -> Layer | None:
     is_empty = any(0 in x.shape[: last if x is v.get("query") or x is v.get("key") else None] for x in tensors)
     if not v["self"].is_floating_point() or not v["self"].dim() or is_empty or any(x.is_complex() for x in tensors):
         return None
-    for pattern, reader in _READERS.items():
-        if (found := re.fullmatch(pattern, name)) and (read := reader(v, *map(int, found.groups()))):
+    for reader, numbers in _readers_of(name):
+        if read := reader(v, *numbers):
             return Layer(read[0], {key: x for key, x in read[1].items() if x is not None}, read[2])
     return None
 

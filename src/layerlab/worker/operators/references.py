@@ -87,8 +87,9 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
     elif masks and quirk.spoils_gradients:
         layer = replace(layer, incoming={}, gradients={})
     has_fractions = any(map(is_inexact, seen)) or any(isinstance(value, float) for value in v.values())
-    op = replace(
-        as_op(name, (quirk.reason if masks else None, masks)),
+    op = as_op(
+        name,
+        (quirk.reason if masks else None, masks),
         rounds=not is_choice and (has_fractions or quirk.rounds),
         only_selects=quirk.takes_maxima,
         takes_maxima=quirk.takes_maxima,
@@ -108,7 +109,7 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
 
 def _by_reading(layer: Observed, seen: Results, expected: Results) -> Observed:
     outputs = {f"defining quantity {number}": quantity for number, quantity in enumerate(seen, 1)}
-    op, known = replace(as_op(layer.args["name"]), rounds=False), Reference(PROPERTIES, lambda r, t: expected)
+    op, known = as_op(layer.args["name"], rounds=False), Reference(PROPERTIES, lambda r, t: expected)
     return replace(layer, op=op, args={}, outputs=outputs, incoming={}, gradients={}, references=[known])
 
 
@@ -149,10 +150,10 @@ def references_of(args: dict[str, Any], tensors: Tensors, count: int, is_small: 
     return found
 
 
-def as_op(name: str, uncompared: Uncompared = (None, {})) -> Op:
+def as_op(name: str, uncompared: Uncompared = (None, {}), **traits: Any) -> Op:
     """An operator's results may jump, as those of `floor` do. Its references are in `Observed.references`."""
     tf32 = quirks_of(name)[0].tf32_switches
-    return Op(operator, lambda r, t: (), one_tile, tf32, lambda t, **_: uncompared, scope="element")
+    return Op(operator, lambda r, t: (), one_tile, tf32, lambda t, **_: uncompared, scope="element", **traits)
 
 
 def _op_of_layer(layer: own_references.Layer, first: str) -> Op:
@@ -208,5 +209,5 @@ def _of_random(layer: Observed, name: str, v: Values) -> Observed:
         return replace(layer, op=as_op(name), args={}, references=[kept])
     allowed = tuple(widened(random_draws.nearest_allowed(name, v, output)) for output in seen)
     note = "the operator is random, so its values need only be finite and likely, and gradients are not compared"
-    op, likely = replace(as_op(name, (note, {})), rounds=False), Reference(PROPERTIES, lambda r, t: allowed)
+    op, likely = as_op(name, (note, {}), rounds=False), Reference(PROPERTIES, lambda r, t: allowed)
     return replace(layer, op=op, args={}, incoming={}, gradients={}, references=[likely])

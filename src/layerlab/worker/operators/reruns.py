@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import switches
 from ..checking.comparison import MARGIN
@@ -18,6 +17,7 @@ from ..checking.reference import Reference, is_inexact, widened
 from ..checking.rounding import HALF_UNITS, Exact
 from ..ops.base import Results, Tensors
 from .calling import as_function, results
+from .modes import Mode
 from .quirks import quirks_of
 from .schemas import is_view
 
@@ -26,22 +26,28 @@ ELEMENTS_IN_PYTHON = 2**12  # of one call, evenly spread. The others come from t
 LARGEST_FLOAT16 = 65504 * (1 - MARGIN * HALF_UNITS[torch.float16])  # a value so near the limit may round over it
 NO_REDUCTION = 0  # as aten numbers a loss's `reduction`
 _PREPARING = {"convert_element_type", "to_copy", "broadcast_in_dim", "expand", "view_of", "alias", "detach"}
+_NOTHING_SIMPLER, MAX_UNDEFINED = "nothing simpler defines it", 10_000
+_UNDEFINED: set[tuple[Any, ...]] = set()  # the forms of calls whose decomposition was only their own kernel
 
 
 def rerun(args: dict[str, Any], way: str) -> Reference:
     function = as_function(args["exact_call"])
-    shared = {args["name"]} if way == FLOAT64 and not _is_primitive(args["name"]) else set()
-    only_reads = _is_primitive(args["name"]) and not args["written"]
+    is_primitive = _is_primitive(args["name"])
+    shared = {args["name"]} if way == FLOAT64 and not is_primitive else set()
+    only_reads = is_primitive and not args["written"]
 
     def compute(r: Exact, t: Tensors) -> Results:
         home = t[args["input"]].device
         device = "cpu" if way == ON_CPU else home.type
         noted = shared if r.around is Exact.around else set()  # a witness calls operators for its own purposes
         replacing = _Replacing(noted) if way in (DECOMPOSED, IN_PYTHON) else None
+        form = _form_of(args, t) if replacing and is_primitive else None
+        if form in _UNDEFINED:
+            raise NotImplementedError(_NOTHING_SIMPLER)
 
         @contextlib.contextmanager
         def conditions() -> Iterator[None]:
-            with without_libraries(), replacing or contextlib.nullcontext(), r.around.context():
+            with without_libraries(not is_primitive), replacing or contextlib.nullcontext(), r.around.context():
                 yield
 
         def run(tensors: list[torch.Tensor]) -> Results:
@@ -61,12 +67,21 @@ def rerun(args: dict[str, Any], way: str) -> Reference:
             return tuple(map(widened, results(function(copies[args["input"]], copies, device))))
 
         given = [r.around.argument(x) if is_inexact(x) else x for x in t.values()]
-        outputs = _Sealed.apply(run, conditions, r.around.gradient, *(x.to(device) for x in given))
+        given = [x.to(device) for x in given]
+        has_gradients = any(x.requires_grad for x in given)
+        outputs = _Sealed.apply(run, conditions, r.around.gradient, *given) if has_gradients else run(given)
         if replacing and not replacing.has_replaced:
-            raise NotImplementedError("nothing simpler defines it")
+            if form and len(_UNDEFINED) < MAX_UNDEFINED:
+                _UNDEFINED.add(form)
+            raise NotImplementedError(_NOTHING_SIMPLER)
         return tuple(output.to(home) for output in outputs)
 
     return Reference(way, compute, shared)
+
+
+def _form_of(args: dict[str, Any], t: Tensors) -> tuple[Any, ...]:
+    """What a primitive's decomposition goes by. Of a size, that is only whether it is 0 or 1."""
+    return args["exact_call"], *((x.dtype, x.device, *(min(size, 2) for size in x.shape)) for x in t.values())
 
 
 def _is_costly_to_copy(x: torch.Tensor) -> bool:
@@ -97,7 +112,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
 
 
 @contextlib.contextmanager
-def without_libraries() -> Iterator[None]:
+def without_libraries(may_attend: bool = True) -> Iterator[None]:
     """It does not go through torch.backends, whose flags a script may have frozen."""
     if not switches.may_change_flags():  # few of their kernels take float64
         with switches.default_dtype(torch.float64):
@@ -108,7 +123,10 @@ def without_libraries() -> Iterator[None]:
     torch._C._set_cudnn_enabled(False)
     torch._C._set_mkldnn_enabled(False)
     try:
-        with switches.default_dtype(torch.float64), switches.attention_by_math():
+        with (
+            switches.default_dtype(torch.float64),
+            switches.attention_by_math() if may_attend else contextlib.nullcontext(),
+        ):
             yield
     finally:
         torch._C._set_cudnn_enabled(before[0])
@@ -138,24 +156,24 @@ class _Sealed(torch.autograd.Function):
         return None, None, None, *(next(found) if x.requires_grad else None for x in context.leaves)
 
 
-class _Replacing(TorchDispatchMode):
+class _Replacing(Mode):
     """Computes each operator by a definition, if it has one. The names of the others are added to `shared`."""
 
     def __init__(self, shared: set[str]) -> None:
         super().__init__()
         self.shared, self.has_replaced = shared, False
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         from torch._decomp import decomposition_table
 
-        name, kwargs = func.overloadpacket.__name__, kwargs or {}
+        name = func.overloadpacket.__name__
         quirks, is_replaced = quirks_of(name), False
         if quirks[0].in_python and not kwargs and not any(torch.as_tensor(x).is_complex() for x in args):
             returned, is_replaced = _in_python(func, quirks[0].in_python, args)
         elif name.startswith("_foreach_"):
             returned, is_replaced = _one_by_one(func, name.removeprefix("_foreach_"), args, kwargs), True
         elif (out_of_place := _out_of_place(func)) in decomposition_table and not _is_primitive(name):
-            return args[0].copy_(self.__torch_dispatch__(out_of_place, types, args, kwargs))
+            return args[0].copy_(self.see(out_of_place, args, kwargs))
         elif func in decomposition_table and not is_view(func) and all(q.decomposes(args[0]) for q in quirks):
             with _Listing() as used:
                 returned = decomposition_table[func](*args, **kwargs)
@@ -203,17 +221,17 @@ def _one_by_one(func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     return made if func._schema.returns else None
 
 
-class _Listing(TorchDispatchMode):
+class _Listing(Mode):
     def __init__(self) -> None:
         super().__init__()
         self.names: set[str] = set()
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         self.names.add(func.overloadpacket.__name__.strip("_"))
-        return func(*args, **kwargs or {})
+        return func(*args, **kwargs)
 
 
-class NarrowSteps(TorchDispatchMode):
+class NarrowSteps(Mode):
     """Holds the operators that a float64 rerun calls to the precision of a dtype or, without `rounds`, to its range.
 
     An operator that is made of others stores the result of each. That rounding may cross a step, as of a hinge, and
@@ -224,8 +242,8 @@ class NarrowSteps(TorchDispatchMode):
         super().__init__()
         self.dtype, self.rounds = dtype, rounds
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        step, kwargs = None if self.rounds else quirks_of(func.overloadpacket.__name__)[0].narrow_step, kwargs or {}
+    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        step = None if self.rounds else quirks_of(func.overloadpacket.__name__)[0].narrow_step
         y = step(self.dtype, func, *args, **kwargs) if step else func(*args, **kwargs)
         is_new = isinstance(y, torch.Tensor) and not func._schema.returns[0].alias_info
         if not is_new or y.dtype != torch.float64 or y.layout != torch.strided:

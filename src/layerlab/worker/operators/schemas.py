@@ -81,6 +81,7 @@ def _operators() -> dict[str, list[tuple[str, str]]]:
     return found
 
 
+@functools.cache
 def _of_aten(name: str, overload: str | None = None) -> list[Signature]:
     if name not in _operators():
         nearest = "".join(f". Did you mean aten.{found}?" for found in difflib.get_close_matches(name, _operators(), 1))

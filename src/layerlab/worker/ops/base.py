@@ -16,7 +16,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple, Optional
 
 import torch
@@ -121,6 +121,7 @@ def serving(box: Sequence[slice], whole: Sequence[int], shape: Sequence[int]) ->
     )
 
 
+@cache
 def is_before(minor: int) -> bool:
     return [int(part) for part in torch.__version__.split(".")[:2]] < [2, minor]
 

@@ -6,9 +6,13 @@ The lab imports this module, so it must not import torch.
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import itertools
 import json
+import mmap
 import os
+import struct
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -215,26 +219,48 @@ class CallMemory(NamedTuple):
 
 _TYPES = {name.lower(): kind for name, kind in dict(globals()).items() if hasattr(kind, "_fields")}
 _ENCODER = json.JSONEncoder(default=lambda value: value.tolist())  # sizes may be numpy scalars or tensors
+# These come with every call, and only the last few matter, so `Journal.mark` keeps them in a ring beside the journal.
+_MARKED = (Idle, Running, Checking)
+_MARK, _RING_MARKS = struct.Struct("4q"), 4096  # a serial number, the type, and its fields
 
 
 class Journal:
     """Writes a file for each process, which is opened by its first record."""
 
     def __init__(self, folder: str) -> None:
-        self.folder, self._file = folder, -1
+        self.folder, self._file, self._serials = folder, -1, itertools.count(1)
+        self._ring: mmap.mmap | None = None
         os.register_at_fork(after_in_child=self.close)
 
     def add(self, record: tuple[Any, ...]) -> None:
         if self._file < 0:
-            self._file = tempfile.mkstemp(".journal", dir=self.folder)[0]
+            self._file, self._path = tempfile.mkstemp(".journal", dir=self.folder)
             self.add(identity())
         line = _ENCODER.encode([type(record).__name__.lower(), *record])
         os.write(self._file, line.encode() + b"\n")
 
+    def mark(self, kind: type[Idle | Running], number: int = 0, earlier_runs: int = 0) -> None:
+        """Like `add`, without a system call. The mapped file survives a crash too. These calls are not counted."""
+        if self._ring is None:
+            self.add(identity())
+            with open(f"{self._path}.ring", "r+b", buffering=0, opener=_creating) as file:
+                file.write(bytes(_MARK.size * _RING_MARKS))
+                self._ring = mmap.mmap(file.fileno(), 0)
+        serial = next(self._serials)
+        _MARK.pack_into(
+            self._ring, serial % _RING_MARKS * _MARK.size, serial, _MARKED.index(kind), number, earlier_runs
+        )
+
     def close(self) -> None:
+        self._ring = None
         if self._file >= 0:
             os.close(self._file)
         self._file = -1
+
+
+def _creating(path: str, flags: int) -> int:
+    """It must not truncate the file, which another thread may just have mapped."""
+    return os.open(path, flags | os.O_CREAT, 0o600)
 
 
 _rank_in_group: dict[str, str] = {}
@@ -275,6 +301,9 @@ class ProcessLog:
         with open(path, "rb") as lines:
             for kind, *fields in (json.loads(line) for line in lines if line.endswith(b"\n")):
                 self._take(_TYPES[kind](*fields))
+        with contextlib.suppress(FileNotFoundError, struct.error), open(f"{path}.ring", "rb") as ring:
+            for _, kind, *fields in sorted(mark for mark in _MARK.iter_unpack(ring.read()) if mark[0]):
+                self._take(_MARKED[kind](*fields[: len(_MARKED[kind]._fields)]))
 
     def all(self, kind: type[R]) -> list[R]:
         return self._others[kind]

@@ -11,6 +11,9 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
+from ..operators.schemas import is_view
+from ..scripts.calls.arguments import by_use
+from ..scripts.calls.surroundings import tf32_switches
 from .probe import PLAIN_TENSORS, tensors_in
 
 POOL = 2**22  # of random directions
@@ -110,13 +113,8 @@ def _rounded_once(func: Any, args: Any, kwargs: dict[str, Any], given: list[torc
 
 
 def _written(func: Any, args: Any, result: Any) -> list[torch.Tensor]:
-    """What a call returns or changes. A batch norm's schema does not say that it changes its running statistics."""
-    changed = [
-        x
-        for x, parameter in zip(args, func._schema.arguments)
-        if (parameter.alias_info and parameter.alias_info.is_write)
-        or (parameter.name.startswith("running_") and "backward" not in func.name())
-    ]
+    """What a call returns or changes."""
+    _, changed, _ = by_use(func, args, {})
     return list({id(x): x for value in (result, *changed) for _, x in tensors_in(value)}.values())
 
 
@@ -132,8 +130,8 @@ def _adopt(outputs: list[torch.Tensor], exact: list[torch.Tensor], largest_error
 def _traits(func: Any) -> tuple[str, bool, bool]:
     """Returns an operator's name, whether it is exact, and whether it is pointwise."""
     name = func.overloadpacket.__name__
-    is_view = any(r.alias_info is not None and not r.alias_info.is_write for r in func._schema.returns)
-    is_exact = is_view or bool(_EXACT.search(name)) or "c10d" in func.namespace or torch.Tag.inplace_view in func.tags
+    only_moves = is_view(func) or "c10d" in func.namespace or torch.Tag.inplace_view in func.tags
+    is_exact = only_moves or bool(_EXACT.search(name))
     return name, is_exact, torch.Tag.pointwise in func.tags or name.startswith(("_foreach", "_fused"))
 
 
@@ -147,13 +145,5 @@ def _is_plain_float(x: Any) -> bool:
 def _may_use_tf32(name: str, first: torch.Tensor) -> bool:
     if not first.is_cuda or first.dtype != torch.float32:
         return False
-    if "conv" in name or "rnn" in name:
-        return _allows_tf32(torch.backends.cudnn, "rnn" if "rnn" in name else "conv")
-    return name.endswith("mm") and _allows_tf32(torch.backends.cuda.matmul, "")
-
-
-def _allows_tf32(backend: Any, part: str) -> bool:
-    try:
-        return backend.allow_tf32
-    except RuntimeError:  # the program uses the newer flags, and torch refuses a mix
-        return (getattr(backend, part) if part else backend).fp32_precision == "tf32"
+    switches = tf32_switches(is_rnn="rnn" in name)
+    return switches["tf32"] if "conv" in name or "rnn" in name else name.endswith("mm") and switches["matmul_tf32"]

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from ..scripts.calls import operator_calls
 from ..scripts.calls.watcher import Watcher
 from . import patches
 from .capturing import Capturer
@@ -65,13 +64,9 @@ class TraceObserver(Watcher):
 
         torch.jit.script = script
 
-    def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def route(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         """Unlike the other watchers, this one needs the operators that only make or copy tensors too."""
-        with torch._C.DisableTorchFunction():
-            given = operator_calls.tensors_in(args, kwargs)
-            if self.process.has_finished or self.ignores(func, given):
-                return func(*args, **kwargs)
-            return self.call(func, args, kwargs, given)
+        return self.call(func, args, kwargs, given)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         if is_random(func):

@@ -20,11 +20,11 @@ _NEVER_READ = re.compile(
 
 
 def by_name(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip((argument.name for argument in func._schema.arguments), args), **kwargs)
+    return dict(zip([parameter.name for parameter in operator_calls.parameters(func)], args), **kwargs)
 
 
 def with_defaults(func: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {argument.name: argument.default_value for argument in func._schema.arguments} | by_name(func, args, kwargs)
+    return {name: default for name, default, _ in operator_calls.parameters(func)} | by_name(func, args, kwargs)
 
 
 def call_by_name(func: Any, given: dict[str, Any]) -> Any:
@@ -36,17 +36,17 @@ def call_by_name(func: Any, given: dict[str, Any]) -> Any:
 
 def overfills_the_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     """Whether copies of what a call overwrites would leave the program too little memory, as an optimizer's may."""
-    written = [x for x in by_use(func, args, kwargs)[1] if x.is_cuda] if _overwritten(func) else []
+    written = [x for x in by_use(func, args, kwargs)[1] if x.is_cuda] if overwritten(func) else []
     size = sum(x.numel() * x.element_size() for x in written)
     return size > ALWAYS_COPIED_BYTES and 2 * size > surroundings.usable_gpu_memory(written[0].device.index)
 
 
 def kept(func: Any, args: Any, kwargs: dict[str, Any], on_host: bool = False) -> Arguments:
     """The arguments, with copies of those that the call will overwrite, and of any that share memory with them."""
-    if not (overwritten := _overwritten(func)):
+    if not (places := overwritten(func)):
         return args, kwargs
     values = dict(enumerate(args)) | kwargs
-    written = {place if place < len(args) else name: is_unread for place, name, is_unread in overwritten}
+    written = {place if place < len(args) else name: is_unread for place, name, is_unread in places}
     memory = {_memory(x) for x in operator_calls.tensors_in([values.get(key) for key in written], {})}
 
     def copy(value: Any, is_unread: bool) -> Any:
@@ -70,7 +70,7 @@ def meaningful(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tenso
 def by_use(func: Any, args: Any, kwargs: dict[str, Any]) -> tuple[list[torch.Tensor], ...]:
     """The tensors that a call reads, those that it writes, and those of the latter that it replaces unread."""
     values, written, replaced = dict(enumerate(args)) | kwargs, [], []
-    for place, name, is_unread in _overwritten(func):
+    for place, name, is_unread in overwritten(func):
         key = place if place < len(args) else name
         written.append(values.get(key))
         if is_unread:
@@ -87,12 +87,12 @@ def _scratch(func: Any) -> list[int]:
 
 def unreturned(func: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
     """The results of an operator that returns nothing, as an optimizer's do."""
-    written = [args[place] if place < len(args) else kwargs.get(name) for place, name, _ in _overwritten(func)]
+    written = [args[place] if place < len(args) else kwargs.get(name) for place, name, _ in overwritten(func)]
     return [] if func._schema.returns else operator_calls.tensors_in(written, {})
 
 
 @functools.cache
-def _overwritten(func: Any) -> list[tuple[int, str, bool]]:
+def overwritten(func: Any) -> list[tuple[int, str, bool]]:
     """Each one's place and name, and whether it is never read. Norms and RNNs do not declare what they write."""
     is_unread, is_forward = bool(_NEVER_READ.fullmatch(func.overloadpacket.__name__)), "backward" not in str(func)
     return [

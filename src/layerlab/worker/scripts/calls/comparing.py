@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -22,13 +23,14 @@ from ...ops import OPS
 from ...ops.base import Tensors
 from ...protocol import OPERATOR
 from . import operator_calls, recurrent, splitting, surroundings, tensors
-from .arguments import Arguments
+from .arguments import Arguments, overwritten
 from .layer_calls import Layer, with_plain_mask
 from .watcher import leading_tensor
 
 CROSS_CHECKED_ELEMENTS = 2**16  # a program makes hundreds of calls, so a larger one gets only the references it needs
 BYTES_PER_ELEMENT = 64  # what the check of an operator may need for each element that goes in or comes out
 PACKED_ROW = 256
+FRESH_SECONDS = 0.02  # for which a reading of the free memory is used
 _SETTINGS = {"dtype": "float32", "pass": "forward", "layout": "contiguous", "training": False}
 NOT_FINITE, TOO_LARGE = "calls whose inputs are not finite", "calls that are too large for the free memory"
 
@@ -43,10 +45,16 @@ class SharedDevice(Device):
     def memory(self) -> int:
         if self.is_gpu:
             return surroundings.usable_gpu_memory()
-        return surroundings.free_memory(torch.empty(0))["host"]
+        return _free_on_host(time.monotonic() // FRESH_SECONDS)
 
     def tile_elements(self) -> int:
         return min(super().tile_elements(), 2**26)
+
+
+@functools.lru_cache(maxsize=1)
+def _free_on_host(moment: float) -> int:
+    """To read it takes longer than to check a small call."""
+    return surroundings.free_memory(torch.empty(0))["host"]
 
 
 @functools.cache
@@ -94,7 +102,8 @@ def of_operator(
     for part in splitting.samples(func, whole) if is_sampled else splitting.parts(func, whole, room):
         observed = references.for_check(_observed(func, part, room), is_random, CROSS_CHECKED_ELEMENTS)
         observed = observed if part.given else splitting.with_some_tiles(observed)
-        found = _checked(_packed(replace(observed, is_sketched=False)), like, False)
+        observed.is_sketched = False
+        found = _checked(_packed(observed), like, False)
         if found.compared == "none":
             raise NotChecked(f"{func.overloadpacket}, where {found.remarks[0]}")
         verdict.tallies |= {name + part.where: tally for name, tally in found.tallies.items()}
@@ -107,7 +116,8 @@ def of_operator(
 def _observed(func: Any, part: splitting.Call, room: int) -> Observed:
     if not all(map(tensors.is_plain, part.given)):
         raise NotChecked("calls on sparse, nested or subclassed tensors")
-    call, later = (operator_calls.read(func, (), values) for values in (part.before, part.after))
+    call = operator_calls.read(func, (), part.before)
+    later = operator_calls.read(func, (), part.after) if overwritten(func) else call
     for key, x in call.tensors.items():  # its copy was kept on the host if the GPU had no room
         call.tensors[key] = x.detach().to(later.tensors[key].device)  # type: ignore[union-attr]
     layer = _resolved(call)

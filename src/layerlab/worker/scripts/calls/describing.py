@@ -50,7 +50,7 @@ def is_initializing() -> bool:
 def key_of(value: Any, floats: list[float]) -> Any:
     """What tells one call from another, without its floats, which go into `floats`. Those in lists are dropped."""
     if isinstance(value, torch.Tensor):
-        if value.layout != torch.strided or value.is_nested:
+        if value.layout is not torch.strided or value.is_nested:
             return str(value.layout), value.dtype
         return tuple(value.shape), value.stride(), value.dtype, value.is_cuda, value.storage_offset() % 4
     if isinstance(value, (list, tuple)):

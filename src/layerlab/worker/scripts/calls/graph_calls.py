@@ -48,7 +48,7 @@ class GraphCalls:
         with torch.no_grad():
             before |= {name: given[name].clone() for name in self._changed.get(entry, given) if has_room}
         rerun = Rerun(graph.module, args, given, before, self._check_eagerly, has_room)
-        checker.journal.add(journal.Running(entry.number, entry.count))
+        checker.journal.mark(journal.Running, entry.number, entry.count)
         draws, replays = Draws(like.device) if not entry.count or entry in self._random else None, checker.replays
         with checker.ledger.stopwatch.timing(entry.number, like), draws or contextlib.nullcontext():
             outputs = compiled(*args)
@@ -100,7 +100,7 @@ class GraphCalls:
         def before(part: int, _: Any) -> None:
             if checker.step_aside():
                 timer.callback(checker.step_back)
-            checker.journal.add(journal.Running(entry.number, entry.count))
+            checker.journal.mark(journal.Running, entry.number, entry.count)
             timer.enter_context(checker.ledger.stopwatch.timing(entry.number, empty, part))
 
         def after(part: int, ends: list[Any], computed: Any, _: Any) -> None:
@@ -118,7 +118,7 @@ class GraphCalls:
                         self._judge(entry, graph, forward.before, gradients, [*gradients.values()], forward, flowing)
             for kept in (incoming, gradients, from_inside) if len(ran) >= count else ():
                 kept.clear()
-            checker.journal.add(journal.Idle())
+            checker.journal.mark(journal.Idle)
 
         for part, node in enumerate(nodes):
             ends = [(_name_at(edge, rerun.given), _name_at(edge, made)) for edge in node.next_functions]

@@ -20,7 +20,7 @@ from ..settings import CheckOptions
 from . import comparing, values
 from .comparing import NOT_FINITE, TOO_LARGE, NotChecked
 from .describing import Place
-from .ledger import ELEMENTS_IN_A_UNIT, Entry, Ledger
+from .ledger import ELEMENTS_IN_A_UNIT, Entry, Ledger, Sizes
 from .overflow import Overflow
 
 MAX_CULPRITS = 8  # that one process describes and saves. It takes as many again that are more than imprecise
@@ -43,6 +43,7 @@ class Seen:
     asks_for_infinity: bool = False  # as masked_fill(-inf) does
     is_due: bool = False  # for a check, however often it has had one
     operators: int = 1
+    sizes: Sizes | None = None  # if `Judge.screen` has already found it due
 
     @property
     def work(self) -> float:
@@ -58,26 +59,34 @@ class Judge:
         self.overflow, self._culprits = Overflow(journal), 0
         self.turn = threading.RLock()  # one thread checks at a time
 
+    def screen(
+        self, entry: Entry, first: list[torch.Tensor], outputs: list[torch.Tensor], work: float, is_due: bool = False
+    ) -> Sizes | None:
+        """Counts a call. If it is new, due again, or not finite in a new way, returns the sizes of its values."""
+        with self.turn:
+            entry.count += 1
+            sizes = values.largest(first), values.largest(outputs)
+            made = values.kind_by(sizes[1])
+            if outputs:
+                self.overflow.see(made)
+            is_due = is_due or (made, "finite") not in entry.tried or self.ledger.takes_repeat(entry, work, sizes)
+            return sizes if is_due and not entry.is_wrong else None
+
     def judge(self, call: Seen) -> None:
-        """Checks a call if it is new, due again, or not finite in a new way, and reports what that shows."""
+        """Checks a call if it is due, and reports what that shows."""
         entry = call.entry
         with self.turn, torch._C.DisableTorchFunction():
-            entry.count += 1
-            sizes = values.largest(call.inputs[:1]), values.largest(call.outputs)
-            made = values.kind_by(sizes[1])
-            if call.outputs:
-                self.overflow.see(made)
-            is_settled = (made, "finite") in entry.tried
-            is_due = not is_settled or call.is_due or self.ledger.takes_repeat(entry, call.work, sizes)
-            if entry.is_wrong or not is_due:
+            if not (sizes := call.sizes or self.screen(entry, call.inputs[:1], call.outputs, call.work, call.is_due)):
                 return
-            got = values.kind_of(call.inputs)
-            if (made, got) in entry.tried and not is_settled:
+            made = values.kind_by(sizes[1])
+            is_first_finite = math.isfinite(sizes[0]) and not call.sizes
+            got = values.kind_of(call.inputs[1:] if is_first_finite else call.inputs)
+            if (made, got) in entry.tried and (made, "finite") not in entry.tried:
                 return
             entry.tried.add((made, got))
             self.ledger.note_check(entry, sizes)
             try:
-                with comparing.undisturbed(next(iter(call.outputs or call.inputs), torch.empty(0))):
+                with comparing.undisturbed((call.outputs or call.inputs or [torch.empty(0)])[0]):
                     self._check(call, got, made)
                 entry.missed = None
             except WrongShape as error:
@@ -115,7 +124,7 @@ class Judge:
             raise NotChecked(f"{call.name}, whose check crashed")
         if self.ledger.is_out_of_time:
             raise NotChecked("calls that first came after the time limit; give --steps, or raise --timeout")
-        self.journal.add(journal.Checking(call.entry.number, call.entry.count - 1))
+        self.journal.mark(journal.Checking, call.entry.number, call.entry.count - 1)
         began = time.perf_counter()
         try:
             verdict = call.compare()

@@ -28,7 +28,7 @@ class JudgingWatcher(Watcher, ABC):
 
     def judge(self, seen: Seen) -> None:
         self._judge.judge(seen)
-        self.journal.add(journal.Idle())
+        self.journal.mark(journal.Idle)
 
     @contextlib.contextmanager
     def sparing_the_script(self, entry: Entry) -> Iterator[None]:
@@ -36,8 +36,11 @@ class JudgingWatcher(Watcher, ABC):
         try:
             yield
         except Exception as error:
-            entry.missed = entry.missed and f"calls whose check failed with {message(error).splitlines()[0][:120]}"
-            self.journal.add(journal.Idle())
+            self.leave_unchecked(entry, error)
+
+    def leave_unchecked(self, entry: Entry, error: Exception) -> None:
+        entry.missed = entry.missed and f"calls whose check failed with {message(error).splitlines()[0][:120]}"
+        self.journal.mark(journal.Idle)
 
     def _start_judging(self) -> None:
         """A forked child starts afresh. It keeps its parent's judge, since freeing a CUDA event would abort it."""

@@ -17,9 +17,11 @@ from ...ops import READERS
 from ...ops.base import Call, Tensors
 from . import recurrent
 from .arguments import with_defaults
+from .operator_calls import parameters
 
 # Their gradients come from a kernel of their own. Those of the other families are ordinary calls.
 _WITH_BACKWARD = re.compile(r"conv\w*|\w+_pool|sdpa|\w+_norm|grid_sample|interpolate|rnn")
+_signature_of = functools.cache(inspect.signature)
 _RUNNING = ("running_mean", "running_var")
 
 
@@ -62,20 +64,20 @@ class Layer:
         name = {"sdpa": "scaled_dot_product_attention"}.get(self.family, self.family)
         reader = READERS[f"{name}{len(sizes)}d" if sizes else name]
         given = {"attn_mask" if key == "mask" else key: value for key, value in {**self.args, **self.tensors}.items()}
-        known = inspect.signature(reader).parameters
+        known = _signature_of(reader).parameters
         return reader(**{key: value for key, value in given.items() if key in known or "options" in known})
 
 
 def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Layer | None:
     if not may_be_layer(func):
         return None
-    schema, name = func._schema, func.overloadpacket.__name__
+    name = func.overloadpacket.__name__
     values = with_defaults(func, args, kwargs)
     if name in recurrent.OPERATORS:
         every, options = recurrent.read(name, values) or ({}, {})
         used = {key: x for key, x in every.items() if x is not None}
         return Layer("rnn", used, options, [key if key in used else None for key in every]) if used else None
-    tensors = [values[argument.name] for argument in schema.arguments if "Tensor" in str(argument.type)]
+    tensors = [values[parameter.name] for parameter in parameters(func) if parameter.takes_tensor]
     if not (
         found := own_references.as_layer(name, values | {"self": tensors[0], "input": tensors[0]}, has_readings=True)
     ):

@@ -21,9 +21,9 @@ from .ledger import Entry
 _ENTRY = "layerlab entry"  # a key in an autograd node's metadata
 
 
-def owner(node: Any, func: Any) -> Entry | None:
+def owner(node: Any, operator: str) -> Entry | None:
     """The entry of the layer whose gradients a call computes, if they are checked here."""
-    return node.metadata.get(_ENTRY) if node is not None and "backward" in str(func) else None
+    return node.metadata.get(_ENTRY) if node is not None and "backward" in operator else None
 
 
 def watch(checker: JudgingWatcher, name: str, key: Any, layer: Layer, outputs: Tensors, node: Any) -> None:

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .describing import id_of
 from .stopwatch import Stopwatch
@@ -21,6 +21,14 @@ FREE_UNITS, REPEATED_SHARE = 200, 1 / 200  # a check costs some tens of times wh
 LEAST_STEPS = 8  # a program with as many has every distinct call checked again in its last step
 LARGER, SMALLER = 4, 2**-10  # values that are so many times those checked so far are new
 Sizes = tuple[float, ...]  # the largest absolute value of a call's first input, and of its outputs
+
+
+class Outline(NamedTuple):
+    """What is needed to tell whether an operator's call is due, so that a repeat need not be read again."""
+
+    first_input: slice  # of its tensors
+    outputs: slice  # of its results
+    work: float
 
 
 @dataclass(eq=False)
@@ -38,10 +46,13 @@ class Entry:
     checked_step: int = 0
     smallest: Sizes = (math.inf, math.inf)  # of those that were checked
     largest: Sizes = (0.0, 0.0)
+    outline: Outline | None = None
 
     def has_not_seen(self, sizes: Sizes) -> bool:
-        ranges = zip(self.smallest, sizes, self.largest)
-        return any(size > LARGER * high or 0 < size < SMALLER * low for low, size, high in ranges)
+        for low, size, high in zip(self.smallest, sizes, self.largest):
+            if size > LARGER * high or 0 < size < SMALLER * low:
+                return all(map(math.isfinite, sizes))
+        return False
 
 
 class Ledger:
@@ -64,10 +75,10 @@ class Ledger:
             if floats not in variants and len(variants) < MAX_FLOAT_VARIANTS:
                 variants.append(floats)
             key = key, variants.index(floats) if floats in variants else 0
-        if key not in self._entries:
-            with self._adding:
-                self._entries.setdefault(key, Entry(len(self._entries), id_of(key)))
-        return self._entries[key]
+        if entry := self._entries.get(key):
+            return entry
+        with self._adding:
+            return self._entries.setdefault(key, Entry(len(self._entries), id_of(key)))
 
     def takes_repeat(self, entry: Entry, work: float, sizes: Sizes) -> bool:
         """Whether to check a call again. The less is left of the allowance, the better the reason has to be."""
@@ -78,7 +89,7 @@ class Ledger:
             return True
         spent, growth = self._repeated / (FREE_UNITS + REPEATED_SHARE * self._work), entry.count / entry.checked_count
         is_due = (spent < 0.5 and growth > 9 / 8) or (spent < 1 and growth >= 2)
-        is_due = is_due or (spent < 2 and all(map(math.isfinite, sizes)) and entry.has_not_seen(sizes))
+        is_due = is_due or (spent < 2 and entry.has_not_seen(sizes))
         self._repeated += work * is_due
         return is_due
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -28,7 +28,7 @@ _RELATED_INTEGERS = re.compile(
 
 def tensors_in(args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
     found = []
-    for value in (*args, *kwargs.values()):
+    for value in (*args, *kwargs.values()) if kwargs else args:
         if isinstance(value, torch.Tensor):
             found.append(value)
         elif isinstance(value, list):
@@ -53,23 +53,33 @@ def _is_set_up(func: Any) -> bool:
 
 def read(func: Any, args: Any, kwargs: dict[str, Any]) -> Call:
     """Raises Inexpressible for an operator that cannot be called alone, or an argument that no case can hold."""
-    schema = func._schema
     if func.namespace != "aten":
         _refuse_side_effects(func)
     params, tensors = {}, dict[str, Any]()
-    for place, argument in enumerate(schema.arguments):
-        value = args[place] if place < len(args) else kwargs.get(argument.name)
-        is_default = argument.has_default_value() and not tensors_in([value], {}) and value == argument.default_value
-        if value is None or is_default or argument.name in _DECIDED_BY_THE_LAB:
+    for place, (name, default, takes_tensor) in enumerate(parameters(func)):
+        value, key = args[place] if place < len(args) else kwargs.get(name), name.lower()
+        is_default = default is not None and not tensors_in([value], {}) and value == default
+        if value is None or is_default or name in _DECIDED_BY_THE_LAB:
             continue
-        key, takes_tensor = argument.name.lower(), "Tensor" in str(argument.type)
         if isinstance(value, (list, tuple)):
             params[key] = ",".join(_text(key, item, takes_tensor) for item in value) or "[]"
             tensors |= {f"{key}.{n}": item for n, item in enumerate(value) if isinstance(item, torch.Tensor)}
         else:
             params[key] = _text(key, value, takes_tensor)
             tensors |= {key: value} if isinstance(value, torch.Tensor) else {}
-    return Call(".".join(filter(None, [name_of(func), schema.overload_name])), params, tensors)
+    return Call(".".join(filter(None, [name_of(func), func._schema.overload_name])), params, tensors)
+
+
+class Parameter(NamedTuple):
+    name: str
+    default: Any  # None if it has none
+    takes_tensor: bool
+
+
+@functools.cache
+def parameters(func: Any) -> list[Parameter]:
+    """The schema makes its arguments anew whenever it is asked."""
+    return [Parameter(x.name, x.default_value, "Tensor" in str(x.type)) for x in func._schema.arguments]
 
 
 @functools.cache
@@ -78,6 +88,7 @@ def may_draw(func: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(func, "tags", ()) or func.namespace not in _NEVER_DRAWING
 
 
+@functools.cache
 def name_of(func: Any) -> str:
     """The operator as a case names it, without its overload."""
     return f"{'' if func.namespace == 'aten' else 'torch.ops.'}{func.overloadpacket}"

@@ -5,12 +5,26 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 Key = tuple[Any, ...]  # a recorded call's number or None, whether it is on a GPU, and what tells it from other calls
+
+
+class _OnHost:
+    """It surrounds every call, and as a generator it would cost as much as a small one."""
+
+    def __init__(self, add: Callable[[Key, float], None], key: Key) -> None:
+        self._add, self._key = add, key
+
+    def __enter__(self) -> None:
+        self._began = time.perf_counter()
+
+    def __exit__(self, error: Any, *_: Any) -> None:
+        if error is None:
+            self._add(self._key, time.perf_counter() - self._began)
 
 
 class Stopwatch:
@@ -21,22 +35,19 @@ class Stopwatch:
         self._calls: dict[Key, int] = defaultdict(int)
         self._waiting: deque[tuple[Key, Any, Any]] = deque()
 
-    @contextlib.contextmanager
-    def timing(self, number: int | None, like: torch.Tensor, *what: Any) -> Iterator[None]:
-        key = (number, like.is_cuda, *what)
+    def timing(self, number: int | None, like: torch.Tensor, *what: Any) -> contextlib.AbstractContextManager[None]:
         if like.is_meta or (like.is_cuda and torch.cuda.is_current_stream_capturing()):
-            yield
-        elif like.is_cuda:
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            start.record()
-            yield
-            end.record()
-            self._waiting.append((key, start, end))
-            self._collect()
-        else:
-            began = time.perf_counter()
-            yield
-            self._add(key, time.perf_counter() - began)
+            return contextlib.nullcontext()
+        return self._on_gpu((number, True, *what)) if like.is_cuda else _OnHost(self._add, (number, False, *what))
+
+    @contextlib.contextmanager
+    def _on_gpu(self, key: Key) -> Iterator[None]:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        yield
+        end.record()
+        self._waiting.append((key, start, end))
+        self._collect()
 
     def totals(self) -> list[tuple[int | None, bool, float]]:
         """Returns (number, whether on a GPU, seconds). The number is None for work that was not recorded."""

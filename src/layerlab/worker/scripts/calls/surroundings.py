@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -15,9 +16,11 @@ import torch
 from ... import protocol
 from ...checking.rounding import HALF_UNITS, TF32_UNIT
 from ...ops.base import is_before
+from ..inside.imports import line_of
 
 # The worker of a case is loaded from memory, and has no files.
 _NOT_THE_CALLER = tuple(os.path.dirname(getattr(one, "__file__", "")) + os.sep for one in (torch, protocol))
+_HERE = os.path.dirname(sys._getframe().f_code.co_filename)
 _paths: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
@@ -78,9 +81,11 @@ def site() -> tuple[str, str, str]:
     frame: FrameType | None = sys._getframe(1)
     while frame:
         code = frame.f_code
-        if not line and not code.co_filename.startswith((*_NOT_THE_CALLER, contextlib.__file__, "<eval_with_key")):
-            line = f"{os.path.basename(code.co_filename)}:{frame.f_lineno}"
-        if code.co_varnames[:1] == ("self",) and isinstance(owner := frame.f_locals.get("self"), torch.nn.Module):
+        is_caller, is_ours = _kind_of_file(code.co_filename)
+        if is_caller and not line:
+            line = line_of(frame)
+        is_method = not is_ours and code.co_varnames[:1] == ("self",)
+        if is_method and isinstance(owner := frame.f_locals.get("self"), torch.nn.Module):
             is_built = code.co_name != "__init__" and "_modules" in vars(owner)  # else it has no path yet
             modules += [owner] if is_built else []
         frame = frame.f_back
@@ -91,6 +96,13 @@ def site() -> tuple[str, str, str]:
         if (path := _paths[root].get(id(modules[0]))) is not None:
             return type(root).__name__, path, line
     return "", "", line
+
+
+@functools.cache
+def _kind_of_file(path: str) -> tuple[bool, bool]:
+    """Whether a frame in it can be the caller, and whether it is one of this package's."""
+    is_caller = not path.startswith((*_NOT_THE_CALLER, contextlib.__file__, "<eval_with_key"))
+    return is_caller, os.path.dirname(path) == _HERE
 
 
 def is_torch_loading() -> bool:

@@ -13,6 +13,7 @@ from ...operators.fused_layers import HIDDEN_BELOW
 MAX_SAMPLE = 2**16
 MAX_READ_OF_A_LIST = 8
 ALIGNMENT = 16  # in elements; kernels depend on a storage offset only modulo this
+_PLAIN, _is_mapped = (torch.Tensor, torch.nn.Parameter), torch._C._functorch.is_functorch_wrapped_tensor
 
 
 def form(tensor: torch.Tensor) -> dict[str, Any]:
@@ -26,9 +27,7 @@ def form(tensor: torch.Tensor) -> dict[str, Any]:
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    is_dense = tensor.layout == torch.strided and not tensor.is_nested
-    is_mapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-    return is_dense and not is_mapped and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+    return type(tensor) in _PLAIN and tensor.layout is torch.strided and not (tensor.is_nested or _is_mapped(tensor))
 
 
 def spread(tensor: torch.Tensor) -> dict[str, float]:

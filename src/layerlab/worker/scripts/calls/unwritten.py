@@ -21,7 +21,7 @@ from ...operators import float8
 from ...operators.calling import results
 from ...operators.schemas import is_view
 from .. import journal
-from . import arguments, operator_calls, tensors, values
+from . import arguments, tensors, values
 from .describing import Place
 from .watcher import Watcher, is_fake
 
@@ -56,11 +56,11 @@ class Unwritten:
         self._sources: dict[int, tuple[StorageWeakRef, Source]] = {}  # by storage
         self._next_sweep, self._sees_exports = 64, False
 
-    def call(self, func: Any, args: Any, kwargs: dict[str, Any], run: Callable[[], Any]) -> Any:
+    def call(self, func: Any, args: Any, kwargs: Any, given: list[torch.Tensor], run: Callable[[], Any]) -> Any:
         if (role := _role(func)) == "allocates":
             self._mark(result := run(), func.overloadpacket.__name__)
             return result
-        if role == "reads nothing" or not self.may_be_in(operator_calls.tensors_in(args, kwargs)):
+        if role == "reads nothing" or not self.may_be_in(given):
             return run()
         read, written, replaced = arguments.by_use(func, args, kwargs)
         result = self.follow(str(func.overloadpacket), read, written, run, role)
@@ -115,7 +115,7 @@ class Unwritten:
         return bool(source and not source.first_use)
 
     def may_be_in(self, given: list[torch.Tensor]) -> bool:
-        return any(map(self._source_of, given))
+        return bool(self._sources) and any(map(self._source_of, given))
 
     def _mark(self, x: torch.Tensor, op: str) -> None:
         if not tensors.is_plain(x) or is_fake(x) or x.is_quantized or not tensors.has_values(x):

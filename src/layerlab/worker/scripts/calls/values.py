@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import re
 from collections.abc import Iterable
 from typing import Literal
 
 import torch
 
-from ...checking.reference import is_inexact
+from ...checking.reference import as_real
 from .tensors import is_plain
 
 Kind = Literal["finite", "inf", "NaN"]
@@ -26,24 +28,30 @@ def kind_by(size: float) -> Kind:
 
 def largest(tensors: Iterable[torch.Tensor]) -> float:
     """The largest absolute value in them, or NaN if there is one. It waits for the GPU."""
-    found, on_gpu = list[float](), dict[torch.device, list[torch.Tensor]]()
-    for x in _readable(tensors):
-        x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+    found: list[float] = []
+    on_gpu: dict[torch.device, list[torch.Tensor]] = {}
+    for x in filter(_is_readable, tensors):
+        x = as_real(x.detach() if x.requires_grad else x)
         if x.is_cuda:
             on_gpu.setdefault(x.device, []).extend(x.aminmax())
         else:
             found += x.min().item(), x.max().item()
     for ends in on_gpu.values():
         found += torch.stack(ends).tolist()
-    return math.nan if any(map(math.isnan, found)) else max(map(abs, found), default=0.0)
+    return math.nan if any(map(math.isnan, found)) else max(map(abs, found)) if found else 0.0
 
 
 def has_huge(tensors: Iterable[torch.Tensor]) -> bool:
     """Whether they are so large that a right kernel may overflow. The lowest values, as in a mask, do not count."""
-    sizes = ((x.abs(), torch.finfo(x.dtype).max / 2) for x in _readable(tensors) if not largest([x]) <= HUGE / 2)
+    large = (x.detach() for x in tensors if not largest([x]) <= HUGE / 2)
+    sizes = ((x.abs(), torch.finfo(x.dtype).max / 2) for x in large)
     return any(bool(((size > HUGE) & (size < limit)).any()) for size, limit in sizes if limit > HUGE)
 
 
-def _readable(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
-    plain = [x for x in tensors if is_plain(x) and is_inexact(x) and x.numel() and x.element_size() > 1]
-    return [x.detach() if x.requires_grad else x for x in plain]
+def _is_readable(x: torch.Tensor) -> bool:
+    return is_plain(x) and _is_read(x.dtype) and x.numel() > 0
+
+
+@functools.cache
+def _is_read(dtype: torch.dtype) -> bool:
+    return (dtype.is_floating_point or dtype.is_complex) and not re.search("float[48]", str(dtype))

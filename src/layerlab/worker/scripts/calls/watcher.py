@@ -5,15 +5,18 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch.utils import _python_dispatch as dispatch
 
+from ...operators.modes import Mode
 from ..inside import caught
 from ..inside.compiling import around_the_compiler
 from ..inside.observer import Observer
@@ -23,6 +26,7 @@ from .blind_spots import in_new_threads
 from .describing import Place
 
 _PLACE = "layerlab place"  # a key in an autograd node's metadata
+_requires_grad = attrgetter("requires_grad")
 
 
 @dataclass(eq=False)
@@ -35,20 +39,12 @@ class Graph:
     calls: int = 0  # that a check has seen
 
 
-class _Mode(dispatch.TorchDispatchMode):
-    watcher: Watcher
-
-
-# Set afterwards, since torch would wrap a method of this name in a call that imports Dynamo, which takes seconds.
-_Mode.__torch_dispatch__ = lambda mode, func, types, args=(), kwargs=None: mode.watcher.see(func, args, kwargs or {})
-
-
 class Watcher(Observer, ABC):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
         self.graphs = 0
-        self._mode, self._watches_graphs = _Mode(), False
-        self._mode.watcher = self
+        self._mode, self._watches_graphs = Mode(), False
+        self._mode.see = self.see
         self._unattached: dict[int, tuple[torch.Tensor, Place, Any]] = {}  # by thread: see `when_recorded`
 
     @abstractmethod
@@ -103,13 +99,22 @@ class Watcher(Observer, ABC):
         dispatch._push_mode(self._mode)
 
     def see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        with torch._C.DisableTorchFunction(), caught.paused():
-            if self._unattached:
-                self._attach()
-            given = operator_calls.tensors_in(args, kwargs)
-            if self.process.has_finished or self.ignores(func, given):
-                return func(*args, **kwargs)
-            return self.route(func, args, kwargs, given)
+        """It does what `caught.paused` does, whose own frames would be traced at the cost of several small calls."""
+        if is_traced := (trace := sys.gettrace()) is caught._on_call:
+            sys.settrace(None)
+        try:
+            with torch._C.DisableTorchFunction():
+                return self.receive(func, args, kwargs, operator_calls.tensors_in(args, kwargs))
+        finally:
+            if is_traced:
+                sys.settrace(trace)
+
+    def receive(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        if self._unattached:
+            self._attach()
+        if self.process.has_finished or self.ignores(func, given):
+            return func(*args, **kwargs)
+        return self.route(func, args, kwargs, given)
 
     def route(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         is_work = operator_calls.is_work(func, given, kwargs)
@@ -125,9 +130,10 @@ class Watcher(Observer, ABC):
 
     def when_recorded(self, result: Any, given: list[torch.Tensor], then: Callable[[Any], None] | None = None) -> None:
         """Marks the call's autograd node, and passes it to `then`. Autograd makes that node only after the call."""
-        first = result[0] if isinstance(result, (tuple, list)) and result else result
-        if isinstance(first, torch.Tensor) and torch.is_grad_enabled() and any(x.requires_grad for x in given):
-            self._unattached[threading.get_ident()] = first, self.place(), then
+        if any(map(_requires_grad, given)) and torch.is_grad_enabled():
+            first = result[0] if isinstance(result, (tuple, list)) and result else result
+            if isinstance(first, torch.Tensor):
+                self._unattached[threading.get_ident()] = first, self.place(), then
 
     def _attach(self) -> None:
         threads = list(self._unattached) if running_node() is not None else [threading.get_ident()]
@@ -156,7 +162,10 @@ class Watcher(Observer, ABC):
 
 def leading_tensor(given: list[torch.Tensor]) -> torch.Tensor:
     """Returns the tensor whose device a call runs on. A call on a GPU may also take scalars on the CPU."""
-    return next((x for x in given if x.is_cuda), given[0])
+    for x in given:
+        if x.is_cuda:
+            return x
+    return given[0]
 
 
 def running_node() -> Any:
