@@ -5,6 +5,8 @@ import re
 import pytest
 from support import CUDA_PYTHON, NEWEST, ROOT, python_of
 
+from layerlab.worker.scripts import journal
+
 HEAD = "import torch\ntorch.manual_seed(0)\ntorch.set_default_device('cuda' if torch.version.cuda else 'cpu')\n"
 MODEL = f"""{HEAD}
 class Net(torch.nn.Module):
@@ -93,6 +95,18 @@ def test_a_failure_names_the_call_that_was_running(lab, planting, fault, status)
     lab.write("train.py", MODEL)
     (result,) = lab.run("train.py", "-s", planting("bad", f"unary('silu', {fault})"), code=1)
     assert (result["status"], culprits(result)) == (status, [("aten.silu", "act at train.py:10")])
+
+
+def test_the_last_calls_are_known_after_more_of_them_than_the_journal_keeps(tmp_path):
+    writer = journal.Journal(str(tmp_path))
+    for number in range(3):
+        writer.add(journal.Call(number, {}))
+    for count in range(10_000):
+        writer.mark(journal.Running, count % 3, count // 3)
+        writer.mark(journal.Idle)
+    writer.mark(journal.Checking, 0, 3333)
+    (log,) = journal.read_all(str(tmp_path))
+    assert type(log.unfinished) is journal.Checking and list(log.latest.values()) == [(1, 3332), (2, 3332), (0, 3333)]
 
 
 def test_a_call_that_breaks_torchs_rules_is_no_culprit(lab):

@@ -314,3 +314,53 @@ def test_any_of_tied_maxima_may_get_the_gradient_but_all_of_it_must_arrive(lab):
     assert [(result["status"], result["compared"] == "none") for result in results] == [("pass", False)] * 2
     stack = lab.planted("skewed", rules=["adaptive_max_pool1d wrong_gradient True"])
     assert lab.run(case, "-s", stack, code=1)[0]["status"] == "wrong"
+
+
+# A large call gets fewer witnesses. These are small, and are checked under limits that make them count as large.
+TILED = [
+    "aten.gelu self=50x64",
+    "aten.addcmul self=50x64 tensor1=64 tensor2=50x1",
+    "aten.mul_.tensor self=3200 other=()",
+    "aten._log_softmax self=50x64 dim=1 half_to_float=false",
+    "aten.cumsum self=5x10x64 dim=1",
+]
+WHOLE = ["aten.cumsum self=50x64 dim=0", "aten.mean self=3200 self.mean=1", "aten.sum.dim_intlist self=50x64 dim=1"]
+LAYERS = ["matmul input=64x32 other=32x48", "conv2d input=4x3x16x16 out_channels=4 kernel_size=3"]
+CANCELLING = [
+    "aten.sum self=4096 self.range=-1000:1000 dtype=bfloat16",
+    "aten.cosine_similarity x1=1x1x1x2049 x2=1x1x1x1 pass=backward",
+    "aten.var.correction self=4x4096 dim=1 self.mean=1000",
+    "aten.gelu self=64x64 self.mean=-6 self.std=0.1",
+    "aten.cumprod self=1x25 dim=1 arg.dtype=float32 dtype=float64 pass=backward self.range=1:100",
+]
+
+
+def checked(texts, factors, **limits):
+    trials = [(text, factor) for text in texts for factor in factors]
+    request = {"trials": [(parse_case(text).job, factor) for text, factor in trials], **limits}
+    return dict(zip(trials, in_stack("large_calls.py", request), strict=True))
+
+
+@pytest.mark.real
+def test_a_large_call_gets_the_same_verdict_from_fewer_witnesses():
+    small, large = (checked(TILED + WHOLE + LAYERS, (1, 1.25), tile_elements=4000, is_large=x) for x in (False, True))
+    for (text, factor), found in large.items():
+        usual = small[text, factor]
+        if factor == 1:
+            assert (found["wrong"], found["right"], found["notes"]) == (0, usual["right"], usual["notes"]), text
+            assert found["sketches"] == {name: pytest.approx(sums) for name, sums in usual["sketches"].items()}, text
+        else:
+            assert 0.9 * usual["wrong"] <= found["wrong"] <= usual["wrong"] and found["wrong"] > 0.5, text
+            assert found["witnesses"] <= (2 if text in LAYERS else 26), text
+
+
+@pytest.mark.real
+def test_a_healthy_call_is_not_wrong_for_lack_of_witnesses():
+    found = checked([*HEALTHY_BUT_HARD, *CANCELLING], [1], is_large=True)
+    assert [text for (text, _), outcome in found.items() if outcome["wrong"]] == []
+
+
+@pytest.mark.real
+def test_an_error_that_more_witnesses_might_explain_is_undecided():
+    ((_, found),) = checked(["matmul input=64x32 other=32x48"], [1 + 1.5 * 2**-13], is_large=True).items()
+    assert found["wrong"] == 0 and found["undecided"] > 0 and "too large to tell" in found["notes"][0]
