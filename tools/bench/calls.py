@@ -2,6 +2,7 @@
 
 usage: calls.py PYTHON FOLDER PART...
 The parts are small, large and mean. `large` needs torch 2.9 or later, and `mean` finds its bug on torch 2.1.2.
+Run it under `taskset -c 0`, since threads that wait for each other take processor time.
 """
 
 import json
@@ -15,6 +16,7 @@ from scratch import Scratch, say
 PLANTED = Path(__file__).parents[2] / "tests/planted/kernels"
 HEAD = "import torch\nimport torch.nn.functional as F\ntorch.manual_seed(0)\n"
 SMALL = {
+    "one call": "torch.randn(4).sum()",  # what a run costs anyway
     "100,000 small calls": """
 x, w = torch.randn(8, 16), torch.randn(16, 16) / 4
 for _ in range(25_000):
@@ -55,6 +57,8 @@ def run(lab: Scratch, case: str, stack: str, *more: str) -> tuple[float, dict]:
 
 
 def small(lab: Scratch) -> None:
+    (lab.root / "calls.py").write_text(HEAD)
+    run(lab, "calls.py", lab.stack("healthy"))  # the first run also probes the stack
     for name, lines in SMALL.items():
         (lab.root / "calls.py").write_text(HEAD + lines)
         plain = min(cpu_seconds(lambda: lab.timed(lab.python, "calls.py"))[0] for _ in range(3))

@@ -34,6 +34,9 @@ def largest(tensors: Iterable[torch.Tensor]) -> float:
         x = as_real(x.detach() if x.requires_grad else x)
         if x.is_cuda:
             on_gpu.setdefault(x.device, []).extend(x.aminmax())
+        elif x.element_size() > 2:  # older releases lack it for 16 bits
+            low, high = x.aminmax()
+            found += low.item(), high.item()
         else:
             found += x.min().item(), x.max().item()
     for ends in on_gpu.values():
