@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -14,11 +15,12 @@ from ..ops import OPS
 from ..ops.base import Op, Results, Shapes, Tensors, Tile, Uncompared, one_tile
 from ..process.failures import require_dtype
 from ..protocol import NOTHING_COMPARED
-from . import float8, not_unique, own_references, random_draws, reruns
+from . import float8, independence, not_unique, own_references, random_draws, reruns
 from .calling import Values, is_pointwise, operator, values_of
 from .quirks import Quirk, quirks_of
 
 MAX_ELEMENTS_ON_CPU = 2**24  # a larger GPU case would spend seconds on the CPU's opinion
+LEAST_TILED = 2**16  # elements of a result
 PROPERTIES = "properties"
 
 
@@ -85,8 +87,9 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
     elif masks and quirk.spoils_gradients:
         layer = replace(layer, incoming={}, gradients={})
     has_fractions = any(map(is_inexact, seen)) or any(isinstance(value, float) for value in v.values())
-    op = replace(
-        as_op(name, (quirk.reason if masks else None, masks)),
+    op = as_op(
+        name,
+        (quirk.reason if masks else None, masks),
         rounds=not is_choice and (has_fractions or quirk.rounds),
         only_selects=quirk.takes_maxima,
         takes_maxima=quirk.takes_maxima,
@@ -98,12 +101,15 @@ def for_check(layer: Observed, is_random: bool, cross_checked_elements: int = MA
             return quirk.tiles(v, shapes, elements) if quirk.tiles else one_tile(shapes, elements)
 
         return replace(layer, op=replace(op, scope="row", tiles=tiles, masks=("mask",)))
+    if seen and seen[0].numel() >= LEAST_TILED and not (is_choice or quirk.definition or layer.gradients):
+        whole = independence.whole_dimensions(name, v, op.is_pointwise, layer.tensors, outputs)
+        op = op if whole is None else replace(op, tiles=partial(independence.tiles, whole, tuple(seen[0].shape)))
     return replace(layer, op=op, is_sketched=not (is_choice or quirk.definition or masks))
 
 
 def _by_reading(layer: Observed, seen: Results, expected: Results) -> Observed:
     outputs = {f"defining quantity {number}": quantity for number, quantity in enumerate(seen, 1)}
-    op, known = replace(as_op(layer.args["name"]), rounds=False), Reference(PROPERTIES, lambda r, t: expected)
+    op, known = as_op(layer.args["name"], rounds=False), Reference(PROPERTIES, lambda r, t: expected)
     return replace(layer, op=op, args={}, outputs=outputs, incoming={}, gradients={}, references=[known])
 
 
@@ -144,10 +150,10 @@ def references_of(args: dict[str, Any], tensors: Tensors, count: int, is_small: 
     return found
 
 
-def as_op(name: str, uncompared: Uncompared = (None, {})) -> Op:
+def as_op(name: str, uncompared: Uncompared = (None, {}), **traits: Any) -> Op:
     """An operator's results may jump, as those of `floor` do. Its references are in `Observed.references`."""
     tf32 = quirks_of(name)[0].tf32_switches
-    return Op(operator, lambda r, t: (), one_tile, tf32, lambda t, **_: uncompared, scope="element")
+    return Op(operator, lambda r, t: (), one_tile, tf32, lambda t, **_: uncompared, scope="element", **traits)
 
 
 def _op_of_layer(layer: own_references.Layer, first: str) -> Op:
@@ -174,6 +180,7 @@ def _promoted(layer: Observed) -> Observed:
     return replace(layer, tensors={**layer.tensors, name: layer.tensors[name].to(output.dtype)})
 
 
+@cache
 def _is_pointwise(name: str) -> bool:
     packet = getattr(torch.ops.aten, name if name.endswith("__") else name.rstrip("_"), None)
     return packet is not None and any(is_pointwise(getattr(packet, overload)) for overload in packet.overloads())
@@ -202,5 +209,5 @@ def _of_random(layer: Observed, name: str, v: Values) -> Observed:
         return replace(layer, op=as_op(name), args={}, references=[kept])
     allowed = tuple(widened(random_draws.nearest_allowed(name, v, output)) for output in seen)
     note = "the operator is random, so its values need only be finite and likely, and gradients are not compared"
-    op, likely = replace(as_op(name, (note, {})), rounds=False), Reference(PROPERTIES, lambda r, t: allowed)
+    op, likely = as_op(name, (note, {}), rounds=False), Reference(PROPERTIES, lambda r, t: allowed)
     return replace(layer, op=op, args={}, incoming={}, gradients={}, references=[likely])
