@@ -1,8 +1,5 @@
 """`layerlab report`"""
 
-import shlex
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +8,7 @@ import typer
 from layerlab.cli import relay
 from layerlab.cli.overview import print_summary, print_views
 from layerlab.cli.terminal import OfflineOption, err
+from layerlab.util import extras
 from layerlab.util.errors import LabError, suggest
 from layerlab.util.files import require_space
 from layerlab.util.folder import Folder
@@ -49,7 +47,6 @@ def _profile(name: str, folder: Folder) -> Path:
     path = found.get(name, Path(name))
     if not path.is_dir():
         raise LabError(f"there is no such profile. {suggest(name, found)}", f"--profile {name}")
-    if path.name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
-        install = shlex.join([sys.executable, "-m", "pip", "install", "snakemake-executor-plugin-slurm"])
-        raise LabError(f"Snakemake's Slurm executor is not installed. Run: {install}", f"--profile {name}")
+    if path.name == "slurm":
+        extras.require("snakemake-executor-plugin-slurm", "submitting jobs to Slurm", f"--profile {name}")
     return path

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from layerlab.verdicts.student import t_quantile
+
 CONFIDENCE = 0.995
 LOOKS = (3, 6, 10)  # the numbers of rounds after which a decision is tried
 LATE_LOOK = 18  # one more try, if rounds are cheap and a change still seems likely
@@ -93,15 +95,13 @@ def relative_error(samples: Sequence[float]) -> float:
 
 def estimate(pairs: Sequence[tuple[float, float]], least: float) -> Change:
     """A t-interval for the log ratios. From six rounds on, the two extremes are trimmed (Tukey-McLaughlin)."""
-    from scipy.special import stdtrit
-
     clamped = sorted(((_positive(a, least), _positive(b, least)) for a, b in pairs), key=lambda pair: pair[1] / pair[0])
     logs, trim = [math.log(new / old) for old, new in clamped], _trimmed(len(pairs))
     kept = logs[trim : len(logs) - trim]
     winsorized = kept[:trim] + kept + kept[len(kept) - trim :]
     centre = statistics.fmean(kept)
     error = math.sqrt(statistics.variance(winsorized) * (len(logs) - 1) / (len(kept) * (len(kept) - 1)))
-    reach = error * float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2))
+    reach = error * t_quantile(len(kept) - 1, (1 + CONFIDENCE) / 2)
     old, new = medians = statistics.median(a for a, _ in pairs), statistics.median(b for _, b in pairs)
     if not (is_understated := _positive(min(old, new), least) > min(old, new)):
         old, new = map(_geometric_mean, zip(*clamped[trim : len(logs) - trim], strict=True))

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from layerlab.util import extras
 from layerlab.worker.protocol import needed_by
 
 Arrays = dict[str, Any]
@@ -32,6 +33,7 @@ class CannotRun(Exception):
 
 def values_in(model: Any, folder: Path, inputs: Mapping[str, Any], names: Sequence[str], timeout: float) -> Arrays:
     """Returns the named values. `folder` holds the model's weight files."""
+    extras.require("onnxruntime", "running a model to learn the sizes and values inside it")
     exposed = onnx.ModelProto()
     exposed.CopyFrom(model)
     needed, nodes = set(names), []
