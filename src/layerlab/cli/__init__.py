@@ -1,55 +1,51 @@
 """The command line: the only code that prints or exits.
 
-Commands import the heavy parts of the lab when they run, so that `--help` and `validate` answer at once.
+Only the command that is asked for is loaded, and it imports the heavy parts of the lab when it runs. So `--help` and
+`validate` answer at once.
 """
 
+import importlib
 import io
 import sys
+from collections.abc import Sequence
 from typing import Annotated, cast
 
 import typer
 
 from layerlab import __version__
-from layerlab.cli import (
-    compare,
-    compress,
-    example,
-    hunt,
-    importing,
-    init,
-    report,
-    run,
-    stacks,
-    step,
-    terminal,
-    triage,
-    validate,
-)
-from layerlab.cli.script_options import WithScriptArguments
+from layerlab.cli import terminal
 from layerlab.util import own_errors
 from layerlab.util.errors import from_os_error
 from layerlab.util.exit_codes import BAD_USAGE, BROKEN_PIPE, FOUND, INTERRUPTED
 from layerlab.util.garbage_collection import collect_seldom
 
-app = typer.Typer(
-    help="Find which version of torch, CUDA, cuDNN or TensorRT broke or slowed your script, and in which call.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(validate.validate)
-app.command(cls=WithScriptArguments)(run.run)
-app.command(cls=WithScriptArguments)(compare.compare)
-app.command(cls=WithScriptArguments)(triage.triage)
-app.command()(hunt.hunt)
-app.add_typer(importing.app, name="import")
-app.command()(init.init)
-app.command()(report.report)
-app.command()(example.example)
-app.command()(compress.compress)
-app.add_typer(stacks.app, name="stacks")
-app.add_typer(step.app, name="step", hidden=True)
+# Each is a module here, with a function of the same name or, if it has subcommands, an `app`.
+COMMANDS = (
+    "validate", "run", "compare", "triage", "hunt", "init", "report", "example", "compress", "import", "stacks", "step"
+)  # fmt: skip
+_TAKE_A_PROGRAM = ("run", "compare", "triage")
+
+
+def _app(commands: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Find which version of torch, CUDA, cuDNN or TensorRT broke or slowed your script, and in which call.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name in commands:
+        module = importlib.import_module(f"{__name__}.{'importing' if name == 'import' else name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, hidden=name == "step")
+        elif name in _TAKE_A_PROGRAM:
+            from layerlab.cli.script_options import WithScriptArguments
+
+            app.command(cls=WithScriptArguments)(getattr(module, name))
+        else:
+            app.command()(getattr(module, name))
+    return app
 
 
 def _show_version(is_given: bool) -> None:
@@ -58,7 +54,6 @@ def _show_version(is_given: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
@@ -72,7 +67,7 @@ def main() -> None:
     terminal.show_logs()
     collect_seldom()
     try:
-        app(prog_name="layerlab")
+        _app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="layerlab")
     except SystemExit as leaving:
         if leaving.code == FOUND and not isinstance(cause := leaving.__context__, typer.Exit):
             # typer and rich exit with 1 on an abort or a broken pipe, but layerlab reserves 1 for findings.

@@ -18,6 +18,8 @@ from layerlab.util.printable import printable
 from layerlab.worker.protocol import MAX_SECONDS
 
 if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
     from layerlab.cases.interface import Case
     from layerlab.results.program import Culprit
     from layerlab.results.records import Result
@@ -190,16 +192,9 @@ def show_logs() -> None:
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yields a progress callback. It draws bars on a terminal, and otherwise prints an occasional line."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
-
     from layerlab.runner.activity import LOGGER as ACTIVITY
 
-    class Count(MofNCompleteColumn):
-        def render(self, task: Any) -> Text:
-            return Text() if task.total is None else super().render(task)
-
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), Count()
-    bars = Progress(*columns, console=err, transient=True, auto_refresh=False)
+    bars = _bars() if err.is_terminal else None
     tasks: dict[str, TaskID] = {}
     shown, last_line = time.monotonic(), ""
 
@@ -208,7 +203,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         if relayed("progress", what, done, total):
             return
         line = f"{what}: {done} of {total}"
-        if err.is_terminal:
+        if bars:
             bars.start()
             if what not in tasks:
                 tasks[what] = bars.add_task(what)
@@ -221,7 +216,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         def emit(self, record: logging.LogRecord) -> None:
             nonlocal shown
             if text := record.getMessage():
-                if err.is_terminal and RELAY_VARIABLE not in os.environ:
+                if bars and RELAY_VARIABLE not in os.environ:
                     bars.start()
                     if ACTIVITY not in tasks:
                         tasks[ACTIVITY] = bars.add_task(text, total=None)
@@ -229,7 +224,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
                 elif time.monotonic() - shown > PLAIN_PROGRESS_SECONDS:
                     shown = time.monotonic()
                     logging.getLogger("layerlab").info("%s", text)
-            elif ACTIVITY in tasks:
+            elif bars and ACTIVITY in tasks:
                 bars.update(tasks[ACTIVITY], visible=False, refresh=True)
 
     activity = logging.getLogger(ACTIVITY)
@@ -240,8 +235,19 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     finally:
         activity.handlers, activity.propagate = [], True
         activity.setLevel(logging.NOTSET)
-        if tasks:
+        if bars and tasks:
             bars.stop()
+
+
+def _bars() -> "Progress":
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    class Count(MofNCompleteColumn):
+        def render(self, task: Any) -> Text:
+            return Text() if task.total is None else super().render(task)
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), Count()
+    return Progress(*columns, console=err, transient=True, auto_refresh=False)
 
 
 def print_reason(reason: str | None, console: Console = out) -> None:

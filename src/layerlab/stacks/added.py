@@ -10,7 +10,6 @@ from importlib import metadata
 from pathlib import Path
 
 from filelock import FileLock
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -41,7 +40,7 @@ class Added:
 def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder) -> Added:
     """Locks and installs what the stack lacks, once. Raises StackError if that cannot be done for this stack."""
     wanted = [packages.file_of(text) or text for text in requirements]
-    if stack.has_added_packages or all(isinstance(item, str) and _is_met(Requirement(item), probe) for item in wanted):
+    if stack.has_added_packages or all(isinstance(item, str) and _is_met(item, probe) for item in wanted):
         return Added()
     home = folder.environments.absolute() / "with"
     home.mkdir(parents=True, exist_ok=True)
@@ -53,7 +52,7 @@ def add(requirements: Sequence[str], stack: Stack, probe: Probe, folder: Folder)
     if (target / _UNUSABLE).exists():
         raise StackError((target / _UNUSABLE).read_text("utf-8"))
     versions = _versions(target)
-    for pinned in (Requirement(item) for item in wanted if isinstance(item, str)):
+    for pinned in (packages.parse_requirement(item) for item in wanted if isinstance(item, str)):
         version = versions.get(pinned.name) if pinned.name in companions.NAMES else None
         if version and not pinned.specifier.contains(Version(version).base_version):
             raise StackError(f"the build that loads beside this torch is {pinned.name} {version}")
@@ -154,7 +153,8 @@ class _Adding:
             raise StackError("nothing is installed offline. Run the script once on a connected host")
 
 
-def _is_met(requirement: Requirement, probe: Probe) -> bool:
+def _is_met(text: str, probe: Probe) -> bool:
+    requirement = packages.parse_requirement(text)
     version = probe.packages.get(requirement.name)
     is_plain = not (requirement.extras or requirement.url)
     return is_plain and version is not None and requirement.specifier.contains(version, prereleases=True)

@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from layerlab.stacks import from_files
 from layerlab.stacks.model import Recipe, Stack, read_stacks
 from layerlab.util.errors import LabError, suggest
@@ -69,6 +67,8 @@ class Catalog:
         return [Stack(argument, Recipe(python=str(path)), self.folder.root)]
 
     def _required(self, argument: str) -> Stack:
+        from packaging.requirements import InvalidRequirement, Requirement
+
         try:
             torch = Requirement(argument.lower())
         except InvalidRequirement:

@@ -12,12 +12,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import PathDistribution
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from layerlab.util.digest import digest
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,9 @@ class Package:
         return str(_direct_url(self.metadata).get("url", ""))
 
     @cached_property
-    def _requirements(self) -> list[Requirement]:
+    def _requirements(self) -> list["Requirement"]:
+        from packaging.requirements import InvalidRequirement, Requirement
+
         found = []
         for text in (self.metadata.requires or ()) if self.metadata else ():
             try:
@@ -65,8 +69,10 @@ class Package:
         """The packages that it requires, if only for an extra."""
         return {canonicalize_name(needed.name) for needed in self._requirements}
 
-    def requires(self, python: str) -> dict[str, Requirement]:
+    def requires(self, python: str) -> dict[str, "Requirement"]:
         """What it needs on that release of Python, without any extra, by name."""
+        from packaging.requirements import Requirement
+
         markers = {"python_version": minor(python), "python_full_version": python, "extra": ""}
         wanted = (needed for needed in self._requirements if not needed.marker or needed.marker.evaluate(markers))
         found: dict[str, Requirement] = {canonicalize_name(needed.name): needed for needed in wanted}

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from layerlab.stacks.uv import Uv
@@ -172,6 +171,8 @@ class UserPackages:
 
 def python_request(file: PackageFile) -> str:
     """The Python that the project names in .python-version, if the file allows it, or else all that it allows."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
     locked = {} if file.kind == "requirements" else _toml(file.path)
     required = locked.get("requires-python") or _toml(file.project / "pyproject.toml").get("project", {}).get(
         "requires-python", ANY_PYTHON

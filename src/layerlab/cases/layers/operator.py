@@ -23,6 +23,7 @@ FUNCTIONS = (
     *("huber_loss", "l1_loss", "margin_ranking_loss", "mse_loss", "multi_margin_loss", "multilabel_margin_loss"),
     *("multilabel_soft_margin_loss", "poisson_nll_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss"),
 )
+_BY_SPELLING = {name.replace("_", "") + end: name for name in reversed(FUNCTIONS) for end in ("", "loss")}
 MAX_VALUE_CHARACTERS = 100_000  # room for the shapes of every parameter of a large model
 _ATEN = re.compile(r"(?:torch\.)?(?:ops\.)?aten(?:\.|::)(\w+)(?:\.(\w+))?", re.IGNORECASE | re.ASCII)
 _OF_A_PACKAGE = re.compile(r"(?:torch\.ops\.(?=\w+\.)|(?=\w+::))([a-zA-Z_]\w*)(?:\.|::)(\w+(?:\.\w+)?)", re.ASCII)
@@ -37,8 +38,7 @@ def operator_name(typed: str) -> str | None:
         return ".".join(filter(None, ["aten", found[1], found[2]])).lower().removesuffix(".default")
     if found := _OF_A_PACKAGE.fullmatch(typed):
         return f"torch.ops.{found[1]}.{found[2]}".removesuffix(".default")
-    word = typed.lower().rpartition(".")[2].replace("_", "")
-    return next((name for name in FUNCTIONS if word in (plain := name.replace("_", ""), f"{plain}loss")), None)
+    return _BY_SPELLING.get(typed.lower().rpartition(".")[2].replace("_", ""))
 
 
 @cache

@@ -9,16 +9,18 @@ import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from layerlab.cases.values import path_text
 from layerlab.util.errors import LabError
 from layerlab.util.masking import masked
 from layerlab.util.package_files import PackageFile, read
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 _BLOCK = re.compile(r"(?m)^# /// script[ \t]*\n((?:^#(?: .*)?\n)+?)^# ///[ \t]*$")
 # A comma may also join the bounds of one requirement, and a space may follow the @ before its URL.
@@ -40,7 +42,7 @@ def declared(source: str, script: Path) -> tuple[str, ...]:
         raise ValueError(f"its '# /// script' block is not valid TOML: {error}") from None
     if not isinstance(listed := block.get("dependencies", []), list):
         raise ValueError("in its '# /// script' block, dependencies must be a list")
-    requirements = _without_torch(_requirement(str(dependency)) for dependency in listed)
+    requirements = _without_torch(parse_requirement(str(dependency)) for dependency in listed)
     if requirements and _has_uv_settings(block):
         return (_reference(PackageFile(script, script.parent, block=text)),)
     return tuple(sorted(requirements))
@@ -54,7 +56,7 @@ def added(texts: Sequence[str], home: Path) -> tuple[list[str], list[str]]:
             written.append(path_text(file.path) + file.suffix)
             needed += _of_file(file)
         elif item:
-            if not (requirements := _without_torch([_requirement(item)])):
+            if not (requirements := _without_torch([parse_requirement(item)])):
                 raise ValueError(f"the stack decides which torch is used. To choose it, give -s {item}")
             written, needed = written + requirements, needed + requirements
     return written, needed
@@ -92,7 +94,7 @@ def _of_file(file: PackageFile) -> list[str]:
 
 def _plain_list(text: str) -> list[str] | None:
     try:
-        listed = [_requirement(line) for line in re.sub(r"(?m)(^|\s)#.*", "", text).splitlines() if line.strip()]
+        listed = [parse_requirement(line) for line in re.sub(r"(?m)(^|\s)#.*", "", text).splitlines() if line.strip()]
     except ValueError:
         return None
     is_plain = not any(
@@ -120,7 +122,9 @@ def _has_uv_settings(block: dict[str, Any]) -> bool:
     return bool(settings)
 
 
-def _requirement(text: str) -> Requirement:
+def parse_requirement(text: str) -> "Requirement":
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
@@ -129,5 +133,5 @@ def _requirement(text: str) -> Requirement:
     return requirement
 
 
-def _without_torch(requirements: Iterable[Requirement]) -> list[str]:
+def _without_torch(requirements: Iterable["Requirement"]) -> list[str]:
     return [str(requirement) for requirement in requirements if requirement.name != "torch"]
