@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, get_args
 
 from layerlab.cases.values import BOOLEAN, Kind, choice
@@ -25,8 +26,7 @@ class KnownFailure:
 
     def covers(self, versions: Mapping[str, str]) -> bool:
         """Whether the versions are in range. A build suffix, as in 2.3.1.post100 or 2.11.0+cu130, is ignored."""
-        releases = {name: found[0] for name, text in versions.items() if (found := re.match(r"\d+(\.\d+)*", text))}
-        return all(library in releases and wanted.contains(releases[library]) for library, wanted in self.ranges)
+        return all(_is_in_range(versions.get(library, ""), str(wanted)) for library, wanted in self.ranges)
 
     @property
     def versions(self) -> str:
@@ -34,6 +34,15 @@ class KnownFailure:
 
     def __str__(self) -> str:
         return f"{self.versions}, {self.link}" if self.link else self.versions
+
+
+@cache
+def _is_in_range(version: str, wanted: str) -> bool:
+    """Cached, since a report asks this thousands of times of a few versions, and parsing them is slow."""
+    from packaging.specifiers import SpecifierSet
+
+    release = re.match(r"\d+(\.\d+)*", version)
+    return release is not None and SpecifierSet(wanted).contains(release[0])
 
 
 def read_known(node: Node) -> tuple[KnownFailure, ...]:

@@ -2,7 +2,10 @@
 
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Sequence
+
+from layerlab.util.child_processes import die_with_parent
 
 MAX_PROCESSES = 4  # each process ends up with a copy of much of the store
 LEAST_JOBS = 100  # jobs per process, for a process to be worth starting
@@ -29,6 +32,30 @@ def on_all_cores(jobs: Sequence[Job]) -> None:
         for helper in helpers:
             helper.kill()
             helper.join()
+
+
+def run_forked(job: Job) -> tuple[int, str]:
+    """Runs a job that may change global state or exit, and returns its exit code and all that it printed."""
+    reading, writing = os.pipe()
+
+    def captured() -> None:
+        die_with_parent()
+        for descriptor in (1, 2):
+            os.dup2(writing, descriptor)
+        sys.stdout = sys.stderr = os.fdopen(writing, "w", encoding="utf-8", errors="backslashreplace")
+        job()
+
+    child = multiprocessing.get_context("fork").Process(target=captured)
+    child.start()
+    os.close(writing)
+    try:
+        with open(reading, encoding="utf-8", errors="replace") as printed:
+            output = printed.read()
+        child.join()
+        return child.exitcode or 0, output
+    finally:
+        child.kill()
+        child.join()
 
 
 def _help(jobs: Sequence[Job], parent: int) -> None:

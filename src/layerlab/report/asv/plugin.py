@@ -43,6 +43,8 @@ from layerlab.workflow.config import read_config
 
 Entry = Callable[..., Any]  # an asv command's entry point, which takes asv's configuration and the arguments
 
+given_views: list[View] | None = None  # set if asv runs in a fork of a process that has made them
+
 
 def setup() -> None:
     """asv calls this before each command."""
@@ -204,7 +206,7 @@ def _on_stack(conf: Any, arguments: Namespace) -> Path:
 
 
 def _views(folder: Folder) -> list[View]:
-    return views(read_config(folder), Store(folder.results))
+    return views(read_config(folder), Store(folder.results)) if given_views is None else given_views
 
 
 def _exported(conf: Any) -> list[View]:
