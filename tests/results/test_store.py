@@ -1,6 +1,9 @@
+import gzip
 import random
 import subprocess
 import sys
+from itertools import product
+from unittest import mock
 
 import pytest
 from invented import CASE, GPU, result
@@ -116,6 +119,17 @@ def test_processes_index_at_once_and_one_that_is_killed_does_no_harm(tmp_path):
         for first in (dies, "", "")
     ]
     assert [reader.communicate()[0] for reader in readers][1:] == ["800\n"] * 2
+
+
+def test_compressed_files_are_each_unpacked_once_in_whatever_order_they_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 8)
+    contents = {tmp_path / f"{number}.jsonl.gz": random.Random(number).randbytes(20 + number) for number in range(9)}
+    for path, content in contents.items():
+        path.write_bytes(gzip.compress(content))
+    with mock.patch("gzip.open", wraps=gzip.open) as opened:
+        for start, length, (path, content) in product(range(30), range(-1, 20), contents.items()):
+            assert files.read(path, start, length) == content[start:][: None if length < 0 else length]
+    assert opened.call_count == len(contents)
 
 
 def test_the_command_compresses_only_old_files_and_loses_nothing(standin):

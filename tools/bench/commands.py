@@ -92,6 +92,11 @@ def on_a_stack(lab: Scratch, size: Size) -> Iterator[Row]:
 
 def on_a_store(lab: Scratch, size: Size) -> Iterator[Row]:
     scale.fill(lab.root, size.stored)
+    (whole,) = lab.root.glob("results/*.jsonl")
+    lines = whole.read_bytes().splitlines(keepends=True)
+    for stack in scale.STACKS:  # a file for each, as if each had been run on its own
+        whole.with_stem(stack).write_bytes(b"".join(line for line in lines if f'"stack":"{stack}"'.encode() in line))
+    whole.unlink()
     for state in (", first", ""):  # the first builds the index
         yield f"report --stored{state}", layerlab("report", "--stored")
     yield "load_results()", api("layerlab.load_results()")

@@ -4,13 +4,14 @@ import gzip
 import shutil
 import time
 import zlib
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 
 from layerlab.util.errors import LabError
 from layerlab.util.files import files_under
 
 PLAIN, COMPRESSED = ".jsonl", ".jsonl.gz"
+BLOCK_BYTES = 2**15
 _RECORD_START = b'{"format":'
 
 
@@ -24,16 +25,24 @@ def listed(folder: Path) -> list[Path]:
 def read(path: Path, start: int = 0, length: int = -1) -> bytes:
     """Reads a range of bytes. In a compressed file, offsets refer to the uncompressed content."""
     if path.suffix == ".gz":
-        return _unpacked(path, path.stat().st_mtime_ns)[start : start + length if length >= 0 else None]
+        first, offset = divmod(start, BLOCK_BYTES)
+        end = (start + length) // BLOCK_BYTES + 1 if length >= 0 else None
+        content = b"".join(map(zlib.decompress, _blocks(path, path.stat().st_mtime_ns)[first:end]))
+        return content[offset : offset + length if length >= 0 else None]
     with path.open("rb") as file:
         file.seek(start)
         return file.read(length)
 
 
-@lru_cache(maxsize=4)
-def _unpacked(path: Path, _changed: int) -> bytes:
+@cache
+def _blocks(path: Path, _changed: int) -> list[bytes]:
+    """The file, compressed again in blocks that can each be read alone, which gzip does not allow.
+
+    A report reads from all files in turn, so each must stay in memory, and unpacked they might not fit.
+    """
     try:
-        return gzip.decompress(path.read_bytes())
+        with gzip.open(path) as file:
+            return [zlib.compress(block, level=1) for block in iter(lambda: file.read(BLOCK_BYTES), b"")]
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise LabError("this compressed file of results is damaged. Restore it, or move it away", str(path)) from None
 
