@@ -51,11 +51,12 @@ lock:
 $(AXE):
 	npm install --silent --no-audit --no-fund --prefix build/axe axe-core@4.14.1
 
+# Bytecode only saves time, so a file that does not compile is no error. Packages' own tests would double the work.
 $(READY): requirements.lock pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "layerlab needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
 	sed -n '/^uv==/,/[^\\]$$/p' requirements.lock | $(BIN)/pip install --quiet --require-hashes --requirement /dev/stdin
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes --no-deps --requirement requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes --no-deps --requirement requirements.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
-	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' src .venv/lib || true
 	touch $@

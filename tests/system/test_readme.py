@@ -44,12 +44,13 @@ def test_each_command_does_what_the_readme_says(tmp_path):
 
     env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     for command, (code, words) in zip(commands, EXPECTED.values(), strict=True):
+        # One finding is triaged, and Snakemake spends nothing on those that are left. tests/triage has every kind.
+        config, seconds = clone / "lab.yaml", 15 if command == "make report" else 0
+        config.write_text(re.sub(r"triage_budget: \d+", f"triage_budget: {seconds}", config.read_text()))
         line = command if command.startswith("make") else f"{ELSEWHERE[1]} && {command}"
         done = subprocess.run(["bash", "-c", line], cwd=clone, env=env, capture_output=True, text=True)
         assert words in done.stdout, done.stdout + done.stderr
         assert done.returncode == code, done.stdout + done.stderr
-        if command == "make report":  # so that Snakemake does not spend another budget on the findings that are left
-            config = clone / "lab.yaml"
-            config.write_text(re.sub(r"triage_budget: \d+", "triage_budget: 0", config.read_text()))
+    assert list(clone.glob("results/triage/*.triage.json"))
     assert RANGE in (clone / "build/asv/regressions.xml").read_text()
     assert broken_links(clone / "build") == broken_links(clone / "build/example/build") == []
