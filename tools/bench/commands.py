@@ -1,6 +1,7 @@
 """The CPU time of every command and API function, once on a small input and once on a large one.
 
 `python tools/bench/commands.py PYTHON [without_a_stack | on_a_stack | on_a_store ...]`, where PYTHON has torch.
+It must be the same release of Python as this one, since `record()` imports layerlab into it.
 Each row is a new process, and counts its start and its children. Checking a program is timed by scripts.py.
 """
 
@@ -72,7 +73,10 @@ def on_a_stack(lab: Scratch, size: Size) -> Iterator[Row]:
     if size is SMALL:
         yield "stacks show", layerlab("stacks", "show", old)
         yield "hunt --budget 5", layerlab("hunt", "-s", old, "--budget", "5", "--seed", "0")
-    lab.write("lab.yaml", {"series": {"mine": {"stacks": [old, new], "suites": cases, "triage_budget": 0}}})
+        lab.write("envs/tiny.yaml", {"pip": ["six"]})
+        yield from ((f"stacks {verb}", layerlab("stacks", verb, "tiny")) for verb in ("lock", "build", "remove"))
+    series = {"stacks": [old, new], "suites": cases, "triage_budget": 0}
+    lab.write("lab.yaml", {"series": {"mine": series}})
     lab.layerlab("init")
     for state in ("", ", stored"):
         yield f"run{state}", layerlab("run", cases, "-s", old)
@@ -88,6 +92,8 @@ def on_a_stack(lab: Scratch, size: Size) -> Iterator[Row]:
         yield f"report{state}", layerlab("report", "--cores", "1")
     (lab.root / "train.py").write_text(PROGRAM.format(size.run))
     yield "import script", layerlab("import", "script", "train.py", "-s", old)
+    recording = f"import sys; sys.path += {sys.path}; import layerlab\nwith layerlab.record('block.yaml'): import train"
+    yield "record()", [lab.python, "-c", recording]
 
 
 def on_a_store(lab: Scratch, size: Size) -> Iterator[Row]:
