@@ -86,7 +86,7 @@ log("start", before, library.mode, library.save is torch.save, sys.argv, __name_
 log("draw", torch.rand(1).item(), library.random.random())
 open("made", "w").close()
 """
-    steps = "    log('step', os.getpid())\n    time.sleep(0.03)\n    log('step', os.getpid())\n"
+    steps = "    log('step', os.getpid())\n    time.sleep(0.05)\n    log('step', os.getpid())\n"
     lab.write("train.py", LOGGING + start + TRAINING + steps)
     found = lab.compare(*stacks(lab, "old", "new"), "train.py", "--threshold", "device_time=2x", "--", "an argument")
     assert (found["summary"]["values"], [finding["verdict"] for finding in found["findings"]]) == (

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from ..protocol import GO_PIPE, OFFER_PIPE
 
 POLL_SECONDS = 0.1
+SETTLING_SECONDS = 0.02
 _ALONE, _BESIDE_IMPORTS, _BESIDE_ANYTHING = b"alone\n", b"beside imports\n", b"beside anything\n"
 _LOCKS = {_ALONE: fcntl.LOCK_EX, _BESIDE_IMPORTS: fcntl.LOCK_SH, _BESIDE_ANYTHING: fcntl.LOCK_UN}
 
@@ -69,6 +70,8 @@ class Turns:
             if self._is_other_waiting():
                 _send(int(line), signal.SIGSTOP)
                 self._take(fcntl.LOCK_EX)
+                if not self._is_other_waiting():  # it has just ended, and its parent is still cleaning up
+                    time.sleep(SETTLING_SECONDS)
                 _send(int(line), signal.SIGCONT)
             os.write(self._go, b"1")
 

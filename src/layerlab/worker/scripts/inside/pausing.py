@@ -13,7 +13,7 @@ from ...protocol import GO_PIPE, OFFER_PIPE
 from .imports import memory
 from .preloadable import open_files
 
-TURN_SECONDS = 0.025  # at least, since the first step after a pause finds the caches cold
+TURN_SECONDS = 0.04  # at least, since the first step after a pause finds the caches cold
 MEMORY_FACTOR = 4  # the two runs together may take half of the machine's memory
 
 
