@@ -14,7 +14,7 @@ request, device, draws = json.load(sys.stdin), Device("cpu", 1), []
 if tile_elements := request.get("tile_elements"):
     device.tile_elements = lambda: tile_elements
 if request["is_large"]:
-    witnesses.FREE_WORK = witnesses.MOST_WORK = references.LEAST_TILED = 0
+    witnesses.FREE_WORK = references.LEAST_TILED = 0
     large_tensors.LARGE = 64
 real_witness = witnesses.Witness
 witnesses.Witness = lambda *args, **kwargs: draws.append(1) or real_witness(*args, **kwargs)

@@ -361,6 +361,6 @@ def test_a_healthy_call_is_not_wrong_for_lack_of_witnesses():
 
 
 @pytest.mark.real
-def test_an_error_that_more_witnesses_might_explain_is_undecided():
+def test_an_error_near_the_tolerance_is_wrong_in_a_large_call_too():
     ((_, found),) = checked(["matmul input=64x32 other=32x48"], [1 + 1.5 * 2**-13], is_large=True).items()
-    assert found["wrong"] == 0 and found["undecided"] > 0 and "too large to tell" in found["notes"][0]
+    assert found["wrong"] > 0 and found["undecided"] == 0

@@ -46,10 +46,9 @@ class Witness(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """A place between costly witnesses, where the rest may be skipped. What they might explain is then undecided."""
+    """A place between costly witnesses. The rest are skipped only if some value is wrong whatever they show."""
 
     luck: float  # the rest might reach this many times as far as those so far
-    is_over_budget: bool
 
 
 class Comparison:
@@ -81,12 +80,10 @@ class Comparison:
         return self
 
     def _explain(self, doubtful: list[_Block], exact: Tensors, witnesses: Iterable[Witness | Checkpoint]) -> None:
-        doubts = math.inf
         for witness in witnesses:
             if isinstance(witness, Checkpoint):
-                self._is_costly, before, doubts = True, doubts, sum(count_of(block.doubts()) for block in doubtful)
-                wrong = {block.tally.name for block in doubtful if block.is_far_off(witness.luck)}
-                if wrong or (witness.is_over_budget and 2 * doubts > before):
+                self._is_costly = True
+                if wrong := {block.tally.name for block in doubtful if block.is_far_off(witness.luck)}:
                     for block in doubtful:  # in a result that is wrong anyway, luck can only change the count
                         block.excused = block.most_explained(1 if block.tally.name in wrong else witness.luck)
                     return

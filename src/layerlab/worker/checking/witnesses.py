@@ -26,9 +26,8 @@ DRAWS_FOR_ELEMENTS = 16  # of each kind; more, since an element has no neighbour
 INPUT_MARGIN = 2  # inputs are exact, so moving them only stands in for an early rounding inside the kernel
 SAME_VALUE = 1.01  # the margin of a witness that should give just the kernel's own value
 STRETCH = 2.0**-34  # enough to change how float64 rounds, while its square is too small to show
-# The work of witnesses is counted in the elements that they read and compute, and these limits are in tiles.
+# The work of witnesses is counted in the elements that they read and compute, and this limit is in tiles.
 FREE_WORK = 2  # past it, draws end once some value is far off
-MOST_WORK = 32  # past it, they also end once they explain little
 
 
 class Witnesses:
@@ -67,7 +66,7 @@ class Witnesses:
                 yield from itertools.chain(scaled, eager)
                 if done == 1 and op.scope != "row":  # equal inputs share its luck, so one draw is too few
                     yield self._stretched(part, exact)
-                yield Checkpoint(math.sqrt(DRAWS_FOR_ELEMENTS / done), self._work > MOST_WORK)
+                yield Checkpoint(math.sqrt(DRAWS_FOR_ELEMENTS / done))
         yield from eager
 
     def _eager(self, part: Part) -> Iterator[Witness]:
