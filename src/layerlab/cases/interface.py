@@ -188,6 +188,8 @@ class ShrinkableCase(Case):
 class ProgramCase(Case):
     """The user's own code, which is launched in processes of its own."""
 
+    deselected: tuple[str, ...]  # the ids of pytest's tests that are not run
+
     @property
     def short_name(self) -> str:
         return self.name or self.subject

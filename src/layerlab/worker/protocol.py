@@ -11,7 +11,7 @@ import hashlib
 import json
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Optional, TypedDict
 
 from .tracing.records import TraceOptions
@@ -325,6 +325,11 @@ def fallback_lines(operator: str) -> str:
         f"torch._inductor.lowering.make_fallback(torch.ops.aten.{operator}, warn=False, override_decomp=True)\n"
         f"torch.compiler.config.cache_key_tag = 'eager {operator}'  # or a cached graph would be used"
     )
+
+
+def reach(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """How far a tensor's last element lies behind its first, in elements."""
+    return sum((size - 1) * stride for size, stride in zip(shape, strides) if size)
 
 
 def shape_argument(shape: Shape) -> str:

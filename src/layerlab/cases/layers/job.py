@@ -10,7 +10,7 @@ from layerlab.cases.layers.operator import is_argument, likely_shape
 from layerlab.cases.ops.base import Invalid, Op, Plan, Shape, Tensor, library_rule, require
 from layerlab.cases.settings import ATTRIBUTES
 from layerlab.cases.values import BYTES_PER_ELEMENT, ONLY_A_BATCH, shape_text
-from layerlab.worker.protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, TensorSpec
+from layerlab.worker.protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, TensorSpec, reach
 
 MAX_DIMENSIONS = 16
 
@@ -156,8 +156,8 @@ def _tensor_spec(name: str, tensor: Tensor, given: dict[str, Any], settings: dic
         f"{key}.strides",
         f"{key}.strides needs a value for each dimension of {shape_text(shape)}",
     )
-    reach = attributes.get("offset", 0) + sum((n - 1) * s for n, s in zip(shape, strides or (), strict=False))
-    require(reach < MAX_ELEMENTS, f"{key}.strides", f"{name} spans more than the limit of 2^40 elements")
+    last = attributes.get("offset", 0) + reach(shape, strides or ())
+    require(last < MAX_ELEMENTS, f"{key}.strides", f"{name} spans more than the limit of 2^40 elements")
     require(
         tensor.differentiable or not attributes.get("requires_grad"),
         f"{key}.requires_grad",

@@ -54,7 +54,7 @@ class ScriptCase(ProgramCase):
     measure: str | None = None
     given_gpus: int | None = None
     asked_gpus: int = 1  # by the options of a launcher such as torchrun
-    deselected: tuple[str, ...] = ()  # the ids of pytest's tests that are not run
+    deselected: tuple[str, ...] = ()
     switches: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

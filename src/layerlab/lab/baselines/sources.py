@@ -24,7 +24,7 @@ def text_of(case: ProgramCase, without: str = "") -> str:
 
     So is the key `without`.
     """
-    keys = keys_of(case.portable_text)
+    keys = _keys_of(case.portable_text)
     words = (
         f"{key}={shlex.quote(without_folders(value, case.folders))}"
         for key, value in keys.items()
@@ -33,7 +33,7 @@ def text_of(case: ProgramCase, without: str = "") -> str:
     return " ".join(["script", *words])
 
 
-def keys_of(text: str) -> dict[str, str]:
+def _keys_of(text: str) -> dict[str, str]:
     return dict(word.partition("=")[::2] for word in shlex.split(text)[1:])
 
 
@@ -54,7 +54,7 @@ def digests(case: ProgramCase, imported: Iterable[str], not_under: Sequence[Path
 def difference(case: ProgramCase, program: str, saved: Mapping[str, str]) -> str | None:
     """Why the case is not the program that was saved."""
     if (text := text_of(case)) != program:
-        was, now = keys_of(program), keys_of(text)
+        was, now = _keys_of(program), _keys_of(text)
         keys = [key for key in was | now if was.get(key) != now.get(key)]
         causes = {"path": "another program", "command": "another program or other arguments", "args": "other arguments"}
         causes |= {key: f"a run with another --{key}" for key in ("steps", "measure", "gpus")}

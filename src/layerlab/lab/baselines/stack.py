@@ -1,7 +1,6 @@
 """A baseline in the place of a stack: it answers with the runs that it holds, and can make no others."""
 
 import os
-import shlex
 import socket
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +43,7 @@ class BaselineStack(Stack):
         if sources.text_of(case, without="deselect") != self.baseline.program:
             return None
         screen, *later = (
-            _without_tests(run, _deselected(case)) for run in (self._history.screen, *self._history.later)
+            _without_tests(run, set(case.deselected)) for run in (self._history.screen, *self._history.later)
         )
         return History(screen, later)
 
@@ -125,14 +124,10 @@ class SavedRuns(Supervisor):
 
     def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
         """Any variant of the program, such as one with a switch, is to compute what the program itself did."""
-        trace, left_out = self._stack.baseline.trace(options), _deselected(case)
+        trace, left_out = self._stack.baseline.trace(options), set(case.deselected)
         if not left_out:
             return trace
         return replace(trace, points=[p for p in trace.points if p.scope.partition(", rank ")[0] not in left_out])
-
-
-def _deselected(case: ProgramCase) -> set[str]:
-    return set(shlex.split(sources.keys_of(case.portable_text).get("deselect", "")))
 
 
 def _without_tests(result: Result, tests: set[str]) -> Result:

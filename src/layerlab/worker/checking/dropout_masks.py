@@ -15,6 +15,7 @@ import torch
 from ..operators.random_draws import DEVIATIONS, LEAST_SAMPLE
 from ..ops.base import Tensors
 from ..process.failures import WrongShape
+from ..protocol import reach
 
 # Takes a layer's tensors and any changed arguments, and returns its output with the random numbers of the real call.
 Redraw = Callable[..., torch.Tensor]
@@ -62,7 +63,7 @@ def _of_attention(
 def _filled_like(x: torch.Tensor, value: float) -> torch.Tensor:
     """It has the same strides and alignment, which choose the kernel."""
     offset = x.storage_offset() % 64
-    extent = offset + 1 + sum((size - 1) * step for size, step in zip(x.shape, x.stride()) if size)
+    extent = offset + 1 + reach(x.shape, x.stride())
     return x.new_full((extent,), value).as_strided(x.shape, x.stride(), offset).detach().requires_grad_(x.requires_grad)
 
 

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from ..process.failures import InvalidCall
-from ..protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, Shape, TensorSpec
+from ..protocol import MAX_ELEMENTS, OPERATOR, Job, LayerSpec, Shape, TensorSpec, reach
 from .arguments import Bound, bind, parameter_of
 from .usual_values import usual
 
@@ -44,9 +44,9 @@ def tensor_spec(name: str, shape: Shape, attributes: dict[str, Any], settings: d
     keeps_its_dtype = file and ("float" not in file["dtype"] or not is_inexact(settings["dtype"]))
     dtype = attributes.get("dtype") or (file["dtype"] if file and keeps_its_dtype else settings["dtype"])
     wants_gradient = attributes.get("requires_grad", settings["pass"] == "backward" and is_inexact(dtype))
-    reach = attributes.get("offset", 0) + sum((size - 1) * stride for size, stride in zip(shape, strides or ()))
+    last = attributes.get("offset", 0) + reach(shape, strides or ())
     rules = {
-        f"{name} is over the limit of 2^40 elements": max(math.prod(shape), reach) > MAX_ELEMENTS,
+        f"{name} is over the limit of 2^40 elements": max(math.prod(shape), last) > MAX_ELEMENTS,
         f"{name}.file holds {attributes.get('file_shape')}, but {name} is {list(shape)}": file
         and tuple(attributes["file_shape"]) != shape,
         f"{name}.strides needs a value for each dimension of {list(shape)}": strides and len(strides) != len(shape),

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import torch
 
+from ...protocol import reach
 from ..calls import tensors
 
 Fill = Literal["normal", "alike", "real"]  # the plainest first. "alike" keeps the values' range or their spread
@@ -194,5 +195,5 @@ def _is_strided(x: torch.Tensor) -> bool:
 
 
 def _memory_of(x: torch.Tensor) -> torch.Tensor:
-    span = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
+    span = 1 + reach(x.shape, x.stride())
     return x.as_strided((span + _misalignment(x),), (1,), x.storage_offset() - _misalignment(x))
