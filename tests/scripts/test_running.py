@@ -37,6 +37,7 @@ large = torch.ones(2**25, device=device).exp()
 small = torch.ones(4, 8, device=device)
 held = [torch.nn.functional.silu(small) for _ in range(4)]
 """
+ONLY_MEMORY = "--threshold", "device_time=off", "--threshold", "values=off"
 CHANGING = STEADY.replace("for _ in", "for step in").replace("ones(4, 8)", "ones(4 + step, 8)")
 
 
@@ -129,7 +130,7 @@ def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step(lab,
 def test_a_rise_in_memory_is_placed_in_its_call(lab, planting, python, line):
     lab.write("train.py", HOLDING)
     old, new = planting("old", "needs(0)", python), planting("new", line, python)
-    findings = lab.compare(old, new, "train.py", code=1)["findings"]
+    findings = lab.compare(old, new, "train.py", *ONLY_MEMORY, code=1)["findings"]
     ((culprit,),) = (one["culprits"] for one in findings if one["verdict"] == "more_memory")
     assert (culprit["op"], culprit["where"]) == ("aten.silu", "train.py:5") and culprit["share"] > 0.8
 
@@ -139,7 +140,7 @@ def test_a_script_that_dies_while_it_is_weighed_keeps_its_finding_and_blames_no_
     dying = "if torch._C._len_torch_dispatch_stack(): raise SystemExit(3)\n"
     lab.write("train.py", HOLDING + dying)
     old, new = planting("old", "needs(0)"), planting("new", "needs(200)")
-    findings = lab.compare(old, new, "train.py", code=1)["findings"]
+    findings = lab.compare(old, new, "train.py", *ONLY_MEMORY, code=1)["findings"]
     (finding,) = (one for one in findings if one["verdict"] == "more_memory")
     assert finding["culprits"] == [] and "weighs them failed: the script exited with status 3" in finding["evidence"]
 

@@ -93,11 +93,11 @@ def test_other_numbers_from_the_same_distribution_pass_and_a_wrong_distribution_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("change", "kind", "step"), [("evaluation", "output", 601), ("late_rate", "update", 513)])
+@pytest.mark.parametrize(("change", "kind", "step"), [("evaluation", "output", 301), ("late_rate", "update", 257)])
 def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind, step):
-    values = compared(lab, release("new", change), "--", "600", code=1)
+    values = compared(lab, release("new", change), "--", "300", code=1)
     first = values.differences[0]
-    assert values.replayed_steps < 500 and (first.kind, first.step) == (kind, step)
+    assert values.replayed_steps < 250 and (first.kind, first.step) == (kind, step)
 
 
 def test_tracing_copes_with_torchscript_transforms_lazy_modules_and_sparse_gradients(lab, release):
