@@ -44,3 +44,19 @@ def test_a_stack_that_is_built_spares_building_another():
 def test_a_bug_that_comes_back_has_two_ranges():
     found = ranges(["bad", "good", "passed_over", "bad", None], "abcde")
     assert [(one.last_good, one.first_bad, one.fixed_in) for one in found] == [(None, "a", "b"), ("b", "d", None)]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=12))
+def test_only_a_stack_that_seems_bad_between_two_that_are_bad_is_spared_its_rounds(stacks):
+    seems_bad, is_bad = {index: seems for index, (seems, _) in enumerate(stacks)}, {}
+    while (index := bisecting.next_to_confirm(seems_bad, is_bad)) is not None:
+        is_bad[index] = stacks[index][1]
+    states = [{True: "bad", False: "good"}.get(is_bad.get(index)) for index in seems_bad]
+    spared = seems_bad.keys() - is_bad.keys()
+    assert bisecting.inferred(states) == dict.fromkeys(spared, "bad") and all(seems_bad[index] for index in spared)
+
+
+def test_a_long_stretch_of_slow_stacks_is_confirmed_at_its_ends():
+    seems_bad = dict(enumerate([False] + [True] * 9 + [False]))
+    assert bisecting.next_to_confirm(seems_bad, {0: False, 1: True}) == 9
+    assert bisecting.next_to_confirm(seems_bad, {0: False, 1: True, 9: True, 10: False}) is None

@@ -1,6 +1,6 @@
 """Chooses which stack of a series to run next, and infers the states of the others. It runs nothing itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from layerlab.verdicts.ranges import State
@@ -25,6 +25,14 @@ def next_to_narrow(states: States, built: Sequence[bool]) -> int | None:
             aim = (before + after) / 2 if is_inner else waiting[0] if before < 0 else waiting[-1]
             return min(waiting, key=lambda index: (not built[index], abs(index - aim)))
     return None
+
+
+def next_to_confirm(seems_bad: Mapping[int, bool], is_bad: Mapping[int, bool]) -> int | None:
+    """The next stack whose single run needs rounds. One that seems bad, between two that are bad, needs none."""
+    order = sorted(seems_bad)
+    believed = [is_bad.get(index, seems_bad[index]) for index in order]
+    is_inside = [believed[max(0, place - 1) : place + 2] == [True] * 3 for place in range(len(order))]
+    return next((i for i, inside in zip(order, is_inside, strict=True) if i not in is_bad and not inside), None)
 
 
 def inferred(states: States) -> dict[int, State | None]:

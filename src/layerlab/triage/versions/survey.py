@@ -42,6 +42,7 @@ class Survey:
         self.preferred: str | None = None  # the stack to work on, if it is bad
         self.plain_runs: dict[str, Result] = {}  # that a program has had already, by stack
         self._is_program = isinstance(case, ProgramCase)
+        self._infers_cost = self._is_program  # whose rounds are slow
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None
         self._has_regression: dict[int, bool] = {}
@@ -49,6 +50,7 @@ class Survey:
 
     def explore(self, every_version: bool) -> None:
         """Runs stacks until the bug shows or all have been run. With `every_version`, runs them all."""
+        self._infers_cost &= not every_version
         if len(self.stacks) == 2:  # both will be needed, so let them import torch in parallel
             screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
         for index, stack in enumerate(self.stacks):
@@ -227,9 +229,9 @@ class Survey:
 
     def _settle(self) -> None:
         """Confirms the state of each stack that has run, with more runs or rounds where they are needed."""
+        while (regression := self._regression) and (due := self._next_to_measure(regression)) is not None:
+            self._has_regression[due] = regression.measured(self.case, self._target(due)) is not None
         for index, runs in list(self.runs.items()):
-            if self._regression and index not in self._has_regression and self._is_comparable(index):
-                self._has_regression[index] = self._regression.measured(self.case, self._target(index)) is not None
             while (worst := self._worst) and self.states[index] == "good":
                 self._measure_rate(worst[0])
                 if len(runs) >= attempts_for(self._rates[worst[0]]):
@@ -237,6 +239,11 @@ class Survey:
                 self._run_again(index)
         if worst := self._worst:
             self._measure_rate(worst[0])
+
+    def _next_to_measure(self, regression: MetricRegression) -> int | None:
+        screened = {i: regression.metric.read(self.runs[i][0]) or 0 for i in self.runs if self._is_comparable(i)}
+        seems_bad = {i: self._infers_cost and value > regression.halfway for i, value in screened.items()}
+        return bisecting.next_to_confirm(seems_bad, self._has_regression)
 
     def _look_for_regression(self, gains: bool) -> bool:
         """Looks for the largest confirmed regression between neighbouring stacks, and returns whether there is one.
