@@ -1,14 +1,12 @@
-"""Measures what the check of a script's calls costs, in processor time.
+"""Measures what the check of a script's calls costs.
 
 usage: calls.py PYTHON FOLDER PART...
 The parts are small, large and mean. `large` needs torch 2.9 or later, and `mean` finds its bug on torch 2.1.2.
-Run it under `taskset -c 0`, since threads that wait for each other take processor time.
+Run it on a quiet machine, under `taskset -c 0`.
 """
 
 import json
-import resource
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from scratch import Scratch, say
@@ -40,19 +38,12 @@ LARGE = {
     "mm": "torch.randn(8192, 1024) @ torch.randn(1024, 2048)",
     "convolution": "F.conv2d(torch.randn(16, 32, 128, 128), torch.randn(32, 32, 3, 3))",
 }
-FAULTS = {"healthy": None, "twice the tolerance": 1 + 2**-12, "gross": 1.25}
-
-
-def cpu_seconds(run: Callable[[], tuple[float, str]]) -> tuple[float, str]:
-    """The time of a command and of all its processes, and what it printed."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    _, printed = run()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, printed
+FAULTS = {"healthy": None, "off by 2^-12": 1 + 2**-12, "gross": 1.25}
 
 
 def run(lab: Scratch, case: str, stack: str, *more: str) -> tuple[float, dict]:
     words = "run", "--json", "--again", case, "-s", stack, *more
-    seconds, printed = cpu_seconds(lambda: lab.layerlab(*words, codes=(0, 1, 3)))
+    seconds, printed = lab.layerlab(*words, codes=(0, 1, 3))
     return seconds, json.loads(printed)
 
 
@@ -61,7 +52,7 @@ def small(lab: Scratch) -> None:
     run(lab, "calls.py", lab.stack("healthy"))  # the first run also probes the stack
     for name, lines in SMALL.items():
         (lab.root / "calls.py").write_text(HEAD + lines)
-        plain = min(cpu_seconds(lambda: lab.timed(lab.python, "calls.py"))[0] for _ in range(3))
+        plain = min(lab.timed(lab.python, "calls.py")[0] for _ in range(3))
         seconds, result = run(lab, "calls.py", lab.stack("healthy"))
         program = result["program"]
         say(
