@@ -206,7 +206,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         if bars:
             bars.start()
             if what not in tasks:
-                tasks[what] = bars.add_task(what)
+                tasks[what] = bars.add_task(what, visible=False)
             bars.update(tasks[what], completed=done, total=total, visible=done < total, refresh=True)
         elif done and time.monotonic() - shown > PLAIN_PROGRESS_SECONDS and line != last_line:
             shown, last_line = time.monotonic(), line
