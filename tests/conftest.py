@@ -62,7 +62,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, tmp_path_factory, request):
+    if request.path.parent.name in ("scripts", "values"):  # a probe would cost them one more import of torch
+        (probes := tmp_path_factory.getbasetemp() / "probes").mkdir(exist_ok=True)
+        (tmp_path / "build").mkdir()
+        (tmp_path / "build/probes").symlink_to(probes)
     yield (lab := Lab(tmp_path))
     for pid in lab.processes():  # a test that failed halfway would otherwise slow all later ones
         with contextlib.suppress(ProcessLookupError):

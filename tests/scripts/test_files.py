@@ -37,7 +37,7 @@ def trained(lab, tmp_path_factory):
     saving = "import os, torch; os.mkdir('saved'); [torch.save({'epoch': n}, f'saved/{n}.pt') for n in (0, 1)]"
     subprocess.run([python_of(NEWEST), "-c", saving], cwd=lab.root, check=True)
     (best := tmp_path_factory.mktemp("elsewhere") / "best.pt").write_text("trained for a month")
-    before = snapshot(lab.root), snapshot(best.parent)
+    before = snapshot(lab.root, OF_THE_LAB), snapshot(best.parent)
     yield best
     assert (snapshot(lab.root, OF_THE_LAB), snapshot(best.parent)) == before
 
