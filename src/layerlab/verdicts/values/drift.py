@@ -52,7 +52,13 @@ def judge(old: Trace, new: Trace, jittered: Sequence[Trace]) -> tuple[list[Diffe
         ):
             is_plain = is_exact or difference.size > FACTOR * difference.noise
             (differences if is_plain else doubts).append(difference)
-    return differences[:1], doubts  # the later differences may be effects of the first
+    if not differences:
+        return [], doubts
+    # The later differences may be effects of the first. But steps are summed in stretches, within which a changed
+    # learning rate is listed after the losses that it has moved.
+    first = differences[0]
+    causes = [found for found in settings_that_differ(old, new) if found.step == first.step and first.kind != "update"]
+    return [*causes, first], doubts
 
 
 def settings_that_differ(old: Trace, new: Trace) -> list[Difference]:
