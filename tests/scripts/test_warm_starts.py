@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 
 import pytest
 from support import NEWEST, in_stack, python_of
@@ -14,6 +13,7 @@ HARMLESS = {
     "a library that patches another": ("", "import first; first.function = print"),
     "a library that draws from random before the program does": ("", "random.random()"),
     "a library with a variable of its own": ("", "os.environ['OWN'] = '1'"),
+    "a library that makes a generator, as scipy.stats does": ("", "generator = numpy.random.default_rng()"),
 }
 HARMFUL = {
     "the program replaces a function": ("first.function = print", ""),
@@ -29,7 +29,6 @@ HARMFUL = {
     "the library draws from torch": ("", "torch.rand(1)"),
     "the library draws from numpy": ("", "numpy.random.rand()"),
     "the library draws from the program's random": ("import random; random.seed(0)", "random.random()"),
-    "the library makes a generator": ("", "generator = numpy.random.default_rng()"),
     "the library starts a thread": ("", "threading.Thread(target=threading.Event().wait).start()"),
     "the library keeps a file open": ("", "file = open(os.devnull)"),
     "the library sets up logging": ("", "logging.basicConfig()"),
@@ -76,14 +75,14 @@ def logged(lab, word):
 def test_later_runs_import_nothing_again_do_the_same_and_take_turns(lab):
     lab.write("checkpoint", "the user's")
     library = "mode = os.environ['MODE']\nopen('checkpoint', 'w').close()\nlog('import')\nfrom torch import save\n"
-    library += "import random\nrandom.random()"
+    library += "import numpy, random\nrandom.random()\ngenerator = numpy.random.default_rng()"
     lab.write("site-packages/library.py", LOGGING + library)
     start = """
 before = os.environ.get("MODE"), os.path.exists("made")
 os.environ["MODE"] = "fast"
 import time, torch, library
 log("start", before, library.mode, library.save is torch.save, sys.argv, __name__, __file__, sys.path[0], os.getcwd())
-log("draw", torch.rand(1).item(), library.random.random())
+log("draw", torch.rand(1).item(), library.random.random(), library.generator.random())
 open("made", "w").close()
 """
     steps = "    log('step', os.getpid())\n    time.sleep(0.05)\n    log('step', os.getpid())\n"
@@ -97,15 +96,33 @@ open("made", "w").close()
     starts = logged(lab, "start")
     assert sorted(stack for stack, is_warm, *_ in starts if not is_warm) == ["new", "old"] and len(starts) >= 12
     assert all(start[2:] == starts[0][2:] for start in starts) and starts[0][2:5] == ([None, False], "fast", True)
-    _, _, of_torch, of_python = zip(*logged(lab, "draw"), strict=True)
-    assert len(set(of_torch)) == len(set(of_python)) == len(starts) - 1  # only the two traces are seeded
-    seeded = random.Random(0)
-    assert [of_python.count(seeded.random()) for _ in range(2)] == [0, 2]  # the library drew the first
+    _, _, *draws = zip(*logged(lab, "draw"), strict=True)
+    assert [len(set(numbers)) for numbers in draws] == [len(starts) - 1] * 3  # only the two traces are seeded
     turns = [len(list(lines)) for _, lines in itertools.groupby(pid for *_, pid in logged(lab, "step"))]
     assert all(lines % 2 == 0 for lines in turns) and turns.count(2) >= 12
     rounds = [result for result in lab.results() if result.round]
     assert all(result.program.started_warm and result.program.steps == 6 for result in rounds)
     assert (lab.root / "checkpoint").read_text() == "the user's" and not lab.processes()
+
+
+def test_what_a_library_draws_as_it_is_imported_changes_only_a_seeded_programs_numbers(lab):
+    """The new stack's library keeps a file open, so that stack starts cold."""
+    library = """
+import os, random, numpy
+held = numpy.random.default_rng()
+if os.environ["STACK"] == "new":
+    file, drawn, state = open(os.devnull), (random.random(), numpy.random.default_rng()), random.getstate()
+    random.seed(7)
+    random.setstate(state)
+"""
+    lab.write("site-packages/library.py", library)
+    drawn = "random.random(), numpy.random.default_rng().random(), library.held.random()"
+    program = f"import random, torch, numpy, library\nprint(torch.tensor([{drawn}]).exp())"
+    lab.write("unseeded.py", program)
+    lab.write("seeded.py", f"import random\nrandom.seed(1)\n{program}")
+    old, new = stacks(lab, "old", "new")
+    assert lab.compare(old, new, "unseeded.py", "--values-only")["summary"]["values"] == "identical"
+    assert lab.compare(old, new, "seeded.py", "--values-only", code=1)["summary"]["values"] == "changed"
 
 
 def test_a_program_that_ends_in_another_way_when_it_starts_warm_is_started_cold(lab):

@@ -26,8 +26,9 @@ TRIES, PLANTED_TRIES, SLOWDOWN = 24, 2, 0.15
 TRAINING = """
 import torch
 torch.manual_seed(0)
-model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.SiLU(), torch.nn.Linear(512, 512))
-x = torch.randn(512, 512)
+device, size = ("cuda", 4096) if torch.cuda.is_available() else ("cpu", 512)
+model = torch.nn.Sequential(torch.nn.Linear(size, size), torch.nn.SiLU(), torch.nn.Linear(size, size)).to(device)
+x = torch.randn(size, size, device=device)
 for _ in range(30):
     model(x).square().mean().backward()
 """
@@ -49,11 +50,12 @@ LLAMA = """
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, set_seed
 set_seed(0)
-sizes = dict(vocab_size=2000, hidden_size=128, intermediate_size=256, num_hidden_layers=2, num_attention_heads=4)
-model = AutoModelForCausalLM.from_config(LlamaConfig(**sizes))
+device, width = ("cuda", 1024) if torch.cuda.is_available() else ("cpu", 128)
+sizes = dict(vocab_size=16 * width, hidden_size=width, intermediate_size=2 * width, num_attention_heads=4)
+model = AutoModelForCausalLM.from_config(LlamaConfig(**sizes, num_hidden_layers=2)).to(device)
 optimizer = torch.optim.AdamW(model.parameters(), 1e-3)
 for step in range(5):
-    ids = torch.randint(2000, (4, 64))
+    ids = torch.randint(16 * width, (4, width // 2), device=device)
     model(ids, labels=ids).loss.backward()
     optimizer.step()
     optimizer.zero_grad()

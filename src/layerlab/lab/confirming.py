@@ -153,7 +153,7 @@ def take_turns(
         yield from measure(fresh_worker(target))
 
     in_order = targets[:: -1 if turn % 2 else 1]
-    if round and stepping.is_possible(cases, targets):
+    if round and stepping.is_possible(cases, targets) and not targets[0].machine.gpu:
         return zip(in_order, stepping.in_turns(list(map(fresh_worker, in_order)), measure), strict=True)
     return ((target, measure_alone(target)) for target in in_order)
 

@@ -15,9 +15,9 @@ from layerlab.worker.protocol import TakingTurns
 
 
 def is_possible(cases: Sequence[Case], targets: Sequence[Target]) -> bool:
-    """A GPU goes on with its queue while a program is paused, and has no memory to spare for a second one."""
+    """A program that has begun to use a GPU keeps the turn until it ends; see inside/pausing.py."""
     is_program = len(cases) == 1 and isinstance(cases[0], ProgramCase)
-    return is_program and not any(target.is_baseline or target.machine.gpu for target in targets)
+    return is_program and not any(target.is_baseline for target in targets)
 
 
 def in_turns(

@@ -33,7 +33,10 @@ class Pauses:
         return self._turn_began - began
 
     def _can_pause(self) -> bool:
-        """Work in the background, as of a data loader, would get ahead during a pause. A port has only one owner."""
+        """Work in the background, as of a data loader, would get ahead during a pause. A port has only one owner.
+
+        A GPU would go on with its queue, and has no memory to spare for a second program.
+        """
         threads = [thread for thread in threading.enumerate() if not type(thread).__module__.startswith("tqdm.")]
         if os.getpid() != self._pid or len(threads) > 1 or torch.cuda.is_initialized() or has_children():
             return False

@@ -45,7 +45,7 @@ class ImportNotes:
         self._imports, self._journal, self._pid = imports, journal, os.getpid()
         self._variables = dict(os.environ)  # as they would be if the program itself set none
         self._cwd, self._noted, self._is_in_order = os.getcwd(), 0, True
-        self._snapshot, self._entropy_draws = Snapshot(), 0
+        self._snapshot = Snapshot()
         self._has_torch = "torch" in sys.modules  # whether a preloader will have it
         self._first_flags: list[object] = []
         self._generators: dict[str, Callable[[], object]] = {}
@@ -116,18 +116,10 @@ class ImportNotes:
         self._generators[name], self._first_states[name] = read, read()
 
     def _watch_numpy(self) -> None:
-        numpy_random: Any = sys.modules["numpy.random"]
-        real = numpy_random.bit_generator.randbits  # a generator without a seed draws from it
-
-        def randbits(count: int) -> int:
-            self._entropy_draws += 1
-            return real(count)
-
         def state() -> object:
-            keys = numpy_random.get_state()
-            return keys[1].tobytes(), keys[2:], self._entropy_draws
+            keys = sys.modules["numpy.random"].get_state()
+            return keys[1].tobytes(), keys[2:]
 
-        numpy_random.bit_generator.randbits = randbits
         self._watch("numpy", state)
 
     def _watch_torch(self) -> None:

@@ -21,13 +21,12 @@ import struct
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from ...process.descendants import PR_SET_NAME, PRELOADER_NAME
 from ...protocol import RELEASE_SIGNAL
-from ...tracing.seeds import first_seed
+from ...tracing.seeds import Seeds
 from ..journal import Imported, Preloaded
-from ..settings import Preload
+from ..settings import Preload, Settings
 from .namespaces import Aliases, namespace_of
 from .preloadable import apply, changes, resources
 from .process import Process, real_exit
@@ -37,8 +36,8 @@ _PR_SET_PTRACER = 0x59616D61  # where only a process's ancestors may trace it, t
 _THREADS_THAT_SURVIVE = ("jemalloc_bg_thd",)  # pyarrow's allocator does without its thread after a fork
 
 
-def serve(process: Process) -> Callable[[], None]:
-    """Returns only in a forked process, which then has the variables and the streams of its run.
+def serve(process: Process, seeds: Seeds, settings_of_run: Callable[[], Settings]) -> Callable[[], None]:
+    """Returns only in a forked process, which then has the settings, the variables and the streams of its run.
 
     Call the result once the observer has started. It leaves things as if the libraries had been imported after that.
     """
@@ -46,28 +45,26 @@ def serve(process: Process) -> Callable[[], None]:
         orders: Preload = process.settings.preload
         first = (os.fsdecode(entry).partition("=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
         given, held = {name: value for name, _, value in first if name}, resources()
-        random.seed(first_seed())  # as in a traced run
         _import_all([Imported(*fields) for fields in orders["imports"]], process.imports.loaded)
         if "torch" not in sys.modules or not resources() <= held:
             raise RuntimeError("torch was not imported, or a library holds what a fork must not inherit")
         aliases, drawn, name = Aliases(), random.getstate(), Path("/proc/self/comm").read_bytes().strip()
         gc.collect()  # as the imports would have by now
+        generators = seeds.held_by_libraries()
         variables = _serve(_listen_in_new_process(process), orders["owner"])
         ctypes.CDLL(None).prctl(PR_SET_NAME, name)
         apply(changes(given, variables), os.environ)
         importlib.invalidate_caches()
-        _draw_new_seeds()
+        process.begin(settings_of_run())
+        if process.settings.observer == "trace":
+            vars(random)["_inst"].setstate(drawn)
+        else:
+            seeds.remove(generators)
     except BaseException as error:  # Python must not go on to run the program here
         with contextlib.suppress(OSError):
             os.write(2, repr(error).encode())
         real_exit(1)
-
-    def catch_up() -> None:
-        aliases.follow_replacements()
-        if process.settings.observer == "trace":
-            random.setstate(drawn)
-
-    return catch_up
+    return aliases.follow_replacements
 
 
 def _import_all(imports: list[Imported], loaded: list[str]) -> None:
@@ -141,11 +138,3 @@ def _serve(listener: socket.socket, owner: int) -> dict[str, str]:
             os.setsid()
             signal.signal(signal.SIGCHLD, on_child or signal.SIG_DFL)
             return variables
-
-
-def _draw_new_seeds() -> None:
-    """A program that sets no seeds draws other numbers in each run. Python's `random` sees to that itself."""
-    modules: dict[str, Any] = sys.modules
-    modules["torch"].default_generator.seed()
-    if "numpy.random" in modules:
-        modules["numpy.random"].seed()

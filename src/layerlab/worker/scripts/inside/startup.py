@@ -17,7 +17,7 @@ import time
 from typing import Any, NoReturn
 
 from ...protocol import CHILD, ORDERS_VARIABLE, PACKAGES_VARIABLE, UNDER_PYTHON_VARIABLE
-from ...tracing.seeds import seed_all
+from ...tracing.seeds import Seeds
 from .. import hangs
 from ..journal import PROCESS, Started, identity
 from ..settings import Settings
@@ -50,10 +50,11 @@ def install(folder: str) -> None:
         _run_shadowed_sitecustomize(folder)
     finally:
         _watch_exits(process, side_failures)
-        if settings.preload:
-            _start_warm(process)
+        seeds = Seeds(process.imports.after) if settings.preload or settings.observer == "trace" else None
+        if seeds and settings.preload:
+            _start_warm(process, seeds)
         else:
-            _start(process, is_outermost)
+            _start(process, is_outermost, seeds)
 
 
 def _settings() -> Settings:
@@ -61,16 +62,17 @@ def _settings() -> Settings:
         return Settings(*json.load(file))
 
 
-def _start_warm(process: Process) -> None:
+def _start_warm(process: Process, seeds: Seeds) -> None:
     """Python goes on to run the program when this returns, which it does only in the preloader's forks."""
     from . import preloader
 
-    catch_up = preloader.serve(process)
-    process.begin(_settings())
+    process.around_import = seeds.around_import
+    catch_up = preloader.serve(process, seeds, _settings)
+    process.around_import = contextlib.nullcontext
     if not process.settings.is_timed:
         gc.freeze()  # or a collection would touch, and so copy, all that the libraries have made
     _enter_run(process, is_outermost=True)
-    _start(process, is_outermost=True)
+    _start(process, is_outermost=True, seeds=seeds)
     catch_up()
     _start_counting(process)
 
@@ -105,11 +107,12 @@ def _watch_exits(process: Process, side_failures: SideFailures) -> None:
     _note_cause_of_exit(process)
 
 
-def _start(process: Process, is_outermost: bool) -> None:
+def _start(process: Process, is_outermost: bool, seeds: Seeds | None) -> None:
     process.imports.after("_pytest.config", lambda: pytest_plugin.watch(process))
-    if process.settings.observer == "trace":
+    if seeds and process.settings.observer == "trace":
         naming.register(process.settings.folder)
-        seed_all(process.imports.after)
+        seeds.seed_numpy_and_torch()
+        process.around_import = seeds.around_import
     process.imports.after("torch", lambda: _start_observer(process))
     user_modules = UserModules(process.journal)
     process.at_finish.append(user_modules.note_loaded)
