@@ -145,7 +145,10 @@ def compare(
     catalog.resolve_all(_names([old, new]))  # refuses two different stacks of one name
     entries = accepted.read_accepted(place.path(accept)) if accept else []
     words = [f"{name}={size}" for name, size in thresholds.items()] if isinstance(thresholds, Mapping) else thresholds
-    with Bench(place, _options(device, timeout, words, values_only, workers, in_place)).for_cases(wanted) as bench:
+    scripts = (case for case in wanted if isinstance(case, ProgramCase))
+    unexcused = frozenset(case for case in scripts if not any(entry.is_about(case) for entry in entries))
+    options = replace(_options(device, timeout, words, values_only, workers, in_place), stopping_at_a_break=unexcused)
+    with Bench(place, options).for_cases(wanted) as bench:
         targets, watch = bench.prepare(stacks), own_errors.user_callback()(watch)
         screening.screen(bench, wanted, targets, again, watch)
         screening.screen(bench, confirming.undecided(bench, wanted, stacks), targets, again=True, watch=watch)

@@ -76,6 +76,16 @@ def test_a_standing_culprit_hides_no_regression(standin, old, new, verdict):
     assert standin.compare(*standin.series(old, new), "train.py", code=1)["findings"][0]["verdict"] == verdict
 
 
+def test_a_script_with_a_new_wrong_call_is_timed_only_if_that_may_be_accepted(standin):
+    stacks = standin.series(ran(0.1), ran(0.2, [wrong("exp")]))
+    assert [one["verdict"] for one in standin.compare(*stacks, "train.py", code=1)["findings"]] == ["broke"]
+    assert not any(result.timing and result.round for result in standin.results())
+    assert "not compared, since it broke" in standin("compare", *stacks, "train.py", code=1).stdout
+    standin.write("accepted.yaml", "[{case: script path=train.py, verdict: broke}]")
+    findings = standin.compare(*stacks, "train.py", "--accept", "accepted.yaml", code=1)["findings"]
+    assert [(one["verdict"], one["regression"]) for one in findings] == [("broke", False), ("slower", True)]
+
+
 def test_a_script_that_was_not_run_or_not_timed_is_no_clean_pass(standin):
     untimed = {key: value for key, value in ran().items() if key != "timing"}
     old, lacking, left = standin.series(ran(), LACKING, untimed)

@@ -44,6 +44,7 @@ class Options:
     workers: int | None = None  # the most that may check at once; None: chosen from the machine
     in_place: bool = False  # programs work on the user's real files
     compares_values: bool = True  # of programs
+    stopping_at_a_break: frozenset[Case] = frozenset()  # see `Side`
 
 
 class Bench:
@@ -207,8 +208,9 @@ class Bench:
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
         is_stored = history is not None and self.store.is_from_earlier(history.screen) and not history.screen.saved_on
         wants_values = self.options.compares_values and not is_stored
-        absence = self.absence(case, stack.name)
-        return Side(stack.name, history, absence, stack.follows, is_stored=is_stored, wants_values=wants_values)
+        absence, stops = self.absence(case, stack.name), case in self.options.stopping_at_a_break
+        side = partial(Side, stack.name, history, absence, stack.follows)
+        return side(is_stored=is_stored, wants_values=wants_values, stops_at_a_break=stops)
 
     def _supervisor(self, target: Target, parent: Parent, lease: leases.Lease) -> Supervisor:
         timeout, on_lost = self.options.timeout, partial(self._lose, target)

@@ -52,9 +52,11 @@ class Accepted:
             has_grown = finding.new.history.result.severity != "imprecise"
         if self.places:
             has_grown = not (places := _places_of(finding)) or not places <= set(self.places)
-        # A script whose text hides a secret cannot be read back, so it is known by that text.
-        is_same = finding.case.text == self.case.text if self.case.problem else finding.case == self.case
-        return is_same and all(wanted in (None, seen) for wanted, seen in pairs) and not has_grown
+        return self.is_about(finding.case) and all(wanted in (None, seen) for wanted, seen in pairs) and not has_grown
+
+    def is_about(self, case: Case) -> bool:
+        """A script whose text hides a secret cannot be read back, so it is known by that text."""
+        return case.text == self.case.text if self.case.problem else case == self.case
 
 
 def _places_of(finding: Finding) -> set[str]:

@@ -52,8 +52,8 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         return [*values, finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     is_final = found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily)
-    # Nor must a wrong call in a script that runs to its end.
-    has_new_error = bool(found) and found[0].verdict == "broke" and b.result.status != "wrong"
+    # Nor must a wrong call in a script that runs to its end, if it may be excused.
+    has_new_error = found and found[0].verdict == "broke" and (b.result.status != "wrong" or found[0].spares_timing)
     if is_final and (found[0].need or has_new_error or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
         return found + values
     if any(run.program and run.program.failed_tests for run in (*a.failures, *b.failures)):

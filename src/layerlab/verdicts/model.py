@@ -60,6 +60,7 @@ class Side:
     is_excused: bool = False  # the case is not meant for this machine, so it needs no history
     is_stored: bool = False  # an earlier command ran it
     wants_values: bool = False  # a program's values are to be compared, if they have not been
+    stops_at_a_break: bool = False  # a program that breaks here is not timed, since nothing would excuse that
 
     @property
     def is_lost(self) -> bool:
@@ -137,6 +138,10 @@ class Finding:
     def is_regression(self) -> bool:
         """Whether the case got worse, and this is neither a known failure nor an accepted finding."""
         return self.is_worse and not self.known and not self.accepted
+
+    @property
+    def spares_timing(self) -> bool:
+        return self.verdict == "broke" and self.new.stops_at_a_break and self.is_regression
 
     @property
     def is_worse(self) -> bool:

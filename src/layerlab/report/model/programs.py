@@ -82,6 +82,8 @@ class ProgramReport:
         first = self.findings[0]
         if (metric := first.metrics.get(usual.name)) is None:
             return "not compared, as asked"
+        if any(finding.spares_timing for finding in self.findings):
+            return "not compared, since it broke"
         saved = first.old.history if first.old.history and first.old.history.screen.saved_on else None
         if saved and first.new.history and (why := baselines.why_not_compared(metric, saved, first.new.history)):
             return f"not compared, since {why}"
