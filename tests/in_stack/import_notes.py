@@ -25,7 +25,7 @@ def run(folder, program, library):
     sys.path[:0] = [str(folder), str(packages)]
     imports = Imports(lambda name: notes.around(name))
     imports.loaded += sys.modules
-    notes = ImportNotes(imports, Journal(str(folder)), str(folder))
+    notes = ImportNotes(imports, Journal(str(folder)), str(folder), bool)
     imports.watch()
     exec(f"import first\n{program}\nimport second, third", {"os": os, "torch": torch, "changes": folder / CHANGES_FILE})
 

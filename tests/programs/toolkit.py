@@ -68,7 +68,7 @@ def optimizer(model):
 
 
 def rate(step):
-    return 1e-3 * (0.5 if "late_rate" in CHANGES and step > 270 else 1)
+    return 1e-3 * (0.5 if "late_rate" in CHANGES and step > 35 else 1)
 
 
 def sample(count):

@@ -139,25 +139,23 @@ def test_a_call_with_no_reference_but_its_own_kernel_counts_for_half_unless_it_g
     assert with_nan["coverage"] == 0
 
 
-SPOILED_GRAPH = f"""{HEAD}import sys
-def backend(module, inputs):
-    return lambda *args: [eval(sys.argv[1]) for y in module(*args)]
-torch.compile(lambda x: (x * 3).log(), backend=backend)(torch.linspace(-1, 3, 65))
+SPOILED_GRAPHS = f"""{HEAD}x = torch.linspace(-1, 3, 65)
+def spoiled(function, fault):
+    return torch.compile(function, backend=lambda module, _: lambda *args: [fault(y) for y in module(*args)])(x)
+spoiled(lambda x: (x * 3).log(), lambda y: y)
+spoiled(lambda x: (x * 4).log(), lambda y: y.where(~y.isnan(), 0))
+spoiled(lambda x: (x * 5).log(), lambda y: y.where(~y.isinf(), 0))
+spoiled(lambda x: (x * 6).log(), lambda y: y * 1.0004)
 """
 
 
 def test_a_compiled_graph_is_held_to_nan_infinity_and_the_tolerance_as_eager_is(lab):
-    lab.write("train.py", SPOILED_GRAPH)
-    faults = {
-        "y": None,
-        "y.where(~y.isnan(),0)": "not nan",
-        "y.where(~y.isinf(),0)": "not -inf",
-        "y*1.0004": "imprecise",
-    }
-    results = lab.run(*(f"script path=train.py args='{fault}'" for fault in faults), "-s", NEWEST, code=1)
-    assert [result["status"] for result in results] == ["pass", "wrong", "wrong", "wrong"]
-    for result, words in list(zip(results, faults.values(), strict=True))[1:]:
-        assert words in result["culprits"][0]["message"] and "eager gives" in result["culprits"][0]["message"]
+    lab.write("train.py", SPOILED_GRAPHS)
+    (result,) = lab.run("train.py", "-s", NEWEST, code=1)
+    faults = {2: "not nan", 3: "not -inf", 4: "imprecise"}
+    for culprit, (number, words) in zip(result["culprits"], faults.items(), strict=True):
+        assert f"compiled graph {number} " in culprit["where"]
+        assert words in culprit["message"] and "eager gives" in culprit["message"]
 
 
 COMPILED = """

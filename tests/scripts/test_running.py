@@ -36,6 +36,8 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 large = torch.ones(2**25, device=device).exp()
 small = torch.ones(4, 8, device=device)
 held = [torch.nn.functional.silu(small) for _ in range(4)]
+model = torch.nn.Linear(8, 8, device=device)
+model(small), model(small)  # a program with steps starts warm
 """
 ONLY_MEMORY = "--threshold", "device_time=off", "--threshold", "values=off"
 CHANGING = STEADY.replace("for _ in", "for step in").replace("ones(4, 8)", "ones(4 + step, 8)")

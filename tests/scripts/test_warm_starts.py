@@ -137,6 +137,20 @@ def test_a_program_that_ends_in_another_way_when_it_starts_warm_is_started_cold(
     assert {result.status for result in lab.results() if "fails.py" in result.case} == {"error"}
 
 
+def test_a_program_that_compiles_starts_warm_and_the_graphs_of_its_libraries_are_checked(lab):
+    lab.write("site-packages/early.py", f"{LOGGING}from torch import compile\nlog('early')")
+    library = """
+import early
+spoiled = lambda module, inputs: lambda *args: [2 * y for y in module(*args)]
+function = early.compile(lambda x: x.exp(), backend=spoiled)
+"""
+    lab.write("site-packages/library.py", library)
+    lab.write("train.py", f"{LOGGING}import torch, early, library\nlibrary.function(torch.ones(3))\nlog('end')")
+    (result,) = lab.run("train.py", "-s", *stacks(lab, "only"), code=1)
+    assert "compiled graph 1" in result["culprits"][0]["where"]
+    assert [is_warm for _, is_warm in logged(lab, "end")][:2] == [False, True] and len(logged(lab, "early")) == 2
+
+
 def test_a_library_that_has_started_openmps_threads_is_not_forked(lab):
     lab.write("site-packages/library.py", "import torch\ntorch.set_num_threads(2)\ntorch.ones(2**20).exp()")
     lab.write("train.py", f"{LOGGING}import library, torch\ntorch.ones(2**20).exp()\nlog('end')")

@@ -25,6 +25,11 @@ loss = toolkit.Model()(toolkit.tokenize(4)).square().mean()
 loss.backward()
 print(f"scores {toolkit.score(loss.item()):.5f}")
 """
+# A recording usually goes on for some 200 steps of this program. The import of an own module is never moved ahead.
+SHORT_RECORDING = """import sys
+if recording := sys.modules.get("layerlab_worker.tracing.recording"):
+    recording.USUAL_POINTS = 1000
+"""
 
 
 @pytest.fixture
@@ -93,11 +98,13 @@ def test_other_numbers_from_the_same_distribution_pass_and_a_wrong_distribution_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("change", "kind", "step"), [("evaluation", "output", 301), ("late_rate", "update", 257)])
+@pytest.mark.parametrize(("change", "kind", "step"), [("evaluation", "output", 41), ("late_rate", "update", 33)])
 def test_a_change_after_the_steps_that_are_replayed(lab, release, change, kind, step):
-    values = compared(lab, release("new", change), "--", "300", code=1)
+    lab.write("short.py", SHORT_RECORDING)
+    lab.write("train.py", TRAIN.replace("toolkit\n", "toolkit, short\n", 1))
+    values = compared(lab, release("new", change), "--", "40", code=1)
     first = values.differences[0]
-    assert values.replayed_steps < 250 and (first.kind, first.step) == (kind, step)
+    assert values.replayed_steps < 30 and (first.kind, first.step) == (kind, step)
 
 
 def test_tracing_copes_with_torchscript_transforms_lazy_modules_and_sparse_gradients(lab, release):

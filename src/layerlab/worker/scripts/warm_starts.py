@@ -88,8 +88,8 @@ class Starter:
     def _first_run(self, command: Command, settings: Settings, seconds: float) -> Run:
         run = self._launch(command, self._places, settings._replace(notes_imports=True), seconds)
         figures, first = figures_of(run), [log for log in run.logs if log.identity.pid == run.pid]
-        # A library may call torch.compile as it is imported, and pytest rewrites and watches imports itself.
-        is_special = any([figures.graphs, run.all(CalledCompiled), run.all(TestStarted)])
+        # Dynamo may be called without torch.compile, and pytest rewrites and watches imports itself.
+        is_special = (figures.graphs and not run.all(CalledCompiled)) or run.all(TestStarted)
         is_sound = run.code >= 0 and not run.timed_out and any(log.identity.has_torch for log in first)
         imports = [record for log in first for record in log.all(Imported)]
         usable = imports if is_sound and not is_special else None
@@ -127,7 +127,12 @@ class Starter:
 
 def _ending(run: Run) -> list[Any]:
     failure = causes.cause_of(run) if run.code else causes.side_failure_of(run)
-    return [run.code, run.timed_out, *((failure.type, failure.line, failure.signal) if failure else ())]
+    return [
+        run.code,
+        run.timed_out,
+        bool(run.all(CalledCompiled)),
+        *((failure.type, failure.line, failure.signal) if failure else ()),
+    ]
 
 
 def _lacked_time(run: Run, known: Known, limit: float) -> bool:

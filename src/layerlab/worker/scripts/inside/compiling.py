@@ -43,6 +43,7 @@ def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
         if uncompiled:
             leave_out_graphs()
         compiled = real(model, *args, **(options := _changed(options, switches)))
+        observer.process.has_compiled = True
         if isinstance(compiled, torch.nn.Module):
             compiled.forward = watched(compiled.forward, model, options)
         return watched(compiled, model, options) if isinstance(compiled, type(compile)) else compiled

@@ -39,7 +39,8 @@ class _State(NamedTuple):
 class ImportNotes:
     """Once one import cannot be moved ahead, neither can those after it, since they may depend on it."""
 
-    def __init__(self, imports: Imports, journal: Journal, scratch: str) -> None:
+    def __init__(self, imports: Imports, journal: Journal, scratch: str, has_compiled: Callable[[], bool]) -> None:
+        self._has_compiled = has_compiled
         self._changes_file = os.path.join(scratch, CHANGES_FILE)
         self._file_changes = os.path.getsize(self._changes_file)
         self._imports, self._journal, self._pid = imports, journal, os.getpid()
@@ -93,6 +94,7 @@ class ImportNotes:
             and all(state == (self._first_states | before.generators)[key] for key, state in after.generators.items())
             and after.random in (before.random, self._random)  # rich draws from it, and transformers imports rich
             and own.keys().isdisjoint(theirs)
+            and not self._has_compiled()  # the compiler's modules read its settings, and observers wrap torch.compile
             and not any(_is_the_users(module, before.path) for module in new)
         )
         can_be_preloaded = is_harmless and (self._is_in_order or (is_late and self._has_torch))

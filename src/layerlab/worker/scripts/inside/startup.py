@@ -125,7 +125,8 @@ def _start(process: Process, is_outermost: bool, seeds: Seeds | None) -> None:
     if process.settings.notes_imports and is_outermost:
         from .preloadable import ImportNotes
 
-        process.around_import = ImportNotes(process.imports, process.journal, process.scratch).around
+        notes = ImportNotes(process.imports, process.journal, process.scratch, lambda: process.has_compiled)
+        process.around_import = notes.around
     _start_counting(process)
 
 
