@@ -11,6 +11,8 @@ from support import ROOT, Lab, python_of
 
 from layerlab.runner.leases import physical_cores
 
+SHARING_PROBES = ("baselines", "hunt", "importers", "scripts", "triage", "values", "worker")  # a probe takes seconds
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -63,7 +65,7 @@ def pytest_collection_finish():
 
 @pytest.fixture
 def lab(tmp_path, tmp_path_factory, request):
-    if request.path.parent.name in ("scripts", "values"):  # a probe would cost them one more import of torch
+    if request.path.parent.name in SHARING_PROBES:
         (probes := tmp_path_factory.getbasetemp() / "probes").mkdir(exist_ok=True)
         (tmp_path / "build").mkdir()
         (tmp_path / "build/probes").symlink_to(probes)

@@ -45,7 +45,8 @@ def test_with_no_call_at_fault_torch_is_blamed_by_putting_it_back(lab):
 def test_a_rise_in_memory_leads_to_unique(lab, monkeypatch):
     monkeypatch.chdir(lab.root)
     monkeypatch.setattr(Shrinker, "run", lambda self: None)  # the next test shrinks this call
-    lab.write("count.py", "import torch\nlabels = torch.arange(4 * 10**6) % 21\nlabels.unique()")
+    steps = "model = torch.nn.Linear(1, 1)\nmodel(model(torch.ones(1)))"  # a program with steps starts warm
+    lab.write("count.py", f"import torch\nlabels = torch.arange(4 * 10**6) % 21\nlabels.unique()\n{steps}")
     outcome = layerlab.triage("count.py", cpu("2.1.2", "2.3.0"), metric="memory", budget=UNBOUNDED)
     assert [one.where for one in outcome.culprits] == ["count.py:3"] and "unique" in outcome.followed
     assert outcome.left == []

@@ -1,6 +1,7 @@
-"""A real file system that fills up under a run."""
+"""A real file system that fills up under a run, or that a run might fill."""
 
 import pytest
+from support import NEWEST, linear
 from upgrade import COMPARE, CONFIG, assert_resumes, plant
 
 pytestmark = pytest.mark.system
@@ -32,3 +33,10 @@ def test_the_workflow_does_not_start_on_a_full_disk(lab):
     disk = ["bwrap", "--dev-bind", "/", "/", "--size", 2**20, "--tmpfs", "/mnt", "--chdir", "/mnt", "sh", "-c"]
     fill = f'cp -a {plant(lab).with_workflow(CONFIG).root}/. . && cat /dev/zero > filler; exec "$@"'
     assert "error: /mnt: No space left on device" in lab("report", code=2, behind=[*disk, fill, "sh"]).stderr
+
+
+def test_a_run_leaves_nothing_in_shared_memory(lab):
+    """It has a /dev/shm of its own, since other tests are running."""
+    listing = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/dev/shm", "sh", "-c", '"$@" >&2 && ls -A /dev/shm', "sh"]
+    lab.write("train.py", "import torch\ntorch.ones(3).exp()")
+    assert lab("run", linear(3), "train.py", "-s", NEWEST, behind=listing).stdout == ""

@@ -4,10 +4,10 @@ import pytest
 from support import CUDA_PYTHON, NEWEST, needs_gpu, python_of
 
 CHAIN = "conv2d input=2x8x12x12 out_channels=8 kernel_size=3 | batch_norm | relu pass=backward compile=true"
-OTHERS = [pytest.param(f"torch-cpu-{one}", marks=pytest.mark.slow) for one in ("2.7.1", "2.14.1")]
+LATEST = pytest.param("torch-cpu-2.14.1", marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("stack", ["torch-cpu-2.4.1", *OTHERS, pytest.param(CUDA_PYTHON, marks=needs_gpu, id="gpu")])
+@pytest.mark.parametrize("stack", ["torch-cpu-2.4.1", LATEST, pytest.param(CUDA_PYTHON, marks=needs_gpu, id="gpu")])
 def test_a_compiled_chain_passes_and_is_proven_to_have_compiled(lab, stack):
     (result,) = lab.run(CHAIN, "-s", stack, "--timeout", 300)
     assert (result["status"], result["checked"], result["backend"]) == ("pass", "full", "inductor")

@@ -42,7 +42,7 @@ class Survey:
         self.preferred: str | None = None  # the stack to work on, if it is bad
         self.plain_runs: dict[str, Result] = {}  # that a program has had already, by stack
         self._is_program = isinstance(case, ProgramCase)
-        self._infers_cost = self._is_program  # whose rounds are slow
+        self._wants_every_version = False
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None
         self._has_regression: dict[int, bool] = {}
@@ -50,7 +50,7 @@ class Survey:
 
     def explore(self, every_version: bool) -> None:
         """Runs stacks until the bug shows or all have been run. With `every_version`, runs them all."""
-        self._infers_cost &= not every_version
+        self._wants_every_version = every_version
         if len(self.stacks) == 2:  # both will be needed, so let them import torch in parallel
             screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
         for index, stack in enumerate(self.stacks):
@@ -242,7 +242,8 @@ class Survey:
 
     def _next_to_measure(self, regression: MetricRegression) -> int | None:
         screened = {i: regression.metric.read(self.runs[i][0]) or 0 for i in self.runs if self._is_comparable(i)}
-        seems_bad = {i: self._infers_cost and value > regression.halfway for i, value in screened.items()}
+        infers = self._is_program and not self._wants_every_version  # a program's rounds are slow
+        seems_bad = {i: infers and value > regression.halfway for i, value in screened.items()}
         return bisecting.next_to_confirm(seems_bad, self._has_regression)
 
     def _look_for_regression(self, gains: bool) -> bool:

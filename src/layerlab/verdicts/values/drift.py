@@ -52,12 +52,12 @@ def judge(old: Trace, new: Trace, jittered: Sequence[Trace]) -> tuple[list[Diffe
         ):
             is_plain = is_exact or difference.size > FACTOR * difference.noise
             (differences if is_plain else doubts).append(difference)
-    if not differences:
-        return [], doubts
+    if not differences or differences[0].kind == "update":
+        return differences[:1], doubts
     # The later differences may be effects of the first. But steps are summed in stretches, within which a changed
     # learning rate is listed after the losses that it has moved.
     first = differences[0]
-    causes = [found for found in settings_that_differ(old, new) if found.step == first.step and first.kind != "update"]
+    causes = [found for found in settings_that_differ(old, new) if found.step == first.step]
     return [*causes, first], doubts
 
 

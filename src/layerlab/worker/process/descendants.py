@@ -25,6 +25,12 @@ def end_all(preloaders_too: bool = False) -> None:
                 os.waitpid(pid, 0)
 
 
+def remove_openmp_file(pid: int) -> None:
+    """LLVM's OpenMP makes it in each process and each fork, and removes it only in a normal exit."""
+    with contextlib.suppress(OSError):
+        os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+
+
 def is_preloader(pid: int) -> bool:
     """Whether it is one, and is alive."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:

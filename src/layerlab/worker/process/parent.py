@@ -71,6 +71,7 @@ def _import_for_workers(imports: Callable[[], object]) -> None:
     imports()
     gc.freeze()  # otherwise garbage collection would touch, and so copy, the parent's heap in every worker
     gc.enable()
+    descendants.remove_openmp_file(os.getpid())
 
 
 def import_ahead() -> None:
@@ -135,8 +136,7 @@ class _Worker:
             os.kill(self.pid, signal.SIGKILL)
         code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         descendants.end_all()
-        with contextlib.suppress(OSError):  # LLVM's OpenMP removes this only in a normal exit, which no worker makes
-            os.remove(f"/dev/shm/__KMP_REGISTERED_LIB_{self.pid}_{os.getuid()}")
+        descendants.remove_openmp_file(self.pid)
         self._read_log()
         for end in (self.request_pipe, self.reply_pipe, self.log_pipe):
             os.close(end)

@@ -111,6 +111,7 @@ def launch(command: Command, places: Places, settings: Settings, unattended: Una
             _wait_unattended(process, stop, unattended, bool(tracer), run)
         else:
             _wait_in_terminal(process, stop)
+    descendants.remove_openmp_file(process.pid)
     run.was_stopped = os.path.exists(stop)
     run.code, run.pid, run.logs = 0 if run.was_stopped else process.returncode, process.pid, read_all(run.folder)
     # Without the tracer, a process's status is known only if an exception ended it.

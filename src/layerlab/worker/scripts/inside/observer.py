@@ -8,7 +8,7 @@ from typing import Any
 
 from .process import Process
 
-# Each class is imported only by the runs that use it, and only after the program has imported torch.
+# Each class is imported only after the program has imported torch.
 OBSERVERS = {
     "plain": ".observer:Observer",
     "record": "..calls.recorder:Recorder",

@@ -33,6 +33,7 @@ from .process import Process, real_exit
 
 POLL_SECONDS = 0.5  # between looks at whether its owner is alive
 _PR_SET_PTRACER = 0x59616D61  # where only a process's ancestors may trace it, this names another
+_OF_MOST_RUNS = (".compiling", ".switches", "..calls.checker", "...tracing.observer")  # importing them changes nothing
 _THREADS_THAT_SURVIVE = ("jemalloc_bg_thd",)  # pyarrow's allocator does without its thread after a fork
 
 
@@ -48,6 +49,8 @@ def serve(process: Process, seeds: Seeds, settings_of_run: Callable[[], Settings
         _import_all([Imported(*fields) for fields in orders["imports"]], process.imports.loaded)
         if "torch" not in sys.modules or not resources() <= held:
             raise RuntimeError("torch was not imported, or a library holds what a fork must not inherit")
+        for module in _OF_MOST_RUNS:
+            importlib.import_module(module, __package__)
         aliases, drawn, name = Aliases(), random.getstate(), Path("/proc/self/comm").read_bytes().strip()
         gc.collect()  # as the imports would have by now
         generators = seeds.held_by_libraries()
