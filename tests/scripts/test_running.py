@@ -132,8 +132,9 @@ def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step(lab,
 def test_a_rise_in_memory_is_placed_in_its_call(lab, planting, python, line):
     lab.write("train.py", HOLDING)
     old, new = planting("old", "needs(0)", python), planting("new", line, python)
-    findings = lab.compare(old, new, "train.py", *ONLY_MEMORY, code=1)["findings"]
-    ((culprit,),) = (one["culprits"] for one in findings if one["verdict"] == "more_memory")
+    found = lab.compare(old, new, "train.py", *ONLY_MEMORY, code=1)
+    assert found["summary"]["values"] is None
+    ((culprit,),) = (one["culprits"] for one in found["findings"] if one["verdict"] == "more_memory")
     assert (culprit["op"], culprit["where"]) == ("aten.silu", "train.py:5") and culprit["share"] > 0.8
 
 

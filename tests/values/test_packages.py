@@ -124,10 +124,9 @@ def test_a_report_says_what_was_compared_and_a_change_reaches_each_format(lab, r
     assert all("that the program prints, at train.py:4" in (lab.root / name).read_text() for name in files[1::2])
     assert ElementTree.parse(lab.root / "new.xml").getroot().get("failures") == "1"
 
+    lab("compare", "old", "new", "train.py", "--values-only", "--accept", "new.json")
     release("new", "score tanh")
     lab("compare", "old", "new", "train.py", "--values-only", "--accept", "new.json", code=1)
-    skipped = lab.compare("old", "new", "train.py", "--values-only", "--threshold", "values=off")
-    assert skipped["summary"]["values"] is None
 
 
 @pytest.mark.slow

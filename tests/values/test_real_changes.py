@@ -52,7 +52,7 @@ def first_difference(answer):
 def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(lab):
     lab.write("train.py", CLAMP)
     stacks = NEWEST, "torch-cpu-2.14.1"
-    done = lab("compare", *stacks, "train.py", "--values-only", "-o", "found.json", code=1)
+    done = lab("compare", *stacks, "train.py", "--values-only", code=1)
     first_line = done.stdout.splitlines()[0]
     assert first_line in " ".join((ROOT / "README.md").read_text().split()) and "through clamp" in first_line
 
@@ -66,8 +66,6 @@ def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(l
     assert not outcome["did_not_help"]
     assert "torch.Tensor.clamp" in (lab.root / outcome["bundle"] / "repro.py").read_text()
     assert "the gradient of argument 1 differs" in run_repro(outcome, stacks[1]).stderr
-
-    lab("compare", *stacks, "train.py", "--values-only", "--accept", "found.json")
 
 
 def test_a_changed_gradient_counts_although_nothing_is_computed_from_it(lab):

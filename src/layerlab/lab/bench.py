@@ -82,15 +82,18 @@ class Bench:
     def prepare(self, stacks: Sequence[Stack]) -> list[Target]:
         """Builds and probes the stacks that need it, and returns targets for the stacks that can be used."""
         self.targets |= {s.name: s.target for s in self._unprepared(stacks) if isinstance(s, BaselineStack)}
+        probes: dict[str, Probe] = {}
         for stack in self._unprepared(stacks):
             with self.guard(stack):
                 obstacles.refuse_unfit(stack, self.folder, self.options.device)
                 build.build(stack, self.folder)
-                if not probing.recall(stack, self.folder):
+                if probe := probing.recall(stack, self.folder):
+                    probes[stack.name] = probe
+                else:
                     self.start_importing(stack)
         for stack in self._unprepared(stacks):
             with self.guard(stack):
-                target = make_target(stack, self.probe(stack), self.options.device)
+                target = make_target(stack, probes.get(stack.name) or self.probe(stack), self.options.device)
                 self._record(StackRecord(stack=stack.name, probe=target.probe, machine=target.machine))
                 self.targets[stack.name] = target
         return [self.targets[stack.name] for stack in stacks if stack.name in self.targets]

@@ -27,6 +27,7 @@ from layerlab.util.package_files import PackageFile
 
 log = logging.getLogger(__name__)
 
+# Never replaced. It is wider than `comes_with_torch`, since a later torch may load more of them.
 _PART_OF_TORCH = re.compile(r"(pytorch-)?triton|nvidia-.*")
 _UNUSABLE = ".unusable"  # a file in the folder, with the reason
 
