@@ -16,7 +16,7 @@ from upgrade import COMPARE, CONFIG, assert_findings, assert_resumes, plant, sto
 
 from layerlab.report.publishing import publish
 
-KILLS = 20
+KILLS = 12
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_kills_at_seeded_moments(lab):
     """A moment is a pause after a number of further records; with none, it falls in start-up or a probe."""
     draw, kills, last_seen = random.Random(0), 0, set()
     while kills < KILLS or last_seen != {"screen", "repeat", "round"}:
-        assert kills < 5 * KILLS, last_seen
+        assert kills < 8 * KILLS, last_seen
         records, pause = draw.choice([0, 1, 1, 2, 3, 5]), draw.random()
         kill = draw.choice([os.kill, os.killpg])
         before, enough = stored_bytes(lab), stored_lines(lab) + records

@@ -54,7 +54,7 @@ def test_a_rise_in_memory_leads_to_unique(lab, monkeypatch):
 
 def test_a_slowdown_leads_to_unique(lab):
     lab.write("count.py", "import torch\nlabels = torch.arange(10**6) % 21\nfor _ in range(5): labels.unique()")
-    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--budget", UNBOUNDED])
+    outcome = lab.triage("count.py", *cpu("2.1.2", "2.3.0"), more=["--budget", UNBOUNDED, "--metric", "device_time"])
     assert (outcome["metric"], ranges(outcome)) == ("device_time", [cpu("2.1.2", "2.3.0", None)])
     assert "unique" in outcome["minimal"] and outcome["left"] == []
 

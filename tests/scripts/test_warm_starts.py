@@ -117,7 +117,8 @@ if os.environ["STACK"] == "new":
 """
     lab.write("site-packages/library.py", library)
     drawn = "random.random(), numpy.random.default_rng().random(), library.held.random()"
-    program = f"import random, torch, numpy, library\nprint(torch.tensor([{drawn}]).exp())"
+    program = f"import pickle, random, torch, numpy, library\nprint(torch.tensor([{drawn}]).exp())\n"
+    program += "pickle.dumps(random.seed)"
     lab.write("unseeded.py", program)
     lab.write("seeded.py", f"import random\nrandom.seed(1)\n{program}")
     old, new = stacks(lab, "old", "new")

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import NEWEST, run_repro
+from support import NEWEST, run_repro, snapshot
 
 WINDOW = "sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16"
 GROUP_NORM = "group_norm input=2x32x16x16 num_groups=8 affine=false layout=channels_last pass=backward"
@@ -74,8 +74,9 @@ def test_the_repro_of_a_crash_crashes_and_passes_where_it_should(lab):
 
 @pytest.mark.parametrize(("case", "remedy"), [(TRANSITION_UP, "Set in_channels=80"), (PADDED, "Turn on padded I/O")])
 def test_a_broken_rule_is_blamed_on_the_config_with_no_stack_built(lab, case, remedy):
+    before = snapshot(lab.root)
     outcome = lab.triage(case, "torch-cpu", "cudnn", env={"LAYERLAB_ENVS": "build/envs"})
     assert outcome["blame"] == "config" and remedy in outcome["evidence"]
     assert (outcome["ranges"], outcome["minimal"], outcome["bundle"]) == ([], None, None)
-    assert list(lab.root.iterdir()) == []
+    assert snapshot(lab.root) == before
     assert remedy in lab("triage", case, code=1).stdout

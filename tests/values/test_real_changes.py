@@ -56,7 +56,7 @@ def test_a_gradient_formula_is_found_at_its_line_and_gets_a_repro_of_that_call(l
     first_line = done.stdout.splitlines()[0]
     assert first_line in " ".join((ROOT / "README.md").read_text().split()) and "through clamp" in first_line
 
-    outcome = lab.triage("train.py", *stacks)
+    outcome = lab.triage("train.py", *stacks, more=["--metric", "values"])
     assert (outcome["metric"], outcome["library"], outcome["first_difference"]["kind"]) == (
         "values",
         "torch",

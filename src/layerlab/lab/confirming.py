@@ -153,6 +153,7 @@ def take_turns(
         yield from measure(fresh_worker(target))
 
     in_order = targets[:: -1 if turn % 2 else 1]
+    # On a GPU no run would pause, so the order would be left to chance for no gain.
     if round and stepping.is_possible(cases, targets) and not targets[0].machine.gpu:
         return zip(in_order, stepping.in_turns(list(map(fresh_worker, in_order)), measure), strict=True)
     return ((target, measure_alone(target)) for target in in_order)

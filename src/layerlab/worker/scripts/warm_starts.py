@@ -127,12 +127,8 @@ class Starter:
 
 def _ending(run: Run) -> list[Any]:
     failure = causes.cause_of(run) if run.code else causes.side_failure_of(run)
-    return [
-        run.code,
-        run.timed_out,
-        bool(run.all(CalledCompiled)),
-        *((failure.type, failure.line, failure.signal) if failure else ()),
-    ]
+    has_compiled = bool(run.all(CalledCompiled))  # a library may hold torch.compile from before it was wrapped
+    return [run.code, run.timed_out, has_compiled, *((failure.type, failure.line, failure.signal) if failure else ())]
 
 
 def _lacked_time(run: Run, known: Known, limit: float) -> bool:

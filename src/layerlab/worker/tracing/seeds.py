@@ -79,6 +79,7 @@ class Seeds:
             self._has_own_seed = not is_putting_back
             real(*args, **kwargs)
 
+        seed.__qualname__ = real.__name__  # so that it can be pickled, as a DataLoader's `worker_init_fn` is
         return seed
 
     def _randbits(self, count: int) -> int:
