@@ -1,5 +1,6 @@
 """What is concluded from a script's results. A stand-in answers for the worker."""
 
+import itertools
 import math
 import random
 import tempfile
@@ -74,6 +75,14 @@ def test_triage_takes_a_slowdown_before_a_larger_rise_in_memory(standin, seconds
 )
 def test_a_standing_culprit_hides_no_regression(standin, old, new, verdict):
     assert standin.compare(*standin.series(old, new), "train.py", code=1)["findings"][0]["verdict"] == verdict
+
+
+@pytest.mark.parametrize("first", [[1.01, 1.05, 1.14, 1.07, 0.98, 1.01], [1.06, 1.04, 1.09, 1.01, 1.0]])
+def test_a_few_rounds_that_agree_by_chance_do_not_clear_a_slowdown(standin, first):
+    """These ratios were measured on busy cores, for a program that was 10% slower."""
+    ratios = itertools.chain([1.1], first, itertools.repeat(1.11))
+    stacks = standin.series(ran(0.1), lambda call: ran(0.1 * next(ratios)))
+    assert standin.compare(*stacks, "train.py", code=None)["findings"][0]["verdict"] in ("slower", "unclear")
 
 
 def test_a_script_with_a_new_wrong_call_is_timed_only_if_that_may_be_accepted(standin):

@@ -41,11 +41,14 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     values = [_read(metric, *pair) for pair, flaw in zip(rounds, flaws, strict=True) if not flaw]
 
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
+    # A layer was screened with many samples, but the rounds are all that is known of a program's step time.
+    is_step_time = b.screen.program is not None and metric.name == DEVICE_TIME.name
+    is_cleared = statistics.is_surely_cleared if is_step_time else statistics.is_cleared
     change, looks = None, _looks(metric, a, b, values, limits)
     for count in range(LOOKS[0], min(len(values), looks[-1]) + 1):
         change, unclear = statistics.estimate(values[:count], limits[1]), replace(unclear, rounds=sound[:count])
         decision = statistics.decide(change, *limits) if count in looks else "unclear"
-        if decision == "same" or statistics.is_cleared(change, *limits):
+        if decision == "same" or is_cleared(change, *limits):
             return None
         if decision != "unclear":
             worse, better = ("more_memory", "less_memory") if metric.name in _OF_MEMORY else ("slower", "faster")
@@ -60,7 +63,6 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
         change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
         verdict: Verdict = "more_memory" if metric.name in _OF_MEMORY else "slower"
         return replace(unclear, verdict=verdict, change=change, reason=why, rounds=ids)
-    is_step_time = b.screen.program is not None and metric.name == DEVICE_TIME.name
     is_too_noisy = len(values) >= looks[-1] or (
         is_step_time and change and len(values) >= LOOKS[1] and statistics.is_hopeless(change, looks[-1], *limits)
     )

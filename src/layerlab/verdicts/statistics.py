@@ -9,6 +9,7 @@ from typing import Literal
 from layerlab.verdicts.student import t_quantile
 
 CONFIDENCE = 0.995
+CLEARING_CONFIDENCE = 0.975  # one-sided
 LOOKS = (3, 6, 10)  # the numbers of rounds after which a decision is tried
 LATE_LOOK = 18  # one more try, if rounds are cheap and a change still seems likely
 QUICK_LOOKS = (18, 30, 50)  # further tries for a program, as far as its rounds fit into QUICK_SECONDS
@@ -67,6 +68,13 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
     """Whether the rounds show too small a change to follow up, by the same test that screening applies."""
     limit = change.threshold(factor, least)
     return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
+
+
+def is_surely_cleared(change: Change, factor: float, least: float) -> bool:
+    """It also allows for a few rounds that agree by chance, whose error is then too small."""
+    reach = change.error * t_quantile(change.counted_rounds - 1, CLEARING_CONFIDENCE)
+    is_under = abs(math.log(change.ratio)) + reach < change.threshold(factor, least)
+    return is_cleared(change, factor, least) and (is_under or change.rounds >= LOOKS[-1])
 
 
 def seems_larger(change: Change, factor: float, least: float) -> bool:
