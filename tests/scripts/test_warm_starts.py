@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 
 import pytest
 from support import NEWEST, in_stack, python_of
@@ -98,6 +99,7 @@ open("made", "w").close()
     assert all(start[2:] == starts[0][2:] for start in starts) and starts[0][2:5] == ([None, False], "fast", True)
     _, _, *draws = zip(*logged(lab, "draw"), strict=True)
     assert [len(set(numbers)) for numbers in draws] == [len(starts) - 1] * 3  # only the two traces are seeded
+    assert draws[1].count(random.Random(0).random()) == 2  # the library's draw was not taken from the program's
     turns = [len(list(lines)) for _, lines in itertools.groupby(pid for *_, pid in logged(lab, "step"))]
     assert all(lines % 2 == 0 for lines in turns) and turns.count(2) >= 12
     rounds = [result for result in lab.results() if result.round]

@@ -211,9 +211,15 @@ class Bench:
         history = self.history(case, target) if target and (case.id, stack.name) not in self.awaited else None
         is_stored = history is not None and self.store.is_from_earlier(history.screen) and not history.screen.saved_on
         wants_values = self.options.compares_values and not is_stored
-        absence, stops = self.absence(case, stack.name), case in self.options.stopping_at_a_break
-        side = partial(Side, stack.name, history, absence, stack.follows)
-        return side(is_stored=is_stored, wants_values=wants_values, stops_at_a_break=stops)
+        return Side(
+            stack.name,
+            history,
+            self.absence(case, stack.name),
+            stack.follows,
+            is_stored=is_stored,
+            wants_values=wants_values,
+            stops_at_a_break=case in self.options.stopping_at_a_break,
+        )
 
     def _supervisor(self, target: Target, parent: Parent, lease: leases.Lease) -> Supervisor:
         timeout, on_lost = self.options.timeout, partial(self._lose, target)

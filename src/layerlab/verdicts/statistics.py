@@ -72,9 +72,12 @@ def is_cleared(change: Change, factor: float, least: float) -> bool:
 
 def is_surely_cleared(change: Change, factor: float, least: float) -> bool:
     """It also allows for a few rounds that agree by chance, whose error is then too small."""
+    if not is_cleared(change, factor, least):
+        return False
+    if change.rounds >= LOOKS[-1]:
+        return True
     reach = change.error * t_quantile(change.counted_rounds - 1, CLEARING_CONFIDENCE)
-    is_under = abs(math.log(change.ratio)) + reach < change.threshold(factor, least)
-    return is_cleared(change, factor, least) and (is_under or change.rounds >= LOOKS[-1])
+    return abs(math.log(change.ratio)) + reach < change.threshold(factor, least)
 
 
 def seems_larger(change: Change, factor: float, least: float) -> bool:
