@@ -168,6 +168,8 @@ class Lab:
 
     def dummy_gpus(self, count):
         """The variables under which planted stacks run on that many cards, with leases of this lab's own."""
+        if (probes := self.root / "build/probes").is_symlink():  # to other tests, the same stack is a CPU build
+            probes.unlink()
         nvml, locks = ROOT / "tests/planted/nvml", self.root / "locks"
         return {"PYTHONPATH": str(nvml), "DUMMY_GPUS": str(count), "LAYERLAB_LOCKS": str(locks)}
 
