@@ -219,7 +219,7 @@ def triage(
         users_stack = chosen[0].name if try_cudnn and not wanted.problem else None
         if users_stack and (targets := bench.prepare(chosen)):
             chosen = swaps.with_cudnn_releases(chosen[0], targets[0].probe, place)
-        options = stages.TriageOptions(budget, metric, every_version, users_stack)
+        options = stages.TriageOptions(budget=budget, metric=metric, every_version=every_version, preferred=users_stack)
         wanted = always_failing.without_them(bench, wanted, chosen, options.plain_runs)
         return programs.triage(bench, wanted, chosen, options)
 

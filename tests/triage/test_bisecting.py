@@ -11,10 +11,13 @@ def ranges(states, names):
     return ranges_of([Stop(name, state) for name, state in zip(names, states, strict=True)])
 
 
-def search(truth, built=None):
+def search(truth, built=None, at_once=2):
     states, built = [None] * len(truth), built or [False] * len(truth)
-    while "bad" not in states and (index := bisecting.next_to_explore(states, built)) is not None:
-        states[index] = truth[index]
+    while "bad" not in states:
+        if not (indices := bisecting.next_to_explore([i for i, state in enumerate(states) if state], built, at_once)):
+            break
+        assert len(set(indices)) <= at_once and all(built[index] for index in indices[1:])
+        states = [truth[index] if index in indices else state for index, state in enumerate(states)]
     while (index := bisecting.next_to_narrow(states, built)) is not None:
         states[index] = truth[index]
     return states
@@ -26,7 +29,7 @@ def test_one_stretch_is_found_exactly_whatever_is_built_or_passed_over(before, l
     for index in data.draw(st.sets(st.integers(0, len(truth) - 1), max_size=3)):
         truth[index] = "passed_over"
     built = data.draw(st.lists(st.booleans(), min_size=len(truth), max_size=len(truth)))
-    states, names = search(truth, built), list(map(str, range(len(truth))))
+    states, names = search(truth, built, data.draw(st.integers(1, 2))), list(map(str, range(len(truth))))
     assert ranges(states, names) == ranges(truth, names)
     assert all(truth[index] in (state, "passed_over") for index, state in bisecting.inferred(states).items())
 

@@ -10,7 +10,7 @@ from layerlab.results.program import Culprit
 from layerlab.runner.supervisor import Experiment
 from layerlab.triage.bugs import Bug, MetricRegression, is_good
 from layerlab.triage.outcome import Workaround
-from layerlab.triage.versions.survey import Survey
+from layerlab.triage.versions.survey import Survey, SurveyOptions
 from layerlab.triage.workarounds import errata
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY
 
@@ -39,16 +39,16 @@ def locate(bug: Bug) -> tuple[list[Culprit], str]:
 def follow(bug: Bug, culprits: list[Culprit], whole: Survey) -> Survey | None:
     """Returns the survey of the first culprit whose case has a bug on the bad stack, among the stacks at the edges."""
     wanted = {target.stack.name for edge in [*whole.edges(), [bug.bad]] for target in edge}
+    stacks = [stack for stack in whole.stacks if stack.name in wanted]
+    options = SurveyOptions(metric="status", every_version=True, preferred=bug.bad.stack.name)
+    if isinstance(bug, MetricRegression):
+        stacks, options = [bug.good.stack, bug.bad.stack], replace(options, metric=bug.metric.name)
     for culprit in culprits[:MAX_TRIED]:
         if (case := _case_of(culprit)) is None:
             continue
         log.info("The culprit is %s, at %s", case.text, culprit.where)
-        if isinstance(bug, MetricRegression):
-            survey = Survey(bug.trials, case, [bug.good.stack, bug.bad.stack], bug.metric.name)
-        else:
-            survey = Survey(bug.trials, case, [stack for stack in whole.stacks if stack.name in wanted], "status")
-        survey.preferred = bug.bad.stack.name
-        survey.explore(every_version=True)
+        survey = Survey(bug.trials, case, stacks, options)
+        survey.explore()
         if (found := survey.bug()) and found.bad is bug.bad:
             return survey
     return None

@@ -33,7 +33,7 @@ MixState = Literal["good", "bad", "other", "unknown"]
 class Version(BaseModel):
     stack: str
     state: State | None = None  # None: the stack was not run, and its state cannot be inferred
-    inferred: bool = False  # the stack was not run; its state is that of the nearest stacks on both sides
+    inferred: bool = False  # the stack was not judged; its state is that of the nearest stacks on both sides
     detail: str = ""
     versions: dict[str, str] = {}
     fingerprint: str | None = None

@@ -6,7 +6,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from layerlab.cases.interface import Case, ProgramCase, ShrinkableCase
@@ -15,7 +15,6 @@ from layerlab.cases.typed import Mistake
 from layerlab.cases.variants import Remedy
 from layerlab.lab.bench import Bench
 from layerlab.lab.own_errors import OwnErrors
-from layerlab.results.records import Result
 from layerlab.runner.obstacles import lacks_memory
 from layerlab.stacks.model import Stack
 from layerlab.triage import outcome
@@ -28,25 +27,20 @@ from layerlab.triage.bundle.writer import Bundle
 from layerlab.triage.outcome import Outcome
 from layerlab.triage.shrink.shrinker import Shrinker, Step
 from layerlab.triage.trials import Trials
-from layerlab.triage.versions.survey import Survey
+from layerlab.triage.versions.survey import Survey, SurveyOptions
 from layerlab.triage.workarounds import errata
 from layerlab.triage.workarounds.search import Workarounds
 from layerlab.util.errors import StackError
 from layerlab.verdicts.findings import failure_text
-from layerlab.verdicts.metrics import MetricName
 
 log = logging.getLogger(__name__)
 
 MAX_NEIGHBOURS = 3  # cases next to the minimal one that are checked in full, to find one that passes
 
 
-@dataclass(frozen=True)
-class TriageOptions:
+@dataclass(frozen=True, kw_only=True)
+class TriageOptions(SurveyOptions):
     budget: float = DEFAULT_SECONDS
-    metric: MetricName | None = None  # None: a failure, or else the largest regression
-    every_version: bool = False
-    preferred: str | None = None  # the stack to work on, if the bug is there
-    plain_runs: dict[str, Result] = field(default_factory=dict)  # that a program has had already, by stack
 
 
 class Triage:
@@ -55,8 +49,7 @@ class Triage:
     def __init__(self, bench: Bench, case: Case, stacks: Sequence[Stack], options: TriageOptions) -> None:
         self.bench, self.case, self.stacks, self.options = bench, case, stacks, options
         self.budget, self.errors = Budget(options.budget), OwnErrors()
-        self.survey = self.survey_kind(Trials(bench, self.budget), case, stacks, options.metric)
-        self.survey.preferred, self.survey.plain_runs = options.preferred, options.plain_runs
+        self.survey = self.survey_kind(Trials(bench, self.budget), case, stacks, options)
         self.outcome = Outcome(
             case=case.text, case_id=case.id, metric=options.metric or "status", budget=options.budget
         )
@@ -123,7 +116,7 @@ class Triage:
     def _find(self) -> Bug | None:
         survey, found = self.survey, self.outcome
         with self._stage("versions", "looking for the bug", share=0.7):
-            survey.explore(self.options.every_version)
+            survey.explore()
         if survey.may_have_regressed:
             with self._stage("versions", "comparing time and memory", share=0.5):
                 survey.find_time_or_memory_bug()

@@ -40,10 +40,14 @@ class Trials:
         self._rounds: dict[tuple[Case, Target, Target], tuple[History, History]] = {}
 
     def target(self, stack: Stack) -> Target | None:
-        """Prepares a stack, building it if needed. Returns None if it cannot be used; `bench.refused` says why."""
+        return next(iter(self.targets([stack])), None)
+
+    def targets(self, stacks: Sequence[Stack]) -> list[Target]:
+        """Prepares stacks, building them if needed. `bench.refused` says why one that is left out cannot be used."""
         self.budget.check()
-        self.keep_warm(stack)
-        return next(iter(self.bench.prepare([stack])), None)
+        for stack in stacks:
+            self.keep_warm(stack)
+        return self.bench.prepare(stacks)
 
     def keep_warm(self, stack: Stack) -> None:
         self._warm = [*(name for name in self._warm if name != stack.name), stack.name]

@@ -119,17 +119,17 @@ def capitalized(words: object) -> str:
 
 
 def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
-    """The version table, as rows of (stacks, state, detail). Consecutive stacks that were not run share a row."""
+    """The version table, as rows of (stacks, state, detail). Consecutive stacks that were not judged share a row."""
     rows = []
-    for (was_run, state), group in groupby(
-        outcome.versions, lambda version: (bool(version.state) and not version.inferred, version.state)
+    for (is_settled, was_run, state), group in groupby(
+        outcome.versions, lambda one: (bool(one.state) and not one.inferred, bool(one.fingerprint), one.state)
     ):
         versions = list(group)
-        if was_run:
+        if is_settled:
             rows += [(version.stack, str(state).replace("_", " "), version.detail) for version in versions]
         else:
             stacks = _span(versions[0].stack, versions[-1].stack) if len(versions) > 1 else versions[0].stack
-            rows.append((stacks, "not run", _INFERRED[state] if state else ""))
+            rows.append((stacks, "not confirmed" if was_run else "not run", _INFERRED[state] if state else ""))
     return rows
 
 

@@ -53,6 +53,7 @@ def work_off(bench: Bench, series: Series) -> None:
         if number and budget.left < LEAST_SECONDS:
             return
         log.info("Triage of %s", finding.case.name or finding.case.text)
-        options = TriageOptions(budget.left if number else budget.seconds, finding.metric, preferred=finding.new.stack)
+        seconds = budget.left if number else budget.seconds
+        options = TriageOptions(budget=seconds, metric=finding.metric, preferred=finding.new.stack)
         if triage(bench, finding.case, series.stacks, options).interrupted:
             raise KeyboardInterrupt

@@ -1,6 +1,6 @@
 """Chooses which stack of a series to run next, and infers the states of the others. It runs nothing itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from layerlab.verdicts.ranges import State
@@ -8,11 +8,20 @@ from layerlab.verdicts.ranges import State
 States = Sequence[State | None]  # None: not run
 
 
-def next_to_explore(states: States, built: Sequence[bool]) -> int | None:
-    """The stack farthest from any that was run, since a bug may affect only a few releases. Built stacks go first."""
-    run = [index for index, state in enumerate(states) if state]
-    waiting = [index for index, state in enumerate(states) if not state]
-    return max(waiting, key=lambda i: (built[i], min((abs(i - j) for j in run), default=0), i), default=None)
+def next_to_explore(run: Collection[int], built: Sequence[bool], count: int = 1) -> list[int]:
+    """The stacks farthest from any that was run, since a bug may affect only a few releases.
+
+    Built stacks go first. Only the first may need building, since it may make the others needless.
+    """
+    chosen: list[int] = []
+
+    def worth(index: int) -> tuple[bool, int, int]:
+        return built[index], min((abs(index - other) for other in (*run, *chosen)), default=0), index
+
+    for _ in range(count):
+        waiting = [i for i in range(len(built)) if i not in (*run, *chosen) and (built[i] or not chosen)]
+        chosen += sorted(waiting, key=worth)[-1:]
+    return chosen
 
 
 def next_to_narrow(states: States, built: Sequence[bool]) -> int | None:

@@ -4,12 +4,14 @@ import contextlib
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab import screening
 from layerlab.results.history import History
 from layerlab.results.records import Result
+from layerlab.runner.leases import physical_cores
 from layerlab.runner.target import Target
 from layerlab.stacks.build import is_built
 from layerlab.stacks.model import Stack
@@ -30,39 +32,43 @@ STEADY_RUNS = 3  # failed runs in a row before a failure counts as steady; a fas
 CHEAP_RUNS = 10
 CHEAP_SECONDS = 3  # time allowed for the runs beyond STEADY_RUNS
 HUNT_SECONDS = 15  # time allowed for rerunning a case that has passed everywhere, in case it is flaky
+STACKS_AT_ONCE = 2  # for a program, so that their libraries are imported side by side
 CLEAR_GAIN = 2  # a newer stack that is better by this factor has fixed something
 
 
+@dataclass(frozen=True, kw_only=True)
+class SurveyOptions:
+    metric: MetricName | None = None  # None: a failure, or else the largest regression
+    every_version: bool = False  # go on to the other stacks once the bug has shown
+    preferred: str | None = None  # the stack to work on, if the bug is there
+    plain_runs: dict[str, Result] = field(default_factory=dict)  # that a program has had already, by stack
+
+
 class Survey:
-    def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], metric: MetricName | None) -> None:
-        """With no `metric`, the survey looks for a failure first, and only then for a change in time or memory."""
-        self.trials, self.bench, self.case, self.stacks, self.metric = trials, trials.bench, case, stacks, metric
+    def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], options: SurveyOptions) -> None:
+        self.trials, self.bench, self.case, self.stacks, self.options = trials, trials.bench, case, stacks, options
+        self.metric, self.preferred = options.metric, options.preferred
         self.runs: dict[int, list[Result]] = {}  # by stack index; empty if the case could not be run there
         self.notes: list[str] = []
-        self.preferred: str | None = None  # the stack to work on, if it is bad
-        self.plain_runs: dict[str, Result] = {}  # that a program has had already, by stack
         self._is_program = isinstance(case, ProgramCase)
-        self._wants_every_version = False
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None
         self._has_regression: dict[int, bool] = {}
         self._compared: set[tuple[int, int, str]] = set()
 
-    def explore(self, every_version: bool) -> None:
-        """Runs stacks until the bug shows or all have been run. With `every_version`, runs them all."""
-        self._wants_every_version = every_version
-        if len(self.stacks) == 2:  # both will be needed, so let them import torch in parallel
-            screening.screen(self.bench, [self.case], self.bench.prepare(self.stacks))
+    def explore(self) -> None:
+        """Runs stacks until the bug shows or all have been run."""
+        if len(self.stacks) == 2:  # both will be needed
+            self._screen(0, 1)
         for index, stack in enumerate(self.stacks):
-            if (stack.name in self.bench.targets or self.bench.recall(stack)) and not screening.missing(
-                self.bench, [self.case], self._target(index)
-            ):
+            is_ready = index not in self.runs and (stack.name in self.bench.targets or self.bench.recall(stack))
+            if is_ready and not screening.missing(self.bench, [self.case], self._target(index)):
                 self._screen(index)
-        while every_version or not self._bug_has_shown():
-            run: list[State | None] = ["passed_over" if i in self.runs else None for i in range(len(self.stacks))]
-            if (next_one := bisecting.next_to_explore(run, self._built)) is None:
+        at_once = min(STACKS_AT_ONCE, len(physical_cores())) if self._is_program else 1
+        while self.options.every_version or not self._bug_has_shown():
+            if not (indices := bisecting.next_to_explore(self.runs, self._built, at_once)):
                 break
-            self._screen(next_one)
+            self._screen(*indices)
         if not self._bug_has_shown() and self.metric in (None, "status"):
             self._look_for_flaky_failure()
             self._bug_has_shown()
@@ -178,12 +184,16 @@ class Survey:
     def _history(self, index: int) -> History:
         return self.trials.screening(self.case, self._target(index), DEVICE_TIME)
 
-    def _screen(self, index: int) -> None:
-        """Runs the case on one stack and stores the result, so that `run`, the report and a later triage reuse it."""
-        stack, history = self.stacks[index], None
-        if target := self.trials.target(stack):
-            screening.screen(self.bench, [self.case], [target])
-            history = self.bench.history(self.case, target)
+    def _screen(self, *indices: int) -> None:
+        """Runs the case on these stacks and stores the results, for `run`, the report and later triages."""
+        targets = self.trials.targets([self.stacks[index] for index in indices])
+        screening.screen(self.bench, [self.case], targets)
+        histories = {target.stack.name: self.bench.history(self.case, target) for target in targets}
+        for index in indices:
+            self._note_runs(index, histories.get(self.stacks[index].name))
+
+    def _note_runs(self, index: int, history: History | None) -> None:
+        stack = self.stacks[index]
         runs = history.runs or [history.screen] if history else []
         # Ignore a failure in a process that had run other cases: one of those may have caused it.
         self.runs[index] = [run for run in runs if run.fresh or not run.failed]
@@ -242,7 +252,7 @@ class Survey:
 
     def _next_to_measure(self, regression: MetricRegression) -> int | None:
         screened = {i: regression.metric.read(self.runs[i][0]) or 0 for i in self.runs if self._is_comparable(i)}
-        infers = self._is_program and not self._wants_every_version  # a program's rounds are slow
+        infers = self._is_program and not self.options.every_version  # a program's rounds are slow
         seems_bad = {i: infers and value > regression.halfway for i, value in screened.items()}
         return bisecting.next_to_confirm(seems_bad, self._has_regression)
 

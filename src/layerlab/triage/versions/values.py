@@ -18,9 +18,8 @@ from layerlab.triage.bugs import Bug
 from layerlab.triage.trials import PLAIN, Trials
 from layerlab.triage.value_change import TracedRun, ValueChange, resuming
 from layerlab.triage.versions import bisecting
-from layerlab.triage.versions.survey import Survey
+from layerlab.triage.versions.survey import Survey, SurveyOptions
 from layerlab.verdicts.findings import failure_text
-from layerlab.verdicts.metrics import MetricName
 from layerlab.verdicts.ranges import State
 from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import in_words
@@ -31,23 +30,27 @@ log = logging.getLogger(__name__)
 class ProgramSurvey(Survey):
     """Every stack's values are compared with those of one reference: the oldest on which the program passes."""
 
-    def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], metric: MetricName | None) -> None:
-        super().__init__(trials, case, stacks, None if metric == "values" else metric)
+    def __init__(self, trials: Trials, case: Case, stacks: Sequence[Stack], options: SurveyOptions) -> None:
+        super().__init__(trials, case, stacks, options)
+        self.metric = None if options.metric == "values" else options.metric
         self.cleanup = contextlib.ExitStack()  # deletes the recording
-        self._asked_for, self._is_about_values = metric, False
+        self._asked_for, self._is_about_values = options.metric, False
         self._reference: tuple[int, Reference] | None = None
         self._values: dict[int, ValueComparison] = {}
         self._traces: dict[int, list[TracedRun]] = {}  # by stack: its side of its comparison with the reference
         self._is_stored = True  # runs without a check are not
 
-    def explore(self, every_version: bool) -> None:
+    def explore(self) -> None:
         if self._shows_without_a_check():
             return None
         if self._asked_for not in (None, "values") or len(self.stacks) < 2:
-            return super().explore(every_version)
+            return super().explore()
         if self._asked_for is None:
-            super().explore(every_version)
+            super().explore()
+        elif len(self.stacks) == 2:
+            self._screen(0, 1)
         if self._asked_for or not self._worst:
+            every_version = self.options.every_version
             self._look_for_change(self._to_compare()[: None if every_version or self._asked_for else 1], every_version)
         return None
 
@@ -58,7 +61,7 @@ class ProgramSurvey(Survey):
             return False
         self._is_stored = False
         for index, target in enumerate(self.bench.prepare(self.stacks)):
-            run = self.plain_runs.get(target.stack.name) or self.trials.run(self.case, target, PLAIN)
+            run = self.options.plain_runs.get(target.stack.name) or self.trials.run(self.case, target, PLAIN)
             self.runs[index] = [self.trials.judged(run)]
             self.trials.needs_every_module = self._passes(0)  # so the upgrade has taken it away
             log.info("%s: %s", target.stack.name, self._detail(index))
