@@ -84,7 +84,7 @@ rule hunt:
         "exec {STEP:q} hunt {wildcards.series:q} {wildcards.seed}"
 
 
-# Run what the hunts found. Confirm each suspected change in fresh processes, alternating between the stacks.
+# Run what the hunts found. Confirm the suspected changes that the shards have left.
 rule confirm:
     input:
         lambda wildcards: steps.shard_markers(wildcards.series),

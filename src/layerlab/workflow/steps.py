@@ -8,7 +8,7 @@ import math
 from functools import cached_property
 from pathlib import Path
 
-from layerlab.cases.interface import Case
+from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab import confirming, screening
 from layerlab.lab.bench import GPU_JOB_CORES, Bench
 from layerlab.results.store import Store
@@ -73,10 +73,13 @@ class Steps:
     def run_shard(self, name: str, shard: int, watch: screening.Watcher) -> None:
         series = self.named(name)
         with Bench(self.folder, series.options, self.store).for_cases(series.cases) as bench:
-            cases = self._shards(series)[shard]
-            screening.screen(bench, cases, bench.prepare(series.stacks), watch=watch)
-            if on_cluster():  # the next job may get another kind of node
-                confirming.confirm(bench, cases, series.stacks, watch=watch)
+            shards = self._shards(series)
+            screening.screen(bench, cases := shards[shard], bench.prepare(series.stacks), watch=watch)
+            # Confirming here spares importing everything again, but layers wait until the series' other jobs have
+            # ended. On a cluster they cannot, since the next job may get another kind of node.
+            if (len(shards) > 1 or series.seeds) and not on_cluster():
+                cases = [case for case in cases if isinstance(case, ProgramCase)]
+            confirming.confirm(bench, cases, series.stacks, watch=watch)
 
     def confirm(self, name: str, watch: screening.Watcher) -> None:
         series = self.named(name)
