@@ -11,7 +11,8 @@ from support import ROOT, Lab, python_of
 
 from layerlab.runner.leases import physical_cores
 
-SHARING_PROBES = ("baselines", "hunt", "importers", "scripts", "triage", "values", "worker")  # a probe takes seconds
+# The folders whose tests share their stacks' probes, each of which takes seconds.
+SHARING_PROBES = ("baselines", "hunt", "importers", "scripts", "triage", "values", "worker", "workflow")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

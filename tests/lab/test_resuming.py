@@ -61,13 +61,13 @@ def test_ctrl_c(lab):
     assert_resumes(lab)
 
 
-@pytest.mark.parametrize(("send", "sent"), [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)])
-def test_a_stopped_workflow_takes_its_jobs_along(lab, send, sent):
+def test_a_killed_workflow_takes_its_jobs_along(lab):
+    """tests/workflow has the same for Ctrl-C."""
     stuck = [lab.planted("stuck", "hang=13"), "new"]
     lab.with_workflow(CONFIG.replace("[old, new]", str(stuck)))
     process = lab.start("report")
     wait_for((lab.root / "hanging").exists)
-    send(process.pid, sent)
+    process.kill()
     wait_for(lambda: not lab.processes(), seconds=30)
     assert "Traceback" not in process.communicate()[1]
 

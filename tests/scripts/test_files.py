@@ -98,9 +98,9 @@ def test_a_bundle_s_proof_and_the_workflow_change_nothing(lab):
     listed = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard", bundle], cwd=lab.root)
     assert (bundle / "x.pt").exists() and b"x.pt" not in listed and b"issue.md" in listed
 
-    screened = sum(result.purpose == "screen" for result in lab.results())
-    lab("report")
-    assert screened == 2 and sum(result.purpose == "screen" for result in lab.results()) == 4
+    assert sum(result.purpose == "screen" for result in lab.results()) == 2
+    assert "shard" in lab.snakemake("--dry-run").stdout  # each run of the workflow runs a program again
+    lab("report", "--stored")
     assert list(lab.root.glob("build/site/triage/*/issue.md")) and not list(lab.root.glob("build/site/**/x.pt"))
 
 

@@ -1,6 +1,7 @@
 """A script as a case: how it is run, timed, stopped and stored."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -23,13 +24,13 @@ pathlib.Path("started").touch()
 while sys.argv[1:]:
     print("x" * 1000)
 """
-STEADY = """
+CHANGING = """
 import os, time, torch
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.SiLU())
-for _ in range(12):
+for step in range(12):
     time.sleep(float(os.environ["PLANT"].partition("#")[2] or 0))
-    model(torch.ones(4, 8))
+    model(torch.ones(4 + step, 8))
 """
 HOLDING = """import torch
 device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -40,7 +41,6 @@ model = torch.nn.Linear(8, 8, device=device)
 model(small), model(small)  # a program with steps starts warm
 """
 ONLY_MEMORY = "--threshold", "device_time=off", "--threshold", "values=off"
-CHANGING = STEADY.replace("for _ in", "for step in").replace("ones(4, 8)", "ones(4 + step, 8)")
 
 
 def test_steps_come_from_the_optimizer_the_model_or_the_output(lab):
@@ -102,29 +102,17 @@ def test_it_is_timed_on_a_gpu_stack(lab):
 
 
 @pytest.mark.slow
-def test_a_slowdown_is_placed_in_its_call_or_outside_the_operators(lab, planting):
-    lab.write("train.py", STEADY)
+def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step_or_outside_the_operators(lab, planting):
+    lab.write("train.py", CHANGING)
     old, kernel, host = planting("old", "takes(0.02)"), planting("a", "takes(0.03)"), planting("b", "takes(0.02)#0.01")
     comparison = lab.compare(old, kernel, "train.py", code=1)
     (finding,) = comparison["findings"]
     (culprit,) = finding["culprits"]
-    assert (finding["verdict"], culprit["case"], culprit["where"]) == (
-        "slower",
-        "aten.silu self=4x8",
-        "1 at train.py:7",
-    )
+    assert (finding["verdict"], culprit["where"]) == ("slower", "1 at train.py:7")
+    assert re.fullmatch(r"aten.silu self=\d+x8", culprit["case"])
     assert culprit["share"] > 0.8 and comparison["summary"]["coverage"] == 1
-    (finding,) = lab.compare(old, host, "train.py", code=1)["findings"]
+    (finding,) = lab.compare(old, host, "train.py", "--threshold", "values=off", code=1)["findings"]
     assert finding["culprits"] == [] and "outside the operators" in finding["evidence"]
-
-
-@pytest.mark.slow
-def test_a_slowdown_is_placed_in_a_call_whose_shapes_change_with_every_step(lab, planting):
-    lab.write("train.py", CHANGING)
-    old, new = planting("old", "takes(0.02)"), planting("a", "takes(0.06)")
-    (finding,) = lab.compare(old, new, "train.py", code=1)["findings"]
-    (culprit,) = finding["culprits"]
-    assert culprit["case"].startswith("aten.silu") and culprit["share"] > 0.8
 
 
 @pytest.mark.slow

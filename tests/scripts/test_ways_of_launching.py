@@ -91,7 +91,9 @@ def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching
     assert sorted(culprit.where.partition(":")[0] for culprit in result.culprits) == sorted(ways)
     assert [culprit.ranks for culprit in result.culprits if "rank.py" in culprit.where] == [[0]]
 
+    # To a trace, a console command is like a module, and Accelerate is like torchrun.
     monkeypatch.setenv("WITH_BUG", "")
+    lab.write("all.sh", "\n".join(line for line in lines if not line.startswith(("my-tool", "accelerate"))))
     (case,) = load_cases([f"all.sh {keys}"], lab.folder)
     with Bench(lab.folder) as bench, recording_folder(lab.folder) as recording:
         targets = bench.prepare(Catalog(lab.folder).resolve_all(["old", "new"]))
@@ -99,7 +101,8 @@ def test_a_real_bug_and_a_silent_change_are_found_through_every_way_of_launching
             old, new = (partial(bench.fresh_worker(target).trace, case) for target in targets)
             found = compare_values(Reference(old, recording), new, "")
     places = {difference.line.partition(":")[0]: difference for difference in found.differences}
-    assert sorted(places) == sorted(ways) and {difference.kind for difference in places.values()} == {"gradient"}
+    assert places.keys() == {*ways} - {"console.py", "accelerated.py"}
+    assert {difference.kind for difference in places.values()} == {"gradient"}
     assert "(rank 0)" in places["rank.py"].where and "(test_it.py::test_it)" in places["test_it.py"].where
 
 

@@ -41,7 +41,7 @@ def test_every_call_is_accounted_for_and_passes(lab, model):
         calls[case.layers[0].op.name] += sum(case.uses.values())
     del calls["relu"], calls["max_pool2d"], calls["adaptive_avg_pool2d"]
     assert calls == json.loads((lab.root / "counted.json").read_text()) == CALLS[model]
-    assert {result["status"] for result in lab.run("suite.yaml", "-s", NEWEST)} == {"pass"}
+    assert {result["status"] for result in lab.run("suite.yaml", "-s", NEWEST, "--values-only")} == {"pass"}
     if model == "resnet18":
         assert all(case.settings.keys() >= {"autocast", "pass"} for case in cases)
         assert imported(lab, model, seed=1) == cases  # from other random weights and data

@@ -21,6 +21,7 @@ def test_each_command_prints_what_the_tutorial_shows(tmp_path):
             script.append(f'{command}\necho "{END} $?"')
             shown.append(output)
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {"CUDA_VISIBLE_DEVICES": ""}
+    env["PIP_COMPILE"] = "0"  # most of what it installs is never imported here
     done = subprocess.run(
         ["bash", "-c", "\n".join(["exec 2>&1", *script])],
         cwd=fresh_copy(tmp_path / "clone"),

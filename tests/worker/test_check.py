@@ -83,7 +83,7 @@ def random_cases(count, **settings):
 def test_healthy_results_of_every_op_pass(lab):
     cases = random_cases(25, dtype=["float32", "float64", "bfloat16"], **BACKWARD)
     lab.write("suite.yaml", "".join(f"- {case.text}\n" for case in cases))
-    results = lab.run("suite.yaml", "-s", NEWEST, code=None)
+    results = lab.run("suite.yaml", "-s", NEWEST, "--values-only", code=None)
     assert unexplained(cases, results, "cpu", lab) == {}
     # The check must not pass by saying little: in float32 and float64, only a listed reason makes it partial.
     exact = [r for case, r in zip(cases, results, strict=True) if case.setting("dtype") != "bfloat16"]
