@@ -43,16 +43,13 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     sound = tuple(x.round or "" for (x, _), flaw in zip(rounds, flaws, strict=True) if not flaw)
     # A layer was screened with many samples, but the rounds are all that is known of a program's step time.
     is_step_time = b.screen.program is not None and metric.name == DEVICE_TIME.name
-    is_cleared = statistics.is_surely_cleared if is_step_time else statistics.is_cleared
-    change, looks = None, _looks(metric, a, b, values, limits)
-    for count in range(LOOKS[0], min(len(values), looks[-1]) + 1):
-        change, unclear = statistics.estimate(values[:count], limits[1]), replace(unclear, rounds=sound[:count])
-        decision = statistics.decide(change, *limits) if count in looks else "unclear"
-        if decision == "same" or is_cleared(change, *limits):
-            return None
-        if decision != "unclear":
-            worse, better = ("more_memory", "less_memory") if metric.name in _OF_MEMORY else ("slower", "faster")
-            return replace(unclear, verdict=worse if decision == "up" else better, change=change)  # type: ignore[arg-type]
+    looks = _looks(metric, a, b, values, limits)
+    decision, change = statistics.first_decision(values, looks, *limits, was_screened=not is_step_time)
+    if decision == "same":
+        return None
+    unclear = replace(unclear, rounds=sound[: change.rounds]) if change else unclear
+    if decision != "unclear":
+        return replace(unclear, verdict=_verdict(metric, decision), change=change)
 
     measured = [pair for pair in rounds if not _mismatch(metric, *pair)]
     every = [_read(metric, *pair) for pair in measured]
@@ -61,8 +58,7 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     if is_plain and len(every) >= LOOKS[1]:
         why = f"the rounds were disturbed or varied widely, but each showed {statistics.PLAIN_FACTOR} times or more"
         change, ids = statistics.estimate(every, limits[1]), tuple(x.round or "" for x, _ in measured)
-        verdict: Verdict = "more_memory" if metric.name in _OF_MEMORY else "slower"
-        return replace(unclear, verdict=verdict, change=change, reason=why, rounds=ids)
+        return replace(unclear, verdict=_verdict(metric, "up"), change=change, reason=why, rounds=ids)
     is_too_noisy = len(values) >= looks[-1] or (
         is_step_time and change and len(values) >= LOOKS[1] and statistics.is_hopeless(change, looks[-1], *limits)
     )
@@ -81,6 +77,12 @@ def _metric_finding(same: Finding, metric: Metric, a: History, b: History) -> Fi
     return replace(
         unclear, reason=next(filter(None, flaws), too_noisy) if len(values) < LOOKS[-1] else too_noisy, change=change
     )
+
+
+def _verdict(metric: Metric, decision: statistics.Decision) -> Verdict:
+    if metric.name in _OF_MEMORY:
+        return "more_memory" if decision == "up" else "less_memory"
+    return "slower" if decision == "up" else "faster"
 
 
 def _looks(

@@ -64,20 +64,33 @@ def log_ratio(old: float, new: float, least: float) -> float:
     return math.log(_positive(new, least) / _positive(old, least))
 
 
-def is_cleared(change: Change, factor: float, least: float) -> bool:
-    """Whether the rounds show too small a change to follow up, by the same test that screening applies."""
-    limit = change.threshold(factor, least)
-    return not _may_reach(abs(math.log(change.ratio)), change.error, limit)
+def first_decision(
+    pairs: Sequence[tuple[float, float]], looks: Sequence[int], factor: float, least: float, was_screened: bool
+) -> tuple[Decision, Change | None]:
+    """Takes the rounds in order. A change is shown only at one of the `looks`, but may be cleared after any round."""
+    change = None
+    for count in range(looks[0], min(len(pairs), looks[-1]) + 1):
+        change = estimate(pairs[:count], least)
+        decision = decide(change, factor, least) if count in looks else "unclear"
+        if _is_cleared(change, factor, least, was_screened):
+            return "same", change
+        if decision != "unclear":
+            return decision, change
+    return "unclear", change
 
 
-def is_surely_cleared(change: Change, factor: float, least: float) -> bool:
-    """It also allows for a few rounds that agree by chance, whose error is then too small."""
-    if not is_cleared(change, factor, least):
+def _is_cleared(change: Change, factor: float, least: float, was_screened: bool) -> bool:
+    """Whether the rounds show too small a change to follow up, by the same test that screening applies.
+
+    A few rounds may agree by chance, and their error is then too small. That is allowed for if the rounds are all there
+    is. Beside what a screening misses it hardly counts, and allowing for it would leave more cases unclear.
+    """
+    size, limit = abs(math.log(change.ratio)), change.threshold(factor, least)
+    if _may_reach(size, change.error, limit):
         return False
-    if change.rounds >= LOOKS[-1]:
+    if was_screened or change.rounds >= LOOKS[-1]:
         return True
-    reach = change.error * t_quantile(change.counted_rounds - 1, CLEARING_CONFIDENCE)
-    return abs(math.log(change.ratio)) + reach < change.threshold(factor, least)
+    return size + change.error * t_quantile(change.counted_rounds - 1, CLEARING_CONFIDENCE) < limit
 
 
 def seems_larger(change: Change, factor: float, least: float) -> bool:
