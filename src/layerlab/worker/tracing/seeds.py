@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+_SHARED: random.Random = vars(random)["_inst"]  # what random.random() draws from
+
 
 class Seeds:
     """Make it before the program's first line, since that may draw numbers before it imports torch.
@@ -26,7 +28,9 @@ class Seeds:
         self._entropy, self._given = random.Random(self._seed), set[int]()
         self._real: list[tuple[object, str, object]] = []
         self._has_own_seed = self._is_set_aside = False
+        self._held: list[Any] = []
         random.seed(self._seed)
+        self._state = _SHARED.getstate()
         for name in ("seed", "setstate"):
             self._replace(random, name, self._noting_own_seed(getattr(random, name)))
         after_import("numpy.random", lambda: self._replace(_numpy().bit_generator, "randbits", self._randbits))
@@ -40,29 +44,33 @@ class Seeds:
         if threading.active_count() > 1:  # another thread may be drawing for the program
             yield
             return
-        shared: Any = vars(random)["_inst"]
-        entropy, state, self._entropy = self._entropy, shared.getstate(), random.Random(f"{self._seed} {name}")
+        entropy, state, self._entropy = self._entropy, _SHARED.getstate(), random.Random(f"{self._seed} {name}")
         self._is_set_aside = not self._has_own_seed
         if self._is_set_aside:
-            shared.seed(self._entropy.random())
+            _SHARED.seed(self._entropy.random())
         try:
             yield
         finally:
             self._entropy, self._is_set_aside = entropy, False
             if not self._has_own_seed:
-                shared.setstate(state)
+                _SHARED.setstate(state)
 
-    def held_by_libraries(self) -> list[Any]:
-        """Those of numpy's generators that got their seed from here, and are still in use."""
+    def before_forks(self) -> None:
+        """Notes the state of `random`, and those of numpy's generators that got their seed from here and are in use."""
         held = (one for one in gc.get_objects() if issubclass(type(one), _numpy().BitGenerator)) if self._given else ()
         seeds = ((one, getattr(one._seed_seq, "entropy", None)) for one in held)
-        return [one for one, seed in seeds if isinstance(seed, int) and seed in self._given]
+        self._held = [one for one, seed in seeds if isinstance(seed, int) and seed in self._given]
+        self._state = _SHARED.getstate()
 
-    def remove(self, held: list[Any]) -> None:
-        """Makes a forked process draw numbers of its own, as each run does. Python's `random` sees to that itself."""
+    def keep_in_fork(self) -> None:
+        """Python seeds `random` anew in a forked process."""
+        _SHARED.setstate(self._state)
+
+    def remove_from_fork(self) -> None:
+        """Makes a forked process draw numbers of its own, as each run does."""
         for owner, name, real in self._real:
             setattr(owner, name, real)
-        for generator in held:
+        for generator in self._held:
             generator.state = type(generator)().state
         sys.modules["torch"].default_generator.seed()
         if "numpy.random" in sys.modules:

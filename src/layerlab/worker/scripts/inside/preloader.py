@@ -14,7 +14,6 @@ import glob
 import importlib
 import json
 import os
-import random
 import signal
 import socket
 import struct
@@ -51,18 +50,18 @@ def serve(process: Process, seeds: Seeds, settings_of_run: Callable[[], Settings
             raise RuntimeError("torch was not imported, or a library holds what a fork must not inherit")
         for module in _OF_MOST_RUNS:
             importlib.import_module(module, __package__)
-        aliases, drawn, name = Aliases(), random.getstate(), Path("/proc/self/comm").read_bytes().strip()
+        aliases, name = Aliases(), Path("/proc/self/comm").read_bytes().strip()
         gc.collect()  # as the imports would have by now
-        generators = seeds.held_by_libraries()
+        seeds.before_forks()
         variables = _serve(_listen_in_new_process(process), orders["owner"])
         ctypes.CDLL(None).prctl(PR_SET_NAME, name)
         apply(changes(given, variables), os.environ)
         importlib.invalidate_caches()
         process.begin(settings_of_run())
         if process.settings.observer == "trace":
-            vars(random)["_inst"].setstate(drawn)
+            seeds.keep_in_fork()
         else:
-            seeds.remove(generators)
+            seeds.remove_from_fork()
     except BaseException as error:  # Python must not go on to run the program here
         with contextlib.suppress(OSError):
             os.write(2, repr(error).encode())
