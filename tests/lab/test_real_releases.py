@@ -1,11 +1,8 @@
 """Bugs of real torch releases that do not depend on the CPU's instruction set."""
 
-import json
-
 import pytest
 from support import NEWEST
 
-from layerlab.cases.suite import load_cases
 from layerlab.results.store import Store
 
 WINDOW = "sdpa query=1x2x640x32 key=1x2x640x32 mask=window:16"
@@ -56,20 +53,6 @@ def test_going_from_a_clear_error_to_garbage_is_a_regression(lab):
 def test_attention_that_gives_only_zeros_is_wrong(lab, case, bad, good):
     results = lab.run(case, "-s", f"torch-cpu-{bad}", "-s", f"torch-cpu-{good}", "--values-only", code=1)
     assert [(one["status"], one["checked"]) for one in results] == [("wrong", "full"), ("pass", "full")]
-
-
-def test_the_known_bugs_of_the_newest_release_fail_as_they_are_declared(lab):
-    cases = [case for case in load_cases(["known-bugs"], lab.folder) if case.setting("device") == "cpu"]
-    done = lab("run", "--json", "known-bugs", "-s", NEWEST, code=0)
-    results = {result["name"]: result for result in map(json.loads, done.stdout.splitlines())}
-    declared = {
-        case.name for case in cases if any(one.always and one.covers({"torch": "2.13.0"}) for one in case.known)
-    }
-    assert len(declared) >= 6 and all(results[name]["known"] for name in declared)
-    assert {"complex-sigmoid-overflows", "median-of-an-expanded-tensor"} <= declared
-    assert results["batch-norm-in-channels-last"]["severity"] == "imprecise"
-    nearest = results["nearest-gradient-goes-elsewhere"]
-    assert [wrong["tensor"] for wrong in nearest["wrong"]] == ["grad_input"]
 
 
 def test_the_repro_of_a_gradient_that_disagrees_with_its_forward_pass_shows_it(lab):

@@ -54,6 +54,18 @@ def test_a_bug_on_a_cpu_is_found(results_on, case):
     assert_fails_as_declared(case, results_on(ON_CPU[case])[case])
 
 
+def test_the_suite_exits_with_0_on_the_newest_release_since_each_failure_is_declared(results_on, shared_lab):
+    results_on(NEWEST)  # these are stored, and are not run again
+    results = {result["name"]: result for result in shared_lab.run("known-bugs", "-s", NEWEST, "--values-only")}
+    declared = {
+        case.name for case in ON_CPU if any(one.always and one.covers({"torch": RELEASES[0]}) for one in case.known)
+    }
+    assert len(declared) >= 6 and all(results[name]["known"] for name in declared)
+    assert {"complex-sigmoid-overflows", "median-of-an-expanded-tensor"} <= declared
+    assert results["batch-norm-in-channels-last"]["severity"] == "imprecise"
+    assert [wrong["tensor"] for wrong in results["nearest-gradient-goes-elsewhere"]["wrong"]] == ["grad_input"]
+
+
 @needs_gpu
 @pytest.mark.parametrize("case", ON_GPU, ids=lambda case: case.name)
 def test_a_bug_on_a_gpu_is_found(results_on, case):

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Self
 
 from layerlab.cases.interface import Case, ProgramCase
-from layerlab.lab.baselines.stack import BaselineStack, SavedRuns
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.results.history import History
 from layerlab.results.records import Machine, StackRecord
 from layerlab.results.store import Store
@@ -169,8 +169,7 @@ class Bench:
 
     def fresh_worker(self, target: Target) -> Supervisor:
         """Call this within `reserve`. A case whose worker is killed from outside is noted in `lost`."""
-        if target.is_baseline:
-            return SavedRuns.of(target, self.store.run)
+        assert not target.is_baseline
         return self.pool.fresh_worker(target, self._slot)
 
     @contextlib.contextmanager

@@ -146,11 +146,12 @@ def take_turns(
         results = worker.measure(
             cases, purpose, round, need.by_profiler, need.cold, weighs=need.weighs, checks=need.checks
         )
-        has_baseline = any(other.is_baseline for other in targets if other is not worker.target)
+        has_baseline = any(other.is_baseline for other in targets)
         yield from yardstick.around(results) if has_baseline and round else results
 
     def measure_alone(target: Target) -> Iterator[Result]:
-        yield from measure(fresh_worker(target))
+        if not target.is_baseline:  # which has all of its repeats and rounds already
+            yield from measure(fresh_worker(target))
 
     in_order = targets[:: -1 if turn % 2 else 1]
     # On a GPU no run would pause, so the order would be left to chance for no gain.

@@ -245,6 +245,11 @@ class Result(Record):
         return self.program is not None and self.program.only_tests_failed
 
     @property
+    def reached_its_end(self) -> bool:
+        """Whether a program did, whatever its calls gave and whichever of its tests failed."""
+        return self.program is not None and (self.program.exit_status == 0 or self.only_tests_failed)
+
+    @property
     def severity(self) -> Severity | None:
         """How wrong a `wrong` result is. A wrong shape or dtype is gross."""
         if self.status != "wrong":

@@ -25,7 +25,6 @@ from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.signature import (
     LATE_PHASES,
     Signature,
-    ends_well,
     may_be_the_rerun,
     of_culprits,
     of_runs,
@@ -250,7 +249,7 @@ class MetricRegression(Bug):
     def measured(self, case: Case, target: Target) -> Change | None:
         """The change from the good stack to `target`, if rounds in fresh processes confirm the regression there."""
         old, new = (self.trials.screening(case, side, self.metric) for side in (self.good, target))
-        has_failed = not all(map(ends_well, [*old.failures, *new.failures]))
+        has_failed = not all(run.reached_its_end for run in [*old.failures, *new.failures])
         if has_failed or not (self.metric.read(old.screen) or 0) < (self.metric.read(new.screen) or 0):
             return None
         finding = self.trials.confirmed(case, old, new, (self.good, target), self.metric)
@@ -305,7 +304,7 @@ class MetricRegression(Bug):
         margin, values = self.change.ratio ** (1 / 6), []
         for _ in range(REMEASUREMENTS):
             result = self.trials.run(self.case, target, self.how)
-            if not ends_well(result) or (value := self.metric.read(result)) is None:
+            if not result.reached_its_end or (value := self.metric.read(result)) is None:
                 return Sighting.of_failed_run(result)
             values.append(value)
             if value < self.halfway / margin or self.change.ratio < CLEAR_RATIO:

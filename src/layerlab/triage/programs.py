@@ -29,7 +29,6 @@ from layerlab.triage.workarounds.other_version import whole_stack
 from layerlab.triage.workarounds.search import Workarounds
 from layerlab.util.folder import INPUTS_FOLDER
 from layerlab.verdicts import shortfalls
-from layerlab.verdicts.signature import ends_well
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +153,7 @@ class ProgramTriage(Triage):
         if self._graph and self._graph.repro:
             bundle.write_script(self._graph.repro)
             self.outcome.proofs = self._graph.proofs
-        elif not ends_well(subject.seen) or (subject.seen.only_tests_failed and isinstance(bug, Failure)):
+        elif not subject.seen.reached_its_end or (subject.seen.only_tests_failed and isinstance(bug, Failure)):
             super()._prove(bug, subject, bundle)
         elif not (isinstance(bug, ValueChange) and self._prove_one_call(bug, bundle)):
             self.outcome.notes.append("The script ends normally, so repro.py alone does not show the bug.")

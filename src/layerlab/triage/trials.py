@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from layerlab.cases.interface import Case, ProgramCase
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.confirming import take_turns
 from layerlab.results.history import History
@@ -70,6 +71,8 @@ class Trials:
         """Runs as many of the cases, in order, as one worker can. It stops at a failure that may have corrupted it."""
         if reason := why_not(cases[0], target):
             return [new_result(cases[0], target, self.bench.store.run, status="skipped", message=reason)]
+        if isinstance(target.stack, BaselineStack):
+            return [target.stack.result_of(cases[0], how, self.bench.store.run)]
         runnable = next((cases[:n] for n, case in enumerate(cases) if why_not(case, target)), cases)
         with self._reserve(runnable, target):
             return self._unless_cut_short(self._fresh_worker(target).try_out(runnable, how))
@@ -78,6 +81,8 @@ class Trials:
         self, case: Case, target: Target, options: TraceOptions, variables: dict[str, str] | None = None
     ) -> Trace:
         assert isinstance(case, ProgramCase)
+        if isinstance(target.stack, BaselineStack):
+            return target.stack.trace_of(case, options)
         with self._reserve([case], target):
             trace = self._fresh_worker(target).trace(case, options, variables)
         if trace.failure:

@@ -15,7 +15,6 @@ from layerlab.util.yamlnode import Node
 from layerlab.verdicts import tests
 from layerlab.verdicts.metrics import METRICS
 from layerlab.verdicts.model import VERDICTS, Finding
-from layerlab.verdicts.signature import ends_well
 from layerlab.worker.protocol import FAILING, Severity
 
 RATIO_SLACK = 1.25  # a change that has grown by more than this is a new finding
@@ -61,7 +60,7 @@ class Accepted:
 
 def _places_of(finding: Finding) -> set[str]:
     old, new = finding.old.history, finding.new.history
-    if finding.metric == "status" and old and new and all(map(ends_well, new.runs)):
+    if finding.metric == "status" and old and new and all(run.reached_its_end for run in new.runs):
         of_tests = tests.changes(old.runs, new.runs)
         return {*of_tests.broke, *of_tests.flaky}
     return {difference.place for difference in finding.differences}

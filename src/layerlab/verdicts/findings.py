@@ -47,14 +47,14 @@ def compare(case: Case, old: Side, new: Side, metrics: Mapping[MetricName, Metri
         why = "Each stack agrees with its own float64 rerun, so either the operator's meaning changed or one is wrong"
         return [finding("broke", "status", f"{changed} has other values on the same inputs. {why}")]
     values = of_values(finding("unclear", "values"), found[0] if found else None)
-    is_standing = all(other.verdict == "still_failing" for other in found) and signature.ends_well(b.screen)
-    if is_standing and signature.ends_well(a.screen) and (difference := changed_behaviour(a, b)):
+    is_standing = all(other.verdict == "still_failing" for other in found) and b.screen.reached_its_end
+    if is_standing and a.screen.reached_its_end and (difference := changed_behaviour(a, b)):
         return [*values, finding("unclear", "status", difference)]
     # A flaky failure that is not itself a regression must not hide a regression in time or memory.
     is_final = found and (found[0].verdict != "flaky" or found[0].is_worse or b.fails_steadily or a.fails_steadily)
     # Nor must a wrong call in a script that runs to its end, if it may be excused.
     has_new_error = found and found[0].verdict == "broke" and (b.result.status != "wrong" or found[0].spares_timing)
-    if is_final and (found[0].need or has_new_error or not all(map(signature.ends_well, [*a.runs, *b.runs]))):
+    if is_final and (found[0].need or has_new_error or not all(run.reached_its_end for run in [*a.runs, *b.runs])):
         return found + values
     if any(run.program and run.program.failed_tests for run in (*a.failures, *b.failures)):
         return found + values  # a failed test ends early, so the times say nothing

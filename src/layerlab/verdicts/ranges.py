@@ -9,7 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.results.history import mostly_passes
 from layerlab.results.records import Result
 from layerlab.stacks import releases
-from layerlab.verdicts.signature import Signature, ends_well, of_culprits, shows_on_another_release
+from layerlab.verdicts.signature import Signature, of_culprits, shows_on_another_release
 
 State = Literal["good", "bad", "passed_over"]
 
@@ -94,7 +94,7 @@ def is_free_of(result: Result, bug: Sequence[Signature]) -> bool:
 
     An engine that was only built rules out only a build failure. Imprecise values rule out any other kind of failure.
     """
-    if result.status == "wrong" and ends_well(result):  # its other calls were checked too
+    if result.status == "wrong" and result.reached_its_end:  # its other calls were checked too
         return bool(bug) and not any(seen.matches(wanted) for seen in of_culprits(result) for wanted in bug)
     if result.severity == "imprecise":
         return bool(bug) and not any(wanted.is_imprecise for wanted in bug)

@@ -8,7 +8,7 @@ from layerlab.results.history import History
 from layerlab.results.program import Program
 from layerlab.results.records import Result
 from layerlab.util import units
-from layerlab.verdicts import signature, statistics, tests
+from layerlab.verdicts import statistics, tests
 from layerlab.verdicts.metrics import DEVICE_TIME
 from layerlab.verdicts.model import Finding, Side
 
@@ -71,7 +71,7 @@ def of_finding(finding: Finding, min_coverage: float | None) -> str | None:
 
 def _tests_no_longer_run(finding: Finding) -> list[str]:
     old, new = finding.old.history, finding.new.history
-    if old is None or new is None or not signature.ends_well(new.result):
+    if old is None or new is None or not new.result.reached_its_end:
         return []
     return tests.changes(old.runs, new.runs).no_longer_run
 
@@ -91,7 +91,7 @@ def of_timing(findings: Iterable[Finding]) -> str | None:
 def _ran_despite_failure(result: Result) -> bool:
     """Whether a script ran to its end despite the failure: a wrong value, or an exception that it recovered from."""
     has_steps = result.program is not None and result.program.steps > 0
-    return signature.ends_well(result) and (result.status == "wrong" or (result.phase == "check" and has_steps))
+    return result.reached_its_end and (result.status == "wrong" or (result.phase == "check" and has_steps))
 
 
 def _may_hide_a_regression(finding: Finding) -> bool:

@@ -117,11 +117,13 @@ def may_be_the_rerun(case: Case, result: Result) -> bool:
 
 def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
-    if all(map(ends_well, old)) and not any(map(ends_well, new)):
+    if all(run.reached_its_end for run in old) and not any(run.reached_its_end for run in new):
         return True
     if any(run.only_tests_failed for run in new):
         return bool(tests.changes(old, new).broke) or _has_new_culprit(old, new)
-    if all(map(ends_well, old)) and any(run.status != "wrong" for run in new):  # as when another thread dies now
+    if all(run.reached_its_end for run in old) and any(
+        run.status != "wrong" for run in new
+    ):  # as when another thread dies now
         return not all(shows(case, run, of_runs(case, old)) for run in new)
     before = [signature for run in old for signature in signatures(case, run)]
     for now in (signature for run in new for signature in signatures(case, run)):
@@ -141,17 +143,12 @@ def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
 def _has_new_culprit(old: Sequence[Result], new: Sequence[Result]) -> bool:
     before = [signature for run in old for signature in of_culprits(run)]
     now = (signature for run in new for signature in of_culprits(run))
-    return all(map(ends_well, old)) and any(not any(map(signature.matches, before)) for signature in now)
-
-
-def ends_well(result: Result) -> bool:
-    """Whether a program ran to its end, whatever its calls gave and whichever of its tests failed."""
-    return result.program is not None and (result.program.exit_status == 0 or result.program.only_tests_failed)
+    return all(run.reached_its_end for run in old) and any(not any(map(signature.matches, before)) for signature in now)
 
 
 def rank(result: Result) -> float:
     """A sort key that puts the most harmful failure first. A script's own failure comes before a culprit alone."""
-    if ends_well(result) and result.severity in ("gross", "not_finite"):
+    if result.reached_its_end and result.severity in ("gross", "not_finite"):
         return FAILING.index("timeout") + 0.5
     return FAILING.index("unsupported") - 0.5 if result.severity == "imprecise" else FAILING.index(result.status)
 

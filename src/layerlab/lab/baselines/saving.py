@@ -28,7 +28,6 @@ from layerlab.util.folder import Folder
 from layerlab.util.private_paths import scrubbed
 from layerlab.verdicts.baselines import ROUNDS
 from layerlab.verdicts.findings import CONFIRMING_REPEATS
-from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values import overview, sealing, sketches
 from layerlab.worker.tracing.records import Mode, Point, TraceOptions
 
@@ -68,12 +67,12 @@ class Destination:
         history = bench.case_series(case, [stack]).sides[0].history
         if history is None or not history.runs:
             return Saved(f"No baseline was saved, since the program did not run on {stack.name}.")
-        if has_earlier and history.failures and not (ends_well(history.result) and self._earlier_failed()):
+        if has_earlier and history.failures and not (history.result.reached_its_end and self._earlier_failed()):
             return self._kept(FAILED)
         saving, traces = _Saving(bench, case, bench.targets[stack.name], watch), dict[str, Trace]()
         with bench.reserve([saving.target], [case]), bench.guard(stack):
             history = saving.with_later_runs(history)
-            traces = saved_traces(saving.trace) if all(map(ends_well, history.runs)) else {}
+            traces = saved_traces(saving.trace) if all(run.reached_its_end for run in history.runs) else {}
         if why := bench.refused.get(stack.name) or bench.lost.get((case.id, stack.name)):
             return Saved(f"No baseline was saved: {why}.")
         if (lack := _lack(traces)) and has_earlier:
@@ -142,7 +141,7 @@ class _Saving:
     def with_later_runs(self, history: History) -> History:
         """Adds the timed runs, and as many repeats as any later change of its status needs to be confirmed."""
         later = [result for result in history.later if result.purpose == "repeat"]
-        for _ in range(ROUNDS if ends_well(history.result) else 0):
+        for _ in range(ROUNDS if history.result.reached_its_end else 0):
             timed = list(yardstick.around(self._measure("round")))
             # A run that is not checked confirms a pass, but cannot show a wrong call again.
             later += [run if history.failures else run.model_copy(update={"purpose": "repeat"}) for run in timed]

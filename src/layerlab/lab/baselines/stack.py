@@ -2,18 +2,17 @@
 
 import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, cast
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab.baselines import file, sources
 from layerlab.lab.baselines.file import Baseline
 from layerlab.results.history import History
 from layerlab.results.records import Result
-from layerlab.runner.supervisor import Experiment, Supervisor, new_result
+from layerlab.runner.supervisor import Experiment, new_result
 from layerlab.runner.target import Target
 from layerlab.runner.tracing import Trace
 from layerlab.stacks.catalog import Catalog
@@ -46,6 +45,20 @@ class BaselineStack(Stack):
             _without_tests(run, set(case.deselected)) for run in (self._history.screen, *self._history.later)
         )
         return History(screen, later)
+
+    def result_of(self, case: Case, how: Experiment, run: str) -> Result:
+        """An experiment that the baseline does not hold is `skipped`."""
+        if history := None if how.variables or how.files else self.history_of(case):
+            return history.result
+        why = "it is a baseline, so nothing else can be run on it"
+        return new_result(case, self.target, run, status="skipped", message=why)
+
+    def trace_of(self, case: ProgramCase, options: TraceOptions) -> Trace:
+        """Any variant of the program, such as one with a switch, is to compute what the program itself did."""
+        trace, left_out = self.baseline.trace(options), set(case.deselected)
+        if not left_out:
+            return trace
+        return replace(trace, points=[p for p in trace.points if p.scope.partition(", rank ")[0] not in left_out])
 
     def require(self, cases: Sequence[Case]) -> None:
         """Refuses anything but the program that was saved, as it was then."""
@@ -98,36 +111,6 @@ def this_host() -> str:
     """A job with fewer cores counts as another machine, since its times say nothing about this one's."""
     machine_id = _MACHINE_ID.read_text() if os.access(_MACHINE_ID, os.R_OK) else ""
     return digest(["layerlab", machine_id, socket.gethostname(), len(os.sched_getaffinity(0))])
-
-
-class SavedRuns(Supervisor):
-    """A worker of a baseline's stack. An experiment that the baseline does not hold is `skipped`."""
-
-    @classmethod
-    def of(cls, target: Target, run: str) -> Self:
-        return cls(target, parent=cast(Any, None), lease=cast(Any, None), run=run, timeout=0)
-
-    @property
-    def _stack(self) -> BaselineStack:
-        return cast(BaselineStack, self.target.stack)
-
-    def measure(self, *_: Any, **__: Any) -> Iterator[Result]:
-        """The baseline has all of its repeats and rounds already."""
-        return iter(())
-
-    def try_out(self, cases: Sequence[Case], how: Experiment) -> list[Result]:
-        history = None if how.variables or how.files else self._stack.history_of(cases[0])
-        why = "it is a baseline, so nothing else can be run on it"
-        return [
-            history.result if history else new_result(cases[0], self.target, self.run, status="skipped", message=why)
-        ]
-
-    def trace(self, case: ProgramCase, options: TraceOptions, variables: dict[str, str] | None = None) -> Trace:
-        """Any variant of the program, such as one with a switch, is to compute what the program itself did."""
-        trace, left_out = self._stack.baseline.trace(options), set(case.deselected)
-        if not left_out:
-            return trace
-        return replace(trace, points=[p for p in trace.points if p.scope.partition(", rank ")[0] not in left_out])
 
 
 def _without_tests(result: Result, tests: set[str]) -> Result:

@@ -5,6 +5,7 @@ from functools import partial
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab import packages
+from layerlab.lab.baselines.stack import BaselineStack
 from layerlab.lab.bench import Bench
 from layerlab.lab.values.comparing import Reference, Runner, compare_values
 from layerlab.results.program import Program
@@ -25,6 +26,8 @@ def compare_pair(bench: Bench, case: Case, old: Target, new: Target) -> None:
 
     def run(target: Target, options: TraceOptions) -> Trace:
         with bench.guard(target.stack):
+            if isinstance(target.stack, BaselineStack):
+                return target.stack.trace_of(case, options)
             return bench.fresh_worker(target).trace(case, options)
         raise _Refused
 

@@ -12,7 +12,6 @@ from layerlab.util import units
 from layerlab.verdicts import baselines
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, Metric
 from layerlab.verdicts.model import Finding
-from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import final_loss, in_words
 
 MAX_PACKAGES = 15
@@ -46,7 +45,7 @@ class ProgramReport:
     @property
     def ended_well(self) -> bool:
         histories = self.findings[0].old.history, self.findings[0].new.history
-        return all(history is not None and ends_well(history.result) for history in histories)
+        return all(history is not None and history.result.reached_its_end for history in histories)
 
     @property
     def rows(self) -> dict[str, str]:

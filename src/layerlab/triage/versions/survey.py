@@ -24,7 +24,7 @@ from layerlab.verdicts.findings import compare, failure_text
 from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, MetricName, of_case
 from layerlab.verdicts.model import Side
 from layerlab.verdicts.ranges import Range, State, ranges_of, states_of, stops
-from layerlab.verdicts.signature import ends_well, of_runs, rank
+from layerlab.verdicts.signature import of_runs, rank
 
 log = logging.getLogger(__name__)
 
@@ -304,7 +304,7 @@ class Survey:
         runs = self.runs[index]
         elsewhere = self._regression and runs and runs[0].machine.id != self._regression.bad.machine.id
         is_untimed = any(run.only_tests_failed for run in runs)
-        has_ended = bool(runs) and all(is_good(run, None) or ends_well(run) for run in runs)
+        has_ended = bool(runs) and all(is_good(run, None) or run.reached_its_end for run in runs)
         return has_ended and not (elsewhere or is_untimed)
 
     def _state_by_metric(self, index: int) -> State | None:

@@ -21,7 +21,6 @@ from layerlab.triage.versions import bisecting
 from layerlab.triage.versions.survey import Survey, SurveyOptions
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.ranges import State
-from layerlab.verdicts.signature import ends_well
 from layerlab.verdicts.values.finding import in_words
 
 log = logging.getLogger(__name__)
@@ -196,7 +195,7 @@ class ProgramSurvey(Survey):
         """A wrong call is a bug of its own, unless only values were asked for."""
         runs = self.runs[index]
         return bool(runs) and all(
-            ends_well(run) if self._asked_for == "values" else run.status == "pass" for run in runs
+            run.reached_its_end if self._asked_for == "values" else run.status == "pass" for run in runs
         )
 
     def _settle(self) -> None:

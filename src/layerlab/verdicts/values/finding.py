@@ -5,7 +5,6 @@ from dataclasses import replace
 from layerlab.results.program import Culprit
 from layerlab.results.values import Difference, ValueComparison
 from layerlab.verdicts.model import Finding, Need, Verdict
-from layerlab.verdicts.signature import ends_well
 
 MIN_DIGITS, MAX_DIGITS = 3, 7
 ORIGINS = {
@@ -23,7 +22,12 @@ ORIGINS = {
 def of_values(unclear: Finding, status: Finding | None) -> list[Finding]:
     """The finding on a program's values, if they are not known to agree. `status` is its finding on failures."""
     old, new = unclear.old.history, unclear.new.history
-    if old is None or new is None or not all(map(ends_well, [*old.runs, *new.runs])) or (status and status.need):
+    if (
+        old is None
+        or new is None
+        or not all(run.reached_its_end for run in [*old.runs, *new.runs])
+        or (status and status.need)
+    ):
         return []
     if (values := unclear.values) is None:
         is_due = unclear.old.wants_values and unclear.new.wants_values
