@@ -35,7 +35,7 @@ from layerlab.worker.tracing.records import TraceOptions
 
 MAX_CASES_PER_WORKER = 500
 
-Outcome = dict[str, Any]  # the JSON that a worker sent, until `new_result` has validated it
+Outcome = dict[str, Any]  # as in worker/outcome.py, with what the lab adds. `new_result` validates it
 
 
 class WorkerKilled(StackError):

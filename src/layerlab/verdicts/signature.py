@@ -117,13 +117,12 @@ def may_be_the_rerun(case: Case, result: Result) -> bool:
 
 def is_worse(case: Case, old: Sequence[Result], new: Sequence[Result]) -> bool:
     """Whether the new runs fail in a harmful way in which none of the old runs did."""
-    if all(run.reached_its_end for run in old) and not any(run.reached_its_end for run in new):
+    old_reached_its_end = all(run.reached_its_end for run in old)
+    if old_reached_its_end and not any(run.reached_its_end for run in new):
         return True
     if any(run.only_tests_failed for run in new):
         return bool(tests.changes(old, new).broke) or _has_new_culprit(old, new)
-    if all(run.reached_its_end for run in old) and any(
-        run.status != "wrong" for run in new
-    ):  # as when another thread dies now
+    if old_reached_its_end and any(run.status != "wrong" for run in new):  # as when another thread dies now
         return not all(shows(case, run, of_runs(case, old)) for run in new)
     before = [signature for run in old for signature in signatures(case, run)]
     for now in (signature for run in new for signature in signatures(case, run)):

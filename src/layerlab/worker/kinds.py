@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
 
 from .device import Device
+from .outcome import Outcome
 from .process.progress import Progress
 from .protocol import Task
 
@@ -14,6 +14,6 @@ KINDS = {"layers": ".measure", "script": ".scripts.measure"}
 IN_OWN_PROCESS = ("script",)  # the worker leaves the GPU alone for these
 
 
-def measure_of(kind: str) -> Callable[[Task, Device, Progress, dict[str, Any]], None]:
+def measure_of(kind: str) -> Callable[[Task, Device, Progress, Outcome], None]:
     """It is imported only now, since a worker that starts programs needs no torch."""
     return importlib.import_module(KINDS[kind], __package__).measure

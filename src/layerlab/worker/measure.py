@@ -5,26 +5,26 @@ from __future__ import annotations
 import contextlib
 import json
 import time
-from typing import Any
 
 from . import switches
 from .backends import BACKENDS
 from .backends.base import Backend
 from .checking.determinism import variation
 from .device import Device
+from .outcome import Outcome
 from .process.failures import WrongShape
 from .process.progress import Progress
 from .protocol import Task
-from .timing.timers import measure_time
+from .timing.timers import measure_time, one_sample
 from .timing.trace import Trace, gpu_peak, trace
 
 LONG_CALL_SECONDS = 0.5
 
 # By job, for a case that waits to be timed: its trace, what that showed, and its backend if there was room for it.
-_kept: dict[str, tuple[Trace, dict[str, Any], Backend | None]] = {}
+_kept: dict[str, tuple[Trace, Outcome, Backend | None]] = {}
 
 
-def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
+def measure(task: Task, device: Device, progress: Progress, outcome: Outcome) -> None:
     """Fills in `outcome` as it goes, so that a failure keeps what was learned before it."""
     job = task["job"]
     settings = job["settings"]
@@ -42,24 +42,24 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
     if rewrite := task.get("rewrite"):
         backend.rewrite(*rewrite)
     if settings["anyway"]:
-        outcome.update(status="invalid", message=_let_through(backend, progress), phase=progress.phase)
+        outcome |= {"status": "invalid", "message": _let_through(backend, progress), "phase": progress.phase}
         return
     observed = backend.first_call(progress)
     outcome["first_call_time"] = progress.first_call_seconds
 
     if task.get("once"):
-        outcome.update(status="pass", phase=progress.phase)
+        outcome |= {"status": "pass", "phase": progress.phase}
         return
 
     progress.enter("timing")
     timer = task["timer"]
     if task.get("brief") and device.is_gpu and (long := _long_call(backend, device)):
-        outcome.update(long)
+        outcome |= long
         name, timer = backend.name or "", None
     else:
         seen = trace(backend.call_without_graph, device)
         name = backend.name or seen.backend
-        outcome.update(kernels=seen.kernels, backend=name)
+        outcome |= {"kernels": seen.kernels, "backend": name}
         outcome["peak_memory"] = seen.peak_memory + backend.held_memory if backend.shows_memory else None
 
     if task["check"]:
@@ -67,37 +67,37 @@ def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, A
         backend.add_dropout_masks(observed)
         switches.free_for_reference(device)
         verdict = backend.check(observed, backend.fuses_attention and "math" not in name)
-        outcome.update(verdict.as_outcome())
+        outcome |= verdict.as_outcome()
         if verdict.wrong:
-            outcome.update(status="wrong", phase="check", message=verdict.message())
+            outcome |= {"status": "wrong", "phase": "check", "message": verdict.message()}
             return
         switches.apply(settings)
         if settings["deterministic"] and not backend.random:
             progress.enter(settings["pass"])  # the repeats call the library, so a hang is not the check's fault
             if varies := variation(observed, backend.observe_again):
-                outcome.update(status="wrong", phase="check", message=varies)
+                outcome |= {"status": "wrong", "phase": "check", "message": varies}
                 return
     del observed
 
     if task.get("keeps"):
-        figures = {key: outcome[key] for key in ("kernels", "backend", "peak_memory")}
+        figures = Outcome(kernels=outcome["kernels"], backend=outcome["backend"], peak_memory=outcome["peak_memory"])
         _kept[json.dumps(job)] = seen, figures, backend if device.has_room_to_keep() else None
     if timer == "glance" and device.is_gpu:  # other workers may be on the card, so only the kernels' own time will do
-        outcome["timing"] = {"timer": "profiler", "stopped": "budget", "device_samples": [seen.busy], "disturbed": []}
+        outcome["timing"] = one_sample("profiler", seen.busy)
     elif timer:
         progress.enter("timing")
         outcome["timing"] = measure_time(backend.call, seen.launches, timer, device, seen.busy, backend.restore)
-    outcome.update(status="pass", phase=progress.phase)
+    outcome |= {"status": "pass", "phase": progress.phase}
 
 
 def _time_kept(
     task: Task,
     seen: Trace,
-    figures: dict[str, Any],
+    figures: Outcome,
     backend: Backend | None,
     device: Device,
     progress: Progress,
-    outcome: dict[str, Any],
+    outcome: Outcome,
 ) -> None:
     if backend is None:
         backend = BACKENDS[task["job"]["settings"]["backend"]](task["job"], device)
@@ -106,18 +106,17 @@ def _time_kept(
     backend.restore()
     backend.call()  # the allocator may have to fetch its blocks again
     timing = measure_time(backend.call, seen.launches, task["timer"] or "any", device, seen.busy, backend.restore)
-    outcome.update(figures, timing=timing, status="pass", phase=progress.phase)
+    outcome |= figures | {"timing": timing, "status": "pass", "phase": progress.phase}
 
 
-def _long_call(backend: Backend, device: Device) -> dict[str, Any] | None:
+def _long_call(backend: Backend, device: Device) -> Outcome | None:
     """Returns the time and memory of a long call, or None for a short one. Profiling a long call is far too slow."""
     start = time.perf_counter()
     peak = gpu_peak(backend.call, device)
     seconds = time.perf_counter() - start
     if seconds < LONG_CALL_SECONDS:
         return None
-    timing = {"timer": "clock", "stopped": "budget", "device_samples": [seconds], "disturbed": []}
-    return {"timing": timing, "peak_memory": peak + backend.held_memory}
+    return {"timing": one_sample("clock", seconds), "peak_memory": peak + backend.held_memory}
 
 
 def _let_through(backend: Backend, progress: Progress) -> str:

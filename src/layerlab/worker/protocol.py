@@ -11,7 +11,7 @@ import hashlib
 import json
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Optional, TypedDict
 
 from .tracing.records import TraceOptions
@@ -138,11 +138,24 @@ class LayerSpec(TypedDict):
     gradients: dict[str, TensorSpec]  # the grad_outputs that do not come from the next layer
 
 
+class ProgramKeys(TypedDict):
+    """The `keys` of a program's job."""
+
+    argv: list[str]
+    is_file: bool  # the case names a file, and not a command
+    cwd: str | None
+    gpus: int
+    steps: int | None  # after which it is stopped
+    measure: str | None  # a pattern for the time that it prints
+    switches: dict[str, Any]
+    deselected: Sequence[str]  # pytest's node ids
+
+
 class Job(TypedDict, total=False):
     kind: str  # a key of KINDS in worker/kinds.py; the default is "layers"
     settings: dict[str, Any]
     layers: list[LayerSpec]
-    keys: dict[str, Any]  # the parameters of a case that is not made of layers
+    keys: Mapping[str, Any]  # the parameters of a case that is not made of layers
 
 
 class Protection(TypedDict):

@@ -11,6 +11,7 @@ from typing import Any
 from . import libraries
 from .device import Device
 from .kinds import IN_OWN_PROCESS, measure_of
+from .outcome import Outcome
 from .process import failures
 from .process.progress import Progress
 from .protocol import DEFAULT_TIMEOUT_SECONDS, HARMLESS, Request, Task
@@ -54,19 +55,19 @@ def serve(request: Request, send: Send, later: Iterable[Request] = ()) -> None:
     for task, timeout in _tasks(itertools.chain([request], later), send):
         started = time.time()
         progress = Progress(send, device, timeout)
-        outcome: dict[str, Any] = {}
+        outcome: Outcome = {}
         try:
             measure_of(task["job"].get("kind", "layers"))(task, device, progress, outcome)
         except Exception as error:
             forced = task["job"].get("settings", {}).get("sdpa_backend", "auto")
-            outcome.update(failures.describe(error, progress.phase, forced, task["job"]))
+            outcome |= failures.describe(error, progress.phase, forced, task["job"])
         if task.get("vetted") and outcome["status"] == "invalid":  # nothing is corrupt, so this worker can go on
             outcome["status"] = "skipped"
         if request.get("wants_room") and outcome["status"] in HARMLESS and device.has_lacked_memory():
             outcome["status"] = "out_of_memory"
         if not is_idle and (not task.get("was_prepared") or outcome["status"] != "pass"):
             outcome["libraries"] = libraries.loaded()  # this takes milliseconds
-        outcome.update(started=started, seconds=progress.spent())
+        outcome |= {"started": started, "seconds": progress.spent()}
         send({"outcome": outcome})
         if outcome["status"] not in HARMLESS:
             return

@@ -21,7 +21,7 @@ from layerlab.cases.typed import Draft, Form, Mistake, Typed, normal_key, read_p
 from layerlab.util.digest import digest
 from layerlab.util.folder import SCRIPT_FOLDER
 from layerlab.util.masking import HIDDEN, masked, masked_arguments, secrets_of_arguments
-from layerlab.worker.protocol import MAX_HASHED_BYTES, Job, file_stamp
+from layerlab.worker.protocol import MAX_HASHED_BYTES, Job, ProgramKeys, file_stamp
 
 MAX_SCRIPT_BYTES, MAX_NOTEBOOK_BYTES = 2**24, 2**28  # a notebook holds its figures too
 SUBJECT_WORDS = 4
@@ -191,8 +191,16 @@ class ScriptCase(ProgramCase):
 
     @property
     def job(self) -> Job:
-        keys = {"argv": self.argv, "is_file": bool(self.path), "cwd": self.cwd and str(self.cwd), "gpus": self.gpus}
-        keys |= {"steps": self.steps, "measure": self.measure, "switches": self.switches, "deselected": self.deselected}
+        keys = ProgramKeys(
+            argv=self.argv,
+            is_file=bool(self.path),
+            cwd=str(self.cwd) if self.cwd else None,
+            gpus=self.gpus,
+            steps=self.steps,
+            measure=self.measure,
+            switches=self.switches,
+            deselected=self.deselected,
+        )
         return {"kind": "script", "keys": keys}
 
     @property

@@ -22,12 +22,7 @@ ORIGINS = {
 def of_values(unclear: Finding, status: Finding | None) -> list[Finding]:
     """The finding on a program's values, if they are not known to agree. `status` is its finding on failures."""
     old, new = unclear.old.history, unclear.new.history
-    if (
-        old is None
-        or new is None
-        or not all(run.reached_its_end for run in [*old.runs, *new.runs])
-        or (status and status.need)
-    ):
+    if not (old and new and all(run.reached_its_end for run in [*old.runs, *new.runs])) or (status and status.need):
         return []
     if (values := unclear.values) is None:
         is_due = unclear.old.wants_values and unclear.new.wants_values

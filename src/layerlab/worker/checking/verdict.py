@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..outcome import Outcome
 from ..protocol import GROSS_ERROR, WEAK_CHECK, Compared, Severity
 
 TOO_WIDE = f"rounding alone moves some values {WEAK_CHECK}"
@@ -172,8 +173,7 @@ class Verdict:
             f"at {example['index']} it is {example['seen']}, not {example['expected']} ({how}){also}"
         )
 
-    def as_outcome(self) -> dict[str, Any]:
-        """Returns the fields of the lab's `Result` that describe the check."""
+    def as_outcome(self) -> Outcome:
         tallies = self.tallies.items()
         errors = {name: math.sqrt(t.squared_error / t.squared_exact) for name, t in tallies if t.squared_exact}
         return {

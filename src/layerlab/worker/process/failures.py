@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
+from ..outcome import Outcome
 from ..protocol import NO_ROOM_FOR_REFERENCE, Job, Phase, Status
 
 MAX_MESSAGE_CHARACTERS = 1500
@@ -74,7 +75,7 @@ def require_dtype(owner: str, name: str, seen: object, allowed: Sequence[object]
         raise error
 
 
-def describe(error: Exception, phase: Phase, forced_attention: str = "auto", job: Job | None = None) -> dict[str, Any]:
+def describe(error: Exception, phase: Phase, forced_attention: str = "auto", job: Job | None = None) -> Outcome:
     if isinstance(error, NotRun):
         return {"status": "skipped", "phase": "build", "message": str(error)}
     if isinstance(error, MissingTool):

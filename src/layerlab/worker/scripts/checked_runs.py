@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..outcome import Outcome, ProgramFields
 from ..process.failures import classify
 from . import causes, journal
 from .endings import Ending, ending_of, figures_of, in_words, side_ending
@@ -26,7 +27,7 @@ MIN_REPORTED_SHARE = 0.005
 _RETRIED = ("_LinAlgError", "LinAlgError")  # scripts catch it by design, and try again with other values
 
 
-def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], limit: float, scratch: str) -> None:
+def add_check(outcome: Outcome, run: Callable[[float, Settings], Run], limit: float, scratch: str) -> None:
     skipped: list[str] = []
 
     def run_checked(saving: Sequence[list[Any]] = ()) -> Run:
@@ -68,7 +69,7 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
         coverage, gaps = 0.0, ["the script compiles by other means than torch.compile, so its graphs were not checked"]
     if outcome["status"] == "pass" and (difference := _difference_from_plain_run(checked, ending, program["steps"])):
         coverage, gaps = 0.0, [difference]
-    outcome.update(suspects=suspects, coverage=coverage, checked="partial" if gaps or coverage < 1 else "full")
+    outcome |= {"suspects": suspects, "coverage": coverage, "checked": "partial" if gaps or coverage < 1 else "full"}
     notes += gaps if coverage or outcome["status"] == "pass" else []
     caught = _caught(checked) if program["exit_status"] == 0 and ending.status == "pass" else []
     program |= {
@@ -80,11 +81,11 @@ def add_check(outcome: dict[str, Any], run: Callable[[float, Settings], Run], li
         "check_seconds": round(sum(process.check_seconds for process in processes), 3),
     }
     if suspects and outcome["status"] == "pass":
-        outcome.update(status="wrong", phase="check", message=f"{suspects[0]['where']}: {suspects[0]['message']}")
+        outcome |= {"status": "wrong", "phase": "check", "message": f"{suspects[0]['where']}: {suspects[0]['message']}"}
     elif outcome["status"] == "pass" and (swallowed := _caught_in_every_step(caught, program)):
         text = f"{swallowed.type}: {swallowed.text}"
         message = f"the script caught this {swallowed.times:,} times: {text}"
-        outcome.update(status="error", phase="check", message=message)
+        outcome |= {"status": "error", "phase": "check", "message": message}
         program |= {"exception": swallowed.type, "failed_at": swallowed.line}
         failure = {"status": "error", "message": text, "severity": None}
         outcome["suspects"] = [call | failure for call in _call_that_raised(checked, swallowed.text)]
@@ -121,7 +122,7 @@ def _caught(run: Run) -> list[Caught]:
     return [first[key]._replace(times=total) for key, total in times.most_common()]
 
 
-def _caught_in_every_step(caught: list[Caught], program: dict[str, Any]) -> Caught | None:
+def _caught_in_every_step(caught: list[Caught], program: ProgramFields) -> Caught | None:
     """Returns an exception of torch's that the script swallows as often as it takes a step. Tests expect theirs."""
     steps = program["steps"]
     for error in [] if program["tests"] else caught:

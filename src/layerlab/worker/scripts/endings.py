@@ -10,8 +10,9 @@ import sys
 from typing import Any, NamedTuple
 
 from ..compile_tools import missing_tool
+from ..outcome import FailedTestFields, Outcome, ProgramFields
 from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
-from ..protocol import why_unprotected
+from ..protocol import Status, why_unprotected
 from . import causes, hangs
 from .inside.imports import is_library
 from .journal import Failure, Figures, TestsEnded, TestStarted
@@ -24,8 +25,11 @@ TESTS_FAILED = 1  # pytest's exit status, if nothing else went wrong
 
 
 class Ending(NamedTuple):
-    status: str
+    status: Status
     message: str = ""
+
+    def as_outcome(self) -> Outcome:
+        return {"status": self.status, "message": self.message}
 
 
 def ending_of(run: Run, seconds: float) -> Ending:
@@ -88,20 +92,30 @@ def only_tests_failed(run: Run) -> bool:
     return is_over and run.code >= 0 and not run.timed_out and bool(causes.failed_tests(run))
 
 
-def failure_fields(failure: Failure | None) -> dict[str, Any]:
-    """The fields of a result's `Program` that say where it failed."""
+def failure_fields(failure: Failure | None) -> ProgramFields:
     if failure is None:
         return {}
-    fields = {"exception": failure.type, "failed_at": failure.line or None, "traceback_packages": failure.packages}
-    fields |= {"missing_module": failure.missing}
-    return fields | {"failed_rank": failure.rank, "failed_test": failure.test, "raised_in": failure.raised_in}
+    return {
+        "exception": failure.type,
+        "failed_at": failure.line or None,
+        "raised_in": failure.raised_in,
+        "missing_module": failure.missing,
+        "traceback_packages": failure.packages,
+        "failed_rank": failure.rank,
+        "failed_test": failure.test,
+    }
 
 
-def test_fields(run: Run) -> dict[str, Any]:
+def test_fields(run: Run) -> ProgramFields:
     failed = list(causes.failed_tests(run).values())[:MAX_FAILED_TESTS]
     described = [
-        {"test": failure.test, "exception": failure.type, "failed_at": failure.line or None}
-        | {"raised_in": failure.raised_in, "message": in_words(failure)[:MAX_MESSAGE_CHARACTERS]}
+        FailedTestFields(
+            test=failure.test,
+            exception=failure.type,
+            failed_at=failure.line or None,
+            raised_in=failure.raised_in,
+            message=in_words(failure)[:MAX_MESSAGE_CHARACTERS],
+        )
         for failure in failed
     ]
     return {"tests": causes.test_outcomes(run), "failed_tests": described, "only_tests_failed": only_tests_failed(run)}

@@ -6,10 +6,10 @@ import os
 import statistics
 import time
 import traceback
-from typing import Any
 
 from ..compile_tools import find_conda
 from ..device import Device
+from ..outcome import Outcome
 from ..process.failures import message
 from ..process.progress import Progress
 from ..protocol import MAX_SECONDS, Task
@@ -37,18 +37,18 @@ PROFILE_SLACK = 3  # a profiled run may take this many times the time limit
 SHRINK_SLACK = 5  # the seconds by which a trial of a graph may run past the deadline
 
 
-def measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
+def measure(task: Task, device: Device, progress: Progress, outcome: Outcome) -> None:
     try:
-        _measure(task, device, progress, outcome)
+        _measure(task, device, progress, whole := Outcome())
+        outcome |= whole
     except NoSuchProgram as error:
-        outcome.update(status="skipped", phase="set-up", message=why_not_started(error.filename))
+        outcome |= {"status": "skipped", "phase": "set-up", "message": why_not_started(error.filename)}
     except Exception as error:  # the script runs in other processes, so this is not its failure
-        outcome.clear()
-        outcome.update(status="skipped", phase="check", message=f"layerlab itself failed with {message(error)}")
+        outcome |= {"status": "skipped", "phase": "check", "message": f"layerlab itself failed with {message(error)}"}
         outcome["traceback"] = traceback.format_exc()
 
 
-def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, Any]) -> None:
+def _measure(task: Task, device: Device, progress: Progress, outcome: Outcome) -> None:
     find_conda()
     if not device.is_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -57,13 +57,13 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
     if graph := task.get("shrink"):
         checking = {"check_seconds": MAX_SECONDS, "steps": 0, "skipped": [], "saving": [], "saved": graph["folder"]}
         script.run(graph["deadline"] - time.time() + SHRINK_SLACK, Settings("shrink", checking | {"graph": graph}))
-        outcome.update(status="pass")
+        outcome["status"] = "pass"
         return
     if options := task.get("trace"):
         script.command = script.command._replace(env={**TRACE_VARIABLES, **script.command.env})
         run = script.run(TRACE_SLACK * limit, Settings("trace", options))
         ending = Ending("pass") if only_tests_failed(run) else ending_of(run, TRACE_SLACK * limit)
-        outcome.update(ending._asdict(), **trace_fields(run), output=run.output)
+        outcome |= ending.as_outcome() | trace_fields(run) | {"output": run.output}
         return
     _add_plain_run(outcome, script.run(limit, Settings()), limit, script.keys["measure"])
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
@@ -79,9 +79,10 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: dict[str, 
         _add_memory_by_call(outcome, script.run(PROFILE_SLACK * limit, Settings("memory")), PROFILE_SLACK * limit)
 
 
-def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str | None) -> None:
+def _add_plain_run(outcome: Outcome, run: Run, limit: float, pattern: str | None) -> None:
     ending, figures = ending_of(run, limit), figures_of(run)
-    outcome.update(ending._asdict(), phase="set-up" if ending.status == "skipped" else "forward", output=run.output)
+    outcome |= ending.as_outcome()
+    outcome |= {"phase": "set-up" if ending.status == "skipped" else "forward", "output": run.output}
     outcome["program"] = {
         "exit_status": None if run.timed_out else run.code,
         **failure_fields(
@@ -110,15 +111,15 @@ def _add_plain_run(outcome: dict[str, Any], run: Run, limit: float, pattern: str
     if run.was_stopped and (late := sorted({*ranks_of(run)} - {*ranks_of(run, with_figures=True)})):
         outcome["notes"] += [f"rank {rank} had not reached the last step, and was ended" for rank in late]
     if pattern and not run.printed_times:
-        outcome.update(status="invalid", message=f"the script printed no number that matches measure={pattern}")
+        outcome |= {"status": "invalid", "message": f"the script printed no number that matches measure={pattern}"}
         return
     _add_timing(outcome, figures, run.printed_times)
     if failure := causes.side_failure_of(run):
-        outcome.update(side_ending(failure)._asdict())
+        outcome |= side_ending(failure).as_outcome()
         outcome["program"] |= failure_fields(failure)
 
 
-def _add_timing(outcome: dict[str, Any], figures: Figures, printed_times: list[float]) -> None:
+def _add_timing(outcome: Outcome, figures: Figures, printed_times: list[float]) -> None:
     samples = figures.samples or ([] if figures.seconds is None else [figures.seconds])
     if samples:
         outcome["program"]["seconds"] = statistics.fmean(samples)
@@ -135,7 +136,7 @@ def _add_timing(outcome: dict[str, Any], figures: Figures, printed_times: list[f
         outcome["first_call_time"] = max(0, figures.seconds - figures.in_steps) + statistics.fmean(samples)
 
 
-def _add_memory_by_call(outcome: dict[str, Any], run: Run, limit: float) -> None:
+def _add_memory_by_call(outcome: Outcome, run: Run, limit: float) -> None:
     """A run that ended early may not have reached its peak, so its figures would blame the wrong calls."""
     processes, ending = [record.calls for record in run.all(CallMemory)], ending_of(run, limit)
     if ending.status != "pass":

@@ -7,10 +7,11 @@ import os
 import signal
 import sys
 import time
+from typing import cast
 
 from ..process.descendants import oom_kills
 from ..process.progress import Progress
-from ..protocol import ACTIVITY_FILE, PACKAGES_VARIABLE, Places, Task
+from ..protocol import ACTIVITY_FILE, PACKAGES_VARIABLE, Places, ProgramKeys, Task
 from . import stack_commands
 from .launching import Command, Run, Unattended, launch
 from .settings import Settings
@@ -35,7 +36,7 @@ class Script:
     """Runs a task's program in new processes, as a shell in the stack's environment would."""
 
     def __init__(self, task: Task, progress: Progress) -> None:
-        self.keys, self.places, self.progress = task["job"]["keys"], task["places"], progress
+        self.keys, self.places, self.progress = cast(ProgramKeys, task["job"]["keys"]), task["places"], progress
         os.environ[PACKAGES_VARIABLE] = self.places["packages"] or ""  # to tell the user's files from those packages'
         # A launcher of several processes shares out the cores itself, unless the variable is set.
         threads = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)))} if self.keys["gpus"] == 1 else {}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..outcome import Outcome
 from ..tracing.records import Point, Traced
 from .launching import Run
 
@@ -11,7 +10,7 @@ TRACE_SLACK = 10  # a traced run may take this many times the time limit, since 
 TRACE_VARIABLES = {"PYTHONHASHSEED": "0"}  # or the order of a set of strings would differ from run to run
 
 
-def trace_fields(run: Run) -> dict[str, Any]:
+def trace_fields(run: Run) -> Outcome:
     """Processes are put in the order of their names, which does not depend on which of them ended first."""
     logs = sorted((log for log in run.logs if log.all(Point)), key=lambda log: log.all(Point)[0].address)
     points = [point for log in logs for point in log.all(Point)]

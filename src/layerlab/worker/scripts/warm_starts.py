@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..process import descendants
-from ..protocol import Places
+from ..protocol import Places, ProgramKeys
 from . import causes
 from .endings import figures_of
 from .journal import CalledCompiled, Imported, Preloaded, TestStarted
@@ -58,7 +58,7 @@ def remember(key: str, fields: Any) -> None:
 class Starter:
     """Starts each run of one program, warm if it can."""
 
-    def __init__(self, launch: Launch, places: Places, keys: dict[str, Any], send: Callable[[Any], object]) -> None:
+    def __init__(self, launch: Launch, places: Places, keys: ProgramKeys, send: Callable[[Any], object]) -> None:
         self._launch, self._places, self._send = launch, places, send
         given = [keys, places["packages"], sorted(os.environ.items()), sorted(os.sched_getaffinity(0))]
         self._key = hashlib.sha256(json.dumps(given).encode()).hexdigest()

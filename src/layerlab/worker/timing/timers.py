@@ -8,11 +8,11 @@ import resource
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from ..device import Device
+from ..outcome import TimingFields
 from . import trace
 from .stopping import MIN_SAMPLES, TIGHT_SAMPLES, reason_to_stop
 
@@ -33,7 +33,7 @@ Call = Callable[[], object]
 
 def measure_time(
     call: Call, launches: int, method: str, device: Device, busy: float = 0.0, restore: Call = bool
-) -> dict[str, Any]:
+) -> TimingFields:
     """Returns timing samples of the call. `launches` and `busy` come from the call's `Trace`.
 
     `restore` runs between samples: repeating an in-place call can make denormal numbers, which slow a CPU down.
@@ -62,7 +62,7 @@ def measure_time(
     }
 
 
-def _glance(call: Call, restore: Call) -> dict[str, Any]:
+def _glance(call: Call, restore: Call) -> TimingFields:
     """A rough timing: the fastest of a few calls."""
     samples: list[float] = []
     while len(samples) < MIN_SAMPLES and sum(samples) < GLANCE_SECONDS:
@@ -70,7 +70,11 @@ def _glance(call: Call, restore: Call) -> dict[str, Any]:
         start = time.perf_counter()
         call()
         samples.append(time.perf_counter() - start)
-    return {"timer": "clock", "stopped": "budget", "device_samples": [min(samples)], "disturbed": []}
+    return one_sample("clock", min(samples))
+
+
+def one_sample(timer: str, seconds: float) -> TimingFields:
+    return {"timer": timer, "stopped": "budget", "device_samples": [seconds], "disturbed": []}
 
 
 class _Timer:
