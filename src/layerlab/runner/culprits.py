@@ -13,10 +13,10 @@ from layerlab.results.records import Result
 from layerlab.util.files import keep_out_of_git
 from layerlab.util.folder import Folder
 from layerlab.util.printable import printable
+from layerlab.worker.described_calls import Description
 from layerlab.worker.protocol import NO_SUCH_PACKAGE
 
 MAX_KEPT_BYTES = 2**31  # of all saved tensors; the oldest go first
-Call = dict[str, Any]
 TryOut = Callable[[Case, bool], Result]  # runs a case in a fresh worker; the flag says whether its call was on a GPU
 
 
@@ -27,7 +27,7 @@ class Found:
     files: list[Path] = field(default_factory=list)  # those that the culprits' cases read
 
 
-def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Folder, try_out: TryOut) -> Found:
+def of_suspects(program: Case, suspects: list[Description], scratch: Path, folder: Folder, try_out: TryOut) -> Found:
     """`scratch` holds the saved tensors. Those that a culprit's case needs are moved to build/tensors."""
     found, kept = Found(), (folder.build / "tensors").absolute()
 
@@ -37,15 +37,15 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
             found.files.append(Path(shutil.copyfile(scratch / name, kept / name)))
 
     for call in suspects:
-        fields = {key: call[key] for key in ("status", "severity")}
-        fields |= {key: printable(call[key]) for key in ("where", "message")}
+        fields: dict[str, Any] = {"status": call["status"], "severity": call["severity"]}
+        fields |= {"where": printable(call["where"]), "message": printable(call["message"])}
         if ranks := call.get("ranks"):
             named = f"ranks {', '.join(map(str, ranks))}" if ranks[1:] else f"rank {ranks[0]}"
             fields |= {"ranks": ranks, "message": f"on {named}, {fields['message']}"}
         if "graph" in call:
             keep(call["graph"])
             graph = str((kept / call["graph"]).relative_to(folder.root.absolute()))
-            fields |= {"graph_number": call["number"], "graph_call": call["call"]}
+            fields |= {"graph_number": call["graph_number"], "graph_call": call["graph_call"]}
             found.culprits.append(Culprit(case=program.text, op="graph", graph=graph, reproduces=True, **fields))
             continue
         name = call.get("name") or f"aten.{call['op']}"
@@ -67,20 +67,20 @@ def of_suspects(program: Case, suspects: list[Call], scratch: Path, folder: Fold
     return found
 
 
-def call_times(profile: list[Call]) -> list[CallTime]:
+def call_times(profile: list[Description]) -> list[CallTime]:
     return [CallTime.model_validate(_with_case(call)) for call in profile]
 
 
-def call_memory(rows: list[Call] | None) -> list[CallMemory] | None:
+def call_memory(rows: list[Description] | None) -> list[CallMemory] | None:
     return None if rows is None else [CallMemory.model_validate(_with_case(call)) for call in rows]
 
 
-def _with_case(call: Call) -> Call:
+def _with_case(call: Description) -> dict[str, Any]:
     case = next(filter(None, (as_case(candidate, Path()) for candidate in candidates(call))), None)
-    return call | {"case": case.text if case and not case.problem else None}
+    return {**call, "case": case.text if case and not case.problem else None}
 
 
-def _simplest(call: Call, scratch: Path, try_out: TryOut) -> tuple[Candidate | None, Result | None]:
+def _simplest(call: Description, scratch: Path, try_out: TryOut) -> tuple[Candidate | None, Result | None]:
     """The first candidate that shows the bug, or else the one nearest to the call, and its result."""
     nearest, last = None, None
     for candidate in candidates(call):
@@ -91,7 +91,7 @@ def _simplest(call: Call, scratch: Path, try_out: TryOut) -> tuple[Candidate | N
     return nearest, last
 
 
-def _shows(call: Call, result: Result) -> bool:
+def _shows(call: Description, result: Result) -> bool:
     if call["status"] in ("wrong", "crash"):  # a bad read may give either
         is_as_bad = call["severity"] == "imprecise" or result.severity != "imprecise"
         return result.status in ("wrong", "crash") and is_as_bad

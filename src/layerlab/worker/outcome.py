@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
+from .described_calls import Description
 from .protocol import Checked, Compared, Phase, Status
 from .tracing.records import Point, Traced
 
@@ -91,8 +92,8 @@ class Outcome(TypedDict, total=False):
 
     traceback: str  # these two are added to the log
     output: str
-    suspects: list[dict[str, Any]]  # these three list a program's calls, of which the lab makes cases
-    profile: list[dict[str, Any]]
-    memory_by_call: list[dict[str, Any]]
+    suspects: list[Description]  # these three list a program's calls, of which the lab makes cases
+    profile: list[Description]
+    memory_by_call: list[Description]
     points: list[Point]  # these two make a `Trace`
     processes: list[Traced]

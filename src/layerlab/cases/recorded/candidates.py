@@ -9,6 +9,7 @@ from layerlab.cases.interface import Case
 from layerlab.cases.recorded.keys import of_layer, of_operator
 from layerlab.cases.recorded.writing import case_of
 from layerlab.cases.values import path_text
+from layerlab.worker.described_calls import Description
 
 _GENERATING = ("mean", "std", "range")
 
@@ -19,10 +20,9 @@ class Candidate(NamedTuple):
     files: dict[str, str]  # the names of the saved files to use, by tensor
 
 
-def candidates(call: dict[str, Any]) -> Iterator[Candidate]:
-    """`call` is as worker/scripts/calls/describing.py writes it."""
+def candidates(call: Description) -> Iterator[Candidate]:
     if layer := call.get("layer"):
-        keys, files = of_layer(layer, layer["gradient"] and json.dumps(layer["gradient"])), layer["files"]
+        keys, files = of_layer(layer, json.dumps(layer["gradient"]) if layer["gradient"] else None), layer["files"]
         yield Candidate(layer["op"], keys, {})
         if "mask" in files:
             yield Candidate(layer["op"], keys, {"mask": files["mask"]})

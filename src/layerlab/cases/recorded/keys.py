@@ -3,40 +3,17 @@
 import json
 import math
 from collections import defaultdict
-from typing import Any, TypedDict
+from typing import Any
 
 from layerlab.cases.ops import OPS
 from layerlab.cases.recorded.writing import layout_keys, with_shared_layout
 from layerlab.cases.settings import SETTINGS
 from layerlab.cases.values import FLOAT_DTYPES
+from layerlab.worker.described_calls import RecordedCall, TensorForm
 
 # Values vary from run to run, so a case keeps a tensor's mean and std only if they are unusual, and rounds them.
 USUAL_STD = (2**-7, 8)
 LEAST_MEAN = 2  # a mean is kept if it is at least this large, and at least this many standard deviations
-
-
-class TensorForm(TypedDict, total=False):
-    """What a journal says of a tensor. Only some tensors have their values summarized."""
-
-    shape: list[int]
-    strides: list[int]
-    offset: int
-    dtype: str
-    requires_grad: bool
-    mean: float
-    std: float
-    low: float
-    high: float
-    kind: str  # of an attention mask: the nearest pattern that a case can have,
-    differs: str | None  # and how the real mask differs from it
-
-
-class RecordedCall(TypedDict):
-    op: str
-    params: dict[str, Any]
-    settings: dict[str, Any]
-    tensors: dict[str, TensorForm]
-    on_gpu: bool
 
 
 def of_layer(call: RecordedCall, gradient: str | None) -> dict[str, Any]:

@@ -5,9 +5,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
-from layerlab.cases.recorded.keys import RecordedCall, of_layer, of_operator
+from layerlab.cases.recorded.keys import of_layer, of_operator
 from layerlab.importers.draft import Draft
 from layerlab.util import units
 from layerlab.worker.scripts.journal import CallLog, FreeMemory, ProcessLog, RecordingEnded
@@ -81,8 +80,8 @@ class _Maker:
     def add(
         self, recorded: CallLog, gradient: str | None, calls: int, suspect: str | None = None, seconds: float = 0
     ) -> None:
-        call = cast(RecordedCall, recorded.call)
-        root, path, line = recorded.call["site"]
+        call = recorded.call
+        root, path, line = call["site"]
         module = f"{root}.{path}" if path and self.has_several_models else path or root or line
         keys = of_operator(call) if _is_operator(recorded) else of_layer(call, gradient)
         keys |= {"device": "cpu"} if self.has_gpu and not call["on_gpu"] else {}

@@ -1,6 +1,6 @@
 """Runs a script with its calls checked, and adds the suspects and the coverage to its outcome.
 
-A suspect is a call as calls/describing.py writes it. The lab makes a case of each, and so a culprit.
+The lab makes a case of each suspect, and so a culprit.
 """
 
 from __future__ import annotations
@@ -10,11 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..described_calls import Description
 from ..outcome import Outcome, ProgramFields
 from ..process.failures import classify
 from . import causes, journal
 from .endings import Ending, ending_of, figures_of, in_words, side_ending
-from .journal import Caught, Checking, Coverage, Description, ProcessLog, Running
+from .journal import Caught, Checking, Coverage, ProcessLog, Running
 from .launching import Run
 from .settings import CheckOptions, Settings
 
@@ -58,7 +59,7 @@ def add_check(outcome: Outcome, run: Callable[[float, Settings], Run], limit: fl
             calls = _failing_graph(checked, lambda numbers: run(limit, Settings(uncompiled=numbers)))
         if not calls and outcome["status"] == "crash":
             calls = _calls_before_crash(checked, run_checked)
-        failure = {"status": outcome["status"], "message": outcome["message"].partition("\n")[0], "severity": None}
+        failure = Description(status=outcome["status"], message=outcome["message"].partition("\n")[0], severity=None)
         suspects = [failure | call for call in calls] + suspects
     for overflow in checked.all(journal.Overflow)[:1]:
         program["not_finite"] = overflow.text
@@ -98,7 +99,8 @@ def _culprits(run: Run) -> list[Description]:
         for call in (record.call for record in log.all(journal.Culprit)):
             key = ("", str(len(found))) if log.identity.rank is None else (call.get("op", ""), call["where"])
             ranks = found.setdefault(key, call | {"ranks": []})["ranks"]
-            ranks += [] if log.identity.rank in (None, *ranks) else [log.identity.rank]
+            if log.identity.rank is not None and log.identity.rank not in ranks:
+                ranks.append(log.identity.rank)
     return list(found.values())
 
 
@@ -152,7 +154,7 @@ def _failing_graph(run: Run, run_without: Callable[[list[int]], Run]) -> list[De
     graphs = [record.call for record in run.all(journal.Graph)]
 
     def cures(some: list[Description]) -> bool:
-        trial = run_without([graph["number"] for graph in some])
+        trial = run_without([graph["graph_number"] for graph in some])
         return trial.code == 0 and not trial.timed_out
 
     if not graphs or not cures(graphs):

@@ -20,9 +20,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from ..described_calls import Description, TensorForm
 from ..tracing.records import Point, Traced  # noqa: F401 (they are records of the journal too)
 
-Description = dict[str, Any]  # of a call, as calls/describing.py or calls/recorder.py makes it
 R = TypeVar("R")
 
 
@@ -172,7 +172,7 @@ class Backward(NamedTuple):
     """A layer's backward pass is about to run."""
 
     number: int
-    gradient: Description | None  # the form of its output's gradient
+    gradient: TensorForm | None  # of its output's gradient
 
 
 class Unseen(NamedTuple):

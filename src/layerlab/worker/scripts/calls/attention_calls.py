@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...described_calls import Description
 from ...ops.base import Inexpressible
 from ..inside.steps import is_compiling
 from . import describing, layer_calls, surroundings
@@ -32,13 +33,13 @@ class Attention(NamedTuple):
         tensors = (self.arguments[name] for name in _ARGUMENTS[:3])
         return f"{NAME} {[list(x.shape) for x in tensors if not x.is_nested]}"
 
-    def describe(self, place: describing.Place) -> dict[str, Any]:
+    def describe(self, place: describing.Place) -> Description:
         given = {"is_causal": False, "dropout_p": 0.0, **self.arguments}
         tensors = {name: given.pop(name) for name in _ARGUMENTS[:3]}
         if (mask := given.pop("attn_mask", None)) is not None:
             tensors["mask"] = mask
         query = tensors["query"]
-        found: dict[str, Any] = {"op": NAME, "where": str(place), "on_gpu": query.is_cuda}
+        found: Description = {"op": NAME, "where": str(place), "on_gpu": query.is_cuda}
         with contextlib.suppress(Inexpressible):
             gradient = query.new_empty(*query.shape[:-1], tensors["value"].shape[-1]) if self.needs_gradient else None
             found["layer"] = describing.of_layer(layer_calls.Layer("sdpa", tensors, given, []), True, None, gradient)

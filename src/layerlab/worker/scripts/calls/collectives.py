@@ -16,6 +16,7 @@ from ...checking.comparison import Comparison, Witness
 from ...checking.reference import is_inexact, widened
 from ...checking.rounding import Precision
 from ...checking.verdict import Verdict
+from ...described_calls import Description
 from ...ops.base import Tensors
 from . import describing, tensors
 from .arguments import by_name
@@ -71,7 +72,7 @@ class Collectives:
             with checker.sparing_the_script(entry):
                 collective, key = exchange
                 inputs = self._fetch(collective, key, result[-1] if isinstance(result, tuple) else result)
-                described = {"op": name, "name": f"c10d.{name}", "where": str(checker.place()), "is_of_program": True}
+                described = Description(op=name, name=f"c10d.{name}", where=str(checker.place()))
                 compare = functools.partial(collective.compare, inputs)
                 checker.judge(Seen(entry, name, [], [], compare, lambda: described, checker.place, is_due=True))
         return result

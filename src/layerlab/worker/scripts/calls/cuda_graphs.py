@@ -12,6 +12,7 @@ import torch
 
 from ...checking.comparison import Comparison, Witness
 from ...checking.verdict import Verdict
+from ...described_calls import Description
 from ...operators import random_draws
 from ...ops.base import Tensors
 from .. import journal
@@ -84,7 +85,7 @@ class CudaGraphs:
             if compare is None:
                 entry.count += 1
                 return None
-            described = {"op": "replay", "name": "CUDAGraph.replay", "where": str(place), "is_of_program": True}
+            described = Description(op="replay", name="CUDAGraph.replay", where=str(place))
             checker.journal.add(journal.Call(entry.number, described | {"id": entry.id}))
             with checker.sparing_the_script(entry):
                 checker.judge(Seen(entry, "the replay", [], [], compare, lambda: described, lambda: place, is_due=True))

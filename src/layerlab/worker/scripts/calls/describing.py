@@ -1,7 +1,4 @@
-"""Describes a call for the lab, which makes a case of it: where it was made, its arguments, and its tensors.
-
-`operator` and `layer` are as the recorder writes calls. `files` gives, for each, the saved tensors by name.
-"""
+"""Describes a call for the lab, which makes a case of it: where it was made, its arguments, and its tensors."""
 
 from __future__ import annotations
 
@@ -13,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...described_calls import Description, RecordedCall
 from ...ops.base import Inexpressible
 from ..inside.imports import user_line
 from . import layer_calls, operator_calls, saving, surroundings, tensors
@@ -68,10 +66,10 @@ def id_of(key: Any) -> str:
 
 def describe(
     func: Any, arguments: tuple[Any, dict[str, Any]], where: Place, with_values: bool = True, folder: str | None = None
-) -> dict[str, Any]:
+) -> Description:
     """With a folder, the call's tensors are saved there."""
     args, kwargs = arguments
-    found: dict[str, Any] = {"op": func.overloadpacket.__name__, "where": str(where), "line": where.line}
+    found: Description = {"op": func.overloadpacket.__name__, "where": str(where), "line": where.line}
     devices = [kwargs.get("device"), *(x.device for x in operator_calls.tensors_in(args, kwargs))]
     found |= {"name": operator_calls.name_of(func), "on_gpu": any("cuda" in str(device) for device in devices)}
     with contextlib.suppress(Inexpressible):
@@ -91,7 +89,7 @@ def describe(
 
 def of_layer(
     layer: layer_calls.Layer, with_values: bool, folder: str | None, gradient: torch.Tensor | None = None
-) -> dict[str, Any]:
+) -> RecordedCall:
     call = layer.as_call()
     given = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
     forms = {name: tensors.form(tensor) for name, tensor in given.items()}

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from ...described_calls import Description
 from ...ops.base import Tensors
 from .. import journal
 from . import describing, graph_reference
@@ -134,11 +135,12 @@ class GraphCalls:
         finally:
             self.checker.is_counting = True
 
-    def described(self, graph: Graph) -> dict[str, Any]:
+    def described(self, graph: Graph) -> Description:
         name = file_name(graph.module)
         with open(os.path.join(self.checker.options["saved"], name), "wb") as file:
             file.write(graph.module.code.strip().encode() + b"\n")
-        return {"op": "graph", "where": str(graph.place), "graph": name, "number": graph.number, "call": graph.calls}
+        where = str(graph.place)
+        return {"op": "graph", "where": where, "graph": name, "graph_number": graph.number, "graph_call": graph.calls}
 
 
 def file_name(module: Any) -> str:

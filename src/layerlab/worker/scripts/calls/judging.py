@@ -7,11 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 
 from ...checking.verdict import SAME_KERNEL, Tally, Verdict
+from ...described_calls import Description
 from ...ops.base import Inexpressible
 from ...process.failures import WrongShape, classify, message
 from ...protocol import Severity
@@ -36,7 +37,7 @@ class Seen:
     inputs: list[torch.Tensor]
     outputs: list[torch.Tensor]
     compare: Callable[[], Verdict]  # or raises NotChecked
-    describe: Callable[[], dict[str, Any]]
+    describe: Callable[[], Description]
     place: Callable[[], Place]
     # With an infinite input: no result is defined, only the finite ones are, or all are.
     with_infinity: Literal["none", "finite", "all"] = "none"

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ...described_calls import Description
 from ...operators import own_references
 from ...ops.attention import MASKS
 from ...ops.base import Tensors
@@ -81,7 +82,7 @@ def seen(
     incoming: Tensors,
     gradients: Tensors,
 ) -> Seen:
-    def describe() -> dict[str, Any]:
+    def describe() -> Description:
         gradient = incoming.get("output", torch.zeros_like(outputs["output"]))
         described = describing.of_layer(layer, True, checker.options["saved"], gradient)
         return {"op": name, "where": str(place), "layer": described, "on_gpu": gradient.is_cuda}

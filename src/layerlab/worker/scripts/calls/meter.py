@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ...described_calls import Description
 from ..inside.process import Process
 from . import describing
 from .attention_calls import AttentionCalls
@@ -19,7 +20,7 @@ from .watcher import Graph, Watcher, compiled_nodes
 class Meter(Watcher):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self.numbers, self.described = dict[Any, int](), list[dict[str, Any]]()
+        self.numbers, self.described = dict[Any, int](), list[Description]()
         self._attention = AttentionCalls()
         self._attention.watch()
 
@@ -62,10 +63,10 @@ class Meter(Watcher):
             node.register_hook(lambda *_: in_backward.close())
         return results[0]
 
-    def number(self, key: tuple[str, str], describe: Callable[[], dict[str, Any]]) -> int:
+    def number(self, key: tuple[str, str], describe: Callable[[], Description]) -> int:
         """`key` is a call's name and its line."""
         if key not in self.numbers:
-            self.numbers[key], described = len(self.described), {"where": ""}
+            self.numbers[key], described = len(self.described), Description(where="")
             with contextlib.suppress(RuntimeError):
                 described = describe()
             self.described.append(described | {"call": key[0], "line": key[1]})

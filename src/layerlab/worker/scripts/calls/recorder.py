@@ -16,6 +16,7 @@ import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
+from ...described_calls import Description
 from ...ops import READERS
 from ...ops.base import Call, Inexpressible
 from .. import journal
@@ -143,7 +144,7 @@ class Recorder(Watcher):
             self.process.stop()
         described = _described(call, given, surroundings.settings(call.op, on_gpu), surroundings.site(), on_gpu)
 
-        def with_values() -> journal.Description:
+        def with_values() -> Description:
             tensors.add_layer_values(described["tensors"], given)
             return described
 
@@ -154,7 +155,7 @@ class Recorder(Watcher):
         if node := running_node():
             site = *site[:2], f"{site[2]} {node.name()}"
 
-        def describe() -> journal.Description:
+        def describe() -> Description:
             call = operator_calls.read(func, args, kwargs)
             operator_calls.refuse_related_integers(call)
             described = _described(call, call.tensors, settings, site, leading_tensor(given).is_cuda)
@@ -173,7 +174,7 @@ class Recorder(Watcher):
             self._unseen(f"the operator {func} {why}")
             return None
 
-    def _number(self, key: Any, describe: Callable[[], journal.Description]) -> int:
+    def _number(self, key: Any, describe: Callable[[], Description]) -> int:
         with self._lock:
             if key not in self._numbers:
                 self.journal.add(journal.Call(len(self._numbers), describe()))
@@ -242,10 +243,9 @@ def _require_plain(given: list[torch.Tensor]) -> None:
         raise Inexpressible("on sparse, nested, vmapped or subclassed tensors")
 
 
-def _described(call: Call, given: dict[str, Any], settings: Any, site: Any, on_gpu: bool) -> journal.Description:
+def _described(call: Call, given: dict[str, Any], settings: Any, site: Any, on_gpu: bool) -> Description:
     forms = {name: tensors.form(tensor) for name, tensor in given.items()}
-    context = {"settings": settings, "site": site, "on_gpu": on_gpu}
-    return {"op": call.op, "params": call.params, "tensors": forms, **context}
+    return Description(op=call.op, params=call.params, tensors=forms, settings=settings, site=site, on_gpu=on_gpu)
 
 
 def _mark_nodes(number: int, result: Any, input_nodes: set[Any]) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
+from ...described_calls import TensorForm
 from ...inputs import mask as make_mask
 from ...operators.float8 import is_float8
 from ...operators.fused_layers import HIDDEN_BELOW
@@ -16,7 +15,7 @@ ALIGNMENT = 16  # in elements; kernels depend on a storage offset only modulo th
 _PLAIN, _is_mapped = (torch.Tensor, torch.nn.Parameter), torch._C._functorch.is_functorch_wrapped_tensor
 
 
-def form(tensor: torch.Tensor) -> dict[str, Any]:
+def form(tensor: torch.Tensor) -> TensorForm:
     return {
         "shape": list(tensor.shape),
         "strides": list(tensor.stride()),
@@ -30,37 +29,37 @@ def is_plain(tensor: torch.Tensor) -> bool:
     return type(tensor) in _PLAIN and tensor.layout is torch.strided and not (tensor.is_nested or _is_mapped(tensor))
 
 
-def spread(tensor: torch.Tensor) -> dict[str, float]:
+def spread(tensor: torch.Tensor) -> TensorForm:
     """Returns the mean and standard deviation of a sample, ignoring NaN and the huge values used for masking."""
     if not has_values(tensor) or not tensor.is_floating_point():
         return {}
     return _spread_of(sample_of(tensor), tensor.dtype)
 
 
-def _spread_of(sample: torch.Tensor, dtype: torch.dtype) -> dict[str, float]:
+def _spread_of(sample: torch.Tensor, dtype: torch.dtype) -> TensorForm:
     kept = sample[sample.abs() < torch.finfo(dtype).max / 2]
     if not len(kept):
         return {"mean": float(sample[0]), "std": 1.0}
     return {"mean": float(kept.mean()), "std": float(kept.std(unbiased=False))}
 
 
-def add_layer_values(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
+def add_layer_values(forms: dict[str, TensorForm], given: dict[str, torch.Tensor]) -> None:
     """Adds the spread of a layer's inputs, but not of its weights, and the kind of its attention mask."""
     for name in given.keys() & {"input", "query", "key", "value", "other", "grid"}:
-        forms[name].update(spread(given[name]))
+        forms[name] |= spread(given[name])
     if "mask" in given:
         kind, differs = mask_kind(given["mask"], given["query"].shape[-2], given["key"].shape[-2])
-        forms["mask"].update(kind=kind, differs=differs)
+        forms["mask"] |= {"kind": kind, "differs": differs}
 
 
-def add_ranges(forms: dict[str, dict[str, Any]], given: dict[str, torch.Tensor]) -> None:
+def add_ranges(forms: dict[str, TensorForm], given: dict[str, torch.Tensor]) -> None:
     """Adds the spread and the extremes of an operator's tensors. The first few of a list stand for all of it."""
     for name, tensor in given.items():
         if has_values(tensor) and not tensor.is_complex() and int(name.partition(".")[2] or 0) < MAX_READ_OF_A_LIST:
             sample = sample_of(tensor)
-            moments = _spread_of(sample, tensor.dtype) if tensor.is_floating_point() else {}
+            moments = _spread_of(sample, tensor.dtype) if tensor.is_floating_point() else TensorForm()
             finite = sample.nan_to_num(0)
-            forms[name].update(moments, low=float(finite.min()), high=float(finite.max()))
+            forms[name] |= moments | {"low": float(finite.min()), "high": float(finite.max())}
 
 
 def sample_of(tensor: torch.Tensor) -> torch.Tensor:

@@ -17,6 +17,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...checking.reference import as_real, is_inexact
+from ...described_calls import Description
 from ...operators import float8
 from ...operators.calling import results
 from ...operators.schemas import is_view
@@ -169,7 +170,7 @@ class Unwritten:
         if source.place not in self._reported:
             self._reported.add(source.place)
             first = f". It is first used by {source.first_use}" if source.first_use not in (None, reached) else ""
-            call = {"op": source.op, "where": str(source.place), "line": source.place.line, "is_unwritten": True}
+            call = Description(op=source.op, where=str(source.place), line=source.place.line, is_unwritten=True)
             text = f"memory that is allocated here is never written, and reaches {reached}{first}"
             self._watcher.journal.add(journal.Culprit(call | {"status": "wrong", "message": text, "severity": "gross"}))
 
