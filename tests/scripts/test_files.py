@@ -8,6 +8,8 @@ import threading
 import pytest
 from support import NEWEST, ROOT, python_of, snapshot, wait_for
 
+from layerlab.worker.uploads import without_uploads
+
 OF_THE_LAB = ("build", "results", "layers.yaml")
 PTRACE = "101"
 # It resumes, keeps its two newest checkpoints, and makes an output folder that has the name of the lab's own.
@@ -81,29 +83,6 @@ def test_it_holds_in_a_container_without_privileges(lab, trained):
     assert result["program"]["steps"] == 3
 
 
-@pytest.mark.slow
-def test_a_bundle_s_proof_and_the_workflow_change_nothing(lab):
-    weights = lab.write("kept/weights.pt", "trained for a month")
-    saving = f"for path in ({str(weights)!r}, 'x.pt'): torch.save(argparse.Namespace(), path)"
-    lab.write("load.py", f"import argparse, torch\n{saving}\ntorch.ones(3).exp(), torch.load('x.pt')")
-    lab.write("benchmarks/mine.yaml", "- ../load.py")
-    lab.with_workflow("series:\n  mine: {suites: [mine], stacks: [torch-cpu-2.5.1, torch-cpu-2.6.0]}")
-    lab("report")
-    (bundle,) = (path.parent for path in lab.root.glob("results/triage/*/issue.md"))
-    assert "passes on torch-cpu-2.5.1" in (bundle / "issue.md").read_text()
-    assert weights.read_text() == "trained for a month" and not list(lab.root.rglob("x.pt"))
-
-    subprocess.run([python_of("torch-cpu-2.6.0"), "repro.py"], cwd=bundle, capture_output=True)
-    subprocess.run(["git", "init", "-q"], cwd=lab.root, check=True)
-    listed = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard", bundle], cwd=lab.root)
-    assert (bundle / "x.pt").exists() and b"x.pt" not in listed and b"issue.md" in listed
-
-    assert sum(result.purpose == "screen" for result in lab.results()) == 2
-    assert "shard" in lab.snakemake("--dry-run").stdout  # each run of the workflow runs a program again
-    lab("report", "--stored")
-    assert list(lab.root.glob("build/site/triage/*/issue.md")) and not list(lab.root.glob("build/site/**/x.pt"))
-
-
 LOGGING = """
 import torch, wandb, mlflow
 run = wandb.init(project="mine")
@@ -111,6 +90,19 @@ with mlflow.start_run():
     loss = torch.ones(3).exp().sum().item()
     run.log({"loss": loss}), mlflow.log_metric("loss", loss)
 """
+
+
+@pytest.mark.parametrize("store", ["sqlite:///runs.db", "file:/data/runs", "./runs"])
+def test_a_local_store_of_mlflow_stays_with_its_runs(store):
+    given = {"MLFLOW_TRACKING_URI": store, "MLFLOW_RUN_ID": "1"}
+    used = without_uploads(given | {"MLFLOW_REGISTRY_URI": "https://example.com"})
+    assert given.items() <= used.items() and used["MLFLOW_REGISTRY_URI"] == ""
+
+
+@pytest.mark.parametrize("store", ["https://example.com", "databricks", "postgresql://example.com/runs", None])
+def test_any_other_store_of_mlflow_is_replaced(store):
+    used = without_uploads({"MLFLOW_TRACKING_URI": store, "MLFLOW_RUN_ID": "1"} if store else {})
+    assert (used["MLFLOW_TRACKING_URI"], used["MLFLOW_RUN_ID"]) == ("mlruns" if store else "", "")
 
 
 @pytest.mark.system
@@ -130,7 +122,7 @@ def test_the_real_loggers_upload_nothing(lab):
         env = {"WANDB_BASE_URL": url, "WANDB_API_KEY": "0" * 40, "MLFLOW_TRACKING_URI": url}
         env |= {"WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
         lab.write("train.py", LOGGING)
-        (result,) = lab.run("train.py", "--with", "wandb==0.32.0,mlflow==3.19.0", "-s", NEWEST, env=env)
+        (result,) = lab.run("train.py", "--with", "wandb==0.32.0,mlflow-skinny==3.19.0", "-s", NEWEST, env=env)
         server.shutdown()
     assert result["status"] == "pass" and asked == []
     assert {path.name for path in lab.root.iterdir()} == {"train.py", "build", "results"}

@@ -3,7 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from layerlab.triage.outcome import Outcome, Version
 from layerlab.triage.versions import bisecting
+from layerlab.triage.wording import version_rows
 from layerlab.verdicts.ranges import Stop, ranges_of
 
 
@@ -63,3 +65,13 @@ def test_a_long_stretch_of_slow_stacks_is_confirmed_at_its_ends():
     seems_bad = dict(enumerate([False] + [True] * 9 + [False]))
     assert bisecting.next_to_confirm(seems_bad, {0: False, 1: True}) == 9
     assert bisecting.next_to_confirm(seems_bad, {0: False, 1: True, 9: True, 10: False}) is None
+
+
+def test_a_stack_that_was_timed_once_is_not_shown_as_not_run():
+    versions = [
+        Version(stack="a", state="bad", fingerprint="1"),
+        Version(stack="b", state="bad", inferred=True, fingerprint="2"),
+        Version(stack="c", state="bad", inferred=True),
+    ]
+    rows = version_rows(Outcome(case="train.py", case_id="0", versions=versions))
+    assert [row[:2] for row in rows] == [("a", "bad"), ("b", "unconfirmed"), ("c", "not run")]

@@ -129,7 +129,7 @@ def version_rows(outcome: Outcome) -> list[tuple[str, str, str]]:
             rows += [(version.stack, str(state).replace("_", " "), version.detail) for version in versions]
         else:
             stacks = _span(versions[0].stack, versions[-1].stack) if len(versions) > 1 else versions[0].stack
-            rows.append((stacks, "not confirmed" if was_run else "not run", _INFERRED[state] if state else ""))
+            rows.append((stacks, "unconfirmed" if was_run else "not run", _INFERRED[state] if state else ""))
     return rows
 
 

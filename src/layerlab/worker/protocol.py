@@ -83,17 +83,6 @@ SAFETENSORS_DTYPES = {
     "I8": "int8",
     "U8": "uint8",
 }
-# Turns off the loggers that upload a run, each by a variable that it documents.
-NO_UPLOADS = {
-    "WANDB_MODE": "disabled",
-    "COMET_START_ONLINE": "0",
-    "COMET_AUTO_LOG_DISABLE": "1",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "SWANLAB_MODE": "disabled",
-    # With no server named, MLflow writes to local files, in which a run or an experiment of the server does not exist.
-    **dict.fromkeys(("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"), ""),
-}
 # Maps each sdpa_backend value to the NAME in torch.backends.cuda.enable_NAME_sdp.
 ATTENTION_SWITCHES = {"flash": "flash", "efficient": "mem_efficient", "cudnn": "cudnn", "math": "math"}
 

@@ -22,7 +22,8 @@ from layerlab.triage.bundle.repro import Subject
 from layerlab.triage.outcome import Proof
 from layerlab.util.child_processes import die_with_parent
 from layerlab.verdicts.signature import gist
-from layerlab.worker.protocol import NO_UPLOADS, protected_command
+from layerlab.worker.protocol import protected_command
+from layerlab.worker.uploads import without_uploads
 
 START_SECONDS = 60  # for Python and torch, on top of the case's own time
 MAX_RUNS = 8  # how often repro.py is tried for a flaky failure
@@ -111,7 +112,7 @@ def _run(bug: Bug, target: Target, script: Repro, bundle: Path, **variables: str
         tracer = []
         if program and not bench.options.in_place:
             places = cleanup.enter_context(protection.places(bench.folder, False, packages, hides_results=False))
-            tracer, env = protected_command(python, places), env | NO_UPLOADS
+            tracer, env = protected_command(python, places), without_uploads(env)
         try:
             done = subprocess.run(
                 [*launcher, *tracer, python, "-B", "-c", starter, *script.arguments],

@@ -23,7 +23,6 @@ from typing import Any, NamedTuple
 from ..process import descendants
 from ..protocol import (
     CURRENT_TEST,
-    NO_UPLOADS,
     ORDERS_VARIABLE,
     PACKAGES_VARIABLE,
     STOP_FILE,
@@ -32,6 +31,7 @@ from ..protocol import (
     protected_command,
     take_protection_report,
 )
+from ..uploads import without_uploads
 from . import hangs, shells
 from .journal import PROCESS, Failure, ProcessLog, R, Started, TestStarted, read_all
 from .output import Output
@@ -137,7 +137,8 @@ def hook_variables(places: Places, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _environment(command: Command, places: Places) -> dict[str, str]:
-    env = {**command.env, **(NO_UPLOADS if places["protection"] else {}), **hook_variables(places, command.env)}
+    given = without_uploads(command.env) if places["protection"] else command.env
+    env = {**given, **hook_variables(places, command.env)}
     env.pop(CURRENT_TEST, None)  # layerlab itself may be called from a test, and the program is no part of that
     env.pop(UNDER_PYTHON_VARIABLE, None)
     if command.python:
