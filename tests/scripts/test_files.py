@@ -89,6 +89,7 @@ run = wandb.init(project="mine")
 with mlflow.start_run():
     loss = torch.ones(3).exp().sum().item()
     run.log({"loss": loss}), mlflow.log_metric("loss", loss)
+torch.save(loss, f"{run.dir}/{run.name}.pt")
 """
 
 

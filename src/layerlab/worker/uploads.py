@@ -1,4 +1,4 @@
-"""Keeps a program's loggers from uploading a run, each by a variable that it documents."""
+"""Keeps a program's loggers from uploading a run, by variables that they read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 _TURNED_OFF = {
     "WANDB_MODE": "disabled",
+    "WANDB_X_FILES_DIR": "/tmp",  # programs save into `run.dir`, which a disabled run does not make
     "COMET_START_ONLINE": "0",
     "COMET_AUTO_LOG_DISABLE": "1",
     "NEPTUNE_MODE": "debug",
