@@ -1,5 +1,6 @@
 """The judging of traces, on invented ones."""
 
+import itertools
 import random
 from functools import partial
 
@@ -49,6 +50,26 @@ def test_what_is_far_beyond_its_noise_is_changed_and_what_is_well_within_it_neve
         assert found.agreement != "changed"
     if any(size > 8 and size > 1.6 * noise for size, noise in modules):
         assert found.agreement in ("changed", "undecided")
+
+
+@pytest.mark.parametrize(
+    ("old_steps", "new_steps", "step", "agreement"),
+    [
+        ([9, 5], [8, 4], 5, "undecided"),
+        ([9, 9], [8, 8, 8, 7], 9, "undecided"),
+        ([9, 5], [8, 4], 3, "changed"),
+        ([9, 9], [8, 8], 9, "changed"),
+    ],
+    ids=["the old varies", "the new varies", "before either ends", "the upgrade ends it sooner"],
+)
+def test_what_follows_a_loop_that_a_clock_ends_is_no_change(tmp_path, old_steps, new_steps, step, agreement):
+    def runner(name, counts):
+        steps = itertools.chain(counts, itertools.repeat(counts[-1]))
+        found = point("m", bits=name, distance=float(name == "new"))._replace(step=step)
+        return lambda _: Trace([found], [Traced(next(steps), [], True, 0)])
+
+    found = compare_values(Reference(runner("old", old_steps), str(tmp_path)), runner("new", new_steps), "")
+    assert found.agreement == agreement and ("give --steps" in found.reason) == (agreement == "undecided")
 
 
 def test_a_run_that_leaves_out_some_of_the_users_lines_is_undecided_although_the_rest_is_identical(tmp_path):
