@@ -1,7 +1,9 @@
 """The judging of traces, on invented ones."""
 
 import itertools
+import math
 import random
+import statistics
 from functools import partial
 
 import pytest
@@ -10,7 +12,8 @@ from hypothesis import strategies as st
 
 from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.runner.tracing import Trace
-from layerlab.verdicts.values import traces
+from layerlab.verdicts.values import replays, traces
+from layerlab.verdicts.values.noise import Noise
 from layerlab.worker.tracing import printed
 from layerlab.worker.tracing.records import Point, Traced
 
@@ -70,6 +73,50 @@ def test_what_follows_a_loop_that_a_clock_ends_is_no_change(tmp_path, old_steps,
 
     found = compare_values(Reference(runner("old", old_steps), str(tmp_path)), runner("new", new_steps), "")
     assert found.agreement == agreement and ("give --steps" in found.reason) == (agreement == "undecided")
+
+
+@pytest.mark.parametrize("varies_in", ["both", "the first", "the second"])
+def test_a_shape_that_varies_on_the_old_stack_too_is_undecided_whichever_replay_shows_it(tmp_path, varies_in):
+    def run(name, options):
+        is_replay, which = options["mode"] == "replay", "the second" if options["in_float64"] else "the first"
+        other_call = None if not is_replay else 0 if name == "old" else 1 if varies_in in ("both", which) else None
+        calls = [point("m", bits=name, distance=0.0)._replace(call=call, is_public=True) for call in range(2)]
+        calls = [one._replace(shape=[3, 100], distance=None) if one.call == other_call else one for one in calls]
+        return Trace([*calls, point("later", bits=name, distance=float(name == "new"))], ENDED)
+
+    found = compare_values(Reference(partial(run, "old"), str(tmp_path)), partial(run, "new"), "")
+    assert found.agreement == "undecided" and "has other shapes from run to run" in found.reason
+
+
+def of_drawn_weights(old, new):
+    """The differences between two stacks that draw other numbers."""
+
+    def trace(values, **fields):
+        powers = [[value**power for value in values] for power in (1, 2, 4)]
+        moments = [[statistics.fmean(x), statistics.pstdev(x) / len(x) ** 0.5] for x in powers]
+        drawn = {"is_drawn": True, "rounding": 2**-24, "norm": math.hypot(*old), "shape": [len(values)]}
+        return Trace(
+            [
+                point("", "draw", is_drawn=True, distance=1.0),
+                point("head", "weights", moments=moments, **drawn, **fields),
+            ]
+        )
+
+    return replays.judge(trace(old), trace(new, distance=math.dist(old, new)), Noise([])).differences
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 8, 16])
+def test_a_few_weights_that_are_drawn_anew_are_no_change(count):
+    draw = random.Random(count)
+    for _ in range(300):
+        assert of_drawn_weights(*([draw.uniform(-1, 1) for _ in range(count)] for _ in range(2))) == []
+
+
+@pytest.mark.parametrize("count", [8, 16])
+def test_a_few_weights_that_are_drawn_around_another_mean_are_a_change(count):
+    draw = random.Random(count)
+    (found,) = of_drawn_weights(*([draw.gauss(mean, 0.02) for _ in range(count)] for mean in (0, 1)))
+    assert "another distribution" in found.how
 
 
 def test_a_run_that_leaves_out_some_of_the_users_lines_is_undecided_although_the_rest_is_identical(tmp_path):
@@ -134,6 +181,7 @@ def test_modules_are_paired_after_any_renaming_and_an_inserted_layer(seed):
         ("[0.5, 0.25]", "[np.float64(0.5), np.float64(0.25)]"),
         ("tensor(1.5, grad_fn=<AddBackward0>)", "tensor(1.5, grad_fn=<AddmmBackward0>)"),
         ("peak memory: 1203.5, elapsed=3", "peak memory: 998.0, elapsed=14"),
+        ("model 140234567890112 at 93824992236880", "model 139887766554432 at 94110022334464"),
         ("Sat Jan  2 13:04:23 2027", "Mon Feb 15 03:00:00 2027"),
     ],
 )  # fmt: skip

@@ -99,7 +99,8 @@ class _Comparing:
         _ended_well(replayed, self.replay_failed)
         _require(overview.why_unaligned(recorded, replayed))
         if doubts:
-            first = doubts[0]
+            if (first := doubts[0]).kind == "shape":
+                raise _Undecided(f"{first.where}, has other shapes from run to run on the old stack too")
             raise _Undecided(
                 f"the noise could hide a change: {first.where}, in step {first.step}, differs by {first.size:.2g}, "
                 f"and rounding alone moves it by {first.noise:.2g}"
@@ -167,7 +168,9 @@ class _Comparing:
             )
         judged.within_noise += [d for d in judged.differences if d.address not in seen | judged.regrouped]
         judged.differences = [difference for difference in judged.differences if difference.address in seen]
-        judged.doubts = [doubt for doubt in judged.doubts if doubt.address in seen]
+        # Nothing after a varying shape was judged, so that doubt stays whichever replay has it.
+        varying = [doubt for doubt in [*judged.doubts, *again.doubts] if doubt.kind == "shape"]
+        judged.doubts = varying or [doubt for doubt in judged.doubts if doubt.address in seen]
 
     def _newly_not_finite(self, old: Trace, new: Trace) -> list[Difference]:
         """This counts even where each step is right for its inputs, if it happens again."""

@@ -16,9 +16,8 @@ from layerlab.verdicts.values import drift, replays
 from layerlab.verdicts.values.noise import FACTOR, FEW_ELEMENTS, LEAST_ROUNDINGS, MAX_ROUNDINGS, Noise
 from layerlab.verdicts.values.sealing import Key
 from layerlab.verdicts.values.traces import pairs
-from layerlab.worker.tracing.records import Point
+from layerlab.worker.tracing.records import LEAST_ELEMENTS, Point
 
-LEAST_ELEMENTS = 16  # of a value whose moments, or whose relative distance alone, can say something
 LEAST_SUMS = 4  # from which the size of a step can be estimated
 
 

@@ -20,9 +20,12 @@ class Noise:
         self._most: dict[str, float] = defaultdict(float)  # by address, over all of its calls
         self._most_relative: dict[str, float] = defaultdict(float)
         self.unsteady: set[tuple[str, int]] = set()  # the points whose shape or finiteness a rounding changed
+        self.unpaired: set[str] = set()  # the addresses at which some value had no match of its shape
         for point in (point for replay in replays for point in replay.points):
             key = point.address, point.call
-            if point.newly_finite or point.newly_not_finite or (point.distance is None and point.dtype):
+            if is_unpaired := point.distance is None and point.dtype:
+                self.unpaired.add(point.address)
+            if point.newly_finite or point.newly_not_finite or is_unpaired:
                 self.unsteady.add(key)
             if point.distance:
                 self._own[key] = max(self._own[key], point.distance)

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 
 from layerlab.results.values import Difference, DifferenceKind
 from layerlab.runner.tracing import Trace
+from layerlab.verdicts.student import t_quantile
 from layerlab.verdicts.values.noise import DOUBTFUL_FACTOR, FACTOR, MAX_ROUNDINGS, Noise
 from layerlab.verdicts.values.traces import pairs
-from layerlab.worker.tracing.records import Point
+from layerlab.worker.tracing.records import LEAST_ELEMENTS, Point
 
 MAX_STANDARD_ERRORS = 6  # between two stacks' moments of a drawn value
+SMALL_SAMPLE_CONFIDENCE = 1 - 1e-6  # that Student's t gives in their place, for a value of few elements
 DROPOUT_SHARE, DERIVED_SHARE = 0.05, 0.75  # of the mean square: of dropout's output, and of what is made from a draw
 DRAWS_DIFFER = 0.1  # of the norm. Dropout with the same mask differs by rounding, and with another by far more
 BLINDING_NOISE = 0.2  # of an output's norm
@@ -39,6 +41,9 @@ def judge(recorded: Trace, replayed: Trace, noise: Noise) -> Findings:
             streams_differ |= _judge_draw(old, new, found)
         elif old.is_late and (old.is_source or old.kind in ("input", "result")):
             continue  # it has drifted during the steps that were left out
+        elif _varies_in_shape(old, new, noise):
+            found.doubts.insert(0, describe(new, 1, 1, kind="shape"))
+            break  # the later values may be paired with those of other calls
         elif streams_differ and _is_drawn_anew(old, new):
             found.random.append(new)
             found.differences += other_distribution(old, new)
@@ -113,6 +118,12 @@ def _difference(old: Point, new: Point, noise: Noise, found: Findings) -> Differ
     return None
 
 
+def _varies_in_shape(old: Point, new: Point, noise: Noise) -> bool:
+    """Whether the old stack too has other shapes there in other calls, as when a clock decides when to evaluate."""
+    has_changed = old.is_public and bool(old.dtype and new.dtype) and list(old.shape) != list(new.shape)
+    return has_changed and (new.address, new.call) not in noise.unsteady and new.address in noise.unpaired
+
+
 def _judge_draw(old: Point, new: Point, found: Findings) -> bool:
     """Returns whether the stacks drew other numbers."""
     if new.distance is not None and _size(new) <= (DRAWS_DIFFER if new.rounding else 0):
@@ -124,12 +135,16 @@ def _judge_draw(old: Point, new: Point, found: Findings) -> bool:
 
 
 def _is_drawn_anew(old: Point, new: Point) -> bool:
-    """Weights that were scaled or shifted after the same draw are still alike, and so are not random."""
+    """Weights that were scaled or shifted after the same draw are still alike, and so are not random.
+
+    A few numbers may be alike by chance.
+    """
     if not (old.is_drawn and new.is_drawn and new.distance) or old.dtype != new.dtype or new.newly_not_finite:
         return False
+    if new.kind != "weights" or math.prod(old.shape) < LEAST_ELEMENTS:
+        return new.distance > MAX_ROUNDINGS * new.rounding * new.norm
     (mean, _), (square, _), _ = old.moments
-    spread = math.sqrt(max(0.0, square - mean**2) * math.prod(old.shape))
-    return new.distance > (UNRELATED * spread if new.kind == "weights" else MAX_ROUNDINGS * new.rounding * new.norm)
+    return new.distance > UNRELATED * math.sqrt(max(0.0, square - mean**2) * math.prod(old.shape))
 
 
 def other_distribution(old: Point, new: Point) -> list[Difference]:
@@ -141,10 +156,17 @@ def other_distribution(old: Point, new: Point) -> list[Difference]:
         scale = max(abs(before), abs(after))
         error = max(math.hypot(old_error, new_error), MAX_ROUNDINGS * new.rounding * scale)
         is_plain = not least or (name == "mean square" and abs(after - before) > least * scale)
-        if abs(after - before) > MAX_STANDARD_ERRORS * error and is_plain:
+        if abs(after - before) > _max_standard_errors(new) * error and is_plain:
             how = f"it is drawn from another distribution, whose {name} is {after:.3g}, not {before:.3g}"
             return [describe(new, abs(after - before) / scale, error / scale, how)]
     return []
+
+
+def _max_standard_errors(point: Point) -> float:
+    """The error of a few elements is itself uncertain, and one has none. A small draw is repeated for its moments."""
+    if point.kind == "draw" or (elements := math.prod(point.shape)) >= LEAST_ELEMENTS:
+        return MAX_STANDARD_ERRORS
+    return t_quantile(elements - 1, SMALL_SAMPLE_CONFIDENCE) if elements > 1 else math.inf
 
 
 def _draws_are_unaligned(recorded: Trace, replayed: Trace) -> bool:

@@ -21,6 +21,7 @@ from ..scripts.inside.imports import user_line
 from ..scripts.inside.steps import is_compiling
 from . import patches
 from .probe import Probe, Site, tensors_in, unobserved
+from .records import LEAST_ELEMENTS
 from .stand_ins import CommonDraws
 
 MAX_ADOPTED = 2**16  # elements
@@ -165,6 +166,8 @@ class Draws:
         if site is None or site.calls:
             return []
         repeats = min(MAX_REPEATS, SAMPLES // result.numel()) if self._repeated < MAX_REPEATED_SITES else 0
+        if result.numel() * (1 + repeats) < LEAST_ELEMENTS:
+            return []
         self._repeated += bool(repeats)
         with self._probe.paused(), torch.no_grad(), torch.random.fork_rng([result.device] if result.is_cuda else []):
             samples = [result.detach(), *(again() for _ in range(repeats))]

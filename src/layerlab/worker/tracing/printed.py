@@ -33,6 +33,8 @@ _VARYING = re.compile(
 )
 _TOKEN = re.compile(rf"(?P<number>(?<![\w.])(?:{_NUMBER}|[-+]?inf\b|nan\b)(?![a-z_]))|\w+", re.IGNORECASE)
 _HAS_FIELDS = re.compile(r"""\{\s*['"]\w|\w ?\(\s*\n|\w\(\w+=|^\s*"\w+": [-\d]""")
+# What id() and data_ptr() give. A stack's runs are forks of one process, so these would not show that they vary.
+_ADDRESSES = range(0x5500_0000_0000, 0x8000_0000_0000, 8)
 MAX_CHARACTERS = 4000
 
 
@@ -54,5 +56,6 @@ def split(text: str) -> tuple[list[str], list[Number]]:
         is_whole = "." not in digits and not exponent
         unit = 0.0 if is_whole else float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
         counts[word := words[-1] if words else ""] += 1
-        numbers.append(Number(float(token[0]), unit, f"{word} {counts[word]}"))
+        if not (is_whole and digits.isdecimal() and int(digits) in _ADDRESSES):
+            numbers.append(Number(float(token[0]), unit, f"{word} {counts[word]}"))
     return [] if _HAS_FIELDS.search(text) else words, numbers

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 Kind = Literal["input", "weights", "output", "gradient", "update", "result", "draw"]
 Mode = Literal["summarize", "record", "replay", "sketch", "capture"]
+LEAST_ELEMENTS = 16  # of a value whose moments, or whose relative distance alone, can be taken at face value
 LATE_CALLS = 2  # of each address, that a recording or a sketch still takes once it has enough steps
 
 
