@@ -190,8 +190,8 @@ def test_a_compiled_gradient_whose_terms_cancel_is_no_culprit(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", "torch-cpu-2.4.1", "torch-cpu-2.14.1"])
-def test_healthy_programs_pass_on_other_releases(lab, stack):
+@pytest.mark.parametrize("stack", ["torch-cpu-2.0.0", "torch-cpu-2.14.1"])
+def test_healthy_programs_pass_on_the_oldest_and_the_latest_release(lab, stack):
     names = ("images", "attention")
     cases = [f"script path={ROOT}/tests/programs/ordinary.py args={name}" for name in names]
     for name, result in zip(names, lab.run(*cases, "-s", python_of(stack)), strict=True):

@@ -88,7 +88,10 @@ open("made", "w").close()
 """
     steps = "    log('step', os.getpid())\n    time.sleep(0.05)\n    log('step', os.getpid())\n"
     lab.write("train.py", LOGGING + start + TRAINING + steps)
-    found = lab.compare(*stacks(lab, "old", "new"), "train.py", "--threshold", "device_time=2x", "--", "an argument")
+    options = "--threshold", "device_time=2x", "-o", "same.md"
+    found = lab.compare(*stacks(lab, "old", "new"), "train.py", *options, "--", "an argument")
+    report = (lab.root / "same.md").read_text()
+    assert all(words in report for words in ("bit for bit", "| Packages |", "gradients", "| Time |", "| Operators |"))
     assert (found["summary"]["values"], [finding["verdict"] for finding in found["findings"]]) == (
         "identical",
         ["same"],

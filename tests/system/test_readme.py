@@ -45,7 +45,7 @@ def test_each_command_does_what_the_readme_says(tmp_path):
     env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     for command, (code, words) in zip(commands, EXPECTED.values(), strict=True):
         # One finding is triaged, and Snakemake spends nothing on those that are left. tests/triage has every kind.
-        config, seconds = clone / "lab.yaml", 15 if command == "make report" else 0
+        config, seconds = clone / "lab.yaml", 5 if command == "make report" else 0
         config.write_text(re.sub(r"triage_budget: \d+", f"triage_budget: {seconds}", config.read_text()))
         line = command if command.startswith("make") else f"{ELSEWHERE[1]} && {command}"
         done = subprocess.run(["bash", "-c", line], cwd=clone, env=env, capture_output=True, text=True)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.system
 APART = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 CONFIG = f"""
 series:
-  gpu: {{stacks: [old, new], suites: gpu, when: gpu, shard_size: 2, triage_budget: 20}}
+  gpu: {{stacks: [old, new], suites: gpu, when: gpu, shard_size: 2, triage_budget: 5}}
   cpu: {{stacks: [{NEWEST}, unbuilt], suites: cpu, device: cpu}}
   laptop: {{stacks: [torch-cpu-2.0.0], suites: tour, when: no_gpu}}
 """

@@ -113,12 +113,8 @@ def test_tracing_copes_with_torchscript_transforms_lazy_modules_and_sparse_gradi
     assert (values.agreement, values.unaligned) == ("rounding", 0) and values.counts["gradient"] > 20
 
 
-def test_a_report_says_what_was_compared_and_a_change_reaches_each_format(lab, release):
+def test_a_change_reaches_each_format_and_can_be_accepted(lab, release):
     lab.write("train.py", PRINTS)
-    lab("compare", "old", release("same", "nothing"), "train.py", "--values-only", "-o", "same.md")
-    report = (lab.root / "same.md").read_text()
-    assert all(words in report for words in ("bit for bit", "| Packages |", "gradients", "| Time |", "| Operators |"))
-
     files = ["-o", "new.md", "-o", "new.xml", "-o", "new.csv", "-o", "new.json"]
     lab("compare", "old", release("new", "score"), "train.py", "--values-only", *files, code=1)
     assert all("that the program prints, at train.py:4" in (lab.root / name).read_text() for name in files[1::2])

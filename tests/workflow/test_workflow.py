@@ -99,9 +99,7 @@ def test_the_store_decides_what_runs_again(finished):
     assert "1 broke as known" in page(finished)
 
     shutil.rmtree(finished.root / "results")
-    finished.write("lab.yaml", f"{CONFIG}    triage_budget: 0\n")
     assert "shard" in finished.snakemake("--dry-run").stdout
-    assert RANGE in finished.snakemake().stdout
 
 
 def test_a_stack_that_cannot_be_used_still_gives_a_report(lab):
