@@ -93,17 +93,10 @@ torch.save(loss, f"{run.dir}/{run.name}.pt")
 """
 
 
-@pytest.mark.parametrize("store", ["sqlite:///runs.db", "file:/data/runs", "./runs"])
-def test_a_local_store_of_mlflow_stays_with_its_runs(store):
-    given = {"MLFLOW_TRACKING_URI": store, "MLFLOW_RUN_ID": "1"}
-    used = without_uploads(given | {"MLFLOW_REGISTRY_URI": "https://example.com"})
-    assert given.items() <= used.items() and used["MLFLOW_REGISTRY_URI"] == ""
-
-
-@pytest.mark.parametrize("store", ["https://example.com", "databricks", "postgresql://example.com/runs", None])
-def test_any_other_store_of_mlflow_is_replaced(store):
+@pytest.mark.parametrize("store", ["https://example.com", "databricks", "sqlite:///runs.db", None])
+def test_a_store_of_mlflow_that_is_named_is_replaced(store):
     used = without_uploads({"MLFLOW_TRACKING_URI": store, "MLFLOW_RUN_ID": "1"} if store else {})
-    assert (used["MLFLOW_TRACKING_URI"], used["MLFLOW_RUN_ID"]) == ("mlruns" if store else "", "")
+    assert (used["MLFLOW_TRACKING_URI"], used["MLFLOW_RUN_ID"]) == ("/tmp/layerlab-mlruns" if store else "", "")
 
 
 @pytest.mark.system

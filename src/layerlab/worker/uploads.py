@@ -12,19 +12,16 @@ _TURNED_OFF = {
     "NEPTUNE_MODE": "debug",
     "CLEARML_OFFLINE_MODE": "1",
     "SWANLAB_MODE": "disabled",
-    "MLFLOW_REGISTRY_URI": "",  # it is then the tracking store
+    # These are set, and not removed, so that no .env file sets them. No other store has the user's run.
+    **dict.fromkeys(("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID"), ""),
 }
 # MLflow's default is a database, which its client for servers, mlflow-skinny, cannot open.
-_IN_PLACE_OF_A_SERVER = {"MLFLOW_TRACKING_URI": "mlruns", "MLFLOW_ALLOW_FILE_STORE": "true"}
+_EMPTY_STORE = {"MLFLOW_TRACKING_URI": "/tmp/layerlab-mlruns", "MLFLOW_ALLOW_FILE_STORE": "true"}
 _DEFAULT_EXPERIMENT = "0"
 
 
 def without_uploads(env: Mapping[str, str]) -> dict[str, str]:
-    """A local store of MLflow stays, since the program may read from it. Its files are protected like any others."""
-    store = env.get("MLFLOW_TRACKING_URI", "")
-    if store.startswith(("file:", "sqlite:", "/", ".")):
-        return {**env, **_TURNED_OFF}
-    # A server's run or experiment is in no local store. These are set, and not removed, so that no .env file sets them.
+    """Any store of MLflow that is named is replaced, since even a local one may keep its artifacts in a bucket."""
+    store = _EMPTY_STORE if env.get("MLFLOW_TRACKING_URI") else {}
     experiment = "" if env.get("MLFLOW_EXPERIMENT_NAME") else _DEFAULT_EXPERIMENT
-    no_server = {"MLFLOW_TRACKING_URI": "", "MLFLOW_RUN_ID": "", "MLFLOW_EXPERIMENT_ID": experiment}
-    return {**env, **_TURNED_OFF, **no_server, **(_IN_PLACE_OF_A_SERVER if store else {})}
+    return {**env, **_TURNED_OFF, **store, "MLFLOW_EXPERIMENT_ID": experiment}
