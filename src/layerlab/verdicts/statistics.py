@@ -71,10 +71,9 @@ def first_decision(
     change = None
     for count in range(looks[0], min(len(pairs), looks[-1]) + 1):
         change = estimate(pairs[:count], least)
-        decision = decide(change, factor, least) if count in looks else "unclear"
         if _is_cleared(change, factor, least, was_screened):
             return "same", change
-        if decision != "unclear":
+        if count in looks and (decision := decide(change, factor, least)) != "unclear":
             return decision, change
     return "unclear", change
 

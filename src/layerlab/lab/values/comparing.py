@@ -91,9 +91,8 @@ class _Comparing:
         if not differences and not recorded.is_whole:
             differences, later_doubts = self._after_the_replay(old, new, bool(judged.random))
             doubts = doubts + later_doubts
-        if differences and (old.steps, recorded.steps) != (new.steps, replayed.steps):
-            differences = self._whatever_its_length(differences, old, new, recorded, replayed)
         if differences:
+            self._require_steady_length(differences[0], old, new, recorded, replayed)
             found.differences = _first_at_each_place(differences)
             return "changed"
         _ended_well(replayed, self.replay_failed)
@@ -180,18 +179,17 @@ class _Comparing:
             raise _Undecided(f"in one of two runs on the new stack, {first.where} is no longer finite")
         return [first]
 
-    def _whatever_its_length(
-        self, differences: list[Difference], old: Trace, new: Trace, recorded: Trace, replayed: Trace
-    ) -> list[Difference]:
+    def _require_steady_length(
+        self, difference: Difference, old: Trace, new: Trace, recorded: Trace, replayed: Trace
+    ) -> None:
         """A loop that a clock ends takes another number of steps in each run, which changes all that follows it."""
         shortest = min(trace.steps for trace in (old, new, recorded, replayed))
-        if differences[0].step < shortest:
-            return differences
+        if (old.steps, recorded.steps) == (new.steps, replayed.steps) or difference.step < shortest:
+            return
         is_uneven = recorded.is_whole and not recorded.is_saved and recorded.steps != old.steps
         first, second = (old, recorded) if is_uneven else (new, self._run("summarize"))
         if first.steps != second.steps:
             raise _Undecided(f"two runs on one stack took {first.steps:,} and {second.steps:,} steps; give --steps")
-        return differences
 
     def _after_the_replay(self, old: Trace, new: Trace, is_random: bool) -> tuple[list[Difference], list[Difference]]:
         if is_random:

@@ -30,7 +30,6 @@ class Seeds:
         self._has_own_seed = self._is_set_aside = False
         self._held: list[Any] = []
         random.seed(self._seed)
-        self._state = _SHARED.getstate()
         for name in ("seed", "setstate"):
             self._replace(random, name, self._noting_own_seed(getattr(random, name)))
         after_import("numpy.random", lambda: self._replace(_numpy().bit_generator, "randbits", self._randbits))
