@@ -43,6 +43,14 @@ def log(*words):
     with open(os.environ["CCACHE_DIR"] + "/log", "a") as file:
         file.write(json.dumps([os.environ["STACK"], is_warm, *words]) + os.linesep)
 """
+# Whatever the lab has replaced can still be sent to a pool, or saved with a model.
+PICKLING = """
+import builtins, os, sys, threading
+modules = builtins, os, os.path, sys, threading, random, numpy, torch, torch.jit, torch.nn.functional
+functions = [one for module in modules for one in vars(module).values() if isinstance(one, type(lambda: 0))]
+ours = [function for function in functions if "layerlab_worker" in function.__code__.co_filename]
+assert os.system in ours and pickle.loads(pickle.dumps(ours)) == ours
+"""
 TRAINING = """
 import torch
 model = torch.nn.Linear(4, 4)
@@ -123,7 +131,7 @@ if os.environ["STACK"] == "new":
     lab.write("site-packages/library.py", library)
     drawn = "random.random(), numpy.random.default_rng().random(), library.held.random()"
     program = f"import pickle, random, torch, numpy, library\nprint(torch.tensor([{drawn}]).exp())\n"
-    program += "pickle.dumps(random.seed)"
+    program += PICKLING
     lab.write("unseeded.py", program)
     lab.write("seeded.py", f"import random\nrandom.seed(1)\n{program}")
     old, new = stacks(lab, "old", "new")

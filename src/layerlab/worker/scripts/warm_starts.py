@@ -102,6 +102,8 @@ class Starter:
         if not known.preloader:
             return None
         places: Any = self._places
+        if known.ending[0]:  # it fails before it exits, so a crash after that would decide nothing
+            settings = settings._replace(exits_quickly=True)
         protection = places["protection"] | {"preloader": Preloaded(*known.preloader).address}
         return self._launch(command, places | {"protection": protection}, settings, seconds)
 

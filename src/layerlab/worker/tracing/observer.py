@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ..scripts.calls.watcher import Watcher
+from ..scripts.inside.replacing import replace
 from . import patches
 from .capturing import Capturer
 from .draws import Draws, Taint, is_random
@@ -62,7 +63,7 @@ class TraceObserver(Watcher):
             with self._hidden(every_one=True):
                 return real_script(obj, optimize, _frames_up + 1, *args, **kwargs)
 
-        torch.jit.script = script
+        replace(torch.jit, "script", script)
 
     def route(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
         """Unlike the other watchers, this one needs the operators that only make or copy tensors too."""

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from ..scripts.inside import replacing
 
 
 class _Patch(NamedTuple):
@@ -19,6 +22,8 @@ _PATCHES: list[_Patch] = []
 
 def replace(owner: Any, name: str, replacement: Any, is_compiled: bool = False) -> None:
     _PATCHES.append(_Patch(owner, name, getattr(owner, name), is_compiled))
+    # Under torch's own name, the compiler's cache would take its graphs for those of the real function.
+    replacing.replace(sys.modules[__name__] if is_compiled else owner, name, replacement)
     setattr(owner, name, replacement)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from ..scripts.inside.imports import is_library, line_of, user_line
+from ..scripts.inside.replacing import replace
 from ..scripts.inside.steps import is_compiling
 from . import patches, printed
 from .probe import Probe, tensors_in, unobserved
@@ -50,7 +51,7 @@ class Results:
 
         patches.replace(builtins, "print", traced_print)
         logging.Logger.handle = handle  # type: ignore[method-assign, assignment]
-        torch.save = self._saving(torch.save, "obj", 0)
+        self._patch("torch", "save", "obj", 0)
         self._after_import("numpy", lambda: self._patch("numpy", "save", "arr", 1))
         self._after_import("safetensors.torch", lambda: self._patch("safetensors.torch", "save_file", "tensors", 0))
         sys.addaudithook(self._note_open)
@@ -90,7 +91,7 @@ class Results:
             probe.see(site(f"{len(later)} more", "the later numbers"), of_later, resolution=unit)
 
     def _patch(self, module: str, name: str, key: str, index: int) -> None:
-        setattr(sys.modules[module], name, self._saving(getattr(sys.modules[module], name), key, index))
+        replace(sys.modules[module], name, self._saving(getattr(sys.modules[module], name), key, index))
 
     def _saving(self, real: Any, key: str, index: int) -> Any:
         """`key` and `index` say where the function takes what it saves."""

@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..scripts.inside.replacing import replace
+
 _SHARED: random.Random = vars(random)["_inst"]  # what random.random() draws from
 
 
@@ -32,7 +34,10 @@ class Seeds:
         random.seed(self._seed)
         for name in ("seed", "setstate"):
             self._replace(random, name, self._noting_own_seed(getattr(random, name)))
-        after_import("numpy.random", lambda: self._replace(_numpy().bit_generator, "randbits", self._randbits))
+        after_import(
+            "numpy.random",
+            lambda: self._replace(_numpy().bit_generator, "randbits", lambda count: self._randbits(count)),
+        )
 
     def seed_numpy_and_torch(self) -> None:
         self._after_import("numpy.random", lambda: _numpy().seed(self._seed))
@@ -77,7 +82,7 @@ class Seeds:
 
     def _replace(self, owner: object, name: str, function: object) -> None:
         self._real.append((owner, name, getattr(owner, name)))
-        setattr(owner, name, function)
+        replace(owner, name, function)
 
     def _noting_own_seed(self, real: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(real)
@@ -86,7 +91,6 @@ class Seeds:
             self._has_own_seed = not is_putting_back
             real(*args, **kwargs)
 
-        seed.__qualname__ = real.__name__  # so that it can be pickled, as a DataLoader's `worker_init_fn` is
         return seed
 
     def _randbits(self, count: int) -> int:
@@ -98,7 +102,8 @@ class Seeds:
         torch: Any = sys.modules["torch"]
         torch.default_generator.manual_seed(self._seed)
         torch.cuda.manual_seed_all(self._seed)
-        torch.seed = torch.random.seed = lambda: torch.manual_seed(self._entropy.getrandbits(63)).initial_seed()
+        replace(torch.random, "seed", lambda: torch.manual_seed(self._entropy.getrandbits(63)).initial_seed())
+        torch.seed = torch.random.seed
 
 
 def _numpy() -> Any:

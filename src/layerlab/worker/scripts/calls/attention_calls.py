@@ -14,6 +14,7 @@ import torch
 
 from ...described_calls import Description
 from ...ops.base import Inexpressible
+from ..inside.replacing import replace
 from ..inside.steps import is_compiling
 from . import describing, layer_calls, surroundings
 from .watcher import running_node
@@ -68,7 +69,7 @@ class AttentionCalls(threading.local):
                 self.running = None
 
         torch.jit._builtins._register_builtin(attend, f"aten::{NAME}")  # TorchScript cannot compile the wrapper
-        setattr(torch.nn.functional, NAME, attend)
+        replace(torch.nn.functional, NAME, attend)
 
     @staticmethod
     def mark(number: int, node: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..inside.replacing import replace
 from ..inside.steps import is_compiling
 
 
@@ -20,5 +21,5 @@ def keep_usual_path() -> None:
             lengths = [torch.as_tensor(x).reshape(-1).tolist() for x in lengths]  # as torch does without a mode
         return real(log_probs, targets, *lengths, *rest, **more)
 
-    torch.ctc_loss = ctc_loss
+    replace(torch, "ctc_loss", ctc_loss)
     torch.jit._builtins._register_builtin(ctc_loss, "aten::ctc_loss")

@@ -15,6 +15,7 @@ from ..journal import CalledCompiled
 from ..settings import Settings
 from . import caught
 from .observer import Observer
+from .replacing import replace
 from .steps import Steps, is_compiling
 
 _calling = threading.local()
@@ -66,7 +67,7 @@ def watch(settings: Settings, steps: Steps, observer: Observer) -> None:
 
         return call
 
-    torch.compile = compile
+    replace(torch, "compile", compile)
 
 
 def around_the_compiler(surround: Callable[..., Any]) -> None:

@@ -11,10 +11,11 @@ import functools
 import importlib
 import os
 from collections.abc import Iterator
-from stat import S_ISLNK
+from stat import S_ISLNK, S_ISREG
 from typing import Any
 
 from ...protocol import CHANGED_LIBRARY_FILE, DIRECT_FOLDER
+from .replacing import replace
 
 _LIBRARY = ("/site-packages/", "/dist-packages/", os.path.dirname(os.__file__) + os.sep)
 
@@ -23,8 +24,8 @@ class DirectReads:
     def __init__(self) -> None:
         self._is_on = False
         machinery: Any = importlib._bootstrap_external
-        real_stat, real_read, real_realpath = machinery._path_stat, machinery.FileLoader.get_data, os.path.realpath
-        of_folder = functools.cache(real_realpath)
+        real_stat, real_read = machinery._path_stat, machinery.FileLoader.get_data
+        real_exists, real_realpath = os.path.exists, os.path.realpath
 
         def stat(path: Any) -> os.stat_result:
             return os.stat(path, dir_fd=DIRECT_FOLDER) if self._covers(path) else real_stat(path)
@@ -35,14 +36,21 @@ class DirectReads:
             with open(os.open(path, os.O_RDONLY, dir_fd=DIRECT_FOLDER), "rb", buffering=0) as file:
                 return file.read()
 
-        def realpath(path: Any, **options: Any) -> Any:
-            """While torch is imported, `inspect` resolves each part of every module's path."""
-            if options or not (self._covers(path) and path.endswith(".py")) or _is_link(path):
-                return real_realpath(path, **options)
-            return os.path.join(of_folder(os.path.dirname(path)), os.path.basename(path))
+        # While torch is imported, `inspect` looks for every module's file, and resolves each part of its path.
+        @functools.wraps(real_exists)
+        def exists(path: Any) -> bool:
+            return (self._covers(path) and S_ISREG(_mode(path))) or real_exists(path)
 
+        @functools.wraps(real_realpath)
+        def realpath(filename: Any, **options: Any) -> Any:
+            if options or not self._covers(filename) or filename.endswith(("/", ".")) or S_ISLNK(_mode(filename)):
+                return real_realpath(filename, **options)
+            return os.path.join(of_folder(os.path.dirname(filename)), os.path.basename(filename))
+
+        of_folder = functools.cache(realpath)
         machinery._path_stat, machinery.FileLoader.get_data = stat, read
-        os.path.realpath = realpath  # type: ignore[assignment]
+        replace(os.path, "exists", exists)
+        replace(os.path, "realpath", realpath)
 
     @contextlib.contextmanager
     def on(self, scratch: str) -> Iterator[None]:
@@ -58,7 +66,7 @@ class DirectReads:
         )
 
 
-def _is_link(path: str) -> bool:
-    with contextlib.suppress(OSError):
-        return S_ISLNK(os.lstat(path, dir_fd=DIRECT_FOLDER).st_mode)
-    return False
+def _mode(path: str) -> int:
+    with contextlib.suppress(OSError, ValueError):
+        return os.lstat(path, dir_fd=DIRECT_FOLDER).st_mode
+    return 0

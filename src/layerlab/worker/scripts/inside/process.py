@@ -33,6 +33,7 @@ class Process:
         self.around_import: Callable[[str], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.ranks, self._direct_reads = Ranks(self.journal), DirectReads()
         self.test, self.at_test = "", list[Callable[[str], None]]()  # the test that pytest is running
+        self.first_pid = 0  # of the run, if this process is the outermost or a fork of it
         self.has_compiled = False  # it has called torch.compile
         self.begin(settings)
 

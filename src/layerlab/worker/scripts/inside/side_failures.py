@@ -16,6 +16,7 @@ from ...protocol import CHILD, CRASH_SIGNALS, SHELL_OFFSET
 from ..journal import THREAD, Failure
 from . import exceptions
 from .imports import Imports
+from .replacing import replace
 
 
 class SideFailures:
@@ -30,9 +31,9 @@ class SideFailures:
             self.died(THREAD, args.exc_value)
             real_hook(args)
 
-        threading.excepthook = excepthook
+        replace(threading, "excepthook", excepthook)
         for name in ("waitpid", "wait", "wait3", "wait4", "system"):
-            setattr(os, name, self._noting_crashes(getattr(os, name)))
+            replace(os, name, self._noting_crashes(getattr(os, name)))
         self.imports.after("multiprocessing.process", self._watch_processes)
 
     def reap(self) -> None:

@@ -23,6 +23,7 @@ from ..journal import PROCESS, Started, identity
 from ..settings import Settings
 from . import caught, exceptions, garbage, naming, observer, pytest_plugin
 from .process import Process
+from .replacing import replace
 from .side_failures import SideFailures
 from .user_modules import UserModules
 
@@ -41,6 +42,8 @@ def install(folder: str) -> None:
         _run_shadowed_sitecustomize(folder)
         return
     os.environ[UNDER_PYTHON_VARIABLE], process = "1", Process(settings)
+    if is_outermost:
+        atexit.register(_exit_quickly, process)
     if not settings.preload:
         _enter_run(process, is_outermost)
     process.imports.watch()
@@ -71,6 +74,8 @@ def _start_warm(process: Process, seeds: Seeds) -> None:
     process.around_import = contextlib.nullcontext
     if not process.settings.is_timed:
         gc.freeze()  # or a collection would touch, and so copy, all that the libraries have made
+    if process.settings.exits_quickly:
+        garbage.skip_finalizers()
     _enter_run(process, is_outermost=True)
     _start(process, is_outermost=True, seeds=seeds)
     catch_up()
@@ -81,9 +86,7 @@ def _enter_run(process: Process, is_outermost: bool) -> None:
     """The outermost process is under no other Python process that would judge its exit status, as a shell may not."""
     hangs.allow_dumps(process.settings.folder)
     if is_outermost:
-        pid = os.getpid()
-        if process.settings.exits_quickly:
-            atexit.register(lambda: garbage.exit_quickly() if os.getpid() == pid else None)
+        process.first_pid = pid = os.getpid()
         with contextlib.suppress(OSError, ValueError):
             own, parent = _argv_of(pid), os.getppid()
             program = own[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0]) or "python"
@@ -103,7 +106,7 @@ def _run_shadowed_sitecustomize(folder: str) -> None:
 
 def _watch_exits(process: Process, side_failures: SideFailures) -> None:
     atexit.register(_at_exit, process, side_failures)
-    os._exit = process.exit
+    replace(os, "_exit", lambda status: process.exit(status))
     _note_cause_of_exit(process)
 
 
@@ -164,7 +167,7 @@ def _note_cause_of_exit(process: Process) -> None:
             process.journal.add(exceptions.failure(PROCESS, error))
         real_exit(status)
 
-    sys.exit = exit
+    replace(sys, "exit", exit)
 
 
 def _at_exit(process: Process, side_failures: SideFailures) -> None:
@@ -174,6 +177,11 @@ def _at_exit(process: Process, side_failures: SideFailures) -> None:
         if (failure := exceptions.failure(PROCESS, error)).line or not _IS_PROBE:
             process.journal.add(failure)
     process.finish()  # this comes last, since it waits for the GPU, and so for any rank that is stuck
+
+
+def _exit_quickly(process: Process) -> None:
+    if process.settings.exits_quickly and os.getpid() == process.first_pid:
+        garbage.exit_quickly()
 
 
 def _finish_when_terminated(process: Process) -> None:
