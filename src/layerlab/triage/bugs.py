@@ -20,7 +20,8 @@ from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
 from layerlab.verdicts import statistics
 from layerlab.verdicts.findings import failure_text
 from layerlab.verdicts.metrics import Metric
-from layerlab.verdicts.ranges import is_free_of
+from layerlab.verdicts.model import Finding
+from layerlab.verdicts.ranges import State, is_free_of
 from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.signature import (
     LATE_PHASES,
@@ -242,19 +243,33 @@ class MetricRegression(Bug):
         return result
 
     def holds(self, candidate: Case) -> bool:
-        if change := self.measured(candidate, self.bad):
+        state, change = self.measured(candidate, self.bad, trusts_screening=True)
+        if state == "bad" and change:
             self.changes[candidate] = change
-        return change is not None
+        return state == "bad"
 
-    def measured(self, case: Case, target: Target) -> Change | None:
-        """The change from the good stack to `target`, if rounds in fresh processes confirm the regression there."""
+    def measured(self, case: Case, target: Target, trusts_screening: bool = False) -> tuple[State, Change | None]:
+        """What rounds in fresh processes show of the regression on `target`, and the change from the good stack."""
         old, new = (self.trials.screening(case, side, self.metric) for side in (self.good, target))
-        has_failed = not all(run.reached_its_end for run in [*old.failures, *new.failures])
-        if has_failed or not (self.metric.read(old.screen) or 0) < (self.metric.read(new.screen) or 0):
-            return None
-        finding = self.trials.confirmed(case, old, new, (self.good, target), self.metric)
-        is_there = finding.is_worse and finding.change and finding.change.ratio >= math.sqrt(self.change.ratio)
-        return finding.change if is_there else None
+        before, after = (self.metric.read(side.screen) for side in (old, new))
+        if before is None or after is None or not all(run.reached_its_end for run in [*old.failures, *new.failures]):
+            return "passed_over", None
+        if trusts_screening and after <= before:
+            return "good", None
+
+        def is_enough(finding: Finding) -> bool:
+            return finding.verdict != "unclear" or self._state_of(finding) == "good"
+
+        finding = self.trials.confirmed(case, old, new, (self.good, target), self.metric, is_enough)
+        return self._state_of(finding), finding.change
+
+    def _state_of(self, finding: Finding) -> State:
+        """A stack is good only if the rounds rule the regression out. Noise, or a part of it, shows no fix."""
+        change, half = finding.change, math.sqrt(self.change.ratio)
+        if change and finding.is_worse and change.ratio >= half:
+            return "bad"
+        is_open = finding.is_worse or finding.verdict == "unclear"
+        return "passed_over" if is_open and not (change and change.high < half) else "good"
 
     def spares_good(self, candidate: Case) -> bool:
         """Confirms in rounds what single runs have let through. `holds` has measured any other against that stack."""
@@ -300,18 +315,24 @@ class MetricRegression(Bug):
         return is_low(first) and all(is_low(self.trials.run(variant, target, again)) for _ in range(REMEASUREMENTS))
 
     def state_on(self, target: Target) -> Sighting:
-        """Single runs decide where they lie close to one of the two stacks. Otherwise rounds do."""
-        margin, values = self.change.ratio ** (1 / 6), []
-        for _ in range(REMEASUREMENTS):
+        """Single runs decide where they lie close to one of the two stacks. Otherwise rounds do.
+
+        A program's first run may take another time than its warm rounds do, so a run is held against both.
+        """
+        first_runs = self.trials.screening(self.case, self.good, self.metric).screen, self.seen
+        limits = self.halfway, math.sqrt(math.prod(self.metric.read(run) or self.halfway for run in first_runs))
+        margin, is_clear, values = self.change.ratio ** (1 / 6), self.change.ratio >= CLEAR_RATIO, []
+        for _ in range(REMEASUREMENTS if is_clear else 1):
             result = self.trials.run(self.case, target, self.how)
             if not result.reached_its_end or (value := self.metric.read(result)) is None:
                 return Sighting.of_failed_run(result)
+            if is_clear and value < min(limits) / margin:
+                return Sighting("good", self.metric.show(value), Cost.of(result))
             values.append(value)
-            if value < self.halfway / margin or self.change.ratio < CLEAR_RATIO:
-                break
-        is_clear = self.change.ratio >= CLEAR_RATIO and not 1 / margin <= min(values) / self.halfway <= margin
-        is_bad = min(values) > self.halfway if is_clear else self.measured(self.case, target) is not None
-        return Sighting("bad" if is_bad else "good", self.metric.show(min(values)), Cost.of(result))
+        state = "bad" if is_clear and min(values) > max(limits) * margin else self.measured(self.case, target)[0]
+        if state == "passed_over":
+            return Sighting("other", f"its {self.metric.label} could not be told from either stack's")
+        return Sighting("bad" if state == "bad" else "good", self.metric.show(min(values)), Cost.of(result))
 
 
 def attempts_for(rate: Rate | None) -> int:

@@ -29,7 +29,7 @@ def locate(bug: Bug) -> tuple[list[Culprit], str]:
         if bug.metric.name not in (DEVICE_TIME.name, MEMORY.name):
             return [], ""
         old, new = (bug.trials.screening(bug.case, side, bug.metric) for side in (bug.good, bug.bad))
-        finding = bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, placed=True)
+        finding = bug.trials.confirmed(bug.case, old, new, (bug.good, bug.bad), bug.metric, is_enough=lambda _: False)
         return list(finding.culprits), finding.reason if finding.is_worse else ""
     good = bug.good and bench.history(bug.case, bug.good)
     old_faults = {(culprit.op, culprit.where) for culprit in good.result.culprits} if good else set()

@@ -1,7 +1,7 @@
 """Runs a triage's experiments, each in a fresh worker, within its budget."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from layerlab.cases.interface import Case, ProgramCase
@@ -99,9 +99,15 @@ class Trials:
         return stored or History(self.run(case, target, replace(TIMED, cold=metric.cold)))
 
     def confirmed(
-        self, case: Case, old: History, new: History, pair: tuple[Target, Target], metric: Metric, placed: bool = False
+        self,
+        case: Case,
+        old: History,
+        new: History,
+        pair: tuple[Target, Target],
+        metric: Metric,
+        is_enough: Callable[[Finding], bool] = lambda finding: finding.verdict != "unclear",
     ) -> Finding:
-        """The finding for this metric, after as many rounds as `compare` needs to decide, or also to place it.
+        """The finding for this metric, once it `is_enough` or `compare` would run no more rounds for it.
 
         A program's rounds are slow, so it goes on from those that it has had between these stacks.
         """
@@ -111,7 +117,7 @@ class Trials:
             finding = next((finding for finding in found if finding.metric == metric.name), None)
             if finding is None:
                 return replace(found[0], verdict="same", change=None, need=None)
-            if finding.need is None or not (placed or finding.verdict == "unclear"):
+            if finding.need is None or is_enough(finding):
                 return finding
             with self._reserve([case], *pair):
                 turns = take_turns(self._fresh_worker, pair, [case], finding.need, len(old.later))

@@ -86,8 +86,10 @@ def involved(bug: Bug) -> Suspects:
     can_turn_off = case.setting(optional) and optional in present
     if isinstance(bug, Failure) and may_take_part and can_turn_off and bug.variants.library_off:
         takes_part = bug.appears(bug.variants.library_off, bug.bad) is None
-        does = "goes away" if takes_part else "stays"
-        suspects.evidence = [f"The bug {does} with {NAMES[optional]} off.", *([] if takes_part else suspects.evidence)]
+        if not takes_part:
+            suspects.evidence.insert(0, f"The bug stays with {NAMES[optional]} off.")
+        elif is_good(bug.trials.run(bug.variants.library_off, bug.bad), bug.seen):
+            suspects.evidence = [f"The bug goes away with {NAMES[optional]} off."]
     if takes_part:
         suspects.libraries.append(optional)
     elif "blas" in (ran or "") or "math" in (ran or "") or (not ran and "blas" in bug.variants.libraries):

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from layerlab.cases.interface import Case, ProgramCase
 from layerlab.lab import screening
@@ -18,13 +17,14 @@ from layerlab.stacks.model import Stack
 from layerlab.triage.bugs import RATE_RUNS, Bug, Failure, MetricRegression, attempts_for, is_good
 from layerlab.triage.outcome import Rate, Version
 from layerlab.triage.trials import CHECKED, ONCE, TIMED, Trials
-from layerlab.triage.versions import bisecting
+from layerlab.triage.versions import bisecting, suspects
 from layerlab.util.errors import StackError
-from layerlab.verdicts.findings import compare, failure_text
-from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, METRICS, MetricName, of_case
-from layerlab.verdicts.model import Side
+from layerlab.verdicts.findings import failure_text
+from layerlab.verdicts.metrics import DEVICE_TIME, MEMORY, MetricName, of_case
 from layerlab.verdicts.ranges import Range, State, ranges_of, states_of, stops
+from layerlab.verdicts.ratios import with_interval
 from layerlab.verdicts.signature import of_runs, rank
+from layerlab.verdicts.statistics import Change
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,6 @@ CHEAP_RUNS = 10
 CHEAP_SECONDS = 3  # time allowed for the runs beyond STEADY_RUNS
 HUNT_SECONDS = 15  # time allowed for rerunning a case that has passed everywhere, in case it is flaky
 STACKS_AT_ONCE = 2  # for a program, so that their libraries are imported side by side
-CLEAR_GAIN = 2  # a newer stack that is better by this factor has fixed something
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +52,7 @@ class Survey:
         self._is_program = isinstance(case, ProgramCase)
         self._rates: dict[int, Rate | None] = {}
         self._regression: MetricRegression | None = None
-        self._has_regression: dict[int, bool] = {}
+        self._measured: dict[int, tuple[State, Change | None]] = {}  # against the regression's good stack
         self._compared: set[tuple[int, int, str]] = set()
 
     def explore(self) -> None:
@@ -240,7 +239,7 @@ class Survey:
     def _settle(self) -> None:
         """Confirms the state of each stack that has run, with more runs or rounds where they are needed."""
         while (regression := self._regression) and (due := self._next_to_measure(regression)) is not None:
-            self._has_regression[due] = regression.measured(self.case, self._target(due)) is not None
+            self._measured[due] = regression.measured(self.case, self._target(due))
         for index, runs in list(self.runs.items()):
             while (worst := self._worst) and self.states[index] == "good":
                 self._measure_rate(worst[0])
@@ -254,28 +253,13 @@ class Survey:
         screened = {i: regression.metric.read(self.runs[i][0]) or 0 for i in self.runs if self._is_comparable(i)}
         infers = self._is_program and not self.options.every_version  # a program's rounds are slow
         seems_bad = {i: infers and value > regression.halfway for i, value in screened.items()}
-        return bisecting.next_to_confirm(seems_bad, self._has_regression)
+        return bisecting.next_to_confirm(seems_bad, {i: state == "bad" for i, (state, _) in self._measured.items()})
 
     def _look_for_regression(self, gains: bool) -> bool:
-        """Looks for the largest confirmed regression between neighbouring stacks, and returns whether there is one.
-
-        A script's time goes before its memory, whose ratio is often large where the amount is small.
-        With `gains`, it looks for an improvement instead, and treats the older stack as the bad one.
-        """
-        suspects = []
-        passing = [index for index in sorted(self.runs) if self._is_comparable(index)]
-        for pair in pairwise(passing):
-            good, bad = pair[::-1] if gains else pair
-            old, new = self._history(good), self._history(bad)
-            for finding in compare(self.case, Side("good", old), Side("bad", new)):
-                metric = METRICS.get(finding.metric)
-                if metric and finding.verdict != "same" and self.metric in (None, metric.name):
-                    ratio = (metric.read(new.screen) or 0) / (metric.read(old.screen) or 1e-9)
-                    if ratio > (CLEAR_GAIN if gains and not self.metric else 1):
-                        tier = {DEVICE_TIME.name: 0, MEMORY.name: int(self._is_program)}.get(metric.name, 2)
-                        order = self.stacks[bad].name != self.preferred, tier, -ratio
-                        suspects.append((order, good, bad, metric.name))
-        waiting = [suspect[1:] for suspect in sorted(suspects)]
+        """Looks for the largest confirmed regression between neighbours, or gain. Returns whether there is one."""
+        histories = {index: self._history(index) for index in self.runs if self._is_comparable(index)}
+        waiting = suspects.ranked(self.case, histories, self.metric, gains)
+        waiting.sort(key=lambda suspect: self.stacks[suspect.bad].name != self.preferred)
         while waiting and not self._regression:
             good, bad, name = waiting.pop(0)
             if self._confirm(good, bad, name) and (good, bad, MEMORY.name) in waiting:
@@ -294,7 +278,7 @@ class Survey:
             self._regression = MetricRegression(
                 self.trials, self.case, pair[1], pair[0], seen.screen, metric, finding.change
             )
-            self._has_regression = {good: False, bad: True}
+            self._measured = {good: ("good", None), bad: ("bad", finding.change)}
         elif finding.verdict == "unclear":
             stacks = f"{pair[0].stack.name} and {pair[1].stack.name}"
             self.notes.append(f"The comparison of {stacks} is unclear: {finding.reason}.")
@@ -308,8 +292,8 @@ class Survey:
         return has_ended and not (elsewhere or is_untimed)
 
     def _state_by_metric(self, index: int) -> State | None:
-        if index in self._has_regression:
-            return "bad" if self._has_regression[index] else "good"
+        if index in self._measured:
+            return self._measured[index][0]
         return "passed_over" if index in self.runs and not self._is_comparable(index) else None
 
     def _detail(self, index: int) -> str:
@@ -325,5 +309,8 @@ class Survey:
         if self._worst and runs[0].machine.id != self._worst[1].machine.id:
             return f"pass, but on another machine: {runs[0].machine}"
         metric = self._regression.metric if self._regression else DEVICE_TIME
-        value = metric.read(runs[0])
-        return ", ".join(filter(None, ["pass", metric.show(value) if value else None, runs[0].backend]))
+        value, (_, change) = metric.read(runs[0]), self._measured.get(index, (None, None))
+        figure = metric.show(value) if value else None
+        if change and self._regression:
+            figure = f"{metric.show(change.new)}, {with_interval(change)} of {self._regression.good.stack.name}'s"
+        return ", ".join(filter(None, ["pass", figure, runs[0].backend]))
