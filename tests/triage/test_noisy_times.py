@@ -30,7 +30,7 @@ def triaged(standin, *series):
     [
         ((40,), 9, "bad"),  # its first run was lucky
         ((6, 70, 9, 45, 12, 80), None, "passed_over"),
-        ((17, 19, 23), None, "passed_over"),  # slower, and perhaps by half of the regression
+        ((17, 19, 23), None, "bad"),  # still slower, and perhaps by half of the regression
         ((9, 12, 10, 13), None, "good"),  # too noisy to call the same, but far from the regression
         ((12,), None, "good"),
     ],
@@ -39,6 +39,7 @@ def test_a_slowdown_is_called_fixed_only_where_rounds_rule_it_out(standin, times
     outcome = triaged(standin, taking(10), taking(40), taking(40), taking(*times, first=first))
     assert [version["state"] for version in outcome["versions"]] == ["good", "bad", "bad", state]
     assert [found["fixed_in"] for found in outcome["ranges"]] == ["v3" if state == "good" else None]
+    assert (outcome["ranges"][0].get("last_seen") == "v2") == (state == "passed_over")
     assert any(workaround["change"] == "v3" for workaround in outcome["workarounds"]) == (state == "good")
     assert "rounds) of v0's" in outcome["versions"][3]["detail"]
 

@@ -25,7 +25,7 @@ class Range:
     broke_after: str | None = None  # the bug began somewhere after this stack, and was first seen in `first_bad`
     fixed_after: str | None = None  # the bug was fixed somewhere between this stack and `fixed_in`
     failed_before: str | None = None  # how the case failed on earlier stacks, if it passed on none of them
-    last_seen: str | None = None  # the last bad stack, if later ones fail in another way that may hide the bug
+    last_seen: str | None = None  # the last bad stack, if later ones were passed over
     failure: str | None = None  # the bug's status, if the case has several bugs
     newest_bad: str | None = field(default=None, compare=False)  # the last stack that shows the bug
 
@@ -142,6 +142,6 @@ def _range(series: Sequence[Stop], first: int, last: int) -> Range:
         broke_after=unless_next_to(start, first),
         fixed_after=unless_next_to(last, fixed),
         failed_before=None if other is None else str(series[other].other_failure).replace("_", " "),
-        last_seen=series[last].stack if fixed is None and any(series[i].other_failure for i in later) else None,
+        last_seen=series[last].stack if fixed is None and any(series[i].state for i in later) else None,
         newest_bad=series[last].stack,
     )

@@ -81,7 +81,7 @@ class CaseSeries:
         bugs = [
             (status, found)
             for status, found in bugs
-            if not (status == "unsupported" and _only_precedes_another_bug(found))
+            if not (status == "unsupported" and bugs[1:] and _only_precedes_another_bug(found))
         ]
         return {
             stack: replace(span, failure=status) if bugs[1:] else span

@@ -292,8 +292,10 @@ class Survey:
         return has_ended and not (elsewhere or is_untimed)
 
     def _state_by_metric(self, index: int) -> State | None:
-        if index in self._measured:
-            return self._measured[index][0]
+        if self._regression and index in self._measured:
+            state, change = self._measured[index]
+            is_later = index > self.index_of(self._regression.bad) > self.index_of(self._regression.good)
+            return "bad" if state == "passed_over" and is_later and change and change.low > 1 else state  # no fix
         return "passed_over" if index in self.runs and not self._is_comparable(index) else None
 
     def _detail(self, index: int) -> str:
