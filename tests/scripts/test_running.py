@@ -1,11 +1,12 @@
 """A script as a case: how it is run, timed, stopped and stored."""
 
+import json
 import os
 import re
 import signal
 
 import pytest
-from support import NEWEST, broken_links, wait_for
+from support import NEWEST, broken_links, python_of, wait_for
 
 TRAINING = """
 import itertools, time, torch
@@ -54,6 +55,31 @@ def test_steps_come_from_the_optimizer_the_model_or_the_output(lab):
         ("module", 3),
     ]
     assert trained["log"].splitlines()[-1] == "step 3 took 250 ms" and printed["device_time"] == 0.25
+
+
+TWO_MODELS = """
+import os, time, torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode
+class Model(torch.nn.Linear):
+    def forward(self, x, seconds):
+        time.sleep(seconds)
+        return super().forward(x)
+encoder, decoder, is_checked = Model(4, 4), Model(4, 4), bool(_get_current_dispatch_mode())
+for text in range(4):
+    x = encoder(torch.ones(4), 0.15 if is_checked else 0.04)
+    for token in range(10):
+        x = decoder(x, 0.001 if "FASTER" in os.environ else 0.01)
+"""
+
+
+def test_every_run_takes_its_steps_from_the_same_one_of_two_models(lab):
+    """The encoder takes most time in the checked run, and once the decoder is faster."""
+    lab.write("serve.py", TWO_MODELS)
+    for name, env in {"old": {}, "new": {"FASTER": "1"}}.items():
+        lab.write(f"envs/{name}.yaml", json.dumps({"python": str(python_of(NEWEST)), "env": env}))
+    (finding,) = lab.compare("old", "new", "serve.py", "--threshold", "values=off")["findings"]
+    assert (finding["verdict"], finding["metric"]) == ("faster", "device_time")
+    assert {result.program.steps for result in lab.results() if result.round} == {40}
 
 
 def test_it_runs_as_python_would_run_it(lab):

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -222,7 +222,17 @@ class Bench:
 
     def _supervisor(self, target: Target, parent: Parent, lease: leases.Lease) -> Supervisor:
         timeout, on_lost = self.options.timeout, partial(self._lose, target)
-        return Supervisor(target, parent, lease, self.store.run, timeout, on_lost, in_place=self.options.in_place)
+        worker = Supervisor(target, parent, lease, self.store.run, timeout, on_lost, in_place=self.options.in_place)
+        return replace(worker, timed_model=partial(self._timed_model, target))
+
+    def _timed_model(self, running: Target, case: Case) -> str | None:
+        """The first screening chooses the model whose calls are a program's steps, for the runs that follow it."""
+        is_screening = (case.id, running.stack.name) in self.awaited
+        sides = (self._side(case, target.stack) for target in list(self.targets.values()))
+        programs = (
+            side.history.screen.program for side in sides if side.history and not (is_screening and side.is_stored)
+        )
+        return next((program.timed_model for program in programs if program and program.timed_model), None)
 
     def _lose(self, target: Target, case: Case, error: StackError) -> None:
         self.lost[case.id, target.stack.name] = str(error).removeprefix(f"{target.stack.name}: ")

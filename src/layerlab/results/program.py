@@ -92,6 +92,8 @@ class Program(BaseModel):
     invalid_call: str | None = None  # the call at which the script failed, if torch was right to reject it
     why_unchecked: str | None = None  # the main reason why its coverage is not full
     timed_by: Literal["optimizer", "module", "printed", "whole"] = "whole"
+    timed_model: str | None = None  # whose calls are the steps, if there are several models and no optimizer
+    model_calls: dict[str, int] = {}  # of each of those
     seconds: float | None = None  # the time of a step or of the whole run, even if a printed time is compared
     graphs: int = 0  # how many graphs torch.compile compiled
     has_compiled: bool = False  # it called compiled code, even if it died before any graph was counted
@@ -103,3 +105,7 @@ class Program(BaseModel):
     calls: list[CallTime] = []  # only in the rounds that look for the calls that became slower
     memory_by_call: list[CallMemory] | None = None  # only in the round that looks for the calls that grew
     why_not_weighed: str | None = None  # if that round failed
+
+    def has_other_steps(self, other: "Program") -> bool:
+        """Whether the two runs' step times are of different things."""
+        return self.timed_by != other.timed_by or len({self.timed_model, other.timed_model} - {None}) > 1

@@ -88,6 +88,7 @@ class Supervisor:
     sharing: Sharing | None = None  # if None, the worker is layerlab's only process on the GPU
     in_place: bool = False  # programs work on the user's real files
     taking_turns: Callable[[], AbstractContextManager[TakingTurns | None]] = nullcontext  # see stepping.py
+    timed_model: Callable[[Case], str | None] = lambda _: None  # see `Program`
 
     def measure(
         self,
@@ -161,6 +162,8 @@ class Supervisor:
             yield from self._ask(tasks, request)
 
     def _program(self, case: ProgramCase, task: Task, request: Request) -> Outcome:
+        task = task | {"timed_model": self.timed_model(case)}
+
         def ask(places: Places, variables: dict[str, str]) -> Outcome:
             given = replace(self.lease, more_gpus=self.lease.more_gpus[: case.gpus - 1]).visible_devices
             with self.taking_turns() as turns, showing_activity(self.target.stack.name, case) as show:

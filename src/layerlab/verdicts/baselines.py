@@ -28,8 +28,8 @@ def changes(same: Finding, old: History, new: History) -> list[Finding]:
 def why_not_compared(metric: Metric, old: History, new: History) -> str | None:
     if old.screen.saved_on != "this machine" or old.screen.machine.id != new.screen.machine.id:
         return "the baseline was saved on another machine"
-    before, after = old.screen.program, new.screen.program
-    if before and after and before.timed_by != after.timed_by:
+    before, later = old.screen.program, (result.program for result in _timed(new) or [new.screen])
+    if before and any(after and before.has_other_steps(after) for after in later):
         return "the program's steps were found in different ways on the two stacks"
     if len(_readings(metric, _timed(old))) < ROUNDS:
         return "the baseline has no undisturbed measurement of it"

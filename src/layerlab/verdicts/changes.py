@@ -175,7 +175,7 @@ def _lower_bound(metric: Metric, result: Result) -> float:
 
 
 def _mismatch(metric: Metric, old: Result, new: Result) -> str | None:
-    if old.program and new.program and old.program.timed_by != new.program.timed_by:
+    if old.program and new.program and old.program.has_other_steps(new.program):
         return "the script's steps were found in different ways on the two stacks"
     if metric.name == BUILD_TIME.name and old.build_time and new.build_time:
         return None

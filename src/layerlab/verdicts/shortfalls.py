@@ -24,8 +24,8 @@ def changed_behaviour(old: History, new: History) -> str | None:
         if caught.line not in known and (caught.is_from_torch or caught.count >= max(2, after.steps)):
             times = units.count(caught.count, "time")
             return f"only on the new stack, it caught {caught.type} at {caught.line}, {times}: {caught.text}"
-    if before.steps != after.steps:
-        return f"it took {units.count(before.steps, 'step')} on the old stack, and {after.steps:,} on the new one"
+    if before.steps != (steps := after.model_calls.get(before.timed_model or "", after.steps)):
+        return f"it took {units.count(before.steps, 'step')} on the old stack, and {steps:,} on the new one"
     if after.not_finite and not before.not_finite and old.screen.coverage:
         return f"only on the new stack, its values stop being finite: {after.not_finite}"
     return None

@@ -52,6 +52,8 @@ class ProgramFields(TypedDict, total=False):
     was_cut_short: bool
     started_warm: bool
     timed_by: str
+    timed_model: str | None
+    model_calls: dict[str, int]
     seconds: float
     memory_growth: int | None
     graphs: int

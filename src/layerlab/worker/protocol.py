@@ -229,6 +229,7 @@ class _TaskOptions(TypedDict, total=False):
 
     places: Places
     turns: TakingTurns | None
+    timed_model: str | None  # whose calls an earlier run of a program took for its steps
     once: bool  # make a single call, with no warm-up and no profiler
     brief: bool  # time a long GPU call by the wall clock, without the profiler
     trace: TraceOptions  # make one traced run of a program, and nothing else

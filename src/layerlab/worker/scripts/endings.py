@@ -131,6 +131,7 @@ def figures_of(run: Run) -> Figures:
         return Figures()
     if run.all(TestStarted):
         stepless: dict[str, Any] = {"steps": 0, "steps_from": "whole", "samples": (), "memory_growth": None}
+        stepless |= {"timed_model": None, "model_calls": {}}
         every = [(figures._replace(**stepless), identity) for figures, identity in every]
 
     def importance(figures: Figures, identity: Any) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ import struct
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,6 +55,8 @@ class Figures(NamedTuple):
     graph_breaks: int = 0
     steps: int = 0
     steps_from: str = "whole"  # or "optimizer" or "module"
+    timed_model: str | None = None  # whose calls are the steps, if there are several models and no optimizer
+    model_calls: Mapping[str, int] = {}  # of each of those
     samples: Sequence[float] = ()  # of the step time
     in_steps: float = 0.0  # the seconds that the samples cover
     memory_growth: int | None = None

@@ -66,6 +66,7 @@ def _measure(task: Task, device: Device, progress: Progress, outcome: Outcome) -
         outcome |= ending.as_outcome() | trace_fields(run) | {"output": run.output}
         return
     _add_plain_run(outcome, script.run(limit, Settings()), limit, script.keys["measure"])
+    script.timed_model = outcome["program"]["timed_model"]
     if task["check"] and outcome["status"] not in ("timeout", "skipped", "invalid"):
         progress.enter("check")
         checked_runs.add_check(outcome, script.run, limit, task["places"]["scratch"])
@@ -97,6 +98,8 @@ def _add_plain_run(outcome: Outcome, run: Run, limit: float, pattern: str | None
         "started_warm": run.is_warm,
         "memory_growth": figures.memory_growth,
         "timed_by": figures.steps_from,
+        "timed_model": figures.timed_model,
+        "model_calls": dict(figures.model_calls),
         "graphs": figures.graphs,
         "has_compiled": bool(figures.graphs or run.all(CalledCompiled)),
     }

@@ -54,7 +54,7 @@ class Script:
         self._stage, self._last_heartbeat = "", 0.0
         self._is_disposable = argv[0] == sys.executable and self.places["protection"] is not None
         self._is_timed, self._is_round = bool(task["timer"]), bool(task["timer"]) and not task["check"]
-        self._taking_turns = task.get("turns")
+        self.timed_model, self._taking_turns = task.get("timed_model"), task.get("turns")
         self._turns = Turns(self._taking_turns["folder"], self.places["scratch"]) if self._taking_turns else None
         if self._turns:
             progress.clock = self._turns.clock
@@ -64,6 +64,7 @@ class Script:
         """The case gives the switches, and the limit on steps unless `settings` has one."""
         steps, deselected = settings.steps or self.keys["steps"], self.keys["deselected"]
         settings = settings._replace(steps=steps, switches=self.keys["switches"], deselected=deselected)
+        settings = settings._replace(timed_model=self.timed_model)
         decides_status = settings.observer == "plain" and not self._is_round  # a program may crash as it exits
         is_timed = self._is_timed and settings.observer != "check"
         settings = settings._replace(exits_quickly=self._is_disposable and not decides_status, is_timed=is_timed)

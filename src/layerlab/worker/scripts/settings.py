@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     observer: str = "plain"  # a key of OBSERVERS in inside/observer.py
     options: Any = None  # that observer's own record
     steps: int | None = None  # stop the program after this many
+    timed_model: str | None = None  # see `Steps.chosen`
     switches: Mapping[str, Any] = {}  # see inside/switches.py and inside/compiling.py
     uncompiled: Sequence[int] = ()  # the numbers of the graphs that run eagerly
     deselected: Sequence[str] = ()  # the ids of the tests that pytest leaves out

@@ -146,7 +146,7 @@ def _start_observer(process: Process) -> None:
     process.ranks.watch()
     switches.apply(process.settings.switches)
     chosen = observer.create(process)
-    process.steps = Steps(process.settings.steps, process.stop, process.show_step)
+    process.steps = Steps(process.settings, process.stop, process.show_step)
     if turns := process.settings.turns:
         from .pausing import Pauses
 

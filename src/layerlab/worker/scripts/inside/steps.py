@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import heapq
 import importlib
 import os
 import sys
@@ -18,8 +19,12 @@ from typing import Any
 
 import torch
 
+from ..settings import Settings
 from ..step_times import samples_of, warm_up_steps
 from .growth import Growth
+from .imports import user_line
+
+MAX_MODELS = 8
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Source:
 
     kind: str
     owner: weakref.ref[Any]
+    name: str  # the same in each run: the line of its first call, and its number among those of that line
     ends: list[tuple[float, Any, int]] = field(default_factory=list)  # the clock, a CUDA event, and `Steps.count`
     seconds: float = 0.0  # spent inside it
     growth: Growth = field(default_factory=Growth)
@@ -41,8 +47,9 @@ class Source:
 
 
 class Steps:
-    def __init__(self, limit: int | None, stop: Callable[[], None], on_step: Callable[[int], None]) -> None:
-        self.limit, self.stop, self.on_step = limit, stop, on_step
+    def __init__(self, settings: Settings, stop: Callable[[], None], on_step: Callable[[int], None]) -> None:
+        self.limit, self._timed_model, self.stop, self.on_step = settings.steps, settings.timed_model, stop, on_step
+        self._sources_at = Counter[str]()  # by line
         self.between_steps: Callable[[], None] = lambda: None  # its time is no part of a step
         self._taken = Counter[str]()  # the steps so far as --steps counts them, by the kind of source
         self.count = 0  # of the ends of all sources so far
@@ -68,11 +75,17 @@ class Steps:
         return self._taken["optimizer" if self._has_optimizer else "module"]
 
     def chosen(self) -> Source | None:
-        """The first optimizer that took two steps, or else the module that ran twice or more and took most time."""
-        repeated = [source for source in self._sources if source.ends[1:]]
+        """The first optimizer that took two steps, or else the module that ran twice or more and took most time.
+
+        That may be another module in the next run, so a later run is told which one it was.
+        """
         if optimizers := [source for source in self._sources if source.kind == "optimizer"]:
             return next((source for source in optimizers if source.ends[1:]), None)
-        return max(repeated, key=lambda source: source.seconds, default=None)
+        return max(self._repeated, key=lambda source: (source.name == self._timed_model, source.seconds), default=None)
+
+    @property
+    def _repeated(self) -> list[Source]:
+        return [source for source in self._sources if source.ends[1:]]
 
     def figures(self) -> dict[str, Any]:
         counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", None)
@@ -85,6 +98,9 @@ class Steps:
             times = source.step_times()
             times = times[warm_up_steps(times) :]
             found.update(steps=len(source.ends), steps_from=source.kind, samples=samples_of(times), in_steps=sum(times))
+            if source.kind == "module" and self._repeated[1:]:
+                longest = heapq.nlargest(MAX_MODELS, self._repeated, key=lambda model: model.seconds)
+                found.update(timed_model=source.name, model_calls={model.name: len(model.ends) for model in longest})
             found["memory_growth"] = source.growth.bytes_per_step()
         return found
 
@@ -121,7 +137,8 @@ class Steps:
     def _source_of(self, owner: object, kind: str) -> Source:
         """An id alone is not enough: a new optimizer may get that of one which has been freed."""
         if (source := self._by_id.get(id(owner))) is None or source.owner() is not owner:
-            source = self._by_id[id(owner)] = Source(kind, weakref.ref(owner))
+            self._sources_at[line := user_line()] += 1
+            source = self._by_id[id(owner)] = Source(kind, weakref.ref(owner), f"{line} #{self._sources_at[line]}")
             self._sources.append(source)
         return source
 
