@@ -13,7 +13,7 @@ import torch
 
 from ..scripts.calls.watcher import Watcher
 from ..scripts.inside.replacing import replace
-from . import patches
+from . import patches, saved
 from .capturing import Capturer
 from .draws import Draws, Taint, is_random
 from .forward import Forward
@@ -39,7 +39,7 @@ class TraceObserver(Watcher):
         names, self._taint = Names(options["renames"]), Taint()
         gradients = Gradients(probe, names)
         self._forward, self._training = Forward(probe, names, gradients), Training(probe, names, gradients)
-        self._results = Results(probe, process.imports.after)
+        self._results = Results(probe)
         common = None if options["stand_ins"] is None else CommonDraws()
         self._draws = Draws(probe, self._taint, lambda: self._forward.module, common)
         is_exact = options["mode"] == "sketch" and not options["jitter"]
@@ -55,6 +55,7 @@ class TraceObserver(Watcher):
         self._probe.test = self.process.test
         self.process.at_test.append(self._probe.start_test)
         self._results.start()
+        saved.watch(self._probe, self.process.imports.after)
         self._forward.start()
         real_script = torch.jit.script
 

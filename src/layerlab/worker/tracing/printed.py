@@ -44,6 +44,11 @@ class Number(NamedTuple):
     label: str  # the word before it, and how many numbers have come since. It holds if a release adds another field
 
 
+def varies_by_its_name(key: str) -> bool:
+    """Whether a saved value is a time, a rate or the like."""
+    return any(re.fullmatch(f"{_LABELS}|latencies|durations", word) for word in re.findall("[a-z]{2,}", key.lower()))
+
+
 def split(text: str) -> tuple[list[str], list[Number]]:
     """The fields of a dict or a repr are a package's to choose, so such a text has no words that count."""
     words: list[str] = []

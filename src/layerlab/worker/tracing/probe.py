@@ -180,14 +180,18 @@ class unobserved:
         self._functions.__exit__(*error)
 
 
-def tensors_in(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, torch.Tensor]]:
-    """Yields each tensor in nested lists and dicts, with a key such as "[0]" or "[logits]"."""
-    if isinstance(value, torch.Tensor):
+def tensors_in(value: Any, key: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    return (found for found in items_in(value, key) if isinstance(found[1], torch.Tensor))
+
+
+def items_in(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yields what nested lists and dicts hold, with a key such as "[0]" or "[logits]"."""
+    if isinstance(value, torch.Tensor) or not isinstance(value, (Mapping, list, tuple)):
         yield key, value
-    elif depth < MAX_DEPTH and isinstance(value, (Mapping, list, tuple)):
+    elif depth < MAX_DEPTH:
         items = value.items() if isinstance(value, Mapping) else enumerate(value)
         for _, (name, item) in zip(range(MAX_ITEMS), items):
-            yield from tensors_in(item, f"{key}[{name}]", depth + 1)
+            yield from items_in(item, f"{key}[{name}]", depth + 1)
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor | None:

@@ -1,24 +1,25 @@
-"""Traces what the user's own code prints and logs, and what the program saves."""
+"""Traces what the user's own code prints, logs and writes to text files."""
 
 from __future__ import annotations
 
 import builtins
 import contextlib
 import functools
+import gc
 import hashlib
+import io
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 import torch
 
-from ..scripts.inside.imports import is_library, line_of, user_line
-from ..scripts.inside.replacing import replace
+from ..scripts.inside.imports import is_library, line_of
 from ..scripts.inside.steps import is_compiling
 from . import patches, printed
-from .probe import Probe, tensors_in, unobserved
+from .probe import Probe, unobserved
 
 NUMBERS_APART = 12  # the first numbers of a line are values of their own; the others are one vector
 MAX_FILES, MAX_FILE_BYTES, MAX_FILE_LINES = 20, 2**20, 1000
@@ -27,8 +28,8 @@ _PLAIN = (str, int, float, list, tuple, dict, torch.Tensor)  # the repr of other
 
 
 class Results:
-    def __init__(self, probe: Probe, after_import: Callable[[str, Callable[[], None]], None]) -> None:
-        self._probe, self._after_import = probe, after_import
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
         self._written: dict[str, str] = {}  # the line that opened each text file
 
     def start(self) -> None:
@@ -51,13 +52,11 @@ class Results:
 
         patches.replace(builtins, "print", traced_print)
         logging.Logger.handle = handle  # type: ignore[method-assign, assignment]
-        self._patch("torch", "save", "obj", 0)
-        self._after_import("numpy", lambda: self._patch("numpy", "save", "arr", 1))
-        self._after_import("safetensors.torch", lambda: self._patch("safetensors.torch", "save_file", "tensors", 0))
         sys.addaudithook(self._note_open)
 
     def finish(self) -> None:
         written, self._written = self._written, {}
+        _flush(written)
         for path, line in written.items():
             with contextlib.suppress(OSError), open(path, errors="replace") as file:
                 for text in file.read(MAX_FILE_BYTES).splitlines()[:MAX_FILE_LINES]:
@@ -90,33 +89,6 @@ class Results:
             unit = max(number.unit for number in later) * len(later) ** 0.5
             probe.see(site(f"{len(later)} more", "the later numbers"), of_later, resolution=unit)
 
-    def _patch(self, module: str, name: str, key: str, index: int) -> None:
-        replace(sys.modules[module], name, self._saving(getattr(sys.modules[module], name), key, index))
-
-    def _saving(self, real: Any, key: str, index: int) -> Any:
-        """`key` and `index` say where the function takes what it saves."""
-
-        @functools.wraps(real)
-        def save(*args: Any, **kwargs: Any) -> Any:
-            result = real(*args, **kwargs)
-            if not is_compiling() and self._probe.is_on:
-                self._see_saved(args[index] if len(args) > index else kwargs.get(key))
-            return result
-
-        return save
-
-    def _see_saved(self, saved: Any) -> None:
-        with unobserved():
-            if type(saved).__name__ == "ndarray":
-                with contextlib.suppress(TypeError, ValueError, RuntimeError):  # torch has no such dtype
-                    saved = torch.tensor(saved.copy(), device="cpu")
-            saved = saved.state_dict() if isinstance(saved, torch.nn.Module) else saved
-        for key, tensor in tensors_in(saved):
-            # An optimizer's state is numbered in the order of its parameters, and a generator's is no result.
-            if "[state][" not in key and not (tensor.dtype == torch.uint8 and tensor.dim() == 1):
-                site = self._probe.site("result", f"the saved tensor {key}".strip(), at=user_line())
-                self._probe.see(site, tensor, may_write=False)
-
     def _note_open(self, event: str, args: Any) -> None:
         if event != "open" or not isinstance(args[0], (str, os.PathLike)) or not args[2] & (os.O_WRONLY | os.O_RDWR):
             return
@@ -125,6 +97,14 @@ class Results:
             frame = frame.f_back
         if path.endswith(_TEXT_FILES) and len(self._written) < MAX_FILES and self._is_users(frame):
             self._written.setdefault(path, line_of(frame))
+
+
+def _flush(paths: Collection[str]) -> None:
+    """Python writes the end of a file that was left open only as it exits."""
+    for file in (one for one in gc.get_objects() if type(one) is io.TextIOWrapper) if paths else ():
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # it is closed, or has no name
+            if os.path.basename(file.name) in map(os.path.basename, paths):
+                file.flush()
 
 
 def _digest(text: str) -> int:
