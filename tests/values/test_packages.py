@@ -157,3 +157,46 @@ def test_each_way_of_saving_a_result_is_compared(lab, release):
     assert [(found.kind, found.line) for found in values.differences] == [
         ("result", f"train.py:{line}") for line in range(3, 9)
     ]
+
+
+POOL = """import os, random, time, torch
+from concurrent.futures import ProcessPoolExecutor
+def features(number):
+    time.sleep(random.SystemRandom().random() / 100)
+    return torch.arange(400.0).mul(number + 1).sin().numpy()
+def train(x):
+    model = torch.nn.Linear(400, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.001)
+    torch.manual_seed(len(os.environ["CHANGES"]))
+    for step in range(3):
+        model(torch.nn.functional.dropout(torch.as_tensor(x), 0.5)).square().mean().backward()
+        optimizer.step()
+with ProcessPoolExecutor(3) as pool:
+    x, *_ = pool.map(features, range(12))
+"""
+
+
+def test_a_pool_may_share_out_its_work_otherwise_and_the_programs_own_dropout_may_draw_otherwise(lab, release):
+    lab.write("train.py", POOL + "train(x)")
+    values = compared(lab, release("new", "nothing"), code=0)
+    assert (values.agreement, values.unaligned) == ("random", 0) and "dropout" in values.reason
+
+
+def test_training_in_a_pool_is_not_shown_by_what_the_first_process_computes(lab, release):
+    lab.write("train.py", POOL + "    pool.submit(train, x).result()\ntorch.nn.Linear(400, 1)(torch.as_tensor(x))")
+    assert "it trains outside" in compared(lab, release("new", "nothing"), code=3).reason
+
+
+def test_a_change_between_the_calls_of_a_closure_is_an_update(lab, release):
+    lab.write(
+        "train.py",
+        """import os, torch
+model, x = torch.nn.Linear(30, 30), torch.randn(40, 30)
+optimizer = torch.optim.LBFGS(model.parameters(), max_iter=6, history_size=1 if os.environ["CHANGES"] else 5)
+def closure():
+    optimizer.zero_grad()
+    (loss := model(x).square().mean()).backward()
+    return loss
+optimizer.step(closure)""",
+    )
+    assert {found.kind for found in compared(lab, release("new", "history"), code=1).differences} == {"update"}

@@ -12,6 +12,7 @@ from layerlab.verdicts.values.traces import pairs
 from layerlab.worker.tracing.records import Point
 
 MAX_PLOTTED = 150
+ELSEWHERE = "outside the main thread or in the workers of a pool"
 LEAST_ALIGNED = 0.9  # of the user's lines and the calls of models
 
 
@@ -42,11 +43,12 @@ def why_unaligned(old: Trace, new: Trace) -> str | None:
 
     every, aligned = places(old.points), places(before for before, _ in pairs(old, new))
     missing = {key: point for key, point in every.items() if key not in aligned}
+    if any(process.trains_elsewhere for process in new.processes):
+        return f"it trains {ELSEWHERE}, where values are not traced"
+    if any(process.in_other_threads for process in new.processes) and not any(point.module for point in new.points):
+        return f"its modules are called only {ELSEWHERE}, where values are not traced"
     if not any(point.kind != "result" for point, _ in pairs(old, new)):
         return "no value that torch computed could be traced on both stacks"
-    in_threads = sum(process.in_other_threads for process in new.processes)
-    if in_threads and not any(point.module for point in new.points):
-        return "its modules are called only outside the main thread, where they are not traced"
     if len(missing) <= (1 - LEAST_ALIGNED) * len(every):
         return None
     first = next(iter(missing.values()))
@@ -56,8 +58,8 @@ def why_unaligned(old: Trace, new: Trace) -> str | None:
 
 def not_covered(trace: Trace) -> list[str]:
     found = []
-    if calls := sum(process.in_other_threads for process in trace.processes):
-        found.append(f"{units.count(calls, 'call')} of modules outside the main thread")
+    if any(process.in_other_threads for process in trace.processes):
+        found.append(f"the calls of modules {ELSEWHERE}")
     if not all(process.is_whole for process in trace.processes):
         found.append("the values after the trace had reached its largest size")
     return found

@@ -123,7 +123,8 @@ class Draws:
             if not is_compiling():
                 if sys._getframe(1).f_globals.get("__name__", "").startswith("torch._inductor"):
                     return real(*args, **kwargs)  # Inductor is tracing its own patterns of attention
-                self._note_dropout(probability, lambda: real(*_copied_first(args), **kwargs))
+                with torch._C.DisableTorchFunction():  # a mode would be handed this function in place of the real one
+                    self._note_dropout(probability, lambda: real(*_copied_first(args), **kwargs))
             if len(args) > index:
                 return real(*args[:index], 0.0, *args[index + 1 :], **kwargs)
             return real(*args, **{**kwargs, key: 0.0})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
@@ -24,8 +23,8 @@ MAX_WORD = 16  # characters. A longer string may be a secret
 
 
 class Forward:
-    def __init__(self, probe: Probe, names: Names, gradients: Gradients) -> None:
-        self._probe, self._names, self._gradients = probe, names, gradients
+    def __init__(self, probe: Probe, names: Names, gradients: Gradients, elsewhere: Callable[[], None]) -> None:
+        self._probe, self._names, self._gradients, self._elsewhere = probe, names, gradients, elsewhere
         self._stack: list[str] = []  # the modules that are running
         self._calls = Counter[str]()  # of each module, within the outermost call
         self._calls_of_models = Counter[str]()
@@ -36,7 +35,7 @@ class Forward:
         self._statistics: list[torch.Tensor] = []  # of the modules that the outermost call has called so far
         self._with_weights_seen: weakref.WeakKeyDictionary[Any, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self.lines = Lines(probe, gradients, lambda: self.module)
-        self._is_loading, self.in_other_threads = False, 0
+        self._is_loading = False
         probe.at_test += [names.restart_numbers, self._calls_of_models.clear, self._calls_in_mode.clear]
 
     @property
@@ -52,7 +51,8 @@ class Forward:
             if is_compiling() or self._skips_inner_calls:
                 return real_call(module, *args, **kwargs)
             if not self._probe.is_on or self._is_loading:
-                self.in_other_threads += threading.get_ident() != self._probe.thread and not self._gradients.is_running
+                if self._probe.is_elsewhere and not self._gradients.is_running:
+                    self._elsewhere()
                 with self.lines.following(False):
                     return real_call(module, *args, **kwargs)
             return self.call(module, functools.partial(real_call, module), args, kwargs, sys._getframe(1))

@@ -38,7 +38,10 @@ class TraceObserver(Watcher):
         self._probe = probe = Probe(self._make_sink, options["mode"] != "summarize", lambda: process.imports.is_running)
         names, self._taint = Names(options["renames"]), Taint()
         gradients = Gradients(probe, names)
-        self._forward, self._training = Forward(probe, names, gradients), Training(probe, names, gradients)
+        # These are written at once, since a pool kills its workers.
+        note = functools.cache(lambda **what: self.journal.add(Traced(0, [], True, **what)))
+        self._forward = Forward(probe, names, gradients, lambda: note(in_other_threads=1))
+        self._training = Training(probe, names, gradients, lambda: note(trains_elsewhere=True))
         self._results = Results(probe)
         common = None if options["stand_ins"] is None else CommonDraws()
         self._draws = Draws(probe, self._taint, lambda: self._forward.module, common)
@@ -103,7 +106,7 @@ class TraceObserver(Watcher):
         if probe.sink:
             probe.sink.finish()
             losses, steps = self._training.losses(), probe.optimizer_steps if probe.has_optimizer else probe.step
-            self.journal.add(Traced(steps, losses, probe.is_whole, self._forward.in_other_threads))
+            self.journal.add(Traced(steps, losses, probe.is_whole))
 
     @contextlib.contextmanager
     def _hidden(self, every_one: bool) -> Iterator[None]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +12,7 @@ from typing import Any, Protocol
 import torch
 
 from ..scripts.inside.imports import user_line
-from ..scripts.inside.naming import process_name, rank_in_words
+from ..scripts.inside.naming import is_in_a_pool, process_name, rank_in_words
 from .records import Kind, Point
 
 MAX_SITES = 50_000
@@ -85,6 +84,13 @@ class Probe:
         is_transformed = torch._C._get_tracing_state() or torch._C._functorch.peek_interpreter_stack()
         return not is_transformed and torch._C._current_graph_task_id() == -1
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether the program is computing where it cannot be traced. A loader's worker is seen through its batches."""
+        if torch._C._current_graph_task_id() != -1 or torch.utils.data.get_worker_info():
+            return False
+        return threading.get_ident() != self.thread or is_in_a_pool()
+
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         self.pauses += 1
@@ -102,7 +108,7 @@ class Probe:
         if site := self._sites.get((module, at, what)):
             return site
         if self.sink is None:
-            if multiprocessing.current_process().daemon:  # a loader's or a pool's worker, whose share of work varies
+            if is_in_a_pool():
                 self.pauses += 1
                 return None
             self._process = process_name()

@@ -81,9 +81,10 @@ class Point(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """A traced process has ended."""
+    """A traced process has ended, or has computed in another thread or in a pool's worker."""
 
     steps: int
     losses: list[tuple[int, float]]  # the step and the value of some scalars that backward() was called on
     is_whole: bool  # no limit on the size of the trace was reached
-    in_other_threads: int  # the calls of modules that were not traced for that reason
+    in_other_threads: int = 0  # 1 if it has called a module there
+    trains_elsewhere: bool = False  # an optimizer has stepped there

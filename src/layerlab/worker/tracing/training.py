@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -20,8 +21,8 @@ MAX_LOSSES = 200
 
 
 class Training:
-    def __init__(self, probe: Probe, names: Names, gradients: Gradients) -> None:
-        self._probe, self._names, self._gradients = probe, names, gradients
+    def __init__(self, probe: Probe, names: Names, gradients: Gradients, elsewhere: Callable[[], None]) -> None:
+        self._probe, self._names, self._gradients, self._elsewhere = probe, names, gradients, elsewhere
         self._optimizers: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._optimizers_made, self._steps = 0, Counter[str]()
         self._losses: list[tuple[int, torch.Tensor]] = []
@@ -77,7 +78,11 @@ class Training:
             self._losses, self._every = self._losses[::2], 2 * self._every
 
     def _before_step(self, optimizer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if is_compiling() or not self._probe.is_on:
+        if is_compiling():
+            return None
+        if self._probe.is_elsewhere:
+            return self._elsewhere()
+        if not self._probe.is_on:
             return None
         with torch._C.DisableTorchFunction():
             name = self._name_of(optimizer)
@@ -88,7 +93,12 @@ class Training:
             if not callable(closure):
                 return self._see_gradients(self._parameters_of(optimizer, name), f" that {name} gets")
 
+        calls = itertools.count()
+
         def traced_closure() -> Any:
+            if next(calls) and self._probe.is_replayed:  # L-BFGS moves the weights between its calls
+                with torch._C.DisableTorchFunction():
+                    self._see_weights(optimizer, f"within a step of {name}")
             loss = closure()
             with torch._C.DisableTorchFunction():
                 self._see_gradients(self._parameters_of(optimizer, name), f" that {name} gets")
@@ -106,14 +116,18 @@ class Training:
         with torch._C.DisableTorchFunction():
             name = self._name_of(optimizer)
             takes_all, self._steps[name] = self._probe.takes_all(self._steps[name]), self._steps[name] + 1
-            trained = [p for p in self._parameters_of(optimizer, name) if p.requires_grad] if takes_all else []
-            if trained and not self._probe.is_replayed:
-                self._probe.see_together("update", f"the weights after {name}", trained)
-            for parameter in trained if self._probe.is_replayed else ():
-                owner, what = self._names.of_parameter(parameter) or ("", "")
-                self._probe.see(self._probe.site("update", f"{what} after {name}", owner), parameter)
+            if takes_all:
+                self._see_weights(optimizer, f"after {name}")
         self._probe.ticks += 1
         self._probe.optimizer_steps += optimizer is next(iter(self._optimizers))
+
+    def _see_weights(self, optimizer: Any, when: str) -> None:
+        trained = [p for p in self._parameters_of(optimizer, self._name_of(optimizer)) if p.requires_grad]
+        if trained and not self._probe.is_replayed:
+            self._probe.see_together("update", f"the weights {when}", trained)
+        for parameter in trained if self._probe.is_replayed else ():
+            owner, what = self._names.of_parameter(parameter) or ("", "")
+            self._probe.see(self._probe.site("update", f"{what} {when}", owner), parameter)
 
     def _see_settings(self, optimizer: Any, name: str) -> None:
         """Later groups count only where they differ from the first, since some programs have one for each layer."""

@@ -11,6 +11,7 @@ from ..journal import identity
 
 _VARIABLE = "LAYERLAB_PROCESS"  # a child of multiprocessing is named after the process that made it
 _RANKS = ("RANK", "LOCAL_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")  # ranks may start in any order
+_QUEUE_OF_ONE_WORKER = 2
 _entry: list[str] = []  # of this process, since the program may clear its variables
 
 
@@ -43,6 +44,15 @@ def process_name() -> str:
     multiprocessing = sys.modules.get("multiprocessing")
     children = multiprocessing.current_process()._identity if multiprocessing else ()
     return program + (f"#{earlier + 1}" if earlier else "") + "".join(f".{number}" for number in children)
+
+
+def is_in_a_pool() -> bool:
+    """Whether this is a loader's or a pool's worker, whose share of the work varies from run to run."""
+    if not (multiprocessing := sys.modules.get("multiprocessing")):
+        return False
+    process = multiprocessing.current_process()
+    is_of_executor = getattr(getattr(process, "_target", None), "__name__", "") == "_process_worker"  # also joblib's
+    return bool(process.daemon or (is_of_executor and process._args[0]._maxsize > _QUEUE_OF_ONE_WORKER))
 
 
 def rank_in_words() -> str:
