@@ -138,7 +138,7 @@ def test_the_workflow_triages_a_change_and_the_site_and_asv_show_it(lab, release
     assert "track_values" in row[0]
 
 
-SAVES = """import pickle, numpy, torch, toolkit
+SAVES = """import pickle, pprint, numpy, torch, toolkit
 scores = numpy.full(20, toolkit.score(torch.ones(1).exp().item()))
 torch.save({"scores": scores}, "scores.pt")
 numpy.save("scores.npy", (1000 * scores).astype(numpy.uint16))
@@ -146,6 +146,7 @@ numpy.savez("scores.npz", scores)
 numpy.savez_compressed("scores.npz", scores=scores)
 pickle.dump([scores], open("scores.pickle", "wb"))
 (left_open := open("scores.csv", "w")).write(f"score,{scores[0]}")
+pprint.pprint({"score": float(scores[0])})
 state = numpy.random.RandomState(int(1000 * scores[0])).get_state()
 pickle.dump({"step_times": scores, "latencies": scores, "generator": state}, open("other.pickle", "wb"))
 """
@@ -155,7 +156,7 @@ def test_each_way_of_saving_a_result_is_compared(lab, release):
     lab.write("train.py", SAVES)
     values = compared(lab, release("new", "score"), code=1)
     assert [(found.kind, found.line) for found in values.differences] == [
-        ("result", f"train.py:{line}") for line in range(3, 9)
+        ("result", f"train.py:{line}") for line in (3, 4, 5, 6, 7, 9, 8)
     ]
 
 

@@ -57,7 +57,7 @@ class TraceObserver(Watcher):
             super().start()
         self._probe.test = self.process.test
         self.process.at_test.append(self._probe.start_test)
-        self._results.start()
+        self._results.start(self.process.imports.after)
         saved.watch(self._probe, self.process.imports.after)
         self._forward.start()
         real_script = torch.jit.script

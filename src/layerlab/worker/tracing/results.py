@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import functools
 import gc
@@ -11,7 +10,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -24,6 +23,10 @@ from .probe import Probe, unobserved
 NUMBERS_APART = 12  # the first numbers of a line are values of their own; the others are one vector
 MAX_FILES, MAX_FILE_BYTES, MAX_FILE_LINES = 20, 2**20, 1000
 _TEXT_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
+_PRINTERS = (
+    *(("builtins", "print"), ("pprint", "pprint"), ("pprint", "pp"), ("rich", "print"), ("click", "echo")),
+    ("torch.utils.tensorboard.writer", "SummaryWriter.add_scalar"),
+)
 _PLAIN = (str, int, float, list, tuple, dict, torch.Tensor)  # the repr of other objects changes with their package
 
 
@@ -32,17 +35,8 @@ class Results:
         self._probe = probe
         self._written: dict[str, str] = {}  # the line that opened each text file
 
-    def start(self) -> None:
+    def start(self, after_import: Callable[[str, Callable[[], None]], None]) -> None:
         real_handle = logging.Logger.handle
-        real_print = builtins.print
-
-        @functools.wraps(real_print)
-        def traced_print(*values: Any, **options: Any) -> None:
-            real_print(*values, **options)
-            if not is_compiling() and self._is_users(frame := sys._getframe(1)):
-                with self._probe.paused():
-                    text = " ".join(str(x) for x in values if isinstance(x, _PLAIN) or type(x).__module__ == "numpy")
-                self._see_text("prints", line_of(frame), text)
 
         def handle(logger: Any, record: logging.LogRecord) -> None:
             real_handle(logger, record)
@@ -50,9 +44,27 @@ class Results:
                 with contextlib.suppress(TypeError, ValueError):  # logging has already reported the bad format
                     self._see_text("logs", f"{record.filename}:{record.lineno}", record.getMessage())
 
-        patches.replace(builtins, "print", traced_print)
+        for module, name in _PRINTERS:
+            after_import(module, functools.partial(self._watch, module, name))
         logging.Logger.handle = handle  # type: ignore[method-assign, assignment]
         sys.addaudithook(self._note_open)
+
+    def _watch(self, module: str, name: str) -> None:
+        *classes, name = name.split(".")
+        real = getattr(owner := functools.reduce(getattr, classes, sys.modules[module]), name)
+
+        @functools.wraps(real)
+        def traced_print(*values: Any, **options: Any) -> None:
+            real(*values, **options)
+            if not is_compiling() and self._is_users(frame := sys._getframe(1)):
+                with self._probe.paused():
+                    text = " ".join(str(x) for x in values if isinstance(x, _PLAIN) or type(x).__module__ == "numpy")
+                # A tag such as val/loss is no path.
+                self._see_text(
+                    "logs" if classes else "prints", line_of(frame), text.replace("/", " ") if classes else text
+                )
+
+        patches.replace(owner, name, traced_print)
 
     def finish(self) -> None:
         written, self._written = self._written, {}
