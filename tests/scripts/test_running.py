@@ -69,6 +69,7 @@ for text in range(4):
     x = encoder(torch.ones(4), 0.15 if is_checked else 0.04)
     for token in range(10):
         x = decoder(x, 0.001 if "FASTER" in os.environ else 0.01)
+time.sleep(0.1)
 """
 
 
@@ -79,7 +80,10 @@ def test_every_run_takes_its_steps_from_the_same_one_of_two_models(lab):
         lab.write(f"envs/{name}.yaml", json.dumps({"python": str(python_of(NEWEST)), "env": env}))
     (finding,) = lab.compare("old", "new", "serve.py", "--threshold", "values=off")["findings"]
     assert (finding["verdict"], finding["metric"]) == ("faster", "device_time")
-    assert {result.program.steps for result in lab.results() if result.round} == {40}
+    rounds = [result for result in lab.results() if result.round]
+    assert all(
+        one.program.steps == 40 and 0.1 < one.program.seconds_after_steps < one.first_call_time for one in rounds
+    )
 
 
 def test_it_runs_as_python_would_run_it(lab):

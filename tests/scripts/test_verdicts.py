@@ -159,6 +159,24 @@ def test_one_lucky_run_does_not_clear_a_slowdown(standin):
     assert standin.compare(*stacks, "train.py", code=1)["findings"][0]["verdict"] == "slower"
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "options", "code"),
+    [
+        (2, 115, (), 1),
+        (2, 104, (), 0),
+        (3.9, 100, (), 0),
+        (2, 115, ("--threshold", "device_time=20%"), 0),
+        (2, 115, ("--threshold", "first_call_time=2x"), 0),
+    ],
+)
+def test_what_follows_the_steps_is_held_to_their_threshold(standin, before, after, options, code):
+    def taking(before, after):
+        return ran(seconds_after_steps=after) | {"first_call_time": 0.1 + before + after}
+
+    stacks = standin.series(taking(2, 100), lambda call: taking(before, after if call.number else 100))
+    standin.compare(*stacks, "train.py", *options, code=code)
+
+
 def test_a_few_milliseconds_of_a_script_without_steps_are_no_finding(standin):
     standin.compare(*standin.series(ran(0.01, timed_by="whole"), ran(0.02, timed_by="whole")), "train.py")
 

@@ -95,6 +95,7 @@ class Program(BaseModel):
     timed_model: str | None = None  # whose calls are the steps, if there are several models and no optimizer
     model_calls: dict[str, int] = {}  # of each of those
     seconds: float | None = None  # the time of a step or of the whole run, even if a printed time is compared
+    seconds_after_steps: float = 0.0  # such as a second phase of training, or an evaluation
     graphs: int = 0  # how many graphs torch.compile compiled
     has_compiled: bool = False  # it called compiled code, even if it died before any graph was counted
     calls_made: int = 0  # a call that is checked stands for those like it

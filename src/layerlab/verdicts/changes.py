@@ -7,7 +7,16 @@ from dataclasses import replace
 from layerlab.results.history import History
 from layerlab.results.records import Result
 from layerlab.verdicts import large_calls, slow_calls, statistics
-from layerlab.verdicts.metrics import BUILD_TIME, DEVICE_TIME, FIRST_CALL, HOST_TIME, MEMORY, MEMORY_GROWTH, Metric
+from layerlab.verdicts.metrics import (
+    BUILD_TIME,
+    DEVICE_TIME,
+    FIRST_CALL,
+    HOST_TIME,
+    MEMORY,
+    MEMORY_GROWTH,
+    Metric,
+    share_after_steps,
+)
 from layerlab.verdicts.model import Finding, Need, Verdict
 from layerlab.verdicts.statistics import LATE_LOOK, LOOKS
 
@@ -131,6 +140,8 @@ def _is_suspect(metric: Metric, old: Result, new: Result, factor: float, least: 
         return False
     if old.program and metric.name == DEVICE_TIME.name:  # a process's steps do not show how far the next may differ
         return max(before, after) > least
+    if metric.name == FIRST_CALL.name and share_after_steps(old):
+        return True
     is_modest = max(before, after) < factor**2 * min(before, after)
     if metric.name == HOST_TIME.name and is_modest and old.timing and new.timing:
         fastest = min(old.timing.host_samples), min(new.timing.host_samples)  # a busy host only ever adds time

@@ -99,7 +99,19 @@ def of_case(
     if timed and timed.program and timed.program.timed_by == "whole" and DEVICE_TIME.name in adapted:
         adapted[DEVICE_TIME.name] = _OF_WHOLE_PROGRAMS
     changed = [name for name in metrics if metrics[name] is not METRICS[name]]
-    return adapted | {name: replace(adapted[name], factor=metrics[name].factor) for name in changed}
+    adapted |= {name: replace(adapted[name], factor=metrics[name].factor) for name in changed}
+    step, outside = adapted.get(DEVICE_TIME.name), adapted.get(FIRST_CALL.name)
+    if timed and (share := share_after_steps(timed)) and step and outside and outside.name not in changed:
+        # Start-up is paid once, but what follows the steps is work like theirs.
+        factor = {device: (1 - share) * outside.factor[device] + share * step.factor[device] for device in step.factor}
+        adapted[outside.name] = replace(outside, factor=factor)
+    return adapted
+
+
+def share_after_steps(result: Result) -> float:
+    """Of a program's time outside its steps. It is 0 if that time is too short to matter."""
+    after, outside = result.program.seconds_after_steps if result.program else 0, FIRST_CALL.read(result)
+    return min(1, after / outside) if outside and after >= _OF_PROGRAMS[FIRST_CALL.name].least["cpu"] else 0
 
 
 def compares_values(texts: Iterable[str]) -> bool:

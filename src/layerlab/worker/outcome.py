@@ -51,6 +51,7 @@ class ProgramFields(TypedDict, total=False):
     steps: int
     was_cut_short: bool
     started_warm: bool
+    seconds_after_steps: float
     timed_by: str
     timed_model: str | None
     model_calls: dict[str, int]

@@ -146,6 +146,7 @@ def figures_of(run: Run) -> Figures:
     ranks = [figures for figures, identity in every if identity.rank is not None and figures.steps == apart[0].steps]
     return apart[0]._replace(
         seconds=sum(figures.seconds or 0 for figures in apart),
+        after_steps=apart[0].after_steps + sum(later.seconds or 0 for later in apart if later.began > apart[0].began),
         host_memory=max(figures.host_memory for figures in [*apart, *ranks]),
         gpu_memory=max(figures.gpu_memory for figures, _ in every),
         graphs=max(figures.graphs for figures, _ in every),

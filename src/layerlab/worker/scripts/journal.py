@@ -59,6 +59,7 @@ class Figures(NamedTuple):
     model_calls: Mapping[str, int] = {}  # of each of those
     samples: Sequence[float] = ()  # of the step time
     in_steps: float = 0.0  # the seconds that the samples cover
+    after_steps: float = 0.0  # the seconds from the last step to the end
     memory_growth: int | None = None
     began: float = 0.0  # these two are on the monotonic clock, which all processes share
     ended: float = 0.0

@@ -136,6 +136,7 @@ def _add_timing(outcome: Outcome, figures: Figures, printed_times: list[float]) 
     outcome["timing"] = {"timer": "clock", "stopped": "limit", "device_samples": samples, "statistic": "mean"}
     outcome["timing"]["disturbed"] = []
     if figures.steps and figures.seconds is not None:  # as for a layer, this includes one step
+        outcome["program"]["seconds_after_steps"] = figures.after_steps
         outcome["first_call_time"] = max(0, figures.seconds - figures.in_steps) + statistics.fmean(samples)
 
 

@@ -101,6 +101,7 @@ class Steps:
             if source.kind == "module" and self._repeated[1:]:
                 longest = heapq.nlargest(MAX_MODELS, self._repeated, key=lambda model: model.seconds)
                 found.update(timed_model=source.name, model_calls={model.name: len(model.ends) for model in longest})
+            found["after_steps"] = time.perf_counter() - self._overhead_seconds - source.ends[-1][0]
             found["memory_growth"] = source.growth.bytes_per_step()
         return found
 
