@@ -138,6 +138,15 @@ def test_a_gross_difference_with_no_effect_is_excused_only_between_a_packages_ow
     assert found.agreement == ("rounding" if is_handed_on else "changed")
 
 
+@pytest.mark.parametrize(("own_distance", "agreement"), [(0.0, "changed"), (0.7, "undecided")])
+def test_a_result_is_not_blamed_if_the_inputs_vary_on_the_old_stack_too(tmp_path, own_distance, agreement):
+    def run(is_new, options):
+        batch = point("m", "input", distance=own_distance)._replace(is_public=True)
+        return Trace([batch, point("m"), point("", "result", bits=str(is_new), distance=float(is_new))], ENDED)
+
+    assert compare_values(Reference(partial(run, False), str(tmp_path)), partial(run, True), "").agreement == agreement
+
+
 def test_noise_that_could_hide_anything_is_undecided(tmp_path):
     found = compared(tmp_path, [0.3], [0.4])
     assert found.agreement == "undecided" and "could hide" in found.reason

@@ -183,6 +183,21 @@ def test_a_pool_may_share_out_its_work_otherwise_and_the_programs_own_dropout_ma
     assert (values.agreement, values.unaligned) == ("random", 0) and "dropout" in values.reason
 
 
+def test_dropout_in_torchscript_and_in_a_graph_of_fx_may_draw_otherwise(lab, release):
+    lab.write(
+        "train.py",
+        """import os, torch
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        return torch.nn.functional.dropout(x @ self.weight, 0.5).exp() * 2
+models, x = [make(Model(20, 20)) for make in (torch.jit.script, torch.fx.symbolic_trace)], torch.randn(9, 20)
+torch.manual_seed(len(os.environ["CHANGES"]))
+for model in models * 4:
+    model(x).sum().backward()""",
+    )
+    assert compared(lab, release("new", "nothing"), code=0).agreement == "random"
+
+
 def test_training_in_a_pool_is_not_shown_by_what_the_first_process_computes(lab, release):
     lab.write("train.py", POOL + "    pool.submit(train, x).result()\ntorch.nn.Linear(400, 1)(torch.as_tensor(x))")
     assert "it trains outside" in compared(lab, release("new", "nothing"), code=3).reason

@@ -67,6 +67,7 @@ class _Comparing:
     def __init__(self, reference: Reference, run_new: Runner, found: ValueComparison) -> None:
         self.reference, self.run_new, self.found = reference, run_new, found
         self.renames: dict[str, str] = {}
+        self._noise = Noise([])
 
     def decide(self) -> Agreement:
         found = self.found
@@ -93,6 +94,9 @@ class _Comparing:
             doubts = doubts + later_doubts
         if differences:
             self._require_steady_length(differences[0], old, new, recorded, replayed)
+            if (varying := self._noise.varying_input) and all(one.kind == "result" for one in differences):
+                where = replays.describe(varying, 0, 0).where
+                raise _Undecided(f"{differences[0].where} differs, but {where} varies on the old stack too")
             found.differences = _first_at_each_place(differences)
             return "changed"
         _ended_well(replayed, self.replay_failed)
@@ -140,7 +144,7 @@ class _Comparing:
         return recorded, replayed, judged
 
     def _note(self, recorded: Trace, replayed: Trace, judged: replays.Findings, noise: Noise) -> None:
-        found = self.found
+        found, self._noise = self.found, noise
         self._count(recorded, replayed)
         late = [point.step for point in recorded.points if not point.is_late]
         found.replayed_steps = None if recorded.is_whole else max(late, default=1) - 1

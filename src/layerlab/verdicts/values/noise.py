@@ -11,6 +11,7 @@ LEAST_ROUNDINGS = 1.5  # of any value's noise, since two right kernels may round
 FACTOR = 3  # a large tensor has changed if it lies this many times its noise from the recorded one
 DOUBTFUL_FACTOR = 1.5  # from here on, a module's output that moved by `MAX_ROUNDINGS` is not called rounding
 MAX_ROUNDINGS = 8
+OTHER_INPUT = 0.01  # of its norm. An input that moves so far in the old stack's own replay does so by itself
 FEW_ELEMENTS = 3  # the noise of n elements is itself uncertain, so the factors are widened by this over the root of n
 
 
@@ -21,6 +22,7 @@ class Noise:
         self._most_relative: dict[str, float] = defaultdict(float)
         self.unsteady: set[tuple[str, int]] = set()  # the points whose shape or finiteness a rounding changed
         self.unpaired: set[str] = set()  # the addresses at which some value had no match of its shape
+        self.varying_input: Point | None = None  # the first, as where calls come in any order
         for point in (point for replay in replays for point in replay.points):
             key = point.address, point.call
             if is_unpaired := point.distance is None and point.dtype:
@@ -32,6 +34,8 @@ class Noise:
                 self._most[point.address] = max(self._most[point.address], point.distance)
                 relative = point.distance / point.norm if point.norm else math.inf
                 self._most_relative[point.address] = max(self._most_relative[point.address], relative)
+                if point.kind == "input" and point.is_public and relative > OTHER_INPUT:
+                    self.varying_input = self.varying_input or point
 
     def of(self, old: Point, new: Point) -> float:
         """An address's other calls count too: a rare event, such as a tie that flips, may have come in one of them."""

@@ -101,6 +101,15 @@ class Draws:
         self._probe.see(site, result, moments=moments)
         return result
 
+    def fused_dropout(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """TorchScript's dropout cannot be turned off. So its mask becomes a draw, as it is on the unfused path."""
+        x, probability, is_training = args
+        if not self._probe.is_on or is_training is False or not 0 < probability < 1:
+            return func(*args, **kwargs)
+        mask = self.call(torch.ops.aten.bernoulli_.float, (torch.empty_like(x), 1 - probability), {})
+        self._taint.follow("mul", [mask], results := (x * (mask / (1 - probability)), mask.bool()))
+        return results
+
     def turn_dropout_off(self) -> None:
         functional = torch.nn.functional
         for name in _DROPOUTS:
@@ -120,7 +129,10 @@ class Draws:
             is_on = is_on_by_default is None or (args[2] if len(args) > 2 else kwargs.get("training", is_on_by_default))
             if not probability or not is_on:
                 return real(*args, **kwargs)
-            if not is_compiling():
+            is_tensor = isinstance(args[0] if args else next(iter(kwargs.values())), torch.Tensor)
+            if not is_tensor and is_on_by_default is not None:  # fx's graph will call this function again
+                return real(*args, **kwargs)
+            if is_tensor and not is_compiling():
                 if sys._getframe(1).f_globals.get("__name__", "").startswith("torch._inductor"):
                     return real(*args, **kwargs)  # Inductor is tracing its own patterns of attention
                 with torch._C.DisableTorchFunction():  # a mode would be handed this function in place of the real one

@@ -74,6 +74,8 @@ class TraceObserver(Watcher):
         return self.call(func, args, kwargs, given)
 
     def call(self, func: Any, args: Any, kwargs: dict[str, Any], given: list[torch.Tensor]) -> Any:
+        if func is torch.ops.aten.native_dropout.default and self._probe.is_replayed:
+            return self._draws.fused_dropout(func, args, kwargs)
         if is_random(func):
             return self._draws.call(func, args, kwargs) if self._probe.is_replayed else func(*args, **kwargs)
         result = self._jitter.call(func, args, kwargs, given) if self._jitter else func(*args, **kwargs)
