@@ -5,6 +5,7 @@ import math
 import random
 import statistics
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -14,6 +15,7 @@ from layerlab.lab.values.comparing import Reference, compare_values
 from layerlab.runner.tracing import Trace
 from layerlab.verdicts.values import replays, traces
 from layerlab.verdicts.values.noise import Noise
+from layerlab.worker.scripts.traced_runs import trace_fields
 from layerlab.worker.tracing import printed
 from layerlab.worker.tracing.records import Point, Traced
 
@@ -145,6 +147,16 @@ def test_a_result_is_not_blamed_if_the_inputs_vary_on_the_old_stack_too(tmp_path
         return Trace([batch, point("m"), point("", "result", bits=str(is_new), distance=float(is_new))], ENDED)
 
     assert compare_values(Reference(partial(run, False), str(tmp_path)), partial(run, True), "").agreement == agreement
+
+
+def test_the_processes_of_a_pipeline_are_judged_in_the_order_in_which_they_compute():
+    def log(pid, name, kind="output"):
+        points = [point("m", kind)._replace(address=f"{name}|m||{kind}")]
+        return SimpleNamespace(identity=SimpleNamespace(pid=pid), all=lambda _: points)
+
+    logs = [log(5, "train.py 0"), log(4, "train.py 1"), log(7, "eval.py"), log(6, "train.py 0.1", "result")]
+    found = trace_fields(SimpleNamespace(logs=logs[::-1], all=lambda _: []))["points"]
+    assert found == [one.all(Point)[0] for one in logs]
 
 
 def test_noise_that_could_hide_anything_is_undecided(tmp_path):
