@@ -153,7 +153,8 @@ pickle.dump({"step_times": scores, "latencies": scores, "generator": state}, ope
 
 
 def test_each_way_of_saving_a_result_is_compared(lab, release):
-    lab.write("train.py", SAVES)
+    lab.write("click.py", "rate = 0.1")
+    lab.write("train.py", SAVES + "import click")
     values = compared(lab, release("new", "score"), code=1)
     assert [(found.kind, found.line) for found in values.differences] == [
         ("result", f"train.py:{line}") for line in (3, 4, 5, 6, 7, 9, 8)

@@ -51,7 +51,9 @@ class Results:
 
     def _watch(self, module: str, name: str) -> None:
         *classes, name = name.split(".")
-        real = getattr(owner := functools.reduce(getattr, classes, sys.modules[module]), name)
+        owner = functools.reduce(getattr, classes, sys.modules[module])
+        if not callable(real := getattr(owner, name, None)):  # the user has a module of that name
+            return
 
         @functools.wraps(real)
         def traced_print(*values: Any, **options: Any) -> None:
@@ -59,10 +61,8 @@ class Results:
             if not is_compiling() and self._is_users(frame := sys._getframe(1)):
                 with self._probe.paused():
                     text = " ".join(str(x) for x in values if isinstance(x, _PLAIN) or type(x).__module__ == "numpy")
-                # A tag such as val/loss is no path.
-                self._see_text(
-                    "logs" if classes else "prints", line_of(frame), text.replace("/", " ") if classes else text
-                )
+                verb, text = ("logs", text.replace("/", " ")) if classes else ("prints", text)  # val/loss is no path
+                self._see_text(verb, line_of(frame), text)
 
         patches.replace(owner, name, traced_print)
 

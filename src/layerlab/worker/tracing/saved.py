@@ -44,7 +44,8 @@ def watch(probe: Probe, after_import: Callable[[str, Callable[[], None]], None])
 
 
 def _watch(probe: Probe, saver: _Saver) -> None:
-    real = getattr(module := sys.modules[saver.module], saver.name)
+    if not callable(real := getattr(module := sys.modules[saver.module], saver.name, None)):
+        return
 
     @functools.wraps(real)
     def save(*args: Any, **kwargs: Any) -> Any:

@@ -34,10 +34,8 @@ class Seeds:
         random.seed(self._seed)
         for name in ("seed", "setstate"):
             self._replace(random, name, self._noting_own_seed(getattr(random, name)))
-        after_import(
-            "numpy.random",
-            lambda: self._replace(_numpy().bit_generator, "randbits", lambda count: self._randbits(count)),
-        )
+        randbits = functools.partial(self._randbits)  # a method cannot be renamed
+        after_import("numpy.random", lambda: self._replace(_numpy().bit_generator, "randbits", randbits))
 
     def seed_numpy_and_torch(self) -> None:
         self._after_import("numpy.random", lambda: _numpy().seed(self._seed))
