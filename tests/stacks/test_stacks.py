@@ -111,6 +111,17 @@ def test_ctrl_c_in_a_conda_build_ends_the_installer(lab):
     assert re.search(rf"{NEWEST} +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
 
 
+def test_ctrl_c_is_not_lost_while_the_installer_is_forked(lab):
+    hook = "lambda: signal.raise_signal(signal.SIGINT)"
+    lab.write(
+        "interrupted.py",
+        f"import os, signal\nos.register_at_fork(after_in_parent={hook}, after_in_child={hook})\n"
+        "import layerlab.__main__",
+    )
+    lab("stacks", "build", NEWEST, module="interrupted", env=OWN_ENVS, code=130)
+    assert re.search(rf"{NEWEST} +not built", lab("stacks", "list", env=OWN_ENVS).stdout)
+
+
 def test_an_interrupted_build_does_not_count_and_a_tampered_one_is_refused(lab):
     prefix = lab.root / "build/envs" / NEWEST
     process = lab.start("stacks", "build", NEWEST, env=OWN_ENVS)

@@ -18,6 +18,7 @@ from layerlab.util import own_errors
 from layerlab.util.errors import from_os_error
 from layerlab.util.exit_codes import BAD_USAGE, BROKEN_PIPE, FOUND, INTERRUPTED
 from layerlab.util.garbage_collection import collect_seldom
+from layerlab.util.interrupts import resend_dropped_interrupts
 
 # Each is a module here, with a function of the same name or, if it has subcommands, an `app`.
 COMMANDS = (
@@ -66,6 +67,7 @@ def main() -> None:
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for terminals without → and µ
     terminal.show_logs()
     collect_seldom()
+    resend_dropped_interrupts()
     try:
         _app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="layerlab")
     except SystemExit as leaving:
