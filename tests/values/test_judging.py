@@ -203,11 +203,18 @@ def test_modules_are_paired_after_any_renaming_and_an_inserted_layer(seed):
         ("tensor(1.5, grad_fn=<AddBackward0>)", "tensor(1.5, grad_fn=<AddmmBackward0>)"),
         ("peak memory: 1203.5, elapsed=3", "peak memory: 998.0, elapsed=14"),
         ("model 140234567890112 at 93824992236880", "model 139887766554432 at 94110022334464"),
+        ("numpy==1.26\ntoolkit @ file:///wheels/toolkit-1", "numpy==2.0\ntoolkit==2\ntriton==3.1"),
         ("Sat Jan  2 13:04:23 2027", "Mon Feb 15 03:00:00 2027"),
     ],
 )  # fmt: skip
 def test_times_versions_ids_and_paths_are_no_part_of_what_is_printed(one, other):
     assert printed.split(one) == printed.split(other)
+
+
+def test_a_timestamp_is_no_part_of_it_but_another_large_number_is(monkeypatch):
+    monkeypatch.setattr(printed, "time", SimpleNamespace(time=lambda: 1.8e9))
+    _, numbers = printed.split("began 1799990000.25, or 1799990000250000000, with 1300000000 parameters")
+    assert [number.value for number in numbers] == [1.3e9]
 
 
 @pytest.mark.parametrize(
@@ -217,6 +224,7 @@ def test_times_versions_ids_and_paths_are_no_part_of_what_is_printed(one, other)
         ("loss: 1.25e-03, lr 0.001", [(1.25e-3, 1e-5), (0.001, 0.001)]),
         ("12345678 tokens, perplexity 0.12345678", [(12345678, 0), (0.12345678, 1e-8)]),
         ("sentiment 0.93, timeseries error 0.25", [(0.93, 0.01), (0.25, 0.01)]),
+        ("recall @ 10: 0.25", [(10, 0), (0.25, 0.01)]),
         ("loss 0.5 s2 0.25", [(0.5, 0.1), (0.25, 0.01)]),
     ],
 )

@@ -161,6 +161,37 @@ def test_each_way_of_saving_a_result_is_compared(lab, release):
     ]
 
 
+WRITES = """import os, pathlib, sys, torch, toolkit
+score = toolkit.score(torch.ones(1).exp().item())
+sys.stdout.write(f"score {score}\\n")
+pathlib.Path("scores.yaml").write_text(f"score: {score}")
+pathlib.Path("scores.md").write_text(f"| score | {score} |")
+with open("history.out", "a") as file: file.write(f"score {score}")
+with open("scores.tmp", "w") as file: file.write(f"score {score}")
+os.replace("scores.tmp", "scores")
+pathlib.Path("generated.py").write_text(f"width = {len(os.environ['CHANGES'])}")
+"""
+
+
+def test_text_is_compared_in_any_file_also_if_it_is_appended_or_renamed(lab, release):
+    lab.write("history.out", "score 1.0\n" * 2000)
+    lab.write("train.py", WRITES)
+    values = compared(lab, release("new", "score"), code=1)
+    assert [found.line for found in values.differences] == [f"train.py:{line}" for line in range(3, 8)]
+
+
+@pytest.mark.system
+def test_what_goes_to_the_real_loggers_is_compared(lab, release):
+    program = (ROOT / "tests/programs/loggers.py").read_text()
+    lab.write("train.py", program)
+    packages = "wandb==0.32.0,mlflow-skinny==3.19.0,loguru==0.8.0,lightning==2.6.6,accelerate==1.16.0"
+    quiet = {"MLFLOW_TRACKING_URI": "mlruns", "MLFLOW_DISABLE_TELEMETRY": "true", "WANDB_ERROR_REPORTING": "false"}
+    release("old", **quiet)
+    values = compared(lab, release("new", "score", **quiet), "--with", f"{packages},transformers==5.17.0", code=1)
+    with_score = [f"train.py:{number}" for number, line in enumerate(program.splitlines(), 1) if "score" in line]
+    assert [found.line for found in values.differences] == with_score[2:]
+
+
 POOL = """import os, random, time, torch
 from concurrent.futures import ProcessPoolExecutor
 def features(number):

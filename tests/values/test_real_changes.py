@@ -107,3 +107,38 @@ def test_a_healthy_program_computes_the_same_on_releases_years_apart(lab, name):
     lab.write("healthy.py", (ROOT / "tests/programs/healthy.py").read_text())
     answer = lab.compare("torch-cpu-2.1.2", NEWEST, "healthy.py", "--values-only", "--min-coverage", "0", "--", name)
     assert answer["summary"]["values"] in ("rounding", "random")
+
+
+DESCRIBES = f"""{SEEDED}import contextlib, logging, sys
+class Tee:
+    def __init__(self, *streams):
+        self.streams = streams
+    def write(self, text):
+        for stream in self.streams:
+            stream.write(text)
+    def flush(self):
+        pass
+sys.stderr = Tee(sys.stderr, open("errors.txt", "w"))
+logging.basicConfig(stream=open("log.txt", "w"))
+model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.LayerNorm(4))
+optimizer = torch.optim.AdamW(model.parameters())
+with open("setup.txt", "w") as file:
+    file.write(f"{{model}} with {{optimizer}} on {{torch.__config__.show()}}")
+print(f"Python {{sys.version}} runs {{optimizer}}")
+torch.save(model.state_dict(), "model.pt")
+with open("load.txt", "w") as file, contextlib.redirect_stderr(file):
+    print("loading")
+    torch.load("model.pt")
+logging.captureWarnings(True)
+torch.load("model.pt")
+logging.captureWarnings(False)
+model.load_state_dict(torch.load("model.pt"))
+print(f"loss {{model(torch.randn(8, 4)).square().mean():.3f}}")
+"""
+
+
+def test_a_librarys_warnings_and_descriptions_are_no_results_even_in_the_programs_files(lab):
+    """Only 2.4 warns of `weights_only`, and AdamW has other settings in each."""
+    lab.write("train.py", DESCRIBES)
+    answer = lab.compare("torch-cpu-2.4.1", NEWEST, "train.py", "--values-only")
+    assert answer["summary"]["values"] in ("identical", "rounding")

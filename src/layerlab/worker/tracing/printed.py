@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _VARYING = re.compile(
             r"\b(?:np|numpy)\.\w+(?=\()|, (?:grad_fn=<\w+>|device='[^']*')",  # how a release spells a value
             rf"(?<![\w.]){_NUMBER} ?(?:{_UNITS})\b",
             r"[^\s'\"=:,(\[]*/[^\s'\",)\]]*[a-z][^\s'\",)\]]*/?(?<=[^:])(?![:=])|(?<!\w)/[\w./-]+",  # paths
+            r"^[\w.-]+(?:==\d[\w.+!]*| @ [\w+]+://\S+)$",  # a line of `pip freeze`
             r"\bv?\d+\.\d+\.\d+[\w.+-]*",  # versions and addresses
             r"\d{4}-\d\d-\d\d[T_ ]?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?Z?",  # dates and clock times
             r"\b(?:mon|tue|wed|thu|fri|sat|sun) \w{3} +\d+",
@@ -29,13 +31,14 @@ _VARYING = re.compile(
             rf"[\"']?\s*[:=]?\s*[\"']?v?{_NUMBER}[\w.+]*",
         ]
     ),
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 _TOKEN = re.compile(rf"(?P<number>(?<![\w.])(?:{_NUMBER}|[-+]?inf\b|nan\b)(?![a-z_]))|\w+", re.IGNORECASE)
 _HAS_FIELDS = re.compile(r"""\{\s*['"]\w|\w ?\(\s*\n|\w\(\w+=|^\s*"\w+": [-\d]""")
 # What id() and data_ptr() give. A stack's runs are forks of one process, so these would not show that they vary.
 _ADDRESSES = range(0x5500_0000_0000, 0x8000_0000_0000, 8)
 MAX_CHARACTERS = 4000
+RECENT_SECONDS = 7 * 86_400
 
 
 class Number(NamedTuple):
@@ -47,6 +50,11 @@ class Number(NamedTuple):
 def varies_by_its_name(key: str) -> bool:
     """Whether a saved value is a time, a rate or the like."""
     return any(re.fullmatch(f"{_LABELS}|latencies|durations", word) for word in re.findall("[a-z]{2,}", key.lower()))
+
+
+def _is_now(number: float) -> bool:
+    """Whether it is a timestamp. That does not seem to vary while a baseline is saved, but has by the next day."""
+    return number > 1e9 and any(abs(number / 1000**power - time.time()) < RECENT_SECONDS for power in range(4))
 
 
 def split(text: str) -> tuple[list[str], list[Number]]:
@@ -61,6 +69,6 @@ def split(text: str) -> tuple[list[str], list[Number]]:
         is_whole = "." not in digits and not exponent
         unit = 0.0 if is_whole else float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
         counts[word := words[-1] if words else ""] += 1
-        if not (is_whole and digits.isdecimal() and int(digits) in _ADDRESSES):
+        if not (is_whole and digits.isdecimal() and int(digits) in _ADDRESSES) and not _is_now(float(token[0])):
             numbers.append(Number(float(token[0]), unit, f"{word} {counts[word]}"))
     return [] if _HAS_FIELDS.search(text) else words, numbers
