@@ -1,7 +1,11 @@
 """Upgrades of torch and numpy that changed what ordinary programs compute, although every call is right."""
 
+import json
+import subprocess
+import sys
+
 import pytest
-from support import NEWEST, ROOT, SEEDED, run_repro
+from support import NEWEST, ROOT, SEEDED, python_of, run_repro
 
 CLAMP = f"""{SEEDED}x = torch.randn(32, 4)
 gate = torch.nn.Parameter(torch.ones(4))
@@ -109,7 +113,7 @@ def test_a_healthy_program_computes_the_same_on_releases_years_apart(lab, name):
     assert answer["summary"]["values"] in ("rounding", "random")
 
 
-DESCRIBES = f"""{SEEDED}import contextlib, logging, sys
+DESCRIBES = f"""{SEEDED}import contextlib, logging, os, subprocess, sys
 class Tee:
     def __init__(self, *streams):
         self.streams = streams
@@ -125,6 +129,8 @@ optimizer = torch.optim.AdamW(model.parameters())
 with open("setup.txt", "w") as file:
     file.write(f"{{model}} with {{optimizer}} on {{torch.__config__.show()}}")
 print(f"Python {{sys.version}} runs {{optimizer}}")
+packages = " ".join(os.listdir(os.path.dirname(torch.__path__[0])))
+print(subprocess.check_output("env", env=dict(PACKAGES=packages)).decode())
 torch.save(model.state_dict(), "model.pt")
 with open("load.txt", "w") as file, contextlib.redirect_stderr(file):
     print("loading")
@@ -142,3 +148,28 @@ def test_a_librarys_warnings_and_descriptions_are_no_results_even_in_the_program
     lab.write("train.py", DESCRIBES)
     answer = lab.compare("torch-cpu-2.4.1", NEWEST, "train.py", "--values-only")
     assert answer["summary"]["values"] in ("identical", "rounding")
+
+
+DUMPS = f"""{SEEDED}import json, os, transformers, yaml
+config = transformers.BertConfig()
+print(config, config.to_dict())
+open("config.json", "w").write(config.to_json_string())
+yaml.safe_dump(config.to_dict(), open("config.yaml", "w"))
+json.dump({{**config.to_dict(), "score": float(os.environ["SCORE"])}}, open("all.json", "w"))
+print(torch.ones(2).exp().sum())
+"""
+
+
+@pytest.mark.system
+def test_dumped_settings_of_transformers_are_no_result_but_a_score_among_them_is(lab):
+    lab.write("train.py", DUMPS)
+    for name, version, score in ("old", "4.57.1", "0.5"), ("new", "5.17.0", "0.75"):
+        target = lab.root / name / "site-packages"
+        install = ["pip", "install", "--quiet", "--python", python_of(NEWEST), "--target", target]
+        subprocess.run([sys.executable, "-m", "uv", *install, f"transformers=={version}"], check=True)
+        stack = {"python": str(python_of(NEWEST)), "env": {"PYTHONPATH": str(target), "SCORE": score}}
+        lab.write(f"envs/{name}.yaml", json.dumps(stack))
+    lab.compare("old", "new", "train.py", "--values-only", code=1)
+    (values,) = (result.values for result in lab.results() if result.values and result.stack == "new")
+    with_score = next(number for number, line in enumerate(DUMPS.splitlines(), 1) if "SCORE" in line)
+    assert [found.line for found in values.differences] == [f"train.py:{with_score}"]
