@@ -148,7 +148,8 @@ class _Comparing:
         self._count(recorded, replayed)
         late = [point.step for point in recorded.points if not point.is_late]
         found.replayed_steps = None if recorded.is_whole else max(late, default=1) - 1
-        found.largest = max(judged.within_noise, key=lambda d: (d.kind == "output", d.size), default=None)
+        computed = (d for d in judged.within_noise if d.kind != "result")  # a printed time may differ by any amount
+        found.largest = max(computed, key=lambda d: (d.kind == "output", d.size), default=None)
         step = judged.differences[0].step if judged.differences else 1
         found.along_model = overview.along_model(recorded, replayed, noise, step)
         found.over_steps = overview.over_steps(recorded, replayed, noise)

@@ -68,7 +68,8 @@ def split(text: str) -> tuple[list[str], list[Number]]:
         digits, _, exponent = token[0].lower().partition("e")
         is_whole = "." not in digits and not exponent
         unit = 0.0 if is_whole else float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
-        counts[word := words[-1] if words else ""] += 1
+        word = words[-1] if words else ""
+        counts[word] += 1
         if not (is_whole and digits.isdecimal() and int(digits) in _ADDRESSES) and not _is_now(float(token[0])):
             numbers.append(Number(float(token[0]), unit, f"{word} {counts[word]}"))
     return [] if _HAS_FIELDS.search(text) else words, numbers

@@ -80,7 +80,8 @@ class Collectives:
     def _post(self, call: Collective) -> tuple[Collective, str] | None:
         """Shows this rank's inputs to the others if the call is due, and returns it with its key in the store."""
         sizes = [] if call.pattern.gathers or call.pattern.from_root else [part.numel() for part, *_ in call.outputs]
-        self._counts[kind := (call.group.group_name, call.name, call.dtype, *sizes)] += 1
+        kind = (call.group.group_name, call.name, call.dtype, *sizes)
+        self._counts[kind] += 1
         is_postponed = call.group in dist.distributed_c10d._world.pg_coalesce_state
         is_due = self._counts[kind] <= 8 or is_power_of_two(self._counts[kind])
         if not is_due or is_postponed or not call.has_reference:

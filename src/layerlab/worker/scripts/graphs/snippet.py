@@ -128,7 +128,8 @@ class Snippet:
         names, counts = {name: f"x{number}" for number, name in enumerate(self.inputs, 1)}, Counter[str]()
         for step in self.steps:
             if step.name:
-                counts[word := step.operation.strip("_").lower()] += 1
+                word = step.operation.strip("_").lower()
+                counts[word] += 1
                 names[step.name] = f"{word}_{counts[word]}"
         return names
 

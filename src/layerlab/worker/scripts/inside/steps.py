@@ -138,7 +138,8 @@ class Steps:
     def _source_of(self, owner: object, kind: str) -> Source:
         """An id alone is not enough: a new optimizer may get that of one which has been freed."""
         if (source := self._by_id.get(id(owner))) is None or source.owner() is not owner:
-            self._sources_at[line := user_line()] += 1
+            line = user_line()
+            self._sources_at[line] += 1
             source = self._by_id[id(owner)] = Source(kind, weakref.ref(owner), f"{line} #{self._sources_at[line]}")
             self._sources.append(source)
         return source
