@@ -78,7 +78,9 @@ class Index:
         """This process's connection. A forked process needs a new one, unless the index is in memory."""
         owner = os.getpid() if self.path else 0
         if owner not in self._connections:
-            made = sqlite3.connect(self.path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            made = sqlite3.connect(
+                self.path or ":memory:", timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             made.executescript(_TABLES)
             self._connections[owner] = made
         return self._connections[owner]
