@@ -47,6 +47,12 @@ def test_a_healthy_program_passes_and_computes_the_same_when_checked(lab, python
     assert plain == checked
 
 
+def test_a_reference_may_be_the_first_to_import_dynamo(lab):
+    """With --in-place nothing is imported ahead. The Dynamo of 2.6 and 2.7 needs __torch_function__ as it loads."""
+    (result,) = lab.run(ROOT / "tests/programs/ordinary.py", "-s", "torch-cpu-2.7.1", "--in-place", "--", "attention")
+    assert_covered(result, "attention", 0.95)
+
+
 def test_unwritten_scratch_space_of_an_operator_is_no_nan_of_the_script(lab):
     """In deterministic mode torch fills new memory with NaN, and ctc_loss writes only a part of its `log_alpha`."""
     loss = "torch.nn.functional.ctc_loss(x.log_softmax(2), torch.tensor([1, 2, 3, 1]), [9, 5], [3, 1])"

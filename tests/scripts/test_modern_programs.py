@@ -131,6 +131,25 @@ def test_shards_and_collectives_are_checked(lab, planting, python, monkeypatch):
     assert_healthy(*lab.run("-s", python, *TORCHRUN.split(), ranks, PROGRAM, "ranks"))
 
 
+REDUCES = f"""{HEAD}import torch.distributed as dist
+dist.init_process_group("gloo")
+x = torch.randn(8, 8) + dist.get_rank()
+(net := torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8)))(x).square().sum().backward()
+for op in dist.ReduceOp.SUM, dist.ReduceOp.PRODUCT, dist.ReduceOp.MIN, dist.ReduceOp.MAX:
+    dist.all_reduce(x.clone(), op)
+dist.reduce(x.clone(), 1, dist.ReduceOp.MAX)
+dist.destroy_process_group()
+"""
+
+
+@pytest.mark.parametrize("release", ["2.3.1", "2.9.1"])
+def test_reductions_are_checked_on_releases_that_do_not_show_which_one_it_is(lab, monkeypatch, release):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    lab.write("train.py", REDUCES)
+    (result,) = lab.run("-s", f"torch-cpu-{release}", *TORCHRUN.split(), 2, "train.py")
+    assert (result["status"], result["coverage"], result["notes"]) == ("pass", 1, [])
+
+
 def test_a_wrong_collective_and_a_wrong_call_on_a_shard_are_found_with_their_rank(lab, planting, monkeypatch):
     plant = """
 def loses_a_value(real, tensors, *rest, **options):

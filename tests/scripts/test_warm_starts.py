@@ -40,7 +40,7 @@ LOGGING = """
 import json, os, sys
 is_warm = "torch" in sys.modules
 def log(*words):
-    with open(os.environ["CCACHE_DIR"] + "/log", "a") as file:
+    with open(os.environ["CCACHE_DIR"] + "/log.py", "a") as file:  # a source file is no result
         file.write(json.dumps([os.environ["STACK"], is_warm, *words]) + os.linesep)
 """
 # Whatever the lab has replaced can still be sent to a pool, or saved with a model.
@@ -77,7 +77,7 @@ def stacks(lab, *names):
 
 
 def logged(lab, word):
-    lines = map(json.loads, (lab.root / "cache/log").read_text().splitlines())
+    lines = map(json.loads, (lab.root / "cache/log.py").read_text().splitlines())
     return [(stack, is_warm, *rest) for stack, is_warm, first, *rest in lines if first == word]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 from collections import Counter
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ from .ledger import is_power_of_two
 MAX_ELEMENTS = 2**16  # that are compared of each rank's part. They are spread evenly over it
 PATIENCE = timedelta(seconds=20)  # for the other ranks to reach the same collective
 MAX_WAITS_IN_VAIN = 3  # after those, a group's other ranks are taken not to be watched
-_SUM, _AVERAGE = 0, 1
+_SUM, _AVERAGE, _UNKNOWN = 0, 1, -1
 _REDUCTIONS: dict[int, Any] = {_SUM: torch.add, _AVERAGE: torch.add, 2: torch.mul, 3: torch.minimum, 4: torch.maximum}
 Parts = list[list[torch.Tensor]]  # of each tensor: a part for each rank, or the whole
 
@@ -108,12 +109,26 @@ class Collectives:
         return {name: [call.store.get(f"{key}/{source}")[1:] for source in of] for name, _, of in call.expected()}
 
 
+def _reduction_of(boxed: Any) -> int:
+    """Up to torch 2.9 the operator's argument cannot be read, so this reads the options that its caller passed."""
+    if hasattr(boxed, "op"):
+        return int(boxed.op())
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __name__.partition(".")[0]:
+        frame = frame.f_back
+    caller = frame.f_globals.get("__name__", "") if frame else "torch.autograd"  # a GPU's backward thread has none
+    if caller.startswith("torch.autograd"):  # only DDP reduces from C++ there
+        return _SUM
+    options = frame.f_locals.get("opts") if caller == dist.distributed_c10d.__name__ else None
+    return int(options.reduceOp.op) if options else _UNKNOWN
+
+
 class Collective:
     def __init__(self, name: str, v: dict[str, Any]) -> None:
         self.name, self.pattern, self.root = name, _PATTERNS[name], v.get("root_rank")
         self.group = dist.ProcessGroup.unbox(v["process_group"])
         self.store = dist.distributed_c10d._get_process_group_store(self.group)
-        self.reduction = v["reduce_op"].op() if "reduce_op" in v else None
+        self.reduction = _reduction_of(v["reduce_op"]) if "reduce_op" in v else None
         outputs, inputs = (v["tensors"],) * 2 if "tensors" in v else list(v.values())[:2]
         self.inputs = self._parts(inputs, self.pattern.scatters, v.get("input_split_sizes"))
         self.outputs = self._parts(outputs, self.pattern.gathers, v.get("output_split_sizes"))

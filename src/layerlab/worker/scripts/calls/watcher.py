@@ -39,6 +39,17 @@ class Graph:
     calls: int = 0  # that a check has seen
 
 
+@contextlib.contextmanager
+def _outside_checks() -> Iterator[None]:
+    """A reference may be the first to import Dynamo, which computes as it loads. A failed import cannot be repeated."""
+    with contextlib.ExitStack() as restored:
+        if not torch._C._is_torch_function_enabled():
+            restored.enter_context(dispatch._disable_current_modes())
+            if hasattr(torch._C._EnableTorchFunction, "__enter__"):  # torch 2.0's Dynamo loads without
+                restored.enter_context(torch._C._EnableTorchFunction())
+        yield
+
+
 class Watcher(Observer, ABC):
     def __init__(self, process: Process) -> None:
         super().__init__(process)
@@ -63,6 +74,7 @@ class Watcher(Observer, ABC):
         self._patch.__enter__()
         higher_order.hide_modes(self.call_higher_order, self._mode)
         ctc.keep_usual_path()
+        self.process.outside_checks = _outside_checks
 
     def call_higher_order(self, operator: Any, args: Any, as_it_is: Callable[[], Any]) -> Any:
         return as_it_is()

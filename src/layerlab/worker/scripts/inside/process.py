@@ -31,6 +31,7 @@ class Process:
         self.journal, self.imports = Journal(settings.folder), Imports(self._importing)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.around_import: Callable[[str], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+        self.outside_checks: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.ranks, self._direct_reads = Ranks(self.journal), DirectReads()
         self.test, self.at_test = "", list[Callable[[str], None]]()  # the test that pytest is running
         self.first_pid = 0  # of the run, if this process is the outermost or a fork of it
@@ -48,7 +49,8 @@ class Process:
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
         collections = contextlib.nullcontext() if self.settings.is_timed else garbage.not_collected()
-        with caught.paused(), collections, self._direct_reads.on(self.scratch), self.around_import(name):
+        direct_reads = self._direct_reads.on(self.scratch)
+        with caught.paused(), collections, direct_reads, self.outside_checks(), self.around_import(name):
             yield
 
     def leave_out(self, seconds: float) -> None:
