@@ -23,7 +23,7 @@ def run(folder, program, library):
     (folder / "of_the_user.py").touch()
     (folder / CHANGES_FILE).touch()
     sys.path[:0] = [str(folder), str(packages)]
-    imports = Imports(lambda name: notes.around(name))
+    imports = Imports(lambda name: notes.around(name), print)
     imports.loaded += sys.modules
     notes = ImportNotes(imports, Journal(str(folder)), str(folder), bool)
     imports.watch()

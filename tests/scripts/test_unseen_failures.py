@@ -177,3 +177,26 @@ def test_two_environments_that_differ_by_a_patch_are_each_run_and_one_is_not_com
     assert len({result.fingerprint for result in lab.results()}) == 1
     lab.write("envs/same.yaml", json.dumps({"python": str(lab.root / "old/bin/python")}))
     assert "are the same environment" in lab("compare", "./old", "same", "train.py", code=3).stdout.splitlines()[0]
+
+
+WITHOUT_A_HOOK = """
+import importlib._bootstrap, sys
+real = importlib._bootstrap._load_unlocked
+def load(spec):
+    module = real(spec)
+    if spec.name == "torch":
+        del sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook
+    return module
+importlib._bootstrap._load_unlocked = load
+"""
+
+
+@pytest.mark.parametrize(("order", "more"), [(("other", NEWEST), ""), ((NEWEST, "other"), "import torch")])
+def test_a_release_that_layerlab_cannot_hook_into_neither_fixes_nor_breaks_a_program(lab, order, more):
+    startup = lab.write("startup/sitecustomize.py", WITHOUT_A_HOOK + more)
+    stack = {"python": str(python_of(NEWEST)), "env": {"PYTHONPATH": str(startup.parent)}}
+    lab.write("envs/other.yaml", json.dumps(stack))
+    lab.write("train.py", f"{MODEL}step()")
+    answer = lab("compare", *order, "train.py", "--values-only", code=3).stdout
+    assert "layerlab itself failed on this stack, with AttributeError" in answer
+    assert {result.status for result in lab.results() if result.stack == "other"} == {"skipped"}

@@ -131,6 +131,8 @@ with open("setup.txt", "w") as file:
 print(f"Python {{sys.version}} runs {{optimizer}}")
 packages = " ".join(os.listdir(os.path.dirname(torch.__path__[0])))
 print(subprocess.check_output("env", env=dict(PACKAGES=packages)).decode())
+os.environ["INSTALLED"] = packages
+print(os.popen("env").read())
 torch.save(model.state_dict(), "model.pt")
 with open("load.txt", "w") as file, contextlib.redirect_stderr(file):
     print("loading")
@@ -156,6 +158,9 @@ print(config, config.to_dict())
 open("config.json", "w").write(config.to_json_string())
 yaml.safe_dump(config.to_dict(), open("config.yaml", "w"))
 json.dump({{**config.to_dict(), "score": float(os.environ["SCORE"])}}, open("all.json", "w"))
+arguments = transformers.TrainingArguments("out", report_to=[])
+print(vars(arguments))
+json.dump(vars(arguments), open("arguments.json", "w"), default=str, indent=2)
 print(torch.ones(2).exp().sum())
 """
 
@@ -164,12 +169,28 @@ print(torch.ones(2).exp().sum())
 def test_dumped_settings_of_transformers_are_no_result_but_a_score_among_them_is(lab):
     lab.write("train.py", DUMPS)
     for name, version, score in ("old", "4.57.1", "0.5"), ("new", "5.17.0", "0.75"):
-        target = lab.root / name / "site-packages"
+        target = lab.root / name
         install = ["pip", "install", "--quiet", "--python", python_of(NEWEST), "--target", target]
         subprocess.run([sys.executable, "-m", "uv", *install, f"transformers=={version}"], check=True)
+        subprocess.run([sys.executable, "-m", "uv", *install, "--no-deps", "accelerate", "psutil"], check=True)
         stack = {"python": str(python_of(NEWEST)), "env": {"PYTHONPATH": str(target), "SCORE": score}}
         lab.write(f"envs/{name}.yaml", json.dumps(stack))
     lab.compare("old", "new", "train.py", "--values-only", code=1)
     (values,) = (result.values for result in lab.results() if result.values and result.stack == "new")
     with_score = next(number for number, line in enumerate(DUMPS.splitlines(), 1) if "SCORE" in line)
     assert [found.line for found in values.differences] == [f"train.py:{with_score}"]
+
+
+def test_a_package_that_is_installed_among_the_users_files_is_a_library(lab):
+    """As by `pip install --target`. Its own text is no result, but that of the user's module beside it is."""
+    lab.write("train.py", f"{SEEDED}import helper, report\nhelper.greet()\nreport.show(torch.ones(2).exp().sum())")
+    for name, number in ("old", 1), ("new", 2):
+        lab.write(f"{name}/helper/__init__.py", f"def greet():\n    print('using {number} tricks')")
+        lab.write(f"{name}/helper-{number}.dist-info/RECORD", "helper/__init__.py,,\n")
+        lab.write(f"{name}/helper-{number}.dist-info/METADATA", f"Name: helper\nVersion: {number}\n")
+        lab.write(f"{name}/report.py", f"def show(total):\n    print('score', total.item() * {number})")
+        stack = {"python": str(python_of(NEWEST)), "env": {"PYTHONPATH": str(lab.root / name)}}
+        lab.write(f"envs/{name}.yaml", json.dumps(stack))
+    lab.compare("old", "new", "train.py", "--values-only", code=1)
+    (values,) = (result.values for result in lab.results() if result.values and result.stack == "new")
+    assert [found.line for found in values.differences] == ["report.py:2"]

@@ -15,7 +15,7 @@ from ..process.failures import MAX_MESSAGE_CHARACTERS, classify
 from ..protocol import Status, why_unprotected
 from . import causes, hangs
 from .inside.imports import is_library
-from .journal import Failure, Figures, TestsEnded, TestStarted
+from .journal import Failure, Figures, TestsEnded, TestStarted, Unwatched
 from .launching import Run
 
 MAX_MESSAGE = 4000  # characters. A library often gives its remedy last
@@ -39,6 +39,8 @@ def ending_of(run: Run, seconds: float) -> Ending:
     if other := _other_python(run):
         advice = "Start it as `python` or by a command of the stack, and activate no environment"
         return Ending("skipped", f"the program ran on the Python in {other}, not on this stack. {advice}")
+    if unwatched := run.all(Unwatched):
+        return Ending("skipped", f"layerlab itself failed on this stack, with {unwatched[0].error}"[:MAX_MESSAGE])
     if run.timed_out:
         first_line = f"still running after {seconds:g} s. Stop it earlier with --steps, or raise --timeout"
         return Ending("timeout", "\n".join([first_line, *_hung_processes(run)]))

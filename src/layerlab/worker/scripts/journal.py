@@ -87,6 +87,12 @@ class Failure(NamedTuple):
 PROCESS, THREAD, TEST = "the process", "a thread", "a test"
 
 
+class Unwatched(NamedTuple):
+    """layerlab failed to hook into a library, as it may with a release that it does not know."""
+
+    error: str
+
+
 class TestStarted(NamedTuple):
     test: str  # pytest's node id
 

@@ -27,6 +27,7 @@ _DESCRIBERS = {
     "platform": ("platform", "node"),
     "socket": ("gethostname",),
 }
+_HOLDERS_OF_SETTINGS = {"transformers.training_args": ("TrainingArguments.__post_init__",)}  # as `vars` shows them
 _SYSTEM_COMMAND = re.compile(
     r"(\S*/)?(((\S+ -m |uv )?pip3?|conda (list|env|info)|git|nvidia-smi|nvcc|lscpu|free|df|uname|hostname)( |$)|env$)"
 )
@@ -41,6 +42,8 @@ class Descriptions:
     def start(self, after_import: patches.AfterImport) -> None:
         patches.wrap_once_imported(_DESCRIBERS, self._noting, after_import)
         patches.wrap_once_imported({"subprocess": ("Popen.communicate",)}, self._noting_output, after_import)
+        patches.wrap_once_imported({"os": ("popen",)}, self._noting_pipe, after_import)
+        patches.wrap_once_imported(_HOLDERS_OF_SETTINGS, self._noting_attributes, after_import)
 
     def removed_from(self, text: str) -> str:
         for known in sorted((one for one in (*self._texts, sys.version) if one in text), key=len, reverse=True):
@@ -77,6 +80,22 @@ class Descriptions:
             return output, errors
 
         return communicate
+
+    def _noting_pipe(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        def popen(cmd: str, *args: Any, **kwargs: Any) -> Any:
+            pipe = real(cmd, *args, **kwargs)
+            if _SYSTEM_COMMAND.match(cmd):
+                pipe.read = self._noting(pipe.read)
+            return pipe
+
+        return popen
+
+    def _noting_attributes(self, real: Callable[..., None]) -> Callable[..., None]:
+        def initialize(settings: Any) -> None:
+            real(settings)
+            self._settings.add(frozenset(_names_in(vars(settings))))
+
+        return initialize
 
     def _note(self, text: str) -> None:
         if any(map(str.isalpha, text)):  # a bare number may also be a result

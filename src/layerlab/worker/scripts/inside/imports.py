@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import glob
 import importlib
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from ...protocol import COMMANDS_FOLDER, PACKAGES_VARIABLE
@@ -30,10 +31,30 @@ def is_library(path: str) -> bool:
     return is_in_python or is_installed(path) or is_command or is_startup or is_cython
 
 
+@functools.cache
 def is_installed(path: str) -> bool:
-    added = os.environ.get(PACKAGES_VARIABLE)
-    is_added = bool(added) and path.startswith(f"{added}{os.sep}")
-    return is_added or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+    """`pip install --target` may put a package in any folder of the import path, also among the user's own files."""
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep)):
+        return True
+    if (added := os.environ.get(PACKAGES_VARIABLE)) and path.startswith(added + os.sep):
+        return True
+    path = os.path.abspath(path)
+    folders = (os.path.join(os.path.abspath(entry), "") for entry in sys.path if isinstance(entry, str))
+    return any(
+        path.removeprefix(folder).partition(os.sep)[0] in _installed_in(folder)
+        for folder in folders
+        if path.startswith(folder)
+    )
+
+
+@functools.cache
+def _installed_in(folder: str) -> set[str]:
+    """The files and folders that an installer has put there."""
+    names = set[str]()
+    for record in glob.glob(f"{glob.escape(folder)}*.dist-info/RECORD"):
+        with suppress(OSError), open(record, encoding="utf-8", errors="replace") as lines:
+            names |= {line.partition(",")[0].partition("/")[0] for line in lines}
+    return names
 
 
 def user_line() -> str:
@@ -68,10 +89,12 @@ def memory(name: str) -> int:
 
 
 class Imports:
-    def __init__(self, around: Callable[[str], AbstractContextManager[None]]) -> None:
-        """`around` surrounds each import of a library, and gets its name."""
+    def __init__(
+        self, around: Callable[[str], AbstractContextManager[None]], on_error: Callable[[Exception], None]
+    ) -> None:
+        """`around` surrounds each import of a library, and gets its name. `on_error` gets what a hook raises."""
         self.loaded: list[str] = []  # the modules, in the order in which their imports ended
-        self.seconds, self.memory, self._around = 0.0, 0, around
+        self.seconds, self.memory, self._around, self._on_error = 0.0, 0, around, on_error
         self._held_at_start = memory("RssAnon")
         self._waiting: dict[str, list[Callable[[], None]]] = {}
         self._importer: int | None = None  # the thread that is importing a library
@@ -83,7 +106,7 @@ class Imports:
     def after(self, module: str, then: Callable[[], None]) -> None:
         """`then` is called once, as soon as the module is imported. Its cost counts as part of that import."""
         if module in sys.modules:  # the stack's own start-up code has imported it
-            then()
+            self._call_hook(then)
         else:
             self._waiting.setdefault(module, []).append(then)
 
@@ -105,7 +128,7 @@ class Imports:
             if is_new:
                 self.loaded.append(name)
             for then in self._waiting.pop(name, ()) if is_new else ():
-                then()
+                self._call_hook(then)
             return module
 
         def find_and_load(name: str, *rest: Any) -> Any:
@@ -120,6 +143,13 @@ class Imports:
                 self._importer, self.seconds = None, self.seconds + time.perf_counter() - began
 
         machinery._find_and_load = find_and_load
+
+    def _call_hook(self, hook: Callable[[], None]) -> None:
+        try:
+            hook()
+        except Exception as error:
+            self._on_error(error)
+            raise
 
 
 def _names_a_library(name: str) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NoReturn
 
 from ...protocol import ACTIVITY_FILE, CURRENT_TEST, STOP_FILE
-from ..journal import Failure, Figures, Journal, identity
+from ..journal import Failure, Figures, Journal, Unwatched, identity
 from ..settings import Settings
 from . import caught, garbage
 from .direct_reads import DirectReads
@@ -28,7 +28,7 @@ class Process:
     steps: Steps  # it is set once the program has imported torch
 
     def __init__(self, settings: Settings) -> None:
-        self.journal, self.imports = Journal(settings.folder), Imports(self._importing)
+        self.journal, self.imports = Journal(settings.folder), Imports(self._importing, self._add_own_error)
         self.at_finish: list[Callable[[], None]] = [self._add_figures]
         self.around_import: Callable[[str], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
         self.outside_checks: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
@@ -102,6 +102,9 @@ class Process:
         """A stop makes the other processes fail, and a test decides for itself what a failure within it means."""
         if not self.has_finished and not os.path.exists(self._stop_file) and CURRENT_TEST not in os.environ:
             self.journal.add(failure)
+
+    def _add_own_error(self, error: Exception) -> None:
+        self.journal.add(Unwatched(f"{type(error).__name__}: {error}"))
 
     def _add_figures(self) -> None:
         figures = Figures(
