@@ -183,7 +183,10 @@ def test_dumped_settings_of_transformers_are_no_result_but_a_score_among_them_is
 
 def test_a_package_that_is_installed_among_the_users_files_is_a_library(lab):
     """As by `pip install --target`. Its own text is no result, but that of the user's module beside it is."""
-    lab.write("train.py", f"{SEEDED}import helper, report\nhelper.greet()\nreport.show(torch.ones(2).exp().sum())")
+    imports = "import sys\nsys.path.append('vendor')\nimport helper, report, vendored\n"
+    lab.write("train.py", f"{SEEDED}{imports}helper.greet()\nreport.show(torch.ones(2).exp().sum())")
+    lab.write("vendor/vendored.py", "")
+    lab.write("vendor/vendored-1.dist-info/RECORD", "vendored.py,,\n")
     for name, number in ("old", 1), ("new", 2):
         lab.write(f"{name}/helper/__init__.py", f"def greet():\n    print('using {number} tricks')")
         lab.write(f"{name}/helper-{number}.dist-info/RECORD", "helper/__init__.py,,\n")
@@ -194,3 +197,5 @@ def test_a_package_that_is_installed_among_the_users_files_is_a_library(lab):
     lab.compare("old", "new", "train.py", "--values-only", code=1)
     (values,) = (result.values for result in lab.results() if result.values and result.stack == "new")
     assert [found.line for found in values.differences] == ["report.py:2"]
+    program = next(result.program for result in lab.results() if result.program and result.stack == "new")
+    assert set(program.sources) == {"train.py", "new/report.py", "vendor/vendored.py"}

@@ -18,6 +18,8 @@ from ...protocol import COMMANDS_FOLDER, PACKAGES_VARIABLE
 # The worker that starts a program is loaded from memory, and has no __file__.
 _WORKER = os.path.dirname(os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)))
 _BIN = os.path.dirname(sys.executable)
+# The stack's import path. What the program adds to it is the program's own, and goes into a bundle with it.
+_PATH = [os.path.join(os.path.abspath(entry), "") for entry in sys.path]
 
 
 @functools.cache
@@ -33,18 +35,13 @@ def is_library(path: str) -> bool:
 
 @functools.cache
 def is_installed(path: str) -> bool:
-    """`pip install --target` may put a package in any folder of the import path, also among the user's own files."""
+    """`pip install --target` may put a package in any folder on PYTHONPATH, also among the user's own files."""
     if not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep)):
         return True
     if (added := os.environ.get(PACKAGES_VARIABLE)) and path.startswith(added + os.sep):
         return True
-    path = os.path.abspath(path)
-    folders = (os.path.join(os.path.abspath(entry), "") for entry in sys.path if isinstance(entry, str))
-    return any(
-        path.removeprefix(folder).partition(os.sep)[0] in _installed_in(folder)
-        for folder in folders
-        if path.startswith(folder)
-    )
+    folders = (folder for folder in _PATH if path.startswith(folder))
+    return any(path.removeprefix(folder).partition(os.sep)[0] in _installed_in(folder) for folder in folders)
 
 
 @functools.cache
